@@ -1,0 +1,1 @@
+//! Containers that work on any allocator.

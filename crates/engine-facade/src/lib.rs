@@ -1,0 +1,1 @@
+//! The engine: subsystems, frames and their memory.
