@@ -1,1 +1,4 @@
 //! Benchmarks and trace replay.
+
+pub mod board;
+pub mod rows;

@@ -1,0 +1,153 @@
+//! The scoreboard as text for a terminal and as Markdown for a docs page.
+
+use super::{CaseScore, Error, Role, RowScore, Standing, Unit};
+
+/// The table in a docs page starts after this.
+pub const BEGIN_MARKER: &str = "<!-- scoreboard:begin -->";
+/// The table in a docs page ends before this.
+pub const END_MARKER: &str = "<!-- scoreboard:end -->";
+
+const HEADINGS: [&str; 7] = ["Row", "Keel", "Best peer", "Ratio", "Spread", "Target", "Result"];
+const LEGEND: &str = "Ratio: the best peer's figure divided by Keel's, as the median over the \
+    rounds of the row's worst case. Above 1, Keel wins. Spread: the middle half of the rounds.";
+
+/// The table, with every contender's figure beneath it.
+pub fn text(scores: &[RowScore]) -> String {
+    let mut lines = vec![HEADINGS.map(String::from)];
+    lines.extend(scores.iter().map(cells));
+    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
+    let mut out = String::new();
+    for line in &lines {
+        let pad = |(column, cell)| format!("{cell:0$}  ", width(column).unwrap_or(0));
+        out += String::from_iter(line.iter().enumerate().map(pad)).trim_end();
+        out += "\n";
+    }
+    out += &format!("\n{}\n", LEGEND.replace(". ", ".\n"));
+    for score in scores {
+        for case in score.cases() {
+            let (ratio, spread, rounds) = (ratio(case.ratio.median), spread(case), case.rounds);
+            out +=
+                &format!("\n{}, {}: {ratio} ({spread}, {rounds} rounds)\n", score.row, case.case);
+            for standing in &case.contenders {
+                out += &format!("  {:32} {}\n", label(standing), figure(standing, case.unit));
+            }
+        }
+    }
+    out
+}
+
+/// The machine, the table and a second table of every contender's figure.
+pub fn markdown(scores: &[RowScore], machine: &str) -> String {
+    let line = |cells: &[String]| {
+        let escaped: Vec<_> = cells.iter().map(|cell| escape(cell)).collect();
+        format!("| {} |\n", escaped.join(" | "))
+    };
+    let mut out = format!("Measured on {machine}.\n\n");
+    out += &line(&HEADINGS.map(String::from));
+    out += "|---|--:|---|--:|--:|--:|---|\n";
+    out.extend(scores.iter().map(|score| line(&cells(score))));
+    out += &format!("\n{LEGEND}\n\n| Row | Case | Ratio | Contenders |\n|---|---|--:|---|\n");
+    for score in scores {
+        for case in score.cases() {
+            let entry = |standing| format!("{} {}", label(standing), figure(standing, case.unit));
+            let all = Vec::from_iter(case.contenders.iter().map(entry)).join("; ");
+            out += &line(&[score.row.into(), case.case.clone(), ratio(case.ratio.median), all]);
+        }
+    }
+    out
+}
+
+/// `page`, with `table` in place of what stood between the markers.
+pub fn splice(page: &str, table: &str) -> Result<String, Error> {
+    let (before, rest) = page.split_once(BEGIN_MARKER).ok_or(Error::NoMarkers)?;
+    let (_, after) = rest.split_once(END_MARKER).ok_or(Error::NoMarkers)?;
+    Ok(format!("{before}{BEGIN_MARKER}\n{table}\n{END_MARKER}{after}"))
+}
+
+/// `value` to about three digits, in the multiple of `unit` that suits it: `1.25 µs`, `340 KiB`.
+pub fn quantity(mut value: f64, unit: Unit) -> String {
+    let (step, names) = match unit {
+        Unit::Nanoseconds => (1000.0, ["ns", "µs", "ms", "s"]),
+        Unit::Bytes => (1024.0, ["B", "KiB", "MiB", "GiB"]),
+    };
+    let mut multiple = 0;
+    while value >= step && multiple + 1 < names.len() {
+        value /= step;
+        multiple += 1;
+    }
+    let decimals = [1.0, 10.0, 100.0].into_iter().filter(|&limit| value < limit).count();
+    format!("{value:.decimals$} {}", names[multiple])
+}
+
+fn cells(score: &RowScore) -> [String; 7] {
+    let case = score.worst_case();
+    [
+        score.row.to_owned(),
+        quantity(case.keel.median, case.unit),
+        format!("{} {}", case.best_peer.name, quantity(case.best_peer.median, case.unit)),
+        ratio(case.ratio.median),
+        spread(case),
+        format!("{:.2}", score.target),
+        if score.met() { "met" } else { "missed" }.to_owned(),
+    ]
+}
+
+/// Rounds down, so that a narrow miss never reads as the target.
+fn ratio(ratio: f64) -> String {
+    format!("{:.2}", (ratio * 100.0).next_up().floor() / 100.0)
+}
+
+fn spread(case: &CaseScore) -> String {
+    format!("{}-{}", ratio(case.ratio.low), ratio(case.ratio.high))
+}
+
+fn label(standing: &Standing) -> String {
+    match standing.role {
+        Role::Keel => format!("{} (Keel)", standing.name),
+        Role::Peer => standing.name.to_owned(),
+        Role::Shown => format!("{} (shown only)", standing.name),
+    }
+}
+
+fn figure(standing: &Standing, unit: Unit) -> String {
+    let median = quantity(standing.median, unit);
+    match standing.raw_max {
+        Some(raw_max) => format!("{median}, raw maximum {}", quantity(raw_max, unit)),
+        None => median,
+    }
+}
+
+/// Names such as `Pool<T>` would otherwise be read as HTML.
+fn escape(cell: &str) -> String {
+    cell.replace('|', "\\|").replace('<', "\\<")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::score::tests::reporting;
+    use super::super::{Case, Row};
+    use super::*;
+
+    #[test]
+    fn a_narrow_miss_does_not_read_as_the_target() {
+        let case = Case::new("work").keel("ours", reporting(&[1000.0]));
+        let row = Row::new("row", 1.0).case(case.peer("Peer<T>", reporting(&[999.0])));
+        let table = markdown(&[RowScore::measure(&row).unwrap()], "a machine");
+        let line = "| row | 1.00 µs | Peer\\<T> 999 ns | 0.99 | 0.99-0.99 | 1.00 | missed |";
+        assert!(table.contains(line), "{table}");
+    }
+
+    #[test]
+    fn quantities_take_the_multiple_that_suits_them() {
+        assert_eq!(quantity(0.25, Unit::Nanoseconds), "0.250 ns");
+        assert_eq!(quantity(12_340_000.0, Unit::Nanoseconds), "12.3 ms");
+        assert_eq!(quantity(1536.0, Unit::Bytes), "1.50 KiB");
+    }
+
+    #[test]
+    fn splicing_replaces_only_what_is_between_the_markers() {
+        let page = |table| format!("above\n{BEGIN_MARKER}\n{table}\n{END_MARKER}\nbelow\n");
+        assert_eq!(splice(&page("old"), "new"), Ok(page("new")));
+        assert_eq!(splice(&format!("{END_MARKER}{BEGIN_MARKER}"), "new"), Err(Error::NoMarkers));
+    }
+}

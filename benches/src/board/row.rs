@@ -1,0 +1,144 @@
+//! A row's definition. Nothing is built or measured here.
+
+use std::any::{Any, TypeId};
+use std::fmt;
+
+use super::{Error, Measure, Timed};
+
+/// One line of the scoreboard.
+#[derive(Debug)]
+pub struct Row {
+    /// What a filter matches.
+    pub name: &'static str,
+    /// The ratio that every case must reach.
+    pub target: f64,
+    /// The variants of the work.
+    pub cases: Vec<Case>,
+}
+
+impl Row {
+    /// A row with no cases yet.
+    pub fn new(name: &'static str, target: f64) -> Self {
+        Self { name, target, cases: Vec::new() }
+    }
+
+    /// Adds a case.
+    #[must_use]
+    pub fn case(mut self, case: Case) -> Self {
+        self.cases.push(case);
+        self
+    }
+}
+
+/// One piece of work, done by Keel and by at least one peer.
+#[derive(Debug)]
+pub struct Case {
+    /// The work, in a few words.
+    pub name: String,
+    /// Who does it.
+    pub contenders: Vec<Contender>,
+}
+
+impl Case {
+    /// A case with no contenders yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), contenders: Vec::new() }
+    }
+
+    /// Adds Keel's contender. A case has exactly one.
+    #[must_use]
+    pub fn keel<M: Measure>(self, name: &'static str, build: impl Fn() -> M + 'static) -> Self {
+        self.with(Role::Keel, name, build)
+    }
+
+    /// Adds a peer.
+    #[must_use]
+    pub fn peer<M: Measure>(self, name: &'static str, build: impl Fn() -> M + 'static) -> Self {
+        self.with(Role::Peer, name, build)
+    }
+
+    /// Adds a contender that is measured and printed, but has no part in the ratio.
+    #[must_use]
+    pub fn shown<M: Measure>(self, name: &'static str, build: impl Fn() -> M + 'static) -> Self {
+        self.with(Role::Shown, name, build)
+    }
+
+    fn with<M: Measure>(
+        mut self,
+        role: Role,
+        name: &'static str,
+        build: impl Fn() -> M + 'static,
+    ) -> Self {
+        let is_timed = TypeId::of::<M>() == TypeId::of::<Timed>();
+        let build = Box::new(move || Box::new(build()) as Box<dyn Measure>);
+        self.contenders.push(Contender { name, role, is_timed, build });
+        self
+    }
+}
+
+/// A contender's part in the ratio.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The divisor.
+    Keel,
+    /// The dividend, if it is the best.
+    Peer,
+    /// None.
+    Shown,
+}
+
+/// One implementation of a case's work, not yet built.
+pub struct Contender {
+    /// The library or type.
+    pub name: &'static str,
+    /// Its part in the ratio.
+    pub role: Role,
+    is_timed: bool,
+    build: Box<dyn Fn() -> Box<dyn Measure>>,
+}
+
+impl Contender {
+    pub(super) fn build(&self) -> Box<dyn Measure> {
+        (self.build)()
+    }
+
+    /// The function that builds this contender, if its measure is [`Timed`].
+    pub fn timed(&self) -> Option<impl Fn() -> Timed> {
+        self.is_timed.then_some(|| {
+            let measure: Box<dyn Any> = self.build();
+            *measure.downcast().expect("the type was checked when the contender was added")
+        })
+    }
+}
+
+impl fmt::Debug for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({:?})", self.name, self.role)
+    }
+}
+
+/// The rows whose name contains `filter`. It is an error if there are none.
+pub fn select<'r>(rows: &'r [Row], filter: &str) -> Result<Vec<&'r Row>, Error> {
+    let selected: Vec<_> = rows.iter().filter(|row| row.name.contains(filter)).collect();
+    if selected.is_empty() {
+        let rows = rows.iter().map(|row| row.name).collect();
+        return Err(Error::NoSuchRow { filter: filter.to_owned(), rows });
+    }
+    Ok(selected)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_is_part_of_a_name_and_a_miss_lists_the_rows() {
+        let rows = [Row::new("pool-churn", 1.0), Row::new("stack-typed", 1.0)];
+        let names: Vec<_> = select(&rows, "l-ch").unwrap().iter().map(|row| row.name).collect();
+        assert_eq!(names, ["pool-churn"]);
+        assert_eq!(
+            select(&rows, "heap").unwrap_err().to_string(),
+            "no row's name contains \"heap\"; the rows are:\n  pool-churn\n  stack-typed"
+        );
+    }
+}

@@ -1,0 +1,13 @@
+//! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
+
+use crate::board::Row;
+
+/// Each group's `rows` function, in the order of the scoreboard.
+const GROUPS: &[fn() -> Vec<Row>] = &[
+    // One line to a group.
+];
+
+/// Every row. Listing them builds no contender.
+pub fn all() -> Vec<Row> {
+    GROUPS.iter().flat_map(|rows| rows()).collect()
+}
