@@ -1,5 +1,21 @@
-//! Allocators for real-time code.
+#![doc = include_str!("../README.md")]
 #![no_std]
 #![cfg_attr(feature = "nightly", feature(allocator_api))]
+#![allow(dead_code, unused_imports)]
 
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod align;
 pub mod api;
+mod backing;
+mod error;
+mod os;
+mod stats;
+mod sync;
+mod unique;
+
+pub use align::{align_down, align_up};
+pub use backing::{Backing, Buffer, Parent, Virtual};
+pub use error::{AllocError, Cause};
+pub use stats::Stats;

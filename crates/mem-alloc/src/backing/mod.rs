@@ -1,0 +1,33 @@
+//! Where an allocator's bytes come from.
+//!
+//! Invariants of every backing:
+//! 1. Its span is its own, does not move when the backing moves, and lasts until it is dropped.
+//! 2. An allocator that holds a span, or an extent made from one, also owns that backing.
+
+mod buffer;
+mod extent;
+mod parent;
+mod span;
+mod virtual_memory;
+
+pub use buffer::Buffer;
+pub(crate) use extent::Extent;
+pub use parent::Parent;
+pub(crate) use span::Span;
+pub use virtual_memory::Virtual;
+
+/// The least alignment of a backing that we allocate ourselves: a cache line on most CPUs.
+pub(crate) const BASE_ALIGN: usize = 64;
+
+/// A range of bytes that never moves, for one allocator to hand out.
+///
+/// Every allocator has a `with_backing` constructor that takes a [`Virtual`], a [`Buffer`] or a
+/// [`Parent`]. The trait is sealed: for memory of your own, lend a [`Buffer`] or implement
+/// [`Allocator`](crate::api::Allocator) and use a [`Parent`].
+pub trait Backing: sealed::Sealed {}
+
+pub(crate) mod sealed {
+    pub trait Sealed {
+        fn span(&self) -> super::span::Span;
+    }
+}

@@ -1,0 +1,176 @@
+//! A backing's bytes, and the page operations on parts of them.
+//!
+//! Invariants:
+//! 1. `base..base + len` lies in one backing, and `base` has the provenance of all of it.
+//! 2. `base` is a multiple of [`Span::ALIGN`], `len <= isize::MAX`, and at least
+//!    [`Span::HEADROOM`] addresses lie above the end.
+//! 3. If `page` is set, the backing is a reservation of whole pages of that size. If not, every
+//!    byte is always usable.
+
+use core::num::NonZeroUsize;
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use crate::{align_down, os};
+
+/// A view of a backing's bytes. It owns nothing, and its ranges are offsets from its base.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    base: NonNull<u8>,
+    len: usize,
+    page: Option<NonZeroUsize>,
+}
+
+// SAFETY: a span is an address range (1). Every use of the bytes is unsafe or behind a raw pointer.
+unsafe impl Send for Span {}
+// SAFETY: as above.
+unsafe impl Sync for Span {}
+
+impl Span {
+    /// The least alignment of a base.
+    pub(crate) const ALIGN: usize = 8;
+    /// A small size can be added to any address in a span without a check for overflow.
+    pub(crate) const HEADROOM: usize = 4096;
+    /// No system that we run on has smaller pages.
+    const SMALLEST_PAGE: usize = 4096;
+
+    /// Drops bytes at either end if invariant 2 needs it.
+    ///
+    /// # Safety
+    ///
+    /// Invariants 1 and 3 hold for the arguments, for as long as the span is used.
+    pub(super) unsafe fn new(base: NonNull<u8>, len: usize, page: Option<NonZeroUsize>) -> Self {
+        let skipped = base.addr().get().wrapping_neg() % Self::ALIGN;
+        let len = len.min((usize::MAX - Self::HEADROOM).saturating_sub(base.addr().get()));
+        if skipped >= len {
+            let base =
+                NonNull::without_provenance(const { NonZeroUsize::new(Self::ALIGN).unwrap() });
+            return Self { base, len: 0, page: None };
+        }
+        // SAFETY: `skipped < len`, so the new base is in the backing (1).
+        Self { base: unsafe { base.add(skipped) }, len: len - skipped, page }
+    }
+
+    #[inline]
+    pub(crate) fn base(self) -> NonNull<u8> {
+        self.base
+    }
+
+    #[inline]
+    pub(crate) fn len(self) -> usize {
+        self.len
+    }
+
+    /// The page size, if the bytes must be committed before use and can be given back.
+    pub(crate) fn page(self) -> Option<usize> {
+        self.page.map(NonZeroUsize::get)
+    }
+
+    /// A part of this span, which must start at a multiple of [`Span::ALIGN`].
+    pub(crate) fn part(self, range: Range<usize>) -> Self {
+        assert!(range.start.is_multiple_of(Self::ALIGN));
+        Self { base: self.start_of(&range), len: range.len(), page: self.page }
+    }
+
+    /// Makes `range` usable, keeping whatever is in it. False if the OS refuses.
+    #[must_use]
+    pub(crate) fn commit(self, range: Range<usize>) -> bool {
+        // SAFETY: a reservation is whole pages (3), so the pages around a part of it are in it.
+        self.pages(range, pages_around).is_none_or(|(start, len)| unsafe { os::commit(start, len) })
+    }
+
+    /// Gives back the whole pages in `range`, which need a commit before their next use.
+    /// Returns how many bytes that is.
+    ///
+    /// # Safety
+    ///
+    /// Nothing in `range` is live.
+    pub(crate) unsafe fn decommit(self, range: Range<usize>) -> usize {
+        let Some((start, len)) = self.pages(range, pages_within) else { return 0 };
+        // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
+        unsafe { os::decommit(start, len) };
+        len
+    }
+
+    /// Gives back the whole pages in `range`, which stay usable but lose their contents.
+    /// Returns how many bytes that is.
+    ///
+    /// # Safety
+    ///
+    /// `range` is committed and nothing in it is live.
+    #[allow(dead_code)]
+    pub(crate) unsafe fn discard(self, range: Range<usize>) -> usize {
+        let Some((start, len)) = self.pages(range, pages_within) else { return 0 };
+        // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
+        unsafe { os::discard(start, len) };
+        len
+    }
+
+    /// Writes to each page of `range`, so that its next use takes no page fault.
+    ///
+    /// # Safety
+    ///
+    /// `range` is committed and nothing in it is live.
+    pub(crate) unsafe fn touch(self, range: Range<usize>) {
+        let start = self.start_of(&range);
+        let step = self.page().unwrap_or(Self::SMALLEST_PAGE);
+        for offset in (0..range.len()).step_by(step).chain(range.len().checked_sub(1)) {
+            // SAFETY: the byte is in `range`, so it is in the backing (1), usable and dead.
+            unsafe { start.add(offset).write_volatile(0) };
+        }
+    }
+
+    fn start_of(self, range: &Range<usize>) -> NonNull<u8> {
+        assert!(range.start <= range.end && range.end <= self.len);
+        // SAFETY: the offset was just checked to be in the span (1).
+        unsafe { self.base.add(range.start) }
+    }
+
+    /// The start and length of `range` rounded to pages, unless that is no page at all.
+    fn pages(
+        self,
+        range: Range<usize>,
+        round: fn(Range<usize>, usize) -> Range<usize>,
+    ) -> Option<(NonNull<u8>, usize)> {
+        let start = self.start_of(&range);
+        let page = self.page().filter(|_| !range.is_empty())?;
+        let pages = round(start.addr().get()..start.addr().get() + range.len(), page);
+        let first = NonZeroUsize::new(pages.start).filter(|_| !pages.is_empty())?;
+        Some((start.with_addr(first), pages.len()))
+    }
+}
+
+fn pages_around(addresses: Range<usize>, page: usize) -> Range<usize> {
+    align_down(addresses.start, page)..addresses.end.next_multiple_of(page)
+}
+
+fn pages_within(addresses: Range<usize>, page: usize) -> Range<usize> {
+    addresses.start.next_multiple_of(page)..align_down(addresses.end, page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commit_stays_in_the_reservation_and_decommit_rounds_inward_at_any_page_size() {
+        for page in [4 << 10, 16 << 10, 64 << 10] {
+            let reservation = 5 * page..9 * page;
+            let edges = || [0, 1, page - 1, page, page + 1, 3 * page, 4 * page - 1, 4 * page];
+            for (start, end) in edges().into_iter().flat_map(|a| edges().map(|b| (a, b))) {
+                let asked = reservation.start + start..reservation.start + end;
+                if asked.is_empty() {
+                    continue;
+                }
+                let around = pages_around(asked.clone(), page);
+                assert!(reservation.start <= around.start && around.start <= asked.start);
+                assert!(asked.end <= around.end && around.end <= reservation.end);
+                assert_eq!((around.start % page, around.end % page), (0, 0));
+
+                let whole = |first: &usize| asked.start <= *first && first + page <= asked.end;
+                let expected = reservation.clone().step_by(page).filter(whole);
+                assert!(pages_within(asked.clone(), page).step_by(page).eq(expected));
+            }
+        }
+    }
+}

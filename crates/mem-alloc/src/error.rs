@@ -1,0 +1,166 @@
+//! The error of every allocator.
+
+use core::alloc::Layout;
+use core::fmt;
+
+/// Why a request was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// Too few bytes are left.
+    Full,
+    /// Enough bytes are left, but no hole holds the request.
+    Fragmented,
+    /// The size, or a count times a size, is beyond `isize::MAX`.
+    SizeOverflow,
+    /// The alignment is not a power of two.
+    BadAlignment,
+    /// The request is larger, or more aligned, than the allocator's equal blocks.
+    DoesNotFit,
+    /// The OS or the parent allocator would not give the memory.
+    BackingRefused,
+}
+
+/// A refused request: who refused it, why, and the value that was to be stored.
+///
+/// ```
+/// let stack = mem_alloc::Stack::with_capacity(16).named("ui");
+/// let error = stack.try_alloc([7u32; 8]).unwrap_err();
+/// assert_eq!(
+///     error.to_string(),
+///     r#"stack "ui" is full: asked for 32 bytes aligned to 4, 16 of 16 left"#
+/// );
+/// assert_eq!(error.into_value(), [7; 8]);
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct AllocError<T = ()> {
+    refusal: Refusal,
+    value: T,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Refusal {
+    kind: &'static str,
+    name: &'static str,
+    cause: Cause,
+    size: usize,
+    align: usize,
+    left: usize,
+    capacity: usize,
+}
+
+impl AllocError {
+    /// The error of an allocator of some `kind` ("stack") that refused `size` bytes aligned to
+    /// `align`. A size too large to count is given as `usize::MAX`.
+    #[must_use]
+    pub const fn new(kind: &'static str, cause: Cause, size: usize, align: usize) -> Self {
+        let refusal = Refusal { kind, name: "", cause, size, align, left: 0, capacity: 0 };
+        Self { refusal, value: () }
+    }
+
+    /// Adds the allocator's name, and how many of its `capacity` bytes are `left`.
+    #[must_use]
+    pub const fn in_allocator(mut self, name: &'static str, left: usize, capacity: usize) -> Self {
+        self.refusal.name = name;
+        self.refusal.left = left;
+        self.refusal.capacity = capacity;
+        self
+    }
+
+    /// Adds the value that was to be stored.
+    #[must_use]
+    pub const fn with_value<T>(self, value: T) -> AllocError<T> {
+        AllocError { refusal: self.refusal, value }
+    }
+
+    /// An error for `layout`.
+    pub(crate) const fn for_layout(kind: &'static str, cause: Cause, layout: Layout) -> Self {
+        Self::new(kind, cause, layout.size(), layout.align())
+    }
+}
+
+impl<T> AllocError<T> {
+    /// Why the request was refused.
+    pub const fn cause(&self) -> Cause {
+        self.refusal.cause
+    }
+
+    /// The allocator's name, or `""` if it has none.
+    pub const fn name(&self) -> &'static str {
+        self.refusal.name
+    }
+
+    /// The bytes asked for, or `usize::MAX` if they were too many to count.
+    pub const fn size(&self) -> usize {
+        self.refusal.size
+    }
+
+    /// The alignment asked for.
+    pub const fn align(&self) -> usize {
+        self.refusal.align
+    }
+
+    /// The bytes that the allocator had left.
+    pub const fn left(&self) -> usize {
+        self.refusal.left
+    }
+
+    /// Takes back the value that was to be stored.
+    pub fn into_value(self) -> T {
+        self.value
+    }
+
+    /// The same error without its value, so that it can be sent or boxed whatever the value is.
+    pub const fn without_value(&self) -> AllocError {
+        AllocError { refusal: self.refusal, value: () }
+    }
+}
+
+/// What a plain form does with the result of its `try_` form.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn or_panic<T, V>(result: Result<T, AllocError<V>>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => fail(error.without_value()),
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+pub(crate) fn fail(error: AllocError) -> ! {
+    panic!("{error}")
+}
+
+impl<T> fmt::Display for AllocError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Refusal { kind, name, cause, size, align, left, capacity } = self.refusal;
+        f.write_str(kind)?;
+        if !name.is_empty() {
+            write!(f, " {name:?}")?;
+        }
+        f.write_str(match cause {
+            Cause::Full => " is full",
+            Cause::Fragmented => " is fragmented",
+            Cause::SizeOverflow => " was given a size that overflows",
+            Cause::BadAlignment => " was given an alignment that is not a power of two",
+            Cause::DoesNotFit => " has no block of that size and alignment",
+            Cause::BackingRefused => " could not get memory for its backing",
+        })?;
+        let or_more = if size == usize::MAX { " or more" } else { "" };
+        write!(f, ": asked for {size}{or_more} bytes aligned to {align}")?;
+        if capacity != 0 || cause == Cause::Full {
+            write!(f, ", {left} of {capacity} left")?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> fmt::Debug for AllocError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AllocError({self})")
+    }
+}
+
+impl<T> core::error::Error for AllocError<T> {}

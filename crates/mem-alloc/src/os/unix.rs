@@ -1,0 +1,80 @@
+//! Pages on Linux, Android, macOS and the BSDs. The invariant is the parent module's.
+
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use libc::{MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, c_int};
+
+pub(crate) const PAGED: bool = true;
+
+pub(crate) fn page_size() -> usize {
+    static CACHED: AtomicUsize = AtomicUsize::new(0);
+    if CACHED.load(Relaxed) == 0 {
+        // SAFETY: `sysconf` has no precondition, and POSIX requires this name.
+        CACHED.store(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize, Relaxed);
+    }
+    CACHED.load(Relaxed)
+}
+
+pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
+    // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
+    let base =
+        unsafe { libc::mmap(ptr::null_mut(), len, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) };
+    if base == MAP_FAILED { None } else { NonNull::new(base.cast()) }
+}
+
+/// # Safety
+///
+/// `base` and `len` are one whole reservation, which nothing uses again.
+pub(crate) unsafe fn release(base: NonNull<u8>, len: usize) {
+    // SAFETY: the caller's promise. A failure only leaks address space.
+    unsafe { libc::munmap(base.as_ptr().cast(), len) };
+}
+
+/// Fails when memory or the limit on mappings runs out.
+///
+/// # Safety
+///
+/// Invariant 1.
+pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: the pages are ours (1), and gaining access changes no contents.
+    unsafe { libc::mprotect(start.as_ptr().cast(), len, PROT_READ | PROT_WRITE) == 0 }
+}
+
+/// # Safety
+///
+/// Invariant 1, and nothing in the range is live.
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { drop_pages(start, len, PROT_NONE) }
+}
+
+/// # Safety
+///
+/// Invariant 1, the range is committed, and nothing in it is live.
+pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { drop_pages(start, len, PROT_READ | PROT_WRITE) }
+}
+
+/// A failure leaves the pages resident or accessible, which harms nothing.
+///
+/// # Safety
+///
+/// Invariant 1, and nothing in the range is live.
+unsafe fn drop_pages(start: NonNull<u8>, len: usize, access: c_int) {
+    let start = start.as_ptr().cast();
+    if cfg!(any(target_os = "linux", target_os = "android")) {
+        // SAFETY: the pages are ours (1) and their contents are dead.
+        unsafe {
+            libc::madvise(start, len, libc::MADV_DONTNEED);
+            if access == PROT_NONE {
+                libc::mprotect(start, len, PROT_NONE);
+            }
+        }
+    } else {
+        // Elsewhere `MADV_DONTNEED` is only a hint, but a new mapping replaces the pages.
+        // SAFETY: the pages are ours (1) and their contents are dead.
+        unsafe { libc::mmap(start, len, access, MAP_PRIVATE | MAP_ANON | libc::MAP_FIXED, -1, 0) };
+    }
+}

@@ -1,0 +1,62 @@
+//! Pages on Windows. The invariant is the parent module's.
+
+use core::ptr::{self, NonNull};
+
+use windows_sys::Win32::System::Memory::{
+    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, PAGE_NOACCESS, PAGE_READWRITE,
+    VirtualAlloc, VirtualFree, VirtualUnlock,
+};
+use windows_sys::Win32::System::SystemInformation::{GetSystemInfo, SYSTEM_INFO};
+
+pub(crate) const PAGED: bool = true;
+
+pub(crate) fn page_size() -> usize {
+    let mut info = SYSTEM_INFO::default();
+    // SAFETY: the call only fills `info`.
+    unsafe { GetSystemInfo(&raw mut info) };
+    info.dwPageSize as usize
+}
+
+/// The system starts every reservation on a 64 KiB boundary, so a small one costs that much.
+pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
+    // SAFETY: with a null address the system picks addresses that nothing uses.
+    NonNull::new(unsafe { VirtualAlloc(ptr::null(), len, MEM_RESERVE, PAGE_NOACCESS) }.cast())
+}
+
+/// # Safety
+///
+/// `base` starts a reservation, which nothing uses again.
+pub(crate) unsafe fn release(base: NonNull<u8>, _len: usize) {
+    // SAFETY: the caller's promise. `MEM_RELEASE` demands a size of 0.
+    unsafe { VirtualFree(base.as_ptr().cast(), 0, MEM_RELEASE) };
+}
+
+/// Fails at the system's commit limit.
+///
+/// # Safety
+///
+/// Invariant 1.
+pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: the pages are ours (1), and committing a page twice keeps its contents.
+    !unsafe { VirtualAlloc(start.as_ptr().cast(), len, MEM_COMMIT, PAGE_READWRITE) }.is_null()
+}
+
+/// # Safety
+///
+/// Invariant 1, and nothing in the range is live.
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
+    // SAFETY: the pages are ours (1) and their contents are dead.
+    unsafe { VirtualFree(start.as_ptr().cast(), len, MEM_DECOMMIT) };
+}
+
+/// # Safety
+///
+/// Invariant 1, the range is committed, and nothing in it is live.
+pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+    // `MEM_RESET` neither zeroes nor evicts. Unlocking pages that are not locked evicts them.
+    // SAFETY: the pages are ours (1) and their contents are dead.
+    unsafe {
+        VirtualAlloc(start.as_ptr().cast(), len, MEM_RESET, PAGE_READWRITE);
+        VirtualUnlock(start.as_ptr().cast(), len);
+    }
+}
