@@ -10,12 +10,28 @@ pub type BoxedError = Box<dyn Error + Send + Sync>;
 
 /// One subsystem's error, with its name.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Failure {
     /// The subsystem that failed.
     pub subsystem: &'static str,
     /// The error that it gave.
     pub error: BoxedError,
+    call: &'static str,
+}
+
+impl Failure {
+    pub(crate) fn in_start(subsystem: &'static str, error: BoxedError) -> Self {
+        Self { subsystem, error, call: "start" }
+    }
+
+    pub(crate) fn in_stop(subsystem: &'static str, error: BoxedError) -> Self {
+        Self { subsystem, error, call: "stop" }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} failed to {}: {}", self.subsystem, self.call, self.error)
+    }
 }
 
 /// Why the registered subsystems cannot be put in order.
@@ -92,8 +108,8 @@ impl fmt::Display for StartError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plan(error) => error.fmt(f),
-            Self::Failed { failure: Failure { subsystem, error }, roll_back } => {
-                write!(f, "{subsystem} failed to start: {error}")?;
+            Self::Failed { failure, roll_back } => {
+                failure.fmt(f)?;
                 roll_back.iter().try_for_each(|errors| write!(f, "; then {errors}"))
             }
         }
@@ -117,6 +133,8 @@ impl StopError {
     }
 
     /// The failures, at least one, in the order that they happened.
+    ///
+    /// If a roll-back panicked, the first is the failed start that led to it.
     #[must_use]
     pub fn failures(&self) -> &[Failure] {
         &self.failures
@@ -126,8 +144,8 @@ impl StopError {
 impl fmt::Display for StopError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut separator = "";
-        for Failure { subsystem, error } in &self.failures {
-            write!(f, "{separator}{subsystem} failed to stop: {error}")?;
+        for failure in &self.failures {
+            write!(f, "{separator}{failure}")?;
             separator = "; ";
         }
         Ok(())

@@ -44,8 +44,12 @@ impl<C> Running<C> {
             match (running.entries[index].start)(lender) {
                 Ok(subsystem) => *slot = Some(subsystem),
                 Err(error) => {
-                    let failure = Failure { subsystem: step.name, error };
-                    return Err(StartError::Failed { failure, roll_back: running.stop().err() });
+                    // The shut-down holds the cause, to report it if a stop panics.
+                    let cause = alloc::vec![Failure::in_start(step.name, error)];
+                    let mut failures = ShutDown::run(&mut running, cause);
+                    let failure = failures.remove(0);
+                    let roll_back = StopError::check(failures).err();
+                    return Err(StartError::Failed { failure, roll_back });
                 }
             }
         }
@@ -110,13 +114,13 @@ impl<C> Running<C> {
     /// [`Builder::on_stop_error`](crate::Builder::on_stop_error), and the first panic goes on.
     /// Without the `std` feature, a stop that panics during another panic aborts the process.
     pub fn stop(mut self) -> Result<(), StopError> {
-        ShutDown::run(&mut self)
+        StopError::check(ShutDown::run(&mut self, Vec::new()))
     }
 }
 
 impl<C> Drop for Running<C> {
     fn drop(&mut self) {
-        if let Err(error) = ShutDown::run(self) {
+        if let Err(error) = StopError::check(ShutDown::run(self, Vec::new())) {
             (self.reporter)(error);
         }
     }
@@ -143,10 +147,11 @@ struct ShutDown<'a, C> {
 }
 
 impl<'a, C> ShutDown<'a, C> {
-    fn run(running: &'a mut Running<C>) -> Result<(), StopError> {
-        let mut shut_down = Self { running, failures: Vec::new() };
+    /// Stops whatever is running, and gives back `failures` with the new ones after them.
+    fn run(running: &'a mut Running<C>, failures: Vec<Failure>) -> Vec<Failure> {
+        let mut shut_down = Self { running, failures };
         shut_down.stop_the_rest();
-        StopError::check(mem::take(&mut shut_down.failures))
+        mem::take(&mut shut_down.failures)
     }
 
     fn stop_the_rest(&mut self) {
@@ -157,7 +162,7 @@ impl<'a, C> ShutDown<'a, C> {
             if let Some(subsystem) = slot.take()
                 && let Err(error) = panic.catch(|| (entry.stop)(subsystem, lender))
             {
-                self.failures.push(Failure { subsystem: step.name, error });
+                self.failures.push(Failure::in_stop(step.name, error));
             }
         }
         panic.resume();
