@@ -1,3 +1,35 @@
-//! Development commands.
+//! Keel's development commands. `cargo xtask help` lists them.
 
-fn main() {}
+mod ci;
+mod cli;
+mod programs;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use ci::Step;
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    let matches = cli::command().get_matches();
+    let (name, args) = matches.subcommand().expect("a subcommand is required");
+    let must_run = |steps: &[Step]| ci::run(steps, steps);
+    match name {
+        "ci" => ci::run(&cli::values(args, "steps"), &cli::values(args, "require")),
+        "loom" => must_run(&[Step::Loom]),
+        "miri" => must_run(&[Step::Miri]),
+        "sanitize" => must_run(&[Step::Asan, Step::Tsan]),
+        "test" => programs::test(&cli::values(args, "args")),
+        "demo" => programs::demo(&cli::values(args, "args")),
+        "replay" => programs::replay(&cli::values(args, "args")),
+        "bench" => programs::bench(&cli::scoreboard_args(args), !args.get_flag("no-criterion")),
+        _ => unreachable!("`{name}` is not a subcommand"),
+    }
+}

@@ -1,0 +1,44 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  CARGO_INCREMENTAL: 0
+  CARGO_TERM_COLOR: always
+
+jobs:
+  ci:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: ubuntu-latest, sanitizers: ",asan,tsan" }
+          - { os: macos-latest, sanitizers: ",asan,tsan" }
+          # Rust ships no sanitizer runtime for Windows.
+          - { os: windows-latest, sanitizers: "" }
+    name: ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - name: Keep line endings as committed
+        run: git config --global core.autocrlf false
+      - uses: actions/checkout@v5
+      - name: Install the toolchains
+        run: |
+          rustup toolchain install stable --no-self-update --profile minimal --component clippy,rustfmt --target thumbv7em-none-eabihf
+          rustup toolchain install nightly --no-self-update --profile minimal --component miri,rust-src
+      - name: Run every check
+        run: cargo --locked xtask ci --require "fmt,layering,clippy,features,nightly,no-std,test,doc,miri${{ matrix.sanitizers }}"

@@ -1,0 +1,100 @@
+//! Dependencies point strictly down, and the libraries we compete with stay in the benchmarks.
+
+use anyhow::{Result, ensure};
+
+use super::Outcome;
+use crate::workspace::Package;
+
+/// From the bottom up. A crate may use only those before it, in its tests too.
+const LAYERS: [&str; 5] =
+    ["core-lifecycle", "mem-alloc", "mem-defrag", "collections", "engine-facade"];
+
+/// hashbrown is a peer as well, but `collections` offers its maps.
+const PEERS: &[&str] = &[
+    "blink-alloc",
+    "bump-scope",
+    "bumpalo",
+    "crossbeam-queue",
+    "griddle",
+    "heapless",
+    "intrusive-collections",
+    "libmimalloc-sys",
+    "mimalloc",
+    "offset-allocator",
+    "rlsf",
+    "sharded-slab",
+    "slab",
+    "slotmap",
+    "snmalloc-rs",
+    "talc",
+    "tikv-jemallocator",
+];
+
+pub(super) fn check(packages: &[Package]) -> Result<Outcome> {
+    let layer = |name: &str| LAYERS.iter().position(|layer| *layer == name);
+    let is_ours = |name: &str| packages.iter().any(|package| package.name == name);
+    let mut faults = Vec::new();
+    for package in packages {
+        let name = &package.name;
+        let own_layer = layer(name);
+        if package.is_library() && own_layer.is_none() {
+            faults.push(format!("{name} has no layer in {}", file!()));
+        }
+        for used in &package.dependencies {
+            // The tools have no layer, and are above every crate that has one.
+            let is_above = |own| layer(used).is_none_or(|layer| layer > own);
+            if is_ours(used) && own_layer.is_some_and(is_above) {
+                faults.push(format!("{name} depends on {used}, which is above it"));
+            }
+            if PEERS.contains(&used.as_str()) && !package.dir.starts_with("benches") {
+                faults.push(format!("{name} depends on {used}, a peer that belongs in benches"));
+            }
+        }
+    }
+    ensure!(faults.is_empty(), faults.join("; "));
+    Ok(Outcome::Passed(None))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Checks a sound workspace after `name` has gained a dependency on `used`.
+    fn check_with(name: &str, used: &str) -> Result<(), String> {
+        let package = |(dir, dependency): (&str, &str)| Package {
+            name: dir.trim_start_matches("crates/").to_owned(),
+            dir: dir.into(),
+            dependencies: vec![dependency.to_owned()],
+            ..Package::default()
+        };
+        let sound = [
+            ("crates/mem-alloc", "libc"),
+            ("crates/collections", "mem-alloc"),
+            ("benches", "collections"),
+        ];
+        let packages: Vec<_> = sound.into_iter().chain([(name, used)]).map(package).collect();
+        check(&packages).map(drop).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_dependency_must_point_down() {
+        assert_eq!(check_with("crates/mem-defrag", "mem-alloc"), Ok(()));
+        for above in ["collections", "benches"] {
+            let fault = format!("mem-defrag depends on {above}, which is above it");
+            assert_eq!(check_with("crates/mem-defrag", above), Err(fault));
+        }
+    }
+
+    #[test]
+    fn a_peer_is_allowed_only_in_benches() {
+        assert_eq!(check_with("benches/engines", "bumpalo"), Ok(()));
+        for dir in ["crates/mem-defrag", "xtask"] {
+            assert!(check_with(dir, "bumpalo").unwrap_err().contains("bumpalo, a peer"));
+        }
+    }
+
+    #[test]
+    fn a_new_crate_must_be_given_a_layer() {
+        assert!(check_with("crates/audio", "libc").unwrap_err().contains("audio has no layer"));
+    }
+}

@@ -1,0 +1,129 @@
+//! `cargo xtask ci`: runs the steps and says how each went.
+
+mod features;
+mod layering;
+mod no_std;
+mod outcome;
+mod soundness;
+mod toolchain;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::{ValueEnum, builder::PossibleValue};
+use xshell::{Cmd, Shell, cmd};
+
+use crate::workspace::Workspace;
+use outcome::{Outcome, Verdict};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Fmt,
+    Layering,
+    Clippy,
+    Features,
+    Nightly,
+    NoStd,
+    Test,
+    Doc,
+    Loom,
+    Asan,
+    Tsan,
+    Miri,
+}
+
+impl Step {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Fmt => "fmt",
+            Self::Layering => "layering",
+            Self::Clippy => "clippy",
+            Self::Features => "features",
+            Self::Nightly => "nightly",
+            Self::NoStd => "no-std",
+            Self::Test => "test",
+            Self::Doc => "doc",
+            Self::Loom => "loom",
+            Self::Asan => "asan",
+            Self::Tsan => "tsan",
+            Self::Miri => "miri",
+        }
+    }
+
+    fn run(self, ci: &Ci) -> Result<Outcome> {
+        let sh = &ci.sh;
+        let passes = |command: Cmd<'_>| Ok(command.run().map(|()| Outcome::Passed(None))?);
+        match self {
+            Self::Fmt => {
+                toolchain::require_component(sh, "fmt", "rustfmt")?;
+                passes(cmd!(sh, "cargo fmt --all --check"))
+            }
+            Self::Layering => layering::check(&ci.workspace.packages),
+            Self::Clippy => {
+                toolchain::require_component(sh, "clippy", "clippy")?;
+                passes(cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings"))
+            }
+            Self::Features => features::on_stable(ci),
+            Self::Nightly => features::on_nightly(ci),
+            Self::NoStd => no_std::check(ci),
+            Self::Test => passes(cmd!(sh, "cargo test --workspace --no-fail-fast")),
+            Self::Doc => passes(
+                cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
+            ),
+            Self::Loom => soundness::loom(ci),
+            Self::Asan => soundness::address_sanitizer(ci),
+            Self::Tsan => soundness::thread_sanitizer(ci),
+            Self::Miri => soundness::miri(ci),
+        }
+    }
+}
+
+impl ValueEnum for Step {
+    /// In the order they run: the quick ones first.
+    fn value_variants<'a>() -> &'a [Self] {
+        use Step::*;
+        &[Fmt, Layering, Clippy, Features, Nightly, NoStd, Test, Doc, Loom, Asan, Tsan, Miri]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name().into())
+    }
+}
+
+/// What every step works with. The shell is at the workspace's root.
+struct Ci {
+    sh: Shell,
+    workspace: Workspace,
+}
+
+impl Ci {
+    /// A step with its own compiler or flags builds apart, so that it evicts nobody's cache.
+    fn target_dir(&self, step: Step) -> PathBuf {
+        self.workspace.target_dir.join(step.name())
+    }
+}
+
+/// Runs the `selected` steps (all, if there are none) and the `required` ones. A failure does not
+/// stop the later steps.
+pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
+    let sh = Shell::new()?;
+    let workspace = Workspace::load(&sh)?;
+    sh.change_dir(&workspace.root);
+    let ci = Ci { sh, workspace };
+
+    let mut verdicts = Vec::new();
+    for &step in Step::value_variants() {
+        let required = required.contains(&step);
+        if required || selected.is_empty() || selected.contains(&step) {
+            eprintln!("\n== {}", step.name());
+            let start = Instant::now();
+            let outcome = step.run(&ci).unwrap_or_else(Outcome::from);
+            verdicts.push(Verdict { step: step.name(), required, outcome, took: start.elapsed() });
+        }
+    }
+    println!();
+    verdicts.iter().for_each(|verdict| println!("{verdict}"));
+    Ok(if verdicts.iter().any(Verdict::fails) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}

@@ -1,0 +1,92 @@
+//! The command line.
+
+use std::ffi::OsString;
+
+use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
+
+use crate::ci::Step;
+
+pub(crate) fn command() -> Command {
+    let ci = Command::new("ci").about("Run every check, and say how each went").args([
+        arg!(steps: [STEP]... "Run only these steps").value_parser(value_parser!(Step)),
+        arg!(--require <STEPS> "Fail if one of these steps cannot run")
+            .value_parser(value_parser!(Step))
+            .value_delimiter(',')
+            .action(ArgAction::Append),
+    ]);
+    let bench = Command::new("bench").about("Run the criterion benches, then the scoreboard").args(
+        [
+            arg!(filter: [FILTER] "Run only the rows whose name contains this"),
+            arg!(--json <FILE> "Also write the scoreboard to this file as JSON"),
+            arg!(--markdown <FILE> "Also rewrite the table between this page's scoreboard markers"),
+        ]
+        .map(|arg| arg.value_parser(value_parser!(OsString))),
+    );
+    Command::new("xtask")
+        .bin_name("cargo xtask")
+        .about("Keel's development commands")
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .subcommands([
+            forwarding("demo", "Run the demo game"),
+            forwarding("replay", "Play an allocation trace on Keel's allocators and their peers"),
+            bench.arg(arg!(--"no-criterion" "Run only the scoreboard")),
+            forwarding("test", "Run the tests and doc tests; arguments go to `cargo test`"),
+            ci,
+            Command::new("loom").about("Check the loom models; fail if there are none"),
+            Command::new("miri").about("Run the tests under Miri; fail if it is missing"),
+            Command::new("sanitize").about(
+                "Run the tests under AddressSanitizer and ThreadSanitizer; fail if one is missing",
+            ),
+        ])
+}
+
+/// A subcommand that hands all its arguments, `--help` too, to another program.
+fn forwarding(name: &'static str, about: &'static str) -> Command {
+    let args = arg!(args: [ARGS]...).trailing_var_arg(true).allow_hyphen_values(true);
+    let args = args.value_parser(value_parser!(OsString));
+    Command::new(name).about(about).disable_help_flag(true).arg(args)
+}
+
+pub(crate) fn values<T: Clone + Send + Sync + 'static>(args: &ArgMatches, id: &str) -> Vec<T> {
+    args.get_many(id).into_iter().flatten().cloned().collect()
+}
+
+/// The arguments of `bench` that belong to the scoreboard.
+pub(crate) fn scoreboard_args(args: &ArgMatches) -> Vec<OsString> {
+    let mut forwarded = Vec::new();
+    for (id, prefix) in [("json", "--json"), ("markdown", "--markdown"), ("filter", "--")] {
+        if let Some(value) = args.get_one::<OsString>(id) {
+            forwarded.extend([prefix.into(), value.clone()]);
+        }
+    }
+    forwarded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<ArgMatches, clap::Error> {
+        Ok(command().try_get_matches_from(line.split(' '))?.remove_subcommand().unwrap().1)
+    }
+
+    #[test]
+    fn flags_after_replay_go_to_the_replay_program() {
+        let args = parse("xtask replay --help a.trace -x").unwrap();
+        assert_eq!(values::<OsString>(&args, "args"), ["--help", "a.trace", "-x"]);
+    }
+
+    #[test]
+    fn the_scoreboard_gets_the_filter_and_the_files() {
+        let args = parse("xtask bench pool --no-criterion --json out.json").unwrap();
+        assert_eq!(scoreboard_args(&args), ["--json", "out.json", "--", "pool"]);
+    }
+
+    #[test]
+    fn a_misspelt_required_step_is_refused() {
+        let args = parse("xtask ci --require no-std,miri").unwrap();
+        assert_eq!(values::<Step>(&args, "require"), [Step::NoStd, Step::Miri]);
+        assert!(parse("xtask ci --require no-std,mirri").is_err());
+    }
+}

@@ -1,0 +1,72 @@
+//! What `cargo metadata` says about the workspace.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use xshell::{Shell, cmd};
+
+pub(crate) struct Workspace {
+    pub(crate) root: PathBuf,
+    pub(crate) target_dir: PathBuf,
+    pub(crate) packages: Vec<Package>,
+}
+
+#[derive(Default)]
+pub(crate) struct Package {
+    pub(crate) name: String,
+    /// Relative to the workspace's root.
+    pub(crate) dir: PathBuf,
+    /// Without `default`.
+    pub(crate) features: Vec<String>,
+    /// Of every kind and for every platform, by their real names.
+    pub(crate) dependencies: Vec<String>,
+    /// The names of the integration tests.
+    pub(crate) tests: Vec<String>,
+}
+
+impl Workspace {
+    pub(crate) fn load(sh: &Shell) -> Result<Self> {
+        let metadata = cmd!(sh, "cargo metadata --format-version 1 --no-deps").read()?;
+        Self::parse(&serde_json::from_str(&metadata)?).context("unexpected `cargo metadata` output")
+    }
+
+    fn parse(metadata: &Value) -> Option<Self> {
+        let root = PathBuf::from(metadata["workspace_root"].as_str()?);
+        let name = |value: &Value| value["name"].as_str().map(str::to_owned);
+        let package = |package: &Value| {
+            let manifest = PathBuf::from(package["manifest_path"].as_str()?);
+            let features = package["features"].as_object()?.keys();
+            let dependencies = package["dependencies"].as_array()?.iter();
+            let targets = package["targets"].as_array()?.iter();
+            Some(Package {
+                name: name(package)?,
+                dir: manifest.parent()?.strip_prefix(&root).ok()?.to_owned(),
+                features: features.filter(|feature| *feature != "default").cloned().collect(),
+                dependencies: dependencies.map(name).collect::<Option<_>>()?,
+                tests: targets
+                    .filter(|t| t["kind"][0] == "test")
+                    .map(name)
+                    .collect::<Option<_>>()?,
+            })
+        };
+        let packages =
+            metadata["packages"].as_array()?.iter().map(package).collect::<Option<_>>()?;
+        Some(Self { target_dir: metadata["target_directory"].as_str()?.into(), root, packages })
+    }
+
+    /// The crates that users depend on.
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = &Package> {
+        self.packages.iter().filter(|package| package.is_library())
+    }
+}
+
+impl Package {
+    pub(crate) fn is_library(&self) -> bool {
+        self.dir.starts_with("crates")
+    }
+
+    pub(crate) fn has_feature(&self, name: &str) -> bool {
+        self.features.iter().any(|feature| feature == name)
+    }
+}
