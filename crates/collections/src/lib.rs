@@ -1,1 +1,20 @@
-//! Containers that work on any allocator.
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+pub mod array;
+mod elements;
+mod error;
+pub mod growth;
+mod hash;
+pub mod string;
+
+pub use array::Array;
+pub use error::{ReserveError, ReserveErrorKind};
+pub use hash::{DefaultHashBuilder, HashMap, HashSet, NewIn};
+pub use hashbrown;
+pub use string::String;

@@ -1,0 +1,197 @@
+//! An array's storage: one block from an allocator.
+//!
+//! Invariants:
+//! 1. If `capacity` slots take no bytes, `base` is dangling and nothing is allocated.
+//! 2. Otherwise `base` is a live block of `allocator` that the layout of `capacity` slots fits.
+
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::ptr::{self, NonNull};
+
+use mem_alloc::api::{Allocator, Layout};
+
+use crate::elements::Storage;
+use crate::growth::Growth;
+use crate::{ReserveError, ReserveErrorKind};
+
+pub(super) struct Block<T, A: Allocator, G> {
+    base: NonNull<T>,
+    capacity: usize,
+    allocator: A,
+    marker: PhantomData<(T, fn() -> G)>,
+}
+
+// SAFETY: a block owns its slots and its allocator, and shares neither.
+unsafe impl<T: Send, A: Allocator + Send, G> Send for Block<T, A, G> {}
+// SAFETY: as above.
+unsafe impl<T: Sync, A: Allocator + Sync, G> Sync for Block<T, A, G> {}
+
+impl<T, A: Allocator, G> Block<T, A, G> {
+    #[inline]
+    pub(super) const fn new(allocator: A) -> Self {
+        Self { base: NonNull::dangling(), capacity: 0, allocator, marker: PhantomData }
+    }
+
+    /// A block that reports exactly `capacity`, whatever the allocator rounds it up to.
+    #[inline]
+    pub(super) fn try_exactly(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+        let mut block = Self::try_at_least(capacity, allocator)?;
+        // Any size from the one asked for to the one returned fits (2).
+        block.capacity = capacity;
+        Ok(block)
+    }
+
+    #[inline]
+    pub(super) fn try_at_least(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+        let mut block = Self::new(allocator);
+        // SAFETY: no capacity is less than 0.
+        unsafe { block.try_grow_to(capacity)? };
+        Ok(block)
+    }
+
+    #[inline]
+    pub(super) const fn allocator(&self) -> &A {
+        &self.allocator
+    }
+
+    /// Gives the block up without freeing it.
+    #[inline]
+    pub(super) fn into_parts(self) -> (NonNull<T>, A) {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: `this` is never dropped or used again, so the allocator keeps one owner.
+        (this.base, unsafe { ptr::read(&this.allocator) })
+    }
+
+    #[inline]
+    pub(super) fn with_growth<H>(self) -> Block<T, A, H> {
+        let capacity = self.capacity;
+        let (base, allocator) = self.into_parts();
+        Block { base, capacity, allocator, marker: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// `capacity` is at least the present one.
+    #[inline]
+    unsafe fn try_grow_to(&mut self, capacity: usize) -> Result<(), ReserveError> {
+        let new = Layout::array::<T>(capacity).map_err(|_| ReserveErrorKind::Overflow)?;
+        if size_of::<T>() == 0 {
+            self.capacity = usize::MAX;
+        } else if capacity != 0 {
+            // SAFETY: the block and its layout are as (1) and (2) say, and `new` is no smaller.
+            let block = unsafe { grow(&self.allocator, self.base.cast(), self.layout(), new) };
+            let block = block.ok_or(ReserveErrorKind::Refused(new))?;
+            self.base = block.cast();
+            self.capacity = block.len() / size_of::<T>();
+        }
+        Ok(())
+    }
+
+    /// Lowers the capacity to exactly `capacity`, if it is more. Keeps the slots below that.
+    pub(super) fn try_shrink_to(&mut self, capacity: usize) -> Result<(), ReserveError> {
+        if capacity >= self.capacity {
+            return Ok(());
+        }
+        let old = self.layout();
+        let new = Layout::array::<T>(capacity).map_err(|_| ReserveErrorKind::Overflow)?;
+        if new.size() != 0 {
+            // SAFETY: the block is live and `old` fits it (2). `new` is smaller.
+            let block = unsafe { self.allocator.shrink(self.base.cast(), old, new) };
+            self.base = block.map_err(|_| ReserveErrorKind::Refused(new))?.cast();
+            self.capacity = capacity;
+        } else {
+            // Forget the block first, in case the allocator panics.
+            let base = core::mem::replace(&mut self.base, NonNull::dangling());
+            self.capacity = capacity;
+            if old.size() != 0 {
+                // SAFETY: the block was live and `old` fits it (2).
+                unsafe { self.allocator.deallocate(base.cast(), old) };
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn layout(&self) -> Layout {
+        // SAFETY: the size is 0 (1) or within a block that exists (2), so it does not overflow.
+        unsafe {
+            Layout::from_size_align_unchecked(self.capacity * size_of::<T>(), align_of::<T>())
+        }
+    }
+}
+
+impl<T, A: Allocator, G: Growth> Block<T, A, G> {
+    /// Grows to hold `len + additional`, if the policy allows: by the policy unless `exact`.
+    #[inline]
+    pub(super) fn try_fit(
+        &mut self,
+        len: usize,
+        additional: usize,
+        exact: bool,
+    ) -> Result<(), ReserveError> {
+        let needed = len.checked_add(additional).ok_or(ReserveErrorKind::Overflow)?;
+        if needed <= self.capacity {
+            return Ok(());
+        }
+        let Some(chosen) = G::next_capacity(self.capacity, needed, size_of::<T>()) else {
+            let layout = Layout::array::<T>(needed);
+            return Err(layout.map_or(ReserveErrorKind::Overflow, ReserveErrorKind::Fixed).into());
+        };
+        // SAFETY: `needed` is more than the present capacity.
+        unsafe { self.try_grow_to(if exact { needed } else { chosen.max(needed) }) }
+    }
+}
+
+// SAFETY: `base` and `capacity` describe a block that is ours alone (1, 2), and `Allocator::grow`
+// keeps its contents.
+unsafe impl<T, A: Allocator, G: Growth> Storage for Block<T, A, G> {
+    type Item = T;
+
+    #[inline]
+    fn base(&self) -> NonNull<T> {
+        self.base
+    }
+
+    #[inline]
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
+        core::hint::cold_path();
+        self.try_fit(len, additional, false)
+    }
+}
+
+impl<T, A: Allocator, G> Drop for Block<T, A, G> {
+    #[inline]
+    fn drop(&mut self) {
+        let layout = self.layout();
+        if layout.size() != 0 {
+            // SAFETY: the block is live and the layout fits it (2).
+            unsafe { self.allocator.deallocate(self.base.cast(), layout) }
+        }
+    }
+}
+
+/// The one copy of the allocator's code that arrays of every element type share.
+///
+/// # Safety
+///
+/// `old` is empty, or fits `base`, a live block of `allocator`. `new` is no smaller.
+#[cold]
+#[inline(never)]
+unsafe fn grow<A: Allocator>(
+    allocator: &A,
+    base: NonNull<u8>,
+    old: Layout,
+    new: Layout,
+) -> Option<NonNull<[u8]>> {
+    if old.size() == 0 {
+        allocator.allocate(new).ok()
+    } else {
+        // SAFETY: the caller's promise is the one that `grow` asks for.
+        unsafe { allocator.grow(base, old, new).ok() }
+    }
+}

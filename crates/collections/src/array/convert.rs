@@ -1,0 +1,163 @@
+//! Conversions to and from an array.
+
+use alloc::vec::Vec;
+use core::ptr::{self, NonNull};
+
+use mem_alloc::api::{Allocator, Box, Global, Layout};
+
+use super::Array;
+use crate::elements::Storage;
+use crate::error::{OrPanic, ReserveError, ReserveErrorKind};
+use crate::growth::Growth;
+
+impl<T: Clone> Array<T> {
+    /// An array of `len` clones of `value`.
+    #[inline]
+    #[track_caller]
+    pub fn from_elem(value: T, len: usize) -> Self {
+        Self::from_elem_in(value, len, Global)
+    }
+}
+
+impl<T, A: Allocator> Array<T, A> {
+    /// Collects `items` on `allocator`. To handle failure, use [`try_extend`](Self::try_extend).
+    #[inline]
+    #[track_caller]
+    pub fn from_iter_in(items: impl IntoIterator<Item = T>, allocator: A) -> Self {
+        let mut array = Self::new_in(allocator);
+        array.extend(items);
+        array
+    }
+
+    /// Clones `values` onto `allocator`. To handle failure, use
+    /// [`try_extend_from_slice`](Self::try_extend_from_slice).
+    #[inline]
+    #[track_caller]
+    pub fn from_slice_in(values: &[T], allocator: A) -> Self
+    where
+        T: Clone,
+    {
+        let mut array = Self::with_capacity_in(values.len(), allocator);
+        array.extend_from_slice(values);
+        array
+    }
+
+    /// An array of `len` clones of `value` on `allocator`. To handle failure, use
+    /// [`try_resize`](Self::try_resize).
+    #[inline]
+    #[track_caller]
+    pub fn from_elem_in(value: T, len: usize, allocator: A) -> Self
+    where
+        T: Clone,
+    {
+        let mut array = Self::with_capacity_in(len, allocator);
+        array.resize(len, value);
+        array
+    }
+}
+
+impl<T, A: Allocator, G: Growth> Array<T, A, G> {
+    /// Gives up the elements for as long as the allocator lives. They are never dropped.
+    #[inline]
+    pub fn leak<'a>(self) -> &'a mut [T]
+    where
+        A: 'a,
+    {
+        let mut this = core::mem::ManuallyDrop::new(self);
+        // SAFETY: neither the block nor the allocator is ever dropped, and the allocator is valid
+        // for `'a`.
+        unsafe { core::slice::from_raw_parts_mut(this.as_mut_ptr(), this.len()) }
+    }
+
+    /// Gives the unused capacity back, and boxes the elements.
+    #[inline]
+    #[track_caller]
+    pub fn into_boxed_slice(self) -> Box<[T], A> {
+        self.try_into_boxed_slice().or_panic()
+    }
+
+    /// [`into_boxed_slice`](Self::into_boxed_slice), or an error that holds the array if the
+    /// allocator refuses to shrink its block.
+    #[inline]
+    pub fn try_into_boxed_slice(mut self) -> Result<Box<[T], A>, ReserveError<Self>> {
+        let base = match self.try_block_for_box() {
+            Ok(base) => base,
+            Err(error) => return Err(error.with(self)),
+        };
+        let (block, len) = self.elements.into_parts();
+        let values = ptr::slice_from_raw_parts_mut(base.as_ptr(), len);
+        // SAFETY: the slice's layout fits the block, which was handed over with its values.
+        Ok(unsafe { Box::from_raw_in(values, block.into_parts().1) })
+    }
+
+    /// Where the elements are, in a block that a box may free with their layout.
+    #[inline]
+    fn try_block_for_box(&mut self) -> Result<NonNull<T>, ReserveError> {
+        self.try_shrink_to(0)?;
+        let layout = Layout::for_value(self.as_slice());
+        // Unlike std's box, allocator-api2's frees even an empty block, so it needs a real one.
+        if layout.size() == 0 && !cfg!(feature = "nightly") {
+            let block = self.allocator().allocate(layout);
+            return Ok(block.map_err(|_| ReserveErrorKind::Refused(layout))?.cast());
+        }
+        Ok(self.elements.storage().base())
+    }
+
+    /// [`clone`](Clone::clone), or an error.
+    pub fn try_clone(&self) -> Result<Self, ReserveError>
+    where
+        T: Clone,
+        A: Clone,
+    {
+        let mut clone = self.try_sibling(self.len())?;
+        clone.try_extend_from_slice(self)?;
+        Ok(clone)
+    }
+}
+
+impl<T: Clone> From<&[T]> for Array<T> {
+    fn from(values: &[T]) -> Self {
+        Self::from_slice_in(values, Global)
+    }
+}
+
+impl<T: Clone, const N: usize> From<&[T; N]> for Array<T> {
+    fn from(values: &[T; N]) -> Self {
+        Self::from_slice_in(values, Global)
+    }
+}
+
+impl<T, const N: usize> From<[T; N]> for Array<T> {
+    fn from(values: [T; N]) -> Self {
+        let mut array = Self::with_capacity(N);
+        array.extend(values);
+        array
+    }
+}
+
+/// Moves the elements to a new block.
+impl<T> From<Vec<T>> for Array<T> {
+    fn from(values: Vec<T>) -> Self {
+        values.into_iter().collect()
+    }
+}
+
+/// Moves the elements to a new block.
+impl<T, A: Allocator, G: Growth> From<Array<T, A, G>> for Vec<T> {
+    fn from(array: Array<T, A, G>) -> Self {
+        array.into_iter().collect()
+    }
+}
+
+/// Gives the array back if its length is not `N`.
+impl<T, A: Allocator, G: Growth, const N: usize> TryFrom<Array<T, A, G>> for [T; N] {
+    type Error = Array<T, A, G>;
+
+    fn try_from(array: Array<T, A, G>) -> Result<Self, Self::Error> {
+        if array.len() != N {
+            return Err(array);
+        }
+        let mut values = array.into_iter();
+        Ok(core::array::from_fn(|_| values.next().expect("the length is N")))
+    }
+}

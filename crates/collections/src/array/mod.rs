@@ -1,0 +1,273 @@
+//! [`Array`] and its iterators.
+
+mod add;
+mod block;
+mod convert;
+mod iter;
+mod remove;
+mod traits;
+
+use core::mem::MaybeUninit;
+
+use mem_alloc::api::{Allocator, Global};
+
+use self::block::Block;
+pub use self::iter::IntoIter;
+pub use crate::elements::{Drain, ExtractIf, Rejected};
+use crate::elements::{Elements, Storage};
+use crate::error::{OrPanic, ReserveError};
+use crate::growth::{Double, Growth, Never};
+
+/// A growable array on allocator `A`, with [growth policy](crate::growth) `G`. Choose it wherever
+/// you would a `Vec`. A call that grows it copies every element, unless the allocator can grow the
+/// block in place.
+///
+/// An empty array has not allocated. A call that needs more room than it can get panics, and its
+/// `try_` form returns a [`ReserveError`] instead. Indices out of bounds panic in both forms.
+///
+/// ```
+/// use collections::Array;
+///
+/// let mut scores = Array::new();
+/// scores.extend([30, 10, 20]);
+/// scores.sort();
+/// assert_eq!(scores.pop(), Some(30));
+/// assert_eq!(scores, [10, 20]);
+/// ```
+pub struct Array<T, A: Allocator = Global, G: Growth = Double> {
+    elements: Elements<Block<T, A, G>>,
+}
+
+static_assertions::assert_eq_size!(Option<Array<u8>>, [usize; 3]);
+
+impl<T> Array<T> {
+    /// An empty array on the global allocator.
+    #[inline]
+    pub const fn new() -> Self {
+        Self::new_in(Global)
+    }
+
+    /// An empty array with room for at least `capacity` elements.
+    #[inline]
+    #[track_caller]
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self::with_capacity_in(capacity, Global)
+    }
+
+    /// [`with_capacity`](Self::with_capacity), or an error.
+    #[inline]
+    pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
+        Self::try_with_capacity_in(capacity, Global)
+    }
+}
+
+impl<T, A: Allocator> Array<T, A> {
+    /// An empty array on `allocator`.
+    #[inline]
+    pub const fn new_in(allocator: A) -> Self {
+        Self::on(Block::new(allocator))
+    }
+
+    /// An empty array on `allocator`, with room for at least `capacity` elements.
+    #[inline]
+    #[track_caller]
+    pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
+        Self::try_with_capacity_in(capacity, allocator).or_panic()
+    }
+
+    /// [`with_capacity_in`](Self::with_capacity_in), or an error.
+    #[inline]
+    pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+        Block::try_at_least(capacity, allocator).map(Self::on)
+    }
+}
+
+impl<T> Array<T, Global, Never> {
+    /// An empty array that holds exactly `capacity` elements and never grows.
+    #[track_caller]
+    pub fn fixed(capacity: usize) -> Self {
+        Self::fixed_in(capacity, Global)
+    }
+}
+
+impl<T, A: Allocator> Array<T, A, Never> {
+    /// [`fixed`](Array::fixed), on `allocator`.
+    #[track_caller]
+    pub fn fixed_in(capacity: usize, allocator: A) -> Self {
+        Self::try_fixed_in(capacity, allocator).or_panic()
+    }
+
+    /// [`fixed_in`](Self::fixed_in), or an error.
+    pub fn try_fixed_in(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+        Block::try_exactly(capacity, allocator).map(Self::on)
+    }
+}
+
+impl<T, A: Allocator, G: Growth> Array<T, A, G> {
+    #[inline]
+    const fn on(block: Block<T, A, G>) -> Self {
+        Self { elements: Elements::new(block) }
+    }
+
+    /// An empty array with room for `len` elements, on the same allocator. One that cannot grow
+    /// passes its whole capacity on.
+    fn try_sibling(&self, len: usize) -> Result<Self, ReserveError>
+    where
+        A: Clone,
+    {
+        let allocator = self.allocator().clone();
+        let block = match G::next_capacity(0, len.max(1), size_of::<T>()) {
+            Some(_) => Block::try_at_least(len, allocator),
+            None => Block::try_exactly(self.capacity(), allocator),
+        };
+        block.map(Self::on)
+    }
+
+    /// The same array under another growth policy. Nothing is copied.
+    ///
+    /// ```
+    /// use collections::{Array, growth::Add};
+    ///
+    /// let mut ids = Array::new().with_growth::<Add<100>>();
+    /// ids.push(1u32);
+    /// assert_eq!(ids.capacity(), 100);
+    /// ```
+    #[inline]
+    pub fn with_growth<H: Growth>(self) -> Array<T, A, H> {
+        let (block, len) = self.elements.into_parts();
+        let mut array = Array::on(block.with_growth());
+        // SAFETY: it is the same block, whose values `into_parts` handed over.
+        unsafe { array.set_len(len) };
+        array
+    }
+
+    /// The allocator.
+    #[inline]
+    pub const fn allocator(&self) -> &A {
+        self.elements.storage().allocator()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub const fn len(&self) -> usize {
+        self.elements.len()
+    }
+
+    /// Whether there are no elements.
+    #[inline]
+    pub const fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many elements fit without growing.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.elements.storage().capacity()
+    }
+
+    /// The elements.
+    #[inline]
+    pub fn as_slice(&self) -> &[T] {
+        self.elements.as_slice()
+    }
+
+    /// The elements, mutably.
+    #[inline]
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        self.elements.as_mut_slice()
+    }
+
+    /// A pointer to the whole capacity, valid until the array grows, shrinks or is dropped.
+    #[inline]
+    pub fn as_ptr(&self) -> *const T {
+        self.elements.storage().base().as_ptr()
+    }
+
+    /// [`as_ptr`](Self::as_ptr), for writing.
+    #[inline]
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.elements.storage().base().as_ptr()
+    }
+
+    /// The unused slots, to fill before a call to [`set_len`](Self::set_len).
+    #[inline]
+    pub fn spare_capacity_mut(&mut self) -> &mut [MaybeUninit<T>] {
+        self.elements.spare_mut()
+    }
+
+    /// Sets the length, without initialising or dropping anything.
+    ///
+    /// # Safety
+    ///
+    /// `len` is at most the capacity, and the first `len` slots are initialised.
+    #[inline]
+    pub unsafe fn set_len(&mut self, len: usize) {
+        // SAFETY: the caller promises the invariants of `Elements`.
+        unsafe { self.elements.set_len(len) }
+    }
+
+    /// Makes room for `additional` more elements, by the growth policy.
+    #[inline]
+    #[track_caller]
+    pub fn reserve(&mut self, additional: usize) {
+        self.try_reserve(additional).or_panic();
+    }
+
+    /// [`reserve`](Self::reserve), or an error that changes nothing.
+    #[inline]
+    pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
+        self.elements.try_reserve(additional)
+    }
+
+    /// Makes room for `additional` more elements, and asks the allocator for no more than that.
+    #[track_caller]
+    pub fn reserve_exact(&mut self, additional: usize) {
+        self.try_reserve_exact(additional).or_panic();
+    }
+
+    /// [`reserve_exact`](Self::reserve_exact), or an error that changes nothing.
+    pub fn try_reserve_exact(&mut self, additional: usize) -> Result<(), ReserveError> {
+        let len = self.len();
+        // SAFETY: growing keeps every slot.
+        unsafe { self.elements.storage_mut() }.try_fit(len, additional, true)
+    }
+
+    /// Gives the unused capacity back. If the allocator refuses, the array keeps it.
+    pub fn shrink_to_fit(&mut self) {
+        self.shrink_to(0);
+    }
+
+    /// Gives back the unused capacity above `capacity`. If the allocator refuses, the array keeps it.
+    pub fn shrink_to(&mut self, capacity: usize) {
+        let _ = self.try_shrink_to(capacity);
+    }
+
+    fn try_shrink_to(&mut self, capacity: usize) -> Result<(), ReserveError> {
+        let capacity = capacity.max(self.len());
+        // SAFETY: the slots below the length are kept.
+        unsafe { self.elements.storage_mut() }.try_shrink_to(capacity)
+    }
+}
+
+/// Makes an [`Array`](crate::Array), as `vec!` makes a `Vec`. A leading `in allocator;` says where.
+///
+/// ```
+/// use collections::array;
+/// use mem_alloc::api::Global;
+///
+/// assert_eq!(array![1, 2, 3], [1, 2, 3]);
+/// assert_eq!(array![in Global; 'x'; 2], ['x', 'x']);
+/// ```
+#[macro_export]
+macro_rules! array {
+    (in $allocator:expr $(;)?) => { $crate::Array::new_in($allocator) };
+    (in $allocator:expr; $value:expr; $len:expr) => {
+        $crate::Array::from_elem_in($value, $len, $allocator)
+    };
+    (in $allocator:expr; $($value:expr),+ $(,)?) => {
+        $crate::Array::from_iter_in([$($value),+], $allocator)
+    };
+    () => { $crate::Array::new() };
+    ($value:expr; $len:expr) => { $crate::Array::from_elem($value, $len) };
+    ($($value:expr),+ $(,)?) => { $crate::Array::from([$($value),+]) };
+}

@@ -1,0 +1,231 @@
+//! Adding values. Numbers in `SAFETY` comments are the parent module's invariants.
+
+use core::iter::{self, Chain, Once};
+use core::ops::Range;
+use core::ptr::{self, NonNull};
+use core::slice;
+
+use super::{Elements, Storage, out_of_bounds};
+use crate::ReserveError;
+
+/// What did not fit of an iterator `I`: the rejected item, then those not yet taken.
+pub type Rejected<I> = Chain<Once<<I as IntoIterator>::Item>, <I as IntoIterator>::IntoIter>;
+
+impl<T, S: Storage<Item = T>> Elements<S> {
+    #[inline]
+    pub(crate) fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
+        if additional <= self.spare_len() {
+            return Ok(());
+        }
+        // SAFETY: the spare slots are too few, and `len` is within the capacity (1).
+        unsafe { self.storage.try_grow(self.len, additional) }
+    }
+
+    #[inline]
+    pub(crate) fn try_push(&mut self, value: T) -> Result<(), ReserveError<T>> {
+        let len = self.len;
+        if len == self.storage.capacity() {
+            // SAFETY: there is no spare slot.
+            if let Err(error) = unsafe { self.storage.try_grow(len, 1) } {
+                return Err(error.with(value));
+            }
+        }
+        // SAFETY: slot `len` now exists, and is spare (2).
+        unsafe { self.storage.base().add(len).write(value) };
+        self.len = len + 1;
+        Ok(())
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn try_insert(&mut self, index: usize, value: T) -> Result<(), ReserveError<T>> {
+        if let Err(error) = self.try_reserve_at(index, 1) {
+            return Err(error.with(value));
+        }
+        // SAFETY: the index and the room were just checked, and the slot is filled at once.
+        unsafe { self.open(index, 1).write(value) };
+        Ok(())
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn try_insert_copies(&mut self, index: usize, from: &[T]) -> Result<(), ReserveError>
+    where
+        T: Copy,
+    {
+        self.try_reserve_at(index, from.len())?;
+        // SAFETY: as in `try_insert`. `from` cannot overlap slots that are borrowed mutably.
+        unsafe {
+            ptr::copy_nonoverlapping(
+                from.as_ptr(),
+                self.open(index, from.len()).as_ptr(),
+                from.len(),
+            );
+        }
+        Ok(())
+    }
+
+    #[inline]
+    #[track_caller]
+    fn try_reserve_at(&mut self, index: usize, count: usize) -> Result<(), ReserveError> {
+        if index > self.len {
+            out_of_bounds(index, self.len);
+        }
+        self.try_reserve(count)
+    }
+
+    /// Shifts the values from `index` up by `count`, and returns the first vacated slot.
+    ///
+    /// # Safety
+    ///
+    /// `index <= len` and `count` slots are spare. The caller fills the vacated slots before
+    /// anything can panic.
+    #[inline]
+    unsafe fn open(&mut self, index: usize, count: usize) -> NonNull<T> {
+        // SAFETY: both ranges end within `len + count`, which the caller says is in the storage.
+        unsafe {
+            let slot = self.storage.base().add(index);
+            slot.copy_to(slot.add(count), self.len - index);
+            self.len += count;
+            slot
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_extend_copies(&mut self, from: &[T]) -> Result<(), ReserveError>
+    where
+        T: Copy,
+    {
+        self.try_reserve(from.len())?;
+        let len = self.len;
+        // SAFETY: that many slots are spare, so `from` does not overlap them (2).
+        unsafe { ptr::copy_nonoverlapping(from.as_ptr(), self.end().as_ptr(), from.len()) };
+        self.len = len + from.len();
+        Ok(())
+    }
+
+    /// Appends `make(0)` to `make(count - 1)`, or nothing if they would not all fit.
+    #[inline]
+    pub(crate) fn try_extend_with(
+        &mut self,
+        count: usize,
+        mut make: impl FnMut(usize) -> T,
+    ) -> Result<(), ReserveError> {
+        self.try_reserve(count)?;
+        let mut writer = self.writer();
+        for index in 0..count {
+            // SAFETY: `count` slots were reserved.
+            unsafe { writer.write(make(index)) };
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn try_extend_from_within(&mut self, range: Range<usize>) -> Result<(), ReserveError>
+    where
+        T: Clone,
+    {
+        let count = self.as_slice()[range.clone()].len();
+        self.try_reserve(count)?;
+        // SAFETY: the range is initialised (2). Room is reserved, so the call below does not move
+        // it, and writes only to spare slots.
+        let from =
+            unsafe { slice::from_raw_parts(self.storage.base().add(range.start).as_ptr(), count) };
+        self.try_extend_with(count, |index| from[index].clone())
+    }
+
+    #[inline]
+    pub(crate) fn try_extend<I>(&mut self, items: I) -> Result<(), ReserveError<Rejected<I>>>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        let mut items = items.into_iter();
+        while let Some(item) = items.next() {
+            // The hint may be wrong, so only a lack of room for this very item is an error.
+            let _ = self.try_reserve(items.size_hint().0.saturating_add(1));
+            if let Err(error) = self.try_push(item) {
+                return Err(error.map(|item| iter::once(item).chain(items)));
+            }
+            let spare = self.spare_len();
+            let mut writer = self.writer();
+            for _ in 0..spare {
+                let Some(item) = items.next() else { return Ok(()) };
+                // SAFETY: the loop runs once for each spare slot.
+                unsafe { writer.write(item) };
+            }
+        }
+        Ok(())
+    }
+
+    /// Inserts `items` at `index`. If that stops early, those taken so far are in place.
+    pub(crate) fn try_insert_all<I>(
+        &mut self,
+        index: usize,
+        items: I,
+    ) -> Result<(), ReserveError<Rejected<I>>>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        struct RotateOnDrop<'a, S: Storage> {
+            elements: &'a mut Elements<S>,
+            tail: Range<usize>,
+        }
+
+        impl<S: Storage> Drop for RotateOnDrop<'_, S> {
+            fn drop(&mut self) {
+                self.elements.as_mut_slice()[self.tail.start..].rotate_left(self.tail.len());
+            }
+        }
+
+        let guard = RotateOnDrop { tail: index..self.len, elements: self };
+        guard.elements.try_extend(items)
+    }
+
+    /// Moves the values of `from`, starting at `start`, to the end of this sequence.
+    #[inline]
+    pub(crate) fn try_take_tail(
+        &mut self,
+        from: &mut Elements<impl Storage<Item = T>>,
+        start: usize,
+    ) -> Result<(), ReserveError> {
+        let count = from.as_slice()[start..].len();
+        self.try_reserve(count)?;
+        // SAFETY: the source is initialised (2), the destination spare, and the storages distinct.
+        // The lengths below hand the values over.
+        unsafe { from.storage.base().add(start).copy_to_nonoverlapping(self.end(), count) };
+        from.len = start;
+        self.len += count;
+        Ok(())
+    }
+
+    #[inline]
+    fn writer(&mut self) -> Writer<'_, T> {
+        Writer { base: self.storage.base(), written: self.len, len: &mut self.len }
+    }
+}
+
+/// Fills spare slots. It counts in a local that no write can alias, and stores the length on drop.
+struct Writer<'a, T> {
+    base: NonNull<T>,
+    written: usize,
+    len: &'a mut usize,
+}
+
+impl<T> Writer<'_, T> {
+    /// # Safety
+    ///
+    /// A spare slot must be left.
+    #[inline]
+    unsafe fn write(&mut self, value: T) {
+        // SAFETY: the caller says that this slot exists.
+        unsafe { self.base.add(self.written).write(value) };
+        self.written += 1;
+    }
+}
+
+impl<T> Drop for Writer<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        *self.len = self.written;
+    }
+}

@@ -1,0 +1,116 @@
+//! The error of every container that could not make room.
+
+use core::fmt;
+
+use mem_alloc::api::Layout;
+
+/// Why a container could not make room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReserveErrorKind {
+    /// The size needed is more than any block can have.
+    Overflow,
+    /// The container's capacity is fixed, and it would need a block of this layout.
+    Fixed(Layout),
+    /// The allocator refused a block of this layout.
+    Refused(Layout),
+}
+
+/// A container could not make room. Holds the value that it had to reject, if there was one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ReserveError<T = ()> {
+    kind: ReserveErrorKind,
+    value: T,
+}
+
+impl<T> ReserveError<T> {
+    /// Why there was no room.
+    pub fn kind(&self) -> ReserveErrorKind {
+        self.kind
+    }
+
+    /// The block that was needed, or `None` if its size overflows.
+    pub fn layout(&self) -> Option<Layout> {
+        match self.kind {
+            ReserveErrorKind::Overflow => None,
+            ReserveErrorKind::Fixed(layout) | ReserveErrorKind::Refused(layout) => Some(layout),
+        }
+    }
+
+    /// Gives the rejected value back.
+    pub fn into_value(self) -> T {
+        self.value
+    }
+
+    /// Drops the rejected value, so that the error can outlive it or be sent elsewhere.
+    pub fn without_value(self) -> ReserveError {
+        self.kind.into()
+    }
+
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> ReserveError<U> {
+        ReserveError { kind: self.kind, value: convert(self.value) }
+    }
+}
+
+impl ReserveError {
+    pub(crate) fn with<T>(self, value: T) -> ReserveError<T> {
+        ReserveError { kind: self.kind, value }
+    }
+}
+
+impl From<ReserveErrorKind> for ReserveError {
+    #[inline]
+    fn from(kind: ReserveErrorKind) -> Self {
+        Self { kind, value: () }
+    }
+}
+
+impl fmt::Display for ReserveErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (cause, layout) = match self {
+            Self::Overflow => {
+                return f.write_str("capacity overflow: the container's size cannot be addressed");
+            }
+            Self::Fixed(layout) => ("the container's capacity is fixed", layout),
+            Self::Refused(layout) => ("the container's allocator is out of memory", layout),
+        };
+        write!(f, "{cause}: asked for {} bytes aligned to {}", layout.size(), layout.align())
+    }
+}
+
+impl<T> fmt::Display for ReserveError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}
+
+impl<T> fmt::Debug for ReserveError<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReserveError").field("kind", &self.kind).finish_non_exhaustive()
+    }
+}
+
+impl<T> core::error::Error for ReserveError<T> {}
+
+/// Turns a `try_` call into its plain form.
+pub(crate) trait OrPanic<T> {
+    fn or_panic(self) -> T;
+}
+
+impl<T, V> OrPanic<T> for Result<T, ReserveError<V>> {
+    #[inline(always)]
+    #[track_caller]
+    fn or_panic(self) -> T {
+        match self {
+            Ok(value) => value,
+            Err(error) => no_room(error.kind),
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn no_room(kind: ReserveErrorKind) -> ! {
+    panic!("{kind}")
+}
