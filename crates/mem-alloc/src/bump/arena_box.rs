@@ -1,0 +1,86 @@
+//! The owner of a value in an arena.
+//!
+//! Invariant:
+//! 1. `value` points to a valid value that only this box reaches, in bytes that last for `'a`.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+
+/// A value in an arena that is dropped with this owner. Its bytes go back with the arena's next
+/// rewind, which is why a rewind never has to run a destructor.
+///
+/// ```
+/// let stack = mem_alloc::Stack::with_capacity(1024);
+/// let mut names = stack.alloc_box(vec!["ant"]);
+/// names.push("bee");
+/// assert_eq!(*names, ["ant", "bee"]);
+/// ```
+pub struct ArenaBox<'a, T: ?Sized> {
+    value: NonNull<T>,
+    owns: PhantomData<(&'a (), T)>,
+}
+
+// SAFETY: the box owns the value (1) and never touches the arena.
+unsafe impl<T: ?Sized + Send> Send for ArenaBox<'_, T> {}
+// SAFETY: a shared box gives only `&T`.
+unsafe impl<T: ?Sized + Sync> Sync for ArenaBox<'_, T> {}
+
+impl<T: ?Sized> ArenaBox<'_, T> {
+    /// # Safety
+    ///
+    /// Invariant 1.
+    #[inline(always)]
+    pub(super) unsafe fn new(value: NonNull<T>) -> Self {
+        Self { value, owns: PhantomData }
+    }
+}
+
+impl<T> ArenaBox<'_, T> {
+    /// Moves the value out of the arena.
+    #[inline]
+    pub fn into_inner(this: Self) -> T {
+        // SAFETY: the value is ours (1), and the box will not drop it.
+        unsafe { ManuallyDrop::new(this).value.read() }
+    }
+}
+
+impl<T: ?Sized> Drop for ArenaBox<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the value is ours (1) and is not used again.
+        unsafe { self.value.drop_in_place() }
+    }
+}
+
+impl<T: ?Sized> Deref for ArenaBox<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: invariant 1.
+        unsafe { self.value.as_ref() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for ArenaBox<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: invariant 1.
+        unsafe { self.value.as_mut() }
+    }
+}
+
+impl<T: ?Sized + fmt::Debug> fmt::Debug for ArenaBox<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        T::fmt(self, f)
+    }
+}
+
+impl<T: ?Sized + fmt::Display> fmt::Display for ArenaBox<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        T::fmt(self, f)
+    }
+}

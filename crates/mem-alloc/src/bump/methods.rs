@@ -1,0 +1,162 @@
+//! The typed calls that every arena has.
+
+/// Expands to the `alloc` family, inside the `impl` of a type that has
+/// `fn arena(&self) -> &'out impl Arena`. The results live for `'out`.
+macro_rules! arena_methods {
+    ($out:lifetime) => {
+        /// Moves `value` into the arena.
+        ///
+        /// A type that needs dropping does not compile: use [`alloc_box`](Self::alloc_box).
+        ///
+        /// # Panics
+        ///
+        /// If there is no room, as does every `alloc` call that has a `try_` form.
+        #[inline(always)]
+        #[track_caller]
+        pub fn alloc<T>(&self, value: T) -> &$out mut T {
+            $crate::bump::values::value(self.arena(), value)
+        }
+
+        /// As [`alloc`](Self::alloc), but no room is an error that gives the value back.
+        #[inline(always)]
+        pub fn try_alloc<T>(&self, value: T) -> Result<&$out mut T, $crate::AllocError<T>> {
+            $crate::bump::values::try_value(self.arena(), value)
+        }
+
+        /// Takes the room first and then makes the value, which helps the compiler to build a
+        /// large one in place.
+        #[inline(always)]
+        #[track_caller]
+        pub fn alloc_with<T>(&self, make: impl FnOnce() -> T) -> &$out mut T {
+            $crate::error::or_panic::<_, ()>(self.try_alloc_with(|| Ok(make())))
+        }
+
+        /// As [`alloc_with`](Self::alloc_with), but no room is an error, and `make` may fail too.
+        /// If it fails or panics the room is given back, unless `make` allocated after it.
+        #[inline(always)]
+        pub fn try_alloc_with<T, E: From<$crate::AllocError>>(
+            &self,
+            make: impl FnOnce() -> Result<T, E>,
+        ) -> Result<&$out mut T, E> {
+            $crate::bump::values::try_with(self.arena(), make)
+        }
+
+        /// Moves `value` into the arena, behind an owner that drops it.
+        #[inline(always)]
+        #[track_caller]
+        pub fn alloc_box<T>(&self, value: T) -> $crate::ArenaBox<$out, T> {
+            $crate::error::or_panic(self.try_alloc_box(value))
+        }
+
+        /// As [`alloc_box`](Self::alloc_box), but no room is an error that gives the value back.
+        #[inline(always)]
+        pub fn try_alloc_box<T>(
+            &self,
+            value: T,
+        ) -> Result<$crate::ArenaBox<$out, T>, $crate::AllocError<T>> {
+            $crate::bump::values::try_box(self.arena(), value)
+        }
+
+        /// Copies a slice into the arena.
+        #[inline]
+        #[track_caller]
+        pub fn alloc_slice<T: Copy>(&self, values: &[T]) -> &$out mut [T] {
+            $crate::error::or_panic(self.try_alloc_slice(values))
+        }
+
+        /// As [`alloc_slice`](Self::alloc_slice), but no room is an error.
+        #[inline]
+        pub fn try_alloc_slice<T: Copy>(
+            &self,
+            values: &[T],
+        ) -> Result<&$out mut [T], $crate::AllocError> {
+            $crate::bump::values::try_slice(self.arena(), values)
+        }
+
+        /// Collects values into a slice: `alloc_iter(repeat_n(0, n))`, `alloc_iter((0..n).map(f))`.
+        /// When the length is not known, use a vector on this arena.
+        ///
+        /// # Panics
+        ///
+        /// If there is no room, or the iterator is longer than its `len`.
+        #[inline]
+        #[track_caller]
+        pub fn alloc_iter<I>(&self, values: I) -> &$out mut [I::Item]
+        where
+            I: IntoIterator<IntoIter: ExactSizeIterator>,
+        {
+            $crate::error::or_panic(self.try_alloc_iter(values))
+        }
+
+        /// As [`alloc_iter`](Self::alloc_iter), but no room is an error that gives the iterator
+        /// back unused.
+        #[inline]
+        #[track_caller]
+        pub fn try_alloc_iter<I>(
+            &self,
+            values: I,
+        ) -> Result<&$out mut [I::Item], $crate::AllocError<I::IntoIter>>
+        where
+            I: IntoIterator<IntoIter: ExactSizeIterator>,
+        {
+            $crate::bump::values::try_iter(self.arena(), values.into_iter())
+        }
+
+        /// As [`alloc_iter`](Self::alloc_iter), behind an owner that drops the values.
+        #[inline]
+        #[track_caller]
+        pub fn alloc_box_iter<I>(&self, values: I) -> $crate::ArenaBox<$out, [I::Item]>
+        where
+            I: IntoIterator<IntoIter: ExactSizeIterator>,
+        {
+            $crate::error::or_panic(self.try_alloc_box_iter(values))
+        }
+
+        /// As [`alloc_box_iter`](Self::alloc_box_iter), but no room is an error that gives the
+        /// iterator back unused.
+        #[inline]
+        #[track_caller]
+        pub fn try_alloc_box_iter<I>(
+            &self,
+            values: I,
+        ) -> Result<$crate::ArenaBox<$out, [I::Item]>, $crate::AllocError<I::IntoIter>>
+        where
+            I: IntoIterator<IntoIter: ExactSizeIterator>,
+        {
+            $crate::bump::values::try_box_iter(self.arena(), values.into_iter())
+        }
+
+        /// Copies a string into the arena.
+        #[inline]
+        #[track_caller]
+        pub fn alloc_str(&self, text: &str) -> &$out mut str {
+            $crate::error::or_panic(self.try_alloc_str(text))
+        }
+
+        /// As [`alloc_str`](Self::alloc_str), but no room is an error.
+        #[inline]
+        pub fn try_alloc_str(&self, text: &str) -> Result<&$out mut str, $crate::AllocError> {
+            $crate::bump::values::try_str(self.arena(), text)
+        }
+
+        /// Formats text into the arena: `alloc_fmt(format_args!("{hp} hp"))`.
+        ///
+        /// # Panics
+        ///
+        /// If there is no room, or a formatting trait returns an error of its own.
+        #[track_caller]
+        pub fn alloc_fmt(&self, arguments: core::fmt::Arguments<'_>) -> &$out mut str {
+            $crate::error::or_panic(self.try_alloc_fmt(arguments))
+        }
+
+        /// As [`alloc_fmt`](Self::alloc_fmt), but no room is an error.
+        #[track_caller]
+        pub fn try_alloc_fmt(
+            &self,
+            arguments: core::fmt::Arguments<'_>,
+        ) -> Result<&$out mut str, $crate::AllocError> {
+            $crate::bump::values::try_fmt(self.arena(), arguments)
+        }
+    };
+}
+pub(crate) use arena_methods;

@@ -1,0 +1,314 @@
+//! Putting values, slices and text into any arena.
+//!
+//! User code (an initialiser, an iterator, a `Display`) may allocate from the same arena or panic
+//! at any point, so each function claims its block first and keeps no copy of the cursor's state.
+//!
+//! Invariants:
+//! 1. A result borrows the arena for `'a`, for which `Arena`'s contract keeps its block valid.
+//! 2. A [`Filling`] owns a block for `capacity` values, of which the first `len` are built.
+#![allow(clippy::mut_from_ref, reason = "each call returns a new block")]
+
+use core::alloc::Layout;
+use core::fmt;
+use core::mem::{ManuallyDrop, needs_drop};
+use core::ptr::NonNull;
+
+use super::{Arena, ArenaBox, allocator};
+use crate::{AllocError, Cause};
+
+/// Fails the build if dropping a `T` does anything.
+#[inline(always)]
+pub(crate) const fn assert_no_drop<T: ?Sized>() {
+    const {
+        assert!(
+            !needs_drop::<T>(),
+            "an arena would never drop this type: use `alloc_box`, which returns an owner"
+        );
+    }
+}
+
+#[inline(always)]
+fn claim<T>(arena: &impl Arena) -> Result<NonNull<T>, AllocError> {
+    if size_of::<T>() == 0 {
+        return Ok(NonNull::dangling());
+    }
+    match arena.cursor().bump_for::<T>() {
+        Some(block) => Ok(block.cast()),
+        None => match allocator::allocate_slow(arena, Layout::new::<T>()) {
+            Ok(block) => Ok(block.cast()),
+            Err(cause) => Err(error::<T>(arena, cause, 1)),
+        },
+    }
+}
+
+/// [`claim`] for the plain forms, whose slow path is one call that keeps no error alive.
+#[inline(always)]
+#[track_caller]
+fn claim_or_panic<T>(arena: &impl Arena) -> NonNull<T> {
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn slow(arena: &impl Arena, layout: Layout) -> NonNull<u8> {
+        match allocator::allocate_slow(arena, layout) {
+            Ok(block) => block,
+            Err(cause) => crate::error::fail(arena.error(cause, layout.size(), layout.align())),
+        }
+    }
+
+    if size_of::<T>() == 0 {
+        return NonNull::dangling();
+    }
+    match arena.cursor().bump_for::<T>() {
+        Some(block) => block.cast(),
+        None => slow(arena, Layout::new::<T>()).cast(),
+    }
+}
+
+#[inline(always)]
+fn claim_array<T>(arena: &impl Arena, len: usize) -> Result<NonNull<T>, AllocError> {
+    let layout = Layout::array::<T>(len).map_err(|_| Cause::SizeOverflow);
+    match layout.and_then(|layout| allocator::allocate(arena, layout)) {
+        Ok(block) => Ok(block.cast()),
+        Err(cause) => Err(error::<T>(arena, cause, len)),
+    }
+}
+
+#[cold]
+fn error<T>(arena: &impl Arena, cause: Cause, len: usize) -> AllocError {
+    arena.error(cause, size_of::<T>().saturating_mul(len), align_of::<T>())
+}
+
+/// A block whose values are being built. Dropping it drops them and frees the block.
+struct Filling<'a, A: Arena, T> {
+    arena: &'a A,
+    start: NonNull<T>,
+    len: usize,
+    capacity: usize,
+}
+
+impl<'a, A: Arena, T> Filling<'a, A, T> {
+    /// # Safety
+    ///
+    /// `start` is a new block of `arena` for `capacity` values.
+    #[inline(always)]
+    unsafe fn new(arena: &'a A, start: NonNull<T>, capacity: usize) -> Self {
+        Self { arena, start, len: 0, capacity }
+    }
+
+    /// # Safety
+    ///
+    /// `len < capacity`.
+    #[inline(always)]
+    unsafe fn push(&mut self, value: T) {
+        // SAFETY: the slot is in the block and is not built yet (2).
+        unsafe { self.start.add(self.len).write(value) };
+        self.len += 1;
+    }
+
+    /// Frees the part of the block that holds no value.
+    #[inline(always)]
+    fn cut(&self) {
+        let size = size_of::<T>();
+        // SAFETY: the block is ours and is dead after its first `len` values (2).
+        unsafe { self.arena.cursor().cut(self.start.cast(), self.capacity * size, self.len * size) }
+    }
+
+    #[inline(always)]
+    fn finish(self) -> NonNull<[T]> {
+        let this = ManuallyDrop::new(self);
+        if this.len < this.capacity {
+            this.cut();
+        }
+        NonNull::slice_from_raw_parts(this.start, this.len)
+    }
+}
+
+impl<A: Arena, T> Drop for Filling<'_, A, T> {
+    fn drop(&mut self) {
+        // SAFETY: exactly these values are built, and they are ours (2).
+        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).drop_in_place() };
+        self.len = 0;
+        self.cut();
+    }
+}
+
+#[inline(always)]
+#[track_caller]
+pub(crate) fn value<T>(arena: &impl Arena, value: T) -> &mut T {
+    assert_no_drop::<T>();
+    let mut block = claim_or_panic::<T>(arena);
+    // SAFETY: the block is new, fits a `T` and outlives the borrow (1).
+    unsafe {
+        block.write(value);
+        block.as_mut()
+    }
+}
+
+#[inline(always)]
+pub(crate) fn try_place<T>(arena: &impl Arena, value: T) -> Result<NonNull<T>, AllocError<T>> {
+    match claim::<T>(arena) {
+        Ok(block) => {
+            // SAFETY: the block is new and fits a `T`.
+            unsafe { block.write(value) };
+            Ok(block)
+        }
+        Err(error) => Err(error.with_value(value)),
+    }
+}
+
+#[inline(always)]
+pub(crate) fn try_value<T>(arena: &impl Arena, value: T) -> Result<&mut T, AllocError<T>> {
+    assert_no_drop::<T>();
+    // SAFETY: the value is built, has no other owner and outlives the borrow (1).
+    try_place(arena, value).map(|mut block| unsafe { block.as_mut() })
+}
+
+#[inline(always)]
+pub(crate) fn try_box<T>(arena: &impl Arena, value: T) -> Result<ArenaBox<'_, T>, AllocError<T>> {
+    // SAFETY: the value is built, has no other owner and outlives the borrow (1).
+    try_place(arena, value).map(|block| unsafe { ArenaBox::new(block) })
+}
+
+#[inline(always)]
+pub(crate) fn try_with<T, E: From<AllocError>>(
+    arena: &impl Arena,
+    make: impl FnOnce() -> Result<T, E>,
+) -> Result<&mut T, E> {
+    assert_no_drop::<T>();
+    // SAFETY: the block is new and holds one value, which is pushed once and outlives the
+    // borrow (1).
+    unsafe {
+        let mut filling = Filling::new(arena, claim::<T>(arena)?, 1);
+        filling.push(make()?);
+        Ok(filling.finish().cast().as_mut())
+    }
+}
+
+#[inline(always)]
+pub(crate) fn try_slice<'a, T: Copy>(
+    arena: &'a impl Arena,
+    source: &[T],
+) -> Result<&'a mut [T], AllocError> {
+    let start = claim_array::<T>(arena, source.len())?;
+    // SAFETY: the block is new, so it is apart from `source`, and it outlives the borrow (1).
+    unsafe {
+        start.as_ptr().copy_from_nonoverlapping(source.as_ptr(), source.len());
+        Ok(NonNull::slice_from_raw_parts(start, source.len()).as_mut())
+    }
+}
+
+#[inline(always)]
+pub(crate) fn try_str<'a>(arena: &'a impl Arena, text: &str) -> Result<&'a mut str, AllocError> {
+    // SAFETY: the bytes are a copy of a `str`.
+    try_slice(arena, text.as_bytes()).map(|bytes| unsafe { str::from_utf8_unchecked_mut(bytes) })
+}
+
+#[inline]
+#[track_caller]
+fn try_collect<I: ExactSizeIterator>(
+    arena: &impl Arena,
+    mut values: I,
+) -> Result<NonNull<[I::Item]>, AllocError<I>> {
+    let len = values.len();
+    let mut filling = match claim_array::<I::Item>(arena, len) {
+        // SAFETY: the block is new and holds `len` values.
+        Ok(start) => unsafe { Filling::new(arena, start, len) },
+        Err(error) => return Err(error.with_value(values)),
+    };
+    while filling.len < len {
+        let Some(value) = values.next() else { break };
+        // SAFETY: the loop's condition.
+        unsafe { filling.push(value) };
+    }
+    assert!(filling.len < len || values.next().is_none(), "the iterator is longer than its `len`");
+    // If its destructor panics, the values must still have an owner.
+    drop(values);
+    Ok(filling.finish())
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn try_iter<I: ExactSizeIterator>(
+    arena: &impl Arena,
+    values: I,
+) -> Result<&mut [I::Item], AllocError<I>> {
+    assert_no_drop::<I::Item>();
+    // SAFETY: the values are built, have no other owner and outlive the borrow (1).
+    try_collect(arena, values).map(|mut slice| unsafe { slice.as_mut() })
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn try_box_iter<I: ExactSizeIterator>(
+    arena: &impl Arena,
+    values: I,
+) -> Result<ArenaBox<'_, [I::Item]>, AllocError<I>> {
+    // SAFETY: the values are built, have no other owner and outlive the borrow (1).
+    try_collect(arena, values).map(|slice| unsafe { ArenaBox::new(slice) })
+}
+
+/// Text being formatted: whole `str`s, one after another.
+struct Text<'a, A: Arena> {
+    bytes: Filling<'a, A, u8>,
+    refusal: Option<AllocError>,
+}
+
+impl<A: Arena> Text<'_, A> {
+    fn grow_to(&mut self, capacity: usize) -> Result<(), Cause> {
+        let bytes = &mut self.bytes;
+        let layout = |len| Layout::array::<u8>(len).map_err(|_| Cause::SizeOverflow);
+        let (old, new) = (layout(bytes.capacity)?, layout(capacity)?);
+        // SAFETY: the block is ours and has the old layout (2); callers only ever enlarge it.
+        bytes.start = unsafe { allocator::grow(bytes.arena, bytes.start, old, new) }?;
+        bytes.capacity = capacity;
+        Ok(())
+    }
+
+    fn reserve(&mut self, needed: usize) -> Result<(), Cause> {
+        let Filling { arena, start, capacity, .. } = self.bytes;
+        if needed <= capacity {
+            return Ok(());
+        }
+        // Growth in place is free. A `Display` that allocates forces moves, which must be rare.
+        let must_move = !arena.cursor().is_last(start, capacity);
+        if must_move && self.grow_to(needed.max(capacity * 2)).is_ok() {
+            return Ok(());
+        }
+        self.grow_to(needed)
+    }
+}
+
+impl<A: Arena> fmt::Write for Text<'_, A> {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        let needed = self.bytes.len + piece.len();
+        if let Err(cause) = self.reserve(needed) {
+            self.refusal = Some(error::<u8>(self.bytes.arena, cause, needed));
+            return Err(fmt::Error);
+        }
+        // SAFETY: the block has room up to `needed`, and `piece` cannot borrow from it (2).
+        unsafe {
+            let end = self.bytes.start.add(self.bytes.len).as_ptr();
+            end.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
+        }
+        self.bytes.len = needed;
+        Ok(())
+    }
+}
+
+#[track_caller]
+pub(crate) fn try_fmt<'a>(
+    arena: &'a impl Arena,
+    arguments: fmt::Arguments<'_>,
+) -> Result<&'a mut str, AllocError> {
+    // SAFETY: the block is new and empty.
+    let bytes = unsafe { Filling::new(arena, claim_array(arena, 0)?, 0) };
+    let mut text = Text { bytes, refusal: None };
+    let written = fmt::write(&mut text, arguments);
+    // A `Display` may swallow the writer's error, so the refusal decides.
+    if let Some(refusal) = text.refusal {
+        return Err(refusal);
+    }
+    assert!(written.is_ok(), "a formatting trait returned an error of its own");
+    // SAFETY: the bytes are whole `str`s, have no other owner and outlive the borrow (1).
+    Ok(unsafe { str::from_utf8_unchecked_mut(text.bytes.finish().as_mut()) })
+}

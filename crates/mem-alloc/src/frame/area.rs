@@ -1,0 +1,100 @@
+//! The memory of one frame. Cursors claim it in chunks, so that several can share it.
+//!
+//! ```text
+//! 0                       claimed                 len
+//! | chunk | chunk | chunk | unclaimed             |
+//! ```
+//!
+//! Invariants:
+//! 1. Each byte below `claimed` is committed and belongs to exactly one cursor.
+//! 2. `claimed` is a multiple of a grain, or is `len`.
+//! 3. `claimed` falls only when the owner of the highest chunk gives back its unused end, or
+//!    through `&mut self`.
+
+use core::alloc::Layout;
+
+use crate::Cause;
+use crate::backing::{Extent, Span};
+use crate::bump::Cursor;
+use crate::sync::{AtomicUsize, Ordering};
+
+/// Large enough that claiming is rare, small enough that little is stranded in a cursor.
+const LARGEST_CHUNK: usize = 64 << 10;
+/// A chunk takes no more than this share of what is left, so no cursor starves the others.
+const CHUNK_SHARE: usize = 16;
+
+#[derive(Debug)]
+pub(super) struct Area {
+    extent: Extent,
+    claimed: AtomicUsize,
+}
+
+impl Area {
+    /// # Safety
+    ///
+    /// `span` is this area's alone for as long as the area is used.
+    pub(super) unsafe fn new(span: Span) -> Self {
+        Self { extent: Extent::new(span), claimed: AtomicUsize::new(0) }
+    }
+
+    #[inline]
+    pub(super) fn extent(&self) -> &Extent {
+        &self.extent
+    }
+
+    /// A cursor with no room yet. It must not be used after the next [`clear`](Self::clear).
+    #[inline]
+    pub(super) fn cursor(&self) -> Cursor {
+        Cursor::new(self.extent.span())
+    }
+
+    #[inline]
+    pub(super) fn base(&self) -> usize {
+        self.extent.base().addr().get()
+    }
+
+    #[inline]
+    pub(super) fn claimed(&self) -> usize {
+        self.claimed.load(Ordering::Relaxed)
+    }
+
+    /// Claims a chunk with room for `layout`. If nothing was claimed since the cursor's last
+    /// chunk, that one is extended, so a lone cursor wastes nothing.
+    ///
+    /// # Safety
+    ///
+    /// `cursor` is from [`cursor`](Self::cursor), since the last `clear`.
+    pub(super) unsafe fn make_room(&self, cursor: &Cursor, layout: Layout) -> Result<(), Cause> {
+        let (base, len) = (self.base(), self.extent.len());
+        let mut claimed = self.claimed();
+        loop {
+            let top = if base + claimed == cursor.limit() { cursor.top() } else { base + claimed };
+            let needed = Cursor::end_of(top, layout).ok_or(Cause::Full)? - base;
+            if needed > len {
+                return Err(Cause::Full);
+            }
+            let chunk = ((len - claimed) / CHUNK_SHARE).min(LARGEST_CHUNK);
+            let end = needed.max(claimed + chunk).next_multiple_of(Span::ALIGN).min(len);
+            if !self.extent.commit(end) {
+                return Err(Cause::BackingRefused);
+            }
+            // Acquire: another cursor may have written these bytes and given them back.
+            match self.claimed.compare_exchange(claimed, end, Ordering::Acquire, Ordering::Relaxed)
+            {
+                Ok(_) => {
+                    // SAFETY: the exchange made `claimed..end` ours (1), and it follows the
+                    // cursor's own room or starts at a grain (2), or is empty.
+                    unsafe { cursor.move_to(top.next_multiple_of(Span::ALIGN), base + end) };
+                    return Ok(());
+                }
+                Err(now) => claimed = now,
+            }
+        }
+    }
+
+    /// Frees every chunk.
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.claimed.store(0, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,209 @@
+//! References to frame data that outlive a borrow.
+//!
+//! Invariants:
+//! 1. `value` points to a built value that nothing can change or free, other than through its own
+//!    interior mutability, until the area that holds it loses the stamp `stamp`.
+//! 2. A stamp names one use of one area. It is never given out again in this process.
+//! 3. `T` is `Send + Sync + 'static`, needs no drop, and is invariant.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use super::FrameRing;
+use crate::api::Box;
+use crate::bump::values::assert_no_drop;
+use crate::{Backing, unique};
+
+/// One use of one area, with the area's index in its low bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp(u64);
+
+impl Stamp {
+    /// How many areas a stamp can tell apart.
+    pub(super) const AREAS: usize = 1 << unique::SPARE_BITS;
+
+    pub(super) fn new(area: usize) -> Self {
+        debug_assert!(area < Self::AREAS);
+        Self(unique::next() << unique::SPARE_BITS | area as u64)
+    }
+
+    #[inline(always)]
+    pub(super) fn area(self) -> usize {
+        self.0 as usize % Self::AREAS
+    }
+}
+
+/// A value in a [`FrameRing`], for keeping in a struct or until a later frame.
+///
+/// It is `Copy` and has no lifetime. [`FrameRing::get`] reads it, and gives `None` once its frame
+/// has been reused or if it is from another ring.
+///
+/// ```
+/// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1024);
+/// let events = ring.keep_slice(&[3, 1, 4]);
+/// ring.flip();
+/// assert_eq!(ring.get(events), Some(&[3, 1, 4][..]));
+/// ring.flip();
+/// assert_eq!(ring.get(events), None);
+/// ```
+pub struct FrameRef<T: ?Sized + 'static> {
+    value: NonNull<T>,
+    stamp: Stamp,
+    invariant: PhantomData<*mut T>,
+}
+
+// SAFETY: a `FrameRef` gives only `&T`, and `T` is `Sync` (3).
+unsafe impl<T: ?Sized + Sync> Send for FrameRef<T> {}
+// SAFETY: as above.
+unsafe impl<T: ?Sized + Sync> Sync for FrameRef<T> {}
+
+static_assertions::const_assert!(size_of::<Option<FrameRef<u8>>>() <= 16);
+
+impl<T: ?Sized + Send + Sync> FrameRef<T> {
+    /// Turns a box on a ring into a reference, with no copy. This is how a frame's vector or
+    /// string is frozen.
+    #[inline]
+    pub fn freeze<const N: usize, B: Backing>(value: Box<T, &FrameRing<N, B>>) -> Self {
+        let (value, ring) = Box::into_raw_with_allocator(value);
+        // SAFETY: a box is not null. It borrowed the ring, which therefore has not flipped since
+        // it was made, and nothing owns its block now.
+        unsafe { Self::new(NonNull::new_unchecked(value), ring.stamp()) }
+    }
+
+    /// # Safety
+    ///
+    /// Invariant 1.
+    #[inline(always)]
+    pub(super) unsafe fn new(value: NonNull<T>, stamp: Stamp) -> Self {
+        assert_no_drop::<T>();
+        Self { value, stamp, invariant: PhantomData }
+    }
+}
+
+impl<T: ?Sized> FrameRef<T> {
+    #[inline(always)]
+    pub(super) fn area(self) -> usize {
+        self.stamp.area()
+    }
+
+    /// The value, if `stamp` is its own.
+    ///
+    /// # Safety
+    ///
+    /// The area that has `stamp` keeps it, and stays alive, for as long as it is borrowed.
+    #[inline(always)]
+    pub(super) unsafe fn read(self, stamp: &Stamp) -> Option<&T> {
+        if self.stamp != *stamp {
+            return None;
+        }
+        // SAFETY: equal stamps mean the same use of the same area (2), so the value is there (1).
+        Some(unsafe { self.value.as_ref() })
+    }
+}
+
+impl<T: ?Sized> Clone for FrameRef<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: ?Sized> Copy for FrameRef<T> {}
+
+impl<T: ?Sized> fmt::Debug for FrameRef<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FrameRef({:p}, stamp {})", self.value.cast::<u8>(), self.stamp.0)
+    }
+}
+
+/// Expands to the `keep` family, inside the `impl` of a type that has the `alloc` family and
+/// `fn stamp(&self)`, the stamp of the area in which it allocates.
+macro_rules! keep_methods {
+    () => {
+        /// Moves `value` in and returns a reference that needs no borrow.
+        ///
+        /// # Panics
+        ///
+        /// If there is no room, as does every `keep` call that has a `try_` form.
+        #[inline]
+        #[track_caller]
+        pub fn keep<T: Send + Sync>(&self, value: T) -> $crate::FrameRef<T> {
+            // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
+            unsafe { $crate::FrameRef::new(self.alloc(value).into(), self.stamp()) }
+        }
+
+        /// As [`keep`](Self::keep), but no room is an error that gives the value back.
+        #[inline]
+        pub fn try_keep<T: Send + Sync>(
+            &self,
+            value: T,
+        ) -> Result<$crate::FrameRef<T>, $crate::AllocError<T>> {
+            let value = self.try_alloc(value)?;
+            // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
+            Ok(unsafe { $crate::FrameRef::new(value.into(), self.stamp()) })
+        }
+
+        /// Copies a slice in and returns a reference that needs no borrow.
+        #[inline]
+        #[track_caller]
+        pub fn keep_slice<T: Copy + Send + Sync>(&self, values: &[T]) -> $crate::FrameRef<[T]> {
+            $crate::error::or_panic(self.try_keep_slice(values))
+        }
+
+        /// As [`keep_slice`](Self::keep_slice), but no room is an error.
+        #[inline]
+        pub fn try_keep_slice<T: Copy + Send + Sync>(
+            &self,
+            values: &[T],
+        ) -> Result<$crate::FrameRef<[T]>, $crate::AllocError> {
+            let values = self.try_alloc_slice(values)?;
+            // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
+            Ok(unsafe { $crate::FrameRef::new(values.into(), self.stamp()) })
+        }
+
+        /// Collects values into a slice and returns a reference that needs no borrow.
+        #[inline]
+        #[track_caller]
+        pub fn keep_iter<I>(&self, values: I) -> $crate::FrameRef<[I::Item]>
+        where
+            I: IntoIterator<IntoIter: ExactSizeIterator, Item: Send + Sync>,
+        {
+            $crate::error::or_panic(self.try_keep_iter(values))
+        }
+
+        /// As [`keep_iter`](Self::keep_iter), but no room is an error that gives the iterator
+        /// back unused.
+        #[inline]
+        #[track_caller]
+        pub fn try_keep_iter<I>(
+            &self,
+            values: I,
+        ) -> Result<$crate::FrameRef<[I::Item]>, $crate::AllocError<I::IntoIter>>
+        where
+            I: IntoIterator<IntoIter: ExactSizeIterator, Item: Send + Sync>,
+        {
+            let values = self.try_alloc_iter(values)?;
+            // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
+            Ok(unsafe { $crate::FrameRef::new(values.into(), self.stamp()) })
+        }
+
+        /// Copies a string in and returns a reference that needs no borrow.
+        #[inline]
+        #[track_caller]
+        pub fn keep_str(&self, text: &str) -> $crate::FrameRef<str> {
+            $crate::error::or_panic(self.try_keep_str(text))
+        }
+
+        /// As [`keep_str`](Self::keep_str), but no room is an error.
+        #[inline]
+        pub fn try_keep_str(
+            &self,
+            text: &str,
+        ) -> Result<$crate::FrameRef<str>, $crate::AllocError> {
+            let text = self.try_alloc_str(text)?;
+            // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
+            Ok(unsafe { $crate::FrameRef::new(text.into(), self.stamp()) })
+        }
+    };
+}
+pub(crate) use keep_methods;

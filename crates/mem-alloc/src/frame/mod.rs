@@ -1,0 +1,230 @@
+//! Frame allocators: N areas of one backing, used in turn.
+//!
+//! Invariants:
+//! 1. The areas are disjoint parts of `backing`'s span, which nothing else uses.
+//! 2. `cursor` is from `areas[current]`, since that was last cleared.
+//! 3. An area is cleared only in `flip`, which takes `&mut self` and gives it a new stamp.
+
+mod area;
+mod frame_ref;
+
+use core::alloc::Layout;
+use core::{array, fmt};
+
+use area::Area;
+pub use frame_ref::FrameRef;
+use frame_ref::{Stamp, keep_methods};
+
+use crate::backing::Span;
+use crate::bump::{Arena, Cursor, arena_methods, impl_allocator};
+use crate::error::or_panic;
+use crate::{AllocError, Backing, Cause, Stats, Virtual, align_down};
+
+/// Memory that lasts `N` frames: `N` stacks used in turn. Every call is O(1) but for the bytes
+/// that it copies.
+///
+/// With `N = 1` a [`flip`](Self::flip) frees everything, which also suits a level. With `N = 2`,
+/// frame `i`'s data lives until frame `i + 2` begins. `N` is from 1 to 16.
+///
+/// The `alloc` calls return plain references, which end before the next flip. The `keep` calls
+/// return a [`FrameRef`], which can be stored. `&FrameRing` is an
+/// [`Allocator`](crate::api::Allocator).
+///
+/// ```
+/// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1 << 16);
+/// let mut last_frame = ring.keep(0u32);
+/// for _ in 0..10 {
+///     ring.flip();
+///     let count = ring.alloc(*ring.get(last_frame).unwrap());
+///     *count += 1;
+///     last_frame = ring.keep(*count);
+/// }
+/// assert_eq!(ring.get(last_frame), Some(&10));
+/// ```
+pub struct FrameRing<const N: usize = 2, B: Backing = Virtual> {
+    cursor: Cursor,
+    stamps: [Stamp; N],
+    current: usize,
+    areas: [Area; N],
+    /// The most that any ended frame used.
+    peak: usize,
+    name: &'static str,
+    _backing: B,
+}
+
+static_assertions::assert_impl_all!(FrameRing: Send);
+static_assertions::assert_not_impl_any!(FrameRing: Sync);
+
+impl<const N: usize> FrameRing<N> {
+    /// A ring whose frames grow as they are used, sharing [`Virtual::DEFAULT_BYTES`] equally.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Virtual::try_default().map(Self::with_backing)
+    }
+
+    /// A ring with exactly `bytes` for each frame. Only the pages that it touches cost memory.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
+        // Each area starts on a page, so all of them hold the same requests.
+        let stride = bytes.checked_next_multiple_of(crate::os::page_size());
+        let backing = Virtual::try_new(stride.unwrap_or(usize::MAX).saturating_mul(N))?;
+        Ok(Self::divide(backing, bytes))
+    }
+}
+
+#[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
+impl<const N: usize, B: Backing> FrameRing<N, B> {
+    /// A ring that gives each frame an equal part of `backing`.
+    #[must_use]
+    pub fn with_backing(backing: B) -> Self {
+        Self::divide(backing, usize::MAX)
+    }
+
+    fn divide(backing: B, most_per_frame: usize) -> Self {
+        const { assert!(1 <= N && N <= Stamp::AREAS, "a ring has from 1 to 16 frames") };
+        let span = backing.span();
+        let stride = if N == 1 { span.len() } else { align_down(span.len() / N, Span::ALIGN) };
+        let areas: [Area; N] = array::from_fn(|index| {
+            let start = index * stride;
+            // SAFETY: we own the backing, and the parts are disjoint (1).
+            unsafe { Area::new(span.part(start..start + stride.min(most_per_frame))) }
+        });
+        let (cursor, stamps) = (areas[0].cursor(), array::from_fn(Stamp::new));
+        Self { cursor, stamps, current: 0, areas, peak: 0, name: "", _backing: backing }
+    }
+
+    /// Names the ring in its errors.
+    #[must_use]
+    pub fn named(mut self, name: &'static str) -> Self {
+        self.name = name;
+        self
+    }
+
+    /// Begins the next frame, in the memory of the oldest one.
+    pub fn flip(&mut self) {
+        self.peak = self.stats().peak;
+        self.current = (self.current + 1) % N;
+        self.stamps[self.current] = Stamp::new(self.current);
+        self.areas[self.current].clear();
+        self.cursor = self.area().cursor();
+    }
+
+    /// Reads a kept value. `None` if it is `N` or more flips old, or from another ring.
+    #[inline(always)]
+    #[must_use]
+    pub fn get<T: ?Sized>(&self, kept: FrameRef<T>) -> Option<&T> {
+        // SAFETY: the stamps cannot change while the ring is borrowed (3).
+        unsafe { kept.read(&self.stamps[kept.area() % N]) }
+    }
+
+    #[inline(always)]
+    fn arena(&self) -> &Self {
+        self
+    }
+
+    #[inline(always)]
+    fn area(&self) -> &Area {
+        &self.areas[self.current % N]
+    }
+
+    #[inline(always)]
+    fn stamp(&self) -> Stamp {
+        self.stamps[self.current % N]
+    }
+
+    arena_methods!('_);
+    keep_methods!();
+
+    /// The present frame's use of its part of the backing. `peak` is that of all frames so far.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        let extent = self.area().extent();
+        Stats::new(self.used(), self.peak.max(self.frame_peak()), extent.committed(), extent.len())
+    }
+
+    /// The most bytes that the present frame has held at once.
+    #[must_use]
+    pub fn frame_peak(&self) -> usize {
+        let area = self.area();
+        self.used().max((self.cursor.high() - area.base()).min(area.extent().len()))
+    }
+
+    fn used(&self) -> usize {
+        self.area().claimed() - self.cursor.limit().saturating_sub(self.cursor.top())
+    }
+
+    /// Commits and touches the first `bytes` of every frame (`usize::MAX` for all), so that using
+    /// them takes no page fault. The time it takes grows with `bytes`.
+    pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        // SAFETY: nothing is live above what is claimed, and `&mut` keeps other threads out.
+        let touch = |area: &Area| unsafe { area.extent().prefault(area.claimed(), bytes) };
+        if self.areas.iter().all(touch) {
+            Ok(())
+        } else {
+            Err(self.error(Cause::BackingRefused, bytes, 1))
+        }
+    }
+
+    /// Gives up to `max_bytes` of the present frame's idle pages back to the OS, and says how
+    /// many bytes that was. Call it after a flip, when the whole frame is idle; `N` such calls
+    /// reach all of the ring.
+    pub fn trim(&mut self, max_bytes: usize) -> usize {
+        let area = self.area();
+        // SAFETY: nothing is live above what is claimed, `&mut` keeps other threads out, and
+        // every claim commits first.
+        unsafe { area.extent().trim(area.claimed(), max_bytes) }
+    }
+}
+
+// SAFETY: the cursor's bytes are freed only by a flip, when no borrow of the ring is alive (3).
+unsafe impl<const N: usize, B: Backing> Arena for FrameRing<N, B> {
+    #[inline(always)]
+    fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    fn make_room(&self, layout: Layout) -> Result<(), Cause> {
+        // SAFETY: invariant 2.
+        unsafe { self.area().make_room(&self.cursor, layout) }
+    }
+
+    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+        let capacity = self.area().extent().len();
+        let error = AllocError::new("frame allocator", cause, size, align);
+        error.in_allocator(self.name, capacity - self.used(), capacity)
+    }
+}
+
+impl_allocator!([const N: usize, B: Backing] FrameRing<N, B>);
+
+impl<const N: usize> Default for FrameRing<N> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const N: usize, B: Backing> fmt::Debug for FrameRing<N, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FrameRing").field("name", &self.name).field("stats", &self.stats()).finish()
+    }
+}

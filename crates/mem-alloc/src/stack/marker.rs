@@ -1,0 +1,68 @@
+//! Positions in a stack, released in the reverse order of their making.
+
+use core::cell::Cell;
+use core::fmt;
+
+use crate::unique;
+
+/// A position in a [`Stack`](crate::Stack) to rewind to.
+///
+/// Markers are released newest first, by `rewind` or `unmark`. One that is dropped instead blocks
+/// the older ones until the next `reset`.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use = "a marker that is not released blocks the older ones"]
+pub struct Marker {
+    top: usize,
+    serial: u64,
+    older: u64,
+}
+
+/// A marker that is not its stack's newest: it is out of order, from before a reset, or from
+/// another stack. The stack is unchanged.
+#[derive(Debug, PartialEq, Eq)]
+pub struct MarkerError(Marker);
+
+impl MarkerError {
+    /// Takes the marker back.
+    pub fn into_marker(self) -> Marker {
+        self.0
+    }
+}
+
+impl fmt::Display for MarkerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "the marker is not this stack's newest: \
+             it is out of order, from before a reset, or from another stack",
+        )
+    }
+}
+
+impl core::error::Error for MarkerError {}
+
+/// A stack's open markers. Each marker remembers the one before it, so only the newest is here.
+#[derive(Debug, Default)]
+pub(super) struct Markers {
+    newest: Cell<u64>,
+}
+
+impl Markers {
+    pub(super) fn open(&self, top: usize) -> Marker {
+        let serial = unique::next();
+        Marker { top, serial, older: self.newest.replace(serial) }
+    }
+
+    /// Gives the top that `open` was given. Serials are unique, so it is this stack's.
+    pub(super) fn close(&self, marker: Marker) -> Result<usize, MarkerError> {
+        if marker.serial != self.newest.get() {
+            return Err(MarkerError(marker));
+        }
+        self.newest.set(marker.older);
+        Ok(marker.top)
+    }
+
+    #[inline]
+    pub(super) fn close_all(&self) {
+        self.newest.set(0);
+    }
+}

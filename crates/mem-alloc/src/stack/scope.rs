@@ -1,0 +1,90 @@
+//! A part of a stack that is freed when a closure returns.
+//!
+//! Invariants:
+//! 1. While a scope exists, nothing else can allocate from its stack: whatever opened it is
+//!    mutably borrowed.
+//! 2. `'s` is invariant and is known only inside the closure, so nothing that carries it leaves
+//!    the closure, and no two scopes have the same type.
+
+use core::fmt;
+use core::marker::PhantomData;
+
+use super::raw::RawStack;
+use crate::Stats;
+use crate::bump::{arena_methods, impl_allocator};
+
+/// A region of a [`Stack`](crate::Stack) that ends with a closure.
+///
+/// Its values borrow `'s`, not the scope, so they stay usable inside and after an inner scope.
+/// `&Scope` is an [`Allocator`](crate::api::Allocator).
+///
+/// ```
+/// let mut stack = mem_alloc::Stack::with_capacity(1024);
+/// stack.scope(|outer| {
+///     let total = outer.alloc(0u32);
+///     outer.scope(|inner| *total = inner.alloc_iter(1..5).iter().sum());
+///     assert_eq!(*total, 10);
+///     assert_eq!(outer.stats().used, 8);
+/// });
+/// ```
+pub struct Scope<'s> {
+    stack: &'s RawStack,
+    invariant: PhantomData<fn(&'s ()) -> &'s ()>,
+}
+
+impl<'s> Scope<'s> {
+    /// Runs `body` in a new scope, and rewinds when it returns or panics.
+    ///
+    /// # Safety
+    ///
+    /// Invariant 1: nothing else can use `stack` during this call.
+    #[inline]
+    pub(super) unsafe fn run<R>(
+        stack: &RawStack,
+        body: impl for<'i> FnOnce(&mut Scope<'i>) -> R,
+    ) -> R {
+        struct Rewind<'a>(&'a RawStack, usize);
+
+        impl Drop for Rewind<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: every block above came from this scope (1), and none has left it (2).
+                unsafe { self.0.rewind(self.1) }
+            }
+        }
+
+        let _rewind = Rewind(stack, stack.top());
+        body(&mut Scope { stack, invariant: PhantomData })
+    }
+
+    /// Runs `body` in an inner scope, whose blocks are freed when it returns or panics.
+    #[inline]
+    pub fn scope<R>(&mut self, body: impl for<'i> FnOnce(&mut Scope<'i>) -> R) -> R {
+        // SAFETY: only this scope could use the stack (1), and it is mutably borrowed.
+        unsafe { Self::run(self.stack, body) }
+    }
+
+    /// The whole stack's use of its backing.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.stack.stats()
+    }
+
+    #[inline(always)]
+    fn arena(&self) -> &'s RawStack {
+        self.stack
+    }
+
+    arena_methods!('s);
+}
+
+impl_allocator!([] Scope<'_>);
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope")
+            .field("name", &self.stack.name)
+            .field("stats", &self.stats())
+            .finish()
+    }
+}
