@@ -1,0 +1,127 @@
+//! Size bins, and a two-level bitmap that finds the next occupied one in O(1).
+//!
+//! Sizes are in whatever unit the caller counts. Each size below [`Bin::EXACT`] has a bin of its
+//! own. Above that, each doubling is cut into 64 bins, so a bin's sizes differ by under 1/64.
+
+#![forbid(unsafe_code)]
+
+const LEVEL_BITS: u32 = u64::BITS.ilog2();
+const BINS_PER_LEVEL: usize = 1 << LEVEL_BITS;
+const LEVELS: usize = (u32::BITS - LEVEL_BITS + 1) as usize;
+
+/// A range of sizes. A later bin holds larger sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Bin(usize);
+
+impl Bin {
+    /// Every [`index`](Self::index) is below this.
+    pub(crate) const COUNT: usize = LEVELS * BINS_PER_LEVEL;
+    /// A size below this is alone in its bin.
+    pub(crate) const EXACT: u32 = 2 << LEVEL_BITS;
+
+    /// The bin that holds `size`.
+    #[inline(always)]
+    pub(crate) fn of(size: u32) -> Self {
+        if size < Self::EXACT {
+            return Self(size as usize);
+        }
+        let shift = size.ilog2() - LEVEL_BITS;
+        Self(((shift << LEVEL_BITS) + (size >> shift)) as usize)
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    fn level_and_bit(self) -> (usize, usize) {
+        (self.0 / BINS_PER_LEVEL, self.0 % BINS_PER_LEVEL)
+    }
+}
+
+/// A set of bins: those that hold something.
+#[derive(Debug)]
+pub(crate) struct BinSet {
+    /// Bit `i` is set if `levels[i]` is not zero.
+    summary: u32,
+    /// One level more than the bins need, so that the last bin has a successor.
+    levels: [u64; LEVELS + 1],
+}
+
+impl BinSet {
+    pub(crate) const EMPTY: Self = Self { summary: 0, levels: [0; LEVELS + 1] };
+
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, bin: Bin) {
+        let (level, bit) = bin.level_and_bit();
+        self.levels[level] |= 1 << bit;
+        self.summary |= 1 << level;
+    }
+
+    /// Removes `bin` if `emptied`, without a branch: no predictor can guess when a bin runs out.
+    #[inline(always)]
+    pub(crate) fn remove_if(&mut self, bin: Bin, emptied: bool) {
+        let (level, bit) = bin.level_and_bit();
+        self.levels[level] &= !(u64::from(emptied) << bit);
+        self.summary &= !(u32::from(self.levels[level] == 0) << level);
+    }
+
+    /// The first member that is `bin` or later.
+    #[inline(always)]
+    pub(crate) fn first_from(&self, bin: Bin) -> Option<Bin> {
+        let (level, bit) = bin.level_and_bit();
+        let in_level = self.levels[level] >> bit;
+        if in_level != 0 {
+            return Some(Bin(bin.0 + in_level.trailing_zeros() as usize));
+        }
+        let later_levels = self.summary & (!1 << level);
+        let level = later_levels.trailing_zeros() as usize;
+        let bit = self.levels.get(level)?.trailing_zeros() as usize;
+        Some(Bin(level * BINS_PER_LEVEL + bit))
+    }
+
+    /// The first member that is later than `bin`.
+    #[inline]
+    pub(crate) fn first_after(&self, bin: Bin) -> Option<Bin> {
+        self.first_from(Bin(bin.0 + 1))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// The least size of each bin, in order.
+    fn least_sizes() -> impl Iterator<Item = u32> {
+        core::iter::successors(Some(0u32), |&size| {
+            size.checked_add(1 << (size / 64).checked_ilog2().unwrap_or(0))
+        })
+    }
+
+    #[test]
+    fn bins_cover_every_size_in_order_and_are_narrow() {
+        for (index, size) in least_sizes().enumerate().skip(1) {
+            assert_eq!((Bin::of(size - 1).index(), Bin::of(size).index()), (index - 1, index));
+        }
+        assert_eq!(Bin::of(u32::MAX).index(), Bin::COUNT - 1);
+    }
+
+    #[test]
+    fn a_set_finds_what_an_ordered_set_finds() {
+        let (mut set, mut model) = (BinSet::EMPTY, BTreeSet::new());
+        let scattered = |step: usize| Bin(step * 715 % Bin::COUNT);
+        for step in 0..if cfg!(miri) { 50 } else { 2 * Bin::COUNT } {
+            set.insert(scattered(step + 9));
+            model.insert(scattered(step + 9));
+            set.remove_if(scattered(step + 5), false);
+            set.remove_if(scattered(step), true);
+            model.remove(&scattered(step));
+            let from = Bin(step % Bin::COUNT);
+            let found = core::iter::successors(set.first_from(from), |&bin| set.first_after(bin));
+            assert!(found.eq(model.range(from..).copied()));
+        }
+    }
+}
