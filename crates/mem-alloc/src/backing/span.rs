@@ -72,6 +72,12 @@ impl Span {
         Self { base: self.start_of(&range), len: range.len(), page: self.page }
     }
 
+    /// This span from its first multiple of `align`, a power of two. Empty if it has none.
+    pub(crate) fn aligned_to(self, align: usize) -> Self {
+        let padding = self.base.addr().get().wrapping_neg() % align;
+        self.part(if padding <= self.len { padding..self.len } else { 0..0 })
+    }
+
     /// Makes `range` usable, keeping whatever is in it. False if the OS refuses.
     #[must_use]
     pub(crate) fn commit(self, range: Range<usize>) -> bool {

@@ -1,0 +1,98 @@
+//! How a pool divides its backing: one array, or column, for each thing known of a slot.
+//!
+//! ```text
+//! | padding | values: T | live: 1 bit | generations: u32 | free stack: u32 |
+//! ```
+//!
+//! Kept apart, values stay aligned to cache lines and the bookkeeping stays dense.
+//!
+//! Invariant:
+//! 1. The columns do not overlap, and each is aligned and has room for `capacity` slots.
+
+use core::alloc::Layout;
+
+use crate::backing::{Extent, Span};
+
+/// The slots in one word of the bitmap.
+pub(super) const WORD_BITS: usize = u64::BITS as usize;
+/// A key has 32 bits for its slot.
+const MOST_SLOTS: usize = u32::MAX as usize;
+
+pub(super) struct Columns {
+    pub(super) values: Extent,
+    pub(super) live: Extent,
+    pub(super) generations: Extent,
+    pub(super) free: Extent,
+    pub(super) value: Layout,
+    pub(super) capacity: usize,
+}
+
+impl Columns {
+    /// The size of a backing that holds `slots` wherever it starts, unless that overflows.
+    pub(super) fn backing_bytes(value: Layout, slots: usize) -> Option<usize> {
+        total_bytes(value, slots)?.checked_add(value.align().saturating_sub(Span::ALIGN))
+    }
+
+    /// Divides `span` into as many slots as fit, up to `most`.
+    pub(super) fn new(span: Span, value: Layout, most: usize) -> Self {
+        let span = span.aligned_to(value.align());
+        let fits = |slots| total_bytes(value, slots).is_some_and(|bytes| bytes <= span.len());
+        let capacity = (0..u32::BITS).rev().fold(0, |slots, bit| {
+            let more = slots | 1 << bit;
+            if more <= most && fits(more) { more } else { slots }
+        });
+        let mut start = 0;
+        let [values, live, generations, free] = column_bytes(value, capacity).map(|bytes| {
+            let column = span.part(start..start + bytes);
+            start += bytes.next_multiple_of(Span::ALIGN);
+            Extent::new(column)
+        });
+        Self { values, live, generations, free, value, capacity }
+    }
+
+    /// Makes the first `slots` usable in every column. False if the OS refuses.
+    #[must_use]
+    pub(super) fn commit(&self, slots: usize) -> bool {
+        let ends = column_bytes(self.value, slots);
+        self.all().into_iter().zip(ends).all(|(column, end)| column.commit(end))
+    }
+
+    /// How many slots are usable in every column.
+    pub(super) fn committed(&self) -> usize {
+        let values = self.values.committed().checked_div(self.value.size());
+        (values.unwrap_or(self.capacity))
+            .min((self.live.committed() / size_of::<u64>()).saturating_mul(WORD_BITS))
+            .min(self.generations.committed() / size_of::<u32>())
+            .min(self.free.committed() / size_of::<u32>())
+    }
+
+    /// Commits the first `slots`, and touches those beyond `in_use`. False if the OS refuses.
+    ///
+    /// # Safety
+    ///
+    /// Each column, in the order of the diagram, is dead beyond its count of slots in `in_use`.
+    #[must_use]
+    pub(super) unsafe fn prefault(&mut self, in_use: [usize; 4], slots: usize) -> bool {
+        self.all().into_iter().enumerate().all(|(at, column)| {
+            let [live, end] = [in_use[at], slots].map(|slots| column_bytes(self.value, slots)[at]);
+            // SAFETY: the caller's promise, and we are borrowed exclusively.
+            unsafe { column.prefault(live, end) }
+        })
+    }
+
+    fn all(&self) -> [&Extent; 4] {
+        [&self.values, &self.live, &self.generations, &self.free]
+    }
+}
+
+/// A size that overflows comes out as `usize::MAX`.
+fn column_bytes(value: Layout, slots: usize) -> [usize; 4] {
+    let numbers = slots.saturating_mul(size_of::<u32>());
+    let bitmap = slots.div_ceil(WORD_BITS) * size_of::<u64>();
+    [slots.saturating_mul(value.size()), bitmap, numbers, numbers]
+}
+
+fn total_bytes(value: Layout, slots: usize) -> Option<usize> {
+    let add = |sum: usize, bytes| sum.checked_add(crate::align_up(bytes, Span::ALIGN)?);
+    column_bytes(value, slots).into_iter().try_fold(0, add).filter(|_| slots <= MOST_SLOTS)
+}

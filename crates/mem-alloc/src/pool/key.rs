@@ -1,0 +1,145 @@
+//! The name of one value in a pool.
+//!
+//! Invariant:
+//! 1. A key's generation is odd, so it never matches a vacant slot's.
+
+use core::cmp::Ordering;
+use core::fmt;
+use core::hash::{Hash, Hasher};
+use core::marker::PhantomData;
+use core::num::NonZeroU32;
+
+/// A key without its type.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RawKey {
+    index: u32,
+    generation: NonZeroU32,
+}
+
+impl RawKey {
+    /// The key of a slot in a live `generation`, or in the one that follows a vacant one.
+    #[inline]
+    pub(super) const fn new(index: usize, generation: u32) -> Self {
+        Self { index: index as u32, generation: NonZeroU32::new(generation | 1).unwrap() }
+    }
+
+    #[inline]
+    pub(super) const fn index(self) -> usize {
+        self.index as usize
+    }
+
+    #[inline]
+    pub(super) const fn generation(self) -> u32 {
+        self.generation.get()
+    }
+}
+
+/// Names one value in a [`Pool<T>`](super::Pool). It is 8 bytes, and so is an `Option` of it.
+///
+/// Once the value is removed, the key never finds anything in that pool again. Each pool starts
+/// its generations elsewhere, so another pool's key almost always finds nothing. At worst it, or
+/// a made-up key, finds the wrong value: never undefined behaviour.
+///
+/// Keys are ordered by slot, as iteration is. Their bits and hashes depend on what else the
+/// process has done, so keep those out of checksums and saved games.
+pub struct Key<T> {
+    pub(super) raw: RawKey,
+    value: PhantomData<fn() -> T>,
+}
+
+static_assertions::assert_eq_size!(Key<u8>, Option<Key<u8>>, u64);
+static_assertions::assert_impl_all!(Key<*mut u8>: Copy, Send, Sync);
+
+impl<T> Key<T> {
+    #[inline]
+    pub(super) const fn new(raw: RawKey) -> Self {
+        Self { raw, value: PhantomData }
+    }
+
+    /// The slot's number, below the pool's capacity: an index for a table kept beside the pool.
+    /// No two live values share one, but a later value may reuse it.
+    #[inline]
+    #[must_use]
+    pub const fn index(self) -> usize {
+        self.raw.index()
+    }
+
+    /// The key as a number, never 0, for a script or a C library to hold.
+    #[inline]
+    #[must_use]
+    pub const fn to_bits(self) -> u64 {
+        (self.raw.generation() as u64) << u32::BITS | self.raw.index as u64
+    }
+
+    /// Undoes [`to_bits`](Self::to_bits). Gives `None` for a number that no key can have, like 0.
+    #[inline]
+    #[must_use]
+    pub const fn from_bits(bits: u64) -> Option<Self> {
+        let generation = (bits >> u32::BITS) as u32;
+        if generation.is_multiple_of(2) {
+            return None;
+        }
+        Some(Self::new(RawKey::new(bits as u32 as usize, generation)))
+    }
+}
+
+// Derives would demand each trait of `T`.
+impl<T> Copy for Key<T> {}
+
+impl<T> Clone for Key<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Eq for Key<T> {}
+
+impl<T> PartialEq for Key<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
+impl<T> Ord for Key<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.raw.cmp(&other.raw)
+    }
+}
+
+impl<T> PartialOrd for Key<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> Hash for Key<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.to_bits());
+    }
+}
+
+impl<T> fmt::Debug for Key<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Key({}#{:08x})", self.raw.index, self.raw.generation)
+    }
+}
+
+/// Why [`Pool::get_disjoint_mut`](super::Pool::get_disjoint_mut) refused its keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DisjointError {
+    /// The key at this position names no value in the pool.
+    Dead(usize),
+    /// The key at this position equals an earlier one.
+    Repeated(usize),
+}
+
+impl fmt::Display for DisjointError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dead(at) => write!(f, "the key at position {at} names no value in the pool"),
+            Self::Repeated(at) => write!(f, "the key at position {at} repeats an earlier one"),
+        }
+    }
+}
+
+impl core::error::Error for DisjointError {}

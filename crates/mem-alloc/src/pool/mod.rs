@@ -1,0 +1,345 @@
+//! [`Pool`], its keys and its iterators.
+
+// Invariants:
+// 1. A slot holds a value, which the pool owns, exactly if it is live. A slot is released before
+//    its value is dropped, so a panic in `Drop` cannot drop it twice.
+// 2. The slots were made for `T`'s layout, in the span of `backing`.
+
+mod columns;
+mod cursor;
+mod iter;
+mod key;
+mod slots;
+
+use core::alloc::Layout;
+use core::marker::PhantomData;
+use core::ops::{Index, IndexMut};
+use core::ptr::NonNull;
+use core::{fmt, mem};
+
+use columns::Columns;
+pub use iter::{Drain, IntoIter, Iter, IterMut, Keys, Values, ValuesMut};
+use key::RawKey;
+pub use key::{DisjointError, Key};
+use slots::{KIND, Slots};
+
+use crate::error::or_panic;
+use crate::{AllocError, Backing, Cause, Stats, Virtual};
+
+/// Values of one type, found by [`Key`]. Insert, remove and lookup are O(1), and nothing moves.
+///
+/// ```
+/// let mut bullets = mem_alloc::Pool::with_capacity(2);
+/// let first = bullets.insert("first");
+/// assert_eq!(bullets.remove(first), Some("first"));
+///
+/// let second = bullets.insert("second"); // in the same slot
+/// assert_eq!(bullets.get(first), None);
+/// assert_eq!(bullets[second], "second");
+/// ```
+///
+/// Beside its value, a slot takes 8 bytes and a bit of the backing. [`stats`](Self::stats),
+/// [`prefault`](Self::prefault) and errors count only the bytes of values.
+///
+/// A slot that has held 2³¹ values is retired, so that no stale key ever comes back to life. The
+/// pool then holds one value fewer.
+pub struct Pool<T, B: Backing = Virtual> {
+    slots: Slots,
+    values: PhantomData<T>,
+    _backing: B,
+}
+
+impl<T> Pool<T> {
+    /// A pool that grows within a reservation of [`Virtual::DEFAULT_BYTES`].
+    ///
+    /// # Panics
+    ///
+    /// If the OS gives no address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Virtual::try_default().map(Self::with_backing)
+    }
+
+    /// A pool for exactly `capacity` values. Memory is committed as it fills.
+    ///
+    /// # Panics
+    ///
+    /// If the size overflows, `capacity` is above `u32::MAX`, or the OS refuses.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(capacity: usize) -> Self {
+        or_panic(Self::try_with_capacity(capacity))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(capacity: usize) -> Result<Self, AllocError> {
+        let size = capacity.saturating_mul(size_of::<T>());
+        let error = |cause| AllocError::new(KIND, cause, size, align_of::<T>());
+        let bytes = Columns::backing_bytes(Layout::new::<T>(), capacity)
+            .ok_or_else(|| error(Cause::SizeOverflow))?;
+        let backing = Virtual::try_new(bytes).map_err(|refusal| error(refusal.cause()))?;
+        Ok(Self::with_at_most(capacity, backing))
+    }
+}
+
+impl<T, B: Backing> Pool<T, B> {
+    /// A pool for as many values as fit in `backing`.
+    #[must_use]
+    pub fn with_backing(backing: B) -> Self {
+        Self::with_at_most(usize::MAX, backing)
+    }
+
+    fn with_at_most(capacity: usize, backing: B) -> Self {
+        // SAFETY: we keep the backing beside the slots, and make no other use of it (2).
+        let slots = unsafe { Slots::new(backing.span(), Layout::new::<T>(), capacity) };
+        Self { slots, values: PhantomData, _backing: backing }
+    }
+
+    /// Names the pool in its errors.
+    #[must_use]
+    pub fn named(mut self, name: &'static str) -> Self {
+        self.slots.name = name;
+        self
+    }
+
+    /// How many values the pool holds.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// Whether the pool holds no value.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many slots the pool has. This never changes.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.slots.capacity()
+    }
+
+    /// Stores `value`, in the slot that was freed last if there is one.
+    ///
+    /// # Panics
+    ///
+    /// If the pool is full.
+    #[inline]
+    #[track_caller]
+    pub fn insert(&mut self, value: T) -> Key<T> {
+        self.insert_with(|_| value)
+    }
+
+    /// As [`insert`](Self::insert), but a refusal is an error that gives the value back.
+    #[inline]
+    pub fn try_insert(&mut self, value: T) -> Result<Key<T>, AllocError<T>> {
+        match self.slots.claim() {
+            // SAFETY: the slot was just claimed.
+            Ok(key) => Ok(unsafe { self.fill(key, |_| value) }),
+            Err(cause) => Err(self.slots.error(cause, 1).with_value(value)),
+        }
+    }
+
+    /// Stores what `make` returns, given the key that it will have. If `make` panics, nothing is
+    /// stored and that key is stale.
+    ///
+    /// # Panics
+    ///
+    /// If the pool is full.
+    #[inline]
+    #[track_caller]
+    pub fn insert_with(&mut self, make: impl FnOnce(Key<T>) -> T) -> Key<T> {
+        let key = or_panic(self.slots.claim().map_err(|cause| self.slots.error(cause, 1)));
+        // SAFETY: the slot was just claimed.
+        unsafe { self.fill(key, make) }
+    }
+
+    /// As [`insert_with`](Self::insert_with), but a refusal is an error that gives `make` back.
+    #[inline]
+    pub fn try_insert_with<F>(&mut self, make: F) -> Result<Key<T>, AllocError<F>>
+    where
+        F: FnOnce(Key<T>) -> T,
+    {
+        match self.slots.claim() {
+            // SAFETY: the slot was just claimed.
+            Ok(key) => Ok(unsafe { self.fill(key, make) }),
+            Err(cause) => Err(self.slots.error(cause, 1).with_value(make)),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `key` is live, and its slot has no value yet.
+    #[inline]
+    unsafe fn fill(&mut self, key: RawKey, make: impl FnOnce(Key<T>) -> T) -> Key<T> {
+        struct ReleaseOnPanic<'a>(&'a mut Slots, RawKey);
+
+        impl Drop for ReleaseOnPanic<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: the key is live, and releasing its empty slot restores invariant 1.
+                unsafe { self.0.release(self.1) }
+            }
+        }
+
+        // SAFETY: the key is live, so its slot is usable; the write restores invariant 1.
+        unsafe {
+            let slot = self.slot(key);
+            let guard = ReleaseOnPanic(&mut self.slots, key);
+            slot.write(make(Key::new(key)));
+            mem::forget(guard);
+        }
+        Key::new(key)
+    }
+
+    /// Takes out the value of `key`, which is stale from then on.
+    #[inline]
+    pub fn remove(&mut self, key: Key<T>) -> Option<T> {
+        let slot = self.find(key)?;
+        // SAFETY: the key is live, and releasing it passes the value to us (1).
+        unsafe {
+            self.slots.release(key.raw);
+            Some(slot.read())
+        }
+    }
+
+    /// Drops every value, one by one; O(1) if `T` needs no dropping. All keys become stale.
+    /// If a destructor panics, the values not yet reached stay in the pool.
+    pub fn clear(&mut self) {
+        if mem::needs_drop::<T>() && !self.is_empty() {
+            self.retain(|_, _| false);
+        }
+        self.slots.reset();
+    }
+
+    /// Whether `key` names a value.
+    #[inline]
+    pub fn contains(&self, key: Key<T>) -> bool {
+        self.slots.is_live(key.raw)
+    }
+
+    /// The value of `key`, unless it was removed.
+    #[inline]
+    pub fn get(&self, key: Key<T>) -> Option<&T> {
+        // SAFETY: a live slot holds a value (1), borrowed with the pool.
+        self.find(key).map(|slot| unsafe { slot.as_ref() })
+    }
+
+    /// As [`get`](Self::get), mutably.
+    #[inline]
+    pub fn get_mut(&mut self, key: Key<T>) -> Option<&mut T> {
+        // SAFETY: a live slot holds a value (1), borrowed exclusively with the pool.
+        self.find(key).map(|mut slot| unsafe { slot.as_mut() })
+    }
+
+    /// Several values at once, mutably, unless a key is dead or repeated. Compares all pairs.
+    #[inline]
+    pub fn get_disjoint_mut<const N: usize>(
+        &mut self,
+        keys: [Key<T>; N],
+    ) -> Result<[&mut T; N], DisjointError> {
+        for (at, key) in keys.iter().enumerate() {
+            if !self.contains(*key) {
+                return Err(DisjointError::Dead(at));
+            }
+            if keys[..at].contains(key) {
+                return Err(DisjointError::Repeated(at));
+            }
+        }
+        // SAFETY: every key is live (1), and live keys that differ have different slots.
+        Ok(keys.map(|key| unsafe { self.slot(key.raw).as_mut() }))
+    }
+
+    /// The bytes that values use.
+    pub fn stats(&self) -> Stats {
+        self.slots.stats()
+    }
+
+    /// Commits and touches the slots of the first `bytes` of values, so that filling them takes
+    /// no page fault. `usize::MAX` means all. The cost grows with `bytes`.
+    pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        self.slots.prefault(bytes)
+    }
+
+    /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
+    pub fn trim(&mut self, max_bytes: usize) -> usize {
+        self.slots.trim(max_bytes)
+    }
+
+    #[inline]
+    fn find(&self, key: Key<T>) -> Option<NonNull<T>> {
+        // SAFETY: the key was just checked.
+        self.contains(key).then(|| unsafe { self.slot(key.raw) })
+    }
+
+    /// # Safety
+    ///
+    /// `key` is live.
+    #[inline]
+    unsafe fn slot(&self, key: RawKey) -> NonNull<T> {
+        // SAFETY: a live slot is in the column of values, which is an array of `T` (2).
+        unsafe { self.slots.values().cast().add(key.index()) }
+    }
+}
+
+impl<T, B: Backing> Drop for Pool<T, B> {
+    fn drop(&mut self) {
+        /// Drops the rest if one destructor panics, as a `Vec` does.
+        struct ClearAgain<'a, T, B: Backing>(&'a mut Pool<T, B>);
+
+        impl<T, B: Backing> Drop for ClearAgain<'_, T, B> {
+            fn drop(&mut self) {
+                self.0.clear();
+            }
+        }
+
+        ClearAgain(self).0.clear();
+    }
+}
+
+impl<T> Default for Pool<T> {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T, B: Backing> Index<Key<T>> for Pool<T, B> {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, key: Key<T>) -> &T {
+        let Some(value) = self.get(key) else { no_value(key) };
+        value
+    }
+}
+
+impl<T, B: Backing> IndexMut<Key<T>> for Pool<T, B> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, key: Key<T>) -> &mut T {
+        let Some(value) = self.get_mut(key) else { no_value(key) };
+        value
+    }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn no_value<T>(key: Key<T>) -> ! {
+    panic!("{key:?} names no value: it is stale, or from another pool")
+}
+
+impl<T: fmt::Debug, B: Backing> fmt::Debug for Pool<T, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self).finish()
+    }
+}
