@@ -9,6 +9,7 @@ extern crate std;
 pub mod array;
 mod elements;
 mod error;
+mod freeze;
 pub mod growth;
 mod hash;
 pub mod string;

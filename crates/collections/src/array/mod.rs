@@ -34,6 +34,16 @@ use crate::growth::{Double, Growth, Never};
 /// assert_eq!(scores.pop(), Some(30));
 /// assert_eq!(scores, [10, 20]);
 /// ```
+///
+/// An array can go to another thread only if its allocator can, and a borrowed arena cannot:
+///
+/// ```compile_fail,E0277
+/// let stack = mem_alloc::Stack::with_capacity(1024);
+/// let mut scores = collections::Array::new_in(&stack);
+/// std::thread::scope(|scope| {
+///     scope.spawn(move || scores.push(1));
+/// });
+/// ```
 pub struct Array<T, A: Allocator = Global, G: Growth = Double> {
     elements: Elements<Block<T, A, G>>,
 }

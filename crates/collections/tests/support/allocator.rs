@@ -1,0 +1,81 @@
+//! An allocator that checks its callers and fails on request.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::NonNull;
+
+use mem_alloc::api::{AllocError, Allocator, Global, Layout};
+
+/// Larger requests are refused, as sanitizers abort on huge ones.
+const LARGEST_BLOCK: usize = 1 << 24;
+
+/// Moves a block on every grow and shrink. Panics if a block is freed that is not live, or with a
+/// layout that does not fit it, and on drop if one was never freed.
+#[derive(Debug, Default)]
+pub struct TestAllocator {
+    blocks: RefCell<Vec<LiveBlock>>,
+    calls: Cell<usize>,
+    failing_call: Cell<Option<usize>>,
+    surplus: usize,
+}
+
+#[derive(Debug)]
+struct LiveBlock {
+    start: NonNull<u8>,
+    asked: usize,
+    given: Layout,
+}
+
+impl TestAllocator {
+    /// One that returns `surplus` more bytes than it is asked for.
+    pub fn generous(surplus: usize) -> Self {
+        let mut allocator = Self::default();
+        allocator.surplus = surplus;
+        allocator
+    }
+
+    /// Refuses the `nth` request from now, counting from 0, and no other.
+    pub fn fail_at(&self, nth: usize) {
+        self.failing_call.set(Some(self.calls() + nth));
+    }
+
+    /// How many times it was asked to allocate, grow or shrink.
+    pub fn calls(&self) -> usize {
+        self.calls.get()
+    }
+}
+
+// SAFETY: each block is one of `Global`'s, at least as large as asked, and lives until it is freed.
+unsafe impl Allocator for &TestAllocator {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        let call = self.calls.replace(self.calls() + 1);
+        if self.failing_call.get() == Some(call) || layout.size() > LARGEST_BLOCK {
+            return Err(AllocError);
+        }
+        let size = (layout.size() + self.surplus).max(1);
+        let given = Layout::from_size_align(size, layout.align()).unwrap();
+        let block = Global.allocate(given)?;
+        let live = LiveBlock { start: block.cast(), asked: layout.size(), given };
+        self.blocks.borrow_mut().push(live);
+        Ok(block)
+    }
+
+    unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
+        let mut blocks = self.blocks.borrow_mut();
+        let index = blocks.iter().position(|block| block.start == start).expect("not a live block");
+        let block = blocks.swap_remove(index);
+        assert_eq!(layout.align(), block.given.align());
+        assert!(
+            (block.asked..=block.given.size()).contains(&layout.size()),
+            "{layout:?} {block:?}"
+        );
+        // SAFETY: `Global` gave this block for this layout.
+        unsafe { Global.deallocate(block.start, block.given) }
+    }
+}
+
+impl Drop for TestAllocator {
+    fn drop(&mut self) {
+        let leaked = self.blocks.get_mut();
+        assert!(leaked.is_empty() || std::thread::panicking(), "leaked {leaked:?}");
+    }
+}

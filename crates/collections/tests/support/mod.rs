@@ -1,0 +1,47 @@
+//! Tools for testing any container against its std counterpart.
+#![allow(dead_code, unused_imports, unreachable_pub, reason = "each test uses only some tools")]
+
+mod allocator;
+mod element;
+
+use std::panic::{self, AssertUnwindSafe};
+
+pub use allocator::TestAllocator;
+pub use element::{Counted, CountedUnit, Element, OverAligned, fuse, live};
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run, and no failure files.
+pub fn seeded() -> Config {
+    Config {
+        cases: if cfg!(miri) { 2 } else { 256 },
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(1),
+        ..Config::default()
+    }
+}
+
+/// Whether `run` panics.
+pub fn panics<R>(run: impl FnOnce() -> R) -> bool {
+    panic::catch_unwind(AssertUnwindSafe(run)).is_err()
+}
+
+/// The message that `run` panics with.
+pub fn panic_message<R>(run: impl FnOnce() -> R) -> String {
+    let payload = panic::catch_unwind(AssertUnwindSafe(run)).err().expect("it should panic");
+    *payload.downcast().expect("the message should be formatted")
+}
+
+/// Yields the iterator's items, but claims to have exactly this many left.
+pub struct Lying<I>(pub I, pub usize);
+
+impl<I: Iterator> Iterator for Lying<I> {
+    type Item = I::Item;
+
+    fn next(&mut self) -> Option<I::Item> {
+        self.0.next()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.1, Some(self.1))
+    }
+}
