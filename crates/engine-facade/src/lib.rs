@@ -1,1 +1,12 @@
-//! The engine: subsystems, frames and their memory.
+#![doc = include_str!("../README.md")]
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
+
+mod engine;
+mod mem;
+
+pub use core_lifecycle::{BoxedError, Options, Subsystem};
+pub use engine::{
+    Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameVec, Warning,
+};
+pub use mem::{Level, Mem, UnloadError, Usage};
+pub use {collections, core_lifecycle, mem_alloc};

@@ -1,0 +1,128 @@
+//! An engine's settings and registrations.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use core_lifecycle::{BoxedError, Builder, Options, Quit, StopError, Subsystem, name_of};
+
+use super::{Engine, EngineError, Frame, FrameBudget, Warning, WarningHandler};
+use crate::Mem;
+
+/// Collects settings and subsystems, then starts an [`Engine`].
+#[must_use = "nothing runs until `start` is called"]
+pub struct EngineBuilder {
+    subsystems: Builder<Frame>,
+    mems: Vec<Mem>,
+    frame_bytes: usize,
+    strict: bool,
+    warn: WarningHandler,
+}
+
+impl EngineBuilder {
+    pub(super) fn new() -> Self {
+        Self {
+            subsystems: Builder::new(),
+            mems: Vec::new(),
+            frame_bytes: if cfg!(miri) { 16 << 10 } else { 1 << 20 },
+            strict: false,
+            warn: print_new_worst(),
+        }
+    }
+
+    /// Registers `S`. When its turn comes, `start` is lent its needs, is given the subsystem's own
+    /// [`Mem`], and makes it. The closure carries any configuration.
+    #[allow(clippy::should_implement_trait, reason = "this is not arithmetic")]
+    pub fn add<S: Subsystem<Frame>>(
+        self,
+        start: impl FnMut(S::Needs<'_>, Mem) -> Result<S, BoxedError> + 'static,
+    ) -> Self {
+        self.add_with::<S>(Options::new(), start)
+    }
+
+    /// Registers `S` as [`add`](Self::add) does, with settings such as a priority.
+    pub fn add_with<S: Subsystem<Frame>>(
+        mut self,
+        options: Options,
+        mut start: impl FnMut(S::Needs<'_>, Mem) -> Result<S, BoxedError> + 'static,
+    ) -> Self {
+        let mem = self.new_mem::<S>();
+        self.subsystems =
+            self.subsystems.add_with::<S>(options, move |needs| start(needs, mem.clone()));
+        self
+    }
+
+    fn new_mem<S>(&mut self) -> Mem {
+        let mem = Mem::new(name_of::<S>());
+        self.mems.push(mem.clone());
+        mem
+    }
+
+    /// Sets how many bytes of frame memory one frame should need. The default is 1 MiB.
+    ///
+    /// These bytes are touched at start, so a frame within its budget takes no page fault. A
+    /// frame that needs more carries on, in address space reserved for that (8 times the budget
+    /// or half of [`Virtual::DEFAULT_BYTES`](mem_alloc::Virtual::DEFAULT_BYTES), whichever is
+    /// more), and is reported as a [`Warning`]. The extra pages go back to the OS, a few each
+    /// frame, once they have been idle for a while.
+    pub fn frame_budget(mut self, bytes: usize) -> Self {
+        self.frame_bytes = bytes;
+        self
+    }
+
+    /// Makes the frame budget a hard limit: a request beyond it fails.
+    pub fn strict_frame_budget(mut self, strict: bool) -> Self {
+        self.strict = strict;
+        self
+    }
+
+    /// Sets who is told of each [`Warning`], at the end of its frame. By default a warning goes to
+    /// standard error if it is the worst so far.
+    pub fn on_warning(mut self, warn: impl FnMut(&Warning) + 'static) -> Self {
+        self.warn = Box::new(warn);
+        self
+    }
+
+    /// Sets who is told of shut-down errors that no call can return: those on drop or in a panic.
+    /// By default they go to standard error.
+    pub fn on_stop_error(mut self, report: impl FnMut(StopError) + 'static) -> Self {
+        self.subsystems = self.subsystems.on_stop_error(report);
+        self
+    }
+
+    /// A handle that ends [`Engine::run`], for start closures and other threads.
+    #[must_use]
+    pub fn quit_handle(&self) -> Quit {
+        self.subsystems.quit_handle()
+    }
+
+    /// Starts memory, then each subsystem. If one fails, those before it stop in reverse.
+    pub fn start(self) -> Result<Engine, EngineError> {
+        let frame_budget = FrameBudget::new(self.frame_bytes);
+        let frame = Frame::new(frame_budget.make_ring(self.strict)?, self.quit_handle());
+        let subsystems = self.subsystems.start()?;
+        Ok(Engine { subsystems, frame, frame_budget, mems: self.mems, warn: self.warn })
+    }
+}
+
+/// A budget that is too small breaks in every frame, and a line for each would be the next hitch.
+fn print_new_worst() -> WarningHandler {
+    let mut worst = 0;
+    Box::new(move |warning| {
+        let Warning::FrameOverBudget { used, .. } = *warning;
+        if used > worst {
+            worst = used;
+            // Not `eprintln!`, which panics if the write fails.
+            let _ = writeln!(io::stderr(), "warning: {warning}");
+        }
+    })
+}
+
+impl fmt::Debug for EngineBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EngineBuilder")
+            .field("subsystems", &self.subsystems)
+            .field("frame_budget", &self.frame_bytes)
+            .field("strict", &self.strict)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,96 @@
+//! What a subsystem is given on each update.
+
+use std::hash::Hash;
+use std::ops::Deref;
+
+use collections::{Array, HashMap, HashSet, NewIn};
+use core_lifecycle::Quit;
+use mem_alloc::FrameRing;
+
+/// A vector on frame memory. Its `freeze` keeps it for the next frame with no copy.
+pub type FrameVec<'f, T> = Array<T, &'f FrameRing>;
+/// A string on frame memory. Its `freeze` keeps it for the next frame with no copy.
+pub type FrameString<'f> = collections::String<&'f FrameRing>;
+/// A hash map on frame memory.
+pub type FrameMap<'f, K, V> = HashMap<K, V, &'f FrameRing>;
+/// A hash set on frame memory.
+pub type FrameSet<'f, T> = HashSet<T, &'f FrameRing>;
+
+/// The present frame and its memory, which lasts through this frame and the next.
+///
+/// It dereferences to its [`FrameRing`], so `frame.alloc(x)`, `frame.keep(x)` and
+/// `frame.get(kept)` work on it.
+#[derive(Debug)]
+pub struct Frame {
+    ring: FrameRing,
+    number: u64,
+    quit: Quit,
+}
+
+impl Frame {
+    pub(super) fn new(ring: FrameRing, quit: Quit) -> Self {
+        Self { ring, number: 0, quit }
+    }
+
+    pub(super) fn begin_next(&mut self) -> &mut FrameRing {
+        self.number += 1;
+        self.ring.flip();
+        &mut self.ring
+    }
+
+    /// How many frames have begun: 1 during the first.
+    #[inline]
+    #[must_use]
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Asks the engine to end after this frame.
+    pub fn quit(&self) {
+        self.quit.request();
+    }
+
+    /// The frame's memory as an allocator, for any container's `new_in`.
+    #[inline]
+    #[must_use]
+    pub fn allocator(&self) -> &FrameRing {
+        &self.ring
+    }
+
+    /// An empty vector.
+    #[inline]
+    #[must_use]
+    pub fn vec<T>(&self) -> FrameVec<'_, T> {
+        Array::new_in(&self.ring)
+    }
+
+    /// An empty string.
+    #[inline]
+    #[must_use]
+    pub fn string(&self) -> FrameString<'_> {
+        FrameString::new_in(&self.ring)
+    }
+
+    /// An empty map, which iterates in the same order on every run.
+    #[inline]
+    #[must_use]
+    pub fn map<K: Eq + Hash, V>(&self) -> FrameMap<'_, K, V> {
+        NewIn::new_in(&self.ring)
+    }
+
+    /// An empty set, which iterates in the same order on every run.
+    #[inline]
+    #[must_use]
+    pub fn set<T: Eq + Hash>(&self) -> FrameSet<'_, T> {
+        NewIn::new_in(&self.ring)
+    }
+}
+
+impl Deref for Frame {
+    type Target = FrameRing;
+
+    #[inline]
+    fn deref(&self) -> &FrameRing {
+        &self.ring
+    }
+}

@@ -1,0 +1,115 @@
+//! The engine and its frame loop.
+#![forbid(unsafe_code)]
+
+mod builder;
+mod error;
+mod frame;
+mod frame_budget;
+
+use std::fmt;
+
+pub use builder::EngineBuilder;
+use core_lifecycle::{Quit, Running, StopError, Subsystem};
+pub use error::{EngineError, Warning};
+pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
+use frame_budget::FrameBudget;
+
+use crate::Mem;
+
+type WarningHandler = Box<dyn FnMut(&Warning)>;
+
+/// The master manager: it starts memory first and stops it last, starts the subsystems in
+/// between, and runs frames.
+///
+/// Call [`run`](Self::run), or [`run_frame`](Self::run_frame) from a loop of your own. Dropping
+/// the engine stops it.
+#[must_use = "dropping it stops every subsystem"]
+pub struct Engine {
+    // Fields drop in this order: subsystems stop while memory is still there.
+    subsystems: Running<Frame>,
+    frame: Frame,
+    frame_budget: FrameBudget,
+    mems: Vec<Mem>,
+    warn: WarningHandler,
+}
+
+impl Engine {
+    /// Begins to describe an engine.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::new()
+    }
+
+    /// Runs frames until a quit is requested, then stops.
+    pub fn run(mut self) -> Result<(), StopError> {
+        while !self.quit_requested() {
+            self.run_frame();
+        }
+        self.stop()
+    }
+
+    /// Runs one frame: flips the frame memory, then updates every subsystem in start order.
+    /// The engine's own part makes no heap call.
+    pub fn run_frame(&mut self) {
+        self.frame_budget.give_back_idle(self.frame.begin_next());
+        self.subsystems.update(&self.frame);
+        if let Some(warning) = self.frame_budget.record(&self.frame) {
+            (self.warn)(&warning);
+        }
+    }
+
+    /// The frame that ran last. What is kept in it now can be read during the next one, which is
+    /// how an outer loop passes input in.
+    #[must_use]
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    /// The subsystem `S`, if it is running.
+    #[must_use]
+    pub fn get<S: Subsystem<Frame>>(&self) -> Option<&S> {
+        self.subsystems.get()
+    }
+
+    /// The subsystem `S`, mutably, if it is running.
+    #[must_use]
+    pub fn get_mut<S: Subsystem<Frame>>(&mut self) -> Option<&mut S> {
+        self.subsystems.get_mut()
+    }
+
+    /// The running subsystems' names in start order. Reversed, this is the order of shut-down.
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = &'static str> {
+        self.subsystems.names()
+    }
+
+    /// Each subsystem's [`Mem`], in the order of registration.
+    pub fn mems(&self) -> impl ExactSizeIterator<Item = &Mem> {
+        self.mems.iter()
+    }
+
+    /// A handle that ends [`run`](Self::run) from any thread.
+    #[must_use]
+    pub fn quit_handle(&self) -> Quit {
+        self.subsystems.quit_handle()
+    }
+
+    /// Whether a quit was requested at any time, start-up included.
+    #[must_use]
+    pub fn quit_requested(&self) -> bool {
+        self.subsystems.quit_requested()
+    }
+
+    /// Stops every subsystem in the reverse of start order, and then memory. One that fails does
+    /// not keep the others from stopping; the error lists them all.
+    pub fn stop(self) -> Result<(), StopError> {
+        self.subsystems.stop()
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine")
+            .field("subsystems", &self.subsystems)
+            .field("frame", &self.frame)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,165 @@
+//! Bump-backed memory that is freed all at once. It keeps invariant 2 of the parent module.
+#![forbid(unsafe_code)]
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use mem_alloc::{AllocError, Stack, Stats};
+
+use super::Mem;
+
+pub(super) struct SharedStack(Mutex<Stack>);
+
+impl SharedStack {
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, Stack> {
+        // No user code runs under the lock, so a poisoned stack is still whole.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The memory of one level: its containers bump-allocate, and unloading frees it all in one go.
+///
+/// A block that is freed early is reused only if it is the newest, so give containers their
+/// capacity up front. Threads that allocate at the same moment take turns at a lock.
+///
+/// ```
+/// use engine_facade::{Level, collections::Array};
+///
+/// let mut level = Level::with_capacity(1 << 16);
+/// let walls = Array::from_elem_in(0u32, 100, level.mem("Terrain"));
+/// assert_eq!(level.unload().unwrap_err().holders(), ["Terrain"]);
+/// drop(walls);
+/// level.unload()?;
+/// assert_eq!(level.stats().used, 0);
+/// # Ok::<(), engine_facade::UnloadError>(())
+/// ```
+pub struct Level {
+    stack: Arc<SharedStack>,
+    holders: Mutex<Vec<Mem>>,
+}
+
+impl Level {
+    /// A level that grows as it is used, as [`Stack::new`] does.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        Self::on(Stack::new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Stack::try_new().map(Self::on)
+    }
+
+    /// A level of exactly `bytes`.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self::on(Stack::with_capacity(bytes))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
+        Stack::try_with_capacity(bytes).map(Self::on)
+    }
+
+    fn on(stack: Stack) -> Self {
+        let stack = Arc::new(SharedStack(Mutex::new(stack.named("level"))));
+        Self { stack, holders: Mutex::default() }
+    }
+
+    /// The level's allocator for `holder`, who is named if it keeps the level from unloading.
+    /// Calls with the same name share one account.
+    #[must_use]
+    pub fn mem(&self, holder: &'static str) -> Mem {
+        let mut holders = self.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(mem) = holders.iter().find(|mem| mem.tag() == holder) {
+            return mem.clone();
+        }
+        let mem = Mem::with_source(holder, Some(Arc::clone(&self.stack)));
+        holders.push(mem.clone());
+        mem
+    }
+
+    /// Frees everything, ready for the next level. If any [`Mem`] or block of this level is still
+    /// alive, nothing changes and the error names the holders.
+    pub fn unload(&mut self) -> Result<(), UnloadError> {
+        let all = self.holders.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let holders: Vec<_> = all
+            .iter_mut()
+            .filter_map(|mem| {
+                // `get_mut` also orders other threads' last writes before the reset.
+                let idle = Arc::get_mut(&mut mem.0).is_some() && mem.usage().live == 0;
+                (!idle).then(|| mem.tag())
+            })
+            .collect();
+        if !holders.is_empty() {
+            return Err(UnloadError { holders });
+        }
+        self.stack.lock().reset();
+        Ok(())
+    }
+
+    /// The level's use of its backing.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.stack.lock().stats()
+    }
+
+    /// As [`Stack::prefault`].
+    pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        self.stack.lock().prefault(bytes)
+    }
+
+    /// As [`Stack::trim`].
+    pub fn trim(&mut self, max_bytes: usize) -> usize {
+        self.stack.lock().trim(max_bytes)
+    }
+}
+
+impl Default for Level {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Level").field("stats", &self.stats()).finish_non_exhaustive()
+    }
+}
+
+/// A level that is still in use. It is unchanged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnloadError {
+    holders: Vec<&'static str>,
+}
+
+impl UnloadError {
+    /// The names given to [`Level::mem`] whose memory is still alive.
+    #[must_use]
+    pub fn holders(&self) -> &[&'static str] {
+        &self.holders
+    }
+}
+
+impl fmt::Display for UnloadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the level cannot unload: its memory is still held by {}",
+            self.holders.join(", ")
+        )
+    }
+}
+
+impl std::error::Error for UnloadError {}

@@ -1,0 +1,147 @@
+//! An owned allocator for containers that are stored.
+//!
+//! Invariants:
+//! 1. All clones of a `Mem` share one account, and an account never changes its source.
+//! 2. A level's stack is reset or dropped only when no `Mem` of it is alive and none of its blocks
+//!    is live.
+
+mod level;
+mod usage;
+
+use std::alloc::Layout;
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use level::SharedStack;
+pub use level::{Level, UnloadError};
+use mem_alloc::api::{AllocError, Allocator, Global};
+use usage::Counters;
+pub use usage::Usage;
+
+/// The allocator for containers that a subsystem or a level keeps: one pointer wide, with no
+/// lifetime, and counted under a tag.
+///
+/// An [`Engine`](crate::Engine) gives each subsystem its own, on the global allocator.
+/// [`Level::mem`] gives one that is bump-backed. Either way the memory outlives the last clone.
+///
+/// ```
+/// use engine_facade::{Mem, collections::Array};
+///
+/// let mem = Mem::new("scores");
+/// let scores: Array<u32, Mem> = Array::with_capacity_in(100, mem.clone());
+/// assert_eq!(mem.usage().live, 400);
+/// drop(scores);
+/// assert_eq!((mem.usage().live, mem.usage().peak), (0, 400));
+/// ```
+#[derive(Clone)]
+pub struct Mem(Arc<Account>);
+
+static_assertions::assert_eq_size!(Option<Mem>, usize);
+static_assertions::assert_impl_all!(Mem: Send, Sync);
+
+struct Account {
+    tag: &'static str,
+    counters: Counters,
+    /// `None` stands for the global allocator.
+    level: Option<Arc<SharedStack>>,
+}
+
+impl Drop for Account {
+    fn drop(&mut self) {
+        // A block can be leaked without its `Mem`. It then keeps the level's memory for good (2).
+        if self.counters.usage().live != 0 {
+            std::mem::forget(self.level.take());
+        }
+    }
+}
+
+impl Mem {
+    /// A new account on the global allocator.
+    #[must_use]
+    pub fn new(tag: &'static str) -> Self {
+        Self::with_source(tag, None)
+    }
+
+    fn with_source(tag: &'static str, level: Option<Arc<SharedStack>>) -> Self {
+        Self(Arc::new(Account { tag, counters: Counters::default(), level }))
+    }
+
+    /// The name that this memory is counted under.
+    #[must_use]
+    pub fn tag(&self) -> &'static str {
+        self.0.tag
+    }
+
+    /// What this `Mem` and its clones hold.
+    #[must_use]
+    pub fn usage(&self) -> Usage {
+        self.0.counters.usage()
+    }
+
+    /// Counts a block that went from `old_size` to `new`'s size, if it did. The result is cut to
+    /// that size, so that the caller frees what was counted.
+    #[inline]
+    fn count(&self, block: BlockResult, old_size: usize, new: Layout) -> BlockResult {
+        let block = block?;
+        self.0.counters.resized(old_size, new.size());
+        Ok(NonNull::slice_from_raw_parts(block.cast(), new.size()))
+    }
+}
+
+type BlockResult = Result<NonNull<[u8]>, AllocError>;
+
+/// Calls a method of the account's source.
+macro_rules! on_source {
+    ($mem:ident.$method:ident($($argument:expr),*)) => {
+        match &$mem.0.level {
+            None => Global.$method($($argument),*),
+            Some(level) => (&*level.lock()).$method($($argument),*),
+        }
+    };
+}
+
+// SAFETY: every call from every clone goes to the same source (1), whose blocks stay valid until
+// they are freed (2). The lock keeps a level's stack to one thread at a time.
+unsafe impl Allocator for Mem {
+    #[inline]
+    fn allocate(&self, layout: Layout) -> BlockResult {
+        self.count(on_source!(self.allocate(layout)), 0, layout)
+    }
+
+    #[inline]
+    fn allocate_zeroed(&self, layout: Layout) -> BlockResult {
+        self.count(on_source!(self.allocate_zeroed(layout)), 0, layout)
+    }
+
+    #[inline]
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller's promise, passed to the source that made the block (1).
+        unsafe { on_source!(self.deallocate(block, layout)) };
+        self.0.counters.freed(layout.size());
+    }
+
+    #[inline]
+    unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
+        // SAFETY: the caller's promise, passed to the source that made the block (1).
+        self.count(unsafe { on_source!(self.grow(block, old, new)) }, old.size(), new)
+    }
+
+    #[inline]
+    unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
+        // SAFETY: the caller's promise, passed to the source that made the block (1).
+        self.count(unsafe { on_source!(self.grow_zeroed(block, old, new)) }, old.size(), new)
+    }
+
+    #[inline]
+    unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
+        // SAFETY: the caller's promise, passed to the source that made the block (1).
+        self.count(unsafe { on_source!(self.shrink(block, old, new)) }, old.size(), new)
+    }
+}
+
+impl fmt::Debug for Mem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mem").field("tag", &self.tag()).field("usage", &self.usage()).finish()
+    }
+}
