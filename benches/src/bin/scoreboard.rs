@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use benches::board::{self, CaseScore, RowScore, Standing, report};
@@ -29,8 +30,13 @@ struct Args {
     list: bool,
 }
 
-fn main() -> Result<()> {
-    let args = Args::parse();
+fn main() -> ExitCode {
+    let Err(error) = run(&Args::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn run(args: &Args) -> Result<()> {
     let rows = benches::rows::all();
     let rows = board::select(&rows, args.filter.as_deref().unwrap_or_default())?;
     if let Some(page) = &args.markdown {
