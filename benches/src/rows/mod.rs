@@ -1,10 +1,13 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
+mod stack;
+
 use crate::board::Row;
 
 /// Each group's `rows` function, in the order of the scoreboard.
 const GROUPS: &[fn() -> Vec<Row>] = &[
     // One line to a group.
+    stack::rows,
 ];
 
 /// Every row. Listing them builds no contender.

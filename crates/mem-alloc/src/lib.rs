@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
 #![cfg_attr(feature = "nightly", feature(allocator_api))]
-#![allow(dead_code, unused_imports)]
 
 #[cfg(any(feature = "std", test))]
 extern crate std;

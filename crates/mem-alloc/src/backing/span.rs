@@ -3,7 +3,7 @@
 //! Invariants:
 //! 1. `base..base + len` lies in one backing, and `base` has the provenance of all of it.
 //! 2. `base` is a multiple of [`Span::ALIGN`], `len <= isize::MAX`, and at least
-//!    [`Span::HEADROOM`] addresses lie above the end.
+//!    [`Span::HEADROOM`] addresses lie between the end and `LAST_ADDRESS`.
 //! 3. If `page` is set, the backing is a reservation of whole pages of that size. If not, every
 //!    byte is always usable.
 
@@ -31,6 +31,13 @@ impl Span {
     pub(crate) const ALIGN: usize = 8;
     /// A small size can be added to any address in a span without a check for overflow.
     pub(crate) const HEADROOM: usize = 4096;
+    /// Whether every span lies in the lower half of the address space, as user memory does here.
+    pub(crate) const ALWAYS_LOW: bool = cfg!(all(
+        target_arch = "x86_64",
+        target_pointer_width = "64",
+        any(target_os = "linux", target_os = "macos", target_os = "windows")
+    ));
+    const LAST_ADDRESS: usize = if Self::ALWAYS_LOW { usize::MAX / 2 } else { usize::MAX };
     /// No system that we run on has smaller pages.
     const SMALLEST_PAGE: usize = 4096;
 
@@ -41,7 +48,7 @@ impl Span {
     /// Invariants 1 and 3 hold for the arguments, for as long as the span is used.
     pub(super) unsafe fn new(base: NonNull<u8>, len: usize, page: Option<NonZeroUsize>) -> Self {
         let skipped = base.addr().get().wrapping_neg() % Self::ALIGN;
-        let len = len.min((usize::MAX - Self::HEADROOM).saturating_sub(base.addr().get()));
+        let len = len.min((Self::LAST_ADDRESS - Self::HEADROOM).saturating_sub(base.addr().get()));
         if skipped >= len {
             let base =
                 NonNull::without_provenance(const { NonZeroUsize::new(Self::ALIGN).unwrap() });

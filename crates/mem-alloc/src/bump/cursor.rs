@@ -7,7 +7,7 @@
 //!
 //! Invariants:
 //! 1. `top..limit` is committed, belongs to this cursor alone, and lies in one span, whose
-//!    provenance `last` has. It is empty if `top >= limit`.
+//!    provenance `top` has. It is empty if `top >= limit`.
 //! 2. `top` is a multiple of [`GRAIN`], and passes the end of the span by less than that.
 
 use core::alloc::Layout;
@@ -22,8 +22,7 @@ pub(crate) const GRAIN: usize = Span::ALIGN;
 
 #[derive(Debug)]
 pub(crate) struct Cursor {
-    /// `top - 1`, in which form aligning up is one `or`.
-    last: Cell<*mut u8>,
+    top: Cell<*mut u8>,
     limit: Cell<usize>,
     /// The highest `top` before the present one. Updated only when `top` falls.
     high: Cell<usize>,
@@ -42,16 +41,12 @@ impl Cursor {
     /// A cursor with no room, at the start of `span`.
     pub(crate) fn new(span: Span) -> Self {
         let base = span.base().as_ptr();
-        Self {
-            last: Cell::new(base.wrapping_sub(1)),
-            limit: Cell::new(base.addr()),
-            high: Cell::new(base.addr()),
-        }
+        Self { top: Cell::new(base), limit: Cell::new(base.addr()), high: Cell::new(base.addr()) }
     }
 
     #[inline(always)]
     pub(crate) fn top(&self) -> usize {
-        self.last.get().addr() + 1
+        self.top.get().addr()
     }
 
     #[inline(always)]
@@ -67,34 +62,35 @@ impl Cursor {
     /// The fast path. It needs room for whole grains; [`bump_exact`](Self::bump_exact) does not.
     #[inline(always)]
     pub(crate) fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let last = self.last.get().addr();
+        let top = self.top();
         // SAFETY: invariant 2. It lets a constant alignment of up to a grain fold away.
-        unsafe { assert_unchecked(last % GRAIN == GRAIN - 1) };
-        let before = last | (layout.align() - 1);
-        let new_last = before.checked_add(grains(layout.size()))?;
-        // SAFETY: the block ends below the limit, and its ends keep invariant 2.
-        (new_last < self.limit()).then(|| unsafe { self.take(before, new_last) })
+        unsafe { assert_unchecked(top.is_multiple_of(GRAIN)) };
+        // No branch on the alignment, which a mix of layouts would mispredict.
+        let start = top.wrapping_add(layout.align() - 1) & layout.align().wrapping_neg();
+        let end = start.wrapping_add(grains(layout.size()));
+        // A layout spans about half of the address space at most, so only a high top can wrap.
+        let wrapped = !Span::ALWAYS_LOW && end < top;
+        // SAFETY: the block ends within the limit, at a multiple of a grain.
+        (end <= self.limit() && !wrapped).then(|| unsafe { self.take(start, end) })
     }
 
     /// [`bump`](Self::bump) for one `T`.
     #[inline(always)]
     pub(crate) fn bump_for<T>(&self) -> Option<NonNull<u8>> {
-        if const { size_of::<T>() + align_of::<T>() + GRAIN > Span::HEADROOM } {
+        if const { align_of::<T>() > GRAIN || size_of::<T>() + 2 * GRAIN > Span::HEADROOM } {
             return self.bump(Layout::new::<T>());
         }
-        let last = self.last.get().addr();
-        let before = if align_of::<T>() > GRAIN { last | (align_of::<T>() - 1) } else { last };
         // The span's headroom rules out overflow.
-        let new_last = before + grains(size_of::<T>());
-        // SAFETY: the block ends below the limit, and its ends keep invariant 2.
-        (new_last < self.limit()).then(|| unsafe { self.take(before, new_last) })
+        let (start, end) = (self.top(), self.top() + grains(size_of::<T>()));
+        // SAFETY: the block ends within the limit, at a multiple of a grain.
+        (end <= self.limit()).then(|| unsafe { self.take(start, end) })
     }
 
     /// Serves any request that fits, also in a last grain that the limit cuts short.
     pub(crate) fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
         let end = Self::end_of(self.top(), layout).filter(|&end| end <= self.limit())?;
-        // SAFETY: the block ends at or below the limit, and rounding up keeps invariant 2.
-        Some(unsafe { self.take(end - layout.size() - 1, (end - 1) | (GRAIN - 1)) })
+        // SAFETY: the block ends within the limit, and that end is rounded up.
+        Some(unsafe { self.take(end - layout.size(), end.next_multiple_of(GRAIN)) })
     }
 
     /// Where a block would end if `top` were the top.
@@ -104,14 +100,18 @@ impl Cursor {
 
     /// # Safety
     ///
-    /// The block after address `before` lies in the room, and `new_last + 1` is its end rounded
-    /// up to a grain.
+    /// The block at `start` lies in the room, and `end` is its end rounded up to a grain.
     #[inline(always)]
-    unsafe fn take(&self, before: usize, new_last: usize) -> NonNull<u8> {
-        let last = self.last.get();
-        self.last.set(last.with_addr(new_last));
+    unsafe fn take(&self, start: usize, end: usize) -> NonNull<u8> {
+        let block = self.top.get().with_addr(start);
+        self.top.set(block.wrapping_add(end - start));
         // SAFETY: the block is in the span (1), so its address is not null.
-        unsafe { NonNull::new_unchecked(last.with_addr(before).wrapping_add(1)) }
+        unsafe { NonNull::new_unchecked(block) }
+    }
+
+    #[inline(always)]
+    fn set_top(&self, top: usize) {
+        self.top.set(self.top.get().with_addr(top));
     }
 
     /// A block's pointer with the provenance of the whole span. One that a user gave back may
@@ -119,7 +119,7 @@ impl Cursor {
     #[inline(always)]
     pub(crate) fn widen(&self, block: NonNull<u8>) -> NonNull<u8> {
         // SAFETY: the address is that of a `NonNull`.
-        unsafe { NonNull::new_unchecked(self.last.get().with_addr(block.addr().get())) }
+        unsafe { NonNull::new_unchecked(self.top.get().with_addr(block.addr().get())) }
     }
 
     /// Whether nothing lies between this block and the top.
@@ -138,7 +138,7 @@ impl Cursor {
         let start = block.addr().get();
         let fits = start.checked_add(size).is_some_and(|end| end <= self.limit());
         if fits {
-            self.last.set(self.last.get().with_addr(start + grains(size) - 1));
+            self.set_top(start + grains(size));
         }
         fits
     }
@@ -165,7 +165,7 @@ impl Cursor {
     #[inline(always)]
     pub(crate) unsafe fn lower_to(&self, top: usize) {
         self.high.set(self.high());
-        self.last.set(self.last.get().with_addr(top - 1));
+        self.set_top(top);
     }
 
     /// Moves the end of the room.
@@ -185,7 +185,7 @@ impl Cursor {
     /// Invariants 1 and 2 hold with these addresses.
     pub(crate) unsafe fn move_to(&self, top: usize, limit: usize) {
         self.high.set(self.high());
-        self.last.set(self.last.get().with_addr(top - 1));
+        self.set_top(top);
         self.limit.set(limit);
     }
 }
