@@ -119,7 +119,8 @@ impl Span {
         len
     }
 
-    /// Writes to each page of `range`, so that its next use takes no page fault.
+    /// Writes to each page of `range`, so that its next use takes no page fault. A long fault
+    /// does no harm here, so this is where huge pages are asked for.
     ///
     /// # Safety
     ///
@@ -127,9 +128,13 @@ impl Span {
     pub(crate) unsafe fn touch(self, range: Range<usize>) {
         let start = self.start_of(&range);
         let step = self.page().unwrap_or(Self::SMALLEST_PAGE);
-        for offset in (0..range.len()).step_by(step).chain(range.len().checked_sub(1)) {
-            // SAFETY: the byte is in `range`, so it is in the backing (1), usable and dead.
-            unsafe { start.add(offset).write_volatile(0) };
+        let offsets = (0..range.len()).step_by(step).chain(range.len().checked_sub(1));
+        // SAFETY: each byte is in `range`, so it is in the backing (1), usable and dead.
+        let touch = || offsets.for_each(|offset| unsafe { start.add(offset).write_volatile(0) });
+        match self.pages(range, pages_within) {
+            // SAFETY: these are whole pages of the reservation (3).
+            Some((first, len)) => unsafe { os::with_huge_pages(first, len, touch) },
+            None => touch(),
         }
     }
 

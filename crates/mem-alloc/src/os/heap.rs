@@ -41,3 +41,10 @@ pub(crate) unsafe fn decommit(_start: NonNull<u8>, _len: usize) {}
 ///
 /// As for [`commit`].
 pub(crate) unsafe fn discard(_start: NonNull<u8>, _len: usize) {}
+
+/// # Safety
+///
+/// As for [`commit`].
+pub(crate) unsafe fn with_huge_pages(_start: NonNull<u8>, _len: usize, touch: impl FnOnce()) {
+    touch();
+}

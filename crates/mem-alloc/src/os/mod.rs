@@ -8,9 +8,10 @@
 //! | `commit` | Make pages usable. Pages that already are keep their contents. |
 //! | `decommit` | Give pages back. They must be committed again before use. |
 //! | `discard` | Give pages back but leave them usable, with undefined contents. |
+//! | `with_huge_pages` | Run a closure whose first touches of a range may take huge pages. |
 //!
 //! Invariant:
-//! 1. A range passed to `commit`, `decommit` or `discard` is whole pages of one live reservation.
+//! 1. A range passed to any call but `reserve` and `release` is whole pages of one live reservation.
 
 cfg_select! {
     all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf")) => {

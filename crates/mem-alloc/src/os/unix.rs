@@ -16,7 +16,27 @@ pub(crate) fn page_size() -> usize {
     CACHED.load(Relaxed)
 }
 
+/// The huge page of x86-64, and of AArch64 with 4 KiB pages. A multiple of every page size.
+const HUGE_PAGE: usize = 2 << 20;
+
+/// On Linux a large reservation starts on a huge page, so that all of it but its tail can be such.
 pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
+    if !cfg!(any(target_os = "linux", target_os = "android")) || len < HUGE_PAGE {
+        return map(len);
+    }
+    let Some(wider) = len.checked_add(HUGE_PAGE).and_then(map) else { return map(len) };
+    let before = wider.addr().get().wrapping_neg() % HUGE_PAGE;
+    // SAFETY: the ends are whole pages of the mapping just made, and nothing uses them.
+    unsafe {
+        if before != 0 {
+            release(wider, before);
+        }
+        release(wider.add(before + len), HUGE_PAGE - before);
+        Some(wider.add(before))
+    }
+}
+
+fn map(len: usize) -> Option<NonNull<u8>> {
     // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
     let base =
         unsafe { libc::mmap(ptr::null_mut(), len, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) };
@@ -55,6 +75,31 @@ pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
 pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
     // SAFETY: the caller's promise.
     unsafe { drop_pages(start, len, PROT_READ | PROT_WRITE) }
+}
+
+/// Huge pages spare the TLB, but one takes up to a millisecond to fault in. So they are asked for
+/// only during `touch`. Afterwards they stay, but neither a later fault nor the kernel's
+/// background merging makes a new one of pages that were given back.
+///
+/// # Safety
+///
+/// Invariant 1.
+pub(crate) unsafe fn with_huge_pages(start: NonNull<u8>, len: usize, touch: impl FnOnce()) {
+    cfg_select! {
+        any(target_os = "linux", target_os = "android") => {
+            // SAFETY: the pages are ours (1), and this advice changes no contents.
+            let advise = |advice| unsafe { libc::madvise(start.as_ptr().cast(), len, advice) == 0 };
+            let granted = len >= HUGE_PAGE && advise(libc::MADV_HUGEPAGE);
+            touch();
+            if granted {
+                advise(libc::MADV_NOHUGEPAGE);
+            }
+        }
+        _ => {
+            let _ = (start, len);
+            touch();
+        }
+    }
 }
 
 /// A failure leaves the pages resident or accessible, which harms nothing.

@@ -60,3 +60,12 @@ pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
         VirtualUnlock(start.as_ptr().cast(), len);
     }
 }
+
+/// Large pages need a privilege and cannot be committed piece by piece, so none are asked for.
+///
+/// # Safety
+///
+/// None here; the signature is that of the other platforms.
+pub(crate) unsafe fn with_huge_pages(_start: NonNull<u8>, _len: usize, touch: impl FnOnce()) {
+    touch();
+}
