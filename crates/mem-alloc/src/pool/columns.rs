@@ -1,7 +1,7 @@
 //! How a pool divides its backing: one array, or column, for each thing known of a slot.
 //!
 //! ```text
-//! | padding | values: T | live: 1 bit | generations: u32 | free stack: u32 |
+//! | padding | values: T | live: 1 bit | parked: 1 bit | generations: u32 | free stack: u32 |
 //! ```
 //!
 //! Kept apart, values stay aligned to cache lines and the bookkeeping stays dense.
@@ -15,16 +15,19 @@ use crate::backing::{Extent, Span};
 
 /// The slots in one word of the bitmap.
 pub(super) const WORD_BITS: usize = u64::BITS as usize;
+const COLUMNS: usize = 5;
 /// A key has 32 bits for its slot.
 const MOST_SLOTS: usize = u32::MAX as usize;
 
 pub(super) struct Columns {
     pub(super) values: Extent,
     pub(super) live: Extent,
+    pub(super) parked: Extent,
     pub(super) generations: Extent,
     pub(super) free: Extent,
     pub(super) value: Layout,
     pub(super) capacity: usize,
+    whole: Span,
 }
 
 impl Columns {
@@ -42,12 +45,22 @@ impl Columns {
             if more <= most && fits(more) { more } else { slots }
         });
         let mut start = 0;
-        let [values, live, generations, free] = column_bytes(value, capacity).map(|bytes| {
-            let column = span.part(start..start + bytes);
-            start += bytes.next_multiple_of(Span::ALIGN);
-            Extent::new(column)
-        });
-        Self { values, live, generations, free, value, capacity }
+        let [values, live, parked, generations, free] =
+            column_bytes(value, capacity).map(|bytes| {
+                let column = span.part(start..start + bytes);
+                start += bytes.next_multiple_of(Span::ALIGN);
+                Extent::new(column)
+            });
+        Self {
+            values,
+            live,
+            parked,
+            generations,
+            free,
+            value,
+            capacity,
+            whole: span.part(0..start),
+        }
     }
 
     /// Makes the first `slots` usable in every column. False if the OS refuses.
@@ -60,10 +73,9 @@ impl Columns {
     /// How many slots are usable in every column.
     pub(super) fn committed(&self) -> usize {
         let values = self.values.committed().checked_div(self.value.size());
-        (values.unwrap_or(self.capacity))
-            .min((self.live.committed() / size_of::<u64>()).saturating_mul(WORD_BITS))
-            .min(self.generations.committed() / size_of::<u32>())
-            .min(self.free.committed() / size_of::<u32>())
+        let words = self.live.committed().min(self.parked.committed()) / size_of::<u64>();
+        let numbers = self.generations.committed().min(self.free.committed()) / size_of::<u32>();
+        values.unwrap_or(numbers).min(numbers).min(words.saturating_mul(WORD_BITS))
     }
 
     /// Commits the first `slots`, and touches those beyond `in_use`. False if the OS refuses.
@@ -72,7 +84,15 @@ impl Columns {
     ///
     /// Each column, in the order of the diagram, is dead beyond its count of slots in `in_use`.
     #[must_use]
-    pub(super) unsafe fn prefault(&mut self, in_use: [usize; 4], slots: usize) -> bool {
+    pub(super) unsafe fn prefault(&mut self, in_use: [usize; COLUMNS], slots: usize) -> bool {
+        if in_use == [0; COLUMNS]
+            && slots == self.capacity
+            && self.whole.commit(0..self.whole.len())
+        {
+            // In one piece, so that a huge page may span columns.
+            // SAFETY: it was just committed, and all of it is dead by the caller's promise.
+            unsafe { self.whole.touch(0..self.whole.len()) };
+        }
         self.all().into_iter().enumerate().all(|(at, column)| {
             let [live, end] = [in_use[at], slots].map(|slots| column_bytes(self.value, slots)[at]);
             // SAFETY: the caller's promise, and we are borrowed exclusively.
@@ -80,16 +100,16 @@ impl Columns {
         })
     }
 
-    fn all(&self) -> [&Extent; 4] {
-        [&self.values, &self.live, &self.generations, &self.free]
+    fn all(&self) -> [&Extent; COLUMNS] {
+        [&self.values, &self.live, &self.parked, &self.generations, &self.free]
     }
 }
 
 /// A size that overflows comes out as `usize::MAX`.
-fn column_bytes(value: Layout, slots: usize) -> [usize; 4] {
+fn column_bytes(value: Layout, slots: usize) -> [usize; COLUMNS] {
     let numbers = slots.saturating_mul(size_of::<u32>());
     let bitmap = slots.div_ceil(WORD_BITS) * size_of::<u64>();
-    [slots.saturating_mul(value.size()), bitmap, numbers, numbers]
+    [slots.saturating_mul(value.size()), bitmap, bitmap, numbers, numbers]
 }
 
 fn total_bytes(value: Layout, slots: usize) -> Option<usize> {

@@ -2,7 +2,8 @@
 //!
 //! Invariants, for as long as the slots are unchanged but for releasing those already visited:
 //! 1. `bits` holds the unvisited live slots of the word before `next_word`.
-//! 2. `left` counts those and the set bits of `next_word..words`, which are all initialised.
+//! 2. The words `next_word..words` are initialised. Their set bits, but for the spare's, are the
+//!    other unvisited live slots.
 
 use core::ptr::NonNull;
 
@@ -16,6 +17,8 @@ pub(super) struct Cursor {
     bits: u64,
     next_word: usize,
     words: usize,
+    spare_word: usize,
+    spare_bit: u64,
     left: usize,
 }
 
@@ -25,14 +28,28 @@ unsafe impl Send for Cursor {}
 unsafe impl Sync for Cursor {}
 
 impl Cursor {
+    /// A cursor over the `live` slots among the first `slots`.
     #[inline]
     pub(super) fn new(
         bitmap: NonNull<u64>,
         generations: NonNull<u32>,
-        words: usize,
+        slots: usize,
+        spare: Option<usize>,
         live: usize,
     ) -> Self {
-        Self { bitmap, generations, bits: 0, next_word: 0, words, left: live }
+        let words = slots.div_ceil(WORD_BITS);
+        let (spare_word, spare_bit) =
+            spare.map_or((0, 0), |index| (index / WORD_BITS, 1 << (index % WORD_BITS)));
+        Self {
+            bitmap,
+            generations,
+            bits: 0,
+            next_word: 0,
+            words,
+            spare_word,
+            spare_bit,
+            left: live,
+        }
     }
 
     #[inline]
@@ -45,16 +62,13 @@ impl Cursor {
     /// The slots still exist, and have not changed but for releasing those already visited.
     #[inline]
     pub(super) unsafe fn next(&mut self) -> Option<RawKey> {
-        while self.bits == 0 {
-            if self.next_word == self.words {
-                return None;
+        // SAFETY: the caller's promise, and the loop ends only with a bit set.
+        unsafe {
+            while self.bits == 0 {
+                self.load_word()?;
             }
-            // SAFETY: the word is below `words` (2).
-            self.bits = unsafe { self.bitmap.add(self.next_word).read() };
-            self.next_word += 1;
+            Some(self.take_lowest())
         }
-        // SAFETY: `bits` is not 0.
-        Some(unsafe { self.take_lowest() })
     }
 
     /// # Safety
@@ -62,18 +76,34 @@ impl Cursor {
     /// As for [`next`](Self::next), throughout the call.
     #[inline]
     pub(super) unsafe fn fold<A>(mut self, mut sum: A, mut add: impl FnMut(A, RawKey) -> A) -> A {
-        loop {
+        // SAFETY: the caller's promise, and a bit is taken only if there is one.
+        unsafe {
+            // Two nested loops, the inner entered from one place, so that work per word is hoisted.
             while self.bits != 0 {
-                // SAFETY: `bits` is not 0.
-                sum = add(sum, unsafe { self.take_lowest() });
+                sum = add(sum, self.take_lowest());
             }
-            if self.next_word == self.words {
-                return sum;
+            while self.load_word().is_some() {
+                while self.bits != 0 {
+                    sum = add(sum, self.take_lowest());
+                }
             }
-            // SAFETY: the word is below `words` (2).
-            self.bits = unsafe { self.bitmap.add(self.next_word).read() };
-            self.next_word += 1;
         }
+        sum
+    }
+
+    /// # Safety
+    ///
+    /// As for [`next`](Self::next).
+    #[inline]
+    unsafe fn load_word(&mut self) -> Option<()> {
+        if self.next_word == self.words {
+            return None;
+        }
+        let spare = if self.next_word == self.spare_word { self.spare_bit } else { 0 };
+        // SAFETY: the word is below `words` (2).
+        self.bits = unsafe { self.bitmap.add(self.next_word).read() } & !spare;
+        self.next_word += 1;
+        Some(())
     }
 
     /// # Safety

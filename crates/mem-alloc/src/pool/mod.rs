@@ -38,7 +38,7 @@ use crate::{AllocError, Backing, Cause, Stats, Virtual};
 /// assert_eq!(bullets[second], "second");
 /// ```
 ///
-/// Beside its value, a slot takes 8 bytes and a bit of the backing. [`stats`](Self::stats),
+/// Beside its value, a slot takes 8 bytes and 2 bits of the backing. [`stats`](Self::stats),
 /// [`prefault`](Self::prefault) and errors count only the bytes of values.
 ///
 /// A slot that has held 2³¹ values is retired, so that no stale key ever comes back to life. The
@@ -263,20 +263,27 @@ impl<T, B: Backing> Pool<T, B> {
     }
 
     /// Commits and touches the slots of the first `bytes` of values, so that filling them takes
-    /// no page fault. `usize::MAX` means all. The cost grows with `bytes`.
+    /// no page fault. `usize::MAX` means all. The cost grows with `bytes`, and with what was
+    /// trimmed. On Linux it asks for huge pages, which speed up random access to a large pool.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.slots.prefault(bytes)
     }
 
     /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
+    ///
+    /// A page is idle if no value touches it. A call looks at no more than `max_bytes` of free
+    /// slots, oldest first, and the next call carries on: one that returns 0 may still have made
+    /// progress. The slots' bookkeeping is kept, since it is what keeps stale keys stale.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.slots.trim(max_bytes)
     }
 
     #[inline]
     fn find(&self, key: Key<T>) -> Option<NonNull<T>> {
-        // SAFETY: the key was just checked.
-        self.contains(key).then(|| unsafe { self.slot(key.raw) })
+        // Loaded ahead of the branch, so that a caller's loop can keep it in a register.
+        let values = self.slots.values().cast::<T>();
+        // SAFETY: a live slot is in the column of values, which is an array of `T` (2).
+        self.contains(key).then(|| unsafe { values.add(key.index()) })
     }
 
     /// # Safety

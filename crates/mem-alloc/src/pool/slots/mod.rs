@@ -1,0 +1,323 @@
+//! Which slots are live. This is the part of a pool that does not depend on its type.
+//!
+//! ```text
+//! 0                        fresh              seen              capacity
+//! | live, free or retired  | vacant by reset  | never used      |
+//! ```
+//!
+//! A slot's generation goes up by one on each insert and each remove, from `origin` round to
+//! `origin` again. There the slot is retired: it is never used again, so no key comes back.
+//!
+//! The slot freed last is the *spare*. Its bit stays set and it stays off the free stack until
+//! another is freed, so replacing a value touches neither.
+//!
+//! Invariants:
+//! 1. `fresh <= ready <= capacity`, and slots below `ready` are committed in every column.
+//! 2. `fresh <= seen`. Generations below `seen` are initialised, and never given back.
+//! 3. Below `fresh`, a slot's generation is odd exactly if it is live, and its live bit is set
+//!    exactly if it is live or the spare. The other bits of those words are clear.
+//! 4. The first `free_len` entries of the free stack are the slots below `fresh` that are not
+//!    live, retired or the spare, once each. `retired` counts the retired slots below `fresh`.
+//! 5. `parked <= free_len`. In the words of slots below `fresh`, the parked bits that are set are
+//!    those of the stack's first `parked` entries.
+
+mod pages;
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::columns::{Columns, WORD_BITS};
+use super::cursor::Cursor;
+use super::key::RawKey;
+use crate::backing::Span;
+use crate::{AllocError, Cause, Stats, unique};
+
+pub(super) const KIND: &str = "pool";
+
+pub(super) struct Slots {
+    columns: Columns,
+    /// The key that the spare will have next.
+    spare: Option<RawKey>,
+    fresh: usize,
+    free_len: usize,
+    parked: usize,
+    /// Bytes given back from below `fresh`, and not used since.
+    discarded: usize,
+    retired: usize,
+    seen: usize,
+    ready: usize,
+    peak: usize,
+    origin: u32,
+    pub(super) name: &'static str,
+}
+
+impl Slots {
+    /// Up to `most` slots for values of one layout.
+    ///
+    /// # Safety
+    ///
+    /// `span` is for these slots alone, and its backing outlives them.
+    pub(super) unsafe fn new(span: Span, value: Layout, most: usize) -> Self {
+        // Multiples of the golden ratio stay as far from each other as a sequence can.
+        const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
+        let origin = (unique::next().wrapping_mul(GOLDEN) >> u32::BITS) as u32 & !1;
+        let columns = Columns::new(span, value, most);
+        Self {
+            ready: columns.committed(),
+            columns,
+            spare: None,
+            fresh: 0,
+            free_len: 0,
+            parked: 0,
+            discarded: 0,
+            retired: 0,
+            seen: 0,
+            peak: 0,
+            origin,
+            name: "",
+        }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.fresh - self.free_len - self.retired - usize::from(self.spare.is_some())
+    }
+
+    #[inline]
+    pub(super) fn capacity(&self) -> usize {
+        self.columns.capacity
+    }
+
+    /// The start of the values. It is aligned if there is any slot.
+    #[inline]
+    pub(super) fn values(&self) -> NonNull<u8> {
+        self.columns.values.base()
+    }
+
+    #[inline]
+    pub(super) fn is_live(&self, key: RawKey) -> bool {
+        // Loaded ahead of the branch, so that a caller's loop can keep it in a register.
+        let generations = self.generations();
+        // SAFETY: a generation below `fresh` is initialised (2). A key's is odd, so live (3).
+        key.index() < self.fresh
+            && unsafe { generations.add(key.index()).read() } == key.generation()
+    }
+
+    /// A cursor at the first live slot.
+    #[inline]
+    pub(super) fn cursor(&self) -> Cursor {
+        let spare = self.spare.map(RawKey::index);
+        Cursor::new(self.live_bits(), self.generations(), self.fresh, spare, self.len())
+    }
+
+    /// Makes a vacant slot live. The caller then fills it.
+    #[inline]
+    pub(super) fn claim(&mut self) -> Result<RawKey, Cause> {
+        let key = match self.spare.take() {
+            Some(key) => key,
+            None => self.pop()?,
+        };
+        // SAFETY: the slot is below `fresh` and has its bit; an odd generation restores (3).
+        unsafe { self.generations().add(key.index()).write(key.generation()) };
+        Ok(key)
+    }
+
+    /// Makes a live slot vacant.
+    ///
+    /// # Safety
+    ///
+    /// `key` is live.
+    #[inline]
+    pub(super) unsafe fn release(&mut self, key: RawKey) {
+        let (index, vacant) = (key.index(), key.generation().wrapping_add(1));
+        self.push_spare();
+        // SAFETY: a live slot is below `fresh`, and ends as the spare or without its bit (3).
+        unsafe {
+            self.generations().add(index).write(vacant);
+            if vacant == self.origin {
+                core::hint::cold_path();
+                set_bit(self.live_bits(), index, false);
+                self.retired += 1;
+            } else {
+                self.spare = Some(RawKey::new(index, vacant));
+            }
+        }
+    }
+
+    /// Makes every slot vacant. Their generations move on when they are next used.
+    pub(super) fn reset(&mut self) {
+        self.spare = None;
+        (self.fresh, self.free_len, self.retired, self.parked, self.discarded) = (0, 0, 0, 0, 0);
+    }
+
+    /// Moves the spare, if there is one, to the free stack.
+    #[inline]
+    fn push_spare(&mut self) {
+        let Some(spare) = self.spare.take() else { return };
+        // SAFETY: the spare is below `fresh` (3) and not on the stack, so that has room (1, 4).
+        unsafe {
+            set_bit(self.live_bits(), spare.index(), false);
+            self.free_stack().add(self.free_len).write(spare.index() as u32);
+        }
+        self.free_len += 1;
+    }
+
+    /// Takes a slot off the free stack, sets its bit and gives its next key.
+    #[inline]
+    fn pop(&mut self) -> Result<RawKey, Cause> {
+        if self.free_len == self.parked {
+            self.add_free_slot()?;
+        }
+        self.free_len -= 1;
+        // SAFETY: the entry is a slot below `fresh` (4), so it has a generation (2) and a bit (3).
+        unsafe {
+            let index = self.free_stack().add(self.free_len).read() as usize;
+            set_bit(self.live_bits(), index, true);
+            Ok(RawKey::new(index, self.generations().add(index).read()))
+        }
+    }
+
+    /// Unparks a slot of the free stack, or if that is empty, puts the next fresh slot on it.
+    #[cold]
+    fn add_free_slot(&mut self) -> Result<(), Cause> {
+        if self.parked != 0 {
+            self.unpark();
+            return Ok(());
+        }
+        loop {
+            let index = self.fresh;
+            if index == self.ready {
+                self.commit_more()?;
+            }
+            let is_new = index == self.seen;
+            self.seen += usize::from(is_new);
+            self.fresh += 1;
+            // SAFETY: the slot is committed (1) and, unless new, has a generation (2). That is
+            // made even, and words are cleared as their first slot comes below `fresh` (3, 5).
+            unsafe {
+                if index.is_multiple_of(WORD_BITS) {
+                    self.live_bits().add(index / WORD_BITS).write(0);
+                    self.parked_bits().add(index / WORD_BITS).write(0);
+                }
+                let generation = self.generations().add(index);
+                let last = if is_new { self.origin } else { generation.read() };
+                let vacant = last.wrapping_add(last % 2);
+                generation.write(vacant);
+                if is_new || vacant != self.origin {
+                    self.peak = self.peak.max(self.fresh - self.retired);
+                    self.free_stack().write(index as u32);
+                    self.free_len = 1;
+                    return Ok(());
+                }
+            }
+            self.retired += 1;
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn commit_more(&mut self) -> Result<(), Cause> {
+        if self.ready == self.capacity() {
+            return Err(Cause::Full);
+        }
+        if !self.columns.commit(self.ready + 1) {
+            return Err(Cause::BackingRefused);
+        }
+        self.ready = self.columns.committed();
+        Ok(())
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let Columns { values, value, .. } = &self.columns;
+        let (used, peak) = (self.len() * value.size(), self.peak * value.size());
+        Stats::new(used, peak, values.committed() - self.discarded, values.len())
+    }
+
+    /// The error for a request of so many `slots`.
+    #[cold]
+    pub(super) fn error(&self, cause: Cause, slots: usize) -> AllocError {
+        let Columns { value, capacity, .. } = self.columns;
+        let left = capacity - self.len() - self.retired;
+        let [asked, left, capacity] = [slots, left, capacity].map(|slots| slots * value.size());
+        AllocError::new(KIND, cause, asked, value.align()).in_allocator(self.name, left, capacity)
+    }
+
+    #[inline]
+    fn live_bits(&self) -> NonNull<u64> {
+        self.columns.live.base().cast()
+    }
+
+    #[inline]
+    fn parked_bits(&self) -> NonNull<u64> {
+        self.columns.parked.base().cast()
+    }
+
+    #[inline]
+    fn generations(&self) -> NonNull<u32> {
+        self.columns.generations.base().cast()
+    }
+
+    #[inline]
+    fn free_stack(&self) -> NonNull<u32> {
+        self.columns.free.base().cast()
+    }
+}
+
+/// # Safety
+///
+/// The word of `index` is initialised.
+#[inline]
+unsafe fn set_bit(bitmap: NonNull<u64>, index: usize, set: bool) {
+    let bit = 1 << (index % WORD_BITS);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let word = bitmap.add(index / WORD_BITS);
+        word.write(if set { word.read() | bit } else { word.read() & !bit });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use crate::{Cause, Pool};
+
+    /// A pool whose first slot is as if it had only `uses` left.
+    fn worn_pool(capacity: usize, uses: u32) -> Pool<u8> {
+        let mut pool = Pool::with_capacity(capacity);
+        pool.insert(0);
+        pool.clear();
+        // SAFETY: the slot has been seen (2), and is not below `fresh`.
+        unsafe { pool.slots.generations().write(pool.slots.origin.wrapping_sub(2 * uses)) };
+        pool
+    }
+
+    #[test]
+    fn a_slot_retires_when_its_generations_end_by_remove_or_by_clear() {
+        for by_clear in [false, true] {
+            let mut pool = worn_pool(2, 3);
+            let mut stale = Vec::new();
+            for slot in [0, 0, 0, 1, 1] {
+                let key = pool.insert(7);
+                assert_eq!((key.index(), pool.len()), (slot, 1));
+                assert!(pool.keys().eq([key]));
+                assert!(!stale.iter().any(|&key| pool.contains(key)));
+                stale.push(key);
+                if by_clear { pool.clear() } else { assert_eq!(pool.remove(key), Some(7)) }
+            }
+        }
+    }
+
+    #[test]
+    fn a_retired_slot_stays_retired_after_clear_and_trim() {
+        let mut pool = worn_pool(1, 1);
+        let last = pool.insert(1);
+        pool.remove(last);
+        for _ in 0..2 {
+            let error = pool.try_insert(2).unwrap_err();
+            assert_eq!((error.cause(), error.left(), pool.len()), (Cause::Full, 0, 0));
+            pool.clear();
+            pool.trim(usize::MAX);
+        }
+    }
+}

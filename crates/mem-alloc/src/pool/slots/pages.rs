@@ -1,0 +1,131 @@
+//! Touching a pool's pages and giving them back. The invariants are the parent module's.
+//!
+//! Trimming *parks* free slots from the bottom of the free stack, where the oldest are. A page
+//! that only parked slots touch is discarded. Parked slots are reused last, on the slow path, so
+//! the fast path pays nothing for any of this.
+
+use core::ops::Range;
+
+use super::{Columns, Slots, WORD_BITS, set_bit};
+use crate::{AllocError, Cause, align_down};
+
+/// Parking a slot costs about as much as giving back this many bytes.
+const LEAST_COST_OF_A_SLOT: usize = 64;
+
+impl Slots {
+    pub(in crate::pool) fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        let Columns { value, capacity, .. } = self.columns;
+        let slots = bytes.div_ceil(value.size().max(1)).min(capacity);
+        while self.parked != 0 {
+            let pages = self.unpark();
+            if pages.start < bytes {
+                // SAFETY: the pages are below `fresh` (1), and only free slots touch them (5).
+                unsafe { self.columns.values.span().touch(pages) };
+            }
+        }
+        let in_use = [self.fresh, self.fresh, self.fresh, self.seen, self.free_len];
+        // SAFETY: these are the bounds of invariants 2 to 5.
+        let granted = unsafe { self.columns.prefault(in_use, slots) };
+        self.ready = self.columns.committed();
+        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, slots)) }
+    }
+
+    pub(in crate::pool) fn trim(&mut self, max_bytes: usize) -> usize {
+        let size = self.columns.value.size();
+        if size == 0 || self.columns.values.span().page().is_none() {
+            return 0;
+        }
+        // A reset would forget which pages are discarded, and they would be counted again.
+        if self.len() == 0 && self.discarded == 0 {
+            self.reset();
+        }
+        // SAFETY: no slot from `fresh` on is live, and the next line restores invariant 1.
+        let above = unsafe { self.columns.values.trim(self.fresh * size, max_bytes) };
+        self.ready = self.columns.committed();
+        above + self.park(max_bytes - above)
+    }
+
+    /// Parks about `max_bytes` of slots, discards no more than that, and says how much.
+    fn park(&mut self, max_bytes: usize) -> usize {
+        self.push_spare();
+        let span = self.columns.values.span();
+        let slots = max_bytes.div_ceil(self.columns.value.size().max(LEAST_COST_OF_A_SLOT));
+        let mut given_back = 0;
+        // Pages that follow each other share a system call.
+        let mut run = 0..0;
+        // SAFETY: the pages are below `fresh` (1), and only parked slots touch them (5).
+        let discard = |pages| unsafe { span.discard(pages) };
+        for _ in 0..slots.min(self.free_len - self.parked) {
+            // SAFETY: the entry is in the stack, so its slot is below `fresh` (4).
+            let pages = unsafe {
+                let index = self.free_stack().add(self.parked).read() as usize;
+                let pages = self.pages_idle_with(index);
+                if pages.len() > max_bytes - given_back {
+                    break;
+                }
+                set_bit(self.parked_bits(), index, true);
+                pages
+            };
+            self.parked += 1;
+            given_back += pages.len();
+            if pages.start == run.end {
+                run.end = pages.end;
+            } else if pages.end == run.start {
+                run.start = pages.start;
+            } else if !pages.is_empty() {
+                discard(core::mem::replace(&mut run, pages));
+            }
+        }
+        discard(run);
+        self.discarded += given_back;
+        given_back
+    }
+
+    /// Unparks the slot that was parked last, and gives the pages that stop being idle.
+    #[inline(never)]
+    pub(super) fn unpark(&mut self) -> Range<usize> {
+        self.parked = self.parked.checked_sub(1).expect("a slot is parked");
+        // SAFETY: the entry is in the stack (5), so its slot is below `fresh` (4).
+        let pages = unsafe {
+            let index = self.free_stack().add(self.parked).read() as usize;
+            set_bit(self.parked_bits(), index, false);
+            self.pages_idle_with(index)
+        };
+        self.discarded -= pages.len();
+        pages
+    }
+
+    /// The whole pages that slot `index` touches and that no other touches unless it is parked,
+    /// as offsets in the values. It is `0..0` if there are none.
+    fn pages_idle_with(&self, index: usize) -> Range<usize> {
+        let (values, size) = (self.columns.values.span(), self.columns.value.size());
+        let Some(page) = values.page() else { return 0..0 };
+        let base = values.base().addr().get();
+        let (start, end) = (base + index * size, base + (index + 1) * size);
+        let (mut first, mut last) = (align_down(start, page), end.next_multiple_of(page));
+        let only_parked = |page_start: usize| {
+            let Some(offset) = page_start.checked_sub(base) else { return false };
+            let slots = offset / size..(offset + page).div_ceil(size);
+            self.are_parked(slots.start..index) && self.are_parked(index + 1..slots.end)
+        };
+        if !only_parked(first) {
+            first += page;
+        }
+        if first < last && !only_parked(last - page) {
+            last -= page;
+        }
+        if first < last { first - base..last - base } else { 0..0 }
+    }
+
+    fn are_parked(&self, mut slots: Range<usize>) -> bool {
+        while !slots.is_empty() && slots.end <= self.fresh {
+            // SAFETY: the slot is below `fresh`, so its word is initialised (5).
+            let word = unsafe { self.parked_bits().add(slots.start / WORD_BITS).read() };
+            match (word >> (slots.start % WORD_BITS)).trailing_ones() {
+                0 => break,
+                run => slots.start += run as usize,
+            }
+        }
+        slots.is_empty()
+    }
+}
