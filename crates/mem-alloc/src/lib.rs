@@ -9,6 +9,7 @@ mod align;
 pub mod api;
 mod backing;
 mod bins;
+mod block_pool;
 mod bump;
 mod error;
 mod frame;
@@ -22,6 +23,7 @@ mod unique;
 
 pub use align::{align_down, align_up};
 pub use backing::{Backing, Buffer, Parent, Virtual};
+pub use block_pool::BlockPool;
 pub use bump::ArenaBox;
 pub use error::{AllocError, Cause};
 pub use frame::{FrameRef, FrameRing};

@@ -1,0 +1,71 @@
+//! `&BlockPool` as an [`Allocator`].
+//!
+//! Invariant:
+//! 1. An allocation of zero bytes is a dangling pointer. Any other is one whole block.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::BlockPool;
+use crate::Backing;
+use crate::api::{AllocError, Allocator};
+
+type Outcome = Result<NonNull<[u8]>, AllocError>;
+
+impl<B: Backing> BlockPool<B> {
+    /// # Safety
+    ///
+    /// `block` is a live allocation of this pool, made for `old`.
+    #[inline]
+    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Outcome {
+        if old.size() == 0 || new.size() == 0 {
+            let resized = self.allocate(new)?;
+            // SAFETY: the caller's promise. One side is empty, so there is nothing to copy.
+            unsafe { self.deallocate(block, old) };
+            Ok(resized)
+        } else if self.fits(new) {
+            Ok(NonNull::slice_from_raw_parts(self.blocks.whole(block), new.size()))
+        } else {
+            Err(AllocError)
+        }
+    }
+}
+
+// SAFETY: a block has one owner until it is freed, and lasts as long as the borrowed pool.
+unsafe impl<B: Backing> Allocator for &BlockPool<B> {
+    #[inline]
+    fn allocate(&self, layout: Layout) -> Outcome {
+        let block = self.take(layout).map_err(|_| AllocError)?;
+        Ok(NonNull::slice_from_raw_parts(block, layout.size()))
+    }
+
+    #[inline]
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        if layout.size() != 0 {
+            // SAFETY: the caller gives up an allocation, which is a block (1).
+            unsafe { self.blocks.give_back(block) }
+        }
+    }
+
+    #[inline]
+    unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Outcome {
+        // SAFETY: the caller's promise.
+        unsafe { self.resize(block, old, new) }
+    }
+
+    #[inline]
+    unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Outcome {
+        // SAFETY: the caller's promise, which includes `old.size() <= new.size()`.
+        unsafe {
+            let grown = self.resize(block, old, new)?;
+            grown.cast::<u8>().add(old.size()).write_bytes(0, new.size() - old.size());
+            Ok(grown)
+        }
+    }
+
+    #[inline]
+    unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Outcome {
+        // SAFETY: the caller's promise.
+        unsafe { self.resize(block, old, new) }
+    }
+}

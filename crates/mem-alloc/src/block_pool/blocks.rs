@@ -1,0 +1,138 @@
+//! Equal blocks on a free list. Allocate and free are O(1).
+//!
+//! ```text
+//! 0                fresh              capacity * stride
+//! | used and freed | never handed out |
+//! ```
+//!
+//! Invariants:
+//! 1. `fresh` is a multiple of `stride`, and the bytes below it are committed.
+//! 2. A block on the free list lies below `fresh` and has no other owner. Its first word is the
+//!    next free block, and the pointer to it has the backing's provenance.
+//! 3. `live` counts the other blocks below `fresh`.
+//! 4. Every block is aligned for, and can hold, both the layout given and a link.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use crate::backing::{Extent, Span};
+use crate::{Cause, Stats};
+
+type Link = Option<NonNull<u8>>;
+
+pub(super) struct Blocks {
+    free: Cell<Link>,
+    live: Cell<usize>,
+    fresh: Cell<usize>,
+    /// The highest `fresh` before the last trim.
+    earlier_peak: usize,
+    stride: usize,
+    extent: Extent,
+}
+
+// SAFETY: the links point only into the backing, which moves between threads with us (2).
+unsafe impl Send for Blocks {}
+
+impl Blocks {
+    /// The size of a backing that holds `count` blocks wherever it starts, unless that overflows.
+    pub(super) fn backing_bytes(block: Layout, count: usize) -> Option<usize> {
+        stride(block).checked_mul(count)?.checked_add(block.align().saturating_sub(Span::ALIGN))
+    }
+
+    /// As many blocks as fit in `span`, up to `most`.
+    ///
+    /// # Safety
+    ///
+    /// `span` is for these blocks alone, and its backing outlives them.
+    pub(super) unsafe fn new(span: Span, block: Layout, most: usize) -> Self {
+        const { assert!(align_of::<Link>() <= Span::ALIGN) };
+        let (span, stride) = (span.aligned_to(block.align()), stride(block));
+        let extent = Extent::new(span.part(0..(span.len() / stride).min(most) * stride));
+        let (free, live, fresh) = Default::default();
+        Self { free, live, fresh, earlier_peak: 0, stride, extent }
+    }
+
+    #[inline]
+    pub(super) fn live(&self) -> usize {
+        self.live.get()
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.extent.len() / self.stride
+    }
+
+    #[inline]
+    pub(super) fn take(&self) -> Result<NonNull<u8>, Cause> {
+        let block = match self.free.get() {
+            Some(block) => {
+                // SAFETY: the block is free and ours, so its first word is a link (2).
+                self.free.set(unsafe { block.cast::<Link>().read() });
+                block
+            }
+            None => self.take_fresh()?,
+        };
+        self.live.set(self.live.get() + 1);
+        Ok(block)
+    }
+
+    #[cold]
+    fn take_fresh(&self) -> Result<NonNull<u8>, Cause> {
+        let start = self.fresh.get();
+        if start == self.extent.len() {
+            return Err(Cause::Full);
+        }
+        let end = start + self.stride;
+        if end > self.extent.committed() && !self.extent.commit(end) {
+            return Err(Cause::BackingRefused);
+        }
+        self.fresh.set(end);
+        // SAFETY: `start` is below the extent's length (1).
+        Ok(unsafe { self.extent.base().add(start) })
+    }
+
+    /// # Safety
+    ///
+    /// `block` is the address of a live block, which its owner gives up.
+    #[inline]
+    pub(super) unsafe fn give_back(&self, block: NonNull<u8>) {
+        let block = self.whole(block);
+        // SAFETY: the block is ours again, and can hold a link (4).
+        unsafe { block.cast::<Link>().write(self.free.get()) };
+        self.free.set(Some(block));
+        self.live.set(self.live.get() - 1);
+    }
+
+    /// A pointer that its owner hands back may cover only part of the block. This covers it all.
+    #[inline]
+    pub(super) fn whole(&self, block: NonNull<u8>) -> NonNull<u8> {
+        self.extent.base().with_addr(block.addr())
+    }
+
+    /// False if the OS refuses.
+    #[must_use]
+    pub(super) fn prefault(&mut self, bytes: usize) -> bool {
+        // SAFETY: no block from `fresh` on is in use (2, 3).
+        unsafe { self.extent.prefault(self.fresh.get(), bytes) }
+    }
+
+    pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
+        if self.live() == 0 {
+            self.earlier_peak = self.earlier_peak.max(self.fresh.take());
+            self.free.set(None);
+        }
+        // SAFETY: no block from `fresh` on is in use (2, 3), and `take_fresh` checks the commit.
+        unsafe { self.extent.trim(self.fresh.get(), max_bytes) }
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        // `fresh` rises only when every block below it is live.
+        let peak = self.earlier_peak.max(self.fresh.get());
+        Stats::new(self.live() * self.stride, peak, self.extent.committed(), self.extent.len())
+    }
+}
+
+/// Cannot wrap: a layout's size, rounded up to its alignment, is at most `isize::MAX`.
+fn stride(block: Layout) -> usize {
+    block.size().max(size_of::<Link>()).next_multiple_of(block.align().max(align_of::<Link>()))
+}
