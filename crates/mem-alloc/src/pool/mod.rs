@@ -156,9 +156,11 @@ impl<T, B: Backing> Pool<T, B> {
     #[inline]
     #[track_caller]
     pub fn insert_with(&mut self, make: impl FnOnce(Key<T>) -> T) -> Key<T> {
-        let key = or_panic(self.slots.claim().map_err(|cause| self.slots.error(cause, 1)));
-        // SAFETY: the slot was just claimed.
-        unsafe { self.fill(key, make) }
+        match self.slots.claim() {
+            // SAFETY: the slot was just claimed.
+            Ok(key) => unsafe { self.fill(key, make) },
+            Err(cause) => self.slots.refuse(cause),
+        }
     }
 
     /// As [`insert_with`](Self::insert_with), but a refusal is an error that gives `make` back.

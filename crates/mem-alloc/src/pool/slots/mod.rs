@@ -113,8 +113,11 @@ impl Slots {
     /// Makes a vacant slot live. The caller then fills it.
     #[inline]
     pub(super) fn claim(&mut self) -> Result<RawKey, Cause> {
-        let key = match self.spare.take() {
-            Some(key) => key,
+        let key = match self.spare {
+            Some(key) => {
+                self.spare = None;
+                key
+            }
             None => self.pop()?,
         };
         // SAFETY: the slot is below `fresh` and has its bit; an odd generation restores (3).
@@ -153,7 +156,8 @@ impl Slots {
     /// Moves the spare, if there is one, to the free stack.
     #[inline]
     fn push_spare(&mut self) {
-        let Some(spare) = self.spare.take() else { return };
+        let Some(spare) = self.spare else { return };
+        self.spare = None;
         // SAFETY: the spare is below `fresh` (3) and not on the stack, so that has room (1, 4).
         unsafe {
             set_bit(self.live_bits(), spare.index(), false);
@@ -235,11 +239,20 @@ impl Slots {
 
     /// The error for a request of so many `slots`.
     #[cold]
+    #[inline(never)]
     pub(super) fn error(&self, cause: Cause, slots: usize) -> AllocError {
         let Columns { value, capacity, .. } = self.columns;
         let left = capacity - self.len() - self.retired;
         let [asked, left, capacity] = [slots, left, capacity].map(|slots| slots * value.size());
         AllocError::new(KIND, cause, asked, value.align()).in_allocator(self.name, left, capacity)
+    }
+
+    /// Panics with the error for one slot. One call keeps `insert` small enough to inline.
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    pub(super) fn refuse(&self, cause: Cause) -> ! {
+        crate::error::fail(self.error(cause, 1))
     }
 
     #[inline]
