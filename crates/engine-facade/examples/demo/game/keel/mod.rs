@@ -1,0 +1,83 @@
+//! The game on Keel: five subsystems, one to a file.
+
+mod collisions;
+mod hud;
+mod journal;
+mod particles;
+mod score;
+mod world;
+
+use engine_facade::mem_alloc::Stats;
+use engine_facade::{BoxedError, Engine, Frame, Subsystem, Usage};
+
+use super::{Game, Settings, rules};
+use collisions::Collisions;
+use hud::Hud;
+pub(crate) use journal::Journal;
+use particles::Particles;
+use score::Score;
+use world::World;
+
+const FRAME_BUDGET: usize = 2 << 20;
+
+pub(crate) struct KeelGame(Engine);
+
+/// Where the memory is, by name.
+pub(crate) struct Memory {
+    pub(crate) allocators: [(&'static str, Stats); 3],
+    pub(crate) mems: Vec<(&'static str, Usage)>,
+}
+
+impl KeelGame {
+    pub(crate) fn start(settings: Settings, journal: &Journal) -> Result<Self, BoxedError> {
+        let [collisions, hud, particles, score, world] = std::array::from_fn(|_| journal.clone());
+        // These are in alphabetical order. The engine starts each after those in its `Needs`.
+        let engine = Engine::builder()
+            .frame_budget(FRAME_BUDGET)
+            .add::<Collisions>(move |_needs, _mem| Ok(Collisions::start(&collisions)))
+            .add::<Hud>(move |_needs, _mem| Ok(Hud::start(&hud)))
+            .add::<Particles>(move |_needs, _mem| Particles::start(settings, &particles))
+            .add::<Score>(move |_needs, mem| Ok(Score::start(settings, mem, &score)))
+            .add::<World>(move |(), _mem| World::start(settings, &world))
+            .start()?;
+        Ok(Self(engine))
+    }
+
+    pub(crate) fn stop(self) -> Result<(), BoxedError> {
+        Ok(self.0.stop()?)
+    }
+
+    /// The last frame's HUD.
+    pub(crate) fn hud(&self) -> &str {
+        self.get::<Hud>().text(self.0.frame())
+    }
+
+    pub(crate) fn memory(&self) -> Memory {
+        Memory {
+            allocators: [
+                ("frame ring", self.0.frame().stats()),
+                ("particle pool", self.get::<Particles>().pool.stats()),
+                ("level", self.get::<World>().stats()),
+            ],
+            mems: self.0.mems().map(|mem| (mem.tag(), mem.usage())).collect(),
+        }
+    }
+
+    fn get<S: Subsystem<Frame>>(&self) -> &S {
+        self.0.get().expect("every subsystem runs until the engine stops")
+    }
+}
+
+impl Game for KeelGame {
+    fn run_frame(&mut self) {
+        self.0.run_frame();
+    }
+
+    fn level(&self) -> u64 {
+        self.get::<World>().stage().number
+    }
+
+    fn checksum(&self) -> u64 {
+        rules::checksum(self.get::<Hud>().hash, self.get::<Particles>().pool.values())
+    }
+}

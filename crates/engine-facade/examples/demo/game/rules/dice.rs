@@ -1,0 +1,30 @@
+//! Repeatable randomness.
+
+use std::ops::Range;
+
+use super::Vec2;
+
+/// Stirs `word` into `hash`.
+pub(super) fn mix(hash: u64, word: u64) -> u64 {
+    /// 2⁶⁴ divided by the golden ratio: odd, with no pattern in its bits.
+    const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let stirred = (hash ^ word).wrapping_add(SPREAD).wrapping_mul(SPREAD);
+    (stirred ^ stirred >> 32).wrapping_mul(SPREAD).rotate_left(32)
+}
+
+pub(super) struct Dice(u64);
+
+impl Dice {
+    pub(super) fn new(first_seed: u64, second_seed: u64) -> Self {
+        Self(mix(mix(0, first_seed), second_seed))
+    }
+
+    pub(super) fn roll(&mut self, range: Range<i32>) -> i32 {
+        self.0 = mix(self.0, 0);
+        range.start + (((self.0 >> 32) * range.len() as u64) >> 32) as i32
+    }
+
+    pub(super) fn roll_vec2(&mut self, range: Range<i32>) -> Vec2 {
+        Vec2 { x: self.roll(range.clone()), y: self.roll(range) }
+    }
+}

@@ -1,0 +1,39 @@
+//! The score, the HUD's text and the checksum.
+
+use std::fmt;
+
+use super::Particle;
+use super::dice::mix;
+
+/// What an emitter earns for hitting one obstacle `hits` times in one frame.
+pub(crate) fn combo_points(hits: u64) -> u64 {
+    hits * hits
+}
+
+/// What the HUD shows.
+pub(crate) struct Status<'a> {
+    pub(crate) level: u64,
+    pub(crate) particles: usize,
+    pub(crate) pairs: usize,
+    /// By emitter.
+    pub(crate) points: &'a [u64],
+}
+
+impl fmt::Display for Status<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { level, particles, pairs, points } = self;
+        let (best, leader) = points.iter().copied().zip(0u32..).max().unwrap_or_default();
+        write!(f, "level {level}, {particles} particles, {pairs} collisions, ")?;
+        write!(f, "emitter {leader} leads with {best} points")
+    }
+}
+
+/// Stands in for drawing `text`, in a game with no screen.
+pub(crate) fn hash_text(hash: u64, text: &str) -> u64 {
+    text.bytes().map(u64::from).fold(hash, mix)
+}
+
+/// The same for any order of `particles`.
+pub(crate) fn checksum<'a>(hud_hash: u64, particles: impl Iterator<Item = &'a Particle>) -> u64 {
+    particles.map(Particle::fingerprint).fold(hud_hash, u64::wrapping_add)
+}

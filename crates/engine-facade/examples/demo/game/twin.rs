@@ -1,0 +1,140 @@
+//! The same game on std alone. It keeps its particles dense, and reuses its buffers each frame.
+
+use std::collections::HashMap;
+
+// Keel's hasher, so that the comparison is not one of hash functions.
+use engine_facade::collections::DefaultHashBuilder;
+
+use super::Game;
+use super::rules::grid::{self, Body};
+use super::rules::level::{self, Emitter, Tile};
+use super::rules::{self, Burst, Fate, Particle, Settings, Status};
+
+#[derive(Default)]
+struct Level {
+    number: u64,
+    tiles: Box<[Tile]>,
+    emitters: Box<[Emitter]>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    starts: Vec<u32>,
+    sorted: Vec<Body<u32>>,
+    pairs: Vec<[u32; 2]>,
+    combos: HashMap<(u16, Tile), u64, DefaultHashBuilder>,
+}
+
+pub(crate) struct Twin {
+    settings: Settings,
+    frame: u64,
+    level: Level,
+    particles: Vec<Particle>,
+    bursts: Vec<Burst>,
+    points: Vec<u64>,
+    hud_hash: u64,
+    buffers: Buffers,
+}
+
+impl Twin {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            frame: 0,
+            level: Level::default(),
+            particles: Vec::with_capacity(settings.max_particles()),
+            bursts: Vec::new(),
+            points: vec![0; settings.emitters.into()],
+            hud_hash: 0,
+            buffers: Buffers::default(),
+        }
+    }
+
+    fn update_level(&mut self) {
+        let number = self.settings.level_at(self.frame);
+        if number != self.level.number {
+            let mut tiles = vec![level::EMPTY; grid::CELLS].into_boxed_slice();
+            level::place_obstacles(number, &mut tiles);
+            let emitters = level::emitters(number, self.settings.emitters).collect();
+            self.level = Level { number, tiles, emitters };
+        }
+    }
+
+    fn update_particles(&mut self) {
+        let Self { particles, bursts, level, frame, .. } = self;
+        bursts.drain(..).for_each(|burst| particles.extend(burst.sparks()));
+        level.emitters.iter().for_each(|emitter| particles.extend(emitter.births(*frame)));
+
+        let mut index = 0;
+        while let Some(particle) = particles.get_mut(index) {
+            match particle.step(&level.tiles) {
+                Fate::Lives => {
+                    index += 1;
+                    continue;
+                }
+                Fate::Fades => {}
+                Fate::Bursts(burst) => bursts.push(burst),
+            }
+            particles.swap_remove(index);
+        }
+    }
+
+    fn update_collisions(&mut self) {
+        let Buffers { starts, sorted, pairs, .. } = &mut self.buffers;
+        starts.clear();
+        starts.resize(grid::STARTS, 0);
+        sorted.resize(self.particles.len(), Body::default());
+        let bodies = self.particles.iter().enumerate();
+        let bodies =
+            bodies.map(|(id, particle)| Body { id: id as u32, position: particle.position });
+        grid::sort(bodies, starts, sorted);
+
+        pairs.clear();
+        grid::find_pairs(starts, sorted, |pair| pairs.push(pair));
+        for pair in pairs {
+            let pair = self.particles.get_disjoint_mut(pair.map(|id| id as usize));
+            let [a, b] = pair.expect("a pair is two particles");
+            a.repel(b);
+        }
+    }
+
+    fn update_score(&mut self) {
+        let combos = &mut self.buffers.combos;
+        for burst in &self.bursts {
+            *combos.entry((burst.emitter, burst.obstacle)).or_default() += 1;
+        }
+        for ((emitter, _), hits) in combos.drain() {
+            self.points[usize::from(emitter)] += rules::combo_points(hits);
+        }
+    }
+
+    fn update_hud(&mut self) {
+        let status = Status {
+            level: self.level.number,
+            particles: self.particles.len(),
+            pairs: self.buffers.pairs.len(),
+            points: &self.points,
+        };
+        let text = format!("frame {}: {status}", self.frame);
+        self.hud_hash = rules::hash_text(self.hud_hash, &text);
+    }
+}
+
+impl Game for Twin {
+    fn run_frame(&mut self) {
+        self.frame += 1;
+        self.update_level();
+        self.update_particles();
+        self.update_collisions();
+        self.update_score();
+        self.update_hud();
+    }
+
+    fn level(&self) -> u64 {
+        self.level.number
+    }
+
+    fn checksum(&self) -> u64 {
+        rules::checksum(self.hud_hash, self.particles.iter())
+    }
+}

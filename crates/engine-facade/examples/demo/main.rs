@@ -1,0 +1,58 @@
+//! A headless game, played on Keel and on std's containers side by side.
+//!
+//! Emitters spray particles, which jostle each other and burst into sparks on obstacles.
+//!
+//! | To see | Read |
+//! |---|---|
+//! | How an engine is put together: start here | `game/keel/mod.rs` |
+//! | Memory that lasts for a level | `game/keel/world.rs` |
+//! | A pool, and events kept for the next frame | `game/keel/particles.rs` |
+//! | Arrays on frame memory | `game/keel/collisions.rs` |
+//! | A map on frame memory, and a subsystem's own memory | `game/keel/score.rs` |
+//! | Text on frame memory | `game/keel/hud.rs` |
+//! | The same game without Keel | `game/twin.rs` |
+#![forbid(unsafe_code)]
+
+mod game;
+mod options;
+mod race;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use engine_facade::BoxedError;
+use game::Settings;
+use options::Request;
+
+fn main() -> ExitCode {
+    let (error, code) = match Request::parse(lexopt::Parser::from_env()).map(serve) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(error)) => (error.to_string(), ExitCode::FAILURE),
+        Err(error) => (format!("{error}\nTry --help."), ExitCode::from(2)),
+    };
+    // Not `eprintln!`, which panics if the write fails.
+    let _ = writeln!(io::stderr(), "error: {error}");
+    code
+}
+
+fn serve(request: Request) -> Result<(), BoxedError> {
+    match request {
+        Request::Help => print(&options::help()),
+        Request::Play { frames } => {
+            let outcome = race::run(Settings::FULL, frames)?;
+            print(&outcome.to_string())?;
+            Ok(outcome.check()?)
+        }
+    }
+}
+
+/// A reader that has left, as `head` does, is no error.
+fn print(text: &str) -> Result<(), BoxedError> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write to standard output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}

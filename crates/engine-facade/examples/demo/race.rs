@@ -1,0 +1,92 @@
+//! Plays both games in turns, timing each frame and counting its heap calls.
+
+use std::alloc::System;
+use std::time::Duration;
+
+use engine_facade::BoxedError;
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+use crate::game::keel::{Journal, KeelGame, Memory};
+use crate::game::twin::Twin;
+use crate::game::{Game, Settings};
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+/// Long enough to warm the caches, and short enough that the machine's drift hits both games.
+const FRAMES_PER_TURN: u32 = 25;
+
+/// What one game did in the measured frames.
+#[derive(Default)]
+pub(crate) struct Side {
+    pub(crate) frame_times: Vec<Duration>,
+    /// In frames that load no level.
+    pub(crate) steady_heap_calls: usize,
+    pub(crate) loading_heap_calls: usize,
+    pub(crate) checksum: u64,
+}
+
+pub(crate) struct Outcome {
+    pub(crate) keel: Side,
+    pub(crate) twin: Side,
+    pub(crate) started: Vec<&'static str>,
+    pub(crate) stopped: Vec<&'static str>,
+    pub(crate) last_hud: String,
+    pub(crate) memory: Memory,
+}
+
+pub(crate) fn run(settings: Settings, frames: u32) -> Result<Outcome, BoxedError> {
+    let journal = Journal::default();
+    let mut keel_game = KeelGame::start(settings, &journal)?;
+    let mut twin_game = Twin::new(settings);
+    keel_game.warm_up();
+    twin_game.warm_up();
+
+    let (mut keel, mut twin) = (Side::default(), Side::default());
+    for played in (0..frames).step_by(FRAMES_PER_TURN as usize) {
+        let turn = FRAMES_PER_TURN.min(frames - played);
+        keel.play(&mut keel_game, turn);
+        twin.play(&mut twin_game, turn);
+    }
+    keel.checksum = keel_game.checksum();
+    twin.checksum = twin_game.checksum();
+
+    let (last_hud, memory) = (keel_game.hud().to_owned(), keel_game.memory());
+    keel_game.stop()?;
+    let (started, stopped) = (journal.started(), journal.stopped());
+    Ok(Outcome { keel, twin, started, stopped, last_hud, memory })
+}
+
+impl Side {
+    fn play(&mut self, game: &mut impl Game, frames: u32) {
+        for _ in 0..frames {
+            let (level, calls_before) = (game.level(), heap_calls());
+            let time = game.time_frame();
+            let calls = heap_calls() - calls_before;
+            if game.level() == level {
+                self.steady_heap_calls += calls;
+            } else {
+                self.loading_heap_calls += calls;
+            }
+            self.frame_times.push(time);
+        }
+    }
+}
+
+impl Outcome {
+    /// Whether Keel kept its promises.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        if self.keel.checksum != self.twin.checksum {
+            return Err("the two games' checksums differ".to_owned());
+        }
+        match self.keel.steady_heap_calls {
+            0 => Ok(()),
+            calls => Err(format!("Keel made {calls} heap calls in steady-state frames")),
+        }
+    }
+}
+
+fn heap_calls() -> usize {
+    let stats = HEAP.stats();
+    stats.allocations + stats.reallocations + stats.deallocations
+}

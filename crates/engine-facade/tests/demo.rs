@@ -1,0 +1,40 @@
+//! Plays a short game of the demo.
+//!
+//! Heap calls are counted for the whole process, so no other test may run beside this one.
+
+#[path = "../examples/demo/game/mod.rs"]
+#[allow(dead_code, reason = "the full-size game is not played")]
+mod game;
+#[path = "../examples/demo/race.rs"]
+mod race;
+#[path = "../examples/demo/report.rs"]
+mod report;
+
+use game::Settings;
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn keel_plays_the_twins_game_in_order_with_no_heap_call() {
+    let settings = Settings { emitters: 6, frames_per_level: 20 };
+    let mut outcome = race::run(settings, 60).unwrap();
+
+    assert_eq!(outcome.started, ["World", "Particles", "Collisions", "Score", "Hud"]);
+    assert_eq!(outcome.stopped, ["Hud", "Score", "Collisions", "Particles", "World"]);
+    assert_eq!(outcome.keel.checksum, outcome.twin.checksum);
+    assert_eq!((outcome.keel.steady_heap_calls, outcome.keel.loading_heap_calls), (0, 0));
+    assert!(outcome.twin.steady_heap_calls > 0 && outcome.twin.loading_heap_calls > 0);
+    assert_eq!(outcome.check(), Ok(()));
+
+    let report = outcome.to_string();
+    for expected in ["frame 210: level 11,", "(60 frames)", "particle pool", "Score's Mem"] {
+        assert!(report.contains(expected), "no {expected:?} in:\n{report}");
+    }
+    for idle in [" 0 particles", " 0 collisions", " 0 points"] {
+        assert!(!report.contains(idle), "{idle:?} in:\n{report}");
+    }
+
+    outcome.keel.steady_heap_calls = 2;
+    assert_eq!(outcome.check().unwrap_err(), "Keel made 2 heap calls in steady-state frames");
+    outcome.keel.checksum ^= 1;
+    assert_eq!(outcome.check().unwrap_err(), "the two games' checksums differ");
+}

@@ -1,0 +1,63 @@
+//! The demo's command line, and the maths that comparing its two games cannot check.
+#![allow(dead_code, reason = "only parts of the demo are used")]
+
+#[path = "../examples/demo/game/mod.rs"]
+mod game;
+#[path = "../examples/demo/options.rs"]
+mod options;
+
+use std::time::Duration;
+
+use game::rules::Vec2;
+use game::rules::grid::{self, Body, CELL, WORLD};
+use options::Request;
+
+fn parse(args: &[&str]) -> Result<Request, String> {
+    Request::parse(lexopt::Parser::from_args(args)).map_err(|error| error.to_string())
+}
+
+#[test]
+fn flags_are_read() {
+    assert_eq!(parse(&["--frames", "7"]), Ok(Request::Play { frames: 7 }));
+    assert_eq!(parse(&["--frames=7"]), Ok(Request::Play { frames: 7 }));
+    assert_eq!(parse(&["--help"]), Ok(Request::Help));
+}
+
+#[test]
+fn a_bad_flag_is_named() {
+    assert!(parse(&["--fast"]).unwrap_err().contains("--fast"));
+    assert!(parse(&["--frames"]).unwrap_err().contains("--frames"));
+    for count in ["0", "-1", "many", "1000001", "99999999999999999999"] {
+        let expected = format!("--frames takes a whole number from 1 to 1000000, not {count:?}");
+        assert_eq!(parse(&["--frames", count]), Err(expected));
+    }
+}
+
+#[test]
+fn percentiles_go_by_nearest_rank() {
+    let times: Vec<_> = (1..=200).rev().map(Duration::from_secs).collect();
+    let seconds = [50, 99, 100].map(|percent| game::percentile(&times, percent).as_secs());
+    assert_eq!(seconds, [100, 198, 200]);
+    assert_eq!(game::percentile(&times[..1], 50), times[0]);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn the_broad_phase_finds_every_touching_pair_once_in_all_four_corners() {
+    let near_an_edge = |n: usize| (n as i32 % (6 * CELL) - 3 * CELL).rem_euclid(WORLD);
+    let body =
+        |id| Body { id, position: Vec2 { x: near_an_edge(id * 997), y: near_an_edge(id * id) } };
+    let bodies: Vec<_> = (0..400).map(body).collect();
+    let mut expected = Vec::new();
+    for a in &bodies {
+        let touching = bodies[a.id + 1..].iter().filter(|b| grid::touch(a.position, b.position));
+        expected.extend(touching.map(|b| [a.id, b.id]));
+    }
+
+    let (mut starts, mut sorted, mut pairs) = (vec![0; grid::STARTS], bodies.clone(), Vec::new());
+    grid::sort(bodies.iter().copied(), &mut starts, &mut sorted);
+    grid::find_pairs(&starts, &sorted, |[a, b]| pairs.push([a.min(b), a.max(b)]));
+    pairs.sort_unstable();
+    assert!(expected.len() > 100);
+    assert_eq!(pairs, expected);
+}
