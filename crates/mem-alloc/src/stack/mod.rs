@@ -42,7 +42,7 @@ pub struct Stack<B: Backing = Virtual> {
 
 static_assertions::assert_impl_all!(Stack: Send);
 static_assertions::assert_not_impl_any!(Stack: Sync);
-static_assertions::assert_not_impl_any!(Scope<'static>: Send, Sync);
+static_assertions::assert_not_impl_any!(Scope<'static, 'static>: Send, Sync);
 
 impl Stack {
     /// A stack that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
@@ -112,7 +112,10 @@ impl<B: Backing> Stack<B> {
 
     /// Runs `body` in a [`Scope`], whose blocks are freed when it returns or panics.
     #[inline]
-    pub fn scope<R>(&mut self, body: impl for<'s> FnOnce(&mut Scope<'s>) -> R) -> R {
+    pub fn scope<'env, R>(
+        &'env mut self,
+        body: impl for<'s> FnOnce(&mut Scope<'s, 'env>) -> R,
+    ) -> R {
         // SAFETY: the stack is mutably borrowed for the whole call.
         unsafe { Scope::run(&self.raw, body) }
     }

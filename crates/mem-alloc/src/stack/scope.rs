@@ -16,6 +16,7 @@ use crate::bump::{arena_methods, impl_allocator};
 /// A region of a [`Stack`](crate::Stack) that ends with a closure.
 ///
 /// Its values borrow `'s`, not the scope, so they stay usable inside and after an inner scope.
+/// As in `std::thread::scope`, they may hold borrows from outside the closure, which is `'env`.
 /// `&Scope` is an [`Allocator`](crate::api::Allocator).
 ///
 /// ```
@@ -27,12 +28,13 @@ use crate::bump::{arena_methods, impl_allocator};
 ///     assert_eq!(outer.stats().used, 8);
 /// });
 /// ```
-pub struct Scope<'s> {
+pub struct Scope<'s, 'env: 's> {
     stack: &'s RawStack,
     invariant: PhantomData<fn(&'s ()) -> &'s ()>,
+    env: PhantomData<&'env ()>,
 }
 
-impl<'s> Scope<'s> {
+impl<'s, 'env> Scope<'s, 'env> {
     /// Runs `body` in a new scope, and rewinds when it returns or panics.
     ///
     /// # Safety
@@ -41,7 +43,7 @@ impl<'s> Scope<'s> {
     #[inline]
     pub(super) unsafe fn run<R>(
         stack: &RawStack,
-        body: impl for<'i> FnOnce(&mut Scope<'i>) -> R,
+        body: impl for<'i> FnOnce(&mut Scope<'i, 'env>) -> R,
     ) -> R {
         struct Rewind<'a>(&'a RawStack, usize);
 
@@ -54,14 +56,14 @@ impl<'s> Scope<'s> {
         }
 
         let _rewind = Rewind(stack, stack.top());
-        body(&mut Scope { stack, invariant: PhantomData })
+        body(&mut Scope { stack, invariant: PhantomData, env: PhantomData })
     }
 
     /// Runs `body` in an inner scope, whose blocks are freed when it returns or panics.
     #[inline]
-    pub fn scope<R>(&mut self, body: impl for<'i> FnOnce(&mut Scope<'i>) -> R) -> R {
+    pub fn scope<'e, R>(&'e mut self, body: impl for<'i> FnOnce(&mut Scope<'i, 'e>) -> R) -> R {
         // SAFETY: only this scope could use the stack (1), and it is mutably borrowed.
-        unsafe { Self::run(self.stack, body) }
+        unsafe { Scope::run(self.stack, body) }
     }
 
     /// The whole stack's use of its backing.
@@ -78,9 +80,9 @@ impl<'s> Scope<'s> {
     arena_methods!('s);
 }
 
-impl_allocator!([] Scope<'_>);
+impl_allocator!([] Scope<'_, '_>);
 
-impl fmt::Debug for Scope<'_> {
+impl fmt::Debug for Scope<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scope")
             .field("name", &self.stack.name)
