@@ -92,6 +92,21 @@ impl Area {
         }
     }
 
+    /// Takes back the cursor's room, if nothing was claimed after it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`make_room`](Self::make_room).
+    #[inline]
+    pub(super) unsafe fn take_back(&mut self, cursor: &Cursor) {
+        let (base, top) = (self.base(), cursor.top());
+        if top < cursor.limit() && base + self.claimed() == cursor.limit() {
+            // SAFETY: an empty room holds no byte.
+            unsafe { cursor.set_limit(top) };
+            self.claimed.store(top - base, Ordering::Relaxed);
+        }
+    }
+
     /// Frees every chunk.
     #[inline]
     pub(super) fn clear(&mut self) {

@@ -122,11 +122,21 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
 
     /// Begins the next frame, in the memory of the oldest one.
     pub fn flip(&mut self) {
+        let next = (self.current + 1) % N;
+        // This panics if the stamps run out, so it comes before any other change (2).
+        self.stamps[next] = Stamp::new(next);
         self.peak = self.stats().peak;
-        self.current = (self.current + 1) % N;
-        self.stamps[self.current] = Stamp::new(self.current);
+        self.unclaim_room();
+        self.current = next;
         self.areas[self.current].clear();
         self.cursor = self.area().cursor();
+    }
+
+    /// Page operations stop at what is claimed, so that must not include the cursor's room.
+    #[inline]
+    fn unclaim_room(&mut self) {
+        // SAFETY: invariant 2.
+        unsafe { self.areas[self.current % N].take_back(&self.cursor) }
     }
 
     /// Reads a kept value. `None` if it is `N` or more flips old, or from another ring.
@@ -176,6 +186,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     /// Commits and touches the first `bytes` of every frame (`usize::MAX` for all), so that using
     /// them takes no page fault. The time it takes grows with `bytes`.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        self.unclaim_room();
         // SAFETY: nothing is live above what is claimed, and `&mut` keeps other threads out.
         let touch = |area: &Area| unsafe { area.extent().prefault(area.claimed(), bytes) };
         if self.areas.iter().all(touch) {
@@ -189,6 +200,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     /// many bytes that was. Call it after a flip, when the whole frame is idle; `N` such calls
     /// reach all of the ring.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
+        self.unclaim_room();
         let area = self.area();
         // SAFETY: nothing is live above what is claimed, `&mut` keeps other threads out, and
         // every claim commits first.
