@@ -30,7 +30,7 @@ impl Virtual {
     /// What an allocator's `new()` reserves: 1 GiB, or 64 MiB with 32-bit pointers. Where the
     /// heap stands in it is 4 MiB, and under Miri 256 KiB.
     ///
-    /// If the OS refuses, as under `ulimit -v`, `new()` halves it until the OS agrees.
+    /// If the OS refuses, as under `ulimit -v`, `new()` takes at most an eighth of what is left.
     pub const DEFAULT_BYTES: usize = match (os::PAGED, usize::BITS) {
         (true, 64..) => 1 << 30,
         (true, _) => 64 << 20,
@@ -76,7 +76,16 @@ impl Virtual {
 
     /// The backing of an allocator's `new()`.
     pub(crate) fn try_default() -> Result<Self, AllocError> {
-        Self::try_between(os::page_size(), Self::DEFAULT_BYTES)
+        const SHARE: usize = 8;
+        let page = os::page_size();
+        let largest = Self::try_between(page, Self::DEFAULT_BYTES)?;
+        if largest.len == Self::DEFAULT_BYTES {
+            return Ok(largest);
+        }
+        // Address space is short, and the heap, threads and other allocators need it too.
+        let share = largest.len / SHARE;
+        drop(largest);
+        Self::try_between(page, share)
     }
 }
 
