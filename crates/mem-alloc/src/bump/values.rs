@@ -19,12 +19,15 @@ use crate::{AllocError, Cause};
 /// Fails the build if dropping a `T` does anything.
 #[inline(always)]
 pub(crate) const fn assert_no_drop<T: ?Sized>() {
-    const {
+    // Through `track_caller` the compiler's error quotes our source and not core's macro.
+    #[track_caller]
+    const fn refuse_if(needs_drop: bool) {
         assert!(
-            !needs_drop::<T>(),
+            !needs_drop,
             "an arena would never drop this type: use `alloc_box`, which returns an owner"
         );
     }
+    const { refuse_if(needs_drop::<T>()) }
 }
 
 #[inline(always)]
