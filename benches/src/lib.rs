@@ -1,4 +1,6 @@
 //! Benchmarks and trace replay.
 
 pub mod board;
+pub mod replay;
 pub mod rows;
+pub mod trace;

@@ -1,0 +1,124 @@
+//! Plays an allocation trace on Keel's allocators and on their peers.
+//!
+//! This program sets no global allocator: the system's is a contender.
+
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use benches::replay::worker::{self, Mode};
+use benches::replay::{self, CONTENDERS, Contender, Plan, Workload, report};
+use benches::trace::Reader;
+use clap::builder::PossibleValuesParser;
+use clap::{Parser, value_parser};
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+
+const OWN_TRACE_NAME: &str = "benches/traces/game-supertuxkart.trace.gz";
+const OWN_TRACE: &[u8] = include_bytes!("../../traces/game-supertuxkart.trace.gz");
+
+/// Plays an allocation trace on Keel's allocators and on their peers, each in a process of its own.
+#[derive(Parser)]
+struct Args {
+    /// The trace, plain or gzipped (see docs/trace-format.md) [default: a race in SuperTuxKart]
+    file: Option<PathBuf>,
+    /// Play only these contenders
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(CONTENDERS.iter().map(|contender| contender.name)))]
+    only: Vec<String>,
+    /// Timed runs of each contender; below 5, the worst figures get fewer fresh starts too
+    #[arg(long, value_name = "N", default_value_t = 7, value_parser = value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// Also write the results to this file as JSON; `-` prints that in place of the table
+    #[arg(long, value_name = "FILE", conflicts_with = "check")]
+    json: Option<PathBuf>,
+    /// The size of each fixed-size heap [default: twice the trace's peak, plus 64]
+    #[arg(long, value_name = "MiB")]
+    capacity: Option<u32>,
+    /// The size of each frame allocator
+    #[arg(long, value_name = "MiB", default_value_t = 16)]
+    frame_budget: u32,
+    /// Time nothing, and verify every block's alignment, zeroing and contents
+    #[arg(long)]
+    check: bool,
+    #[arg(long, hide = true, requires = "only")]
+    worker: Option<Mode>,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let chosen = |name| args.only.is_empty() || args.only.iter().any(|only| only == name);
+    let contenders = Vec::from_iter(CONTENDERS.iter().filter(|contender| chosen(contender.name)));
+    let result = match args.worker {
+        Some(mode) => worker::serve(contenders[0], mode),
+        None => run(&args, &contenders).map_err(|error| format!("error: {error:#}")),
+    };
+    let Err(message) = result else { return ExitCode::SUCCESS };
+    // With standard error closed, the status is all that can be said.
+    writeln!(io::stderr(), "{message}").ok();
+    ExitCode::FAILURE
+}
+
+fn run(args: &Args, contenders: &[&'static Contender]) -> Result<()> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
+    let progress = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
+    progress.set_message("reading the trace");
+    let (name, workload) = load(args)?;
+    if args.check {
+        return check(&workload.plan, contenders, &progress);
+    }
+
+    let standings = replay::measure(&workload, contenders, args.rounds.into(), &progress);
+    progress.finish_and_clear();
+    let json = format!("{:#}\n", report::json(&name, &workload, &standings));
+    if args.json.as_deref() == Some(Path::new("-")) {
+        return print(&json);
+    }
+    print(&report::text(&name, &workload, &standings))?;
+    args.json.iter().try_for_each(|file| {
+        std::fs::write(file, &json).with_context(|| format!("cannot write {}", file.display()))
+    })
+}
+
+fn load(args: &Args) -> Result<(String, Workload)> {
+    let (name, reader) = match &args.file {
+        Some(file) => (file.display().to_string(), Reader::open(file)?),
+        None => (OWN_TRACE_NAME.to_owned(), Reader::new(OWN_TRACE_NAME, OWN_TRACE)?),
+    };
+    let mut workload = Workload::read(reader, u64::from(args.frame_budget) << 20)?;
+    if let Some(mebibytes) = args.capacity {
+        workload.plan.capacity = u64::from(mebibytes) << 20;
+    }
+    if let Some(available) = replay::available_bytes() {
+        ensure!(
+            workload.summary.peak_bytes <= available,
+            "{name}: the trace holds {} live at its peak, and this machine has {} available",
+            HumanBytes(workload.summary.peak_bytes),
+            HumanBytes(available),
+        );
+    }
+    Ok((name, workload))
+}
+
+fn check(plan: &Plan, contenders: &[&Contender], progress: &ProgressBar) -> Result<()> {
+    progress.set_length(contenders.len() as u64);
+    let mut failures = 0;
+    for contender in contenders {
+        progress.set_message(contender.name);
+        let outcome = replay::check(plan, contender);
+        failures += usize::from(outcome.is_err());
+        let verdict = outcome.err().unwrap_or_else(|| "ok".into());
+        progress.suspend(|| print(&format!("{}: {verdict}\n", contender.name)))?;
+        progress.inc(1);
+    }
+    ensure!(failures == 0, "{failures} of {} contenders failed the check", contenders.len());
+    Ok(())
+}
+
+/// A reader that has left, such as `head`, is not an error.
+fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot print the results"),
+    }
+}

@@ -1,0 +1,76 @@
+//! Contenders that are used through `GlobalAlloc`.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::NonNull;
+
+use mimalloc::MiMalloc;
+
+use crate::replay::heap::Heap;
+
+/// Makes a [`Heap`] of a `GlobalAlloc`.
+pub(super) struct Global<G>(G);
+
+/// What [`Global`] needs to know.
+pub(super) trait GlobalSource: Sized {
+    /// As [`Heap::start`].
+    fn start(capacity: usize) -> Option<Self>;
+
+    /// The same allocator every time.
+    fn get(&self) -> &impl GlobalAlloc;
+}
+
+impl GlobalSource for System {
+    fn start(_: usize) -> Option<Self> {
+        Some(Self)
+    }
+
+    fn get(&self) -> &impl GlobalAlloc {
+        self
+    }
+}
+
+impl GlobalSource for MiMalloc {
+    fn start(_: usize) -> Option<Self> {
+        Some(Self)
+    }
+
+    fn get(&self) -> &impl GlobalAlloc {
+        self
+    }
+}
+
+// SAFETY: `GlobalAlloc` promises the same of its blocks.
+unsafe impl<G: GlobalSource> Heap for Global<G> {
+    fn start(capacity: usize) -> Option<Self> {
+        G::start(capacity).map(Self)
+    }
+
+    #[inline]
+    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the replay passes no empty layout.
+        NonNull::new(unsafe { self.0.get().alloc(layout) })
+    }
+
+    #[inline]
+    fn allocate_zeroed(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the replay passes no empty layout.
+        NonNull::new(unsafe { self.0.get().alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn resize(
+        &mut self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's promise; `new` is valid with the old alignment, and not empty.
+        NonNull::new(unsafe { self.0.get().realloc(block.as_ptr(), old, new.size()) })
+    }
+
+    #[inline]
+    unsafe fn free(&mut self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.get().dealloc(block.as_ptr(), layout) }
+    }
+}

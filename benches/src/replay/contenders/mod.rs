@@ -1,0 +1,58 @@
+//! Who takes part.
+
+mod allocator;
+mod arenas;
+mod global;
+
+use std::alloc::System;
+
+use bumpalo::Bump;
+use mem_alloc::{FrameRing, Tlsf};
+use mimalloc::MiMalloc;
+
+use self::allocator::Shared;
+use self::arenas::{Rlsf, Talc};
+use self::global::Global;
+use super::heap::{FrameHeap, Heap, NoFrame};
+use super::plan::Plan;
+use super::wire::Run;
+use super::worker::{self, Mode};
+
+/// Every contender, in the order of the table.
+pub static CONTENDERS: &[Contender] = &[
+    Contender::keel::<Shared<Tlsf>, NoFrame>("keel-tlsf"),
+    Contender::peer::<Global<Talc>, NoFrame>("talc"),
+    Contender::peer::<Rlsf, NoFrame>("rlsf"),
+    Contender::peer::<Global<MiMalloc>, NoFrame>("mimalloc"),
+    Contender::peer::<Global<System>, NoFrame>("system"),
+    Contender::keel::<Shared<Tlsf>, Shared<FrameRing<1>>>("keel-frame+tlsf"),
+    Contender::peer::<Global<Talc>, Shared<Bump>>("bumpalo+talc"),
+];
+
+/// An allocator, or a heap together with a frame allocator.
+#[derive(Debug)]
+pub struct Contender {
+    /// Its name in the table and for `--only`.
+    pub name: &'static str,
+    /// False for a peer.
+    pub is_keel: bool,
+    /// Whether it is told which blocks die within their frame.
+    pub knows_lifetimes: bool,
+    /// The one indirect call of a run: the loop behind it is compiled for this contender.
+    pub(super) run: fn(&Plan, Mode) -> Result<Run, String>,
+}
+
+impl Contender {
+    /// The contender of exactly this name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        CONTENDERS.iter().find(|contender| contender.name == name)
+    }
+
+    const fn peer<H: Heap, F: FrameHeap>(name: &'static str) -> Self {
+        Self { name, is_keel: false, knows_lifetimes: F::USED, run: worker::run::<H, F> }
+    }
+
+    const fn keel<H: Heap, F: FrameHeap>(name: &'static str) -> Self {
+        Self { is_keel: true, ..Self::peer::<H, F>(name) }
+    }
+}

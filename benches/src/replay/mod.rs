@@ -1,0 +1,29 @@
+//! Plays a trace on Keel's allocators and on their peers, and compares them.
+//!
+//! The trace is parsed once, into a [`Plan`]. Every run is then a fresh process, which is handed
+//! the plan, plays it on one [`Contender`] and reports back. Contenders take turns.
+//!
+//! | Figure | From |
+//! |---|---|
+//! | Time per operation, peak memory | The median of the rounds, which read the clock once a frame. |
+//! | Worst frame | Each frame's minimum over the first five rounds. The first frame is left out. |
+//! | Worst operation | Each call's minimum over five further runs, which time the allocator alone. |
+//!
+//! To add a contender, implement `Heap` for it in `contenders/`, and list it in [`CONTENDERS`].
+
+mod check;
+mod contenders;
+mod heap;
+mod memory;
+mod plan;
+mod player;
+mod probe;
+pub mod report;
+mod standings;
+mod wire;
+pub mod worker;
+
+pub use contenders::{CONTENDERS, Contender};
+pub use memory::available_bytes;
+pub use plan::{Plan, Workload};
+pub use standings::{Figures, Standing, check, measure};

@@ -1,0 +1,69 @@
+//! What goes down the pipes to a worker and back. Both ends are one program, so nothing is versioned.
+//!
+//! A worker reads its plan without growing or freeing anything: that would leave the system
+//! allocator warm, and the peak resident size already raised.
+
+use std::io::{self, ErrorKind, Read, Write};
+
+use super::plan::{Action, Plan, Request, Step};
+
+/// Indexed by discriminant.
+const ACTIONS: [Action; 5] =
+    [Action::Allocate, Action::AllocateZeroed, Action::Resize, Action::Free, Action::EndFrame];
+const NOT_MEASURED: u64 = u64::MAX;
+
+/// What a finished run measured.
+#[derive(Debug)]
+pub(super) struct Run {
+    /// In nanoseconds: of frames or of calls, as the mode says.
+    pub(super) times: Vec<f32>,
+    pub(super) peak_bytes: Option<u64>,
+}
+
+fn take<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    input.read_exact(&mut bytes).map(|()| bytes)
+}
+
+fn word(input: &mut impl Read) -> io::Result<u64> {
+    take(input).map(u64::from_le_bytes)
+}
+
+impl Plan {
+    pub(super) fn send(&self, output: &mut impl Write) -> io::Result<()> {
+        let header = [self.steps.len() as u64, self.slots.into(), self.capacity, self.frame_budget];
+        output.write_all(header.map(u64::to_le_bytes).as_flattened())?;
+        for step in &self.steps {
+            let words = [u64::from(step.slot) << 8 | step.action as u64, step.request.0];
+            output.write_all(words.map(u64::to_le_bytes).as_flattened())?;
+        }
+        output.flush()
+    }
+
+    pub(super) fn receive(input: &mut impl Read) -> io::Result<Self> {
+        let (length, slots) = (word(input)? as usize, word(input)? as u32);
+        let (capacity, frame_budget) = (word(input)?, word(input)?);
+        let mut steps = Vec::new();
+        steps.try_reserve_exact(length)?;
+        for _ in 0..length {
+            let (head, request) = (word(input)?, Request(word(input)?));
+            let action = *ACTIONS.get(usize::from(head as u8)).ok_or(ErrorKind::InvalidData)?;
+            steps.push(Step { action, slot: (head >> 8) as u32, request });
+        }
+        Ok(Self { steps, slots, capacity, frame_budget })
+    }
+}
+
+impl Run {
+    pub(super) fn send(&self, output: &mut impl Write) -> io::Result<()> {
+        output.write_all(&self.peak_bytes.unwrap_or(NOT_MEASURED).to_le_bytes())?;
+        self.times.iter().try_for_each(|time| output.write_all(&time.to_le_bytes()))?;
+        output.flush()
+    }
+
+    pub(super) fn receive(mut input: &[u8]) -> io::Result<Self> {
+        let peak_bytes = Some(word(&mut input)?).filter(|&bytes| bytes != NOT_MEASURED);
+        let times = input.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+        Ok(Self { times, peak_bytes })
+    }
+}

@@ -1,0 +1,123 @@
+//! The `replay` program, run as a user runs it.
+#![cfg(not(miri))]
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use benches::replay::CONTENDERS;
+use serde_json::Value;
+
+fn replay() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_replay"))
+}
+
+fn replay_of(name: &str, trace: &str, args: &str) -> Command {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::write(&file, trace).unwrap();
+    let mut command = replay();
+    command.arg(file).args(args.split_whitespace());
+    command
+}
+
+/// What a run printed. It must succeed, and show no progress in a pipe.
+fn printed(command: &mut Command) -> String {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    let (stdout, stderr) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
+    assert!(status.success() && stderr.is_empty(), "{status}\n{stdout}{stderr}");
+    stdout
+}
+
+fn json_of(name: &str, trace: &str, args: &str) -> Value {
+    serde_json::from_str(&printed(replay_of(name, trace, args).args(["--json", "-"]))).unwrap()
+}
+
+fn assert_all_ok(command: &mut Command) {
+    let expected = CONTENDERS.iter().map(|contender| format!("{}: ok\n", contender.name));
+    assert_eq!(printed(command), String::from_iter(expected));
+}
+
+#[test]
+fn the_repositorys_trace_is_the_default_and_passes_the_check() {
+    assert_all_ok(replay().arg("--check"));
+}
+
+#[test]
+fn a_random_trace_keeps_contents_zeroing_and_alignment_on_every_contender() {
+    let (mut rng, mut live, mut trace) = (benches::board::rng(), [false; 64], String::new());
+    for _ in 0..20_000 {
+        let (id, bits) = (rng.usize(..live.len()), rng.u32(..15));
+        let (size, align) = (rng.u32(..1 << bits), 1 << rng.u32(..14));
+        let line = match (live[id], rng.u8(..)) {
+            (_, 0) => "n".into(),
+            (false, ..128) => format!("a {id} {size}"),
+            (false, _) => format!("{} {id} {size} {align}", if rng.bool() { 'a' } else { 'z' }),
+            (true, ..128) => format!("r {id} {size}"),
+            (true, _) => format!("f {id}"),
+        };
+        live[id] ^= line.starts_with(['a', 'z', 'f']);
+        writeln!(trace, "{line}").unwrap();
+    }
+    assert_all_ok(&mut replay_of("random", &trace, "--check"));
+}
+
+#[test]
+fn every_contender_gets_every_figure_and_only_keel_gets_ratios() {
+    let report = json_of("figures", "a 0 8\nn\nz 1 99\nf 1\nn\n", "--rounds 2");
+    let rows = report["contenders"].as_array().unwrap();
+    assert_eq!(rows.len(), CONTENDERS.len());
+    for row in rows {
+        assert_eq!(row["rounds"].as_array().unwrap().len(), 2);
+        for figure in ["worst_operation", "worst_frame"] {
+            let raw = row[format!("{figure}_raw")].as_f64().unwrap();
+            assert!(row[figure].as_f64().unwrap() <= raw, "{row}");
+        }
+        assert_eq!(row["ratios"]["time_per_operation"]["ratio"].is_f64(), row["role"] == "keel");
+    }
+}
+
+#[test]
+fn only_blocks_freed_within_a_frame_that_has_room_are_frame_memory() {
+    let trace = "a 0 8\na 1 700000\nf 1\na 1 700000\nf 1\nn\nf 0\na 1 700000\nf 1\nn\na 2 8\nf 2";
+    let report = json_of("lifetimes", trace, "--rounds 1 --frame-budget 1 --only keel-frame+tlsf");
+    assert_eq!(report["frame_share"], 2.0 / 5.0);
+    assert_eq!(report["contenders"][0]["error"], Value::Null);
+}
+
+#[test]
+#[cfg(any(target_os = "linux", target_os = "macos", windows))]
+fn peak_memory_counts_the_blocks_and_not_the_trace() {
+    let peak = |name, trace: &str| {
+        let report = json_of(name, trace, "--rounds 1 --only keel-tlsf");
+        report["contenders"][0]["peak_bytes"].as_f64().unwrap() / f64::from(1 << 20)
+    };
+    let (large, long) =
+        (peak("large", "a 0 33554432\nf 0"), peak("long", &"a 0 8\nf 0\n".repeat(300_000)));
+    // The sanitizers' shadow memory is resident too, so the large block has no upper bound.
+    assert!(large > 30.0 && long < 6.0, "{large} and {long} MiB");
+}
+
+#[test]
+fn a_contender_that_runs_out_gets_a_row_with_the_operation() {
+    let args = "--rounds 1 --capacity 1 --only keel-tlsf,talc,rlsf,system";
+    let table = printed(&mut replay_of("full", "a 0 8\nn\nr 0 2000000\n", args));
+    let full = "out of memory at operation 2 (frame 2): resize to 2000000 bytes aligned to 8";
+    assert_eq!(table.matches(full).count(), 3, "{table}");
+    assert!(table.lines().any(|row| row.starts_with("system") && row.contains("under 2 frames")));
+    let check = replay_of("full", "a 0 2000000\n", args).arg("--check").output().unwrap();
+    assert_eq!(check.status.code(), Some(1));
+}
+
+#[test]
+fn a_broken_trace_fails_with_its_file_line_and_cause() {
+    let output = replay_of("broken", "a 0 8\nf 1\n", "").output().unwrap();
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(1), 0));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("broken:2: ID 1 is not live"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    printed(replay_of("piped", "a 0 8", "--rounds 1 --only system").stdout(writer));
+}
