@@ -1,6 +1,7 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
 mod stack;
+mod tlsf;
 
 use crate::board::Row;
 
@@ -8,6 +9,7 @@ use crate::board::Row;
 const GROUPS: &[fn() -> Vec<Row>] = &[
     // One line to a group.
     stack::rows,
+    tlsf::rows,
 ];
 
 /// Every row. Listing them builds no contender.

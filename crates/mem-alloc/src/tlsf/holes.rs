@@ -16,39 +16,16 @@
 //! 2. A hole is committed and is ours. It has the record above, and is on the list of its size's
 //!    bin. `occupied` holds the bins whose list is not empty.
 //! 3. No two holes touch, and every boundary's tag is true.
-//! 4. The pages of a large hole from `resident_end` to its last granule were given back. If enough
-//!    lies below that to hold a page, its second granule is on the `untrimmed` list.
+//! 4. A large hole has been trimmed from its `resident_end` up. If enough lies below that to hold
+//!    a page, and only then, its second granule is on the `untrimmed` list.
 
-use core::hint::select_unpredictable;
 use core::ops::Range;
-use core::ptr::NonNull;
 
+use super::granules::{GRANULE, Granules, NONE, Tag, Word};
 use crate::bins::{Bin, BinSet};
 
-/// The unit of positions and sizes, and the alignment that costs nothing.
-pub(super) const GRANULE: usize = 16;
-/// The end of a list.
-pub(super) const NONE: u32 = 0;
 /// The granules at the start of a large hole that hold its record.
 const LARGE_RECORD: u32 = 2;
-
-/// Which side of a boundary is a hole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub(super) enum Tag {
-    Neither,
-    HoleAbove,
-    HoleBelow,
-}
-
-/// The words of a granule in a record.
-#[derive(Clone, Copy)]
-pub(super) enum Word {
-    Next,
-    Prev,
-    /// A size, or in a large hole's second granule its `resident_end`.
-    Value,
-}
 
 /// A free range of granules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,58 +51,6 @@ impl Hole {
     /// The granules that no record can be in.
     pub(super) fn interior(self) -> Range<u32> {
         self.start + LARGE_RECORD..self.end() - 1
-    }
-}
-
-/// A pointer to granule 0, with the provenance of all the granules.
-#[derive(Clone, Copy)]
-pub(super) struct Granules(pub(super) NonNull<u8>);
-
-/// Each unsafe method needs the bytes that it names to be committed and ours, and each read needs
-/// them to have been written as what they are read as.
-#[allow(clippy::missing_safety_doc)]
-impl Granules {
-    #[inline(always)]
-    pub(super) unsafe fn at(self, granule: u32) -> NonNull<u8> {
-        // SAFETY: the caller's promise puts the granule in the span.
-        unsafe { self.0.add(granule as usize * GRANULE) }
-    }
-
-    #[inline(always)]
-    pub(super) unsafe fn word(self, granule: u32, word: Word) -> NonNull<u32> {
-        // SAFETY: every word lies within its granule.
-        unsafe { self.at(granule).cast::<u32>().add(word as usize) }
-    }
-
-    #[inline(always)]
-    pub(super) unsafe fn tag(self, boundary: u32) -> NonNull<Tag> {
-        // SAFETY: granule 0 lies below every boundary (1).
-        unsafe { self.at(boundary).sub(1).cast() }
-    }
-
-    /// Puts `node` first on the list that starts at `head`.
-    #[inline(always)]
-    unsafe fn link(self, head: &mut u32, node: u32) {
-        // SAFETY: the old head is a node, or granule 0 (1).
-        unsafe {
-            self.word(node, Word::Next).write(*head);
-            self.word(node, Word::Prev).write(NONE);
-            self.word(*head, Word::Prev).write(node);
-        }
-        *head = node;
-    }
-
-    /// Takes `node` off the list that starts at `head`.
-    #[inline(always)]
-    unsafe fn unlink(self, head: &mut u32, node: u32) {
-        // SAFETY: each neighbour is a node, or granule 0 (1).
-        unsafe {
-            let next = self.word(node, Word::Next).read();
-            let prev = self.word(node, Word::Prev).read();
-            self.word(prev, Word::Next).write(next);
-            self.word(next, Word::Prev).write(prev);
-            *head = select_unpredictable(prev == NONE, next, *head);
-        }
     }
 }
 
@@ -190,6 +115,15 @@ impl Holes {
             }
             hole
         }
+    }
+
+    /// Forgets every hole, in one step for each occupied bin.
+    pub(super) fn clear(&mut self) {
+        while let Some(bin) = self.occupied.first_from(Bin::of(0)) {
+            self.heads[bin.index()] = NONE;
+            self.occupied.remove_if(bin, true);
+        }
+        self.untrimmed = NONE;
     }
 
     /// The size of the hole that starts at `boundary`, if one does.
@@ -278,11 +212,8 @@ impl Holes {
             return Hole::resident(start, size);
         }
         // SAFETY: a large hole has this word (2).
-        Hole {
-            start,
-            size,
-            resident_end: unsafe { self.granules.word(start + 1, Word::Value).read() },
-        }
+        let resident_end = unsafe { self.granules.word(start + 1, Word::Value).read() };
+        Hole { start, size, resident_end }
     }
 
     #[inline(always)]

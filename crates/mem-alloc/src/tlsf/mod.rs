@@ -5,17 +5,21 @@
 //! 10. `raw` is borrowed only inside `with_raw`, whose closures run no user code and do not nest.
 
 mod allocator;
+mod granules;
 mod holes;
+mod merge;
 #[cfg(test)]
 mod model;
 mod pages;
 mod raw;
+mod recent;
+mod take;
 
 use core::cell::UnsafeCell;
 use core::fmt;
 use core::ptr::NonNull;
 
-use self::holes::GRANULE;
+use self::granules::GRANULE;
 use self::raw::RawTlsf;
 use crate::api::{Allocator, Box, Layout};
 use crate::error::or_panic;
@@ -28,10 +32,13 @@ const KIND: &str = "TLSF allocator";
 /// One thread uses it at a time: it is `Send` if its backing is, and not `Sync`. `&Tlsf` is an
 /// [`Allocator`].
 ///
-/// Allocating and freeing are O(1), with no loop: a freed block merges with its free neighbours at
-/// once. Only the first use of a page goes to the OS, and [`prefault`](Self::prefault) pays for
-/// that ahead. A block shrinks in place, and grows in place if there is room above it; if not, it
-/// is copied.
+/// Allocating and freeing are O(1). Only the first use of a page goes to the OS, and
+/// [`prefault`](Self::prefault) pays for that ahead. A block shrinks in place, and grows in place
+/// if there is room above it; if not, it is copied.
+///
+/// A freed block merges with its free neighbours, but up to 16 small ones (under 2 KiB) first wait
+/// to be reused. They are merged before any request is refused, and when no hole holds a large
+/// request or one aligned above 16. Those 16 merges are the most that one call does.
 ///
 /// A block takes its size plus one byte, rounded up to 16. The `Tlsf` itself holds 7 KiB of bins.
 ///

@@ -1,16 +1,17 @@
 //! Random operations against a shadow of the live blocks, with every invariant checked after each.
 
 use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
 use std::vec::Vec;
 use std::{iter, slice, vec};
 
-use core::mem::MaybeUninit;
-use core::ptr::NonNull;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::Tlsf;
-use super::holes::{GRANULE, Hole, NONE, Tag, Word};
+use super::granules::{GRANULE, NONE, Tag, Word};
+use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf, bytes_in, granules_for};
 use crate::api::{Allocator, Global, Layout};
 use crate::bins::Bin;
@@ -89,6 +90,8 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
     let mut ranges: Vec<_> = (blocks.iter().filter(|block| block.layout.size() != 0))
         .map(|block| (raw.position(block.start), granules_for(block.layout.size()) as u32))
         .collect();
+    let used: usize = ranges.iter().map(|&(_, size)| bytes_in(size)).sum();
+    ranges.extend(raw.recent.blocks());
     ranges.sort_unstable();
     let (holes, mut gaps, mut end) = (&raw.holes, Vec::new(), FIRST);
     // SAFETY: these are the tags and records that invariants 2, 3 and 6 promise.
@@ -125,7 +128,7 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
     );
 
     let stats = raw.stats();
-    assert_eq!(stats.used, ranges.iter().map(|&(_, size)| bytes_in(size)).sum());
+    assert_eq!(stats.used, used);
     assert!(stats.used <= stats.peak && stats.peak <= stats.capacity);
     assert!(bytes_in(raw.ready) <= stats.committed && stats.committed <= stats.capacity);
     gaps
@@ -133,6 +136,7 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
 
 /// A refusal is right only if no free range is as large as the documented search needs.
 fn check_refusal(raw: &RawTlsf, blocks: &[Block], layout: Layout, cause: Cause) {
+    assert!(raw.recent.is_empty());
     let size = granules_for(layout.size());
     let padded = size + (layout.align() - 1) / GRANULE;
     let sure_fit = if padded < Bin::EXACT as usize { padded } else { padded + padded / 64 };

@@ -1,7 +1,8 @@
 //! Touching a TLSF's free pages, and giving them back. The invariants are those of
 //! [`holes`](super::holes) and [`raw`](super::raw).
 
-use super::holes::{GRANULE, Hole};
+use super::granules::GRANULE;
+use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf, bytes_in};
 use crate::align_down;
 
@@ -9,6 +10,7 @@ impl RawTlsf {
     /// Commits the first `bytes`, and touches those that are free. False if the OS refuses.
     #[must_use]
     pub(crate) fn prefault(&mut self, bytes: usize) -> bool {
+        self.merge_recent();
         let span = self.extent.span();
         let touch = |hole: Hole| {
             let interior = hole.interior();
@@ -28,6 +30,7 @@ impl RawTlsf {
 
     /// Gives back up to `max_bytes` of free pages, first from above the top, and says how many.
     pub(crate) fn trim(&mut self, max_bytes: usize) -> usize {
+        self.merge_recent();
         let span = self.extent.span();
         let Some(page) = span.page() else { return 0 };
         // With no block even the first tag can go: `make_ready` writes it again.

@@ -1,0 +1,126 @@
+//! Pointers to the tags and records in a TLSF's memory. The layout and the invariants are those
+//! of [`holes`](super::holes).
+
+use core::hint::select_unpredictable;
+use core::ptr::NonNull;
+
+/// The unit of positions and sizes, and the alignment that costs nothing.
+pub(super) const GRANULE: usize = 16;
+/// The end of a list.
+pub(super) const NONE: u32 = 0;
+
+/// Which side of a boundary is a hole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Tag {
+    Neither,
+    HoleAbove,
+    HoleBelow,
+}
+
+/// The words of a granule in a record.
+#[derive(Clone, Copy)]
+pub(super) enum Word {
+    Next,
+    Prev,
+    /// A size, or in a large hole's second granule its `resident_end`.
+    Value,
+}
+
+/// A pointer to granule 0, with the provenance of all the granules.
+#[derive(Clone, Copy)]
+pub(super) struct Granules(pub(super) NonNull<u8>);
+
+impl Granules {
+    /// # Safety
+    ///
+    /// The granule is in the span.
+    #[inline(always)]
+    pub(super) unsafe fn at(self, granule: u32) -> NonNull<u8> {
+        // SAFETY: the caller's promise puts the granule in the span.
+        unsafe { self.0.add(granule as usize * GRANULE) }
+    }
+
+    /// # Safety
+    ///
+    /// The granule is in the span.
+    #[inline(always)]
+    pub(super) unsafe fn word(self, granule: u32, word: Word) -> NonNull<u32> {
+        // SAFETY: every word lies within its granule.
+        unsafe { self.at(granule).cast::<u32>().add(word as usize) }
+    }
+
+    /// # Safety
+    ///
+    /// The boundary is above granule 0, and no higher than the span's end.
+    #[inline(always)]
+    pub(super) unsafe fn tag(self, boundary: u32) -> NonNull<Tag> {
+        // SAFETY: granule 0 lies below every boundary (1).
+        unsafe { self.at(boundary).sub(1).cast() }
+    }
+
+    /// Starts to fetch the bytes on both sides of a boundary, where stable Rust can ask for that.
+    #[inline(always)]
+    pub(super) fn prefetch_boundary(self, boundary: u32) {
+        let above = self.0.as_ptr().wrapping_add(boundary as usize * GRANULE);
+        prefetch(above.wrapping_sub(1));
+        prefetch(above);
+    }
+
+    /// Puts `node` first on the list that starts at `head`.
+    ///
+    /// # Safety
+    ///
+    /// `node` and the list's nodes are granules of holes, and `node` is on no list.
+    #[inline(always)]
+    pub(super) unsafe fn link(self, head: &mut u32, node: u32) {
+        // SAFETY: the old head is a node, or granule 0 (1).
+        unsafe {
+            self.word(node, Word::Next).write(*head);
+            self.word(node, Word::Prev).write(NONE);
+            self.word(*head, Word::Prev).write(node);
+        }
+        *head = node;
+    }
+
+    /// Takes `node` off the list that starts at `head`.
+    ///
+    /// # Safety
+    ///
+    /// `node` is on that list.
+    #[inline(always)]
+    pub(super) unsafe fn unlink(self, head: &mut u32, node: u32) {
+        // SAFETY: each neighbour is a node, or granule 0 (1).
+        unsafe {
+            let next = self.word(node, Word::Next).read();
+            let prev = self.word(node, Word::Prev).read();
+            self.word(prev, Word::Next).write(next);
+            self.word(next, Word::Prev).write(prev);
+            *head = select_unpredictable(prev == NONE, next, *head);
+        }
+    }
+}
+
+#[inline(always)]
+fn prefetch(address: *const u8) {
+    core::cfg_select! {
+        all(target_arch = "x86_64", target_feature = "sse", not(miri)) => {
+            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: the target has SSE, and a prefetch of any address is only a hint.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        }
+        all(target_arch = "aarch64", not(miri)) => {
+            // SAFETY: a prefetch of any address is only a hint.
+            unsafe {
+                core::arch::asm!(
+                    "prfm pstl1keep, [{}]",
+                    in(reg) address,
+                    options(nostack, readonly, preserves_flags),
+                );
+            }
+        }
+        _ => {
+            let _ = address;
+        }
+    }
+}
