@@ -28,7 +28,10 @@ fn keys<'a, T: Element + 'a>(values: impl IntoIterator<Item = &'a T>) -> Vec<u8>
 /// Takes up to `count` values, from each end in turn.
 fn take<T: Element>(mut values: impl DoubleEndedIterator<Item = T>, count: usize) -> Vec<u8> {
     let next = |turn| if turn % 2 == 0 { values.next() } else { values.next_back() };
-    (0..count).map_while(next).map(|value| value.key()).collect()
+    let taken = (0..count).map_while(next).map(|value| value.key()).collect();
+    // Rust leaks a function's result if an argument's `Drop` panics on the way out.
+    drop(values);
+    taken
 }
 
 /// Makes the call on a `Vec` or an `Array`, and gives the keys of the values that came out.

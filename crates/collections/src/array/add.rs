@@ -161,11 +161,11 @@ impl<T: Clone, A: Allocator, G: Growth> Array<T, A, G> {
 impl<A: Allocator, G: Growth> Array<u8, A, G> {
     #[inline]
     pub(crate) fn try_push_bytes(&mut self, bytes: &[u8]) -> Result<(), ReserveError> {
-        self.elements.try_extend_copies(bytes)
+        self.elements.try_push_bytes(bytes)
     }
 
     #[inline]
     pub(crate) fn try_insert_bytes(&mut self, at: usize, bytes: &[u8]) -> Result<(), ReserveError> {
-        self.elements.try_insert_copies(at, bytes)
+        self.elements.try_insert_bytes(at, bytes)
     }
 }

@@ -78,8 +78,9 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         if size_of::<T>() == 0 {
             self.capacity = usize::MAX;
         } else if capacity != 0 {
+            let (base, old) = (self.base.cast(), self.layout());
             // SAFETY: the block and its layout are as (1) and (2) say, and `new` is no smaller.
-            let block = unsafe { grow(&self.allocator, self.base.cast(), self.layout(), new) };
+            let block = detached(&mut self.allocator, |from| unsafe { grow(from, base, old, new) });
             let block = block.ok_or(ReserveErrorKind::Refused(new))?;
             self.base = block.cast();
             self.capacity = block.len() / size_of::<T>();
@@ -173,6 +174,32 @@ impl<T, A: Allocator, G> Drop for Block<T, A, G> {
             unsafe { self.allocator.deallocate(self.base.cast(), layout) }
         }
     }
+}
+
+/// Lends a small allocator from a local that it is moved to. An array whose own address reached an
+/// out-of-line call would have to keep its length in memory for the whole of the caller's loop.
+#[inline(always)]
+fn detached<A, R>(allocator: &mut A, call: impl FnOnce(&A) -> R) -> R {
+    struct MoveBack<'a, A> {
+        moved: &'a mut ManuallyDrop<A>,
+        home: &'a mut A,
+    }
+
+    impl<A> Drop for MoveBack<'_, A> {
+        #[inline(always)]
+        fn drop(&mut self) {
+            // SAFETY: `home` holds no value, and `moved` is not used again.
+            unsafe { ptr::write(self.home, ManuallyDrop::take(self.moved)) }
+        }
+    }
+
+    if size_of::<A>() > size_of::<usize>() {
+        return call(allocator);
+    }
+    // SAFETY: the original is not used until the guard overwrites it, as it does on a panic too.
+    let mut moved = ManuallyDrop::new(unsafe { ptr::read(allocator) });
+    let guard = MoveBack { moved: &mut moved, home: allocator };
+    call(guard.moved)
 }
 
 /// The one copy of the allocator's code that arrays of every element type share.

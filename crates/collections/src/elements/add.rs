@@ -2,9 +2,10 @@
 
 use core::iter::{self, Chain, Once};
 use core::ops::Range;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 use core::slice;
 
+use super::copy::copy_short;
 use super::{Elements, Storage, out_of_bounds};
 use crate::ReserveError;
 
@@ -49,24 +50,6 @@ impl<T, S: Storage<Item = T>> Elements<S> {
 
     #[inline]
     #[track_caller]
-    pub(crate) fn try_insert_copies(&mut self, index: usize, from: &[T]) -> Result<(), ReserveError>
-    where
-        T: Copy,
-    {
-        self.try_reserve_at(index, from.len())?;
-        // SAFETY: as in `try_insert`. `from` cannot overlap slots that are borrowed mutably.
-        unsafe {
-            ptr::copy_nonoverlapping(
-                from.as_ptr(),
-                self.open(index, from.len()).as_ptr(),
-                from.len(),
-            );
-        }
-        Ok(())
-    }
-
-    #[inline]
-    #[track_caller]
     fn try_reserve_at(&mut self, index: usize, count: usize) -> Result<(), ReserveError> {
         if index > self.len {
             out_of_bounds(index, self.len);
@@ -89,19 +72,6 @@ impl<T, S: Storage<Item = T>> Elements<S> {
             self.len += count;
             slot
         }
-    }
-
-    #[inline]
-    pub(crate) fn try_extend_copies(&mut self, from: &[T]) -> Result<(), ReserveError>
-    where
-        T: Copy,
-    {
-        self.try_reserve(from.len())?;
-        let len = self.len;
-        // SAFETY: that many slots are spare, so `from` does not overlap them (2).
-        unsafe { ptr::copy_nonoverlapping(from.as_ptr(), self.end().as_ptr(), from.len()) };
-        self.len = len + from.len();
-        Ok(())
     }
 
     /// Appends `make(0)` to `make(count - 1)`, or nothing if they would not all fit.
@@ -201,6 +171,26 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     #[inline]
     fn writer(&mut self) -> Writer<'_, T> {
         Writer { base: self.storage.base(), written: self.len, len: &mut self.len }
+    }
+}
+
+impl<S: Storage<Item = u8>> Elements<S> {
+    #[inline]
+    pub(crate) fn try_push_bytes(&mut self, bytes: &[u8]) -> Result<(), ReserveError> {
+        self.try_reserve(bytes.len())?;
+        let len = self.len;
+        // SAFETY: that many slots are spare, so `bytes` does not overlap them (2).
+        unsafe { copy_short(bytes.as_ptr(), self.end().as_ptr(), bytes.len()) };
+        self.len = len + bytes.len();
+        Ok(())
+    }
+
+    #[track_caller]
+    pub(crate) fn try_insert_bytes(&mut self, at: usize, bytes: &[u8]) -> Result<(), ReserveError> {
+        self.try_reserve_at(at, bytes.len())?;
+        // SAFETY: as in `try_insert`. `bytes` cannot overlap slots that are borrowed mutably.
+        unsafe { copy_short(bytes.as_ptr(), self.open(at, bytes.len()).as_ptr(), bytes.len()) };
+        Ok(())
     }
 }
 

@@ -12,6 +12,7 @@
 //! Both hold whenever user code runs, so a panic or a `mem::forget` can at worst leak.
 
 mod add;
+mod copy;
 mod drain;
 mod gap;
 mod remove;
