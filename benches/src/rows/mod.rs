@@ -1,5 +1,6 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
+mod frame_vectors;
 mod stack;
 mod tlsf;
 
@@ -10,6 +11,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     // One line to a group.
     stack::rows,
     tlsf::rows,
+    frame_vectors::rows,
 ];
 
 /// Every row. Listing them builds no contender.
