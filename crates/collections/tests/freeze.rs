@@ -1,5 +1,4 @@
 //! Freezing a frame's array or string.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 use collections::{Array, String, array};
 use mem_alloc::FrameRing;
