@@ -1,5 +1,6 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
+mod demo;
 mod frame_vectors;
 mod stack;
 mod tlsf;
@@ -12,6 +13,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     stack::rows,
     tlsf::rows,
     frame_vectors::rows,
+    demo::rows,
 ];
 
 /// Every row. Listing them builds no contender.

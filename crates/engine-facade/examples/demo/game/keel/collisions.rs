@@ -1,6 +1,8 @@
 //! Finds touching particles and pushes them apart. Every buffer is on frame memory: there is none
 //! to store, clear or free.
 
+use std::iter::repeat_n;
+
 use engine_facade::{Frame, Subsystem};
 
 use super::journal::{Entry, Journal};
@@ -24,8 +26,13 @@ impl Subsystem<Frame> for Collisions {
 
     fn update(&mut self, Particles { pool, .. }: &mut Particles, frame: &Frame) {
         let bodies = pool.iter().map(|(id, particle)| Body { id, position: particle.position });
-        let starts = frame.alloc_iter(std::iter::repeat_n(0, grid::STARTS));
-        let sorted = frame.alloc_iter(bodies.clone());
+        // The sort overwrites all of `sorted`, so any body will do to fill it.
+        let Some(filler) = bodies.clone().next() else {
+            self.pairs = 0;
+            return;
+        };
+        let starts = frame.alloc_iter(repeat_n(0, grid::STARTS));
+        let sorted = frame.alloc_iter(repeat_n(filler, pool.len()));
         grid::sort(bodies, starts, sorted);
 
         // The newest block in frame memory grows in place, so this needs no guess at a capacity.
