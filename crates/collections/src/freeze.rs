@@ -1,11 +1,15 @@
 //! Keeping a frame's array or string beyond the borrow of its ring.
 
-use mem_alloc::{Backing, FrameRef, FrameRing};
+use mem_alloc::api::Allocator;
+use mem_alloc::{FrameAllocator, FrameRef};
 
 use crate::growth::Growth;
 use crate::{Array, String};
 
-impl<T: Send + Sync, G: Growth, const N: usize, B: Backing> Array<T, &FrameRing<N, B>, G> {
+impl<'a, T: Send + Sync, A: FrameAllocator, G: Growth> Array<T, &'a A, G>
+where
+    &'a A: Allocator,
+{
     /// Turns the elements into a reference with no lifetime, which the ring reads until it reuses
     /// their frame. O(1): nothing is copied. Does not compile if `T` needs dropping.
     #[inline]
@@ -14,7 +18,10 @@ impl<T: Send + Sync, G: Growth, const N: usize, B: Backing> Array<T, &FrameRing<
     }
 }
 
-impl<const N: usize, B: Backing> String<&FrameRing<N, B>> {
+impl<'a, A: FrameAllocator> String<&'a A>
+where
+    &'a A: Allocator,
+{
     /// Turns the text into a reference with no lifetime, which the ring reads until it reuses its
     /// frame. O(1): nothing is copied.
     #[inline]

@@ -47,6 +47,8 @@ struct Refusal {
     align: usize,
     left: usize,
     capacity: usize,
+    /// What the bottom and the top of a double stack use.
+    ends: Option<[usize; 2]>,
 }
 
 impl AllocError {
@@ -54,7 +56,8 @@ impl AllocError {
     /// `align`. A size too large to count is given as `usize::MAX`.
     #[must_use]
     pub const fn new(kind: &'static str, cause: Cause, size: usize, align: usize) -> Self {
-        let refusal = Refusal { kind, name: "", cause, size, align, left: 0, capacity: 0 };
+        let refusal =
+            Refusal { kind, name: "", cause, size, align, left: 0, capacity: 0, ends: None };
         Self { refusal, value: () }
     }
 
@@ -71,6 +74,11 @@ impl AllocError {
     #[must_use]
     pub const fn with_value<T>(self, value: T) -> AllocError<T> {
         AllocError { refusal: self.refusal, value }
+    }
+
+    pub(crate) const fn with_ends(mut self, ends: Option<[usize; 2]>) -> Self {
+        self.refusal.ends = ends;
+        self
     }
 
     /// An error for `layout`.
@@ -105,6 +113,11 @@ impl<T> AllocError<T> {
         self.refusal.left
     }
 
+    /// If a [`DoubleStack`](crate::DoubleStack) refused, the bytes that its bottom and its top used.
+    pub const fn ends(&self) -> Option<[usize; 2]> {
+        self.refusal.ends
+    }
+
     /// Takes back the value that was to be stored.
     pub fn into_value(self) -> T {
         self.value
@@ -135,7 +148,7 @@ pub(crate) fn fail(error: AllocError) -> ! {
 
 impl<T> fmt::Display for AllocError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Refusal { kind, name, cause, size, align, left, capacity } = self.refusal;
+        let Refusal { kind, name, cause, size, align, left, capacity, ends } = self.refusal;
         f.write_str(kind)?;
         if !name.is_empty() {
             write!(f, " {name:?}")?;
@@ -152,6 +165,9 @@ impl<T> fmt::Display for AllocError<T> {
         write!(f, ": asked for {size}{or_more} bytes aligned to {align}")?;
         if capacity != 0 || cause == Cause::Full {
             write!(f, ", {left} of {capacity} left")?;
+        }
+        if let Some([bottom, top]) = ends {
+            write!(f, "; the bottom uses {bottom} and the top {top}")?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 extern crate std;
 
 mod align;
+mod aligned;
 pub mod api;
 mod backing;
 mod bins;
@@ -22,12 +23,15 @@ mod tlsf;
 mod unique;
 
 pub use align::{align_down, align_up};
+pub use aligned::Aligned;
 pub use backing::{Backing, Buffer, Parent, Virtual};
 pub use block_pool::BlockPool;
 pub use bump::ArenaBox;
 pub use error::{AllocError, Cause};
-pub use frame::{FrameRef, FrameRing};
+pub use frame::{FrameAllocator, FrameRef, FrameRing, Lane, Lanes};
 pub use pool::{Key, Pool};
-pub use stack::{Marker, MarkerError, Scope, Stack};
+pub use stack::{Bottom, DoubleStack, End, Marker, MarkerError, Scope, Side, Stack, Top};
+#[cfg(feature = "std")]
+pub use stack::{Scratch, scratch, trim_scratch, try_scratch};
 pub use stats::Stats;
 pub use tlsf::Tlsf;

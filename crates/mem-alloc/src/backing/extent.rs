@@ -57,7 +57,7 @@ impl Extent {
         if end <= committed || end > self.len() {
             return end <= committed;
         }
-        let ahead = committed + (committed / 2).clamp(LEAST_STEP, LARGEST_STEP);
+        let ahead = committed + Self::step(committed);
         // Near the OS's limit the step ahead may be refused where the bare need is not.
         [end.max(ahead), end].into_iter().map(|end| self.page_end(end)).any(|end| {
             let granted = self.span.commit(committed..end);
@@ -66,6 +66,16 @@ impl Extent {
             }
             granted
         })
+    }
+
+    /// How far to commit ahead when `committed` bytes are not enough.
+    pub(crate) fn step(committed: usize) -> usize {
+        (committed / 2).clamp(LEAST_STEP, LARGEST_STEP)
+    }
+
+    /// Stops counting the pages above `end` as this extent's, without giving them back.
+    pub(crate) fn disown_above(&mut self, end: usize) {
+        self.committed.store(self.committed().min(end), Ordering::Relaxed);
     }
 
     /// Commits and touches `live..end`, cut to the span. False if the OS refuses.

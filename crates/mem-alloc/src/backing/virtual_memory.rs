@@ -76,10 +76,15 @@ impl Virtual {
 
     /// The backing of an allocator's `new()`.
     pub(crate) fn try_default() -> Result<Self, AllocError> {
+        Self::try_share(Self::DEFAULT_BYTES)
+    }
+
+    /// Reserves `bytes`, or if the OS refuses, a fair share of what it will give.
+    pub(crate) fn try_share(bytes: usize) -> Result<Self, AllocError> {
         const SHARE: usize = 8;
         let page = os::page_size();
-        let largest = Self::try_between(page, Self::DEFAULT_BYTES)?;
-        if largest.len == Self::DEFAULT_BYTES {
+        let largest = Self::try_between(page, bytes)?;
+        if largest.len >= bytes {
             return Ok(largest);
         }
         // Address space is short, and the heap, threads and other allocators need it too.

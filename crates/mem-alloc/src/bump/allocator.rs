@@ -1,12 +1,12 @@
 //! The `Allocator` calls, for any arena. The last block grows, shrinks and frees in place.
 //!
 //! Invariant:
-//! 1. A zero-sized block may be dangling. It is never read, written or widened.
+//! 1. A zero-sized block may be dangling. It is never read or written.
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::Arena;
+use super::{Arena, Bump, grains};
 use crate::Cause;
 
 #[inline(always)]
@@ -48,8 +48,8 @@ pub(crate) unsafe fn grow(
     let cursor = arena.cursor();
     if cursor.is_last(block, old.size()) && (new.align() <= old.align() || is_aligned(block, new)) {
         // SAFETY: the block is the last, and the caller promises that it does not get shorter.
-        if unsafe { cursor.grow_last(block, new.size()) } {
-            return Ok(cursor.widen(block));
+        if let Some(grown) = unsafe { cursor.grow_last(block, old.size(), new) } {
+            return Ok(grown);
         }
         // SAFETY: the caller's promise, and the block is aligned.
         return unsafe { grow_last_slow(arena, block, old, new) };
@@ -70,13 +70,13 @@ unsafe fn grow_last_slow(
     new: Layout,
 ) -> Result<NonNull<u8>, Cause> {
     let cursor = arena.cursor();
-    let missing = new.size().saturating_sub(cursor.top() - block.addr().get());
+    let missing = new.size().saturating_sub(grains(old.size()));
     let missing = Layout::from_size_align(missing, 1).map_err(|_| Cause::SizeOverflow)?;
     // The new room may be somewhere else, and then the block is no longer the last.
     if arena.make_room(missing).is_ok() && cursor.is_last(block, old.size()) {
         // SAFETY: the block is the last, and the caller promises that it does not get shorter.
-        if unsafe { cursor.grow_last(block, new.size()) } {
-            return Ok(cursor.widen(block));
+        if let Some(grown) = unsafe { cursor.grow_last(block, old.size(), new) } {
+            return Ok(grown);
         }
     }
     // SAFETY: the caller's promise.
@@ -128,7 +128,7 @@ macro_rules! impl_allocator {
             use core::ptr::NonNull;
 
             use $crate::api::{AllocError, Allocator};
-            use $crate::bump::{Arena, allocator};
+            use $crate::bump::{Arena, Bump, allocator};
 
             #[inline(always)]
             fn sized(

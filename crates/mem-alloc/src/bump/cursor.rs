@@ -1,4 +1,4 @@
-//! The bump pointer. Every operation is O(1).
+//! The cursor that moves up. Every operation is O(1).
 //!
 //! ```text
 //!          top         limit
@@ -15,10 +15,8 @@ use core::cell::Cell;
 use core::hint::assert_unchecked;
 use core::ptr::NonNull;
 
+use super::{Bump, GRAIN, grains};
 use crate::backing::Span;
-
-/// Blocks start at multiples of this, so the usual alignments need no arithmetic.
-pub(crate) const GRAIN: usize = Span::ALIGN;
 
 #[derive(Debug)]
 pub(crate) struct Cursor {
@@ -30,12 +28,6 @@ pub(crate) struct Cursor {
 
 // SAFETY: the room belongs to the cursor (1), whichever thread holds it.
 unsafe impl Send for Cursor {}
-
-/// `size` is at most `isize::MAX`, as in a `Layout`.
-#[inline(always)]
-const fn grains(size: usize) -> usize {
-    (size + (GRAIN - 1)) & !(GRAIN - 1)
-}
 
 impl Cursor {
     /// A cursor with no room, at the start of `span`.
@@ -59,40 +51,6 @@ impl Cursor {
         self.high.get().max(self.top())
     }
 
-    /// The fast path. It needs room for whole grains; [`bump_exact`](Self::bump_exact) does not.
-    #[inline(always)]
-    pub(crate) fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let top = self.top();
-        // SAFETY: invariant 2. It lets a constant alignment of up to a grain fold away.
-        unsafe { assert_unchecked(top.is_multiple_of(GRAIN)) };
-        // No branch on the alignment, which a mix of layouts would mispredict.
-        let start = top.wrapping_add(layout.align() - 1) & layout.align().wrapping_neg();
-        let end = start.wrapping_add(grains(layout.size()));
-        // A layout spans about half of the address space at most, so only a high top can wrap.
-        let wrapped = !Span::ALWAYS_LOW && end < top;
-        // SAFETY: the block ends within the limit, at a multiple of a grain.
-        (end <= self.limit() && !wrapped).then(|| unsafe { self.take(start, end) })
-    }
-
-    /// [`bump`](Self::bump) for one `T`.
-    #[inline(always)]
-    pub(crate) fn bump_for<T>(&self) -> Option<NonNull<u8>> {
-        if const { align_of::<T>() > GRAIN || size_of::<T>() + 2 * GRAIN > Span::HEADROOM } {
-            return self.bump(Layout::new::<T>());
-        }
-        // The span's headroom rules out overflow.
-        let (start, end) = (self.top(), self.top() + grains(size_of::<T>()));
-        // SAFETY: the block ends within the limit, at a multiple of a grain.
-        (end <= self.limit()).then(|| unsafe { self.take(start, end) })
-    }
-
-    /// Serves any request that fits, also in a last grain that the limit cuts short.
-    pub(crate) fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let end = Self::end_of(self.top(), layout).filter(|&end| end <= self.limit())?;
-        // SAFETY: the block ends within the limit, and that end is rounded up.
-        Some(unsafe { self.take(end - layout.size(), end.next_multiple_of(GRAIN)) })
-    }
-
     /// Where a block would end if `top` were the top.
     pub(crate) fn end_of(top: usize, layout: Layout) -> Option<usize> {
         crate::align_up(top, layout.align())?.checked_add(layout.size())
@@ -100,7 +58,7 @@ impl Cursor {
 
     /// # Safety
     ///
-    /// The block at `start` lies in the room, and `end` is its end rounded up to a grain.
+    /// The block at `start` lies in the room or is the last, and `end` is its end rounded up to a grain.
     #[inline(always)]
     unsafe fn take(&self, start: usize, end: usize) -> NonNull<u8> {
         let block = self.top.get().with_addr(start);
@@ -112,48 +70,6 @@ impl Cursor {
     #[inline(always)]
     fn set_top(&self, top: usize) {
         self.top.set(self.top.get().with_addr(top));
-    }
-
-    /// A block's pointer with the provenance of the whole span. One that a user gave back may
-    /// cover only the bytes that it last held.
-    #[inline(always)]
-    pub(crate) fn widen(&self, block: NonNull<u8>) -> NonNull<u8> {
-        // SAFETY: the address is that of a `NonNull`.
-        unsafe { NonNull::new_unchecked(self.top.get().with_addr(block.addr().get())) }
-    }
-
-    /// Whether nothing lies between this block and the top.
-    #[inline(always)]
-    pub(crate) fn is_last(&self, block: NonNull<u8>, size: usize) -> bool {
-        block.addr().get().wrapping_add(grains(size)) == self.top()
-    }
-
-    /// Makes the last block `size` bytes long, if there is room.
-    ///
-    /// # Safety
-    ///
-    /// `block` is this cursor's [last](Self::is_last) block, and is no longer than `size`.
-    #[inline(always)]
-    pub(crate) unsafe fn grow_last(&self, block: NonNull<u8>, size: usize) -> bool {
-        let start = block.addr().get();
-        let fits = start.checked_add(size).is_some_and(|end| end <= self.limit());
-        if fits {
-            self.set_top(start + grains(size));
-        }
-        fits
-    }
-
-    /// Cuts a block to `new_size` bytes, which frees the rest if it is the last block.
-    ///
-    /// # Safety
-    ///
-    /// `block` is a live block of `size` bytes from this cursor, dead from `new_size` on.
-    #[inline(always)]
-    pub(crate) unsafe fn cut(&self, block: NonNull<u8>, size: usize, new_size: usize) {
-        if self.is_last(block, size) {
-            // SAFETY: only the dead part of this block lies between there and the top.
-            unsafe { self.lower_to(block.addr().get() + grains(new_size)) }
-        }
     }
 
     /// Frees everything from `top` on.
@@ -187,5 +103,61 @@ impl Cursor {
         self.high.set(self.high());
         self.set_top(top);
         self.limit.set(limit);
+    }
+}
+
+impl Bump for Cursor {
+    const GROWS_IN_PLACE: bool = true;
+
+    #[inline(always)]
+    fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let top = self.top();
+        // SAFETY: invariant 2. It lets a constant alignment of up to a grain fold away.
+        unsafe { assert_unchecked(top.is_multiple_of(GRAIN)) };
+        // No branch on the alignment, which a mix of layouts would mispredict.
+        let start = top.wrapping_add(layout.align() - 1) & layout.align().wrapping_neg();
+        let end = start.wrapping_add(grains(layout.size()));
+        // A layout spans about half of the address space at most, so only a high top can wrap.
+        let wrapped = !Span::ALWAYS_LOW && end < top;
+        // SAFETY: the block ends within the limit, at a multiple of a grain.
+        (end <= self.limit() && !wrapped).then(|| unsafe { self.take(start, end) })
+    }
+
+    #[inline(always)]
+    fn bump_for<T>(&self) -> Option<NonNull<u8>> {
+        if const { align_of::<T>() > GRAIN || size_of::<T>() + 2 * GRAIN > Span::HEADROOM } {
+            return self.bump(Layout::new::<T>());
+        }
+        // The span's headroom rules out overflow.
+        let (start, end) = (self.top(), self.top() + grains(size_of::<T>()));
+        // SAFETY: the block ends within the limit, at a multiple of a grain.
+        (end <= self.limit()).then(|| unsafe { self.take(start, end) })
+    }
+
+    fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let end = Self::end_of(self.top(), layout).filter(|&end| end <= self.limit())?;
+        // SAFETY: the block ends within the limit, and that end is rounded up.
+        Some(unsafe { self.take(end - layout.size(), end.next_multiple_of(GRAIN)) })
+    }
+
+    #[inline(always)]
+    fn is_last(&self, block: NonNull<u8>, size: usize) -> bool {
+        block.addr().get().wrapping_add(grains(size)) == self.top()
+    }
+
+    #[inline(always)]
+    unsafe fn grow_last(&self, block: NonNull<u8>, _: usize, new: Layout) -> Option<NonNull<u8>> {
+        let start = block.addr().get();
+        let fits = start.checked_add(new.size()).is_some_and(|end| end <= self.limit());
+        // SAFETY: the block and the room after it are one range, and its end is rounded up.
+        fits.then(|| unsafe { self.take(start, start + grains(new.size())) })
+    }
+
+    #[inline(always)]
+    unsafe fn cut(&self, block: NonNull<u8>, size: usize, new_size: usize) {
+        if self.is_last(block, size) {
+            // SAFETY: only the dead part of this block lies between there and the top.
+            unsafe { self.lower_to(block.addr().get() + grains(new_size)) }
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! The typed calls that every arena has.
 
-/// Expands to the `alloc` family, inside the `impl` of a type that has
-/// `fn arena(&self) -> &'out impl Arena`. The results live for `'out`.
+/// Expands to the `alloc` family, inside an `impl`. The results live for `'out`, and the type's
+/// method `$lend` gives an `impl Lend<'out>`.
 macro_rules! arena_methods {
-    ($out:lifetime) => {
+    ($out:lifetime, $lend:ident) => {
         /// Moves `value` into the arena.
         ///
         /// A type that needs dropping does not compile: use [`alloc_box`](Self::alloc_box).
@@ -14,13 +14,13 @@ macro_rules! arena_methods {
         #[inline(always)]
         #[track_caller]
         pub fn alloc<T>(&self, value: T) -> &$out mut T {
-            $crate::bump::values::value(self.arena(), value)
+            $crate::bump::values::value(self.$lend(), value)
         }
 
         /// As [`alloc`](Self::alloc), but no room is an error that gives the value back.
         #[inline(always)]
         pub fn try_alloc<T>(&self, value: T) -> Result<&$out mut T, $crate::AllocError<T>> {
-            $crate::bump::values::try_value(self.arena(), value)
+            $crate::bump::values::try_value(self.$lend(), value)
         }
 
         /// Takes the room first and then makes the value, which helps the compiler to build a
@@ -38,7 +38,7 @@ macro_rules! arena_methods {
             &self,
             make: impl FnOnce() -> Result<T, E>,
         ) -> Result<&$out mut T, E> {
-            $crate::bump::values::try_with(self.arena(), make)
+            $crate::bump::values::try_with(self.$lend(), make)
         }
 
         /// Moves `value` into the arena, behind an owner that drops it.
@@ -54,7 +54,7 @@ macro_rules! arena_methods {
             &self,
             value: T,
         ) -> Result<$crate::ArenaBox<$out, T>, $crate::AllocError<T>> {
-            $crate::bump::values::try_box(self.arena(), value)
+            $crate::bump::values::try_box(self.$lend(), value)
         }
 
         /// Copies a slice into the arena.
@@ -70,7 +70,7 @@ macro_rules! arena_methods {
             &self,
             values: &[T],
         ) -> Result<&$out mut [T], $crate::AllocError> {
-            $crate::bump::values::try_slice(self.arena(), values)
+            $crate::bump::values::try_slice(self.$lend(), values)
         }
 
         /// Collects values into a slice: `alloc_iter(repeat_n(0, n))`, `alloc_iter((0..n).map(f))`.
@@ -99,7 +99,7 @@ macro_rules! arena_methods {
         where
             I: IntoIterator<IntoIter: ExactSizeIterator>,
         {
-            $crate::bump::values::try_iter(self.arena(), values.into_iter())
+            $crate::bump::values::try_iter(self.$lend(), values.into_iter())
         }
 
         /// As [`alloc_iter`](Self::alloc_iter), behind an owner that drops the values.
@@ -123,7 +123,7 @@ macro_rules! arena_methods {
         where
             I: IntoIterator<IntoIter: ExactSizeIterator>,
         {
-            $crate::bump::values::try_box_iter(self.arena(), values.into_iter())
+            $crate::bump::values::try_box_iter(self.$lend(), values.into_iter())
         }
 
         /// Copies a string into the arena.
@@ -136,7 +136,7 @@ macro_rules! arena_methods {
         /// As [`alloc_str`](Self::alloc_str), but no room is an error.
         #[inline]
         pub fn try_alloc_str(&self, text: &str) -> Result<&$out mut str, $crate::AllocError> {
-            $crate::bump::values::try_str(self.arena(), text)
+            $crate::bump::values::try_str(self.$lend(), text)
         }
 
         /// Formats text into the arena: `alloc_fmt(format_args!("{hp} hp"))`.
@@ -155,7 +155,7 @@ macro_rules! arena_methods {
             &self,
             arguments: core::fmt::Arguments<'_>,
         ) -> Result<&$out mut str, $crate::AllocError> {
-            $crate::bump::values::try_fmt(self.arena(), arguments)
+            $crate::bump::values::try_fmt(self.$lend(), arguments)
         }
     };
 }

@@ -5,16 +5,64 @@
 pub(crate) mod allocator;
 mod arena_box;
 mod cursor;
+mod down_cursor;
 mod methods;
 pub(crate) mod values;
 
 use core::alloc::Layout;
+use core::ptr::NonNull;
 
 pub use arena_box::ArenaBox;
 pub(crate) use cursor::Cursor;
+pub(crate) use down_cursor::DownCursor;
 pub(crate) use {allocator::impl_allocator, methods::arena_methods};
 
+use crate::backing::Span;
 use crate::{AllocError, Cause};
+
+/// Blocks start at multiples of this, so the usual alignments need no arithmetic.
+const GRAIN: usize = Span::ALIGN;
+
+/// `size` is at most `isize::MAX`, as in a `Layout`.
+#[inline(always)]
+const fn grains(size: usize) -> usize {
+    (size + (GRAIN - 1)) & !(GRAIN - 1)
+}
+
+/// A position that moves through a span, in either direction, and the room ahead of it.
+pub(crate) trait Bump {
+    /// Whether [`grow_last`](Self::grow_last) copies nothing.
+    const GROWS_IN_PLACE: bool;
+
+    /// The fast path. It needs room for whole grains; [`bump_exact`](Self::bump_exact) does not.
+    fn bump(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// [`bump`](Self::bump) for one `T`.
+    fn bump_for<T>(&self) -> Option<NonNull<u8>>;
+
+    /// Serves any request that fits, also in a last grain that the limit cuts short.
+    fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// Whether nothing lies between this block and the cursor.
+    fn is_last(&self, block: NonNull<u8>, size: usize) -> bool;
+
+    /// Grows the last block into the room, if that is enough. The result has the provenance of
+    /// the whole span, which a pointer from a user may lack.
+    ///
+    /// # Safety
+    ///
+    /// `block` is this cursor's [last](Self::is_last) block, has `size` bytes, which is at most
+    /// `new.size()`, and is aligned for `new`.
+    unsafe fn grow_last(&self, block: NonNull<u8>, size: usize, new: Layout)
+    -> Option<NonNull<u8>>;
+
+    /// Cuts a block to `new_size` bytes, and frees the rest if it lies next to the cursor.
+    ///
+    /// # Safety
+    ///
+    /// `block` is a live block of `size` bytes from this cursor, dead from `new_size` on.
+    unsafe fn cut(&self, block: NonNull<u8>, size: usize, new_size: usize);
+}
 
 /// A cursor and a source of room for it.
 ///
@@ -23,10 +71,34 @@ use crate::{AllocError, Cause};
 /// `cursor` always gives the same cursor. Bytes that it has handed out stay valid, and are handed
 /// out again only after they are freed through it or every borrow that could reach them has ended.
 pub(crate) unsafe trait Arena {
-    fn cursor(&self) -> &Cursor;
+    type Cursor: Bump;
+
+    fn cursor(&self) -> &Self::Cursor;
 
     /// Gives the cursor room for `layout`, where possible right after the room that it has.
     fn make_room(&self, layout: Layout) -> Result<(), Cause>;
 
     fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError;
+}
+
+/// A borrow of an arena, whose blocks may be lent for `'a`.
+///
+/// # Safety
+///
+/// For all of `'a`, a block that is not freed through the cursor stays valid and is not handed
+/// out again.
+pub(crate) unsafe trait Lend<'a>: Copy {
+    type Arena: Arena;
+
+    fn source(&self) -> &Self::Arena;
+}
+
+// SAFETY: by `Arena`'s contract, blocks last as long as a borrow of it.
+unsafe impl<'a, A: Arena> Lend<'a> for &'a A {
+    type Arena = A;
+
+    #[inline(always)]
+    fn source(&self) -> &A {
+        self
+    }
 }

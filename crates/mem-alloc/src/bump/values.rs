@@ -4,16 +4,15 @@
 //! at any point, so each function claims its block first and keeps no copy of the cursor's state.
 //!
 //! Invariants:
-//! 1. A result borrows the arena for `'a`, for which `Arena`'s contract keeps its block valid.
+//! 1. A result lasts for `'a`, for which `Lend`'s contract keeps its block valid.
 //! 2. A [`Filling`] owns a block for `capacity` values, of which the first `len` are built.
-#![allow(clippy::mut_from_ref, reason = "each call returns a new block")]
 
 use core::alloc::Layout;
 use core::fmt;
 use core::mem::{ManuallyDrop, needs_drop};
 use core::ptr::NonNull;
 
-use super::{Arena, ArenaBox, allocator};
+use super::{Arena, ArenaBox, Bump, Lend, allocator};
 use crate::{AllocError, Cause};
 
 /// Fails the build if dropping a `T` does anything.
@@ -137,10 +136,11 @@ impl<A: Arena, T> Drop for Filling<'_, A, T> {
 
 #[inline(always)]
 #[track_caller]
-pub(crate) fn value<T>(arena: &impl Arena, value: T) -> &mut T {
+pub(crate) fn value<'a, T>(lender: impl Lend<'a>, value: T) -> &'a mut T {
+    let arena = lender.source();
     assert_no_drop::<T>();
     let mut block = claim_or_panic::<T>(arena);
-    // SAFETY: the block is new, fits a `T` and outlives the borrow (1).
+    // SAFETY: the block is new, fits a `T` and lasts for `'a` (1).
     unsafe {
         block.write(value);
         block.as_mut()
@@ -160,26 +160,35 @@ pub(crate) fn try_place<T>(arena: &impl Arena, value: T) -> Result<NonNull<T>, A
 }
 
 #[inline(always)]
-pub(crate) fn try_value<T>(arena: &impl Arena, value: T) -> Result<&mut T, AllocError<T>> {
+pub(crate) fn try_value<'a, T>(
+    lender: impl Lend<'a>,
+    value: T,
+) -> Result<&'a mut T, AllocError<T>> {
+    let arena = lender.source();
     assert_no_drop::<T>();
-    // SAFETY: the value is built, has no other owner and outlives the borrow (1).
+    // SAFETY: the value is built, has no other owner and lasts for `'a` (1).
     try_place(arena, value).map(|mut block| unsafe { block.as_mut() })
 }
 
 #[inline(always)]
-pub(crate) fn try_box<T>(arena: &impl Arena, value: T) -> Result<ArenaBox<'_, T>, AllocError<T>> {
-    // SAFETY: the value is built, has no other owner and outlives the borrow (1).
+pub(crate) fn try_box<'a, T>(
+    lender: impl Lend<'a>,
+    value: T,
+) -> Result<ArenaBox<'a, T>, AllocError<T>> {
+    let arena = lender.source();
+    // SAFETY: the value is built, has no other owner and lasts for `'a` (1).
     try_place(arena, value).map(|block| unsafe { ArenaBox::new(block) })
 }
 
 #[inline(always)]
-pub(crate) fn try_with<T, E: From<AllocError>>(
-    arena: &impl Arena,
+pub(crate) fn try_with<'a, T, E: From<AllocError>>(
+    lender: impl Lend<'a>,
     make: impl FnOnce() -> Result<T, E>,
-) -> Result<&mut T, E> {
+) -> Result<&'a mut T, E> {
+    let arena = lender.source();
     assert_no_drop::<T>();
-    // SAFETY: the block is new and holds one value, which is pushed once and outlives the
-    // borrow (1).
+    // SAFETY: the block is new and holds one value, which is pushed once and lasts for
+    // `'a` (1).
     unsafe {
         let mut filling = Filling::new(arena, claim::<T>(arena)?, 1);
         filling.push(make()?);
@@ -189,11 +198,12 @@ pub(crate) fn try_with<T, E: From<AllocError>>(
 
 #[inline(always)]
 pub(crate) fn try_slice<'a, T: Copy>(
-    arena: &'a impl Arena,
+    lender: impl Lend<'a>,
     source: &[T],
 ) -> Result<&'a mut [T], AllocError> {
+    let arena = lender.source();
     let start = claim_array::<T>(arena, source.len())?;
-    // SAFETY: the block is new, so it is apart from `source`, and it outlives the borrow (1).
+    // SAFETY: the block is new, so it is apart from `source`, and it lasts for `'a` (1).
     unsafe {
         start.as_ptr().copy_from_nonoverlapping(source.as_ptr(), source.len());
         Ok(NonNull::slice_from_raw_parts(start, source.len()).as_mut())
@@ -201,9 +211,9 @@ pub(crate) fn try_slice<'a, T: Copy>(
 }
 
 #[inline(always)]
-pub(crate) fn try_str<'a>(arena: &'a impl Arena, text: &str) -> Result<&'a mut str, AllocError> {
+pub(crate) fn try_str<'a>(lender: impl Lend<'a>, text: &str) -> Result<&'a mut str, AllocError> {
     // SAFETY: the bytes are a copy of a `str`.
-    try_slice(arena, text.as_bytes()).map(|bytes| unsafe { str::from_utf8_unchecked_mut(bytes) })
+    try_slice(lender, text.as_bytes()).map(|bytes| unsafe { str::from_utf8_unchecked_mut(bytes) })
 }
 
 #[inline]
@@ -231,22 +241,24 @@ fn try_collect<I: ExactSizeIterator>(
 
 #[inline]
 #[track_caller]
-pub(crate) fn try_iter<I: ExactSizeIterator>(
-    arena: &impl Arena,
+pub(crate) fn try_iter<'a, I: ExactSizeIterator>(
+    lender: impl Lend<'a>,
     values: I,
-) -> Result<&mut [I::Item], AllocError<I>> {
+) -> Result<&'a mut [I::Item], AllocError<I>> {
+    let arena = lender.source();
     assert_no_drop::<I::Item>();
-    // SAFETY: the values are built, have no other owner and outlive the borrow (1).
+    // SAFETY: the values are built, have no other owner and last for `'a` (1).
     try_collect(arena, values).map(|mut slice| unsafe { slice.as_mut() })
 }
 
 #[inline]
 #[track_caller]
-pub(crate) fn try_box_iter<I: ExactSizeIterator>(
-    arena: &impl Arena,
+pub(crate) fn try_box_iter<'a, I: ExactSizeIterator>(
+    lender: impl Lend<'a>,
     values: I,
-) -> Result<ArenaBox<'_, [I::Item]>, AllocError<I>> {
-    // SAFETY: the values are built, have no other owner and outlive the borrow (1).
+) -> Result<ArenaBox<'a, [I::Item]>, AllocError<I>> {
+    let arena = lender.source();
+    // SAFETY: the values are built, have no other owner and last for `'a` (1).
     try_collect(arena, values).map(|slice| unsafe { ArenaBox::new(slice) })
 }
 
@@ -272,8 +284,8 @@ impl<A: Arena> Text<'_, A> {
         if needed <= capacity {
             return Ok(());
         }
-        // Growth in place is free. A `Display` that allocates forces moves, which must be rare.
-        let must_move = !arena.cursor().is_last(start, capacity);
+        // Growth in place is free. Moves, as when a `Display` allocates, must be rare.
+        let must_move = !(A::Cursor::GROWS_IN_PLACE && arena.cursor().is_last(start, capacity));
         if must_move && self.grow_to(needed.max(capacity * 2)).is_ok() {
             return Ok(());
         }
@@ -300,9 +312,10 @@ impl<A: Arena> fmt::Write for Text<'_, A> {
 
 #[track_caller]
 pub(crate) fn try_fmt<'a>(
-    arena: &'a impl Arena,
+    lender: impl Lend<'a>,
     arguments: fmt::Arguments<'_>,
 ) -> Result<&'a mut str, AllocError> {
+    let arena = lender.source();
     // SAFETY: the block is new and empty.
     let bytes = unsafe { Filling::new(arena, claim_array(arena, 0)?, 0) };
     let mut text = Text { bytes, refusal: None };
@@ -312,6 +325,6 @@ pub(crate) fn try_fmt<'a>(
         return Err(refusal);
     }
     assert!(written.is_ok(), "a formatting trait returned an error of its own");
-    // SAFETY: the bytes are whole `str`s, have no other owner and outlive the borrow (1).
+    // SAFETY: the bytes are whole `str`s, have no other owner and last for `'a` (1).
     Ok(unsafe { str::from_utf8_unchecked_mut(text.bytes.finish().as_mut()) })
 }

@@ -13,13 +13,11 @@
 
 use core::alloc::Layout;
 
-use crate::Cause;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
 use crate::sync::{AtomicUsize, Ordering};
+use crate::{AllocError, Cause};
 
-/// Large enough that claiming is rare, small enough that little is stranded in a cursor.
-const LARGEST_CHUNK: usize = 64 << 10;
 /// A chunk takes no more than this share of what is left, so no cursor starves the others.
 const CHUNK_SHARE: usize = 16;
 
@@ -30,6 +28,9 @@ pub(super) struct Area {
 }
 
 impl Area {
+    /// Large enough that claiming is rare, small enough that little is stranded in a cursor.
+    pub(super) const LARGEST_CHUNK: usize = 64 << 10;
+
     /// # Safety
     ///
     /// `span` is this area's alone for as long as the area is used.
@@ -58,13 +59,19 @@ impl Area {
         self.claimed.load(Ordering::Relaxed)
     }
 
-    /// Claims a chunk with room for `layout`. If nothing was claimed since the cursor's last
+    /// Claims room for `layout`, or `chunk` bytes if that is more.
+    /// If nothing was claimed since the cursor's last
     /// chunk, that one is extended, so a lone cursor wastes nothing.
     ///
     /// # Safety
     ///
     /// `cursor` is from [`cursor`](Self::cursor), since the last `clear`.
-    pub(super) unsafe fn make_room(&self, cursor: &Cursor, layout: Layout) -> Result<(), Cause> {
+    pub(super) unsafe fn make_room(
+        &self,
+        cursor: &Cursor,
+        layout: Layout,
+        chunk: usize,
+    ) -> Result<(), Cause> {
         let (base, len) = (self.base(), self.extent.len());
         let mut claimed = self.claimed();
         loop {
@@ -73,7 +80,7 @@ impl Area {
             if needed > len {
                 return Err(Cause::Full);
             }
-            let chunk = ((len - claimed) / CHUNK_SHARE).min(LARGEST_CHUNK);
+            let chunk = ((len - claimed) / CHUNK_SHARE).min(chunk);
             let end = needed.max(claimed + chunk).next_multiple_of(Span::ALIGN).min(len);
             if !self.extent.commit(end) {
                 return Err(Cause::BackingRefused);
@@ -98,13 +105,38 @@ impl Area {
     ///
     /// As for [`make_room`](Self::make_room).
     #[inline]
-    pub(super) unsafe fn take_back(&mut self, cursor: &Cursor) {
-        let (base, top) = (self.base(), cursor.top());
-        if top < cursor.limit() && base + self.claimed() == cursor.limit() {
+    pub(super) unsafe fn take_back(&self, cursor: &Cursor) {
+        let (top, limit) = (cursor.top() - self.base(), cursor.limit() - self.base());
+        // Release: blocks in the room may have been written and freed, and the next owner's
+        // writes must come after those.
+        if top < limit
+            && self
+                .claimed
+                .compare_exchange(limit, top, Ordering::Release, Ordering::Relaxed)
+                .is_ok()
+        {
             // SAFETY: an empty room holds no byte.
-            unsafe { cursor.set_limit(top) };
-            self.claimed.store(top - base, Ordering::Relaxed);
+            unsafe { cursor.set_limit(cursor.top()) };
         }
+    }
+
+    /// What is left is what `cursor` could still have: its own room and all that is unclaimed.
+    pub(super) fn error(
+        &self,
+        cursor: &Cursor,
+        name: &'static str,
+        cause: Cause,
+        size: usize,
+        align: usize,
+    ) -> AllocError {
+        let capacity = self.extent.len();
+        let left = capacity - self.used(cursor);
+        AllocError::new("frame allocator", cause, size, align).in_allocator(name, left, capacity)
+    }
+
+    /// What is claimed, less `cursor`'s room.
+    pub(super) fn used(&self, cursor: &Cursor) -> usize {
+        self.claimed() - cursor.limit().saturating_sub(cursor.top())
     }
 
     /// Frees every chunk.

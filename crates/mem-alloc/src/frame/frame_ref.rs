@@ -10,34 +10,48 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::FrameRing;
-use crate::api::Box;
+use crate::api::{Allocator, Box};
 use crate::bump::values::assert_no_drop;
-use crate::{Backing, unique};
+use crate::unique;
 
 /// One use of one area, with the area's index in its low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp(u64);
+pub struct Stamp(u64);
 
 impl Stamp {
     /// How many areas a stamp can tell apart.
-    pub(super) const AREAS: usize = 1 << unique::SPARE_BITS;
+    pub(crate) const AREAS: usize = 1 << unique::SPARE_BITS;
 
-    pub(super) fn new(area: usize) -> Self {
+    pub(crate) fn new(area: usize) -> Self {
         debug_assert!(area < Self::AREAS);
         Self(unique::next() << unique::SPARE_BITS | area as u64)
     }
 
     #[inline(always)]
-    pub(super) fn area(self) -> usize {
+    pub(crate) fn area(self) -> usize {
         self.0 as usize % Self::AREAS
     }
 }
 
-/// A value in a [`FrameRing`], for keeping in a struct or until a later frame.
+/// An allocator that says in which area it allocates.
 ///
-/// It is `Copy` and has no lifetime. [`FrameRing::get`] reads it, and gives `None` once its frame
-/// has been reused or if it is from another ring.
+/// # Safety
+///
+/// A block of this allocator that is not freed through it stays in place until the area loses the
+/// stamp, which cannot happen while the allocator is borrowed.
+pub unsafe trait Stamped {
+    fn stamp(&self) -> Stamp;
+}
+
+/// An allocator whose blocks can be [frozen](FrameRef::freeze): a [`FrameRing`](crate::FrameRing),
+/// a [`Lane`](crate::Lane) or an [`End`](crate::End). The trait is sealed.
+pub trait FrameAllocator: Stamped {}
+
+/// A value in a [`FrameRing`](crate::FrameRing) or a [`DoubleStack`](crate::DoubleStack), for
+/// keeping in a struct or until a later frame.
+///
+/// It is `Copy` and has no lifetime. Its allocator's `get` reads it, and gives `None` once its
+/// memory has been reused or if it is from another allocator.
 ///
 /// ```
 /// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1024);
@@ -61,21 +75,24 @@ unsafe impl<T: ?Sized + Sync> Sync for FrameRef<T> {}
 static_assertions::const_assert!(size_of::<Option<FrameRef<u8>>>() <= 16);
 
 impl<T: ?Sized + Send + Sync> FrameRef<T> {
-    /// Turns a box on a ring into a reference, with no copy. This is how a frame's vector or
+    /// Turns a box into a reference, with no copy. This is how a frame's vector or
     /// string is frozen.
     #[inline]
-    pub fn freeze<const N: usize, B: Backing>(value: Box<T, &FrameRing<N, B>>) -> Self {
-        let (value, ring) = Box::into_raw_with_allocator(value);
-        // SAFETY: a box is not null. It borrowed the ring, which therefore has not flipped since
+    pub fn freeze<'a, A: FrameAllocator>(value: Box<T, &'a A>) -> Self
+    where
+        &'a A: Allocator,
+    {
+        let (value, allocator) = Box::into_raw_with_allocator(value);
+        // SAFETY: a box is not null. It borrowed the allocator, whose stamp is therefore as when
         // it was made, and nothing owns its block now.
-        unsafe { Self::new(NonNull::new_unchecked(value), ring.stamp()) }
+        unsafe { Self::new(NonNull::new_unchecked(value), allocator.stamp()) }
     }
 
     /// # Safety
     ///
     /// Invariant 1.
     #[inline(always)]
-    pub(super) unsafe fn new(value: NonNull<T>, stamp: Stamp) -> Self {
+    pub(crate) unsafe fn new(value: NonNull<T>, stamp: Stamp) -> Self {
         assert_no_drop::<T>();
         Self { value, stamp, invariant: PhantomData }
     }
@@ -83,7 +100,7 @@ impl<T: ?Sized + Send + Sync> FrameRef<T> {
 
 impl<T: ?Sized> FrameRef<T> {
     #[inline(always)]
-    pub(super) fn area(self) -> usize {
+    pub(crate) fn area(self) -> usize {
         self.stamp.area()
     }
 
@@ -93,7 +110,7 @@ impl<T: ?Sized> FrameRef<T> {
     ///
     /// The area that has `stamp` keeps it, and stays alive, for as long as it is borrowed.
     #[inline(always)]
-    pub(super) unsafe fn read(self, stamp: &Stamp) -> Option<&T> {
+    pub(crate) unsafe fn read(self, stamp: &Stamp) -> Option<&T> {
         if self.stamp != *stamp {
             return None;
         }
@@ -116,8 +133,8 @@ impl<T: ?Sized> fmt::Debug for FrameRef<T> {
     }
 }
 
-/// Expands to the `keep` family, inside the `impl` of a type that has the `alloc` family and
-/// `fn stamp(&self)`, the stamp of the area in which it allocates.
+/// Expands to the `keep` family, inside the `impl` of a type that has the `alloc` family and is
+/// [`Stamped`].
 macro_rules! keep_methods {
     () => {
         /// Moves `value` in and returns a reference that needs no borrow.

@@ -7,13 +7,15 @@
 
 mod area;
 mod frame_ref;
+mod lane;
 
 use core::alloc::Layout;
 use core::{array, fmt};
 
 use area::Area;
-pub use frame_ref::FrameRef;
-use frame_ref::{Stamp, keep_methods};
+pub use frame_ref::{FrameAllocator, FrameRef};
+pub(crate) use frame_ref::{Stamp, Stamped, keep_methods};
+pub use lane::{Lane, Lanes};
 
 use crate::backing::Span;
 use crate::bump::{Arena, Cursor, arena_methods, impl_allocator};
@@ -136,7 +138,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     #[inline]
     fn unclaim_room(&mut self) {
         // SAFETY: invariant 2.
-        unsafe { self.areas[self.current % N].take_back(&self.cursor) }
+        unsafe { self.area().take_back(&self.cursor) }
     }
 
     /// Reads a kept value. `None` if it is `N` or more flips old, or from another ring.
@@ -145,6 +147,14 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     pub fn get<T: ?Sized>(&self, kept: FrameRef<T>) -> Option<&T> {
         // SAFETY: the stamps cannot change while the ring is borrowed (3).
         unsafe { kept.read(&self.stamps[kept.area() % N]) }
+    }
+
+    /// Lets other threads allocate into the present frame, and read what is kept in the ring.
+    /// This thread may go on using the ring meanwhile.
+    #[must_use]
+    pub fn lanes(&self) -> Lanes<'_> {
+        // SAFETY: the stamps are the areas' and cannot change while the ring is borrowed (3).
+        unsafe { Lanes::new(self.area(), self.stamp(), &self.stamps, self.name) }
     }
 
     #[inline(always)]
@@ -157,12 +167,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         &self.areas[self.current % N]
     }
 
-    #[inline(always)]
-    fn stamp(&self) -> Stamp {
-        self.stamps[self.current % N]
-    }
-
-    arena_methods!('_);
+    arena_methods!('_, arena);
     keep_methods!();
 
     /// The present frame's use of its part of the backing. `peak` is that of all frames so far.
@@ -180,7 +185,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     }
 
     fn used(&self) -> usize {
-        self.area().claimed() - self.cursor.limit().saturating_sub(self.cursor.top())
+        self.area().used(&self.cursor)
     }
 
     /// Commits and touches the first `bytes` of every frame (`usize::MAX` for all), so that using
@@ -210,6 +215,8 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
 
 // SAFETY: the cursor's bytes are freed only by a flip, when no borrow of the ring is alive (3).
 unsafe impl<const N: usize, B: Backing> Arena for FrameRing<N, B> {
+    type Cursor = Cursor;
+
     #[inline(always)]
     fn cursor(&self) -> &Cursor {
         &self.cursor
@@ -217,15 +224,23 @@ unsafe impl<const N: usize, B: Backing> Arena for FrameRing<N, B> {
 
     fn make_room(&self, layout: Layout) -> Result<(), Cause> {
         // SAFETY: invariant 2.
-        unsafe { self.area().make_room(&self.cursor, layout) }
+        unsafe { self.area().make_room(&self.cursor, layout, Area::LARGEST_CHUNK) }
     }
 
     fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
-        let capacity = self.area().extent().len();
-        let error = AllocError::new("frame allocator", cause, size, align);
-        error.in_allocator(self.name, capacity - self.used(), capacity)
+        self.area().error(&self.cursor, self.name, cause, size, align)
     }
 }
+
+// SAFETY: the cursor allocates in the current area (2), which keeps its stamp until a flip (3).
+unsafe impl<const N: usize, B: Backing> Stamped for FrameRing<N, B> {
+    #[inline(always)]
+    fn stamp(&self) -> Stamp {
+        self.stamps[self.current % N]
+    }
+}
+
+impl<const N: usize, B: Backing> FrameAllocator for FrameRing<N, B> {}
 
 impl_allocator!([const N: usize, B: Backing] FrameRing<N, B>);
 

@@ -5,14 +5,14 @@ use core::fmt;
 
 use crate::unique;
 
-/// A position in a [`Stack`](crate::Stack) to rewind to.
+/// A position in a [`Stack`](crate::Stack) or an [`End`](crate::End) to rewind to.
 ///
 /// Markers are released newest first, by `rewind` or `unmark`. One that is dropped instead blocks
 /// the older ones until the next `reset`.
 #[derive(Debug, PartialEq, Eq)]
 #[must_use = "a marker that is not released blocks the older ones"]
 pub struct Marker {
-    top: usize,
+    depth: usize,
     serial: u64,
     older: u64,
 }
@@ -47,18 +47,18 @@ pub(super) struct Markers {
 }
 
 impl Markers {
-    pub(super) fn open(&self, top: usize) -> Marker {
+    pub(super) fn open(&self, depth: usize) -> Marker {
         let serial = unique::next();
-        Marker { top, serial, older: self.newest.replace(serial) }
+        Marker { depth, serial, older: self.newest.replace(serial) }
     }
 
-    /// Gives the top that `open` was given. Serials are unique, so it is this stack's.
+    /// Gives the depth that `open` was given. Serials are unique, so it is this stack's.
     pub(super) fn close(&self, marker: Marker) -> Result<usize, MarkerError> {
         if marker.serial != self.newest.get() {
             return Err(MarkerError(marker));
         }
         self.newest.set(marker.older);
-        Ok(marker.top)
+        Ok(marker.depth)
     }
 
     #[inline]

@@ -1,19 +1,30 @@
-//! The stack allocator.
+//! The stack allocators.
 //!
 //! Invariants:
 //! 1. `raw` is the only user of `backing`'s span.
 //! 2. Whatever lowers the top takes `&mut self`, so no borrow of a block is alive then.
 
+mod double;
+mod end;
 mod marker;
 mod raw;
 mod scope;
+#[cfg(feature = "std")]
+mod scratch;
+mod side;
 
 use core::fmt;
 
+pub use double::DoubleStack;
+pub use end::End;
 use marker::Markers;
 pub use marker::{Marker, MarkerError};
 use raw::RawStack;
 pub use scope::Scope;
+#[cfg(feature = "std")]
+pub use scratch::{Scratch, scratch, trim_scratch, try_scratch};
+use side::RawEnd;
+pub use side::{Bottom, Side, Top};
 
 use crate::bump::{arena_methods, impl_allocator};
 use crate::error::or_panic;
@@ -84,7 +95,7 @@ impl<B: Backing> Stack<B> {
     #[must_use]
     pub fn with_backing(backing: B) -> Self {
         // SAFETY: we own the backing and give its span to nothing else (1).
-        let raw = unsafe { RawStack::new(backing.span()) };
+        let raw = unsafe { RawStack::new(backing.span(), false) };
         Self { raw, markers: Markers::default(), _backing: backing }
     }
 
@@ -96,18 +107,18 @@ impl<B: Backing> Stack<B> {
     }
 
     #[inline(always)]
-    fn arena(&self) -> &RawStack {
-        &self.raw
+    fn arena(&self) -> &RawEnd<Bottom> {
+        self.raw.end()
     }
 
-    arena_methods!('_);
+    arena_methods!('_, arena);
 
     /// Frees every block and cancels every marker. The pages stay committed.
     #[inline]
     pub fn reset(&mut self) {
         self.markers.close_all();
         // SAFETY: invariant 2.
-        unsafe { self.raw.rewind(self.raw.base()) }
+        unsafe { self.arena().rewind(0) }
     }
 
     /// Runs `body` in a [`Scope`], whose blocks are freed when it returns or panics.
@@ -117,7 +128,7 @@ impl<B: Backing> Stack<B> {
         body: impl for<'s> FnOnce(&mut Scope<'s, 'env>) -> R,
     ) -> R {
         // SAFETY: the stack is mutably borrowed for the whole call.
-        unsafe { Scope::run(&self.raw, body) }
+        unsafe { Scope::run(self.arena(), body) }
     }
 
     /// Marks the present top, for a rewind that does not fit the shape of a closure.
@@ -132,14 +143,14 @@ impl<B: Backing> Stack<B> {
     /// # Ok::<(), mem_alloc::MarkerError>(())
     /// ```
     pub fn marker(&self) -> Marker {
-        self.markers.open(self.raw.top())
+        self.markers.open(self.arena().depth())
     }
 
     /// Frees everything above `marker`, which must be the newest that is not yet released.
     pub fn rewind(&mut self, marker: Marker) -> Result<(), MarkerError> {
-        let top = self.markers.close(marker)?;
-        // SAFETY: this was our top when the marker was made; invariant 2.
-        unsafe { self.raw.rewind(top) };
+        let depth = self.markers.close(marker)?;
+        // SAFETY: this was our depth when the marker was made; invariant 2.
+        unsafe { self.arena().rewind(depth) };
         Ok(())
     }
 
@@ -157,7 +168,7 @@ impl<B: Backing> Stack<B> {
     /// Commits and touches the first `bytes` (`usize::MAX` for all), so that using them takes no
     /// page fault. The time it takes grows with `bytes`.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
-        self.raw.prefault(bytes)
+        self.raw.prefault(bytes, 0)
     }
 
     /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.

@@ -1,24 +1,33 @@
-//! A stack without its backing's type.
+//! A stack without its backing's type. A plain stack is a double one whose top is never used.
 //!
 //! ```text
-//! base       top         limit = committed        capacity
-//! | blocks   | room      | only reserved          |
+//! base     up.top     up.limit     down.limit     down.edge     end
+//! | blocks | room     | no one's   | room         | blocks      |
+//! |--- extent.committed ---|    |--------- top_committed -------|
 //! ```
 //!
 //! Invariants:
-//! 1. The whole extent is the cursor's, and its limit is never above what is committed.
-//! 2. The top falls only when the last block is freed, or in `rewind`.
+//! 1. The cursors' blocks and rooms are disjoint, and each lies in its own committed part.
+//!    The committed parts may overlap, and then the whole span is committed.
+//! 2. A cursor goes back only when its last block is freed, or in a rewind.
 
 use core::alloc::Layout;
+use core::cell::Cell;
 
 use crate::backing::{Extent, Span};
-use crate::bump::{Arena, Cursor};
-use crate::{AllocError, Cause, Stats};
+use crate::bump::{Cursor, DownCursor};
+use crate::{AllocError, Cause, Stats, align_down};
 
 #[derive(Debug)]
 pub(super) struct RawStack {
-    cursor: Cursor,
+    pub(super) up: Cursor,
+    pub(super) down: DownCursor,
+    /// The greatest `up.top - down.edge` before the present one.
+    closest: Cell<isize>,
     extent: Extent,
+    /// The offset from which the span is committed to its end.
+    top_committed: Cell<usize>,
+    two_ended: bool,
     pub(super) name: &'static str,
 }
 
@@ -26,82 +35,169 @@ impl RawStack {
     /// # Safety
     ///
     /// `span` is this stack's alone for as long as the stack is used.
-    pub(super) unsafe fn new(span: Span) -> Self {
-        let stack = Self { cursor: Cursor::new(span), extent: Extent::new(span), name: "" };
-        stack.follow_commit();
-        stack
+    pub(super) unsafe fn new(span: Span, two_ended: bool) -> Self {
+        Self {
+            up: Cursor::new(span),
+            down: DownCursor::new(span),
+            closest: Cell::new(isize::MIN),
+            extent: Extent::new(span),
+            top_committed: Cell::new(if span.page().is_some() { span.len() } else { 0 }),
+            two_ended,
+            name: "",
+        }
     }
 
+    /// Where the bottom's first block goes.
     #[inline]
     pub(super) fn base(&self) -> usize {
         self.extent.base().addr().get()
     }
 
+    /// Where the top's first block ends.
     #[inline]
-    pub(super) fn top(&self) -> usize {
-        self.cursor.top()
+    pub(super) fn roof(&self) -> usize {
+        self.base() + align_down(self.capacity(), Span::ALIGN)
     }
 
-    /// Frees everything from `top` on, if the top is still above it.
-    ///
-    /// # Safety
-    ///
-    /// `top` is the base or an earlier top, and no borrow reaches a block above it.
     #[inline]
-    pub(super) unsafe fn rewind(&self, top: usize) {
-        // SAFETY: the extent is the cursor's (1), and the rest is the caller's promise.
-        unsafe { self.cursor.lower_to(top.min(self.top())) }
+    pub(super) fn capacity(&self) -> usize {
+        self.extent.len()
+    }
+
+    /// The offset at which the bottom's blocks end.
+    fn gap_start(&self) -> usize {
+        (self.up.top() - self.base()).min(self.capacity())
+    }
+
+    /// The offset at which the top's blocks start. With none, the bottom may use a last short grain.
+    fn gap_end(&self) -> usize {
+        let edge = self.down.edge();
+        if edge == self.roof() { self.capacity() } else { edge - self.base() }
+    }
+
+    /// Call before a cursor goes back.
+    #[inline(always)]
+    pub(super) fn note_peak(&self) {
+        let now = self.up.top().wrapping_sub(self.down.edge()).cast_signed();
+        self.closest.set(self.closest.get().max(now));
+    }
+
+    pub(super) fn make_room_below(&self, layout: Layout) -> Result<(), Cause> {
+        let end = Cursor::end_of(self.up.top(), layout).ok_or(Cause::Full)? - self.base();
+        if end > self.gap_end() {
+            return Err(Cause::Full);
+        }
+        if !self.extent.commit(end) {
+            return Err(Cause::BackingRefused);
+        }
+        self.share_gap(end.next_multiple_of(Span::ALIGN).min(self.gap_end()), self.gap_end());
+        Ok(())
+    }
+
+    pub(super) fn make_room_above(&self, layout: Layout) -> Result<(), Cause> {
+        let start = DownCursor::start_of(self.down.edge(), layout);
+        let start = start.filter(|&start| start >= self.up.top()).ok_or(Cause::Full)? - self.base();
+        if !self.commit_top(start) {
+            return Err(Cause::BackingRefused);
+        }
+        self.share_gap(self.gap_start(), start);
+        Ok(())
+    }
+
+    /// Gives each end half of `start..end`, a part of the gap, and what lies on its side of that.
+    /// Halving means that ends which keep pushing at each other come here only O(log n) times.
+    fn share_gap(&self, start: usize, end: usize) {
+        let half = align_down((end - start) / 2, Span::ALIGN);
+        let border = if self.two_ended { start + half } else { end };
+        // SAFETY: the border lies in the gap, so the rooms are disjoint; each is committed (1).
+        unsafe {
+            self.up.set_limit(self.base() + border.min(self.extent.committed()));
+            self.down.set_limit(self.base() + border.max(self.top_committed.get()));
+        }
+    }
+
+    /// Commits the span from `start` to its end.
+    #[must_use]
+    fn commit_top(&self, start: usize) -> bool {
+        let committed = self.top_committed.get();
+        let ahead = committed.saturating_sub(Extent::step(self.capacity() - committed));
+        start >= committed
+            || [start.min(ahead), start].into_iter().map(|start| self.page_start(start)).any(
+                |start| {
+                    let granted = self.extent.span().commit(start..committed);
+                    if granted {
+                        self.top_committed.set(start);
+                    }
+                    granted
+                },
+            )
+    }
+
+    /// A paged span starts on a page.
+    fn page_start(&self, offset: usize) -> usize {
+        align_down(offset, self.extent.span().page().unwrap_or(1))
+    }
+
+    /// Commits the whole span without touching it.
+    #[cfg(feature = "std")]
+    pub(super) fn commit_all(&self) -> bool {
+        self.extent.commit(self.capacity())
     }
 
     pub(super) fn stats(&self) -> Stats {
-        let offset = |address: usize| (address - self.base()).min(self.extent.len());
-        let (used, peak) = (offset(self.top()), offset(self.cursor.high()));
-        Stats::new(used, peak, self.extent.committed(), self.extent.len())
+        self.note_peak();
+        let used = self.gap_start() + (self.roof() - self.down.edge());
+        let peak = (self.roof() - self.base()).wrapping_add_signed(self.closest.get());
+        let committed = self.extent.committed() + (self.capacity() - self.top_committed.get());
+        Stats::new(used, peak.min(self.capacity()), committed.min(self.capacity()), self.capacity())
     }
 
-    pub(super) fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
-        // SAFETY: nothing is live above the top, and `&mut` keeps other threads out.
-        let granted = unsafe { self.extent.prefault(self.stats().used, bytes) };
-        self.follow_commit();
-        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, bytes, 1)) }
+    pub(super) fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+        let kind = if self.two_ended { "double stack" } else { "stack" };
+        let ends = [self.gap_start(), self.roof() - self.down.edge()];
+        AllocError::new(kind, cause, size, align)
+            .in_allocator(self.name, self.gap_end() - self.gap_start(), self.capacity())
+            .with_ends(self.two_ended.then_some(ends))
+    }
+
+    /// Commits and touches the first `bottom` and the last `top` bytes.
+    pub(super) fn prefault(&mut self, bottom: usize, top: usize) -> Result<(), AllocError> {
+        let (start, end) = (self.gap_start(), self.gap_end());
+        let (low, high) = (bottom.min(self.capacity()), self.capacity().saturating_sub(top));
+        if !(self.extent.commit(low) && self.commit_top(high)) {
+            return Err(self.error(Cause::BackingRefused, bottom.saturating_add(top), 1));
+        }
+        let low = low.clamp(start, end);
+        for range in [start..low, high.clamp(low, end)..end] {
+            // SAFETY: the range lies in the gap, so it is dead, and it was just committed.
+            unsafe { self.extent.span().touch(range) };
+        }
+        self.share_gap(start, end);
+        Ok(())
     }
 
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
-        // SAFETY: nothing is live above the top, and the limit follows at once.
-        let given_back = unsafe { self.extent.trim(self.stats().used, max_bytes) };
-        self.follow_commit();
-        given_back
-    }
-
-    fn follow_commit(&self) {
-        // SAFETY: all that is committed above the top is the cursor's (1).
-        unsafe { self.cursor.set_limit(self.base() + self.extent.committed()) }
-    }
-}
-
-// SAFETY: by invariant 2 and the contract of `rewind`.
-unsafe impl Arena for RawStack {
-    #[inline(always)]
-    fn cursor(&self) -> &Cursor {
-        &self.cursor
-    }
-
-    fn make_room(&self, layout: Layout) -> Result<(), Cause> {
-        let end = Cursor::end_of(self.top(), layout).ok_or(Cause::Full)? - self.base();
-        if end > self.extent.len() {
-            return Err(Cause::Full);
+        if self.extent.span().page().is_none() {
+            return 0;
         }
-        let granted = self.extent.commit(end);
-        self.follow_commit();
-        if granted { Ok(()) } else { Err(Cause::BackingRefused) }
-    }
+        let (start, end) = (self.gap_start(), self.gap_end());
+        if self.extent.committed() > self.top_committed.get() {
+            // All is committed (1), so any border in the gap parts the two.
+            self.top_committed.set(self.top_committed.get().clamp(start, end));
+            self.extent.disown_above(self.top_committed.get());
+        }
+        // SAFETY: the extent now ends within the gap, which is dead, and the limits follow below.
+        let below = unsafe { self.extent.trim(start, max_bytes) };
 
-    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
-        let Stats { used, capacity, .. } = self.stats();
-        AllocError::new("stack", cause, size, align).in_allocator(
-            self.name,
-            capacity - used,
-            capacity,
-        )
+        let committed = self.top_committed.get();
+        let wanted = committed.saturating_add(max_bytes - below).min(end);
+        let kept = if wanted == self.capacity() { wanted } else { self.page_start(wanted) };
+        let kept = kept.max(committed);
+        // SAFETY: `committed..kept` lies in the gap and above the extent.
+        unsafe { self.extent.span().decommit(committed..kept) };
+        self.top_committed.set(kept);
+
+        self.share_gap(start, end);
+        below + (kept - committed)
     }
 }

@@ -9,11 +9,11 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::raw::RawStack;
+use super::side::{Bottom, RawEnd, Side};
 use crate::Stats;
 use crate::bump::{arena_methods, impl_allocator};
 
-/// A region of a [`Stack`](crate::Stack) that ends with a closure.
+/// A region of a [`Stack`](crate::Stack), or of an [`End`](crate::End), that ends with a closure.
 ///
 /// Its values borrow `'s`, not the scope, so they stay usable inside and after an inner scope.
 /// As in `std::thread::scope`, they may hold borrows from outside the closure, which is `'env`.
@@ -28,26 +28,26 @@ use crate::bump::{arena_methods, impl_allocator};
 ///     assert_eq!(outer.stats().used, 8);
 /// });
 /// ```
-pub struct Scope<'s, 'env: 's> {
-    stack: &'s RawStack,
+pub struct Scope<'s, 'env: 's, S: Side = Bottom> {
+    end: &'s RawEnd<S>,
     invariant: PhantomData<fn(&'s ()) -> &'s ()>,
     env: PhantomData<&'env ()>,
 }
 
-impl<'s, 'env> Scope<'s, 'env> {
+impl<'s, 'env, S: Side> Scope<'s, 'env, S> {
     /// Runs `body` in a new scope, and rewinds when it returns or panics.
     ///
     /// # Safety
     ///
-    /// Invariant 1: nothing else can use `stack` during this call.
+    /// Invariant 1: nothing else can use `end` during this call.
     #[inline]
     pub(super) unsafe fn run<R>(
-        stack: &RawStack,
-        body: impl for<'i> FnOnce(&mut Scope<'i, 'env>) -> R,
+        end: &RawEnd<S>,
+        body: impl for<'i> FnOnce(&mut Scope<'i, 'env, S>) -> R,
     ) -> R {
-        struct Rewind<'a>(&'a RawStack, usize);
+        struct Rewind<'a, S: Side>(&'a RawEnd<S>, usize);
 
-        impl Drop for Rewind<'_> {
+        impl<S: Side> Drop for Rewind<'_, S> {
             #[inline]
             fn drop(&mut self) {
                 // SAFETY: every block above came from this scope (1), and none has left it (2).
@@ -55,37 +55,37 @@ impl<'s, 'env> Scope<'s, 'env> {
             }
         }
 
-        let _rewind = Rewind(stack, stack.top());
-        body(&mut Scope { stack, invariant: PhantomData, env: PhantomData })
+        let _rewind = Rewind(end, end.depth());
+        body(&mut Scope { end, invariant: PhantomData, env: PhantomData })
     }
 
     /// Runs `body` in an inner scope, whose blocks are freed when it returns or panics.
     #[inline]
-    pub fn scope<'e, R>(&'e mut self, body: impl for<'i> FnOnce(&mut Scope<'i, 'e>) -> R) -> R {
+    pub fn scope<'e, R>(&'e mut self, body: impl for<'i> FnOnce(&mut Scope<'i, 'e, S>) -> R) -> R {
         // SAFETY: only this scope could use the stack (1), and it is mutably borrowed.
-        unsafe { Scope::run(self.stack, body) }
+        unsafe { Scope::run(self.end, body) }
     }
 
-    /// The whole stack's use of its backing.
+    /// What the stack, or the end of a double stack, uses in all.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        self.stack.stats()
+        self.end.stats()
     }
 
     #[inline(always)]
-    fn arena(&self) -> &'s RawStack {
-        self.stack
+    fn arena(&self) -> &'s RawEnd<S> {
+        self.end
     }
 
-    arena_methods!('s);
+    arena_methods!('s, arena);
 }
 
-impl_allocator!([] Scope<'_, '_>);
+impl_allocator!([S: Side] Scope<'_, '_, S>);
 
-impl fmt::Debug for Scope<'_, '_> {
+impl<S: Side> fmt::Debug for Scope<'_, '_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scope")
-            .field("name", &self.stack.name)
+            .field("name", &self.end.stack().name)
             .field("stats", &self.stats())
             .finish()
     }

@@ -1,0 +1,177 @@
+//! Allocating into one frame from several threads.
+//!
+//! Invariants:
+//! 1. For all of `'f` the ring is borrowed, so `area` is not cleared and no stamp changes.
+//! 2. `stamp` is `area`'s, and `stamps` are those of all the ring's areas.
+//! 3. A lane's cursor is from `area`, and no other thread reaches it.
+
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::fmt;
+
+use super::area::Area;
+use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped, keep_methods};
+use crate::bump::{Arena, Cursor, Lend, arena_methods, impl_allocator};
+use crate::{AllocError, Cause};
+
+/// A task may want only a few bytes, so a lane starts small and doubles its chunks.
+const FIRST_CHUNK: usize = 1 << 10;
+
+/// The present frame of a [`FrameRing`](crate::FrameRing), for sharing with other threads. Each
+/// thread or task takes a [`Lane`] from it.
+///
+/// ```
+/// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1 << 20);
+/// let lanes = ring.lanes();
+/// let kept = std::thread::scope(|threads| {
+///     let workers = [2u32, 3].map(|factor| {
+///         threads.spawn(move || lanes.lane().keep_iter((0..3).map(|n| n * factor)))
+///     });
+///     workers.map(|worker| worker.join().unwrap())
+/// });
+/// ring.flip();
+/// assert_eq!(ring.get(kept[1]), Some(&[0, 3, 6][..]));
+/// ```
+#[derive(Clone, Copy)]
+pub struct Lanes<'f> {
+    area: &'f Area,
+    stamp: Stamp,
+    stamps: &'f [Stamp],
+    name: &'static str,
+}
+
+static_assertions::assert_impl_all!(Lanes<'static>: Send, Sync);
+
+impl<'f> Lanes<'f> {
+    /// # Safety
+    ///
+    /// Invariants 1 and 2.
+    pub(super) unsafe fn new(
+        area: &'f Area,
+        stamp: Stamp,
+        stamps: &'f [Stamp],
+        name: &'static str,
+    ) -> Self {
+        Self { area, stamp, stamps, name }
+    }
+
+    /// A new lane. It takes no memory until it is used.
+    #[inline]
+    #[must_use]
+    pub fn lane(self) -> Lane<'f> {
+        Lane { cursor: self.area.cursor(), chunk: Cell::new(FIRST_CHUNK), frame: self }
+    }
+
+    /// As [`FrameRing::get`](crate::FrameRing::get).
+    #[inline]
+    #[must_use]
+    pub fn get<T: ?Sized>(self, kept: FrameRef<T>) -> Option<&'f T> {
+        // SAFETY: the stamps are the ring's and do not change during `'f` (1, 2).
+        unsafe { kept.read(self.stamps.get(kept.area())?) }
+    }
+}
+
+/// One thread's way into a frame. It is as fast as the ring itself: only taking a new chunk of
+/// the frame costs an atomic operation, and nothing takes a lock.
+///
+/// What it returns lasts for the frame's borrow, `'f`, so it outlives the lane. The unused end of
+/// its last chunk, at most 64 KiB and about as much as it has used, counts as used unless that
+/// chunk is still the frame's newest when the lane is dropped. `&Lane` is an
+/// [`Allocator`](crate::api::Allocator).
+pub struct Lane<'f> {
+    cursor: Cursor,
+    chunk: Cell<usize>,
+    frame: Lanes<'f>,
+}
+
+static_assertions::assert_impl_all!(Lane<'static>: Send);
+static_assertions::assert_not_impl_any!(Lane<'static>: Sync);
+
+#[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
+impl<'f> Lane<'f> {
+    #[inline(always)]
+    fn arena(&self) -> &Self {
+        self
+    }
+
+    #[inline(always)]
+    fn lend(&self) -> ForTheFrame<'_, 'f> {
+        ForTheFrame(self)
+    }
+
+    arena_methods!('f, lend);
+    keep_methods!();
+
+    /// As [`FrameRing::get`](crate::FrameRing::get).
+    #[inline]
+    #[must_use]
+    pub fn get<T: ?Sized>(&self, kept: FrameRef<T>) -> Option<&'f T> {
+        self.frame.get(kept)
+    }
+}
+
+/// Lends a lane's blocks for longer than the lane lives.
+#[derive(Clone, Copy)]
+struct ForTheFrame<'a, 'f>(&'a Lane<'f>);
+
+// SAFETY: a lane gives back only its room, so its blocks last until the area is cleared (1).
+unsafe impl<'f> Lend<'f> for ForTheFrame<'_, 'f> {
+    type Arena = Lane<'f>;
+
+    #[inline(always)]
+    fn source(&self) -> &Lane<'f> {
+        self.0
+    }
+}
+
+// SAFETY: the cursor's blocks stay valid, and are not handed out again, for all of `'f` (1).
+unsafe impl Arena for Lane<'_> {
+    type Cursor = Cursor;
+
+    #[inline(always)]
+    fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    fn make_room(&self, layout: Layout) -> Result<(), Cause> {
+        let chunk = self.chunk.replace((self.chunk.get() * 2).min(Area::LARGEST_CHUNK));
+        // SAFETY: invariants 1 and 3.
+        unsafe { self.frame.area.make_room(&self.cursor, layout, chunk) }
+    }
+
+    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+        self.frame.area.error(&self.cursor, self.frame.name, cause, size, align)
+    }
+}
+
+// SAFETY: invariants 1 to 3.
+unsafe impl Stamped for Lane<'_> {
+    #[inline(always)]
+    fn stamp(&self) -> Stamp {
+        self.frame.stamp
+    }
+}
+
+impl FrameAllocator for Lane<'_> {}
+
+impl_allocator!([] Lane<'_>);
+
+impl Drop for Lane<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: invariants 1 and 3.
+        unsafe { self.frame.area.take_back(&self.cursor) }
+    }
+}
+
+impl fmt::Debug for Lanes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lanes").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Lane<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lane").field("name", &self.frame.name).finish_non_exhaustive()
+    }
+}
