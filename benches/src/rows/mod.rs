@@ -2,6 +2,7 @@
 
 mod demo;
 mod frame_vectors;
+mod pool;
 mod stack;
 mod tlsf;
 
@@ -11,6 +12,7 @@ use crate::board::Row;
 const GROUPS: &[fn() -> Vec<Row>] = &[
     // One line to a group.
     stack::rows,
+    pool::rows,
     tlsf::rows,
     frame_vectors::rows,
     demo::rows,

@@ -282,10 +282,8 @@ impl<T, B: Backing> Pool<T, B> {
 
     #[inline]
     fn find(&self, key: Key<T>) -> Option<NonNull<T>> {
-        // Loaded ahead of the branch, so that a caller's loop can keep it in a register.
-        let values = self.slots.values().cast::<T>();
-        // SAFETY: a live slot is in the column of values, which is an array of `T` (2).
-        self.contains(key).then(|| unsafe { values.add(key.index()) })
+        // SAFETY: the key was just checked.
+        self.contains(key).then(|| unsafe { self.slot(key.raw) })
     }
 
     /// # Safety

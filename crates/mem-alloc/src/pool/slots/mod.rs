@@ -96,11 +96,9 @@ impl Slots {
 
     #[inline]
     pub(super) fn is_live(&self, key: RawKey) -> bool {
-        // Loaded ahead of the branch, so that a caller's loop can keep it in a register.
-        let generations = self.generations();
         // SAFETY: a generation below `fresh` is initialised (2). A key's is odd, so live (3).
         key.index() < self.fresh
-            && unsafe { generations.add(key.index()).read() } == key.generation()
+            && unsafe { self.generations().add(key.index()).read() } == key.generation()
     }
 
     /// A cursor at the first live slot.

@@ -1,0 +1,9 @@
+use mem_alloc::pool::ValuesMut;
+
+fn shorten<'a>(values: ValuesMut<'a, &'static str>) -> ValuesMut<'a, &'a str> {
+    values
+}
+
+fn main() {
+    let _ = shorten;
+}

@@ -1,0 +1,7 @@
+fn main() {
+    let mut pool = mem_alloc::Pool::with_capacity(1);
+    let key = pool.insert(1);
+    let value = &pool[key];
+    pool.remove(key);
+    println!("{value}");
+}
