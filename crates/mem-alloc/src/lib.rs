@@ -12,6 +12,8 @@ mod backing;
 mod bins;
 mod block_pool;
 mod bump;
+#[allow(dead_code, unused_imports)]
+mod debug_checks;
 mod error;
 mod frame;
 mod os;
