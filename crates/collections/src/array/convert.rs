@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 
 use mem_alloc::api::{Allocator, Box, Global, Layout};
 
-use super::Array;
+use super::{Array, Rejected};
 use crate::elements::Storage;
 use crate::error::{OrPanic, ReserveError, ReserveErrorKind};
 use crate::growth::Growth;
@@ -17,42 +17,77 @@ impl<T: Clone> Array<T> {
     pub fn from_elem(value: T, len: usize) -> Self {
         Self::from_elem_in(value, len, Global)
     }
+
+    /// [`from_elem`](Self::from_elem), or an error that holds `value`.
+    #[inline]
+    pub fn try_from_elem(value: T, len: usize) -> Result<Self, ReserveError<T>> {
+        Self::try_from_elem_in(value, len, Global)
+    }
 }
 
 impl<T, A: Allocator> Array<T, A> {
-    /// Collects `items` on `allocator`. To handle failure, use [`try_extend`](Self::try_extend).
+    /// Collects `items` on `allocator`.
     #[inline]
     #[track_caller]
     pub fn from_iter_in(items: impl IntoIterator<Item = T>, allocator: A) -> Self {
-        let mut array = Self::new_in(allocator);
-        array.extend(items);
-        array
+        Self::try_from_iter_in(items, allocator).or_panic()
     }
 
-    /// Clones `values` onto `allocator`. To handle failure, use
-    /// [`try_extend_from_slice`](Self::try_extend_from_slice).
+    /// [`from_iter_in`](Self::from_iter_in), or an error that holds every item: an array of those
+    /// that fitted, and an iterator over the rest.
+    #[inline]
+    pub fn try_from_iter_in<I: IntoIterator<Item = T>>(
+        items: I,
+        allocator: A,
+    ) -> Result<Self, ReserveError<(Self, Rejected<I>)>> {
+        let mut array = Self::new_in(allocator);
+        match array.try_extend(items) {
+            Ok(()) => Ok(array),
+            Err(error) => Err(error.map(|rest| (array, rest))),
+        }
+    }
+
+    /// Clones `values` onto `allocator`.
     #[inline]
     #[track_caller]
     pub fn from_slice_in(values: &[T], allocator: A) -> Self
     where
         T: Clone,
     {
-        let mut array = Self::with_capacity_in(values.len(), allocator);
-        array.extend_from_slice(values);
-        array
+        Self::try_from_slice_in(values, allocator).or_panic()
     }
 
-    /// An array of `len` clones of `value` on `allocator`. To handle failure, use
-    /// [`try_resize`](Self::try_resize).
+    /// [`from_slice_in`](Self::from_slice_in), or an error.
+    #[inline]
+    pub fn try_from_slice_in(values: &[T], allocator: A) -> Result<Self, ReserveError>
+    where
+        T: Clone,
+    {
+        let mut array = Self::try_with_capacity_in(values.len(), allocator)?;
+        array.try_extend_from_slice(values)?;
+        Ok(array)
+    }
+
+    /// An array of `len` clones of `value` on `allocator`.
     #[inline]
     #[track_caller]
     pub fn from_elem_in(value: T, len: usize, allocator: A) -> Self
     where
         T: Clone,
     {
-        let mut array = Self::with_capacity_in(len, allocator);
-        array.resize(len, value);
-        array
+        Self::try_from_elem_in(value, len, allocator).or_panic()
+    }
+
+    /// [`from_elem_in`](Self::from_elem_in), or an error that holds `value`.
+    #[inline]
+    pub fn try_from_elem_in(value: T, len: usize, allocator: A) -> Result<Self, ReserveError<T>>
+    where
+        T: Clone,
+    {
+        match Self::try_with_capacity_in(len, allocator) {
+            Ok(mut array) => array.try_resize(len, value).map(|()| array),
+            Err(error) => Err(error.with(value)),
+        }
     }
 }
 

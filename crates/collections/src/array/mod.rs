@@ -98,6 +98,11 @@ impl<T> Array<T, Global, Never> {
     pub fn fixed(capacity: usize) -> Self {
         Self::fixed_in(capacity, Global)
     }
+
+    /// [`fixed`](Self::fixed), or an error.
+    pub fn try_fixed(capacity: usize) -> Result<Self, ReserveError> {
+        Self::try_fixed_in(capacity, Global)
+    }
 }
 
 impl<T, A: Allocator> Array<T, A, Never> {

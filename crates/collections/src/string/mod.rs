@@ -75,13 +75,19 @@ impl<A: Allocator> String<A> {
         Ok(Self { bytes: Array::try_with_capacity_in(capacity, allocator)? })
     }
 
-    /// Copies `text` onto `allocator`. To handle failure, use [`try_push_str`](Self::try_push_str).
+    /// Copies `text` onto `allocator`.
     #[inline]
     #[track_caller]
     pub fn from_str_in(text: &str, allocator: A) -> Self {
-        let mut string = Self::with_capacity_in(text.len(), allocator);
-        string.push_str(text);
-        string
+        Self::try_from_str_in(text, allocator).or_panic()
+    }
+
+    /// [`from_str_in`](Self::from_str_in), or an error.
+    #[inline]
+    pub fn try_from_str_in(text: &str, allocator: A) -> Result<Self, ReserveError> {
+        let mut string = Self::try_with_capacity_in(text.len(), allocator)?;
+        string.try_push_str(text)?;
+        Ok(string)
     }
 
     /// Takes `bytes` as text without copying, or gives them back if they are not UTF-8.
