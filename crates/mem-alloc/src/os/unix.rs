@@ -24,7 +24,9 @@ pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
     if !cfg!(any(target_os = "linux", target_os = "android")) || len < HUGE_PAGE {
         return map(len);
     }
-    let Some(wider) = len.checked_add(HUGE_PAGE).and_then(map) else { return map(len) };
+    // With 32-bit pointers the OS may grant more than a pointer's offset can span.
+    let padded = len.checked_add(HUGE_PAGE).filter(|&padded| isize::try_from(padded).is_ok());
+    let Some(wider) = padded.and_then(map) else { return map(len) };
     let before = wider.addr().get().wrapping_neg() % HUGE_PAGE;
     // SAFETY: the ends are whole pages of the mapping just made, and nothing uses them.
     unsafe {

@@ -16,8 +16,6 @@ use crate::backing::{Extent, Span};
 /// The slots in one word of the bitmap.
 pub(super) const WORD_BITS: usize = u64::BITS as usize;
 const COLUMNS: usize = 5;
-/// A key has 32 bits for its slot.
-const MOST_SLOTS: usize = u32::MAX as usize;
 
 pub(super) struct Columns {
     pub(super) values: Extent,
@@ -114,5 +112,7 @@ fn column_bytes(value: Layout, slots: usize) -> [usize; COLUMNS] {
 
 fn total_bytes(value: Layout, slots: usize) -> Option<usize> {
     let add = |sum: usize, bytes| sum.checked_add(crate::align_up(bytes, Span::ALIGN)?);
-    column_bytes(value, slots).into_iter().try_fold(0, add).filter(|_| slots <= MOST_SLOTS)
+    // A key has 32 bits for its slot.
+    u32::try_from(slots).ok()?;
+    column_bytes(value, slots).into_iter().try_fold(0, add)
 }

@@ -100,7 +100,7 @@ impl Tlsf {
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        if bytes > Self::MAX_CAPACITY {
+        if !(..=Self::MAX_CAPACITY).contains(&bytes) {
             return Err(AllocError::new(KIND, Cause::SizeOverflow, bytes, GRANULE));
         }
         Virtual::try_new(bytes).map(Self::with_backing)

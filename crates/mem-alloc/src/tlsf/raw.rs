@@ -64,6 +64,7 @@ impl RawTlsf {
     /// The span stays valid, and nothing else uses it, for as long as the result is used.
     pub(crate) unsafe fn new(span: Span) -> Self {
         let skipped = span.base().addr().get().wrapping_neg() % GRANULE;
+        #[allow(clippy::unnecessary_min_or_max, reason = "only 32-bit pointers have no limit")]
         let len = span.len().saturating_sub(skipped).min(MAX_BYTES);
         let span = span.part(if len == 0 { 0..0 } else { skipped..skipped + len });
         Self {
