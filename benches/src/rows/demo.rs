@@ -4,6 +4,8 @@
 #[path = "../../../crates/engine-facade/examples/demo/game/mod.rs"]
 mod game;
 
+use std::sync::mpsc;
+
 use crate::board::{Case, Row, Sampled, Unit};
 use game::keel::{Journal, KeelGame};
 use game::twin::Twin;
@@ -14,18 +16,33 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         Row::new("demo-frame", 1.3).case(
             Case::new("99th-percentile frame")
-                .keel("Engine", move || slow_frame(keel()))
-                .peer("std on mimalloc", || slow_frame(Twin::new(Settings::FULL))),
+                .keel("Engine", move || slow_frame(keel))
+                .peer("std on mimalloc", || slow_frame(|| Twin::new(Settings::FULL))),
         ),
     ]
 }
 
 /// A turn plays on for the length of a level, so both sides play the same frames in each round.
-fn slow_frame(mut game: impl Game + 'static) -> Sampled {
-    game.warm_up();
+fn slow_frame<G: Game>(start: impl FnOnce() -> G + Send + 'static) -> Sampled {
+    let (ask, turns) = mpsc::channel();
+    let (answer, results) = mpsc::channel();
+    let (ready, warmed_up) = mpsc::channel();
+    // An engine stays on the thread that started it, so the game lives inside its thread pool.
+    let threads = game::threads().expect("the threads start");
+    threads.spawn(move || {
+        let mut game = start();
+        game.warm_up();
+        ready.send(()).expect("the row waits for the warm-up");
+        for () in turns {
+            let frames = 0..Settings::FULL.frames_per_level;
+            let times: Vec<_> = frames.map(|_| game.time_frame()).collect();
+            answer.send(percentile(&times, 99)).expect("the row waits for the turn");
+        }
+    });
+    warmed_up.recv().expect("the game warms up");
     Sampled::new(Unit::Nanoseconds, move || {
-        let frames = 0..Settings::FULL.frames_per_level;
-        let times: Vec<_> = frames.map(|_| game.time_frame()).collect();
-        percentile(&times, 99).as_nanos() as f64
+        let _alive = &threads;
+        ask.send(()).expect("the game waits for its turn");
+        results.recv().expect("the game plays its turn").as_nanos() as f64
     })
 }

@@ -16,7 +16,8 @@ use game::Settings;
 #[cfg_attr(miri, ignore = "too slow")]
 fn keel_plays_the_twins_game_in_order_with_no_heap_call() {
     let settings = Settings { emitters: 6, frames_per_level: 20 };
-    let mut outcome = race::run(settings, 60).unwrap();
+    // Long enough that jobs sent from outside the thread pool would call the heap.
+    let mut outcome = race::run(settings, 140).unwrap();
 
     assert_eq!(outcome.started, ["World", "Particles", "Collisions", "Score", "Hud"]);
     assert_eq!(outcome.stopped, ["Hud", "Score", "Collisions", "Particles", "World"]);
@@ -26,7 +27,9 @@ fn keel_plays_the_twins_game_in_order_with_no_heap_call() {
     assert_eq!(outcome.check(), Ok(()));
 
     let report = outcome.to_string();
-    for expected in ["frame 210: level 11,", "(60 frames)", "particle pool", "Score's Mem"] {
+    for expected in
+        ["frame 290: level 15,", "(140 frames)", "double stack", "particle pool", "Score's Mem"]
+    {
         assert!(report.contains(expected), "no {expected:?} in:\n{report}");
     }
     for idle in [" 0 particles", " 0 collisions", " 0 points"] {

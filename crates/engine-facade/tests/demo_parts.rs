@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use game::rules::Vec2;
 use game::rules::grid::{self, Body, CELL, WORLD};
+use game::rules::level::{self, Record};
 use options::Request;
 
 fn parse(args: &[&str]) -> Result<Request, String> {
@@ -56,8 +57,28 @@ fn the_broad_phase_finds_every_touching_pair_once_in_all_four_corners() {
 
     let (mut starts, mut sorted, mut pairs) = (vec![0; grid::STARTS], bodies.clone(), Vec::new());
     grid::sort(bodies.iter().copied(), &mut starts, &mut sorted);
-    grid::find_pairs(&starts, &sorted, |[a, b]| pairs.push([a.min(b), a.max(b)]));
+    for band in 0..grid::BANDS {
+        grid::find_pairs(&starts, &sorted, band, |[a, b]| pairs.push([a.min(b), a.max(b)]));
+    }
     pairs.sort_unstable();
     assert!(expected.len() > 100);
     assert_eq!(pairs, expected);
+}
+
+#[test]
+fn a_levels_file_gives_its_emitters_and_obstacles() {
+    let text = level::File { level: 3, emitters: 5 }.to_string();
+    assert_eq!(level::emitters(&Vec::from_iter(level::parse(&text))).count(), 5);
+
+    let records: Vec<Record> = level::parse("obstacle 1 0 2 1\nobstacle 2 0 2 1").collect();
+    let mut tiles = vec![level::EMPTY; grid::CELLS];
+    level::place_obstacles(&records, &mut tiles);
+    assert_eq!(tiles[..5], [0, 1, 2, 2, 0]);
+    assert!(tiles[5..].iter().all(|&tile| tile == level::EMPTY));
+}
+
+#[test]
+#[should_panic = "bad level line \"emitter 1 2 3\""]
+fn a_bad_line_of_a_level_is_named() {
+    level::parse("emitter 1 2 3").for_each(drop);
 }

@@ -5,10 +5,10 @@
 //! | To see | Read |
 //! |---|---|
 //! | How an engine is put together: start here | `game/keel/mod.rs` |
-//! | Memory that lasts for a level | `game/keel/world.rs` |
+//! | Loading a level on a double stack | `game/keel/world.rs` |
 //! | A pool, and events kept for the next frame | `game/keel/particles.rs` |
-//! | Arrays on frame memory | `game/keel/collisions.rs` |
-//! | A map on frame memory, and a subsystem's own memory | `game/keel/score.rs` |
+//! | Scratch memory, and threads that allocate into the frame | `game/keel/collisions.rs` |
+//! | A map on frame memory, and arrays that last for a level or for good | `game/keel/score.rs` |
 //! | Text on frame memory | `game/keel/hud.rs` |
 //! | The same game without Keel | `game/twin.rs` |
 #![forbid(unsafe_code)]

@@ -1,4 +1,4 @@
-//! Plays both games in turns, timing each frame and counting its heap calls.
+//! Plays both games in turns, timing each frame and counting the heap calls of all threads.
 
 use std::alloc::System;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 
 use crate::game::keel::{Journal, KeelGame, Memory};
 use crate::game::twin::Twin;
-use crate::game::{Game, Settings};
+use crate::game::{self, Game, Settings};
 
 #[global_allocator]
 static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -36,6 +36,10 @@ pub(crate) struct Outcome {
 }
 
 pub(crate) fn run(settings: Settings, frames: u32) -> Result<Outcome, BoxedError> {
+    game::threads()?.install(|| take_turns(settings, frames))
+}
+
+fn take_turns(settings: Settings, frames: u32) -> Result<Outcome, BoxedError> {
     let journal = Journal::default();
     let mut keel_game = KeelGame::start(settings, &journal)?;
     let mut twin_game = Twin::new(settings);

@@ -2,13 +2,14 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::game::percentile;
+use crate::game::{THREADS, percentile};
 use crate::race::{Outcome, Side};
 
 impl Display for Outcome {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "Started: {}", self.started.join(", "))?;
         writeln!(f, "Stopped: {}", self.stopped.join(", "))?;
+        writeln!(f, "Threads: {THREADS}")?;
         writeln!(f, "HUD:     {}", self.last_hud)?;
         self.write_times(f)?;
         self.write_memory(f)?;

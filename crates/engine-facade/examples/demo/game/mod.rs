@@ -6,7 +6,21 @@ pub(crate) mod twin;
 
 use std::time::{Duration, Instant};
 
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+
 pub(crate) use rules::Settings;
+
+/// Counting the one that runs the frames.
+pub(crate) const THREADS: usize = 2;
+
+/// The threads that a game runs on. Run its whole loop inside them: rayon queues a job from
+/// outside the pool in heap blocks, whereas one from inside stays on its caller's stack.
+pub(crate) fn threads() -> Result<ThreadPool, ThreadPoolBuildError> {
+    let threads = ThreadPoolBuilder::new().num_threads(THREADS).build()?;
+    // A thread calls the heap as it starts, so wait for that.
+    threads.broadcast(|_| ());
+    Ok(threads)
+}
 
 pub(crate) trait Game {
     fn run_frame(&mut self);

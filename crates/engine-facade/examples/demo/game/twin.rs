@@ -1,9 +1,11 @@
-//! The same game on std alone. It keeps its particles dense, and reuses its buffers each frame.
+//! The same game on std's containers. It keeps its particles dense, and reuses its buffers each frame.
 
 use std::collections::HashMap;
+use std::mem;
 
 // Keel's hasher, so that the comparison is not one of hash functions.
 use engine_facade::collections::DefaultHashBuilder;
+use rayon::prelude::*;
 
 use super::Game;
 use super::rules::grid::{self, Body};
@@ -21,7 +23,7 @@ struct Level {
 struct Buffers {
     starts: Vec<u32>,
     sorted: Vec<Body<u32>>,
-    pairs: Vec<[u32; 2]>,
+    bands: [Vec<[u32; 2]>; grid::BANDS],
     combos: HashMap<(u16, Tile), u64, DefaultHashBuilder>,
 }
 
@@ -32,6 +34,7 @@ pub(crate) struct Twin {
     particles: Vec<Particle>,
     bursts: Vec<Burst>,
     points: Vec<u64>,
+    totals: Vec<u64>,
     hud_hash: u64,
     buffers: Buffers,
 }
@@ -45,6 +48,7 @@ impl Twin {
             particles: Vec::with_capacity(settings.max_particles()),
             bursts: Vec::new(),
             points: vec![0; settings.emitters.into()],
+            totals: vec![0; settings.emitters.into()],
             hud_hash: 0,
             buffers: Buffers::default(),
         }
@@ -53,10 +57,13 @@ impl Twin {
     fn update_level(&mut self) {
         let number = self.settings.level_at(self.frame);
         if number != self.level.number {
+            let file = level::File { level: number, emitters: self.settings.emitters }.to_string();
+            let records: Vec<_> = level::parse(&file).collect();
             let mut tiles = vec![level::EMPTY; grid::CELLS].into_boxed_slice();
-            level::place_obstacles(number, &mut tiles);
-            let emitters = level::emitters(number, self.settings.emitters).collect();
+            level::place_obstacles(&records, &mut tiles);
+            let emitters = level::emitters(&records).collect();
             self.level = Level { number, tiles, emitters };
+            self.points.fill(0);
         }
     }
 
@@ -80,7 +87,7 @@ impl Twin {
     }
 
     fn update_collisions(&mut self) {
-        let Buffers { starts, sorted, pairs, .. } = &mut self.buffers;
+        let Buffers { starts, sorted, bands, .. } = &mut self.buffers;
         starts.clear();
         starts.resize(grid::STARTS, 0);
         sorted.resize(self.particles.len(), Body::default());
@@ -89,13 +96,18 @@ impl Twin {
             bodies.map(|(id, particle)| Body { id: id as u32, position: particle.position });
         grid::sort(bodies, starts, sorted);
 
-        pairs.clear();
-        grid::find_pairs(starts, sorted, |pair| pairs.push(pair));
-        for pair in pairs {
+        bands.par_iter_mut().enumerate().for_each(|(band, kept)| {
+            // The bands' lengths share cache lines, so each task pushes to a local.
+            let mut pairs = mem::take(kept);
+            pairs.clear();
+            grid::find_pairs(starts, sorted, band, |pair| pairs.push(pair));
+            *kept = pairs;
+        });
+        bands.iter().flatten().for_each(|pair| {
             let pair = self.particles.get_disjoint_mut(pair.map(|id| id as usize));
             let [a, b] = pair.expect("a pair is two particles");
             a.repel(b);
-        }
+        });
     }
 
     fn update_score(&mut self) {
@@ -104,7 +116,9 @@ impl Twin {
             *combos.entry((burst.emitter, burst.obstacle)).or_default() += 1;
         }
         for ((emitter, _), hits) in combos.drain() {
-            self.points[usize::from(emitter)] += rules::combo_points(hits);
+            let points = rules::combo_points(hits);
+            self.points[usize::from(emitter)] += points;
+            self.totals[usize::from(emitter)] += points;
         }
     }
 
@@ -112,8 +126,9 @@ impl Twin {
         let status = Status {
             level: self.level.number,
             particles: self.particles.len(),
-            pairs: self.buffers.pairs.len(),
+            pairs: self.buffers.bands.iter().map(Vec::len).sum(),
             points: &self.points,
+            totals: &self.totals,
         };
         let text = format!("frame {}: {status}", self.frame);
         self.hud_hash = rules::hash_text(self.hud_hash, &text);

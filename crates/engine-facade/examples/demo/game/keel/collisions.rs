@@ -1,23 +1,59 @@
-//! Finds touching particles and pushes them apart. Every buffer is on frame memory: there is none
-//! to store, clear or free.
+//! Finds touching particles on all threads, and pushes them apart.
 
 use std::iter::repeat_n;
 
-use engine_facade::{Frame, Subsystem};
+use engine_facade::collections::Array;
+use engine_facade::mem_alloc::{FrameRef, Key, Pool, scratch};
+use engine_facade::{Frame, Mem, Subsystem};
+use rayon::prelude::*;
 
 use super::journal::{Entry, Journal};
 use super::particles::Particles;
 use super::rules::grid::{self, Body};
+use super::rules::{Particle, Settings};
+
+type Id = Key<Particle>;
 
 pub(super) struct Collisions {
     /// How many the latest update found.
     pub(super) pairs: usize,
+    /// Stored, because the sort writes it out of order: a new one would have to be filled first.
+    sorted: Array<Body<Id>, Mem>,
     _entry: Entry,
 }
 
 impl Collisions {
-    pub(super) fn start(journal: &Journal) -> Self {
-        Self { pairs: 0, _entry: journal.enter("Collisions") }
+    pub(super) fn start(settings: Settings, mem: Mem, journal: &Journal) -> Self {
+        let sorted = Array::with_capacity_in(settings.max_particles(), mem);
+        Self { pairs: 0, sorted, _entry: journal.enter("Collisions") }
+    }
+
+    /// Each band's pairs, on frame memory.
+    fn search<'f>(
+        &mut self,
+        pool: &Pool<Particle>,
+        frame: &'f Frame,
+    ) -> [&'f [[Id; 2]]; grid::BANDS] {
+        let bodies = pool.iter().map(|(id, particle)| Body { id, position: particle.position });
+        // The sort overwrites all of `sorted`, so any body will do to lengthen it.
+        let Some(filler) = bodies.clone().next() else { return Default::default() };
+        self.sorted.resize(pool.len(), filler);
+        let sorted = self.sorted.as_mut_slice();
+        let temporary = scratch();
+        let starts = temporary.alloc_iter(repeat_n(0, grid::STARTS));
+        grid::sort(bodies, starts, sorted);
+
+        // A guess that is too low costs a copy, and still no heap call.
+        let room = self.pairs / grid::BANDS * 3 / 2;
+        let lanes = frame.lanes();
+        let mut bands: [Option<FrameRef<_>>; grid::BANDS] = Default::default();
+        bands.par_iter_mut().enumerate().for_each(|(band, kept)| {
+            let lane = lanes.lane();
+            let mut pairs = Array::with_capacity_in(room, &lane);
+            grid::find_pairs(starts, sorted, band, |pair| pairs.push(pair));
+            *kept = Some(pairs.freeze());
+        });
+        bands.map(|kept| kept.and_then(|kept| frame.get(kept)).expect("it was kept in this frame"))
     }
 }
 
@@ -25,23 +61,11 @@ impl Subsystem<Frame> for Collisions {
     type Needs<'a> = &'a mut Particles;
 
     fn update(&mut self, Particles { pool, .. }: &mut Particles, frame: &Frame) {
-        let bodies = pool.iter().map(|(id, particle)| Body { id, position: particle.position });
-        // The sort overwrites all of `sorted`, so any body will do to fill it.
-        let Some(filler) = bodies.clone().next() else {
-            self.pairs = 0;
-            return;
-        };
-        let starts = frame.alloc_iter(repeat_n(0, grid::STARTS));
-        let sorted = frame.alloc_iter(repeat_n(filler, pool.len()));
-        grid::sort(bodies, starts, sorted);
-
-        // The newest block in frame memory grows in place, so this needs no guess at a capacity.
-        let mut pairs = frame.vec();
-        grid::find_pairs(starts, sorted, |pair| pairs.push(pair));
-        self.pairs = pairs.len();
-        for &keys in &pairs {
+        let bands = self.search(pool, frame);
+        self.pairs = bands.iter().map(|pairs| pairs.len()).sum();
+        bands.into_iter().flatten().for_each(|&keys| {
             let [a, b] = pool.get_disjoint_mut(keys).expect("a pair is two live particles");
             a.repel(b);
-        }
+        });
     }
 }

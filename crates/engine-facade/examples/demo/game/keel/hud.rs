@@ -31,10 +31,11 @@ impl Subsystem<Frame> for Hud {
 
     fn update(&mut self, (world, particles, collisions, score): Self::Needs<'_>, frame: &Frame) {
         let status = Status {
-            level: world.stage().number,
+            level: world.level(),
             particles: particles.pool.len(),
             pairs: collisions.pairs,
-            points: &score.points,
+            points: score.points(),
+            totals: &score.totals,
         };
         let mut text = frame.string();
         write!(text, "frame {}: {status}", frame.number()).expect("frame memory has room");

@@ -34,10 +34,10 @@ impl KeelGame {
         // These are in alphabetical order. The engine starts each after those in its `Needs`.
         let engine = Engine::builder()
             .frame_budget(FRAME_BUDGET)
-            .add::<Collisions>(move |_needs, _mem| Ok(Collisions::start(&collisions)))
+            .add::<Collisions>(move |_needs, mem| Ok(Collisions::start(settings, mem, &collisions)))
             .add::<Hud>(move |_needs, _mem| Ok(Hud::start(&hud)))
             .add::<Particles>(move |_needs, _mem| Particles::start(settings, &particles))
-            .add::<Score>(move |_needs, mem| Ok(Score::start(settings, mem, &score)))
+            .add::<Score>(move |_needs, mem| Score::start(settings, mem, &score))
             .add::<World>(move |(), _mem| World::start(settings, &world))
             .start()?;
         Ok(Self(engine))
@@ -57,7 +57,7 @@ impl KeelGame {
             allocators: [
                 ("frame ring", self.0.frame().stats()),
                 ("particle pool", self.get::<Particles>().pool.stats()),
-                ("level", self.get::<World>().stats()),
+                ("level's double stack", self.get::<World>().stats()),
             ],
             mems: self.0.mems().map(|mem| (mem.tag(), mem.usage())).collect(),
         }
@@ -74,7 +74,7 @@ impl Game for KeelGame {
     }
 
     fn level(&self) -> u64 {
-        self.get::<World>().stage().number
+        self.get::<World>().level()
     }
 
     fn checksum(&self) -> u64 {

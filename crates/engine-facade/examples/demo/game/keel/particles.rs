@@ -31,16 +31,15 @@ impl Subsystem<Frame> for Particles {
     type Needs<'a> = &'a World;
 
     fn update(&mut self, world: &World, frame: &Frame) {
-        let stage = world.stage();
         // These bursts are still the last frame's.
         for spark in self.bursts(frame).iter().flat_map(Burst::sparks) {
             self.pool.insert(spark);
         }
-        for particle in stage.emitters.iter().flat_map(|emitter| emitter.births(frame.number())) {
+        for particle in world.emitters().iter().flat_map(|emitter| emitter.births(frame.number())) {
             self.pool.insert(particle);
         }
 
-        let tiles = stage.tiles.as_slice();
+        let tiles = world.tiles();
         let mut bursts = frame.vec();
         self.pool.retain(|_key, particle| match particle.step(tiles) {
             Fate::Lives => true,

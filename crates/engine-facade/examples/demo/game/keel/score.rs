@@ -1,29 +1,53 @@
-//! Counts each frame's combos in a map on frame memory, and keeps the totals on its own `Mem`.
+//! Counts each frame's combos in a map on frame memory. The level's points are on a `Level`, and
+//! the totals on the subsystem's own `Mem`.
 
 use engine_facade::collections::Array;
-use engine_facade::{Frame, Mem, Subsystem};
+use engine_facade::{BoxedError, Frame, Level, Mem, Subsystem};
 
 use super::journal::{Entry, Journal};
-use super::particles::Particles;
 use super::rules::{self, Settings};
+use super::{Particles, World};
 
 pub(super) struct Score {
     /// By emitter.
-    pub(super) points: Array<u64, Mem>,
+    pub(super) totals: Array<u64, Mem>,
+    /// By emitter. These change during the level, so they are in a container, not a `FrameRef`.
+    points: Option<Array<u64, Mem>>,
+    level: u64,
+    level_memory: Level,
     _entry: Entry,
 }
 
 impl Score {
-    pub(super) fn start(settings: Settings, mem: Mem, journal: &Journal) -> Self {
-        let points = Array::from_elem_in(0, settings.emitters.into(), mem);
-        Self { points, _entry: journal.enter("Score") }
+    pub(super) fn start(
+        settings: Settings,
+        mem: Mem,
+        journal: &Journal,
+    ) -> Result<Self, BoxedError> {
+        let totals = Array::from_elem_in(0, settings.emitters.into(), mem);
+        let level_memory = Level::try_with_capacity(size_of_val(totals.as_slice()))?;
+        Ok(Self { totals, points: None, level: 0, level_memory, _entry: journal.enter("Score") })
+    }
+
+    pub(super) fn points(&self) -> &[u64] {
+        self.points.as_deref().unwrap_or_default()
     }
 }
 
 impl Subsystem<Frame> for Score {
-    type Needs<'a> = &'a Particles;
+    type Needs<'a> = (&'a World, &'a Particles);
 
-    fn update(&mut self, particles: &Particles, frame: &Frame) {
+    fn update(&mut self, (world, particles): Self::Needs<'_>, frame: &Frame) {
+        if self.level != world.level() {
+            self.level = world.level();
+            // Without this line, `unload` would refuse and name "Score" as the holder.
+            self.points = None;
+            self.level_memory.unload().expect("only the points are on the level's memory");
+        }
+        let points = self.points.get_or_insert_with(|| {
+            Array::from_elem_in(0, self.totals.len(), self.level_memory.mem("Score"))
+        });
+
         let bursts = particles.bursts(frame);
         let mut combos = frame.map();
         combos.reserve(bursts.len());
@@ -31,7 +55,9 @@ impl Subsystem<Frame> for Score {
             *combos.entry((burst.emitter, burst.obstacle)).or_default() += 1;
         }
         for ((emitter, _), hits) in combos {
-            self.points[usize::from(emitter)] += rules::combo_points(hits);
+            let earned = rules::combo_points(hits);
+            points[usize::from(emitter)] += earned;
+            self.totals[usize::from(emitter)] += earned;
         }
     }
 }

@@ -1,57 +1,71 @@
-//! Loads and unloads levels. What a level holds is on a `Level`, which frees it all in one go.
+//! Loads levels on a `DoubleStack`: the level at the bottom, the loader's temporaries at the top.
 
 use engine_facade::collections::Array;
-use engine_facade::mem_alloc::Stats;
-use engine_facade::{BoxedError, Frame, Level, Mem, Subsystem, UnloadError};
+use engine_facade::mem_alloc::{DoubleStack, FrameRef, Stats};
+use engine_facade::{BoxedError, Frame, Subsystem};
 
 use super::journal::{Entry, Journal};
 use super::rules::level::{self, Emitter, Tile};
 use super::rules::{Settings, grid};
 
+/// For a level and its loader together.
 const LEVEL_BYTES: usize = 256 << 10;
 
-/// The contents of one level.
-pub(super) struct Stage {
-    pub(super) number: u64,
-    pub(super) tiles: Array<Tile, Mem>,
-    pub(super) emitters: Array<Emitter, Mem>,
+/// The contents of one level. They have no lifetime, so they can be stored beside their memory.
+struct Stage {
+    number: u64,
+    tiles: FrameRef<[Tile]>,
+    emitters: FrameRef<[Emitter]>,
+}
+
+impl Stage {
+    /// Replaces whatever is in `memory`.
+    fn load(number: u64, settings: Settings, memory: &mut DoubleStack) -> Self {
+        let (mut bottom, mut top) = memory.split();
+        bottom.reset();
+        // The file and its records are freed when this scope ends.
+        top.scope(|temporary| {
+            let file = level::File { level: number, emitters: settings.emitters };
+            let text = temporary.alloc_fmt(format_args!("{file}"));
+            let mut records = Array::with_capacity_in(text.lines().count(), &*temporary);
+            records.extend(level::parse(text));
+
+            let mut tiles = Array::from_elem_in(level::EMPTY, grid::CELLS, &bottom);
+            level::place_obstacles(&records, &mut tiles);
+            let emitters = Array::from_iter_in(level::emitters(&records), &bottom);
+            Self { number, tiles: tiles.freeze(), emitters: emitters.freeze() }
+        })
+    }
 }
 
 pub(super) struct World {
     settings: Settings,
-    stage: Option<Stage>,
-    memory: Level,
+    stage: Stage,
+    memory: DoubleStack,
     _entry: Entry,
 }
 
 impl World {
     pub(super) fn start(settings: Settings, journal: &Journal) -> Result<Self, BoxedError> {
-        let memory = Level::try_with_capacity(LEVEL_BYTES)?;
-        let mut world = Self { settings, stage: None, memory, _entry: journal.enter("World") };
-        world.load(1);
-        Ok(world)
+        let mut memory = DoubleStack::try_with_capacity(LEVEL_BYTES)?.named("world");
+        let stage = Stage::load(1, settings, &mut memory);
+        Ok(Self { settings, stage, memory, _entry: journal.enter("World") })
     }
 
-    pub(super) fn stage(&self) -> &Stage {
-        self.stage.as_ref().expect("a level is loaded between updates")
+    pub(super) fn level(&self) -> u64 {
+        self.stage.number
+    }
+
+    pub(super) fn tiles(&self) -> &[Tile] {
+        self.memory.get(self.stage.tiles).expect("the stage is the one that was loaded last")
+    }
+
+    pub(super) fn emitters(&self) -> &[Emitter] {
+        self.memory.get(self.stage.emitters).expect("the stage is the one that was loaded last")
     }
 
     pub(super) fn stats(&self) -> Stats {
         self.memory.stats()
-    }
-
-    fn load(&mut self, number: u64) {
-        let mem = self.memory.mem("World");
-        let mut tiles = Array::from_elem_in(level::EMPTY, grid::CELLS, mem.clone());
-        level::place_obstacles(number, &mut tiles);
-        let emitters = Array::from_iter_in(level::emitters(number, self.settings.emitters), mem);
-        self.stage = Some(Stage { number, tiles, emitters });
-    }
-
-    fn unload(&mut self) -> Result<(), UnloadError> {
-        // Without this line, `unload` would refuse and name "World" as the holder.
-        self.stage = None;
-        self.memory.unload()
     }
 }
 
@@ -60,13 +74,8 @@ impl Subsystem<Frame> for World {
 
     fn update(&mut self, (): (), frame: &Frame) {
         let number = self.settings.level_at(frame.number());
-        if number != self.stage().number {
-            self.unload().expect("only the stage is on the level's memory");
-            self.load(number);
+        if number != self.level() {
+            self.stage = Stage::load(number, self.settings, &mut self.memory);
         }
-    }
-
-    fn stop(mut self, (): ()) -> Result<(), BoxedError> {
-        Ok(self.unload()?)
     }
 }

@@ -11,6 +11,8 @@ pub(crate) const WORLD: i32 = SIDE as i32 * CELL;
 pub(crate) const CELLS: usize = SIDE * SIDE;
 /// The length of a table of where each cell starts. Its empty last row saves checking for edges.
 pub(crate) const STARTS: usize = CELLS + SIDE + 2;
+/// The search for pairs is cut into this many tasks, each with an equal share of the bodies.
+pub(crate) const BANDS: usize = 16;
 /// Particles that are nearer than this touch. It must not exceed a cell.
 const REACH: i32 = CELL / 2;
 
@@ -45,14 +47,17 @@ pub(crate) fn sort<Id>(
     });
 }
 
-/// Reports each pair of touching bodies once, given what [`sort`] made.
+/// Reports one band's pairs of touching bodies, given what [`sort`] made. Each pair is in exactly
+/// one of the [`BANDS`].
 pub(crate) fn find_pairs<Id: Copy>(
     starts: &[u32],
     sorted: &[Body<Id>],
+    band: usize,
     mut found: impl FnMut([Id; 2]),
 ) {
     let start = |cell: usize| starts[cell] as usize;
-    for (index, body) in sorted.iter().enumerate() {
+    let [first, end] = [band, band + 1].map(|band| sorted.len() * band / BANDS);
+    for (index, body) in (first..).zip(&sorted[first..end]) {
         // Only look ahead: the bodies behind have already looked at this one.
         let cell = cell_of(body.position);
         let beside = &sorted[index + 1..start(cell + 2)];

@@ -5,7 +5,7 @@
 
 mod dice;
 pub(crate) mod grid;
-pub(super) mod level;
+pub(crate) mod level;
 mod particle;
 mod status;
 

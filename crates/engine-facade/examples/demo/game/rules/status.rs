@@ -15,16 +15,18 @@ pub(crate) struct Status<'a> {
     pub(crate) level: u64,
     pub(crate) particles: usize,
     pub(crate) pairs: usize,
-    /// By emitter.
+    /// On this level, by emitter.
     pub(crate) points: &'a [u64],
+    /// On all levels, by emitter.
+    pub(crate) totals: &'a [u64],
 }
 
 impl fmt::Display for Status<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { level, particles, pairs, points } = self;
+        let Self { level, particles, pairs, points, totals } = self;
         let (best, leader) = points.iter().copied().zip(0u32..).max().unwrap_or_default();
         write!(f, "level {level}, {particles} particles, {pairs} collisions, ")?;
-        write!(f, "emitter {leader} leads with {best} points")
+        write!(f, "emitter {leader} leads with {best} points ({} in all)", totals[leader as usize])
     }
 }
 
