@@ -22,7 +22,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-latest, sanitizers: ",asan,tsan" }
+          - { os: ubuntu-latest, sanitizers: ",debug-checks,asan,tsan" }
           - { os: macos-latest, sanitizers: ",asan,tsan" }
           # Rust ships no sanitizer runtime for Windows.
           - { os: windows-latest, sanitizers: "" }
@@ -40,5 +40,8 @@ jobs:
         run: |
           rustup toolchain install stable --no-self-update --profile minimal --component clippy,rustfmt --target thumbv7em-none-eabihf
           rustup toolchain install nightly --no-self-update --profile minimal --component miri,rust-src
+      - name: Install valgrind
+        if: runner.os == 'Linux'
+        run: sudo apt-get update && sudo apt-get install -y valgrind
       - name: Run every check
         run: cargo --locked xtask ci --require "fmt,layering,clippy,features,nightly,no-std,test,doc,miri${{ matrix.sanitizers }}"

@@ -12,7 +12,6 @@ mod backing;
 mod bins;
 mod block_pool;
 mod bump;
-#[allow(dead_code, unused_imports)]
 mod debug_checks;
 mod error;
 mod frame;

@@ -117,7 +117,8 @@ fn a_grow_that_moves_copies_the_old_size_only() {
         // SAFETY: the block is live, and every byte of the backing that it moves to was written.
         let grown = unsafe { tlsf.grow(block, old, new).unwrap().as_ref() };
         assert_ne!(grown.as_ptr(), block.as_ptr());
-        assert_eq!((&grown[..15], &grown[15..]), (&[0; 15][..], &[9; 985][..]));
+        let freed = if cfg!(feature = "debug-checks") { 0xDD } else { 9 };
+        assert_eq!((&grown[..15], &grown[15..]), (&[0; 15][..], &[freed; 985][..]));
     });
 }
 

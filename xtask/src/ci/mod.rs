@@ -1,5 +1,6 @@
 //! `cargo xtask ci`: runs the steps and says how each went.
 
+mod debug_checks;
 mod features;
 mod layering;
 mod no_std;
@@ -29,6 +30,7 @@ pub(crate) enum Step {
     Test,
     Doc,
     Loom,
+    DebugChecks,
     Asan,
     Tsan,
     Miri,
@@ -46,6 +48,7 @@ impl Step {
             Self::Test => "test",
             Self::Doc => "doc",
             Self::Loom => "loom",
+            Self::DebugChecks => "debug-checks",
             Self::Asan => "asan",
             Self::Tsan => "tsan",
             Self::Miri => "miri",
@@ -73,6 +76,7 @@ impl Step {
                 cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
             ),
             Self::Loom => soundness::loom(ci),
+            Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci),
             Self::Tsan => soundness::thread_sanitizer(ci),
             Self::Miri => soundness::miri(ci),
@@ -84,7 +88,21 @@ impl ValueEnum for Step {
     /// In the order they run: the quick ones first.
     fn value_variants<'a>() -> &'a [Self] {
         use Step::*;
-        &[Fmt, Layering, Clippy, Features, Nightly, NoStd, Test, Doc, Loom, Asan, Tsan, Miri]
+        &[
+            Fmt,
+            Layering,
+            Clippy,
+            Features,
+            Nightly,
+            NoStd,
+            Test,
+            Doc,
+            Loom,
+            DebugChecks,
+            Asan,
+            Tsan,
+            Miri,
+        ]
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {

@@ -58,7 +58,7 @@ impl Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:9}", self.step)?;
+        write!(f, "{:13}", self.step)?;
         let seconds = self.took.as_secs();
         match &self.outcome {
             Outcome::Passed(None) => write!(f, "passed in {seconds} s"),
@@ -83,8 +83,8 @@ mod tests {
     #[test]
     fn a_step_that_cannot_run_fails_only_if_it_is_required() {
         let missing = || NotRun("no Miri".into()).into();
-        assert_eq!(judge(missing(), false), (false, "miri     not run: no Miri".into()));
-        let line = "miri     failed: required, not run: no Miri";
+        assert_eq!(judge(missing(), false), (false, "miri         not run: no Miri".into()));
+        let line = "miri         failed: required, not run: no Miri";
         assert_eq!(judge(missing(), true), (true, line.into()));
     }
 
@@ -92,7 +92,7 @@ mod tests {
     fn any_other_error_fails_the_run() {
         assert_eq!(
             judge(anyhow::anyhow!("a leak"), false),
-            (true, "miri     failed: a leak".into())
+            (true, "miri         failed: a leak".into())
         );
     }
 }

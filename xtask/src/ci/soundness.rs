@@ -7,7 +7,7 @@ use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
 use super::toolchain::{Nightly, works};
-use super::{Ci, Outcome, Step};
+use super::{Ci, Outcome, Step, debug_checks};
 
 /// The name of the test target that holds a crate's loom models.
 const LOOM: &str = "loom";
@@ -15,6 +15,7 @@ const LOOM: &str = "loom";
 const COMPILE_FAIL: &str = "compile_fail";
 /// Tests ask for impossible sizes, and expect an error rather than the sanitizer's abort.
 const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
+pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
 
 pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
     let mut models = 0;
@@ -35,9 +36,11 @@ pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
     Ok(Outcome::Passed(Some(format!("models checked: {models}"))))
 }
 
+/// With `debug-checks`, without which the sanitizer sees nothing inside an allocator.
 pub(super) fn address_sanitizer(ci: &Ci) -> Result<Outcome> {
     sanitized_tests(ci, &Nightly::find(&ci.sh)?, Step::Asan)?
-        .env("RUSTFLAGS", "-Zsanitizer=address")
+        .arg(debug_checks::FEATURE)
+        .env("RUSTFLAGS", ASAN_FLAGS)
         .env("ASAN_OPTIONS", format!("{SANITIZER_OPTIONS} detect_stack_use_after_return=1"))
         .run()?;
     Ok(Outcome::Passed(None))
@@ -69,8 +72,8 @@ pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
     Ok(Outcome::Passed(Some(format!("std not instrumented; for that, `{install}`"))))
 }
 
-/// `cargo test` on the libraries' unit and integration tests, if the host has the sanitizer.
-fn sanitized_tests<'a>(ci: &Ci, nightly: &Nightly<'a>, sanitizer: Step) -> Result<Cmd<'a>> {
+/// The host's target, if it has the sanitizer.
+pub(super) fn sanitizer_target(nightly: &Nightly<'_>, sanitizer: Step) -> Result<String> {
     let host = nightly.print("host-tuple")?;
     let runtime = format!("_rt.{}.", sanitizer.name());
     let mut libraries = fs::read_dir(nightly.print("target-libdir")?)?.flatten();
@@ -78,6 +81,12 @@ fn sanitized_tests<'a>(ci: &Ci, nightly: &Nightly<'a>, sanitizer: Step) -> Resul
         libraries.any(|file| file.file_name().to_string_lossy().contains(&runtime)),
         NotRun(format!("Rust ships no runtime for {host}; use Linux or macOS"))
     );
+    Ok(host)
+}
+
+/// `cargo test` on the libraries' unit and integration tests.
+fn sanitized_tests<'a>(ci: &Ci, nightly: &Nightly<'a>, sanitizer: Step) -> Result<Cmd<'a>> {
+    let host = sanitizer_target(nightly, sanitizer)?;
     let tests = ci.workspace.libraries().flat_map(|package| &package.tests);
     let tests = tests.filter(|test| ![LOOM, COMPILE_FAIL].contains(&test.as_str()));
     // Naming the target keeps the flags away from build scripts and procedural macros.

@@ -36,6 +36,13 @@ impl<'a> Buffer<'a> {
     }
 }
 
+/// Makes the loan last until the allocator is dropped, which is when `debug-checks` hands the bytes
+/// back. It is here without the feature too, so that the same programs compile.
+impl Drop for Buffer<'_> {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
 impl Backing for Buffer<'_> {}
 
 impl Sealed for Buffer<'_> {

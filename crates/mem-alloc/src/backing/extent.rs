@@ -119,3 +119,11 @@ impl Extent {
         (address.next_multiple_of(self.span.page().unwrap_or(1)) - base).min(self.len())
     }
 }
+
+/// An allocator declares its backing last, so this runs while the span is still its own.
+#[cfg(feature = "debug-checks")]
+impl Drop for Extent {
+    fn drop(&mut self) {
+        crate::debug_checks::reveal(self.span, 0..self.committed());
+    }
+}

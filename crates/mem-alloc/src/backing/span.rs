@@ -11,6 +11,7 @@ use core::num::NonZeroUsize;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use crate::debug_checks::{self, Record};
 use crate::{align_down, os};
 
 /// A view of a backing's bytes. It owns nothing, and its ranges are offsets from its base.
@@ -99,6 +100,7 @@ impl Span {
     ///
     /// Nothing in `range` is live.
     pub(crate) unsafe fn decommit(self, range: Range<usize>) -> usize {
+        debug_checks::reveal(self, range.clone());
         let Some((start, len)) = self.pages(range, pages_within) else { return 0 };
         // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
         unsafe { os::decommit(start, len) };
@@ -130,7 +132,9 @@ impl Span {
         let step = self.page().unwrap_or(Self::SMALLEST_PAGE);
         let offsets = (0..range.len()).step_by(step).chain(range.len().checked_sub(1));
         // SAFETY: each byte is in `range`, so it is in the backing (1), usable and dead.
-        let touch = || offsets.for_each(|offset| unsafe { start.add(offset).write_volatile(0) });
+        let write =
+            |offset| unsafe { Record::at(start.add(offset)).access(|at| at.write_volatile(0)) };
+        let touch = || offsets.for_each(write);
         match self.pages(range, pages_within) {
             // SAFETY: these are whole pages of the reservation (3).
             Some((first, len)) => unsafe { os::with_huge_pages(first, len, touch) },

@@ -7,8 +7,8 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::BlockPool;
-use crate::Backing;
 use crate::api::{AllocError, Allocator};
+use crate::{Backing, debug_checks};
 
 type Outcome = Result<NonNull<[u8]>, AllocError>;
 
@@ -24,7 +24,10 @@ impl<B: Backing> BlockPool<B> {
             unsafe { self.deallocate(block, old) };
             Ok(resized)
         } else if self.fits(new) {
-            Ok(NonNull::slice_from_raw_parts(self.blocks.whole(block), new.size()))
+            // SAFETY: both sizes fit the block (1), and the caller gives up what it loses.
+            let block =
+                unsafe { debug_checks::resize(self.blocks.whole(block), old.size(), new.size()) };
+            Ok(NonNull::slice_from_raw_parts(block, new.size()))
         } else {
             Err(AllocError)
         }

@@ -17,6 +17,7 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 
 use crate::backing::{Extent, Span};
+use crate::debug_checks::{self, Record, RedZone};
 use crate::{Cause, Stats};
 
 type Link = Option<NonNull<u8>>;
@@ -27,7 +28,9 @@ pub(super) struct Blocks {
     fresh: Cell<usize>,
     /// The highest `fresh` before the last trim.
     earlier_peak: usize,
+    /// From one block to the next, the red zone included.
     stride: usize,
+    red_zone: RedZone,
     extent: Extent,
 }
 
@@ -35,9 +38,15 @@ pub(super) struct Blocks {
 unsafe impl Send for Blocks {}
 
 impl Blocks {
+    /// The red zone for blocks in a backing that is sized to suit.
+    pub(super) fn red_zone(block: Layout) -> RedZone {
+        RedZone::after(stride(block), block.align())
+    }
+
     /// The size of a backing that holds `count` blocks wherever it starts, unless that overflows.
     pub(super) fn backing_bytes(block: Layout, count: usize) -> Option<usize> {
-        stride(block).checked_mul(count)?.checked_add(block.align().saturating_sub(Span::ALIGN))
+        let stride = stride(block) + Self::red_zone(block).bytes();
+        stride.checked_mul(count)?.checked_add(block.align().saturating_sub(Span::ALIGN))
     }
 
     /// As many blocks as fit in `span`, up to `most`.
@@ -45,12 +54,12 @@ impl Blocks {
     /// # Safety
     ///
     /// `span` is for these blocks alone, and its backing outlives them.
-    pub(super) unsafe fn new(span: Span, block: Layout, most: usize) -> Self {
+    pub(super) unsafe fn new(span: Span, block: Layout, red_zone: RedZone, most: usize) -> Self {
         const { assert!(align_of::<Link>() <= Span::ALIGN) };
-        let (span, stride) = (span.aligned_to(block.align()), stride(block));
+        let (span, stride) = (span.aligned_to(block.align()), stride(block) + red_zone.bytes());
         let extent = Extent::new(span.part(0..(span.len() / stride).min(most) * stride));
         let (free, live, fresh) = Default::default();
-        Self { free, live, fresh, earlier_peak: 0, stride, extent }
+        Self { free, live, fresh, earlier_peak: 0, stride, red_zone, extent }
     }
 
     #[inline]
@@ -67,7 +76,7 @@ impl Blocks {
         let block = match self.free.get() {
             Some(block) => {
                 // SAFETY: the block is free and ours, so its first word is a link (2).
-                self.free.set(unsafe { block.cast::<Link>().read() });
+                self.free.set(unsafe { Record::<Link>::at(block.cast()).read() });
                 block
             }
             None => self.take_fresh()?,
@@ -87,6 +96,11 @@ impl Blocks {
             return Err(Cause::BackingRefused);
         }
         self.fresh.set(end);
+        if debug_checks::ENABLED {
+            // The next block too, which an overrun reaches first where there is no red zone.
+            let ahead = end.saturating_add(self.stride).min(self.extent.committed());
+            debug_checks::hide_in(self.extent.span(), start..ahead);
+        }
         // SAFETY: `start` is below the extent's length (1).
         Ok(unsafe { self.extent.base().add(start) })
     }
@@ -98,7 +112,10 @@ impl Blocks {
     pub(super) unsafe fn give_back(&self, block: NonNull<u8>) {
         let block = self.whole(block);
         // SAFETY: the block is ours again, and can hold a link (4).
-        unsafe { block.cast::<Link>().write(self.free.get()) };
+        unsafe {
+            debug_checks::retire(block, self.stride);
+            Record::<Link>::at(block.cast()).write(self.free.get());
+        }
         self.free.set(Some(block));
         self.live.set(self.live.get() - 1);
     }
@@ -112,6 +129,7 @@ impl Blocks {
     /// False if the OS refuses.
     #[must_use]
     pub(super) fn prefault(&mut self, bytes: usize) -> bool {
+        let bytes = self.red_zone.include(bytes, self.stride);
         // SAFETY: no block from `fresh` on is in use (2, 3).
         unsafe { self.extent.prefault(self.fresh.get(), bytes) }
     }
@@ -122,13 +140,17 @@ impl Blocks {
             self.free.set(None);
         }
         // SAFETY: no block from `fresh` on is in use (2, 3), and `take_fresh` checks the commit.
-        unsafe { self.extent.trim(self.fresh.get(), max_bytes) }
+        let trimmed = unsafe { self.extent.trim(self.fresh.get(), max_bytes) };
+        self.red_zone.exclude_trimmed(trimmed, self.extent.committed(), self.stride)
     }
 
     pub(super) fn stats(&self) -> Stats {
         // `fresh` rises only when every block below it is live.
         let peak = self.earlier_peak.max(self.fresh.get());
-        Stats::new(self.live() * self.stride, peak, self.extent.committed(), self.extent.len())
+        let [used, peak, committed, capacity] =
+            [self.live() * self.stride, peak, self.extent.committed(), self.extent.len()]
+                .map(|bytes| self.red_zone.exclude(bytes, self.stride));
+        Stats::new(used, peak, committed, capacity)
     }
 }
 

@@ -13,6 +13,7 @@ use core::ptr::NonNull;
 use blocks::Blocks;
 
 use crate::api::Box;
+use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
 use crate::{AllocError, Backing, Cause, Stats, Virtual};
 
@@ -81,7 +82,7 @@ impl BlockPool {
         let bytes = Blocks::backing_bytes(layout, capacity).unwrap_or(usize::MAX);
         let backing = Virtual::try_new(bytes)
             .map_err(|refusal| AllocError::new(KIND, refusal.cause(), bytes, layout.align()))?;
-        Ok(Self::with_at_most(layout, capacity, backing))
+        Ok(Self::with_at_most(layout, Blocks::red_zone(layout), capacity, backing))
     }
 }
 
@@ -89,12 +90,12 @@ impl<B: Backing> BlockPool<B> {
     /// A pool of as many blocks of `layout` as fit in `backing`.
     #[must_use]
     pub fn with_backing(layout: Layout, backing: B) -> Self {
-        Self::with_at_most(layout, usize::MAX, backing)
+        Self::with_at_most(layout, RedZone::NONE, usize::MAX, backing)
     }
 
-    fn with_at_most(layout: Layout, capacity: usize, backing: B) -> Self {
+    fn with_at_most(layout: Layout, red_zone: RedZone, capacity: usize, backing: B) -> Self {
         // SAFETY: we keep the backing beside the blocks, and make no other use of it (1).
-        let blocks = unsafe { Blocks::new(backing.span(), layout, capacity) };
+        let blocks = unsafe { Blocks::new(backing.span(), layout, red_zone, capacity) };
         Self { blocks, layout, name: "", _backing: backing }
     }
 
@@ -185,7 +186,7 @@ impl<B: Backing> BlockPool<B> {
         if layout.size() == 0 {
             Ok(layout.dangling_ptr())
         } else if self.fits(layout) {
-            self.blocks.take()
+            self.blocks.take().map(|block| debug_checks::hand_out(block, layout.size()))
         } else {
             Err(Cause::DoesNotFit)
         }

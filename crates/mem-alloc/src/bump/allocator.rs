@@ -7,7 +7,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::{Arena, Bump, grains};
-use crate::Cause;
+use crate::{Cause, debug_checks};
 
 #[inline(always)]
 pub(crate) fn allocate(arena: &impl Arena, layout: Layout) -> Result<NonNull<u8>, Cause> {
@@ -55,7 +55,7 @@ pub(crate) unsafe fn grow(
         return unsafe { grow_last_slow(arena, block, old, new) };
     }
     // SAFETY: the caller's promise.
-    unsafe { relocate(arena, block, old.size(), new) }
+    unsafe { relocate(arena, block, old, old.size(), new) }
 }
 
 /// # Safety
@@ -80,7 +80,7 @@ unsafe fn grow_last_slow(
         }
     }
     // SAFETY: the caller's promise.
-    unsafe { relocate(arena, block, old.size(), new) }
+    unsafe { relocate(arena, block, old, old.size(), new) }
 }
 
 /// # Safety
@@ -95,28 +95,46 @@ pub(crate) unsafe fn shrink(
 ) -> Result<NonNull<u8>, Cause> {
     if !is_aligned(block, new) {
         // SAFETY: the block has at least `new.size()` bytes.
-        return unsafe { relocate(arena, block, new.size(), new) };
+        return unsafe { relocate(arena, block, old, new.size(), new) };
     }
     // SAFETY: the caller gives up the bytes from `new.size()` on.
-    unsafe { arena.cursor().cut(block, old.size(), new.size()) };
+    unsafe { cut(arena, block, old.size(), new.size()) };
     Ok(block)
+}
+
+/// # Safety
+///
+/// As for [`Bump::cut`].
+#[inline(always)]
+pub(crate) unsafe fn cut(arena: &impl Arena, block: NonNull<u8>, size: usize, new_size: usize) {
+    let cursor = arena.cursor();
+    // SAFETY: the caller's promise.
+    unsafe {
+        if debug_checks::ENABLED {
+            debug_checks::resize(cursor.whole(block), size, new_size);
+        }
+        cursor.cut(block, size, new_size);
+    }
 }
 
 /// Copies `kept` bytes to a new block. The old one is not the last after that, so it is left.
 ///
 /// # Safety
 ///
-/// `block` is live and has `kept` bytes, which is at most `new.size()`.
+/// `block` is live with the layout `old`, and `kept` is at most either size.
 #[inline(always)]
 unsafe fn relocate(
     arena: &impl Arena,
     block: NonNull<u8>,
+    old: Layout,
     kept: usize,
     new: Layout,
 ) -> Result<NonNull<u8>, Cause> {
     let moved = allocate(arena, new)?;
     // SAFETY: both blocks have `kept` bytes, and two live blocks never overlap.
     unsafe { moved.copy_from_nonoverlapping(block, kept) };
+    // SAFETY: the caller gives up the old block.
+    unsafe { debug_checks::retire(arena.cursor().whole(block), old.size()) };
     Ok(moved)
 }
 
@@ -128,7 +146,7 @@ macro_rules! impl_allocator {
             use core::ptr::NonNull;
 
             use $crate::api::{AllocError, Allocator};
-            use $crate::bump::{Arena, Bump, allocator};
+            use $crate::bump::allocator;
 
             #[inline(always)]
             fn sized(
@@ -153,7 +171,7 @@ macro_rules! impl_allocator {
                 #[inline(always)]
                 unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
                     // SAFETY: the caller gives up the whole block.
-                    unsafe { self.arena().cursor().cut(block, layout.size(), 0) }
+                    unsafe { allocator::cut(self.arena(), block, layout.size(), 0) }
                 }
 
                 #[inline]

@@ -17,6 +17,7 @@ use core::ptr::NonNull;
 
 use super::{Bump, GRAIN, grains};
 use crate::backing::Span;
+use crate::debug_checks::{self, hand_out};
 
 #[derive(Debug)]
 pub(crate) struct Cursor {
@@ -120,7 +121,8 @@ impl Bump for Cursor {
         // A layout spans about half of the address space at most, so only a high top can wrap.
         let wrapped = !Span::ALWAYS_LOW && end < top;
         // SAFETY: the block ends within the limit, at a multiple of a grain.
-        (end <= self.limit() && !wrapped).then(|| unsafe { self.take(start, end) })
+        (end <= self.limit() && !wrapped)
+            .then(|| hand_out(unsafe { self.take(start, end) }, layout.size()))
     }
 
     #[inline(always)]
@@ -131,13 +133,19 @@ impl Bump for Cursor {
         // The span's headroom rules out overflow.
         let (start, end) = (self.top(), self.top() + grains(size_of::<T>()));
         // SAFETY: the block ends within the limit, at a multiple of a grain.
-        (end <= self.limit()).then(|| unsafe { self.take(start, end) })
+        (end <= self.limit()).then(|| hand_out(unsafe { self.take(start, end) }, size_of::<T>()))
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
         let end = Self::end_of(self.top(), layout).filter(|&end| end <= self.limit())?;
         // SAFETY: the block ends within the limit, and that end is rounded up.
-        Some(unsafe { self.take(end - layout.size(), end.next_multiple_of(GRAIN)) })
+        let block = unsafe { self.take(end - layout.size(), end.next_multiple_of(GRAIN)) };
+        Some(hand_out(block, layout.size()))
+    }
+
+    #[inline(always)]
+    fn whole(&self, block: NonNull<u8>) -> NonNull<u8> {
+        NonNull::new(self.top.get()).map_or(block, |top| top.with_addr(block.addr()))
     }
 
     #[inline(always)]
@@ -146,11 +154,18 @@ impl Bump for Cursor {
     }
 
     #[inline(always)]
-    unsafe fn grow_last(&self, block: NonNull<u8>, _: usize, new: Layout) -> Option<NonNull<u8>> {
+    unsafe fn grow_last(
+        &self,
+        block: NonNull<u8>,
+        size: usize,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
         let start = block.addr().get();
         let fits = start.checked_add(new.size()).is_some_and(|end| end <= self.limit());
         // SAFETY: the block and the room after it are one range, and its end is rounded up.
-        fits.then(|| unsafe { self.take(start, start + grains(new.size())) })
+        fits.then(|| unsafe {
+            debug_checks::resize(self.take(start, start + grains(new.size())), size, new.size())
+        })
     }
 
     #[inline(always)]

@@ -18,6 +18,7 @@ use core::ptr::NonNull;
 use super::{Bump, GRAIN, grains};
 use crate::align_down;
 use crate::backing::Span;
+use crate::debug_checks::{self, hand_out};
 
 #[derive(Debug)]
 pub(crate) struct DownCursor {
@@ -105,7 +106,7 @@ impl Bump for DownCursor {
         // SAFETY: invariant 2; `start_of` goes down from there, by whole grains.
         unsafe {
             assert_unchecked(edge.is_multiple_of(GRAIN));
-            self.take(Self::start_of(edge, layout)?)
+            self.take(Self::start_of(edge, layout)?).map(|block| hand_out(block, layout.size()))
         }
     }
 
@@ -123,11 +124,16 @@ impl Bump for DownCursor {
         let block = self.edge.get().wrapping_sub(size);
         self.edge.set(block);
         // SAFETY: the block is at or above the limit, which is not 0 (2).
-        Some(unsafe { NonNull::new_unchecked(block) })
+        Some(hand_out(unsafe { NonNull::new_unchecked(block) }, size_of::<T>()))
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.bump(layout)
+    }
+
+    #[inline(always)]
+    fn whole(&self, block: NonNull<u8>) -> NonNull<u8> {
+        NonNull::new(self.edge.get()).map_or(block, |edge| edge.with_addr(block.addr()))
     }
 
     #[inline(always)]
@@ -149,8 +155,9 @@ impl Bump for DownCursor {
         // old one starts at the edge, and both lie in the span (1).
         unsafe {
             let grown = self.take(Self::start_of(old.addr() + grains(size), new)?)?;
-            grown.as_ptr().copy_from(old, size);
-            Some(grown)
+            let slide = old.addr() - grown.addr().get();
+            hand_out(grown, slide).as_ptr().copy_from(old, size);
+            Some(debug_checks::resize(grown, slide + size, new.size()))
         }
     }
 

@@ -46,6 +46,9 @@ pub(crate) trait Bump {
     /// Whether nothing lies between this block and the cursor.
     fn is_last(&self, block: NonNull<u8>, size: usize) -> bool;
 
+    /// A pointer that a user hands back may cover only part of its block. This covers the span.
+    fn whole(&self, block: NonNull<u8>) -> NonNull<u8>;
+
     /// Grows the last block into the room, if that is enough. The result has the provenance of
     /// the whole span, which a pointer from a user may lack.
     ///

@@ -112,7 +112,9 @@ impl<'a, A: Arena, T> Filling<'a, A, T> {
     fn cut(&self) {
         let size = size_of::<T>();
         // SAFETY: the block is ours and is dead after its first `len` values (2).
-        unsafe { self.arena.cursor().cut(self.start.cast(), self.capacity * size, self.len * size) }
+        unsafe {
+            allocator::cut(self.arena, self.start.cast(), self.capacity * size, self.len * size);
+        }
     }
 
     #[inline(always)]

@@ -31,6 +31,13 @@ impl RedZone {
         if let [bytes] = self.0[..] { bytes } else { 0 }
     }
 
+    /// The layout of `block` followed by this gap, which was made for it.
+    #[inline(always)]
+    pub(crate) fn pad(self, block: Layout) -> Layout {
+        Layout::from_size_align(block.size() + self.bytes(), block.align())
+            .expect("`after` checked this layout")
+    }
+
     /// How many of the first `bytes` of a pool are in blocks, if one starts every `stride`.
     #[inline(always)]
     pub(crate) fn exclude(self, bytes: usize, stride: usize) -> usize {
@@ -38,6 +45,12 @@ impl RedZone {
             0 => bytes,
             gap => bytes / stride * (stride - gap) + (bytes % stride).min(stride - gap),
         }
+    }
+
+    /// By how much [`exclude`](Self::exclude) falls when `trimmed` bytes go and `kept` stay.
+    #[inline(always)]
+    pub(crate) fn exclude_trimmed(self, trimmed: usize, kept: usize, stride: usize) -> usize {
+        self.exclude(kept + trimmed, stride) - self.exclude(kept, stride)
     }
 
     /// How long a pool is that has `bytes` in blocks, if one starts every `stride`. It saturates.

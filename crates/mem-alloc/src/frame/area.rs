@@ -16,7 +16,7 @@ use core::alloc::Layout;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
 use crate::sync::{AtomicUsize, Ordering};
-use crate::{AllocError, Cause};
+use crate::{AllocError, Cause, debug_checks};
 
 /// A chunk takes no more than this share of what is left, so no cursor starves the others.
 const CHUNK_SHARE: usize = 16;
@@ -92,6 +92,7 @@ impl Area {
                     // SAFETY: the exchange made `claimed..end` ours (1), and it follows the
                     // cursor's own room or starts at a grain (2), or is empty.
                     unsafe { cursor.move_to(top.next_multiple_of(Span::ALIGN), base + end) };
+                    debug_checks::hide_in(self.extent.span(), claimed..end);
                     return Ok(());
                 }
                 Err(now) => claimed = now,
@@ -142,6 +143,10 @@ impl Area {
     /// Frees every chunk.
     #[inline]
     pub(super) fn clear(&mut self) {
+        if debug_checks::ENABLED {
+            // SAFETY: the chunks are committed (1), and `&mut self` ends every use of them.
+            unsafe { debug_checks::retire_in(self.extent.span(), 0..self.claimed()) };
+        }
         self.claimed.store(0, Ordering::Relaxed);
     }
 }

@@ -10,12 +10,36 @@
 //! 1. The columns do not overlap, and each is aligned and has room for `capacity` slots.
 
 use core::alloc::Layout;
+use core::ptr::NonNull;
 
 use crate::backing::{Extent, Span};
+use crate::debug_checks::RedZone;
 
 /// The slots in one word of the bitmap.
 pub(super) const WORD_BITS: usize = u64::BITS as usize;
 const COLUMNS: usize = 5;
+
+/// The column of values, as an array of `T` that may have a red zone after each.
+pub(super) struct ValueArray<T>(pub(super) NonNull<T>, pub(super) RedZone);
+
+impl<T> Clone for ValueArray<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for ValueArray<T> {}
+
+impl<T> ValueArray<T> {
+    /// # Safety
+    ///
+    /// The column has this slot.
+    #[inline(always)]
+    pub(super) unsafe fn add(self, index: usize) -> NonNull<T> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.add(index).byte_add(index * self.1.bytes()) }
+    }
+}
 
 pub(super) struct Columns {
     pub(super) values: Extent,
@@ -23,6 +47,7 @@ pub(super) struct Columns {
     pub(super) parked: Extent,
     pub(super) generations: Extent,
     pub(super) free: Extent,
+    /// Of one value with its red zone.
     pub(super) value: Layout,
     pub(super) capacity: usize,
     whole: Span,

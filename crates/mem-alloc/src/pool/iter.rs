@@ -7,12 +7,12 @@
 use core::fmt;
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
-use core::ptr::NonNull;
 
+use super::columns::ValueArray;
 use super::cursor::Cursor;
 use super::key::RawKey;
 use super::{Key, Pool};
-use crate::{Backing, Virtual};
+use crate::{Backing, Virtual, debug_checks};
 
 impl<T, B: Backing> Pool<T, B> {
     /// The keys and values, in the order of their slots. Holes are skipped 64 at a time.
@@ -55,6 +55,7 @@ impl<T, B: Backing> Pool<T, B> {
                 if !keep(Key::new(key), values.add(key.index()).as_mut()) {
                     self.slots.release(key);
                     values.add(key.index()).drop_in_place();
+                    debug_checks::retire(values.add(key.index()).cast(), size_of::<T>());
                 }
             });
         }
@@ -68,14 +69,14 @@ impl<T, B: Backing> Pool<T, B> {
 
     #[inline]
     fn walk(&self) -> Walk<T> {
-        Walk { cursor: self.slots.cursor(), values: self.slots.values().cast() }
+        Walk { cursor: self.slots.cursor(), values: self.slots.values() }
     }
 }
 
 /// What the borrowing iterators share. Their marker says what may be done with the values.
 struct Walk<T> {
     cursor: Cursor,
-    values: NonNull<T>,
+    values: ValueArray<T>,
 }
 
 // SAFETY: a walk is always beside a marker of `&T` or `&mut T`, which sets the real bounds.
@@ -113,7 +114,7 @@ macro_rules! borrowing_iterator {
             ///
             /// The arguments are from this iterator's walk, and no key is passed twice.
             #[inline]
-            unsafe fn item(values: NonNull<T>, key: RawKey) -> $item {
+            unsafe fn item(values: ValueArray<T>, key: RawKey) -> $item {
                 // SAFETY: the slot is live and borrowed for `'a` (1), and is lent once (2).
                 unsafe {
                     let ($key, $value) = (Key::<T>::new(key), values.add(key.index()));

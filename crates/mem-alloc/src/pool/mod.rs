@@ -23,6 +23,7 @@ use key::RawKey;
 pub use key::{DisjointError, Key};
 use slots::{KIND, Slots};
 
+use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
 use crate::{AllocError, Backing, Cause, Stats, Virtual};
 
@@ -81,10 +82,11 @@ impl<T> Pool<T> {
     pub fn try_with_capacity(capacity: usize) -> Result<Self, AllocError> {
         let size = capacity.saturating_mul(size_of::<T>());
         let error = |cause| AllocError::new(KIND, cause, size, align_of::<T>());
-        let bytes = Columns::backing_bytes(Layout::new::<T>(), capacity)
+        let red_zone = RedZone::after(size_of::<T>(), align_of::<T>());
+        let bytes = Columns::backing_bytes(red_zone.pad(Layout::new::<T>()), capacity)
             .ok_or_else(|| error(Cause::SizeOverflow))?;
         let backing = Virtual::try_new(bytes).map_err(|refusal| error(refusal.cause()))?;
-        Ok(Self::with_at_most(capacity, backing))
+        Ok(Self::with_at_most(capacity, red_zone, backing))
     }
 }
 
@@ -92,12 +94,13 @@ impl<T, B: Backing> Pool<T, B> {
     /// A pool for as many values as fit in `backing`.
     #[must_use]
     pub fn with_backing(backing: B) -> Self {
-        Self::with_at_most(usize::MAX, backing)
+        Self::with_at_most(usize::MAX, RedZone::NONE, backing)
     }
 
-    fn with_at_most(capacity: usize, backing: B) -> Self {
+    fn with_at_most(capacity: usize, red_zone: RedZone, backing: B) -> Self {
+        let value = red_zone.pad(Layout::new::<T>());
         // SAFETY: we keep the backing beside the slots, and make no other use of it (2).
-        let slots = unsafe { Slots::new(backing.span(), Layout::new::<T>(), capacity) };
+        let slots = unsafe { Slots::new(backing.span(), value, red_zone, capacity) };
         Self { slots, values: PhantomData, _backing: backing }
     }
 
@@ -181,20 +184,24 @@ impl<T, B: Backing> Pool<T, B> {
     /// `key` is live, and its slot has no value yet.
     #[inline]
     unsafe fn fill(&mut self, key: RawKey, make: impl FnOnce(Key<T>) -> T) -> Key<T> {
-        struct ReleaseOnPanic<'a>(&'a mut Slots, RawKey);
+        struct ReleaseOnPanic<'a, T>(&'a mut Slots, RawKey, NonNull<T>);
 
-        impl Drop for ReleaseOnPanic<'_> {
+        impl<T> Drop for ReleaseOnPanic<'_, T> {
             #[inline]
             fn drop(&mut self) {
                 // SAFETY: the key is live, and releasing its empty slot restores invariant 1.
-                unsafe { self.0.release(self.1) }
+                unsafe {
+                    self.0.release(self.1);
+                    debug_checks::retire(self.2.cast(), size_of::<T>());
+                }
             }
         }
 
         // SAFETY: the key is live, so its slot is usable; the write restores invariant 1.
         unsafe {
             let slot = self.slot(key);
-            let guard = ReleaseOnPanic(&mut self.slots, key);
+            let guard = ReleaseOnPanic(&mut self.slots, key, slot);
+            debug_checks::hand_out(slot.cast(), size_of::<T>());
             slot.write(make(Key::new(key)));
             mem::forget(guard);
         }
@@ -208,14 +215,16 @@ impl<T, B: Backing> Pool<T, B> {
         // SAFETY: the key is live, and releasing it passes the value to us (1).
         unsafe {
             self.slots.release(key.raw);
-            Some(slot.read())
+            let value = slot.read();
+            debug_checks::retire(slot.cast(), size_of::<T>());
+            Some(value)
         }
     }
 
     /// Drops every value, one by one; O(1) if `T` needs no dropping. All keys become stale.
     /// If a destructor panics, the values not yet reached stay in the pool.
     pub fn clear(&mut self) {
-        if mem::needs_drop::<T>() && !self.is_empty() {
+        if (mem::needs_drop::<T>() || debug_checks::ENABLED) && !self.is_empty() {
             self.retain(|_, _| false);
         }
         self.slots.reset();
@@ -292,7 +301,7 @@ impl<T, B: Backing> Pool<T, B> {
     #[inline]
     unsafe fn slot(&self, key: RawKey) -> NonNull<T> {
         // SAFETY: a live slot is in the column of values, which is an array of `T` (2).
-        unsafe { self.slots.values().cast().add(key.index()) }
+        unsafe { self.slots.values().add(key.index()) }
     }
 }
 

@@ -13,10 +13,11 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::ops::Range;
 
 use crate::backing::{Extent, Span};
 use crate::bump::{Cursor, DownCursor};
-use crate::{AllocError, Cause, Stats, align_down};
+use crate::{AllocError, Cause, Stats, align_down, debug_checks};
 
 #[derive(Debug)]
 pub(super) struct RawStack {
@@ -82,6 +83,18 @@ impl RawStack {
         self.closest.set(self.closest.get().max(now));
     }
 
+    /// Tells the debug checks that a rewind frees these addresses.
+    ///
+    /// # Safety
+    ///
+    /// They are among one cursor's blocks, and are dead.
+    #[inline(always)]
+    pub(super) unsafe fn retire(&self, addresses: Range<usize>) {
+        let offsets = addresses.start - self.base()..addresses.end - self.base();
+        // SAFETY: the caller's promise, and blocks are committed (1).
+        unsafe { debug_checks::retire_in(self.extent.span(), offsets) }
+    }
+
     pub(super) fn make_room_below(&self, layout: Layout) -> Result<(), Cause> {
         let end = Cursor::end_of(self.up.top(), layout).ok_or(Cause::Full)? - self.base();
         if end > self.gap_end() {
@@ -113,6 +126,11 @@ impl RawStack {
         unsafe {
             self.up.set_limit(self.base() + border.min(self.extent.committed()));
             self.down.set_limit(self.base() + border.max(self.top_committed.get()));
+        }
+        if debug_checks::ENABLED {
+            let span = self.extent.span();
+            debug_checks::hide_in(span, self.gap_start()..self.up.limit() - self.base());
+            debug_checks::hide_in(span, self.down.limit() - self.base()..self.gap_end());
         }
     }
 
@@ -199,5 +217,13 @@ impl RawStack {
 
         self.share_gap(start, end);
         below + (kept - committed)
+    }
+}
+
+/// The extent does the same for the bottom.
+#[cfg(feature = "debug-checks")]
+impl Drop for RawStack {
+    fn drop(&mut self) {
+        debug_checks::reveal(self.extent.span(), self.top_committed.get()..self.capacity());
     }
 }

@@ -86,8 +86,10 @@ impl<S: Side> RawEnd<S> {
         // SAFETY: all up to the cursor is this end's, and the rest is the caller's promise.
         unsafe {
             if S::IS_TOP {
+                stack.retire(stack.down.edge()..stack.roof() - depth);
                 stack.down.raise_to(stack.roof() - depth);
             } else {
+                stack.retire(stack.base() + depth..stack.up.top());
                 stack.up.lower_to(stack.base() + depth);
             }
         }
@@ -121,6 +123,11 @@ impl<S: Side> Bump for RawEnd<S> {
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
         on_cursor!(self, |cursor| cursor.bump_exact(layout))
+    }
+
+    #[inline(always)]
+    fn whole(&self, block: NonNull<u8>) -> NonNull<u8> {
+        on_cursor!(self, |cursor| cursor.whole(block))
     }
 
     #[inline(always)]

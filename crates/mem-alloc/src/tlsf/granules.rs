@@ -4,6 +4,8 @@
 use core::hint::select_unpredictable;
 use core::ptr::NonNull;
 
+use crate::debug_checks::Record;
+
 /// The unit of positions and sizes, and the alignment that costs nothing.
 pub(super) const GRANULE: usize = 16;
 /// The end of a list.
@@ -45,18 +47,18 @@ impl Granules {
     ///
     /// The granule is in the span.
     #[inline(always)]
-    pub(super) unsafe fn word(self, granule: u32, word: Word) -> NonNull<u32> {
+    pub(super) unsafe fn word(self, granule: u32, word: Word) -> Record<u32> {
         // SAFETY: every word lies within its granule.
-        unsafe { self.at(granule).cast::<u32>().add(word as usize) }
+        Record::at(unsafe { self.at(granule).cast::<u32>().add(word as usize) })
     }
 
     /// # Safety
     ///
     /// The boundary is above granule 0, and no higher than the span's end.
     #[inline(always)]
-    pub(super) unsafe fn tag(self, boundary: u32) -> NonNull<Tag> {
+    pub(super) unsafe fn tag(self, boundary: u32) -> Record<Tag> {
         // SAFETY: granule 0 lies below every boundary (1).
-        unsafe { self.at(boundary).sub(1).cast() }
+        Record::at(unsafe { self.at(boundary).sub(1).cast() })
     }
 
     /// Starts to fetch the bytes on both sides of a boundary, where stable Rust can ask for that.

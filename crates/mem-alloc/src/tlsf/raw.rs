@@ -22,7 +22,7 @@ use super::granules::{GRANULE, Granules};
 use super::holes::Holes;
 use super::recent::Recent;
 use crate::backing::{Extent, Span};
-use crate::{Cause, Stats};
+use crate::{Cause, Stats, debug_checks};
 
 /// The first granule that a block can have.
 pub(super) const FIRST: u32 = 1;
@@ -91,7 +91,7 @@ impl RawTlsf {
         };
         self.count(size);
         // SAFETY: the block lies below `top`, so in the span (6).
-        Some(unsafe { self.holes.granules.at(start) })
+        Some(debug_checks::hand_out(unsafe { self.holes.granules.at(start) }, layout.size()))
     }
 
     /// # Safety
@@ -100,6 +100,8 @@ impl RawTlsf {
     #[inline(always)]
     pub(crate) unsafe fn deallocate(&mut self, block: NonNull<u8>, bytes: usize) {
         let (start, size) = (self.position(block), granules_for(bytes) as u32);
+        // SAFETY: the block is now ours, and lies in the span (6).
+        unsafe { debug_checks::retire(self.holes.granules.at(start), bytes) };
         self.used -= size;
         if self.used == 0 {
             return self.reset();
@@ -134,6 +136,11 @@ impl RawTlsf {
         let end = start + old;
         // SAFETY: `end` is a boundary (5, 7). What is cut off is ours, and has a block below it.
         unsafe {
+            // A shrink is told before a hole's record is written there, a growth once it succeeds.
+            let kept = old_bytes.min(new_bytes);
+            if debug_checks::ENABLED {
+                debug_checks::resize(self.holes.granules.at(start), old_bytes, kept);
+            }
             if new < old {
                 self.used -= old - new;
                 self.release(start + new, old - new);
@@ -141,7 +148,7 @@ impl RawTlsf {
                 self.take_above(end, new - old)?;
                 self.count(new - old);
             }
-            Some(self.holes.granules.at(start))
+            Some(debug_checks::resize(self.holes.granules.at(start), kept, new_bytes))
         }
     }
 

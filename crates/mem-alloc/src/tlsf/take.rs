@@ -5,6 +5,7 @@ use super::granules::{GRANULE, Tag};
 use super::holes::Hole;
 use super::raw::{RawTlsf, bytes_in};
 use super::recent::Recent;
+use crate::debug_checks;
 
 impl RawTlsf {
     #[inline(never)]
@@ -132,6 +133,7 @@ impl RawTlsf {
             return None;
         }
         self.ready = (self.extent.committed() / GRANULE) as u32;
+        debug_checks::hide_in(self.extent.span(), bytes_in(self.top)..bytes_in(self.ready));
         // SAFETY: the old top is below the new, so committed, and no hole touches it (5).
         unsafe { self.holes.granules.tag(self.top).write(Tag::Neither) };
         Some(())

@@ -26,16 +26,18 @@ mod pages;
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::columns::{Columns, WORD_BITS};
+use super::columns::{Columns, ValueArray, WORD_BITS};
 use super::cursor::Cursor;
 use super::key::RawKey;
 use crate::backing::Span;
+use crate::debug_checks::{self, RedZone};
 use crate::{AllocError, Cause, Stats, unique};
 
 pub(super) const KIND: &str = "pool";
 
 pub(super) struct Slots {
     columns: Columns,
+    red_zone: RedZone,
     /// The key that the spare will have next.
     spare: Option<RawKey>,
     fresh: usize,
@@ -52,12 +54,12 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    /// Up to `most` slots for values of one layout.
+    /// Up to `most` slots for values of one layout, which includes `red_zone`.
     ///
     /// # Safety
     ///
     /// `span` is for these slots alone, and its backing outlives them.
-    pub(super) unsafe fn new(span: Span, value: Layout, most: usize) -> Self {
+    pub(super) unsafe fn new(span: Span, value: Layout, red_zone: RedZone, most: usize) -> Self {
         // Multiples of the golden ratio stay as far from each other as a sequence can.
         const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
         let origin = (unique::next().wrapping_mul(GOLDEN) >> u32::BITS) as u32 & !1;
@@ -65,6 +67,7 @@ impl Slots {
         Self {
             ready: columns.committed(),
             columns,
+            red_zone,
             spare: None,
             fresh: 0,
             free_len: 0,
@@ -90,8 +93,8 @@ impl Slots {
 
     /// The start of the values. It is aligned if there is any slot.
     #[inline]
-    pub(super) fn values(&self) -> NonNull<u8> {
-        self.columns.values.base()
+    pub(super) fn values<T>(&self) -> ValueArray<T> {
+        ValueArray(self.columns.values.base().cast(), self.red_zone)
     }
 
     #[inline]
@@ -194,6 +197,10 @@ impl Slots {
             let is_new = index == self.seen;
             self.seen += usize::from(is_new);
             self.fresh += 1;
+            // The next slot too, which an overrun reaches first where there is no red zone.
+            let Columns { values, value, .. } = &self.columns;
+            let ahead = self.ready.min(index.saturating_add(2));
+            debug_checks::hide_in(values.span(), index * value.size()..ahead * value.size());
             // SAFETY: the slot is committed (1) and, unless new, has a generation (2). That is
             // made even, and words are cleared as their first slot comes below `fresh` (3, 5).
             unsafe {
@@ -232,7 +239,10 @@ impl Slots {
     pub(super) fn stats(&self) -> Stats {
         let Columns { values, value, .. } = &self.columns;
         let (used, peak) = (self.len() * value.size(), self.peak * value.size());
-        Stats::new(used, peak, values.committed() - self.discarded, values.len())
+        let [used, peak, committed, capacity] =
+            [used, peak, values.committed() - self.discarded, values.len()]
+                .map(|bytes| self.red_zone.exclude(bytes, value.size()));
+        Stats::new(used, peak, committed, capacity)
     }
 
     /// The error for a request of so many `slots`.
@@ -241,7 +251,8 @@ impl Slots {
     pub(super) fn error(&self, cause: Cause, slots: usize) -> AllocError {
         let Columns { value, capacity, .. } = self.columns;
         let left = capacity - self.len() - self.retired;
-        let [asked, left, capacity] = [slots, left, capacity].map(|slots| slots * value.size());
+        let size = value.size() - self.red_zone.bytes();
+        let [asked, left, capacity] = [slots, left, capacity].map(|slots| slots * size);
         AllocError::new(KIND, cause, asked, value.align()).in_allocator(self.name, left, capacity)
     }
 

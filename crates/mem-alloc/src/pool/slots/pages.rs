@@ -15,6 +15,7 @@ const LEAST_COST_OF_A_SLOT: usize = 64;
 impl Slots {
     pub(in crate::pool) fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         let Columns { value, capacity, .. } = self.columns;
+        let bytes = self.red_zone.include(bytes, value.size());
         let slots = bytes.div_ceil(value.size().max(1)).min(capacity);
         while self.parked != 0 {
             let pages = self.unpark();
@@ -42,7 +43,9 @@ impl Slots {
         // SAFETY: no slot from `fresh` on is live, and the next line restores invariant 1.
         let above = unsafe { self.columns.values.trim(self.fresh * size, max_bytes) };
         self.ready = self.columns.committed();
-        above + self.park(max_bytes - above)
+        let trimmed = above + self.park(max_bytes - above);
+        let kept = self.columns.values.committed() - self.discarded;
+        self.red_zone.exclude_trimmed(trimmed, kept, size)
     }
 
     /// Parks about `max_bytes` of slots, discards no more than that, and says how much.
