@@ -1,6 +1,7 @@
 //! Plays a short game of the demo.
 //!
 //! Heap calls are counted for the whole process, so no other test may run beside this one.
+//! It cannot pass under ThreadSanitizer, for which rayon's queues are built to call the heap.
 
 #[path = "../examples/demo/game/mod.rs"]
 #[allow(dead_code, reason = "the full-size game is not played")]
@@ -14,7 +15,7 @@ use game::Settings;
 
 #[test]
 #[cfg_attr(miri, ignore = "too slow")]
-fn keel_plays_the_twins_game_in_order_with_no_heap_call() {
+fn keel_plays_the_twins_game_in_order_with_no_heap_call_on_rayon() {
     let settings = Settings { emitters: 6, frames_per_level: 20 };
     // Long enough that jobs sent from outside the thread pool would call the heap.
     let mut outcome = race::run(settings, 140).unwrap();

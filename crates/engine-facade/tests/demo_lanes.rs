@@ -6,7 +6,7 @@ mod lanes;
 
 #[test]
 #[cfg_attr(miri, ignore = "rayon's global threads outlive the test")]
-fn what_workers_made_is_read_in_that_frame_and_the_next_only() {
+fn what_threads_and_rayon_made_is_read_in_that_frame_and_the_next_only() {
     let mut out = Vec::new();
     lanes::run(&mut out).unwrap();
     let expected = "\
