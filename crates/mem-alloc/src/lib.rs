@@ -20,6 +20,8 @@ pub mod pool;
 mod stack;
 mod stats;
 mod sync;
+#[cfg(target_has_atomic = "64")]
+mod sync_pool;
 mod tlsf;
 mod unique;
 
@@ -35,4 +37,6 @@ pub use stack::{Bottom, DoubleStack, End, Marker, MarkerError, Scope, Side, Stac
 #[cfg(feature = "std")]
 pub use stack::{Scratch, scratch, trim_scratch, try_scratch};
 pub use stats::Stats;
+#[cfg(target_has_atomic = "64")]
+pub use sync_pool::SyncPool;
 pub use tlsf::Tlsf;

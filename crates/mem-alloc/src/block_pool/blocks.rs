@@ -155,6 +155,6 @@ impl Blocks {
 }
 
 /// Cannot wrap: a layout's size, rounded up to its alignment, is at most `isize::MAX`.
-fn stride(block: Layout) -> usize {
+pub(crate) fn stride(block: Layout) -> usize {
     block.size().max(size_of::<Link>()).next_multiple_of(block.align().max(align_of::<Link>()))
 }

@@ -1,0 +1,249 @@
+//! Equal blocks that threads share. Blocks are numbered from 1.
+//!
+//! ```text
+//! 0                fresh              capacity
+//! | used and freed | never handed out | ledger |
+//! ```
+//!
+//! Invariants:
+//! 1. The blocks `1..=fresh` and their part of the ledger are committed. Each block is on a list or
+//!    has one owner.
+//! 2. `fresh` falls only through `&mut self`.
+//! 3. Every block is aligned for, and can hold, the layout given.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::ledger::Ledger;
+use super::lists::Lists;
+use crate::backing::{Extent, Span};
+use crate::block_pool::stride;
+use crate::debug_checks::{self, RedZone};
+use crate::sync::{AtomicUsize, Ordering};
+use crate::{Cause, Stats};
+
+pub(super) struct Blocks {
+    lists: Lists,
+    fresh: AtomicUsize,
+    /// The highest `fresh` before the last trim.
+    earlier_peak: usize,
+    capacity: usize,
+    /// From one block to the next, the red zone included.
+    stride: usize,
+    red_zone: RedZone,
+    by_stride: ExactDivisor,
+    extent: Extent,
+}
+
+impl Blocks {
+    const MOST: usize = u32::MAX as usize;
+
+    /// The red zone for blocks in a backing that is sized to suit.
+    pub(super) fn red_zone(block: Layout) -> RedZone {
+        RedZone::after(Self::stride(block), block.align())
+    }
+
+    /// The size of a backing that holds `count` blocks wherever it starts, unless that overflows.
+    pub(super) fn backing_bytes(block: Layout, count: usize) -> Option<usize> {
+        u32::try_from(count).ok()?;
+        let stride = Self::stride(block) + Self::red_zone(block).bytes();
+        let bytes = stride.checked_mul(count)?.checked_add(Ledger::bytes(count)?)?;
+        bytes.checked_add(block.align().saturating_sub(Span::ALIGN))
+    }
+
+    /// As many blocks as fit in `span` with their ledger, up to `most`.
+    ///
+    /// # Safety
+    ///
+    /// `span` is for these blocks alone, and its backing outlives them.
+    pub(super) unsafe fn new(span: Span, block: Layout, red_zone: RedZone, most: usize) -> Self {
+        let (span, stride) =
+            (span.aligned_to(block.align()), Self::stride(block) + red_zone.bytes());
+        let capacity = Ledger::capacity_in(span.len(), stride).min(most).min(Self::MOST);
+        let end = capacity * stride;
+        // SAFETY: the caller's promise, and the blocks stop at `end`.
+        let ledger = unsafe { Ledger::new(span.part(end..span.len()), capacity) };
+        Self {
+            lists: Lists::new(ledger, capacity as u32),
+            fresh: AtomicUsize::new(0),
+            earlier_peak: 0,
+            capacity,
+            stride,
+            red_zone,
+            by_stride: ExactDivisor::new(stride),
+            extent: Extent::new(span.part(0..end)),
+        }
+    }
+
+    /// The rounding aligns the ledger, where pointers are narrower than its links.
+    fn stride(block: Layout) -> usize {
+        stride(block).next_multiple_of(Span::ALIGN)
+    }
+
+    pub(super) fn live(&self) -> usize {
+        self.fresh.load(Ordering::Relaxed).saturating_sub(self.lists.len())
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    pub(super) fn take(&self) -> Result<NonNull<u8>, Cause> {
+        let block = match self.lists.pop_nearby() {
+            Some(block) => block,
+            None => self.search()?,
+        };
+        // SAFETY: the block is one of `1..=fresh`, so it is in the extent (1).
+        Ok(unsafe { self.extent.base().add((block as usize - 1) * self.stride) })
+    }
+
+    /// Goes round again only if another thread freed a block meanwhile, so it is lock-free.
+    #[cold]
+    fn search(&self) -> Result<u32, Cause> {
+        loop {
+            let seen = match self.lists.pop_anywhere() {
+                Ok(block) => return Ok(block),
+                Err(seen) => seen,
+            };
+            let fresh = self.take_fresh();
+            if fresh.is_ok() || self.lists.stayed_empty(seen) {
+                return fresh;
+            }
+        }
+    }
+
+    fn take_fresh(&self) -> Result<u32, Cause> {
+        let ledger = self.lists.ledger();
+        loop {
+            // Acquire, and Release below: a thread that finds the last block gone must also see
+            // the frees that came before it went, or it could refuse while a block is free.
+            let fresh = self.fresh.load(Ordering::Acquire);
+            if fresh == self.capacity {
+                return Err(Cause::Full);
+            }
+            let block = fresh + 1;
+            if !(self.extent.commit(block * self.stride)
+                && ledger.extent().commit(ledger.bytes_for(block)))
+            {
+                return Err(Cause::BackingRefused);
+            }
+            if self
+                .fresh
+                .compare_exchange(fresh, block, Ordering::Release, Ordering::Relaxed)
+                .is_ok()
+            {
+                debug_checks::hide_in(self.extent.span(), fresh * self.stride..block * self.stride);
+                return Ok(block as u32);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `block` is the address of a live block, which its owner gives up.
+    #[inline]
+    pub(super) unsafe fn give_back(&self, block: NonNull<u8>) {
+        let index = self.by_stride.divide(block.addr().get() - self.extent.base().addr().get());
+        prefetch_for_write(block);
+        // SAFETY: the block is committed (1), and is ours until the push.
+        unsafe {
+            debug_checks::retire(self.whole(block), self.stride);
+            self.lists.push(index as u32 + 1);
+        }
+    }
+
+    /// A pointer that its owner hands back may cover only part of the block. This covers it all.
+    #[inline]
+    pub(super) fn whole(&self, block: NonNull<u8>) -> NonNull<u8> {
+        self.extent.base().with_addr(block.addr())
+    }
+
+    /// False if the OS refuses.
+    #[must_use]
+    pub(super) fn prefault(&mut self, bytes: usize) -> bool {
+        let fresh = self.fresh.load(Ordering::Relaxed);
+        let bytes = self.red_zone.include(bytes, self.stride);
+        let blocks = bytes.div_ceil(self.stride).min(self.capacity);
+        self.extents(fresh).into_iter().zip(self.extents(blocks)).all(
+            |((extent, live), (_, end))| {
+                // SAFETY: only the first `fresh` blocks use either extent (1), and we have `&mut self`.
+                unsafe { extent.prefault(live, end) }
+            },
+        )
+    }
+
+    pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
+        if self.live() == 0 {
+            self.earlier_peak = self.earlier_peak.max(self.fresh.swap(0, Ordering::Relaxed));
+            self.lists.clear(self.capacity as u32);
+        }
+        let fresh = self.fresh.load(Ordering::Relaxed);
+        let [(blocks, live_blocks), (ledger, live_ledger)] = self.extents(fresh);
+        // SAFETY: as in `prefault`, and `take_fresh` checks the commit.
+        unsafe {
+            let trimmed = blocks.trim(live_blocks, max_bytes);
+            self.red_zone.exclude_trimmed(trimmed, blocks.committed(), self.stride)
+                + ledger.trim(live_ledger, max_bytes - trimmed)
+        }
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let used = self.live() * self.stride;
+        // `fresh` rises only when every list has been found empty.
+        let peak = self.earlier_peak.max(self.fresh.load(Ordering::Relaxed)) * self.stride;
+        let [used, peak, committed, capacity] =
+            [used, peak, self.extent.committed(), self.extent.len()]
+                .map(|bytes| self.red_zone.exclude(bytes, self.stride));
+        // A racing reader may see `fresh` rise before it sees the commit.
+        Stats::new(used, peak, committed.max(used), capacity)
+    }
+
+    /// Each extent, with how much of it the first `blocks` blocks need.
+    fn extents(&self, blocks: usize) -> [(&Extent, usize); 2] {
+        let ledger = self.lists.ledger();
+        [(&self.extent, blocks * self.stride), (ledger.extent(), ledger.bytes_for(blocks))]
+    }
+}
+
+/// A freed block is often in another core's cache, and this thread is the likeliest to write it
+/// next. The atomic exchange after that write would wait out the miss.
+#[inline]
+fn prefetch_for_write(block: NonNull<u8>) {
+    cfg_select! {
+        all(target_arch = "x86_64", not(miri)) => {
+            // SAFETY: a prefetch changes nothing and cannot fault. The intrinsic would only fetch
+            // for reading, on the default target CPU.
+            unsafe {
+                core::arch::asm!(
+                    "prefetchw [{}]",
+                    in(reg) block.as_ptr(),
+                    options(nostack, preserves_flags, readonly),
+                );
+            }
+        }
+        _ => { let _ = block; }
+    }
+}
+
+/// Divides multiples of a number by it, with a shift and a multiplication.
+struct ExactDivisor {
+    shift: u32,
+    /// The inverse of the number's odd part, in wrapping arithmetic.
+    inverse: usize,
+}
+
+impl ExactDivisor {
+    fn new(divisor: usize) -> Self {
+        let shift = divisor.trailing_zeros();
+        let odd = divisor >> shift;
+        // Newton's method: each step doubles the number of low bits that are right.
+        let step = |x: usize, _| x.wrapping_mul(2usize.wrapping_sub(odd.wrapping_mul(x)));
+        Self { shift, inverse: (0..usize::BITS.ilog2()).fold(1, step) }
+    }
+
+    #[inline]
+    fn divide(&self, multiple: usize) -> usize {
+        (multiple >> self.shift).wrapping_mul(self.inverse)
+    }
+}

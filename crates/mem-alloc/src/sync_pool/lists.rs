@@ -1,0 +1,153 @@
+//! Lock-free lists of free blocks, which threads spread themselves over. A list is a [`Ring`], and
+//! a [`Stack`] for what the ring cannot take.
+//!
+//! No list has an owner, and no batch is ever in transit. A thread stays with one list. It moves
+//! to another that has blocks when its own is empty, which takes over a whole batch at no cost,
+//! and to the next when a free collides with another thread.
+//!
+//! Invariants:
+//! 1. A free block is in exactly one ring or stack.
+//! 2. `lists[n]` is only used with `ledger`, as list `n`.
+
+use core::array;
+
+use super::ledger::Ledger;
+use super::place::{LISTS, Place};
+use super::ring::{Refusal, Ring};
+use super::stack::Stack;
+
+/// Why an attempt to pop gave no block.
+pub(super) enum Miss {
+    Empty { version: u64 },
+    Raced,
+}
+
+/// The sum of the versions of all rings and stacks, each read while it was empty.
+#[derive(Clone, Copy)]
+pub(super) struct SeenEmpty(u64);
+
+/// x86-64 prefetches cache lines in pairs, and Apple's CPUs have lines of this size.
+#[repr(align(128))]
+struct List {
+    ring: Ring,
+    stack: Stack,
+}
+
+pub(super) struct Lists {
+    lists: [List; LISTS],
+    place: Place,
+    ledger: Ledger,
+}
+
+impl Lists {
+    /// Empty lists for the blocks `1..=capacity`.
+    pub(super) fn new(ledger: Ledger, capacity: u32) -> Self {
+        Self { lists: empty_lists(capacity), place: Place::new(), ledger }
+    }
+
+    pub(super) fn clear(&mut self, capacity: u32) {
+        self.lists = empty_lists(capacity);
+    }
+
+    pub(super) fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// One attempt on this thread's ring.
+    #[inline]
+    pub(super) fn pop_nearby(&self) -> Option<u32> {
+        let at = self.place.get();
+        // SAFETY: invariant 2.
+        unsafe { self.lists.get(at)?.ring.try_pop(&self.ledger, at) }.ok()
+    }
+
+    /// Tries every list, and moves this thread to the one that had a block.
+    pub(super) fn pop_anywhere(&self) -> Result<u32, SeenEmpty> {
+        let (first, mut sum) = (self.place.get_or_choose(), 0);
+        for at in (first..first + LISTS).map(|at| at % LISTS) {
+            let List { ring, stack } = &self.lists[at];
+            // SAFETY: invariant 2.
+            let block = unsafe {
+                persist(&mut sum, || ring.try_pop(&self.ledger, at))
+                    .or_else(|| persist(&mut sum, || stack.try_pop(&self.ledger)))
+            };
+            if let Some(block) = block {
+                self.place.set(at);
+                return Ok(block);
+            }
+        }
+        Err(SeenEmpty(sum))
+    }
+
+    /// Whether the lists were all empty at once, and stayed so until this call.
+    ///
+    /// The first reading acquired each pop that it saw, so this one sees every earlier push.
+    pub(super) fn stayed_empty(&self, seen: SeenEmpty) -> bool {
+        let versions =
+            self.lists.iter().flat_map(|list| [list.ring.version(), list.stack.version()]);
+        versions.fold(0, u64::wrapping_add) == seen.0
+    }
+
+    /// # Safety
+    ///
+    /// The caller was handed `block`, and gives it up.
+    #[inline]
+    pub(super) unsafe fn push(&self, block: u32) {
+        let at = self.place.get();
+        // SAFETY: the caller's promise and invariant 2. After a refusal the block is still ours.
+        unsafe {
+            match self.lists.get(at).map(|list| list.ring.try_push(&self.ledger, at, block)) {
+                Some(Ok(())) => {}
+                Some(Err(Refusal::Full)) => self.push_on_stack(at, block),
+                Some(Err(Refusal::Busy)) | None => self.push_elsewhere(block),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push).
+    #[cold]
+    unsafe fn push_elsewhere(&self, block: u32) {
+        // SAFETY: the caller's promise.
+        unsafe { self.push_on_stack(self.place.move_on(), block) }
+    }
+
+    /// Goes round again only if another thread succeeded, so it is lock-free.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push).
+    #[cold]
+    unsafe fn push_on_stack(&self, mut at: usize, block: u32) {
+        // SAFETY: as in `push`.
+        while !unsafe { self.lists[at].stack.try_push(&self.ledger, block) } {
+            at = self.place.move_on();
+        }
+    }
+
+    /// How many blocks are free. The lists are read in turn, so this is exact only at rest.
+    pub(super) fn len(&self) -> usize {
+        // SAFETY: invariant 2.
+        let lens = |list: &List| [list.ring.len(), unsafe { list.stack.len(&self.ledger) }];
+        self.lists.iter().flat_map(lens).fold(0, usize::saturating_add)
+    }
+}
+
+fn empty_lists(capacity: u32) -> [List; LISTS] {
+    array::from_fn(|_| List { ring: Ring::new(), stack: Stack::new(capacity) })
+}
+
+/// Pops until there is a block, or there is none, and then adds the version to `sum`.
+fn persist(sum: &mut u64, try_pop: impl Fn() -> Result<u32, Miss>) -> Option<u32> {
+    loop {
+        match try_pop() {
+            Ok(block) => return Some(block),
+            Err(Miss::Empty { version }) => {
+                *sum = sum.wrapping_add(version);
+                return None;
+            }
+            Err(Miss::Raced) => {}
+        }
+    }
+}
