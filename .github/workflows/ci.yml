@@ -44,4 +44,4 @@ jobs:
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y valgrind
       - name: Run every check
-        run: cargo --locked xtask ci --require "fmt,layering,clippy,features,nightly,no-std,test,doc,miri${{ matrix.sanitizers }}"
+        run: cargo --locked xtask ci --require "fmt,layering,clippy,features,nightly,no-std,test,doc,loom,miri${{ matrix.sanitizers }}"
