@@ -4,6 +4,7 @@ mod demo;
 mod frame_vectors;
 mod pool;
 mod stack;
+mod sync_pool;
 mod tlsf;
 
 use crate::board::Row;
@@ -13,6 +14,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     // One line to a group.
     stack::rows,
     pool::rows,
+    sync_pool::rows,
     tlsf::rows,
     frame_vectors::rows,
     demo::rows,
