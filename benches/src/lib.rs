@@ -4,3 +4,8 @@ pub mod board;
 pub mod replay;
 pub mod rows;
 pub mod trace;
+
+/// The page's examples run here, since a published crate cannot reach a file outside itself.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/choosing-an-allocator.md")]
+struct ChoosingAnAllocator;
