@@ -11,17 +11,17 @@ const LEVELS: usize = (u32::BITS - LEVEL_BITS + 1) as usize;
 
 /// A range of sizes. A later bin holds larger sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Bin(usize);
+pub struct Bin(usize);
 
 impl Bin {
     /// Every [`index`](Self::index) is below this.
-    pub(crate) const COUNT: usize = LEVELS * BINS_PER_LEVEL;
+    pub const COUNT: usize = LEVELS * BINS_PER_LEVEL;
     /// A size below this is alone in its bin.
-    pub(crate) const EXACT: u32 = 2 << LEVEL_BITS;
+    pub const EXACT: u32 = 2 << LEVEL_BITS;
 
     /// The bin that holds `size`.
     #[inline(always)]
-    pub(crate) fn of(size: u32) -> Self {
+    pub fn of(size: u32) -> Self {
         if size < Self::EXACT {
             return Self(size as usize);
         }
@@ -29,8 +29,9 @@ impl Bin {
         Self(((shift << LEVEL_BITS) + (size >> shift)) as usize)
     }
 
+    /// The bin's number, from 0.
     #[inline(always)]
-    pub(crate) fn index(self) -> usize {
+    pub fn index(self) -> usize {
         self.0
     }
 
@@ -42,7 +43,7 @@ impl Bin {
 
 /// A set of bins: those that hold something.
 #[derive(Debug)]
-pub(crate) struct BinSet {
+pub struct BinSet {
     /// Bit `i` is set if `levels[i]` is not zero.
     summary: u32,
     /// One level more than the bins need, so that the last bin has a successor.
@@ -50,10 +51,12 @@ pub(crate) struct BinSet {
 }
 
 impl BinSet {
-    pub(crate) const EMPTY: Self = Self { summary: 0, levels: [0; LEVELS + 1] };
+    /// No bin.
+    pub const EMPTY: Self = Self { summary: 0, levels: [0; LEVELS + 1] };
 
+    /// Adds `bin`.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, bin: Bin) {
+    pub fn insert(&mut self, bin: Bin) {
         let (level, bit) = bin.level_and_bit();
         self.levels[level] |= 1 << bit;
         self.summary |= 1 << level;
@@ -61,7 +64,7 @@ impl BinSet {
 
     /// Removes `bin` if `emptied`, without a branch: no predictor can guess when a bin runs out.
     #[inline(always)]
-    pub(crate) fn remove_if(&mut self, bin: Bin, emptied: bool) {
+    pub fn remove_if(&mut self, bin: Bin, emptied: bool) {
         let (level, bit) = bin.level_and_bit();
         self.levels[level] &= !(u64::from(emptied) << bit);
         self.summary &= !(u32::from(self.levels[level] == 0) << level);
@@ -69,7 +72,7 @@ impl BinSet {
 
     /// The first member that is `bin` or later.
     #[inline(always)]
-    pub(crate) fn first_from(&self, bin: Bin) -> Option<Bin> {
+    pub fn first_from(&self, bin: Bin) -> Option<Bin> {
         let (level, bit) = bin.level_and_bit();
         let in_level = self.levels[level] >> bit;
         if in_level != 0 {
@@ -81,9 +84,23 @@ impl BinSet {
         Some(Bin(level * BINS_PER_LEVEL + bit))
     }
 
+    /// The last member that is earlier than `bin`, or the last of all.
+    #[inline]
+    pub fn last_before(&self, bin: Option<Bin>) -> Option<Bin> {
+        let (level, bit) = bin.unwrap_or(Bin(Bin::COUNT)).level_and_bit();
+        let (level, bits) = match self.levels[level] & !(!0 << bit) {
+            0 => {
+                let earlier = (self.summary & !(!0 << level)).checked_ilog2()? as usize;
+                (earlier, self.levels[earlier])
+            }
+            bits => (level, bits),
+        };
+        Some(Bin(level * BINS_PER_LEVEL + bits.ilog2() as usize))
+    }
+
     /// The first member that is later than `bin`.
     #[inline]
-    pub(crate) fn first_after(&self, bin: Bin) -> Option<Bin> {
+    pub fn first_after(&self, bin: Bin) -> Option<Bin> {
         self.first_from(Bin(bin.0 + 1))
     }
 }
@@ -122,6 +139,8 @@ mod tests {
             let from = Bin(step % Bin::COUNT);
             let found = core::iter::successors(set.first_from(from), |&bin| set.first_after(bin));
             assert!(found.eq(model.range(from..).copied()));
+            assert_eq!(set.last_before(Some(from)), model.range(..from).next_back().copied());
+            assert_eq!(set.last_before(None), model.last().copied());
         }
     }
 }

@@ -11,6 +11,8 @@ pub enum Cause {
     Full,
     /// Enough bytes are left, but no hole holds the request.
     Fragmented,
+    /// The allocator has bytes left, but already holds as many blocks as it can keep track of.
+    TooManyBlocks,
     /// The size, or a count times a size, is beyond `isize::MAX`.
     SizeOverflow,
     /// The alignment is not a power of two.
@@ -132,7 +134,7 @@ impl<T> AllocError<T> {
 /// What a plain form does with the result of its `try_` form.
 #[inline(always)]
 #[track_caller]
-pub(crate) fn or_panic<T, V>(result: Result<T, AllocError<V>>) -> T {
+pub fn or_panic<T, V>(result: Result<T, AllocError<V>>) -> T {
     match result {
         Ok(value) => value,
         Err(error) => fail(error.without_value()),
@@ -156,6 +158,7 @@ impl<T> fmt::Display for AllocError<T> {
         f.write_str(match cause {
             Cause::Full => " is full",
             Cause::Fragmented => " is fragmented",
+            Cause::TooManyBlocks => " holds as many blocks as it can",
             Cause::SizeOverflow => " was given a size that overflows",
             Cause::BadAlignment => " was given an alignment that is not a power of two",
             Cause::DoesNotFit => " has no block of that size and alignment",

@@ -27,7 +27,7 @@ mod unique;
 
 pub use align::{align_down, align_up};
 pub use aligned::Aligned;
-pub use backing::{Backing, Buffer, Parent, Virtual};
+pub use backing::{Backing, Buffer, Parent, Region, Virtual};
 pub use block_pool::BlockPool;
 pub use bump::ArenaBox;
 pub use error::{AllocError, Cause};
@@ -40,3 +40,11 @@ pub use stats::Stats;
 #[cfg(target_has_atomic = "64")]
 pub use sync_pool::SyncPool;
 pub use tlsf::Tlsf;
+
+/// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bins::{Bin, BinSet};
+    pub use crate::error::or_panic;
+    pub use crate::unique::next as unique_number;
+}

@@ -16,7 +16,7 @@ pub(crate) const SPARE_BITS: u32 = 4;
 ///
 /// When the numbers run out: after 2^60 calls, or 2^32 on a target without 64-bit atomics.
 #[allow(clippy::useless_conversion, reason = "the counter is narrower on some targets")]
-pub(crate) fn next() -> u64 {
+pub fn next() -> u64 {
     static NEXT: Counter = Counter::new(1);
     NEXT.try_update(Relaxed, Relaxed, |number| number.checked_add(1))
         .ok()

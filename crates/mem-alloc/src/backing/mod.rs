@@ -7,12 +7,14 @@
 mod buffer;
 mod extent;
 mod parent;
+mod region;
 mod span;
 mod virtual_memory;
 
 pub use buffer::Buffer;
 pub(crate) use extent::Extent;
 pub use parent::Parent;
+pub use region::Region;
 pub(crate) use span::Span;
 pub use virtual_memory::Virtual;
 

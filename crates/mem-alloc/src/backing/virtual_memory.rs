@@ -27,6 +27,9 @@ unsafe impl Send for Virtual {}
 unsafe impl Sync for Virtual {}
 
 impl Virtual {
+    /// Whether the platform has virtual memory, so that reserving more than is used costs nothing.
+    pub const IS_PAGED: bool = os::PAGED;
+
     /// What an allocator's `new()` reserves: 1 GiB, or 64 MiB with 32-bit pointers. Where the
     /// heap stands in it is 4 MiB, and under Miri 256 KiB.
     ///
@@ -74,8 +77,8 @@ impl Virtual {
         }
     }
 
-    /// The backing of an allocator's `new()`.
-    pub(crate) fn try_default() -> Result<Self, AllocError> {
+    /// The backing of an allocator's `new()`: see [`DEFAULT_BYTES`](Self::DEFAULT_BYTES).
+    pub fn try_default() -> Result<Self, AllocError> {
         Self::try_share(Self::DEFAULT_BYTES)
     }
 

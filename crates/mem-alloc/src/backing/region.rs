@@ -1,0 +1,96 @@
+//! A backing as raw bytes. The invariants are the parent module's.
+
+use core::fmt;
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use super::{Backing, Extent, Virtual};
+
+/// A backing's raw bytes and pages, for building an allocator or a container of your own.
+///
+/// The bytes below [`committed`](Self::committed) may be used through [`as_ptr`](Self::as_ptr).
+/// They start uninitialised, and never move.
+pub struct Region<B: Backing = Virtual> {
+    extent: Extent,
+    _backing: B,
+}
+
+impl<B: Backing> Region<B> {
+    /// Takes over `backing`.
+    #[must_use]
+    pub fn new(backing: B) -> Self {
+        Self { extent: Extent::new(backing.span()), _backing: backing }
+    }
+
+    /// The first byte, aligned to at least 8. It has the provenance of all of them.
+    #[inline]
+    #[must_use]
+    pub fn as_ptr(&self) -> NonNull<u8> {
+        self.extent.base()
+    }
+
+    /// How many bytes there are.
+    #[inline]
+    #[must_use]
+    pub fn capacity(&self) -> usize {
+        self.extent.len()
+    }
+
+    /// How many bytes, from the first, are usable.
+    #[inline]
+    #[must_use]
+    pub fn committed(&self) -> usize {
+        self.extent.committed()
+    }
+
+    /// Makes at least the first `bytes` usable, and some more to spare the next system call.
+    /// False if that is beyond the capacity or the OS refuses.
+    #[inline]
+    #[must_use]
+    pub fn commit(&self, bytes: usize) -> bool {
+        bytes <= self.committed() || self.extent.commit(bytes)
+    }
+
+    /// Commits the first `bytes`, cut to the capacity, and touches the pages of those from `live`
+    /// on. False if the OS refuses.
+    ///
+    /// # Safety
+    ///
+    /// Nothing from `live` on is in use.
+    #[must_use]
+    pub unsafe fn prefault(&mut self, live: usize, bytes: usize) -> bool {
+        // SAFETY: the caller's promise, and `&mut` keeps other threads from committing.
+        unsafe { self.extent.prefault(live, bytes) }
+    }
+
+    /// Decommits up to `max_bytes` from `live` on, highest first, and says how many.
+    ///
+    /// # Safety
+    ///
+    /// Nothing from `live` on is in use.
+    pub unsafe fn trim(&mut self, live: usize, max_bytes: usize) -> usize {
+        // SAFETY: the caller's promise, and `&mut` keeps other threads from committing.
+        unsafe { self.extent.trim(live, max_bytes) }
+    }
+
+    /// Gives back the whole committed pages in `range`, and says how many bytes that is. They
+    /// stay usable, and become uninitialised.
+    ///
+    /// # Safety
+    ///
+    /// Nothing in `range` is in use.
+    pub unsafe fn discard(&self, range: Range<usize>) -> usize {
+        let end = range.end.min(self.committed());
+        // SAFETY: the range is cut to what is committed, and is dead by the caller's promise.
+        unsafe { self.extent.span().discard(range.start.min(end)..end) }
+    }
+}
+
+impl<B: Backing> fmt::Debug for Region<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Region")
+            .field("committed", &self.committed())
+            .field("capacity", &self.capacity())
+            .finish()
+    }
+}

@@ -1,0 +1,330 @@
+//! The heap behind handles.
+//!
+//! Invariants:
+//! 1. A `Handle<T>` is made only for a block that holds a `T`, and is invariant in `T`.
+//! 2. A reference to a block borrows the heap, and whatever moves or frees one takes `&mut self`.
+
+mod alloc;
+pub(crate) mod handle;
+mod raw;
+mod split;
+
+use core::fmt;
+use core::ops::{Index, IndexMut};
+use core::ptr::NonNull;
+
+pub use handle::{Handle, Stored};
+use mem_alloc::internal::or_panic;
+use mem_alloc::{AllocError, Backing, Cause, Stats, Virtual};
+use raw::RawHeap;
+pub use split::{Split, SplitError};
+
+use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
+
+/// A heap whose blocks move, a few in each frame, so that it never stays fragmented.
+///
+/// Blocks are reached through [`Handle`]s. Allocating, freeing and looking up are O(1) but for
+/// the bytes that they write. [`get`](Self::get) borrows the heap and
+/// [`defragment`](Self::defragment) takes `&mut self`, so no reference ever sees a move.
+///
+/// Each block takes a multiple of 16 bytes. Its bookkeeping, 88 bytes, is apart from the capacity.
+///
+/// ```
+/// use mem_defrag::{Budget, Heap};
+///
+/// let mut heap = Heap::with_capacity(3000);
+/// let [intro, level, outro] = [(); 3].map(|()| heap.alloc_bytes(992, 16));
+/// heap[level][..5].copy_from_slice(b"hello");
+/// heap.free(intro)?;
+/// heap.free(outro)?;
+/// assert!(heap.try_alloc_bytes(2000, 16).is_err()); // The free bytes are in two holes.
+///
+/// heap.defragment(Budget::bytes(1024));
+/// assert!(heap.try_alloc_bytes(2000, 16).is_ok());
+/// assert_eq!(&heap[level][..5], b"hello");
+/// assert_eq!(heap.get(intro), None);
+/// # Ok::<(), mem_defrag::StaleError>(())
+/// ```
+pub struct Heap<B: Backing = Virtual> {
+    moving: RawHeap<B>,
+    /// Never defragmented.
+    separate: Option<RawHeap<B>>,
+}
+
+static_assertions::assert_impl_all!(Heap: Send, Sync);
+
+impl Heap {
+    /// A heap that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Self::try_over(Virtual::try_default()?, None)
+    }
+
+    /// A heap with room for `bytes` of blocks, rounded up to 16. Only the pages that it touches
+    /// cost memory.
+    ///
+    /// It keeps track of as many blocks as fit. With 32-bit pointers or without virtual memory,
+    /// that is one for each 256 bytes; [`with_backing`](Self::with_backing) sets the number.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
+        Self::try_over(space::reserve(bytes)?, None)
+    }
+}
+
+impl<B: Backing> Heap<B> {
+    /// A heap over all of `backing`, for up to `max_blocks` at once.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space for the bookkeeping.
+    #[must_use]
+    #[track_caller]
+    pub fn with_backing(backing: B, max_blocks: usize) -> Self {
+        or_panic(Self::try_with_backing(backing, max_blocks))
+    }
+
+    /// As [`with_backing`](Self::with_backing), but a refusal is an error.
+    pub fn try_with_backing(backing: B, max_blocks: usize) -> Result<Self, AllocError> {
+        Self::try_over(backing, Some(max_blocks))
+    }
+
+    fn try_over(backing: B, max_blocks: Option<usize>) -> Result<Self, AllocError> {
+        Ok(Self { moving: RawHeap::try_new("heap", backing, max_blocks)?, separate: None })
+    }
+
+    /// Adds a region for blocks that must never move, where they are in no other block's way.
+    /// [`alloc_immovable`](Self::alloc_immovable) uses it.
+    ///
+    /// # Panics
+    ///
+    /// If the heap has one already, or the OS refuses the address space for its bookkeeping.
+    #[track_caller]
+    pub fn add_separate_region(&mut self, backing: B) {
+        or_panic(self.try_add_separate_region(backing));
+    }
+
+    /// As [`add_separate_region`](Self::add_separate_region), but a refusal by the OS is an error.
+    #[track_caller]
+    pub fn try_add_separate_region(&mut self, backing: B) -> Result<(), AllocError> {
+        assert!(self.separate.is_none(), "the heap already has a separate region");
+        let region = self.separate.insert(RawHeap::try_new(alloc::SEPARATE, backing, None)?);
+        region.space.ranges.name = self.moving.space.ranges.name;
+        Ok(())
+    }
+
+    /// Names the heap in its errors.
+    #[must_use]
+    pub fn named(mut self, name: &'static str) -> Self {
+        for part in [Some(&mut self.moving), self.separate.as_mut()].into_iter().flatten() {
+            part.space.ranges.name = name;
+        }
+        self
+    }
+
+    #[inline(always)]
+    fn owner_of(&mut self, id: BlockId) -> Result<&mut RawHeap<B>, StaleError> {
+        if self.moving.owns(id) {
+            return Ok(&mut self.moving);
+        }
+        self.separate.as_mut().filter(|part| part.owns(id)).ok_or(StaleError::Foreign)
+    }
+
+    /// Where the value is now, for code that caches addresses. `None` if the handle is stale or
+    /// foreign. The pointer is good until the block moves; [`pin`](Self::pin) it before writing
+    /// through it.
+    #[inline(always)]
+    #[must_use]
+    pub fn address<T: Stored + ?Sized>(&self, handle: Handle<T>) -> Option<NonNull<T>> {
+        if self.moving.owns(handle.id) {
+            // SAFETY: it owns the ID.
+            return unsafe { self.moving.locate(handle.id) };
+        }
+        core::hint::cold_path();
+        // SAFETY: it owns the ID.
+        unsafe { self.separate.as_ref().filter(|part| part.owns(handle.id))?.locate(handle.id) }
+    }
+
+    /// The value. `None` if the handle is stale or foreign.
+    #[inline(always)]
+    #[must_use]
+    pub fn get<T: Stored + ?Sized>(&self, handle: Handle<T>) -> Option<&T> {
+        // SAFETY: the block is live and holds a `T` (1), and stays put during the borrow (2).
+        self.address(handle).map(|value| unsafe { value.as_ref() })
+    }
+
+    /// The value, mutably. `None` if the handle is stale or foreign. If the block is being copied
+    /// over several steps, this cancels that move.
+    #[inline(always)]
+    #[must_use]
+    pub fn get_mut<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Option<&mut T> {
+        let mut value = self.address(handle)?;
+        if self.moving.owns(handle.id) {
+            self.moving.space.ranges.keep_in_place(handle.id.index);
+        }
+        // SAFETY: the block is live and holds a `T` (1), and the borrow is the only one (2).
+        Some(unsafe { value.as_mut() })
+    }
+
+    /// Whether the handle names a live value of this heap.
+    #[inline]
+    #[must_use]
+    pub fn contains<T: Stored + ?Sized>(&self, handle: Handle<T>) -> bool {
+        self.address(handle).is_some()
+    }
+
+    /// Drops the value and frees its block. A second free is an error.
+    #[inline]
+    pub fn free<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Result<(), StaleError> {
+        let (address, len) = self.owner_of(handle.id)?.release(handle.id)?;
+        // SAFETY: the block held a `T` (1), which is now ours and is still in place.
+        unsafe { T::at(address, || len).drop_in_place() };
+        Ok(())
+    }
+
+    /// Moves the value out and frees its block.
+    #[inline]
+    pub fn take<T: Stored>(&mut self, handle: Handle<T>) -> Result<T, StaleError> {
+        let (address, _) = self.owner_of(handle.id)?.release(handle.id)?;
+        // SAFETY: the block held a `T` (1), which is now ours and is still in place.
+        Ok(unsafe { address.cast().read() })
+    }
+
+    /// Keeps the block where it is, until it has been unpinned as often as pinned. Compaction
+    /// works around it.
+    pub fn pin<T: ?Sized>(&mut self, handle: Handle<T>) -> Result<(), StaleError> {
+        self.owner_of(handle.id)?.change_pins(handle.id, 1).map(drop)
+    }
+
+    /// Takes away one pin, if there is one, and says whether the block is still pinned.
+    pub fn unpin<T: ?Sized>(&mut self, handle: Handle<T>) -> Result<bool, StaleError> {
+        self.owner_of(handle.id)?.change_pins(handle.id, -1)
+    }
+
+    /// One step: moves blocks within the budget, and gives back a slice of the pages that have
+    /// fallen idle. Call it once a frame.
+    ///
+    /// While blocks are being allocated, only moves that pay are made, and a step may do nothing.
+    /// Once allocation pauses, steps go on until the heap is [settled](Step::settled).
+    ///
+    /// A block of bytes, text or `Copy` elements that is larger than the budget is copied over
+    /// several steps, and read at its old place meanwhile. Any other such block stays in place.
+    pub fn defragment(&mut self, budget: Budget) -> Step {
+        self.defragment_with(budget, |_| ())
+    }
+
+    /// As [`defragment`](Self::defragment), and tells `report` of each move once it is done. The
+    /// move's `from` and `to` are addresses.
+    pub fn defragment_with(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
+        self.moving.step(budget, report)
+    }
+
+    /// Moves as few bytes as it can find a way to, so that the next request for `size` bytes at
+    /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
+    /// loading thread or screen.
+    ///
+    /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
+    pub fn make_room(&mut self, size: usize, align: usize) -> Result<Step, AllocError> {
+        self.make_room_with(size, align, |_| ())
+    }
+
+    /// As [`make_room`](Self::make_room), and tells `report` of each move once it is done.
+    pub fn make_room_with(
+        &mut self,
+        size: usize,
+        align: usize,
+        report: impl FnMut(Move),
+    ) -> Result<Step, AllocError> {
+        self.moving.make_room(size, align, report)
+    }
+
+    /// The heap's use of its backing, without the separate region.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.moving.space.stats()
+    }
+
+    /// The separate region's use of its backing, if there is one.
+    #[must_use]
+    pub fn separate_stats(&self) -> Option<Stats> {
+        Some(self.separate.as_ref()?.space.stats())
+    }
+
+    /// How fragmented the heap is, without the separate region. O(1).
+    #[must_use]
+    pub fn defrag_stats(&self) -> DefragStats {
+        self.moving.space.ranges.stats()
+    }
+
+    /// Touches the first `bytes` (`usize::MAX` for all) and the bookkeeping for `blocks`, so that
+    /// using them takes no page fault. Steps then leave those bytes resident, until a
+    /// [`trim`](Self::trim). The time it takes grows with both.
+    pub fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
+        if !self.moving.prefault_tables(blocks) {
+            return Err(self.moving.space.error(Cause::BackingRefused, bytes, 1));
+        }
+        self.moving.space.prefault(bytes)
+    }
+
+    /// Gives up to `max_bytes` of the pages above the last block back to the OS at once, and says
+    /// how many bytes that was. Steps do this by themselves, after a delay.
+    pub fn trim(&mut self, max_bytes: usize) -> usize {
+        let given_back = self.moving.space.trim(max_bytes);
+        given_back
+            + self.separate.as_mut().map_or(0, |part| part.space.trim(max_bytes - given_back))
+    }
+}
+
+const STALE: &str = "the handle is stale, or is from another heap";
+
+impl<B: Backing, T: Stored + ?Sized> Index<Handle<T>> for Heap<B> {
+    type Output = T;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, handle: Handle<T>) -> &T {
+        self.get(handle).expect(STALE)
+    }
+}
+
+impl<B: Backing, T: Stored + ?Sized> IndexMut<Handle<T>> for Heap<B> {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, handle: Handle<T>) -> &mut T {
+        self.get_mut(handle).expect(STALE)
+    }
+}
+
+impl Default for Heap {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<B: Backing> fmt::Debug for Heap<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Heap")
+            .field("name", &self.moving.space.ranges.name)
+            .field("stats", &self.defrag_stats())
+            .finish_non_exhaustive()
+    }
+}

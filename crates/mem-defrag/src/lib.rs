@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+mod budget;
+mod error;
+mod heap;
+mod plan;
+mod range;
+mod space;
+mod table;
+
+pub use budget::{Budget, Step};
+pub use error::{ResizeError, StaleError};
+pub use heap::{Handle, Heap, Split, SplitError, Stored};
+pub use range::{BlockId, DefragStats, Move, PendingMove, RangeAllocator};

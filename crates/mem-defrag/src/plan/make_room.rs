@@ -1,0 +1,172 @@
+//! Clearing one hole of a given size at once, in the cheapest window. O(n).
+//!
+//! A window is a run of movable blocks with the holes around them. Each block in it either leaves
+//! for a hole elsewhere, which adds its size to the room, or slides down. Leaving is far cheaper
+//! but can only be estimated, as the holes elsewhere get used up. Sliding alone is certain.
+
+use core::ops::Range;
+
+use super::carry::{Carrier, Mobility, Mover, Outcome};
+use super::widen::{Direction, out_of_the_way};
+use crate::range::record::{END, Index, Record};
+
+/// How often to try a window whose blocks are expected to leave.
+const HOPEFUL_TRIES: usize = 3;
+/// How many blocks may turn out to be in use before the search gives up.
+const MOST_REFUSALS: usize = 16;
+
+/// The owner of a hole that holds the request.
+pub(super) fn clear(carrier: &mut Carrier<'_, impl Mover>, size: u64, align: u64) -> Option<Index> {
+    if size > carrier.blocks.free_bytes() {
+        return None;
+    }
+    // A block that is in use is pinned for the length of the search.
+    let mut in_use = [END; MOST_REFUSALS];
+    let owner = search(carrier, size, align, &mut in_use);
+    for index in in_use.into_iter().filter(|&index| index != END) {
+        carrier.blocks[index].pinned = false;
+    }
+    owner
+}
+
+fn search(
+    carrier: &mut Carrier<'_, impl Mover>,
+    size: u64,
+    align: u64,
+    in_use: &mut [Index],
+) -> Option<Index> {
+    let mut in_use = in_use.iter_mut();
+    let mut hopeful_tries = HOPEFUL_TRIES;
+    loop {
+        let leaving = if hopeful_tries > 0 { carrier.blocks.largest_hole() } else { 0 };
+        let window = cheapest_window(carrier, size, leaving);
+        let (first, window) = match window {
+            Some(found) if hopeful_tries > 0 || rehearse(carrier, found.0, size, align).is_ok() => {
+                found
+            }
+            None if hopeful_tries > 0 => {
+                hopeful_tries = 0;
+                continue;
+            }
+            // Padding spoils the estimate, so look for a window that surely holds the request.
+            _ => first_sure_window(carrier, size, align)?,
+        };
+        match sweep(carrier, first, (hopeful_tries > 0).then_some(&window), size, align) {
+            Ok(owner) => return Some(owner),
+            Err(Some(refused)) => {
+                *in_use.next()? = refused;
+                carrier.blocks[refused].pinned = true;
+            }
+            Err(None) => hopeful_tries = hopeful_tries.checked_sub(1)?,
+        }
+    }
+}
+
+fn is_movable(carrier: &Carrier<'_, impl Mover>, block: &Record) -> bool {
+    carrier.mobility(block) == Mobility::Free
+}
+
+/// The first record and the span of the window with the fewest bytes in blocks, among those that
+/// make `size` bytes of room if every block of up to `leaving` bytes leaves.
+fn cheapest_window(
+    carrier: &mut Carrier<'_, impl Mover>,
+    size: u64,
+    leaving: u64,
+) -> Option<(Index, Range<u64>)> {
+    let blocks = &*carrier.blocks;
+    // The largest hole is often inside the window, and cannot take every block that fits it.
+    let leaving = leaving / 2;
+    let gain = |block: &Record| if block.size <= leaving { block.size } else { 0 };
+    let (mut first, mut last) = (blocks[END].above, blocks[END].above);
+    let (mut room, mut cost) = (blocks[first].hole, 0);
+    let mut best = None;
+    loop {
+        while room >= size {
+            if best.as_ref().is_none_or(|&(least, _, _)| cost < least) {
+                best = Some((cost, first, blocks[first].hole_start()..blocks[last].offset));
+            }
+            if first == last {
+                break;
+            }
+            let block = &blocks[first];
+            (room, cost, first) = (room - block.hole - gain(block), cost - block.size, block.above);
+        }
+        if last == END {
+            return best.map(|(_, first, window)| (first, window));
+        }
+        carrier.meter.step.visits += 1;
+        let block = &blocks[last];
+        last = block.above;
+        if is_movable(carrier, block) {
+            (room, cost) = (room + gain(block) + blocks[last].hole, cost + block.size);
+        } else {
+            (first, room, cost) = (last, blocks[last].hole, 0);
+        }
+    }
+}
+
+/// Follows a slide from `first` on without making it, up to a block that cannot move. Gives the
+/// record whose hole would then hold the request, or else the one that stopped the slide.
+fn rehearse(
+    carrier: &Carrier<'_, impl Mover>,
+    first: Index,
+    size: u64,
+    align: u64,
+) -> Result<Index, Index> {
+    let (mut index, mut hole_start) = (first, carrier.blocks[first].hole_start());
+    loop {
+        let block = &carrier.blocks[index];
+        let slid = block.with_hole(block.offset - hole_start);
+        if slid.fit(size, align).is_some() {
+            return Ok(index);
+        }
+        if !is_movable(carrier, block) {
+            return Err(index);
+        }
+        (index, hole_start) =
+            (block.above, hole_start.next_multiple_of(block.align()) + block.size);
+    }
+}
+
+fn first_sure_window(
+    carrier: &Carrier<'_, impl Mover>,
+    size: u64,
+    align: u64,
+) -> Option<(Index, Range<u64>)> {
+    let mut first = carrier.blocks[END].above;
+    loop {
+        match rehearse(carrier, first, size, align) {
+            Ok(_) => return Some((first, 0..0)),
+            Err(END) => return None,
+            Err(fixed) => first = carrier.blocks[fixed].above,
+        }
+    }
+}
+
+/// Grows the hole of `first` upward until it holds the request. Blocks leave if there is a
+/// `window` to leave, and slide otherwise. The error names a block that refused, if one did.
+fn sweep(
+    carrier: &mut Carrier<'_, impl Mover>,
+    first: Index,
+    window: Option<&Range<u64>>,
+    size: u64,
+    align: u64,
+) -> Result<Index, Option<Index>> {
+    let mut index = first;
+    while carrier.blocks[index].fit(size, align).is_none() {
+        let block = carrier.blocks[index];
+        // Past its window, a sweep that hoped in vain is better planned again.
+        if !is_movable(carrier, &block) || window.is_some_and(|window| block.offset >= window.end) {
+            return Err(None);
+        }
+        let place = match window {
+            Some(window) => out_of_the_way(carrier, index, Direction::Up, window),
+            None => carrier.slide_down(index),
+        };
+        if place.is_some_and(|place| carrier.carry(index, place) == Outcome::Refused) {
+            return Err(Some(index));
+        }
+        index = block.above;
+    }
+    Ok(index)
+}

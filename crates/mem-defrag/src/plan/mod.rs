@@ -1,0 +1,121 @@
+//! The planner: which blocks move in one step. It computes with numbers, and a [`Mover`] copies.
+//!
+//! While blocks are being allocated, most holes are soon filled again, so closing them all would
+//! be wasted. The planner then only widens large holes ([`widen`]), and only with the credit that
+//! allocation has earned ([`pace`]). When allocation pauses, it compacts everything ([`settle`]).
+//!
+//! Invariant, on which the heaps' unsafe code relies:
+//! 1. A mover is asked to carry only a block that is not pinned, and only into a range that holds
+//!    no other block. The records change if, and only if, it has carried the last part.
+
+#![forbid(unsafe_code)]
+
+mod carry;
+mod make_room;
+mod pace;
+mod settle;
+mod widen;
+
+use core::num::NonZeroU64;
+
+pub(crate) use carry::{AtOnce, InTwoPhases, Mover};
+use carry::{Carrier, Transit};
+use pace::Pace;
+use settle::Settling;
+use widen::Job;
+
+use crate::budget::Meter;
+use crate::range::blocks::Blocks;
+use crate::range::record::{END, Index};
+use crate::{Budget, PendingMove, Step};
+
+#[derive(Debug)]
+pub(crate) struct Planner {
+    transit: Transit,
+    pace: Pace,
+    job: Option<Job>,
+    settling: Settling,
+    /// The hole that `make_room` cleared last. A bounded search could miss it.
+    cleared: Option<Index>,
+}
+
+impl Planner {
+    pub(crate) fn new(owner: NonZeroU64) -> Self {
+        Self {
+            transit: Transit::new(owner),
+            pace: Pace::default(),
+            job: None,
+            settling: Settling::default(),
+            cleared: None,
+        }
+    }
+
+    pub(crate) fn step(
+        &mut self,
+        blocks: &mut Blocks,
+        allocated: u64,
+        meter: &mut Meter,
+        mover: &mut impl Mover,
+    ) -> Step {
+        let moved_before = self.transit.bytes_moved;
+        let paused = self.pace.begin_step(blocks, allocated) || meter.is_unlimited();
+        let mut carrier = Carrier { blocks, transit: &mut self.transit, meter, mover };
+        if carrier.resume_copy() {
+            if paused {
+                self.job = None;
+                self.settling.advance(&mut carrier);
+            } else {
+                widen::advance(&mut self.job, &self.pace, &mut carrier);
+            }
+        }
+        if !paused {
+            self.pace.pay(self.transit.bytes_moved - moved_before);
+        }
+        let compact = blocks.free_bytes() == blocks[END].hole;
+        meter.step.settled = self.transit.is_idle() && (compact || self.settling.is_over(blocks));
+        meter.step
+    }
+
+    /// `None` if no window of movable blocks has enough room.
+    pub(crate) fn make_room(
+        &mut self,
+        blocks: &mut Blocks,
+        size: u64,
+        align: u64,
+        mover: &mut impl Mover,
+    ) -> Option<Step> {
+        self.job = None;
+        let meter = &mut Meter::new(Budget::UNLIMITED);
+        let mut carrier = Carrier { blocks, transit: &mut self.transit, meter, mover };
+        self.cleared = make_room::clear(&mut carrier, size, align);
+        self.cleared.map(|_| meter.step)
+    }
+
+    pub(crate) fn cleared(&self) -> Option<Index> {
+        self.cleared
+    }
+
+    pub(crate) fn end_move(&mut self, blocks: &mut Blocks, pending: PendingMove, arrived: bool) {
+        self.transit.end_move(blocks, pending, arrived);
+    }
+
+    /// Whether this block is being copied over several steps.
+    #[inline]
+    pub(crate) fn is_copying(&self, index: Index) -> bool {
+        self.transit.copy().is_some_and(|copy| copy.block.index == index)
+    }
+
+    /// The size of the destination of that copy.
+    pub(crate) fn reserved_for_copy(&self) -> u64 {
+        self.transit.copy().map_or(0, |copy| copy.size)
+    }
+
+    #[cold]
+    pub(crate) fn cancel_copy(&mut self, blocks: &mut Blocks) {
+        self.transit.cancel_copy(blocks);
+    }
+
+    pub(crate) fn bytes_moved(&self) -> u64 {
+        self.transit.bytes_moved
+    }
+}

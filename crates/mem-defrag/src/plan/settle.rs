@@ -1,0 +1,201 @@
+//! Full compaction, in passes.
+//!
+//! Sliding everything down would copy the whole heap for one low hole. So a pass first fills
+//! holes with blocks from the top, and then slides what is left. A block that may not overlap
+//! itself and has too small a hole below it steps aside, and comes back once the hole has grown.
+//! Passes repeat until they make no progress.
+
+use super::carry::{Bookmark, Carrier, Mobility, Mover, Outcome};
+use crate::range::blocks::{Blocks, Place};
+use crate::range::record::{END, Hints, Index, Record};
+
+/// Stepping aside is a loss at first, so one pass without progress proves nothing.
+const FRUITLESS_PASSES: u8 = 2;
+/// Steps to wait before trying again a block that its owner was using.
+const REST: u32 = 64;
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Phase {
+    #[default]
+    Over,
+    /// Going down from the top. `None` is the last block.
+    Filling(Option<Bookmark>),
+    /// Going up from the blocks' lowest hole.
+    Sliding,
+}
+
+/// What a pass left behind.
+#[derive(Clone, Copy, Debug, Default)]
+struct Leftovers {
+    holes: bool,
+    in_use: bool,
+    too_large: usize,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Settling {
+    phase: Phase,
+    this_pass: Leftovers,
+    last_pass: Leftovers,
+    /// The `largest_move` of the last pass.
+    reach: u64,
+    best_descent: i128,
+    fruitless: u8,
+    rested: u32,
+}
+
+impl Settling {
+    pub(super) fn is_over(&self, blocks: &Blocks) -> bool {
+        matches!(self.phase, Phase::Over)
+            && blocks.lowest_hole().is_none()
+            && !self.last_pass.in_use
+    }
+
+    pub(super) fn advance(&mut self, carrier: &mut Carrier<'_, impl Mover>) {
+        if matches!(self.phase, Phase::Over) && self.has_cause_to_begin(carrier) {
+            (self.best_descent, self.fruitless, self.rested) = (carrier.transit.descent, 0, 0);
+            self.begin_pass(carrier.blocks);
+        }
+        while match self.phase {
+            Phase::Over => false,
+            Phase::Filling(next) => self.fill(carrier, next),
+            Phase::Sliding => self.slide(carrier) && self.end_pass(carrier),
+        } {}
+        carrier.meter.step.too_large = self.last_pass.too_large.max(self.this_pass.too_large);
+    }
+
+    fn has_cause_to_begin(&mut self, carrier: &Carrier<'_, impl Mover>) -> bool {
+        self.rested = self.rested.saturating_add(1);
+        let may_be_idle_now = self.rested >= REST || carrier.meter.is_unlimited();
+        carrier.blocks.lowest_hole().is_some()
+            || (self.last_pass.in_use && may_be_idle_now)
+            || (self.last_pass.holes && carrier.meter.largest_move() > self.reach)
+    }
+
+    fn begin_pass(&mut self, blocks: &mut Blocks) {
+        if self.last_pass.holes {
+            blocks.set_lowest_hole(blocks[END].above);
+        }
+        (self.phase, self.this_pass) = (Phase::Filling(None), Leftovers::default());
+    }
+
+    /// True if the step goes on.
+    fn end_pass(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
+        if !carrier.transit.is_idle() {
+            return false;
+        }
+        carrier.blocks.clear_lowest_hole();
+        (self.last_pass, self.reach) = (self.this_pass, carrier.meter.largest_move());
+        let descent = carrier.transit.descent;
+        self.fruitless = if descent > self.best_descent { 0 } else { self.fruitless + 1 };
+        self.best_descent = self.best_descent.max(descent);
+        self.phase = Phase::Over;
+        if self.last_pass.holes && self.fruitless < FRUITLESS_PASSES {
+            self.begin_pass(carrier.blocks);
+        }
+        true
+    }
+
+    /// Moves blocks from above the line of a compact heap into lower holes. True when that is done.
+    fn fill(&mut self, carrier: &mut Carrier<'_, impl Mover>, next: Option<Bookmark>) -> bool {
+        let last = carrier.blocks[END].below;
+        let mut index = next.and_then(|next| next.get(carrier.blocks)).unwrap_or(last);
+        loop {
+            let (blocks, block) = (&*carrier.blocks, carrier.blocks[index]);
+            let line = blocks[END].offset - blocks.free_bytes();
+            if index == END || block.end() <= line {
+                self.phase = Phase::Sliding;
+                return true;
+            }
+            self.phase = Phase::Filling(Some(Bookmark::new(blocks, index)));
+            if !carrier.meter.visit() {
+                return false;
+            }
+            let movable = matches!(carrier.mobility(&block), Mobility::Free | Mobility::Apart)
+                && !block.hints.contains(Hints::DECLINED);
+            // A hole above the line would have to be left again.
+            let is_low = |hole: &Record| hole.offset <= block.offset && hole.hole_start() < line;
+            let place = movable.then(|| blocks.find_where(block.size, block.align(), is_low));
+            match place.flatten().map(|place| carrier.carry(index, place)) {
+                Some(Outcome::OutOfBudget) => return false,
+                Some(Outcome::Copying) => {
+                    self.phase = Phase::Filling(Some(Bookmark::new(carrier.blocks, block.below)));
+                    return false;
+                }
+                _ => index = block.below,
+            }
+        }
+    }
+
+    /// Closes each hole in turn, lowest first. True when it has reached the top.
+    fn slide(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
+        loop {
+            let index = carrier.blocks.lowest_hole().unwrap_or(END);
+            if index == END {
+                return true;
+            }
+            if !carrier.meter.visit() {
+                return false;
+            }
+            let block = carrier.blocks[index];
+            if block.is_in_transit() && (block.hole != 0 || !carrier.transit.is_idle()) {
+                // The hole here is about to change.
+                return false;
+            }
+            if block.hole >= block.align() {
+                match close_hole(carrier, index) {
+                    // The move has put the lowest hole where the pass goes on.
+                    Some(Outcome::Moved) => continue,
+                    Some(Outcome::Started) => {
+                        start_followers(carrier, index);
+                        return false;
+                    }
+                    Some(Outcome::Copying | Outcome::OutOfBudget) => return false,
+                    Some(Outcome::Refused) => self.this_pass.in_use = true,
+                    None if carrier.mover.hole_stays(block.hole_start()..block.offset) => {
+                        self.this_pass.too_large += usize::from(!block.pinned);
+                    }
+                    None => return false,
+                }
+                self.this_pass.holes = true;
+            }
+            carrier.blocks[index].hints.remove(Hints::DECLINED);
+            carrier.blocks.set_lowest_hole(carrier.blocks[index].above);
+        }
+    }
+}
+
+/// `None` if the block cannot get out of the way.
+fn close_hole(carrier: &mut Carrier<'_, impl Mover>, index: Index) -> Option<Outcome> {
+    let block = carrier.blocks[index];
+    let place = match carrier.mobility(&block) {
+        Mobility::Fixed => return None,
+        _ if block.hints.contains(Hints::DECLINED) => return Some(Outcome::Refused),
+        Mobility::Free => carrier.slide_down(index),
+        Mobility::Apart => carrier.slide_down(index).or_else(|| aside(carrier.blocks, &block)),
+        Mobility::TooLarge => None,
+    };
+    place.map(|place| carrier.carry(index, place))
+}
+
+/// Any other hole, a lower one if possible.
+fn aside(blocks: &Blocks, block: &Record) -> Option<Place> {
+    let lower = blocks.find_where(block.size, block.align(), |hole| hole.offset < block.offset);
+    lower.or_else(|| blocks.find(block.size, block.align()))
+}
+
+/// A block's range stays taken until its move is confirmed. So that the pass does not wait that
+/// long for each block, those above it follow it into its hole for as long as they fit.
+fn start_followers(carrier: &mut Carrier<'_, impl Mover>, leader: Index) {
+    let mut index = carrier.blocks[leader].above;
+    while carrier.meter.visit() {
+        let block = carrier.blocks[index];
+        let willing =
+            carrier.mobility(&block) == Mobility::Apart && !block.hints.contains(Hints::DECLINED);
+        let place = carrier.blocks.place_in(leader, block.size, block.align()).filter(|_| willing);
+        if place.map(|place| carrier.carry(index, place)) != Some(Outcome::Started) {
+            return;
+        }
+        index = block.above;
+    }
+}

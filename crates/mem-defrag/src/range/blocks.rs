@@ -1,0 +1,281 @@
+//! The blocks in order of offset, and the holes between them. Every operation is O(1).
+//!
+//! ```text
+//! 0                                                      capacity
+//! | hole | block | block | hole | block | top hole       |
+//! '------ A -----'-- B --'------ C -----'------ END -----'
+//! ```
+//!
+//! Invariants, on which the heaps' unsafe code relies:
+//! 1. Following `above` from `END` visits every block that has bytes, in order of offset. Each
+//!    one's hole starts where the one below ends, so blocks never overlap.
+//! 2. A block's offset is a multiple of its alignment, and it ends within the capacity.
+//! 3. Every hole but the top one is in the bin of its size.
+//! 4. A record is never used twice with the same generation.
+
+use core::ops::{Index as IndexOp, IndexMut};
+
+use mem_alloc::{AllocError, Cause};
+
+use super::holes::{Holes, bin_of};
+use super::record::{END, Hints, Index, Record, State};
+use crate::table::Table;
+
+/// How many holes a search looks at before it gives up on those that may be too small.
+const MOST_PROBES: usize = 16;
+
+/// Where a block can go: in the hole of `owner`, at `offset`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub(crate) owner: Index,
+    pub(crate) offset: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Blocks {
+    records: Table<Record>,
+    spare: Index,
+    /// The first offset. Heaps use addresses as offsets, so that alignments are real.
+    start: u64,
+    /// The bytes in blocks, those reserved for moves included.
+    used: u64,
+    /// Compaction has nothing to do below this record's hole, which starts at `lowest_hole_start`.
+    lowest_hole: Index,
+    lowest_hole_start: u64,
+    holes: Holes,
+}
+
+impl Blocks {
+    pub(crate) fn try_new(start: u64, len: u64, records: usize) -> Result<Self, AllocError> {
+        let mut table = Table::try_new(records)?;
+        if !table.push(Record { offset: start + len, hole: len, pinned: true, ..Record::SPARE }) {
+            return Err(AllocError::new("table", Cause::BackingRefused, size_of::<Record>(), 8));
+        }
+        Ok(Self {
+            records: table,
+            spare: END,
+            start,
+            used: 0,
+            lowest_hole: END,
+            lowest_hole_start: u64::MAX,
+            holes: Holes::EMPTY,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn capacity(&self) -> u64 {
+        self[END].offset - self.start
+    }
+
+    #[inline]
+    pub(crate) fn used(&self) -> u64 {
+        self.used
+    }
+
+    #[inline]
+    pub(crate) fn free_bytes(&self) -> u64 {
+        self.capacity() - self.used
+    }
+
+    #[must_use]
+    pub(crate) fn prefault(&mut self, records: usize) -> bool {
+        self.records.prefault(records)
+    }
+
+    /// The holes between blocks, largest first to within a bin.
+    pub(crate) fn largest_holes(&self) -> impl Iterator<Item = Index> {
+        self.holes.downward(&self.records)
+    }
+
+    /// To within a bin, and never too much.
+    pub(crate) fn largest_hole(&self) -> u64 {
+        self.largest_holes().next().map_or(0, |owner| self[owner].hole).max(self[END].hole)
+    }
+
+    /// A tight hole for `size` bytes, which is not 0.
+    #[inline(always)]
+    pub(crate) fn find(&self, size: u64, align: u64) -> Option<Place> {
+        // The top is used when it is the tighter fit, so that the largest hole is the last to go.
+        let top = self[END].hole;
+        let owner = self.holes.first_beyond(size).filter(|&at| top < size || self[at].hole <= top);
+        let place = owner.and_then(|owner| self.place_in(owner, size, align));
+        place.or_else(|| self.find_or_top(size, align))
+    }
+
+    #[inline]
+    fn find_or_top(&self, size: u64, align: u64) -> Option<Place> {
+        let top = self.place_in(END, size, align);
+        let tighter = |hole: &Record| top.is_none() || hole.hole <= self[END].hole;
+        self.find_where(size, align, tighter).or(top)
+    }
+
+    /// A tight hole between blocks that `accept` agrees to. It looks at a bounded number.
+    #[inline]
+    pub(crate) fn find_where(
+        &self,
+        size: u64,
+        align: u64,
+        accept: impl Fn(&Record) -> bool,
+    ) -> Option<Place> {
+        let probe = |least| {
+            let holes = self.holes.upward(&self.records, least, MOST_PROBES / 4).take(MOST_PROBES);
+            holes.filter(|&at| accept(&self[at])).find_map(|at| self.place_in(at, size, align))
+        };
+        // Padding can spoil many tight holes, but none that has room for the worst of it.
+        probe(size).or_else(|| probe(size.checked_add(align - 1).filter(|_| align > 1)?))
+    }
+
+    #[inline(always)]
+    pub(crate) fn place_in(&self, owner: Index, size: u64, align: u64) -> Option<Place> {
+        Some(Place { owner, offset: self[owner].fit(size, align)? })
+    }
+
+    /// A record for a block that is not yet in its place. `None` if the table is full.
+    #[inline(always)]
+    pub(crate) fn new_record(&mut self, size: u64, align: u64, state: State) -> Option<Index> {
+        let index = if self.spare == END { self.grow_table()? } else { self.spare };
+        let record = &mut self.records[index as usize];
+        self.spare = record.next_in_bin;
+        (record.size, record.align_log) = (size, align.trailing_zeros() as u8);
+        (record.state, record.pinned, record.hints) = (state, false, Hints::empty());
+        Some(index)
+    }
+
+    #[cold]
+    fn grow_table(&mut self) -> Option<Index> {
+        let index = Index::try_from(self.records.len()).ok()?;
+        self.records.push(Record::SPARE).then_some(index)
+    }
+
+    /// Takes back the record of a block that is in no place.
+    #[inline(always)]
+    pub(crate) fn recycle(&mut self, index: Index) {
+        let record = &mut self.records[index as usize];
+        record.state = State::Spare;
+        // A record that has had its last generation is retired (4).
+        if record.generation != u32::MAX {
+            record.next_in_bin = core::mem::replace(&mut self.spare, index);
+        }
+    }
+
+    /// Puts a block in a place that holds it.
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, index: Index, Place { owner, offset }: Place) {
+        let size = self[index].size;
+        let (below, hole_start) = (self[owner].below, self[owner].hole_start());
+        let rest = self[owner].offset.checked_sub(offset + size);
+        let (Some(padding), Some(rest)) = (offset.checked_sub(hole_start), rest) else {
+            unreachable!("a block was put outside its hole");
+        };
+        self.set_hole(owner, rest);
+        self[owner].below = index;
+        self[below].above = index;
+        let record = &mut self[index];
+        (record.offset, record.hole, record.below, record.above) = (offset, padding, below, owner);
+        if padding != 0 {
+            self.holes.insert(&mut self.records, index, bin_of(padding));
+            if padding >= self[index].align() {
+                self.note_hole(index);
+            }
+        }
+        self.used += size;
+    }
+
+    /// Takes a block out of its place. Gives the owner of the hole that this leaves.
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, index: Index) -> Index {
+        let Record { offset, size, hole, below, above, .. } = self[index];
+        if hole != 0 {
+            self.holes.remove(&mut self.records, index, bin_of(hole));
+        }
+        self[below].above = above;
+        self[above].below = below;
+        self.set_hole(above, self[above].hole + hole + size);
+        self.used -= size;
+        if offset - hole <= self.lowest_hole_start || index == self.lowest_hole {
+            self.set_lowest_hole(above);
+        }
+        above
+    }
+
+    /// Moves a block to a place that holds it once the block has left its old one.
+    #[inline]
+    pub(crate) fn relocate(&mut self, index: Index, Place { owner, offset }: Place) {
+        let left = self.remove(index);
+        self.insert(index, Place { owner: if owner == index { left } else { owner }, offset });
+    }
+
+    #[inline(always)]
+    fn set_hole(&mut self, owner: Index, size: u64) {
+        let old = core::mem::replace(&mut self[owner].hole, size);
+        let (old_bin, new_bin) = (bin_of(old), bin_of(size));
+        if owner != END && old_bin != new_bin {
+            if old != 0 {
+                self.holes.remove(&mut self.records, owner, old_bin);
+            }
+            if size != 0 {
+                self.holes.insert(&mut self.records, owner, new_bin);
+            }
+        }
+    }
+
+    /// Where compaction should go on, or `None` if nothing has changed since it ended.
+    #[inline]
+    pub(crate) fn lowest_hole(&self) -> Option<Index> {
+        (self.lowest_hole_start != u64::MAX).then_some(self.lowest_hole)
+    }
+
+    #[inline]
+    pub(crate) fn set_lowest_hole(&mut self, owner: Index) {
+        (self.lowest_hole, self.lowest_hole_start) = (owner, self[owner].hole_start());
+    }
+
+    /// Makes sure that compaction looks at this record's hole.
+    #[inline]
+    pub(crate) fn note_hole(&mut self, owner: Index) {
+        if self[owner].hole_start() <= self.lowest_hole_start {
+            self.set_lowest_hole(owner);
+        }
+    }
+
+    pub(crate) fn clear_lowest_hole(&mut self) {
+        (self.lowest_hole, self.lowest_hole_start) = (END, u64::MAX);
+    }
+
+    /// Panics unless invariants 1 to 3 hold. O(n).
+    #[cfg(test)]
+    pub(crate) fn check(&self) {
+        let (mut at, mut end, mut used, mut holes) = (END, self.start, 0, 0);
+        loop {
+            let above = self[at].above;
+            let record = &self[above];
+            assert_eq!((record.below, record.hole_start()), (at, end));
+            if above == END {
+                break;
+            }
+            assert!(record.size > 0 && record.offset.is_multiple_of(record.align()));
+            assert!(record.state == State::Placed || record.is_in_transit());
+            (at, end, used) = (above, record.end(), used + record.size);
+            holes += usize::from(record.hole != 0);
+        }
+        assert_eq!((used, holes), (self.used, self.largest_holes().count()));
+        assert!(self.largest_holes().map(|at| bin_of(self[at].hole)).is_sorted_by(|a, b| a >= b));
+        assert!(self.lowest_hole == END || self[self.lowest_hole].state != State::Spare);
+    }
+}
+
+impl IndexOp<Index> for Blocks {
+    type Output = Record;
+
+    #[inline(always)]
+    fn index(&self, index: Index) -> &Record {
+        &self.records[index as usize]
+    }
+}
+
+impl IndexMut<Index> for Blocks {
+    #[inline(always)]
+    fn index_mut(&mut self, index: Index) -> &mut Record {
+        &mut self.records[index as usize]
+    }
+}

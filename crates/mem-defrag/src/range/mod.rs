@@ -1,0 +1,429 @@
+//! An allocator of offsets, which touches no memory.
+#![forbid(unsafe_code)]
+
+pub(crate) mod blocks;
+mod holes;
+mod moves;
+pub(crate) mod record;
+mod stats;
+
+use core::fmt;
+use core::num::NonZeroU64;
+use core::ops::Range;
+
+use blocks::{Blocks, Place};
+use mem_alloc::internal::{or_panic, unique_number};
+use mem_alloc::{AllocError, Cause};
+pub use moves::{Move, PendingMove};
+use record::{END, Hints, Index, State};
+pub use stats::DefragStats;
+
+use crate::budget::Meter;
+use crate::plan::{AtOnce, InTwoPhases, Mover, Planner};
+use crate::{Budget, ResizeError, StaleError, Step};
+
+/// The most two-phase moves that are sure to find a record.
+const MOST_PENDING: usize = 4096;
+
+/// Names one block of a [`RangeAllocator`], wherever it moves. Once the block is freed the name is
+/// dead for ever, and no other allocator accepts it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId {
+    pub(crate) owner: NonZeroU64,
+    pub(crate) index: Index,
+    pub(crate) generation: u32,
+}
+
+static_assertions::assert_eq_size!(Option<BlockId>, [u64; 2]);
+
+/// Hands out ranges of offsets, for a GPU buffer, a file or any space that it cannot touch, and
+/// plans the moves that keep them compact. Allocating and freeing are O(1).
+///
+/// ```
+/// use mem_defrag::{Budget, RangeAllocator};
+///
+/// let mut buffer = *b"............";
+/// let mut ranges = RangeAllocator::with_capacity(12, 10);
+/// let [ant, bee, cat] = [b"ant ", b"bee ", b"cat "].map(|name| {
+///     let block = ranges.allocate(4, 1);
+///     buffer[ranges.get(block).unwrap().start as usize..][..4].copy_from_slice(name);
+///     block
+/// });
+/// ranges.free(ant)?;
+/// ranges.free(cat)?;
+/// assert!(ranges.try_allocate(8, 1).unwrap_err().to_string().contains("fragmented"));
+///
+/// ranges.defragment(Budget::bytes(4), |step| {
+///     buffer.copy_within(step.from as usize..(step.from + step.size) as usize, step.to as usize);
+/// });
+/// assert_eq!((ranges.get(bee), &buffer[..4]), (Some(0..4), &b"bee "[..]));
+/// assert!(ranges.try_allocate(8, 1).is_ok());
+/// # Ok::<(), mem_defrag::StaleError>(())
+/// ```
+pub struct RangeAllocator {
+    pub(crate) id: NonZeroU64,
+    len: usize,
+    max_blocks: usize,
+    /// The bytes of all allocations so far, wrapping. They pay for the planner's moves.
+    allocated: u64,
+    peak: u64,
+    pub(crate) blocks: Blocks,
+    planner: Planner,
+    kind: &'static str,
+    pub(crate) name: &'static str,
+}
+
+static_assertions::assert_impl_all!(RangeAllocator: Send, Sync);
+
+impl RangeAllocator {
+    /// An allocator of the offsets `0..size`, for up to `max_blocks` at once. Their records take
+    /// 48 bytes each, in pages that are committed as they are needed.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space for the records, or `size` is above `i64::MAX`.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(size: u64, max_blocks: usize) -> Self {
+        or_panic(Self::try_with_capacity(size, max_blocks))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(size: u64, max_blocks: usize) -> Result<Self, AllocError> {
+        const KIND: &str = "range allocator";
+        if i64::try_from(size).is_err() {
+            return Err(AllocError::new(KIND, Cause::SizeOverflow, usize::MAX, 1));
+        }
+        Self::try_over(KIND, 0..size, max_blocks)
+    }
+
+    pub(crate) fn try_over(
+        kind: &'static str,
+        offsets: Range<u64>,
+        max_blocks: usize,
+    ) -> Result<Self, AllocError> {
+        let records = Self::records_for(max_blocks);
+        let blocks = Blocks::try_new(offsets.start, offsets.end - offsets.start, records)?;
+        let id = NonZeroU64::new(unique_number()).expect("unique numbers start at 1");
+        let planner = Planner::new(id);
+        Ok(Self { id, len: 0, max_blocks, allocated: 0, peak: 0, blocks, planner, kind, name: "" })
+    }
+
+    /// How many records that many blocks need, with those of their moves and the end.
+    pub(crate) fn records_for(max_blocks: usize) -> usize {
+        max_blocks.saturating_add(max_blocks.min(MOST_PENDING) + 1).min(Index::MAX as usize)
+    }
+
+    /// Names the allocator in its errors.
+    #[must_use]
+    pub fn named(mut self, name: &'static str) -> Self {
+        self.name = name;
+        self
+    }
+
+    /// Takes `size` offsets, of which the first is a multiple of `align`. No other block moves.
+    ///
+    /// # Panics
+    ///
+    /// If no hole holds them, or `align` is not a power of two.
+    #[inline]
+    #[track_caller]
+    pub fn allocate(&mut self, size: u64, align: u64) -> BlockId {
+        or_panic(self.try_allocate(size, align))
+    }
+
+    /// As [`allocate`](Self::allocate), but a refusal is an error, which tells
+    /// [`Full`](Cause::Full) from [`Fragmented`](Cause::Fragmented).
+    #[inline]
+    pub fn try_allocate(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
+        match self.take(size, align) {
+            Some(block) => Ok(block),
+            None => self.take_slowly(size, align),
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self, size: u64, align: u64) -> Option<BlockId> {
+        if size == 0 || !align.is_power_of_two() || self.len == self.max_blocks {
+            return None;
+        }
+        let place = self.blocks.find(size, align)?;
+        self.take_at(place, size, align)
+    }
+
+    #[inline(always)]
+    fn take_at(&mut self, place: Place, size: u64, align: u64) -> Option<BlockId> {
+        let index = self.blocks.new_record(size, align, State::Placed)?;
+        self.blocks.insert(index, place);
+        self.len += 1;
+        self.allocated = self.allocated.wrapping_add(size);
+        self.peak = self.peak.max(self.blocks.used());
+        Some(self.id_of(index))
+    }
+
+    #[cold]
+    fn take_slowly(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
+        if !align.is_power_of_two() {
+            return Err(self.error(Cause::BadAlignment, size, align));
+        }
+        let block = if self.len == self.max_blocks {
+            None
+        } else if size == 0 {
+            let index = self.blocks.new_record(0, align, State::Empty);
+            self.len += usize::from(index.is_some());
+            index.map(|index| self.id_of(index))
+        } else {
+            let place = self.find_at_any_cost(size, align)?;
+            self.take_at(place, size, align)
+        };
+        block.ok_or_else(|| self.error(Cause::TooManyBlocks, size, align))
+    }
+
+    /// A request outranks a copy that is under way, whose destination may be the hole it needs.
+    fn find_at_any_cost(&mut self, size: u64, align: u64) -> Result<Place, AllocError> {
+        let find = |this: &Self| {
+            let cleared = this.planner.cleared().filter(|&owner| this.has_place(owner));
+            let place_in_cleared = || this.blocks.place_in(cleared?, size, align);
+            this.blocks.find(size, align).or_else(place_in_cleared)
+        };
+        let place = find(self).or_else(|| {
+            self.planner.cancel_copy(&mut self.blocks);
+            find(self)
+        });
+        place.ok_or_else(|| self.no_room(size, size, align))
+    }
+
+    fn has_place(&self, index: Index) -> bool {
+        index == END || !matches!(self.blocks[index].state, State::Spare | State::Empty)
+    }
+
+    /// Frees a block. One that is the subject of a [`PendingMove`] keeps both ranges until that
+    /// move ends.
+    #[inline]
+    pub fn free(&mut self, block: BlockId) -> Result<(), StaleError> {
+        let index = self.index_of(block)?;
+        self.len -= 1;
+        self.blocks[index].generation += 1;
+        if self.blocks[index].state == State::Placed {
+            self.blocks.remove(index);
+            self.blocks.recycle(index);
+        } else {
+            self.free_unplaced(index);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn free_unplaced(&mut self, index: Index) {
+        if self.blocks[index].state == State::Empty {
+            self.blocks.recycle(index);
+        } else {
+            self.blocks[index].state = State::Abandoned;
+            self.keep_in_place(index);
+        }
+    }
+
+    /// Where the block is now. `None` if it was freed or is another allocator's.
+    #[inline]
+    #[must_use]
+    pub fn get(&self, block: BlockId) -> Option<Range<u64>> {
+        let record = &self.blocks[self.index_of(block).ok()?];
+        Some(if record.size == 0 { 0..0 } else { record.offset..record.end() })
+    }
+
+    /// Sets whether the block must stay where it is. A [`PendingMove`] that it already has is
+    /// still the caller's to confirm or cancel.
+    pub fn set_pinned(&mut self, block: BlockId, pinned: bool) -> Result<(), StaleError> {
+        let index = self.index_of(block)?;
+        self.keep_in_place(index);
+        let was_pinned = core::mem::replace(&mut self.blocks[index].pinned, pinned);
+        if was_pinned && !pinned && self.has_place(index) {
+            self.blocks.note_hole(index);
+        }
+        Ok(())
+    }
+
+    /// One step of compaction. `copy` is called for each move, in order, and must do it at once.
+    /// A move's two ranges may overlap, as with `copy_within`.
+    ///
+    /// Call it once a frame. While blocks are being allocated, only moves that pay are made, and
+    /// a step may do nothing. Once allocation pauses, steps go on until nothing can move lower.
+    pub fn defragment(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
+        self.step(&mut Meter::new(budget), &mut AtOnce(copy))
+    }
+
+    /// One step of compaction, for copies that take time. `start` is given each move, and should
+    /// start its copy. The block stays at its old offset until the move is confirmed, and must not
+    /// be written meanwhile.
+    pub fn begin_moves(&mut self, budget: Budget, start: impl FnMut(PendingMove)) -> Step {
+        self.step(&mut Meter::new(budget), &mut InTwoPhases(start))
+    }
+
+    /// Says that a move's copy is done and its old range is no longer read. The block is now at
+    /// its new offset. Another allocator's move is given back.
+    pub fn confirm(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
+        self.end_move(pending, true)
+    }
+
+    /// Leaves the block at its old offset. The others still compact, and this one is tried again
+    /// later. Another allocator's move is given back.
+    pub fn cancel(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
+        self.end_move(pending, false)
+    }
+
+    fn end_move(&mut self, pending: PendingMove, arrived: bool) -> Result<(), PendingMove> {
+        if pending.block.owner != self.id {
+            return Err(pending);
+        }
+        self.planner.end_move(&mut self.blocks, pending, arrived);
+        Ok(())
+    }
+
+    /// Moves as few bytes as it can find a way to, so that the next request for `size` offsets at
+    /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
+    /// loading thread or screen. `copy` is as for [`defragment`](Self::defragment).
+    ///
+    /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
+    pub fn make_room(
+        &mut self,
+        size: u64,
+        align: u64,
+        copy: impl FnMut(Move),
+    ) -> Result<Step, AllocError> {
+        self.make_room_with(size, align, &mut AtOnce(copy))
+    }
+
+    pub(crate) fn make_room_with(
+        &mut self,
+        size: u64,
+        align: u64,
+        mover: &mut impl Mover,
+    ) -> Result<Step, AllocError> {
+        if !align.is_power_of_two() {
+            return Err(self.error(Cause::BadAlignment, size, align));
+        }
+        if size == 0 || self.find_at_any_cost(size, align).is_ok() {
+            return Ok(Step::default());
+        }
+        let step = self.planner.make_room(&mut self.blocks, size, align, mover);
+        step.ok_or_else(|| self.no_room(size, size, align))
+    }
+
+    pub(crate) fn step(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
+        self.planner.step(&mut self.blocks, self.allocated, meter, mover)
+    }
+
+    /// Cancels the copy of this block that is spread over several steps, if there is one.
+    #[inline]
+    pub(crate) fn keep_in_place(&mut self, index: Index) {
+        if self.planner.is_copying(index) {
+            self.planner.cancel_copy(&mut self.blocks);
+        }
+    }
+
+    /// Lets the planner copy this block over several steps.
+    #[inline]
+    pub(crate) fn mark_divisible(&mut self, index: Index) {
+        self.blocks[index].hints.insert(Hints::DIVISIBLE);
+    }
+
+    /// Gives a block a new size: in place if it fits there, and elsewhere if it is not pinned.
+    /// The new range may overlap the old. `usable` is asked about the new range before anything
+    /// changes. The block must not be the subject of a [`PendingMove`].
+    pub(crate) fn resize(
+        &mut self,
+        block: BlockId,
+        size: u64,
+        usable: impl FnOnce(Range<u64>) -> bool,
+    ) -> Result<(), ResizeError> {
+        let index = self.index_of(block)?;
+        self.keep_in_place(index);
+        let old = self.blocks[index];
+        if size > old.size {
+            // Cancelling below would merge holes, and make `old_place` name the wrong one.
+            if self.blocks.find(size, old.align()).is_none() {
+                self.planner.cancel_copy(&mut self.blocks);
+            }
+        }
+        let old_place =
+            (old.size != 0).then(|| Place { owner: self.blocks.remove(index), offset: old.offset });
+        let in_place = old_place.filter(|at| size <= self.blocks[at.owner].offset - at.offset);
+        let may_move = !old.pinned || old.size == 0;
+        let place = match in_place {
+            _ if size == 0 => Ok(None),
+            None if may_move => self.blocks.find(size, old.align()).map(Some).ok_or(None),
+            place => place.map(Some).ok_or(None),
+        };
+        let place = place.and_then(|place| match place {
+            Some(at) if !usable(at.offset..at.offset + size) => Err(Some(Cause::BackingRefused)),
+            place => Ok(place),
+        });
+        let (new_size, new_place) = place.map_or((old.size, old_place), |place| (size, place));
+        self.blocks[index].size = new_size;
+        self.blocks[index].state = if new_size == 0 { State::Empty } else { State::Placed };
+        if let Some(place) = new_place {
+            self.blocks.insert(index, place);
+        }
+        self.allocated = self.allocated.wrapping_add(new_size.saturating_sub(old.size));
+        self.peak = self.peak.max(self.blocks.used());
+        match place {
+            Ok(_) => Ok(()),
+            Err(Some(cause)) => Err(self.error(cause, size, old.align()).into()),
+            Err(None) => Err(self.no_room(size - old.size, size, old.align()).into()),
+        }
+    }
+
+    /// How full and how fragmented the offsets are. O(1).
+    #[must_use]
+    pub fn stats(&self) -> DefragStats {
+        let copying = self.planner.reserved_for_copy();
+        DefragStats {
+            blocks: self.len,
+            live: self.blocks.used() - copying,
+            peak: self.peak,
+            free: self.blocks.free_bytes() + copying,
+            largest_hole: self.blocks.largest_hole(),
+            top: self.blocks.capacity() - self.blocks[END].hole,
+            bytes_moved: self.planner.bytes_moved(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn index_of(&self, block: BlockId) -> Result<Index, StaleError> {
+        if block.owner != self.id {
+            Err(StaleError::Foreign)
+        } else if self.blocks[block.index].generation != block.generation {
+            Err(StaleError::Freed)
+        } else {
+            Ok(block.index)
+        }
+    }
+
+    #[inline(always)]
+    fn id_of(&self, index: Index) -> BlockId {
+        BlockId { owner: self.id, index, generation: self.blocks[index].generation }
+    }
+
+    #[cold]
+    fn no_room(&self, missing: u64, size: u64, align: u64) -> AllocError {
+        let full = missing > self.stats().free;
+        self.error(if full { Cause::Full } else { Cause::Fragmented }, size, align)
+    }
+
+    #[cold]
+    pub(crate) fn error(&self, cause: Cause, size: u64, align: u64) -> AllocError {
+        let [size, align, left, capacity] =
+            [size, align, self.stats().free, self.blocks.capacity()]
+                .map(|number| number.try_into().unwrap_or(usize::MAX));
+        AllocError::new(self.kind, cause, size, align).in_allocator(self.name, left, capacity)
+    }
+}
+
+impl fmt::Debug for RangeAllocator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RangeAllocator")
+            .field("name", &self.name)
+            .field("stats", &self.stats())
+            .finish()
+    }
+}

@@ -1,0 +1,67 @@
+//! Moves, and the two phases of one that takes time.
+
+use super::BlockId;
+use super::blocks::{Blocks, Place};
+use super::record::{Hints, Index, State};
+
+/// A block's change of place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Move {
+    /// The block.
+    pub block: BlockId,
+    /// Its old offset.
+    pub from: u64,
+    /// Its new offset.
+    pub to: u64,
+    /// How many bytes to copy.
+    pub size: u64,
+}
+
+/// A move whose copy takes time, as on a GPU. Its two ranges never overlap, and both are held
+/// until it is [confirmed](crate::RangeAllocator::confirm) or
+/// [cancelled](crate::RangeAllocator::cancel). Dropping it instead holds them for good.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use = "both ranges are held until the move is confirmed or cancelled"]
+pub struct PendingMove {
+    planned: Move,
+    reservation: Index,
+}
+
+impl core::ops::Deref for PendingMove {
+    type Target = Move;
+
+    fn deref(&self) -> &Move {
+        &self.planned
+    }
+}
+
+impl Blocks {
+    /// Holds `place`, a hole, for the block. `None` if there is no record for that.
+    pub(crate) fn begin_move(&mut self, planned: Move, place: Place) -> Option<PendingMove> {
+        let index = planned.block.index;
+        let reservation = self.new_record(planned.size, self[index].align(), State::Reserved)?;
+        self.insert(reservation, place);
+        self[index].state = State::Leaving;
+        Some(PendingMove { planned, reservation })
+    }
+
+    /// Ends a move with the block at its new place or at its old one. If the block was freed
+    /// meanwhile, both become holes.
+    pub(crate) fn end_move(&mut self, pending: PendingMove, arrived: bool) {
+        let index = pending.block.index;
+        let owner = self.remove(pending.reservation);
+        self.recycle(pending.reservation);
+        if self[index].state == State::Abandoned {
+            self.remove(index);
+            self.recycle(index);
+            return;
+        }
+        self[index].state = State::Placed;
+        if arrived {
+            self.relocate(index, Place { owner, offset: pending.to });
+        } else {
+            self[index].hints.insert(Hints::DECLINED);
+        }
+    }
+}

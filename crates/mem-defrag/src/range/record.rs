@@ -1,0 +1,108 @@
+//! What is known about one block.
+
+/// A record's place in the table.
+pub(crate) type Index = u32;
+
+/// The record that follows the last block and precedes the first. Its hole is the top hole.
+/// In the lists of holes and of spare records it stands for "none".
+pub(crate) const END: Index = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// Describes no block.
+    Spare,
+    /// A block of no bytes, which is in no list.
+    Empty,
+    /// A block in its place.
+    Placed,
+    /// The source of a move under way.
+    Leaving,
+    /// The source of a move under way, which its owner has freed.
+    Abandoned,
+    /// The destination of a move under way.
+    Reserved,
+}
+
+/// A block, and the hole just below it. A hole needs no record of its own, so freeing a block
+/// merges holes by adding two numbers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Record {
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+    /// The size of the hole that ends at `offset`.
+    pub(crate) hole: u64,
+    /// The neighbours by offset.
+    pub(crate) below: Index,
+    pub(crate) above: Index,
+    /// The neighbours in the hole's bin. `next_in_bin` also links the spare records.
+    pub(super) previous_in_bin: Index,
+    pub(super) next_in_bin: Index,
+    /// Goes up when the block is freed.
+    pub(crate) generation: u32,
+    pub(super) align_log: u8,
+    pub(crate) state: State,
+    pub(crate) pinned: bool,
+    pub(crate) hints: Hints,
+}
+
+static_assertions::const_assert!(size_of::<Record>() <= 48);
+
+bitflags::bitflags! {
+    /// What the planner should know about a block.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Hints: u8 {
+        /// It is plain bytes, which may be copied over several steps.
+        const DIVISIBLE = 1;
+        /// Its last move was cancelled, so the next pass leaves it alone.
+        const DECLINED = 2;
+    }
+}
+
+impl Record {
+    pub(super) const SPARE: Self = Self {
+        offset: 0,
+        size: 0,
+        hole: 0,
+        below: END,
+        above: END,
+        previous_in_bin: END,
+        next_in_bin: END,
+        generation: 0,
+        align_log: 0,
+        state: State::Spare,
+        pinned: false,
+        hints: Hints::empty(),
+    };
+
+    #[inline(always)]
+    pub(crate) fn align(&self) -> u64 {
+        1 << self.align_log
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&self) -> u64 {
+        self.offset + self.size
+    }
+
+    #[inline(always)]
+    pub(crate) fn hole_start(&self) -> u64 {
+        self.offset - self.hole
+    }
+
+    pub(crate) fn with_hole(self, hole: u64) -> Self {
+        Self { hole, ..self }
+    }
+
+    /// The lowest offset in this record's hole for such a block, if it holds one.
+    #[inline(always)]
+    pub(crate) fn fit(&self, size: u64, align: u64) -> Option<u64> {
+        let padding = self.hole_start().wrapping_neg() & (align - 1);
+        (self.hole.checked_sub(padding)? >= size).then(|| self.hole_start() + padding)
+    }
+
+    /// Whether a move to or from this place is under way.
+    #[inline]
+    pub(crate) fn is_in_transit(&self) -> bool {
+        matches!(self.state, State::Leaving | State::Abandoned | State::Reserved)
+    }
+}

@@ -1,0 +1,42 @@
+//! How full and how fragmented a heap or a range allocator is.
+
+use core::fmt;
+
+/// How full and how fragmented a heap or a range allocator is. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DefragStats {
+    /// How many blocks there are.
+    pub blocks: usize,
+    /// In blocks. Both ranges of a [`PendingMove`](crate::PendingMove) count.
+    pub live: u64,
+    /// The most that has been taken at once.
+    pub peak: u64,
+    /// In holes. `live + free` is the capacity.
+    pub free: u64,
+    /// The largest hole, or one that is within 2% of it.
+    pub largest_hole: u64,
+    /// Where the last block ends. When the blocks are compact, this is `live` and their padding.
+    pub top: u64,
+    /// Copied by all steps so far.
+    pub bytes_moved: u64,
+}
+
+impl DefragStats {
+    /// The share of the free bytes that is outside the largest hole, from 0 to 1.
+    #[must_use]
+    pub fn fragmentation(&self) -> f64 {
+        (self.free - self.largest_hole) as f64 / self.free.max(1) as f64
+    }
+}
+
+impl fmt::Display for DefragStats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { blocks, live, free, bytes_moved, .. } = self;
+        let percent = self.fragmentation() * 100.0;
+        write!(
+            f,
+            "{live} bytes in {blocks} blocks, {free} free ({percent:.0}% fragmented), {bytes_moved} moved"
+        )
+    }
+}

@@ -1,0 +1,274 @@
+//! A range allocator over real bytes: the core of both heaps.
+//!
+//! Invariants:
+//! 1. The ranges' offsets are addresses in `region`, so blocks are disjoint and truly aligned.
+//! 2. Every block is committed. Pages are given back only where there is no block.
+//! 3. A block's bytes are read or moved only with its tenant's leave, and are copied untyped.
+
+mod pages;
+
+use core::alloc::Layout;
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use mem_alloc::{AllocError, Backing, Cause, Region, Stats, Virtual};
+use pages::Pages;
+
+use crate::budget::Meter;
+use crate::plan::Mover;
+use crate::range::record::{END, Index};
+use crate::{BlockId, Budget, Move, RangeAllocator, ResizeError, Step};
+
+/// Blocks take multiples of this, so the usual alignments leave no padding.
+pub(crate) const GRAIN: usize = 16;
+
+/// Whoever keeps track of the blocks' addresses.
+pub(crate) trait Tenants {
+    /// Asks leave to read a block for a copy, and if that is the `last` part, to move it. Leave
+    /// must be refused if the block may have been written since its `first` part was copied.
+    fn may_copy(&mut self, index: Index, first: bool, last: bool) -> bool;
+
+    /// The copy is done. After the last part, the block is at `moved_to`. Must not panic.
+    fn copied(&mut self, index: Index, moved_to: Option<NonNull<u8>>);
+
+    /// Tells of a move once everything is in order again. May panic.
+    fn report(&mut self, _moved: Move) {}
+}
+
+#[derive(Debug)]
+pub(crate) struct Space<B: Backing> {
+    pub(crate) ranges: RangeAllocator,
+    region: Region<B>,
+    pages: Pages,
+}
+
+/// A backing with room for `bytes` of blocks.
+pub(crate) fn reserve(bytes: usize) -> Result<Virtual, AllocError> {
+    Virtual::try_new(bytes.checked_next_multiple_of(GRAIN).unwrap_or(usize::MAX))
+}
+
+/// Calls `build` with the most blocks that a heap of `bytes` should keep track of, and with fewer
+/// for as long as the OS refuses the tables. It gives back what it was lent when it fails.
+pub(crate) fn with_default_max_blocks<T>(
+    bytes: usize,
+    mut build: impl FnMut(usize) -> Result<T, AllocError>,
+) -> Result<T, AllocError> {
+    /// Empty blocks take records but no bytes.
+    const LEAST: usize = 64;
+    let bytes_per_block = if Virtual::IS_PAGED && usize::BITS >= 64 { GRAIN } else { 256 };
+    let mut max_blocks = (bytes / bytes_per_block).min(1 << 28) + LEAST;
+    loop {
+        match build(max_blocks) {
+            Err(_) if max_blocks > LEAST => max_blocks = (max_blocks / 8).max(LEAST),
+            result => return result,
+        }
+    }
+}
+
+impl<B: Backing> Space<B> {
+    /// The addresses of `region` that blocks can take, for [`RangeAllocator::try_over`].
+    pub(crate) fn addresses(region: &Region<B>) -> Range<u64> {
+        let base = region.as_ptr().addr().get();
+        let start = base.next_multiple_of(GRAIN);
+        start as u64..((base + region.capacity()) / GRAIN * GRAIN).max(start) as u64
+    }
+
+    /// # Panics
+    ///
+    /// Unless `ranges` is a new allocator of `region`'s [addresses](Self::addresses).
+    pub(crate) fn new(region: Region<B>, ranges: RangeAllocator) -> Self {
+        let top = ranges.blocks[END];
+        assert_eq!(top.hole_start()..top.offset, Self::addresses(&region));
+        Self { ranges, region, pages: Pages::default() }
+    }
+
+    /// A new block, uninitialised. A `divisible` one may be copied over several steps.
+    #[inline]
+    pub(crate) fn allocate(
+        &mut self,
+        layout: Layout,
+        divisible: bool,
+    ) -> Result<(BlockId, NonNull<u8>), AllocError> {
+        let size = grains(layout.size());
+        let block = match self.ranges.try_allocate(size, layout.align() as u64) {
+            Ok(block) => block,
+            Err(error) => return Err(self.error(error.cause(), layout.size(), layout.align())),
+        };
+        if size != 0 {
+            let end = offset_in(&self.region, self.ranges.blocks[block.index].end());
+            if !self.region.commit(end) {
+                self.ranges.free(block).expect("the block is new");
+                return Err(self.error(Cause::BackingRefused, layout.size(), layout.align()));
+            }
+            self.pages.note_use(end);
+        }
+        if divisible {
+            self.ranges.mark_divisible(block.index);
+        }
+        Ok((block, self.address(block.index)))
+    }
+
+    /// Gives a block a new size and keeps its first `kept` bytes. Returns its address.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else uses the block, and `kept` is at most its old size and its new one.
+    pub(crate) unsafe fn resize(
+        &mut self,
+        block: BlockId,
+        size: usize,
+        kept: usize,
+    ) -> Result<NonNull<u8>, ResizeError> {
+        let old = self.address(self.ranges.index_of(block)?);
+        self.ranges.resize(block, grains(size), |new| {
+            let end = offset_in(&self.region, new.end);
+            self.pages.note_use(end);
+            self.region.commit(end)
+        })?;
+        let new = self.address(block.index);
+        if new != old {
+            // SAFETY: the new range is the block's and is committed (2). Nothing has been put in
+            // the old one since the block left it.
+            unsafe { new.copy_from(old, kept) };
+        }
+        Ok(new)
+    }
+
+    /// Where a live block is. An empty one is nowhere, but is aligned.
+    #[inline]
+    fn address(&self, index: Index) -> NonNull<u8> {
+        let record = &self.ranges.blocks[index];
+        if record.size == 0 {
+            let align = (record.align() as usize).try_into().expect("an alignment is not 0");
+            return NonNull::without_provenance(align);
+        }
+        // SAFETY: the block lies in the region (1).
+        unsafe { self.region.as_ptr().add(offset_in(&self.region, record.offset)) }
+    }
+
+    /// One step: moves blocks, then gives back pages that have been idle for a while.
+    pub(crate) fn step(&mut self, budget: Budget, tenants: &mut impl Tenants) -> Step {
+        let mut meter = Meter::new(budget);
+        self.pages.begin_step(&meter);
+        let mut copier = Copier { region: &self.region, pages: &mut self.pages, tenants };
+        let mut step = self.ranges.step(&mut meter, &mut copier);
+        let top = self.top();
+        let kept = self.pages.kept(top);
+        if kept < self.region.committed() && !meter.is_late() {
+            // SAFETY: no block ends above `top`, and `kept` is no lower (2).
+            let given_back = unsafe { self.region.trim(kept, self.pages.allowance()) };
+            step.settled &= given_back == 0;
+        }
+        step.settled &= self.pages.is_settled(top, self.region.committed());
+        step
+    }
+
+    pub(crate) fn make_room(
+        &mut self,
+        size: usize,
+        align: usize,
+        tenants: &mut impl Tenants,
+    ) -> Result<Step, AllocError> {
+        let layout = self.layout(Some(size), align)?;
+        let mut copier = Copier { region: &self.region, pages: &mut self.pages, tenants };
+        let step = self.ranges.make_room_with(grains(layout.size()), align as u64, &mut copier);
+        step.map_err(|error| self.error(error.cause(), size, align))
+    }
+
+    /// The offset in the region at which the last block ends.
+    fn top(&self) -> usize {
+        offset_in(&self.region, self.ranges.blocks[END].hole_start()).min(self.region.capacity())
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let stats = self.ranges.stats();
+        let capacity = (stats.live + stats.free) as usize;
+        Stats::new(
+            stats.live as usize,
+            stats.peak as usize,
+            self.region.committed().min(capacity),
+            capacity,
+        )
+    }
+
+    /// Touches the first `bytes` where they are above the last block, and keeps them from then on.
+    pub(crate) fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        self.pages.keep_at_least(bytes);
+        let top = self.top();
+        // SAFETY: no block ends above `top`.
+        let granted = unsafe { self.region.prefault(top, bytes) };
+        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, bytes, 1)) }
+    }
+
+    pub(crate) fn trim(&mut self, max_bytes: usize) -> usize {
+        self.pages.keep_at_least(0);
+        let top = self.top();
+        // SAFETY: no block ends above `top`.
+        unsafe { self.region.trim(top, max_bytes) }
+    }
+
+    /// A layout, or the error that says why there is none. `None` is a size that overflowed.
+    #[inline]
+    pub(crate) fn layout(&self, size: Option<usize>, align: usize) -> Result<Layout, AllocError> {
+        let size = size.unwrap_or(usize::MAX);
+        let cause = if align.is_power_of_two() { Cause::SizeOverflow } else { Cause::BadAlignment };
+        Layout::from_size_align(size, align).map_err(|_| self.error(cause, size, align))
+    }
+
+    #[cold]
+    pub(crate) fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+        self.ranges.error(cause, size as u64, align as u64)
+    }
+}
+
+#[inline]
+fn grains(size: usize) -> u64 {
+    (size as u64).next_multiple_of(GRAIN as u64)
+}
+
+#[inline]
+fn offset_in(region: &Region<impl Backing>, address: u64) -> usize {
+    address as usize - region.as_ptr().addr().get()
+}
+
+struct Copier<'a, B: Backing, T> {
+    region: &'a Region<B>,
+    pages: &'a mut Pages,
+    tenants: &'a mut T,
+}
+
+impl<B: Backing, T: Tenants> Mover for Copier<'_, B, T> {
+    #[inline]
+    fn carry(&mut self, planned: Move, part: Range<u64>) -> bool {
+        let index = planned.block.index;
+        let (from, to) = (offset_in(self.region, planned.from), offset_in(self.region, planned.to));
+        let (first, last) = (part.start == 0, part.end == planned.size);
+        if !self.region.commit(to + planned.size as usize)
+            || !self.tenants.may_copy(index, first, last)
+        {
+            return false;
+        }
+        let (base, skipped) = (self.region.as_ptr(), part.start as usize);
+        // SAFETY: both ranges are committed and in the region (1, 2). The planner's destination
+        // holds no other block, and the tenant has given leave (3).
+        let destination = unsafe {
+            base.add(to + skipped).copy_from(base.add(from + skipped), part.end as usize - skipped);
+            base.add(to)
+        };
+        self.tenants.copied(index, last.then_some(destination));
+        true
+    }
+
+    #[inline]
+    fn moved(&mut self, done: Move) {
+        self.tenants.report(done);
+    }
+
+    fn hole_stays(&mut self, hole: Range<u64>) -> bool {
+        let hole = offset_in(self.region, hole.start)..offset_in(self.region, hole.end);
+        let (part, done) = self.pages.next_discard(hole);
+        // SAFETY: the part lies in a hole (2).
+        unsafe { self.region.discard(part) };
+        done
+    }
+}
