@@ -65,18 +65,18 @@ fn work<'s, S: Source, const HALF: usize>(
             Err(TryRecvError::Disconnected) => panic!("the other thread stopped early"),
         }
     };
-    let mut kept = Vec::with_capacity(HALF);
+    let mut made = Vec::with_capacity(2 * HALF);
     for (batch, swaps) in swaps.iter().enumerate() {
+        made.extend((0..2 * HALF).map(|at| Some(source.allocate([(batch + at) as u64; 8]))));
+        // An index picks the half, because a random branch would cost more than an allocation.
         let sent = array::from_fn(|at| {
-            let mut pair = [source.allocate([at as u64; 8]), source.allocate([batch as u64; 8])];
-            // An index, because a random branch would cost more than an allocation.
-            pair.swap(0, usize::from(swaps[at]));
-            let [own, other] = pair;
-            kept.push(own);
-            other
+            made[2 * at + usize::from(swaps[at])].take().expect("each block is picked once")
         });
         assert!(outbox.try_send(sent).is_ok(), "the channel holds the whole lead");
-        black_box(&mut kept).drain(..).for_each(|block| source.free(block));
+        for (pair, &swap) in black_box(&mut made).chunks_exact_mut(2).zip(swaps) {
+            source.free(pair[usize::from(!swap)].take().expect("the other block was kept"));
+        }
+        made.clear();
         if batch >= LEAD {
             free_received();
         }
