@@ -23,6 +23,8 @@ pub(super) struct Pace {
 impl Pace {
     /// True if allocation has paused.
     pub(super) fn begin_step(&mut self, blocks: &Blocks, allocated: u64) -> bool {
+        // Before the first step there is no sign that allocation will go on.
+        let is_first = self.allocated == 0;
         let earned = allocated.wrapping_sub(core::mem::replace(&mut self.allocated, allocated));
         if earned == 0 {
             self.pause = self.pause.saturating_add(1);
@@ -32,7 +34,7 @@ impl Pace {
         self.patience = (self.patience - self.patience / MEMORY).max(wait * MEMORY);
         let most = i64::try_from(blocks.capacity()).unwrap_or(i64::MAX);
         self.credit = self.credit.saturating_add_unsigned(earned).min(most);
-        false
+        is_first
     }
 
     /// Whether anything was allocated since the last step.
