@@ -17,6 +17,9 @@ const COMPILE_FAIL: &str = "compile_fail";
 const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
 pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
 
+/// rayon's queues synchronise by fences, which ThreadSanitizer does not model.
+const NOT_RAYON: [&str; 3] = ["--", "--skip", "rayon"];
+
 pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
     let mut models = 0;
     for package in ci.workspace.packages.iter().filter(|p| p.tests.iter().any(|t| t == LOOM)) {
@@ -51,8 +54,8 @@ pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
     let tests = sanitized_tests(ci, &nightly, Step::Tsan)?;
     if nightly.has_std_source()? {
         let tests = tests.arg("-Zbuild-std").env("RUSTFLAGS", "-Zsanitizer=thread");
-        tests.env("TSAN_OPTIONS", SANITIZER_OPTIONS).run()?;
-        return Ok(Outcome::Passed(Some("std instrumented".to_owned())));
+        tests.args(NOT_RAYON).env("TSAN_OPTIONS", SANITIZER_OPTIONS).run()?;
+        return Ok(Outcome::Passed(Some("std instrumented; rayon tests skipped".to_owned())));
     }
 
     let install = "rustup component add --toolchain nightly rust-src";
@@ -61,7 +64,8 @@ pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
     let suppressions = ci.workspace.root.join("xtask/tsan-suppressions.txt");
     let suppressions = suppressions.display();
     let result = tests
-        .args(["--", "--test-threads=1"])
+        .args(NOT_RAYON)
+        .arg("--test-threads=1")
         .env("RUSTFLAGS", "-Zsanitizer=thread -Cunsafe-allow-abi-mismatch=sanitizer")
         .env("TSAN_OPTIONS", format!("{SANITIZER_OPTIONS} suppressions=\"{suppressions}\""))
         .run();
@@ -69,7 +73,9 @@ pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
         eprintln!("note: std is not instrumented, so a report may be false: see {suppressions}");
     }
     result?;
-    Ok(Outcome::Passed(Some(format!("std not instrumented; for that, `{install}`"))))
+    Ok(Outcome::Passed(Some(format!(
+        "rayon tests skipped; std not instrumented, for that, `{install}`"
+    ))))
 }
 
 /// The host's target, if it has the sanitizer.
