@@ -1,0 +1,11 @@
+use mem_defrag::Handle;
+
+fn shorten<'a>(handle: Handle<&'static str>) -> Handle<&'a str> {
+    handle
+}
+
+fn lengthen<'a>(handle: Handle<&'a str>) -> Handle<&'static str> {
+    handle
+}
+
+fn main() {}

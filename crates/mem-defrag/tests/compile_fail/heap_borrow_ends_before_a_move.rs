@@ -1,0 +1,19 @@
+use mem_defrag::{Budget, Handle, Heap};
+
+fn step(heap: &mut Heap, handle: Handle<u8>) -> u8 {
+    let value = &heap[handle];
+    heap.defragment(Budget::UNLIMITED);
+    *value
+}
+
+fn free(heap: &mut Heap, handle: Handle<u8>) -> u8 {
+    let value = &heap[handle];
+    heap.free(handle).unwrap();
+    *value
+}
+
+fn read_in_report(heap: &mut Heap, handle: Handle<u8>) {
+    heap.defragment_with(Budget::UNLIMITED, |_| assert_eq!(heap[handle], 1));
+}
+
+fn main() {}

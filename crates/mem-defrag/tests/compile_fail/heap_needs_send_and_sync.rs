@@ -1,0 +1,8 @@
+use std::cell::Cell;
+use std::rc::Rc;
+
+fn main() {
+    let mut heap = mem_defrag::Heap::new();
+    heap.alloc(Rc::new(1));
+    heap.alloc(Cell::new(1));
+}

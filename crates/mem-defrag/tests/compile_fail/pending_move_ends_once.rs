@@ -1,0 +1,8 @@
+use mem_defrag::{PendingMove, RangeAllocator};
+
+fn end_twice(ranges: &mut RangeAllocator, pending: PendingMove) {
+    ranges.confirm(pending).unwrap();
+    ranges.cancel(pending).unwrap();
+}
+
+fn main() {}
