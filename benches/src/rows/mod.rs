@@ -1,5 +1,6 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
+mod defrag;
 mod demo;
 mod frame_vectors;
 mod pool;
@@ -18,6 +19,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     tlsf::rows,
     frame_vectors::rows,
     demo::rows,
+    defrag::rows,
 ];
 
 /// Every row. Listing them builds no contender.

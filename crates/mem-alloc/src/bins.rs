@@ -29,6 +29,13 @@ impl Bin {
         Self(((shift << LEVEL_BITS) + (size >> shift)) as usize)
     }
 
+    /// [`of`](Self::of) without a branch, for sizes that are often small and often not.
+    #[inline(always)]
+    pub fn of_any(size: u32) -> Self {
+        let shift = (size | 1 << LEVEL_BITS).ilog2() - LEVEL_BITS;
+        Self(((shift << LEVEL_BITS) + (size >> shift)) as usize)
+    }
+
     /// The bin's number, from 0.
     #[inline(always)]
     pub fn index(self) -> usize {
@@ -122,6 +129,7 @@ mod tests {
     fn bins_cover_every_size_in_order_and_are_narrow() {
         for (index, size) in least_sizes().enumerate().skip(1) {
             assert_eq!((Bin::of(size - 1).index(), Bin::of(size).index()), (index - 1, index));
+            assert_eq!((Bin::of_any(size - 1), Bin::of_any(size)), (Bin(index - 1), Bin(index)));
         }
         assert_eq!(Bin::of(u32::MAX).index(), Bin::COUNT - 1);
     }

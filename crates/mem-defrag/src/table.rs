@@ -51,10 +51,14 @@ impl<T> Table<T> {
     /// Touches the pages of the first `len` elements, built or not. False if the OS refuses.
     #[must_use]
     pub(crate) fn prefault(&mut self, len: usize) -> bool {
+        /// The usual huge page. A table is read at random, so it gains most from one.
+        const HUGE_PAGE: usize = 2 << 20;
+        let bytes = match len.saturating_mul(size_of::<T>()) {
+            small if small < HUGE_PAGE / 2 => small,
+            large => large.checked_next_multiple_of(HUGE_PAGE).unwrap_or(large),
+        };
         // SAFETY: nothing beyond the built elements is in use (1).
-        unsafe {
-            self.region.prefault(self.len * size_of::<T>(), len.saturating_mul(size_of::<T>()))
-        }
+        unsafe { self.region.prefault(self.len * size_of::<T>(), bytes) }
     }
 }
 

@@ -18,7 +18,10 @@ const REST: u32 = 64;
 enum Phase {
     #[default]
     Over,
-    /// Going down from the top. `None` is the last block.
+    /// Going down from the top, to put the high holes last in their bins. Otherwise a bounded
+    /// search could see nothing else. `None` is the last block.
+    Sorting(Option<Bookmark>),
+    /// Going down from the top again.
     Filling(Option<Bookmark>),
     /// Going up from the blocks' lowest hole.
     Sliding,
@@ -58,6 +61,7 @@ impl Settling {
         }
         while match self.phase {
             Phase::Over => false,
+            Phase::Sorting(next) => self.sort(carrier, next),
             Phase::Filling(next) => self.fill(carrier, next),
             Phase::Sliding => self.slide(carrier) && self.end_pass(carrier),
         } {}
@@ -76,7 +80,7 @@ impl Settling {
         if self.last_pass.holes {
             blocks.set_lowest_hole(blocks[END].above);
         }
-        (self.phase, self.this_pass) = (Phase::Filling(None), Leftovers::default());
+        (self.phase, self.this_pass) = (Phase::Sorting(None), Leftovers::default());
     }
 
     /// True if the step goes on.
@@ -96,13 +100,29 @@ impl Settling {
         true
     }
 
+    /// True when it is done.
+    fn sort(&mut self, carrier: &mut Carrier<'_, impl Mover>, next: Option<Bookmark>) -> bool {
+        let (line, blocks) = (line(carrier.blocks), &mut *carrier.blocks);
+        let mut index = next.and_then(|next| next.get(blocks)).unwrap_or(blocks[END].below);
+        while index != END && blocks[index].hole_start() >= line {
+            if !carrier.meter.visit() {
+                self.phase = Phase::Sorting(Some(Bookmark::new(blocks, index)));
+                return false;
+            }
+            blocks.demote_hole(index);
+            index = blocks[index].below;
+        }
+        self.phase = Phase::Filling(None);
+        true
+    }
+
     /// Moves blocks from above the line of a compact heap into lower holes. True when that is done.
     fn fill(&mut self, carrier: &mut Carrier<'_, impl Mover>, next: Option<Bookmark>) -> bool {
         let last = carrier.blocks[END].below;
         let mut index = next.and_then(|next| next.get(carrier.blocks)).unwrap_or(last);
         loop {
             let (blocks, block) = (&*carrier.blocks, carrier.blocks[index]);
-            let line = blocks[END].offset - blocks.free_bytes();
+            let line = line(blocks);
             if index == END || block.end() <= line {
                 self.phase = Phase::Sliding;
                 return true;
@@ -121,6 +141,10 @@ impl Settling {
                 Some(Outcome::Copying) => {
                     self.phase = Phase::Filling(Some(Bookmark::new(carrier.blocks, block.below)));
                     return false;
+                }
+                Some(Outcome::Moved) => {
+                    carrier.blocks.demote_hole(block.above);
+                    index = block.below;
                 }
                 _ => index = block.below,
             }
@@ -176,6 +200,11 @@ fn close_hole(carrier: &mut Carrier<'_, impl Mover>, index: Index) -> Option<Out
         Mobility::TooLarge => None,
     };
     place.map(|place| carrier.carry(index, place))
+}
+
+/// Where the blocks would end if they were compact.
+fn line(blocks: &Blocks) -> u64 {
+    blocks[END].offset - blocks.free_bytes()
 }
 
 /// Any other hole, a lower one if possible.

@@ -39,9 +39,10 @@ pub(crate) struct Blocks {
     start: u64,
     /// The bytes in blocks, those reserved for moves included.
     used: u64,
-    /// Compaction has nothing to do below this record's hole, which starts at `lowest_hole_start`.
+    /// Compaction has nothing to do below this record's hole.
     lowest_hole: Index,
-    lowest_hole_start: u64,
+    /// Whether there is anything for compaction to look at.
+    unsettled: bool,
     holes: Holes,
 }
 
@@ -57,7 +58,7 @@ impl Blocks {
             start,
             used: 0,
             lowest_hole: END,
-            lowest_hole_start: u64::MAX,
+            unsettled: false,
             holes: Holes::EMPTY,
         })
     }
@@ -161,40 +162,44 @@ impl Blocks {
     /// Puts a block in a place that holds it.
     #[inline(always)]
     pub(crate) fn insert(&mut self, index: Index, Place { owner, offset }: Place) {
-        let size = self[index].size;
-        let (below, hole_start) = (self[owner].below, self[owner].hole_start());
-        let rest = self[owner].offset.checked_sub(offset + size);
-        let (Some(padding), Some(rest)) = (offset.checked_sub(hole_start), rest) else {
+        // Through a local, the compiler knows that writing a record does not change the table.
+        let records = &mut *self.records;
+        let size = records[index as usize].size;
+        let above = &mut records[owner as usize];
+        let below = core::mem::replace(&mut above.below, index);
+        let (padding, rest) =
+            (offset.checked_sub(above.hole_start()), above.offset.checked_sub(offset + size));
+        let (Some(padding), Some(rest)) = (padding, rest) else {
             unreachable!("a block was put outside its hole");
         };
-        self.set_hole(owner, rest);
-        self[owner].below = index;
-        self[below].above = index;
-        let record = &mut self[index];
+        self.holes.resize(records, owner, rest);
+        records[below as usize].above = index;
+        let record = &mut records[index as usize];
         (record.offset, record.hole, record.below, record.above) = (offset, padding, below, owner);
+        (record.previous_in_bin, record.next_in_bin) = (END, END);
+        self.used += size;
         if padding != 0 {
-            self.holes.insert(&mut self.records, index, bin_of(padding));
+            self.holes.insert(records, index, bin_of(padding));
             if padding >= self[index].align() {
                 self.note_hole(index);
             }
         }
-        self.used += size;
     }
 
     /// Takes a block out of its place. Gives the owner of the hole that this leaves.
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: Index) -> Index {
-        let Record { offset, size, hole, below, above, .. } = self[index];
-        if hole != 0 {
-            self.holes.remove(&mut self.records, index, bin_of(hole));
+        let records = &mut *self.records;
+        let Record { offset, size, hole, below, above, .. } = records[index as usize];
+        if offset - hole <= records[self.lowest_hole as usize].hole_start() {
+            (self.lowest_hole, self.unsettled) = (above, true);
         }
-        self[below].above = above;
-        self[above].below = below;
-        self.set_hole(above, self[above].hole + hole + size);
+        self.holes.remove(records, index, bin_of(hole));
+        records[below as usize].above = above;
+        records[above as usize].below = below;
+        let merged = records[above as usize].hole + hole + size;
+        self.holes.resize(records, above, merged);
         self.used -= size;
-        if offset - hole <= self.lowest_hole_start || index == self.lowest_hole {
-            self.set_lowest_hole(above);
-        }
         above
     }
 
@@ -205,41 +210,35 @@ impl Blocks {
         self.insert(index, Place { owner: if owner == index { left } else { owner }, offset });
     }
 
-    #[inline(always)]
-    fn set_hole(&mut self, owner: Index, size: u64) {
-        let old = core::mem::replace(&mut self[owner].hole, size);
-        let (old_bin, new_bin) = (bin_of(old), bin_of(size));
-        if owner != END && old_bin != new_bin {
-            if old != 0 {
-                self.holes.remove(&mut self.records, owner, old_bin);
-            }
-            if size != 0 {
-                self.holes.insert(&mut self.records, owner, new_bin);
-            }
+    /// Makes a record's hole, if it has one, the last of its size to be found.
+    pub(crate) fn demote_hole(&mut self, owner: Index) {
+        let size = self[owner].hole;
+        if owner != END && size != 0 {
+            self.holes.demote(&mut self.records, owner, bin_of(size));
         }
     }
 
     /// Where compaction should go on, or `None` if nothing has changed since it ended.
     #[inline]
     pub(crate) fn lowest_hole(&self) -> Option<Index> {
-        (self.lowest_hole_start != u64::MAX).then_some(self.lowest_hole)
+        self.unsettled.then_some(self.lowest_hole)
     }
 
     #[inline]
     pub(crate) fn set_lowest_hole(&mut self, owner: Index) {
-        (self.lowest_hole, self.lowest_hole_start) = (owner, self[owner].hole_start());
+        (self.lowest_hole, self.unsettled) = (owner, true);
     }
 
     /// Makes sure that compaction looks at this record's hole.
     #[inline]
     pub(crate) fn note_hole(&mut self, owner: Index) {
-        if self[owner].hole_start() <= self.lowest_hole_start {
+        if self[owner].hole_start() <= self[self.lowest_hole].hole_start() {
             self.set_lowest_hole(owner);
         }
     }
 
     pub(crate) fn clear_lowest_hole(&mut self) {
-        (self.lowest_hole, self.lowest_hole_start) = (END, u64::MAX);
+        (self.lowest_hole, self.unsettled) = (END, false);
     }
 
     /// Panics unless invariants 1 to 3 hold. O(n).

@@ -199,7 +199,7 @@ impl RangeAllocator {
 
     /// Frees a block. One that is the subject of a [`PendingMove`] keeps both ranges until that
     /// move ends.
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, block: BlockId) -> Result<(), StaleError> {
         let index = self.index_of(block)?;
         self.len -= 1;
