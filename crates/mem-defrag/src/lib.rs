@@ -9,10 +9,16 @@ mod error;
 mod heap;
 mod plan;
 mod range;
+#[cfg(feature = "std")]
+mod shared;
 mod space;
+#[cfg(feature = "std")]
+mod sync;
 mod table;
 
 pub use budget::{Budget, Step};
 pub use error::{ResizeError, StaleError};
 pub use heap::{Handle, Heap, Split, SplitError, Stored};
 pub use range::{BlockId, DefragStats, Move, PendingMove, RangeAllocator};
+#[cfg(feature = "std")]
+pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};

@@ -1,0 +1,100 @@
+//! Guards, which lend a block's contents and keep it in place meanwhile.
+//!
+//! Invariant:
+//! 1. A guard is its block's reader or writer from when it is made until it is dropped, and the
+//!    block holds a `T` at `value`.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+
+use super::access::{BusyError, Rivals};
+use super::raw::Slot;
+use crate::Stored;
+
+/// Lends a value in a [`SharedHeap`](crate::SharedHeap), which does not move meanwhile.
+#[must_use = "the block is released when the guard is dropped"]
+pub struct ReadGuard<'a, T: Stored + ?Sized> {
+    slot: &'a Slot,
+    /// Not a reference, which would have to stay valid until `drop` has returned.
+    value: NonNull<T>,
+}
+
+/// Lends a value in a [`SharedHeap`](crate::SharedHeap) mutably. It does not move meanwhile.
+#[must_use = "the block is released when the guard is dropped"]
+pub struct WriteGuard<'a, T: Stored + ?Sized> {
+    slot: &'a Slot,
+    value: NonNull<T>,
+    invariant: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Stored + ?Sized> ReadGuard<'a, T> {
+    /// # Safety
+    ///
+    /// The block holds a `T` and is live for `'a`. `rivals` is true for as long.
+    #[inline]
+    pub(super) unsafe fn try_new(slot: &'a Slot, rivals: Rivals) -> Result<Self, BusyError> {
+        slot.access.begin_read(rivals)?;
+        // SAFETY: we are now a reader.
+        Ok(Self { slot, value: unsafe { slot.value() } })
+    }
+}
+
+impl<'a, T: Stored + ?Sized> WriteGuard<'a, T> {
+    /// # Safety
+    ///
+    /// As for [`ReadGuard::try_new`].
+    #[inline]
+    pub(super) unsafe fn try_new(slot: &'a Slot, rivals: Rivals) -> Result<Self, BusyError> {
+        slot.access.begin_write(rivals)?;
+        // SAFETY: we are now the writer.
+        Ok(Self { slot, value: unsafe { slot.value() }, invariant: PhantomData })
+    }
+}
+
+impl<T: Stored + ?Sized> DerefMut for WriteGuard<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.slot.bytes.write();
+        // SAFETY: the writer excludes everyone else (1).
+        unsafe { self.value.as_mut() }
+    }
+}
+
+macro_rules! guard {
+    ($guard:ident, $end:ident) => {
+        // SAFETY: it acts as a reference to a `T`, which is `Send + Sync`, and any thread may end
+        // a use of the block.
+        unsafe impl<T: Stored + ?Sized> Send for $guard<'_, T> {}
+        // SAFETY: as above.
+        unsafe impl<T: Stored + ?Sized> Sync for $guard<'_, T> {}
+
+        impl<T: Stored + ?Sized> Deref for $guard<'_, T> {
+            type Target = T;
+
+            #[inline]
+            fn deref(&self) -> &T {
+                self.slot.bytes.read();
+                // SAFETY: no one else writes or moves the block (1).
+                unsafe { self.value.as_ref() }
+            }
+        }
+
+        impl<T: Stored + ?Sized> Drop for $guard<'_, T> {
+            #[inline]
+            fn drop(&mut self) {
+                self.slot.access.$end();
+            }
+        }
+
+        impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for $guard<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                T::fmt(self, f)
+            }
+        }
+    };
+}
+
+guard!(ReadGuard, end_read);
+guard!(WriteGuard, end_write);

@@ -1,0 +1,189 @@
+//! The heap behind smart pointers, which threads share.
+
+mod access;
+mod alloc;
+mod guard;
+mod pointer;
+mod raw;
+
+use core::fmt;
+use std::sync::Arc;
+
+pub use access::BusyError;
+pub use guard::{ReadGuard, WriteGuard};
+use mem_alloc::internal::or_panic;
+use mem_alloc::{AllocError, Backing, Stats, Virtual};
+pub use pointer::{HeapArc, HeapBox};
+use raw::RawHeap;
+
+use crate::sync::Lock;
+use crate::{Budget, DefragStats, Step, space};
+
+/// A heap that one thread defragments while others read and write it. A clone is the same heap.
+///
+/// Blocks are owned by [`HeapBox`]es and [`HeapArc`]s. Their guards take no lock, and keep a
+/// block in place. Allocating, freeing and the methods here share one lock, so they may wait for
+/// as long as a step or a [`make_room`](Self::make_room) takes on another thread. Filling a block
+/// and dropping its value happen outside that lock. Once built, the heap never calls the global
+/// allocator.
+///
+/// For a separate region of blocks that never move, make a second heap and never defragment it:
+/// its pointers have the same types.
+///
+/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity.
+///
+/// ```
+/// use mem_defrag::{Budget, SharedHeap};
+///
+/// let heap = SharedHeap::with_capacity(3000);
+/// let [intro, mut level, outro] = [(); 3].map(|()| heap.alloc_bytes(992, 16));
+/// drop((intro, outro));
+/// assert!(heap.try_alloc_bytes(2000, 16).is_err()); // The free bytes are in two holes.
+///
+/// let worker = std::thread::spawn(move || {
+///     level.write()[..5].copy_from_slice(b"hello");
+///     level
+/// });
+/// while !heap.defragment(Budget::bytes(1024)).settled {}
+/// assert!(heap.try_alloc_bytes(2000, 16).is_ok());
+/// assert_eq!(&worker.join().unwrap().read()[..5], b"hello");
+/// ```
+pub struct SharedHeap<B: Backing = Virtual> {
+    raw: Arc<Lock<RawHeap<B>>>,
+    makes_room: bool,
+}
+
+static_assertions::assert_impl_all!(SharedHeap: Send, Sync);
+
+impl SharedHeap {
+    /// A heap that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space, as does every constructor that has a `try_` form.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        RawHeap::try_new(Virtual::try_default()?, None).map(Self::over)
+    }
+
+    /// A heap with room for `bytes` of blocks, and for as many blocks as
+    /// [`Heap::with_capacity`](crate::Heap::with_capacity) has.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
+        RawHeap::try_new(space::reserve(bytes)?, None).map(Self::over)
+    }
+}
+
+impl<B: Backing + Send + 'static> SharedHeap<B> {
+    /// A heap over all of `backing`, for up to `max_blocks` at once.
+    #[must_use]
+    #[track_caller]
+    pub fn with_backing(backing: B, max_blocks: usize) -> Self {
+        or_panic(Self::try_with_backing(backing, max_blocks))
+    }
+
+    /// As [`with_backing`](Self::with_backing), but a refusal is an error.
+    pub fn try_with_backing(backing: B, max_blocks: usize) -> Result<Self, AllocError> {
+        RawHeap::try_new(backing, Some(max_blocks)).map(Self::over)
+    }
+
+    fn over(raw: RawHeap<B>) -> Self {
+        Self { raw: Arc::new(Lock::new(raw)), makes_room: false }
+    }
+
+    /// Names the heap in its errors.
+    #[must_use]
+    pub fn named(self, name: &'static str) -> Self {
+        self.raw.with(|heap| heap.space.ranges.name = name);
+        self
+    }
+
+    /// One step, as [`Heap::defragment`](crate::Heap::defragment). Call it once a frame, from any
+    /// thread. It never waits for a guard: a block that has one stays, and is tried again later.
+    ///
+    /// A block that is copied over several steps is read at its old place meanwhile. A write
+    /// cancels that move, and so does a read guard that is held during its last step.
+    pub fn defragment(&self, budget: Budget) -> Step {
+        self.raw.with(|heap| heap.step(budget))
+    }
+
+    /// Clears a hole for `size` bytes at `align`, as [`Heap::make_room`](crate::Heap::make_room).
+    /// It is O(n) in the number of blocks, and holds the lock throughout. Blocks that have a guard
+    /// count as pinned.
+    ///
+    /// Another thread may take the hole; [`making_room`](Self::making_room) rules that out.
+    pub fn make_room(&self, size: usize, align: usize) -> Result<Step, AllocError> {
+        self.raw.with(|heap| heap.make_room(size, align))
+    }
+
+    /// A clone whose `alloc` calls, where they would fail as fragmented, [make
+    /// room](Self::make_room) and take it under one lock. No other `alloc` call moves a block.
+    ///
+    /// ```
+    /// let heap = mem_defrag::SharedHeap::with_capacity(3000);
+    /// let [_, _level, _] = [(); 3].map(|()| heap.alloc_bytes(992, 16));
+    /// assert!(heap.try_alloc_bytes(2000, 16).is_err());
+    /// assert!(heap.making_room().try_alloc_bytes(2000, 16).is_ok());
+    /// ```
+    #[must_use]
+    pub fn making_room(&self) -> Self {
+        Self { makes_room: true, ..self.clone() }
+    }
+
+    /// The heap's use of its backing.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.raw.with(|heap| heap.space.stats())
+    }
+
+    /// How fragmented the heap is. O(1).
+    #[must_use]
+    pub fn defrag_stats(&self) -> DefragStats {
+        self.raw.with(|heap| heap.space.ranges.stats())
+    }
+
+    /// Touches pages up front, as [`Heap::prefault`](crate::Heap::prefault). The time it takes,
+    /// under the lock, grows with `bytes` and `blocks`.
+    pub fn prefault(&self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
+        self.raw.with(|heap| heap.prefault(bytes, blocks))
+    }
+
+    /// Gives up to `max_bytes` of the pages above the last block back to the OS at once, and says
+    /// how many bytes that was.
+    pub fn trim(&self, max_bytes: usize) -> usize {
+        self.raw.with(|heap| heap.space.trim(max_bytes))
+    }
+}
+
+impl<B: Backing> Clone for SharedHeap<B> {
+    fn clone(&self) -> Self {
+        Self { raw: Arc::clone(&self.raw), makes_room: self.makes_room }
+    }
+}
+
+impl Default for SharedHeap {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<B: Backing> fmt::Debug for SharedHeap<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The formatter is user code, so it runs outside the lock.
+        let (name, stats) =
+            self.raw.with(|heap| (heap.space.ranges.name, heap.space.ranges.stats()));
+        f.debug_struct("SharedHeap").field("name", &name).field("stats", &stats).finish()
+    }
+}

@@ -1,0 +1,252 @@
+//! The smart pointers.
+//!
+//! Invariants:
+//! 1. A pointer's block is live and holds a `T`, in which the pointer is invariant.
+//! 2. A `HeapBox` is its block's only owner. A slot's `owners` counts its `HeapArc`s.
+//! 3. A guard borrows the pointer that made it, mutably for a `HeapBox`'s write guard.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, needs_drop};
+use core::ptr::NonNull;
+
+use super::access::{BusyError, Rivals, wait_for};
+use super::guard::{ReadGuard, WriteGuard};
+use super::raw::Block;
+use crate::Stored;
+use crate::sync::Ordering::{AcqRel, Relaxed};
+
+type Invariant<T> = PhantomData<fn(*const T) -> *const T>;
+
+/// Owns a value in a [`SharedHeap`](crate::SharedHeap), follows it when it moves, and frees it on
+/// drop. It is one word, and keeps the heap alive.
+///
+/// It has no `Deref`, since the value may move whenever it has no guard. Taking a guard takes no
+/// lock, and waits only while another thread is copying this very block.
+pub struct HeapBox<T: Stored + ?Sized> {
+    block: Block,
+    invariant: Invariant<T>,
+}
+
+/// A [`HeapBox`] with several owners, of which the last frees the value.
+///
+/// Its guards exclude each other as a `RwLock`'s do, but without poisoning. Waiters poll and form
+/// no queue, so readers that always overlap keep a writer waiting. A thread that asks for a guard
+/// which one of its own excludes waits for ever.
+pub struct HeapArc<T: Stored + ?Sized> {
+    block: Block,
+    invariant: Invariant<T>,
+}
+
+static_assertions::assert_eq_size!(Option<HeapBox<str>>, Option<HeapArc<[u8]>>, usize);
+
+/// Frees a block whose writer is its last owner, even if a destructor panics.
+pub(super) struct Vacate<'a>(&'a Block);
+
+impl<'a> Vacate<'a> {
+    /// # Safety
+    ///
+    /// The caller is the last owner, and does not use the block once this is dropped.
+    #[inline]
+    pub(super) unsafe fn new(block: &'a Block) -> Self {
+        Self(block)
+    }
+
+    /// Drops the contents, outside the lock, and then frees the block.
+    ///
+    /// # Safety
+    ///
+    /// The block holds a `T`, and the caller is its writer.
+    #[inline]
+    pub(super) unsafe fn drop_contents<T: Stored + ?Sized>(self) {
+        self.0.slot().bytes.write();
+        // SAFETY: the caller's promise. A block with a writer stays in place.
+        unsafe { self.0.slot().value::<T>().drop_in_place() };
+    }
+}
+
+impl Drop for Vacate<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the promise made to `new`.
+        unsafe { self.0.free() };
+    }
+}
+
+/// Becomes the writer of a block whose guards are all gone or forgotten.
+#[inline]
+fn seize(block: &Block) {
+    wait_for(|| block.slot().access.begin_write(Rivals::Forgotten));
+}
+
+impl<T: Stored + ?Sized> HeapBox<T> {
+    /// # Safety
+    ///
+    /// The block holds a `T`, and the caller is its last owner.
+    #[inline]
+    pub(super) unsafe fn new(block: Block) -> Self {
+        Self { block, invariant: PhantomData }
+    }
+
+    /// Lends the value mutably. If it is being copied over several steps, this cancels that move.
+    #[inline]
+    pub fn write(&mut self) -> WriteGuard<'_, T> {
+        let slot = self.block.slot();
+        // SAFETY: the block holds a `T` (1), and the borrow rules out any other guard (2, 3).
+        wait_for(move || unsafe { WriteGuard::try_new(slot, Rivals::Forgotten) })
+    }
+
+    /// As [`write`](Self::write), but it never waits.
+    #[inline]
+    pub fn try_write(&mut self) -> Result<WriteGuard<'_, T>, BusyError> {
+        // SAFETY: as in `write`.
+        unsafe { WriteGuard::try_new(self.block.slot(), Rivals::Forgotten) }
+    }
+
+    /// Lets the value have several owners. It stays where it is.
+    #[inline]
+    #[must_use]
+    pub fn into_shared(mut self) -> HeapArc<T> {
+        // Clears any guard that was forgotten.
+        drop(self.write());
+        // SAFETY: the new pointer takes the place of this one, which is not dropped.
+        let block = unsafe { ManuallyDrop::new(self).block.alias() };
+        HeapArc { block, invariant: PhantomData }
+    }
+}
+
+impl<T: Stored> HeapBox<T> {
+    /// Moves the value out and frees its block.
+    #[inline]
+    #[must_use]
+    pub fn into_inner(self) -> T {
+        let block = &ManuallyDrop::new(self).block;
+        seize(block);
+        block.slot().bytes.read();
+        // SAFETY: we are the only owner (2) and the writer. The value is read before the free.
+        unsafe {
+            let _vacate = Vacate::new(block);
+            block.slot().value::<T>().read()
+        }
+    }
+}
+
+impl<T: Stored + ?Sized> Drop for HeapBox<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: we are the only owner (2), and going away.
+        let vacate = unsafe { Vacate::new(&self.block) };
+        if needs_drop::<T>() {
+            seize(&self.block);
+            // SAFETY: the block holds a `T` (1), and we are its writer.
+            unsafe { vacate.drop_contents::<T>() };
+        }
+    }
+}
+
+impl<T: Stored + ?Sized> HeapArc<T> {
+    /// Lends the value mutably, once it has no other guard. If it is being copied over several
+    /// steps, this cancels that move.
+    #[inline]
+    pub fn write(&self) -> WriteGuard<'_, T> {
+        wait_for(move || self.try_write())
+    }
+
+    /// As [`write`](Self::write), but it never waits.
+    #[inline]
+    pub fn try_write(&self) -> Result<WriteGuard<'_, T>, BusyError> {
+        // SAFETY: the block holds a `T` and outlives the borrow (1).
+        unsafe { WriteGuard::try_new(self.block.slot(), Rivals::Possible) }
+    }
+
+    /// Whether both point to the same block.
+    #[inline]
+    #[must_use]
+    pub fn ptr_eq(&self, other: &Self) -> bool {
+        core::ptr::eq(self.block.slot(), other.block.slot())
+    }
+}
+
+impl<T: Stored + ?Sized> Clone for HeapArc<T> {
+    /// # Panics
+    ///
+    /// If so many clones were forgotten that their count could wrap.
+    #[inline]
+    fn clone(&self) -> Self {
+        let owners = &self.block.slot().owners;
+        // Each thread overshoots by one at most, so the upper half is never used up.
+        if owners.fetch_add(1, Relaxed) > usize::MAX / 2 {
+            owners.fetch_sub(1, Relaxed);
+            panic!("the block has too many owners");
+        }
+        // SAFETY: the clone is counted, so the block outlives it (2).
+        Self { block: unsafe { self.block.alias() }, invariant: PhantomData }
+    }
+}
+
+impl<T: Stored + ?Sized> Drop for HeapArc<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.block.slot().owners.fetch_sub(1, AcqRel) == 1 {
+            // SAFETY: the block holds a `T` (1), and we were its last owner (2).
+            drop(unsafe { HeapBox::<T>::new(self.block.alias()) });
+        }
+    }
+}
+
+impl<T: Stored + ?Sized> From<HeapBox<T>> for HeapArc<T> {
+    #[inline]
+    fn from(unique: HeapBox<T>) -> Self {
+        unique.into_shared()
+    }
+}
+
+macro_rules! pointer {
+    ($pointer:ident, $writers:expr) => {
+        impl<T: Stored + ?Sized> $pointer<T> {
+            /// Lends the value, once it is not being written or moved. It stays in place until the
+            /// guard is dropped.
+            ///
+            /// # Panics
+            ///
+            /// If so many guards were forgotten that their count would wrap.
+            #[inline]
+            #[track_caller]
+            pub fn read(&self) -> ReadGuard<'_, T> {
+                wait_for(move || self.try_read())
+            }
+
+            /// As [`read`](Self::read), but it never waits or panics.
+            #[inline]
+            pub fn try_read(&self) -> Result<ReadGuard<'_, T>, BusyError> {
+                // SAFETY: the block holds a `T` and outlives the borrow (1). For a `HeapBox`, the
+                // borrow also rules out a write guard (2, 3).
+                unsafe { ReadGuard::try_new(self.block.slot(), $writers) }
+            }
+
+            /// Keeps the block where it is, until it has been unpinned as often as pinned or is
+            /// freed, and gives that address. Compaction works around it, and guards work as
+            /// before. This takes the heap's lock.
+            pub fn pin(&self) -> NonNull<T> {
+                self.block.change_pins(1).expect("the block was just pinned")
+            }
+
+            /// Takes away one pin, if there is one, and says whether the block is still pinned.
+            pub fn unpin(&self) -> bool {
+                self.block.change_pins::<T>(-1).is_some()
+            }
+        }
+
+        impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for $pointer<T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self.try_read() {
+                    Ok(value) => value.fmt(f),
+                    Err(busy) => write!(f, "<{busy}>"),
+                }
+            }
+        }
+    };
+}
+
+pointer!(HeapBox, Rivals::Forgotten);
+pointer!(HeapArc, Rivals::Possible);
