@@ -76,8 +76,8 @@ pub struct Step {
     pub visits: usize,
     /// Blocks that stay in place, as if pinned, because they cannot move within this budget.
     pub too_large: usize,
-    /// Whether the blocks are as compact as they can be. Until something is freed or unpinned,
-    /// further steps with this budget move nothing.
+    /// Whether the blocks are as compact as they can be. Until something is allocated, freed or
+    /// unpinned, further steps with this budget move nothing.
     pub settled: bool,
 }
 

@@ -226,8 +226,9 @@ impl<B: Backing> Heap<B> {
     /// While blocks are being allocated, only moves that pay are made, and a step may do nothing.
     /// Once allocation pauses, steps go on until the heap is [settled](Step::settled).
     ///
-    /// A block of bytes, text or `Copy` elements that is larger than the budget is copied over
-    /// several steps, and read at its old place meanwhile. Any other such block stays in place.
+    /// A block of bytes or text, or from [`alloc_slice`](Self::alloc_slice), that is larger than
+    /// the budget is copied over several steps, and read at its old place meanwhile. Any other
+    /// such block stays in place.
     pub fn defragment(&mut self, budget: Budget) -> Step {
         self.defragment_with(budget, |_| ())
     }

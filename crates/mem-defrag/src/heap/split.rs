@@ -130,6 +130,8 @@ impl<B: Backing> Heap<B> {
         let count = len.div_ceil(chunk_len.get());
         let directory =
             self.try_alloc_iter(repeat_n(None, count)).map_err(|error| error.without_value())?;
+        // The list is `Copy` elements, and may itself be larger than a step's budget.
+        self.moving.space.ranges.mark_divisible(directory.id.index);
         let split = Split { directory, len, chunk_len };
         for (chunk, start) in (0..len).step_by(chunk_len.get()).enumerate() {
             match self.try_alloc_bytes(chunk_len.get().min(len - start), align) {

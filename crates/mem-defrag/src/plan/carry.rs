@@ -65,14 +65,18 @@ pub(super) struct Transit {
     copy: Option<(PendingMove, u64)>,
     /// How many moves await their second phase, that one included.
     pending: usize,
+    /// How many the table has records for.
+    most_pending: usize,
+    /// Steps spent waiting since one of them began or ended.
+    waited: u32,
     pub(super) bytes_moved: u64,
     /// The sum of size times distance moved downward. Compaction makes progress if this grows.
     pub(super) descent: i128,
 }
 
 impl Transit {
-    pub(super) fn new(owner: NonZeroU64) -> Self {
-        Self { owner, copy: None, pending: 0, bytes_moved: 0, descent: 0 }
+    pub(super) fn new(owner: NonZeroU64, most_pending: usize) -> Self {
+        Self { owner, copy: None, pending: 0, most_pending, waited: 0, bytes_moved: 0, descent: 0 }
     }
 
     #[inline]
@@ -84,6 +88,15 @@ impl Transit {
         self.pending == 0
     }
 
+    /// Whether to wait one more step for the pending moves. One may have been dropped, so after
+    /// a while they count as pinned.
+    pub(super) fn wait(&mut self) -> bool {
+        const PATIENCE: u32 = 64;
+        let waits = !self.is_idle() && self.waited < PATIENCE;
+        self.waited += u32::from(waits);
+        waits
+    }
+
     pub(super) fn cancel_copy(&mut self, blocks: &mut Blocks) {
         if let Some((pending, _)) = self.copy.take() {
             self.end_move(blocks, pending, false);
@@ -91,7 +104,7 @@ impl Transit {
     }
 
     pub(super) fn end_move(&mut self, blocks: &mut Blocks, pending: PendingMove, arrived: bool) {
-        self.pending -= 1;
+        (self.pending, self.waited) = (self.pending - 1, 0);
         if arrived {
             self.count_descent(&pending);
         }
@@ -177,8 +190,11 @@ impl<M: Mover> Carrier<'_, M> {
     }
 
     fn begin(&mut self, planned: Move, place: Place) -> Outcome {
+        if self.transit.pending == self.transit.most_pending {
+            return Outcome::OutOfBudget;
+        }
         let Some(pending) = self.blocks.begin_move(planned, place) else { return Outcome::Refused };
-        self.transit.pending += 1;
+        (self.transit.pending, self.transit.waited) = (self.transit.pending + 1, 0);
         if M::IN_TWO_PHASES {
             self.spend(planned.size);
             self.mover.start(pending);

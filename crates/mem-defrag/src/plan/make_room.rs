@@ -4,6 +4,7 @@
 //! for a hole elsewhere, which adds its size to the room, or slides down. Leaving is far cheaper
 //! but can only be estimated, as the holes elsewhere get used up. Sliding alone is certain.
 
+use core::iter::successors;
 use core::ops::Range;
 
 use super::carry::{Carrier, Mobility, Mover, Outcome};
@@ -40,6 +41,8 @@ fn search(
     loop {
         let leaving = if hopeful_tries > 0 { carrier.blocks.largest_hole() } else { 0 };
         let window = cheapest_window(carrier, size, leaving);
+        let window = window
+            .filter(|found| hopeful_tries == 0 || may_hope_for(carrier, found.0, size, align));
         let (first, window) = match window {
             Some(found) if hopeful_tries > 0 || rehearse(carrier, found.0, size, align).is_ok() => {
                 found
@@ -60,6 +63,19 @@ fn search(
             Err(None) => hopeful_tries = hopeful_tries.checked_sub(1)?,
         }
     }
+}
+
+/// Blocks that leave a window use up holes beyond the pinned blocks around it. If sliding could
+/// not finish the job there, that must not spoil a place where it could.
+fn may_hope_for(carrier: &Carrier<'_, impl Mover>, first: Index, size: u64, align: u64) -> bool {
+    let slides_from = |first| rehearse(carrier, first, size, align).is_ok();
+    let run = successors(Some(first), |&index| {
+        Some(carrier.blocks[index].below)
+            .filter(|&below| is_movable(carrier, &carrier.blocks[below]))
+    });
+    slides_from(first)
+        || run.last().is_some_and(slides_from)
+        || first_sure_window(carrier, size, align).is_none()
 }
 
 fn is_movable(carrier: &Carrier<'_, impl Mover>, block: &Record) -> bool {

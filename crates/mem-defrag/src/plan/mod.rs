@@ -26,7 +26,7 @@ use widen::Job;
 
 use crate::budget::Meter;
 use crate::range::blocks::Blocks;
-use crate::range::record::{END, Index};
+use crate::range::record::Index;
 use crate::{Budget, PendingMove, Step};
 
 #[derive(Debug)]
@@ -40,9 +40,9 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub(crate) fn new(owner: NonZeroU64) -> Self {
+    pub(crate) fn new(owner: NonZeroU64, most_pending: usize) -> Self {
         Self {
-            transit: Transit::new(owner),
+            transit: Transit::new(owner, most_pending),
             pace: Pace::default(),
             job: None,
             settling: Settling::default(),
@@ -68,11 +68,10 @@ impl Planner {
                 widen::advance(&mut self.job, &self.pace, &mut carrier);
             }
         }
+        carrier.meter.step.settled = self.settling.is_over(&carrier);
         if !paused {
             self.pace.pay(self.transit.bytes_moved - moved_before);
         }
-        let compact = blocks.free_bytes() == blocks[END].hole;
-        meter.step.settled = self.transit.is_idle() && (compact || self.settling.is_over(blocks));
         meter.step
     }
 

@@ -33,6 +33,28 @@ struct Leftovers {
     holes: bool,
     in_use: bool,
     too_large: usize,
+    /// The smallest block that stayed for being larger than the budget,
+    over_budget: Option<u64>,
+    /// and the smallest that stayed because it could not move onto part of itself.
+    needs_overlap: Option<u64>,
+}
+
+impl Leftovers {
+    fn note_stuck(&mut self, block: &Record, mobility: Mobility) {
+        let least = match mobility {
+            Mobility::TooLarge => &mut self.over_budget,
+            Mobility::Apart => &mut self.needs_overlap,
+            Mobility::Free | Mobility::Fixed => return,
+        };
+        *least = Some(block.size.min(least.unwrap_or(u64::MAX)));
+    }
+
+    /// Whether this step can move a block that an earlier one could not.
+    fn are_in_reach<M: Mover>(&self, carrier: &Carrier<'_, M>) -> bool {
+        let fits = |size| size <= carrier.meter.largest_move();
+        let may_overlap = !M::IN_TWO_PHASES && self.needs_overlap.is_some_and(fits);
+        self.holes && (self.over_budget.is_some_and(fits) || may_overlap)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -40,21 +62,26 @@ pub(super) struct Settling {
     phase: Phase,
     this_pass: Leftovers,
     last_pass: Leftovers,
-    /// The `largest_move` of the last pass.
-    reach: u64,
     best_descent: i128,
     fruitless: u8,
     rested: u32,
 }
 
 impl Settling {
-    pub(super) fn is_over(&self, blocks: &Blocks) -> bool {
-        matches!(self.phase, Phase::Over)
-            && blocks.lowest_hole().is_none()
+    pub(super) fn is_over(&self, carrier: &Carrier<'_, impl Mover>) -> bool {
+        let nothing_left = matches!(self.phase, Phase::Over)
+            && carrier.blocks.lowest_hole().is_none()
             && !self.last_pass.in_use
+            && !self.last_pass.are_in_reach(carrier);
+        carrier.transit.is_idle() && (nothing_left || is_compact(carrier.blocks))
     }
 
     pub(super) fn advance(&mut self, carrier: &mut Carrier<'_, impl Mover>) {
+        if is_compact(carrier.blocks) {
+            // Allocation may have filled the holes, and a pass would walk far to find that out.
+            carrier.blocks.clear_lowest_hole();
+            *self = Self::default();
+        }
         if matches!(self.phase, Phase::Over) && self.has_cause_to_begin(carrier) {
             (self.best_descent, self.fruitless, self.rested) = (carrier.transit.descent, 0, 0);
             self.begin_pass(carrier.blocks);
@@ -73,7 +100,7 @@ impl Settling {
         let may_be_idle_now = self.rested >= REST || carrier.meter.is_unlimited();
         carrier.blocks.lowest_hole().is_some()
             || (self.last_pass.in_use && may_be_idle_now)
-            || (self.last_pass.holes && carrier.meter.largest_move() > self.reach)
+            || self.last_pass.are_in_reach(carrier)
     }
 
     fn begin_pass(&mut self, blocks: &mut Blocks) {
@@ -85,11 +112,11 @@ impl Settling {
 
     /// True if the step goes on.
     fn end_pass(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
-        if !carrier.transit.is_idle() {
+        if carrier.transit.wait() {
             return false;
         }
         carrier.blocks.clear_lowest_hole();
-        (self.last_pass, self.reach) = (self.this_pass, carrier.meter.largest_move());
+        self.last_pass = self.this_pass;
         let descent = carrier.transit.descent;
         self.fruitless = if descent > self.best_descent { 0 } else { self.fruitless + 1 };
         self.best_descent = self.best_descent.max(descent);
@@ -131,7 +158,11 @@ impl Settling {
             if !carrier.meter.visit() {
                 return false;
             }
-            let movable = matches!(carrier.mobility(&block), Mobility::Free | Mobility::Apart)
+            let mobility = carrier.mobility(&block);
+            if mobility == Mobility::TooLarge {
+                self.this_pass.note_stuck(&block, mobility);
+            }
+            let movable = matches!(mobility, Mobility::Free | Mobility::Apart)
                 && !block.hints.contains(Hints::DECLINED);
             // A hole above the line would have to be left again.
             let is_low = |hole: &Record| hole.offset <= block.offset && hole.hole_start() < line;
@@ -162,7 +193,7 @@ impl Settling {
                 return false;
             }
             let block = carrier.blocks[index];
-            if block.is_in_transit() && (block.hole != 0 || !carrier.transit.is_idle()) {
+            if block.is_in_transit() && carrier.transit.wait() {
                 // The hole here is about to change.
                 return false;
             }
@@ -177,7 +208,9 @@ impl Settling {
                     Some(Outcome::Copying | Outcome::OutOfBudget) => return false,
                     Some(Outcome::Refused) => self.this_pass.in_use = true,
                     None if carrier.mover.hole_stays(block.hole_start()..block.offset) => {
-                        self.this_pass.too_large += usize::from(!block.pinned);
+                        let mobility = carrier.mobility(&block);
+                        self.this_pass.too_large += usize::from(mobility != Mobility::Fixed);
+                        self.this_pass.note_stuck(&block, mobility);
                     }
                     None => return false,
                 }
@@ -187,6 +220,10 @@ impl Settling {
             carrier.blocks.set_lowest_hole(carrier.blocks[index].above);
         }
     }
+}
+
+fn is_compact(blocks: &Blocks) -> bool {
+    blocks.free_bytes() == blocks[END].hole
 }
 
 /// `None` if the block cannot get out of the way.

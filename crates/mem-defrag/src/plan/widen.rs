@@ -127,6 +127,10 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
     if pace.credit() <= 0 || scattered <= free.min(blocks.used()) / TOLERATED_SHARE {
         return None;
     }
+    // Worth is an estimate, so under a vast budget two jobs could undo each other without end.
+    if carrier.meter.step.bytes as u64 > blocks.used() {
+        return None;
+    }
     let mut largest = blocks.largest_holes();
     let anchors: [_; ANCHORS + 1] = core::array::from_fn(|rank| match rank {
         0 => Some((END, blocks[END].hole)),

@@ -2,9 +2,11 @@
 #![forbid(unsafe_code)]
 
 pub(crate) mod blocks;
+mod compact;
 mod holes;
 mod moves;
 pub(crate) mod record;
+mod resize;
 mod stats;
 
 use core::fmt;
@@ -15,14 +17,13 @@ use blocks::{Blocks, Place};
 use mem_alloc::internal::{or_panic, unique_number};
 use mem_alloc::{AllocError, Cause};
 pub use moves::{Move, PendingMove};
-use record::{END, Hints, Index, State};
+use record::{END, Index, State};
 pub use stats::DefragStats;
 
-use crate::budget::Meter;
-use crate::plan::{AtOnce, InTwoPhases, Mover, Planner};
-use crate::{Budget, ResizeError, StaleError, Step};
+use crate::StaleError;
+use crate::plan::Planner;
 
-/// The most two-phase moves that are sure to find a record.
+/// The most moves that are pending at once.
 const MOST_PENDING: usize = 4096;
 
 /// Names one block of a [`RangeAllocator`], wherever it moves. Once the block is freed the name is
@@ -105,13 +106,14 @@ impl RangeAllocator {
         let records = Self::records_for(max_blocks);
         let blocks = Blocks::try_new(offsets.start, offsets.end - offsets.start, records)?;
         let id = NonZeroU64::new(unique_number()).expect("unique numbers start at 1");
-        let planner = Planner::new(id);
+        let planner = Planner::new(id, max_blocks.min(MOST_PENDING));
         Ok(Self { id, len: 0, max_blocks, allocated: 0, peak: 0, blocks, planner, kind, name: "" })
     }
 
-    /// How many records that many blocks need, with those of their moves and the end.
+    /// How many records that many blocks need, with the end's and those of their moves. A move
+    /// holds two, once its block is freed.
     pub(crate) fn records_for(max_blocks: usize) -> usize {
-        max_blocks.saturating_add(max_blocks.min(MOST_PENDING) + 1).min(Index::MAX as usize)
+        max_blocks.saturating_add(2 * max_blocks.min(MOST_PENDING) + 1).min(Index::MAX as usize)
     }
 
     /// Names the allocator in its errors.
@@ -179,18 +181,25 @@ impl RangeAllocator {
         block.ok_or_else(|| self.error(Cause::TooManyBlocks, size, align))
     }
 
-    /// A request outranks a copy that is under way, whose destination may be the hole it needs.
     fn find_at_any_cost(&mut self, size: u64, align: u64) -> Result<Place, AllocError> {
-        let find = |this: &Self| {
-            let cleared = this.planner.cleared().filter(|&owner| this.has_place(owner));
-            let place_in_cleared = || this.blocks.place_in(cleared?, size, align);
-            this.blocks.find(size, align).or_else(place_in_cleared)
-        };
-        let place = find(self).or_else(|| {
+        let place = self.find_or_cancel_copy(|this| this.find(size, align));
+        place.ok_or_else(|| self.no_room(size, size, align))
+    }
+
+    /// A request outranks a copy that is under way, whose destination may be the hole it needs.
+    fn find_or_cancel_copy(&mut self, find: impl Fn(&Self) -> Option<Place>) -> Option<Place> {
+        find(self).or_else(|| {
             self.planner.cancel_copy(&mut self.blocks);
             find(self)
-        });
-        place.ok_or_else(|| self.no_room(size, size, align))
+        })
+    }
+
+    /// A tight hole, or else the one that `make_room` cleared.
+    fn find(&self, size: u64, align: u64) -> Option<Place> {
+        self.blocks.find(size, align).or_else(|| {
+            let cleared = self.planner.cleared().filter(|&owner| self.has_place(owner))?;
+            self.blocks.place_in(cleared, size, align)
+        })
     }
 
     fn has_place(&self, index: Index) -> bool {
@@ -241,136 +250,6 @@ impl RangeAllocator {
             self.blocks.note_hole(index);
         }
         Ok(())
-    }
-
-    /// One step of compaction. `copy` is called for each move, in order, and must do it at once.
-    /// A move's two ranges may overlap, as with `copy_within`.
-    ///
-    /// Call it once a frame. While blocks are being allocated, only moves that pay are made, and
-    /// a step may do nothing. Once allocation pauses, steps go on until nothing can move lower.
-    pub fn defragment(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
-        self.step(&mut Meter::new(budget), &mut AtOnce(copy))
-    }
-
-    /// One step of compaction, for copies that take time. `start` is given each move, and should
-    /// start its copy. The block stays at its old offset until the move is confirmed, and must not
-    /// be written meanwhile.
-    pub fn begin_moves(&mut self, budget: Budget, start: impl FnMut(PendingMove)) -> Step {
-        self.step(&mut Meter::new(budget), &mut InTwoPhases(start))
-    }
-
-    /// Says that a move's copy is done and its old range is no longer read. The block is now at
-    /// its new offset. Another allocator's move is given back.
-    pub fn confirm(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
-        self.end_move(pending, true)
-    }
-
-    /// Leaves the block at its old offset. The others still compact, and this one is tried again
-    /// later. Another allocator's move is given back.
-    pub fn cancel(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
-        self.end_move(pending, false)
-    }
-
-    fn end_move(&mut self, pending: PendingMove, arrived: bool) -> Result<(), PendingMove> {
-        if pending.block.owner != self.id {
-            return Err(pending);
-        }
-        self.planner.end_move(&mut self.blocks, pending, arrived);
-        Ok(())
-    }
-
-    /// Moves as few bytes as it can find a way to, so that the next request for `size` offsets at
-    /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
-    /// loading thread or screen. `copy` is as for [`defragment`](Self::defragment).
-    ///
-    /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
-    pub fn make_room(
-        &mut self,
-        size: u64,
-        align: u64,
-        copy: impl FnMut(Move),
-    ) -> Result<Step, AllocError> {
-        self.make_room_with(size, align, &mut AtOnce(copy))
-    }
-
-    pub(crate) fn make_room_with(
-        &mut self,
-        size: u64,
-        align: u64,
-        mover: &mut impl Mover,
-    ) -> Result<Step, AllocError> {
-        if !align.is_power_of_two() {
-            return Err(self.error(Cause::BadAlignment, size, align));
-        }
-        if size == 0 || self.find_at_any_cost(size, align).is_ok() {
-            return Ok(Step::default());
-        }
-        let step = self.planner.make_room(&mut self.blocks, size, align, mover);
-        step.ok_or_else(|| self.no_room(size, size, align))
-    }
-
-    pub(crate) fn step(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
-        self.planner.step(&mut self.blocks, self.allocated, meter, mover)
-    }
-
-    /// Cancels the copy of this block that is spread over several steps, if there is one.
-    #[inline]
-    pub(crate) fn keep_in_place(&mut self, index: Index) {
-        if self.planner.is_copying(index) {
-            self.planner.cancel_copy(&mut self.blocks);
-        }
-    }
-
-    /// Lets the planner copy this block over several steps.
-    #[inline]
-    pub(crate) fn mark_divisible(&mut self, index: Index) {
-        self.blocks[index].hints.insert(Hints::DIVISIBLE);
-    }
-
-    /// Gives a block a new size: in place if it fits there, and elsewhere if it is not pinned.
-    /// The new range may overlap the old. `usable` is asked about the new range before anything
-    /// changes. The block must not be the subject of a [`PendingMove`].
-    pub(crate) fn resize(
-        &mut self,
-        block: BlockId,
-        size: u64,
-        usable: impl FnOnce(Range<u64>) -> bool,
-    ) -> Result<(), ResizeError> {
-        let index = self.index_of(block)?;
-        self.keep_in_place(index);
-        let old = self.blocks[index];
-        if size > old.size {
-            // Cancelling below would merge holes, and make `old_place` name the wrong one.
-            if self.blocks.find(size, old.align()).is_none() {
-                self.planner.cancel_copy(&mut self.blocks);
-            }
-        }
-        let old_place =
-            (old.size != 0).then(|| Place { owner: self.blocks.remove(index), offset: old.offset });
-        let in_place = old_place.filter(|at| size <= self.blocks[at.owner].offset - at.offset);
-        let may_move = !old.pinned || old.size == 0;
-        let place = match in_place {
-            _ if size == 0 => Ok(None),
-            None if may_move => self.blocks.find(size, old.align()).map(Some).ok_or(None),
-            place => place.map(Some).ok_or(None),
-        };
-        let place = place.and_then(|place| match place {
-            Some(at) if !usable(at.offset..at.offset + size) => Err(Some(Cause::BackingRefused)),
-            place => Ok(place),
-        });
-        let (new_size, new_place) = place.map_or((old.size, old_place), |place| (size, place));
-        self.blocks[index].size = new_size;
-        self.blocks[index].state = if new_size == 0 { State::Empty } else { State::Placed };
-        if let Some(place) = new_place {
-            self.blocks.insert(index, place);
-        }
-        self.allocated = self.allocated.wrapping_add(new_size.saturating_sub(old.size));
-        self.peak = self.peak.max(self.blocks.used());
-        match place {
-            Ok(_) => Ok(()),
-            Err(Some(cause)) => Err(self.error(cause, size, old.align()).into()),
-            Err(None) => Err(self.no_room(size - old.size, size, old.align()).into()),
-        }
     }
 
     /// How full and how fragmented the offsets are. O(1).

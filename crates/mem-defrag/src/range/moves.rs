@@ -20,7 +20,8 @@ pub struct Move {
 
 /// A move whose copy takes time, as on a GPU. Its two ranges never overlap, and both are held
 /// until it is [confirmed](crate::RangeAllocator::confirm) or
-/// [cancelled](crate::RangeAllocator::cancel). Dropping it instead holds them for good.
+/// [cancelled](crate::RangeAllocator::cancel). Dropping it instead holds them for good, and
+/// compaction works around them after a while.
 #[derive(Debug, PartialEq, Eq)]
 #[must_use = "both ranges are held until the move is confirmed or cancelled"]
 pub struct PendingMove {

@@ -1,0 +1,95 @@
+//! The calls that move blocks. The planner chooses which.
+
+use mem_alloc::{AllocError, Cause};
+
+use super::record::{Hints, Index};
+use super::{Move, PendingMove, RangeAllocator};
+use crate::budget::Meter;
+use crate::plan::{AtOnce, InTwoPhases, Mover};
+use crate::{Budget, Step};
+
+impl RangeAllocator {
+    /// One step of compaction. `copy` is called for each move, in order, and must do it at once.
+    /// A move's two ranges may overlap, as with `copy_within`.
+    ///
+    /// Call it once a frame. While blocks are being allocated, only moves that pay are made, and
+    /// a step may do nothing. Once allocation pauses, steps go on until nothing can move lower.
+    pub fn defragment(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
+        self.step(&mut Meter::new(budget), &mut AtOnce(copy))
+    }
+
+    /// One step of compaction, for copies that take time. `start` is given each move, and should
+    /// start its copy. The block stays at its old offset until the move is confirmed, and must not
+    /// be written meanwhile. Up to 4096 moves are pending at once, and no more than `max_blocks`.
+    pub fn begin_moves(&mut self, budget: Budget, start: impl FnMut(PendingMove)) -> Step {
+        self.step(&mut Meter::new(budget), &mut InTwoPhases(start))
+    }
+
+    /// Says that a move's copy is done and its old range is no longer read. The block is now at
+    /// its new offset. Another allocator's move is given back.
+    pub fn confirm(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
+        self.end_move(pending, true)
+    }
+
+    /// Leaves the block at its old offset. The others still compact, and this one is tried again
+    /// later. Another allocator's move is given back.
+    pub fn cancel(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
+        self.end_move(pending, false)
+    }
+
+    fn end_move(&mut self, pending: PendingMove, arrived: bool) -> Result<(), PendingMove> {
+        if pending.block.owner != self.id {
+            return Err(pending);
+        }
+        self.planner.end_move(&mut self.blocks, pending, arrived);
+        Ok(())
+    }
+
+    /// Moves as few bytes as it can find a way to, so that the next request for `size` offsets at
+    /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
+    /// loading thread or screen. `copy` is as for [`defragment`](Self::defragment).
+    ///
+    /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
+    pub fn make_room(
+        &mut self,
+        size: u64,
+        align: u64,
+        copy: impl FnMut(Move),
+    ) -> Result<Step, AllocError> {
+        self.make_room_with(size, align, &mut AtOnce(copy))
+    }
+
+    pub(crate) fn make_room_with(
+        &mut self,
+        size: u64,
+        align: u64,
+        mover: &mut impl Mover,
+    ) -> Result<Step, AllocError> {
+        if !align.is_power_of_two() {
+            return Err(self.error(Cause::BadAlignment, size, align));
+        }
+        if size == 0 || self.find_at_any_cost(size, align).is_ok() {
+            return Ok(Step::default());
+        }
+        let step = self.planner.make_room(&mut self.blocks, size, align, mover);
+        step.ok_or_else(|| self.no_room(size, size, align))
+    }
+
+    pub(crate) fn step(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
+        self.planner.step(&mut self.blocks, self.allocated, meter, mover)
+    }
+
+    /// Cancels the copy of this block that is spread over several steps, if there is one.
+    #[inline]
+    pub(crate) fn keep_in_place(&mut self, index: Index) {
+        if self.planner.is_copying(index) {
+            self.planner.cancel_copy(&mut self.blocks);
+        }
+    }
+
+    /// Lets the planner copy this block over several steps.
+    #[inline]
+    pub(crate) fn mark_divisible(&mut self, index: Index) {
+        self.blocks[index].hints.insert(Hints::DIVISIBLE);
+    }
+}
