@@ -74,7 +74,8 @@ pub struct Step {
     pub bytes: usize,
     /// The blocks that the planner looked at.
     pub visits: usize,
-    /// Blocks that stay in place, as if pinned, because they cannot move within this budget.
+    /// Blocks that stay in place, as if pinned, because they cannot move within this budget, or
+    /// must not overlap their old place and fit no other hole.
     pub too_large: usize,
     /// Whether the blocks are as compact as they can be. Until something is allocated, freed or
     /// unpinned, further steps with this budget move nothing.

@@ -65,17 +65,35 @@ fn search(
     }
 }
 
-/// Blocks that leave a window use up holes beyond the pinned blocks around it. If sliding could
-/// not finish the job there, that must not spoil a place where it could.
+/// Blocks that leave a window use up holes elsewhere, and may need more padding there. If that
+/// comes to nothing, it must not have spoiled a place where sliding alone would have done.
 fn may_hope_for(carrier: &Carrier<'_, impl Mover>, first: Index, size: u64, align: u64) -> bool {
-    let slides_from = |first| rehearse(carrier, first, size, align).is_ok();
-    let run = successors(Some(first), |&index| {
-        Some(carrier.blocks[index].below)
-            .filter(|&below| is_movable(carrier, &carrier.blocks[below]))
-    });
-    slides_from(first)
-        || run.last().is_some_and(slides_from)
+    room_in_any_order(carrier, first, align) >= size
         || first_sure_window(carrier, size, align).is_none()
+}
+
+/// The room that sliding is sure to make between the immovable blocks on either side of `owner`'s
+/// hole, however the blocks between them are ordered.
+fn room_in_any_order(carrier: &Carrier<'_, impl Mover>, owner: Index, align: u64) -> u64 {
+    let blocks = &*carrier.blocks;
+    let run = |from: Index, next: fn(&Record) -> Index| {
+        successors(Some(&blocks[from]), move |&block| Some(&blocks[next(block)]))
+            .take_while(|block| is_movable(carrier, block))
+    };
+    let below = run(blocks[owner].below, |block| block.below).map(|block| (block, block.hole));
+    let above = run(owner, |block| block.above).map(|block| (block, blocks[block.above].hole));
+    let (mut free, mut edges) = (blocks[owner].hole, blocks[owner].hole_start());
+    let mut by_alignment = [0u64; u64::BITS as usize];
+    by_alignment[align.ilog2() as usize] = 1;
+    for (block, hole) in below.chain(above) {
+        (free, edges) = (free + hole, edges | block.hole_start() | block.size);
+        by_alignment[block.align().ilog2() as usize] += 1;
+    }
+    // Every block ends on a multiple of this, wherever it goes.
+    let grain = edges & edges.wrapping_neg();
+    (0..).zip(by_alignment).fold(free, |room, (log, count): (u32, u64)| {
+        room.saturating_sub((1u64 << log).saturating_sub(grain).saturating_mul(count))
+    })
 }
 
 fn is_movable(carrier: &Carrier<'_, impl Mover>, block: &Record) -> bool {

@@ -21,6 +21,9 @@ impl RangeAllocator {
     /// One step of compaction, for copies that take time. `start` is given each move, and should
     /// start its copy. The block stays at its old offset until the move is confirmed, and must not
     /// be written meanwhile. Up to 4096 moves are pending at once, and no more than `max_blocks`.
+    ///
+    /// A block that no hole holds cannot move this way, and counts as [too large](Step::too_large).
+    /// With twice the largest block free at the top, and no pins, compaction always finishes.
     pub fn begin_moves(&mut self, budget: Budget, start: impl FnMut(PendingMove)) -> Step {
         self.step(&mut Meter::new(budget), &mut InTwoPhases(start))
     }

@@ -8,6 +8,8 @@ mod moves;
 pub(crate) mod record;
 mod resize;
 mod stats;
+#[cfg(test)]
+mod tests;
 
 use core::fmt;
 use core::num::NonZeroU64;

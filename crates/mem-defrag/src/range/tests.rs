@@ -1,0 +1,51 @@
+//! What only the records show.
+
+use std::vec::Vec;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use super::{BlockId, RangeAllocator};
+use crate::{Budget, StaleError};
+
+#[test]
+fn record_is_retired_after_its_last_generation() {
+    let mut ranges = RangeAllocator::with_capacity(64, 1);
+    let first = ranges.allocate(8, 1);
+    ranges.free(first).unwrap();
+    ranges.blocks[first.index].generation = u32::MAX - 1;
+    let last = ranges.allocate(8, 1);
+    assert_eq!(last, BlockId { generation: u32::MAX - 1, ..first });
+    ranges.free(last).unwrap();
+    assert_ne!(ranges.allocate(8, 1).index, first.index);
+    assert_eq!([ranges.free(first), ranges.free(last)], [Err(StaleError::Freed); 2]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: if cfg!(miri) { 1 } else { 64 },
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn invariants_hold_after_every_operation(script in vec((0..10, 0..300u64, 0..64usize), 0..300)) {
+        let mut ranges = RangeAllocator::with_capacity(3000, 64);
+        let (mut blocks, mut pending) = (Vec::new(), Vec::<super::PendingMove>::new());
+        for (operation, size, choice) in script {
+            let (at, budget) = (choice % blocks.len().max(1), Budget::bytes(size as usize));
+            match (operation, blocks.get(at).copied()) {
+                (0 | 1, Some(_)) => ranges.free(blocks.swap_remove(at)).unwrap(),
+                (2, Some(block)) if pending.iter().all(|started| started.block != block) => {
+                    _ = ranges.resize(block, size, |_| choice % 5 != 0);
+                }
+                (3, _) => _ = ranges.defragment(budget, |_| ()),
+                (4, _) => _ = ranges.begin_moves(budget, |started| pending.push(started)),
+                (5, _) => pending.drain(..).for_each(|done| ranges.confirm(done).unwrap()),
+                (6, _) => _ = ranges.make_room(size, 1, |_| ()),
+                _ => blocks.extend(ranges.try_allocate(size, 1 << (choice % 6)).ok()),
+            }
+            ranges.blocks.check();
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! `RangeAllocator`, the planner and `Heap`, through their public interfaces.
+
+mod budget;
+mod compaction;
+mod heap_model;
+mod make_room;
+#[cfg(not(miri))]
+mod pages;
+mod range_model;
+mod refusals;
+mod support;
+mod user_code;

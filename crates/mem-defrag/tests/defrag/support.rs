@@ -1,0 +1,146 @@
+//! What the tests share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use mem_defrag::{BlockId, Budget, Handle, Heap, RangeAllocator, Step};
+
+/// SplitMix64.
+pub(crate) struct Random(u64);
+
+impl Random {
+    pub(crate) fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
+    }
+
+    pub(crate) fn one_in(&mut self, times: usize) -> bool {
+        self.below(times) == 0
+    }
+
+    /// Below `2^bits`, with every magnitude equally likely.
+    pub(crate) fn size(&mut self, bits: usize) -> usize {
+        let bound = 2 << self.below(bits);
+        self.below(bound)
+    }
+
+    /// Up to `2^bits`, but mostly 1.
+    pub(crate) fn align(&mut self, bits: usize) -> usize {
+        if self.one_in(4) { 1 << self.below(bits + 1) } else { 1 }
+    }
+
+    pub(crate) fn pick<T>(&mut self, items: &[T]) -> Option<usize> {
+        (!items.is_empty()).then(|| self.below(items.len()))
+    }
+
+    pub(crate) fn limits(&mut self) -> Limits {
+        let (bytes, moves) = (self.size(13), self.below(6));
+        match self.below(24) {
+            0 => Limits { bytes: usize::MAX, moves: usize::MAX },
+            1 => Limits::bytes(usize::MAX - 1),
+            2..6 => Limits { bytes: usize::MAX, moves },
+            6..12 => Limits { bytes, moves },
+            _ => Limits::bytes(bytes),
+        }
+    }
+}
+
+/// Runs `test` with each of `count` seeds, and names the one that fails.
+pub(crate) fn for_seeds(count: u64, test: impl Fn(&mut Random)) {
+    for seed in 0..if cfg!(miri) { 1 } else { count } {
+        let run = std::panic::AssertUnwindSafe(|| test(&mut Random(seed)));
+        assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} failed");
+    }
+}
+
+/// A budget whose numbers can be read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) bytes: usize,
+    pub(crate) moves: usize,
+}
+
+impl Limits {
+    pub(crate) fn bytes(bytes: usize) -> Self {
+        Self { bytes, moves: usize::MAX }
+    }
+
+    /// Runs one step, and checks that it kept to what `Budget` promises.
+    pub(crate) fn check(self, step: impl FnOnce(Budget) -> Step) -> Step {
+        let step = step(Budget::bytes(self.bytes).and_moves(self.moves));
+        let visits = (self.bytes / 64).min(self.moves.saturating_mul(16)).max(256);
+        let kept = step.bytes <= self.bytes && step.moves <= self.moves && step.visits <= visits;
+        assert!(kept, "{step:?} exceeds {self:?}");
+        step
+    }
+
+    /// Runs steps until one is settled, and gives that one.
+    #[track_caller]
+    pub(crate) fn settle(self, mut step: impl FnMut(Budget) -> Step) -> Step {
+        (0..20_000).map(|_| self.check(&mut step)).find(|step| step.settled).expect("a stall")
+    }
+}
+
+/// `count` blocks of `size` in a full allocator, of which the first and every other are freed.
+pub(crate) fn every_other_freed(count: usize, size: u64) -> (RangeAllocator, Vec<BlockId>) {
+    let mut ranges = RangeAllocator::with_capacity(count as u64 * size, count);
+    let blocks: Vec<_> = (0..count).map(|_| ranges.allocate(size, 1)).collect();
+    blocks.iter().step_by(2).for_each(|&block| ranges.free(block).unwrap());
+    (ranges, blocks.into_iter().skip(1).step_by(2).collect())
+}
+
+#[track_caller]
+pub(crate) fn assert_compact(ranges: &mut RangeAllocator) {
+    let stats = ranges.stats();
+    assert_eq!(stats.top, stats.live);
+    let rest = ranges.allocate(stats.free, 1);
+    ranges.free(rest).unwrap();
+}
+
+/// Bytes that differ by seed and by position, so that a shifted or partial copy shows.
+pub(crate) fn pattern(seed: usize, len: usize) -> Vec<u8> {
+    let period: Vec<_> = (0..len.min(251)).map(|at| (seed + at * 7) as u8).collect();
+    let mut bytes = period.repeat(len.div_ceil(251));
+    bytes.truncate(len);
+    bytes
+}
+
+pub(crate) fn address(heap: &Heap<impl mem_alloc::Backing>, handle: Handle<[u8]>) -> usize {
+    heap[handle].as_ptr().addr()
+}
+
+/// Counts the drops of the values that it makes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Drops(Arc<AtomicUsize>);
+
+impl Drops {
+    pub(crate) fn value(&self) -> Counted {
+        Counted { drops: self.clone(), panics: false }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+#[derive(Debug)]
+#[repr(align(32))]
+pub(crate) struct Counted {
+    drops: Drops,
+    pub(crate) panics: bool,
+}
+
+impl Counted {
+    pub(crate) fn is_from(&self, drops: &Drops) -> bool {
+        Arc::ptr_eq(&self.drops.0, &drops.0)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.drops.0.fetch_add(1, Ordering::Relaxed);
+        assert!(!self.panics, "a destructor panics");
+    }
+}
