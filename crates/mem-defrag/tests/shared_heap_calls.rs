@@ -1,0 +1,52 @@
+//! Once built, a `SharedHeap` never calls the global allocator.
+#![cfg(feature = "std")]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use mem_defrag::{Budget, SharedHeap};
+
+thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });
+
+struct Counted;
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counted {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        CALLS.set(CALLS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        CALLS.set(CALLS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counted = Counted;
+
+#[test]
+fn no_operation_calls_the_global_allocator() {
+    let at_start = CALLS.get();
+    let heap = SharedHeap::with_capacity(4096);
+    let once_built = CALLS.get();
+    assert!(once_built > at_start);
+    {
+        let [_, mut bytes, _] = [(); 3].map(|()| heap.alloc_bytes(1024, 16));
+        let large = heap.making_room().alloc_slice(&[0u8; 2560]);
+        assert!(heap.try_alloc_bytes(4096, 1).is_err() && heap.make_room(4096, 1).is_err());
+        let nested = heap.alloc((heap.alloc_str("keel"), heap.alloc_iter(0..4))).into_shared();
+        bytes.write()[0] = nested.clone().read().1.read()[1];
+        bytes.pin();
+        bytes.unpin();
+        drop(large);
+        (0..100).for_each(|_| _ = heap.defragment(Budget::bytes(256)));
+        assert!(heap.defrag_stats().bytes_moved > 0);
+        heap.prefault(4096, 16).unwrap();
+        heap.trim(usize::MAX);
+    }
+    assert_eq!(CALLS.get(), once_built);
+}
