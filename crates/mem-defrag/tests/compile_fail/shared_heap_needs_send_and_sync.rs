@@ -1,0 +1,14 @@
+use std::cell::Cell;
+use std::sync::MutexGuard;
+
+use mem_defrag::SharedHeap;
+
+fn not_sync(heap: &SharedHeap) {
+    heap.alloc(Cell::new(0u8));
+}
+
+fn not_send(heap: &SharedHeap, guard: MutexGuard<'static, u8>) {
+    heap.alloc(guard);
+}
+
+fn main() {}
