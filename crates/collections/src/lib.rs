@@ -12,6 +12,8 @@ mod error;
 mod freeze;
 pub mod growth;
 mod hash;
+#[allow(unused, reason = "no map uses it yet")]
+pub mod map;
 pub mod string;
 
 pub use array::Array;

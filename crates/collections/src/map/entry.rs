@@ -1,0 +1,128 @@
+//! The part of the entry API that is the same for every map.
+
+/// Defines `Entry` over the `OccupiedEntry` and `VacantEntry` in scope, and `Debug` for all three.
+///
+/// Takes their generics with bounds (and defaults, in an optional first list after `declare`), then
+/// without, then any further bounds that their methods need. `OccupiedEntry` must have `key`, `get`,
+/// `get_mut`, `into_mut` and `insert`; `VacantEntry`, `key`, `insert` and `insert_entry`.
+macro_rules! impl_entry {
+    ([$($generics:tt)*] $($rest:tt)*) => {
+        $crate::map::impl_entry!(declare [$($generics)*] [$($generics)*] $($rest)*);
+    };
+    (declare [$($declared:tt)*] [$($generics:tt)*] [$($names:tt)*] $(where $($bounds:tt)*)?) => {
+        /// A key's place in the map, which may be taken or not.
+        pub enum Entry<$($declared)*> {
+            /// The map has the key.
+            Occupied(OccupiedEntry<$($names)*>),
+            /// The map lacks the key.
+            Vacant(VacantEntry<$($names)*>),
+        }
+
+        impl<$($generics)*> Entry<$($names)*> $(where $($bounds)*)? {
+            /// The entry's key.
+            #[inline]
+            pub fn key(&self) -> &K {
+                match self {
+                    Self::Occupied(entry) => entry.key(),
+                    Self::Vacant(entry) => entry.key(),
+                }
+            }
+
+            /// The value, which is `default` if there was none. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn or_insert(self, default: V) -> &'a mut V {
+                self.or_insert_with(|| default)
+            }
+
+            /// The value, made by `make` if there was none. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn or_insert_with<F: FnOnce() -> V>(self, make: F) -> &'a mut V {
+                self.or_insert_with_key(|_| make())
+            }
+
+            /// The value, made from the key if there was none. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn or_insert_with_key<F: FnOnce(&K) -> V>(self, make: F) -> &'a mut V {
+                match self {
+                    Self::Occupied(entry) => entry.into_mut(),
+                    Self::Vacant(entry) => {
+                        let value = make(entry.key());
+                        entry.insert(value)
+                    }
+                }
+            }
+
+            /// The value, which is the default if there was none. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn or_default(self) -> &'a mut V
+            where
+                V: Default,
+            {
+                self.or_insert_with(V::default)
+            }
+
+            /// Calls `modify` on the value, if there is one.
+            #[inline]
+            pub fn and_modify<F: FnOnce(&mut V)>(mut self, modify: F) -> Self {
+                if let Self::Occupied(entry) = &mut self {
+                    modify(entry.get_mut());
+                }
+                self
+            }
+
+            /// Sets the value, and returns the entry. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn insert_entry(self, value: V) -> OccupiedEntry<$($names)*> {
+                match self {
+                    Self::Occupied(mut entry) => {
+                        entry.insert(value);
+                        entry
+                    }
+                    Self::Vacant(entry) => entry.insert_entry(value),
+                }
+            }
+        }
+
+        impl<$($generics)*> core::fmt::Debug for Entry<$($names)*>
+        where
+            K: core::fmt::Debug,
+            V: core::fmt::Debug,
+            $($($bounds)*)?
+        {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                match self {
+                    Self::Occupied(entry) => f.debug_tuple("Entry").field(entry).finish(),
+                    Self::Vacant(entry) => f.debug_tuple("Entry").field(entry).finish(),
+                }
+            }
+        }
+
+        impl<$($generics)*> core::fmt::Debug for OccupiedEntry<$($names)*>
+        where
+            K: core::fmt::Debug,
+            V: core::fmt::Debug,
+            $($($bounds)*)?
+        {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                let mut entry = f.debug_struct("OccupiedEntry");
+                entry.field("key", self.key()).field("value", self.get()).finish()
+            }
+        }
+
+        impl<$($generics)*> core::fmt::Debug for VacantEntry<$($names)*>
+        where
+            K: core::fmt::Debug,
+            $($($bounds)*)?
+        {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple("VacantEntry").field(self.key()).finish()
+            }
+        }
+    };
+}
+pub(crate) use impl_entry;
