@@ -3,6 +3,7 @@
 mod defrag;
 mod demo;
 mod frame_vectors;
+mod lifecycle;
 mod pool;
 mod stack;
 mod sync_pool;
@@ -19,6 +20,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     tlsf::rows,
     frame_vectors::rows,
     demo::rows,
+    lifecycle::rows,
     defrag::rows,
 ];
 

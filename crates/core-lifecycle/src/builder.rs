@@ -1,33 +1,44 @@
 //! Registration.
 
 use alloc::boxed::Box;
+use alloc::string::String;
 use alloc::vec::Vec;
 use core::any::TypeId;
 use core::fmt;
 
+#[cfg(feature = "std")]
+use crate::SendNeeds;
 use crate::entry::Entry;
 use crate::needs::sealed::List;
 use crate::plan::{Node, Plan};
-use crate::running::Reporter;
-use crate::{BoxedError, Quit, Running, StartError, StopError, Subsystem, name_of};
+use crate::running::Settings;
+use crate::{BoxedError, PlanError, Quit, Running, StartError, StopError, Subsystem, dot, name_of};
 
 /// The settings of one registration, for [`Builder::add_with`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
     pub(crate) priority: i32,
+    pub(crate) optional: bool,
 }
 
 impl Options {
     /// The settings that [`Builder::add`] uses.
     pub const fn new() -> Self {
-        Self { priority: 0 }
+        Self { priority: 0, optional: false }
     }
 
     /// Of the subsystems whose needs have started, the highest priority starts next. The default
     /// is 0. A subsystem's priority does not pass to its needs.
     pub const fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
+        self
+    }
+
+    /// Lets the rest run on if this subsystem's start gives an error, or if one of its needs is
+    /// not running. [`Running::failures`] says which did not start, and why. A panic is not excused.
+    pub const fn optional(mut self) -> Self {
+        self.optional = true;
         self
     }
 }
@@ -38,26 +49,13 @@ pub struct Builder<C = ()> {
     nodes: Vec<Node>,
     /// One for each node.
     entries: Vec<Entry<C>>,
-    quit: Quit,
-    reporter: Reporter,
+    settings: Settings,
 }
 
 impl<C> Builder<C> {
     /// A builder with no subsystems.
     pub fn new() -> Self {
-        Self {
-            nodes: Vec::new(),
-            entries: Vec::new(),
-            quit: Quit::default(),
-            reporter: Box::new(|_error| {
-                #[cfg(feature = "std")]
-                {
-                    // Not `eprintln!`, which panics if the write fails: this may run in unwinding.
-                    use std::io::Write;
-                    let _ = writeln!(std::io::stderr(), "{_error}");
-                }
-            }),
-        }
+        Self { nodes: Vec::new(), entries: Vec::new(), settings: Settings::default() }
     }
 
     /// Registers `S`. When its turn comes, `start` is lent its needs and makes it.
@@ -73,14 +71,66 @@ impl<C> Builder<C> {
 
     /// Registers `S` as [`add`](Self::add) does, with settings.
     pub fn add_with<S: Subsystem<C>>(
-        mut self,
+        self,
         options: Options,
         start: impl FnMut(S::Needs<'_>) -> Result<S, BoxedError> + 'static,
     ) -> Self {
+        self.push::<S>(options, Entry::local::<S>(start))
+    }
+
+    /// Registers `S` to start on a worker thread, as soon as its needs can be lent to it.
+    ///
+    /// Only the start runs there: updates and the stop run on the calling thread. The worker ends
+    /// with start-up, and its thread-local values with it.
+    #[cfg(feature = "std")]
+    pub fn add_parallel<S: Subsystem<C, Needs<'static>: SendNeeds> + Send>(
+        self,
+        options: Options,
+        start: impl FnMut(S::Needs<'_>) -> Result<S, BoxedError> + Send + 'static,
+    ) -> Self {
+        self.push::<S>(options, Entry::parallel::<S>(start))
+    }
+
+    /// Adds what [`register!`](crate::register) has queued for this type of builder, in the order
+    /// that [`add_registered`](crate::add_registered) describes.
+    #[cfg(feature = "registry")]
+    pub fn add_registered(self) -> Self
+    where
+        C: 'static,
+    {
+        crate::add_registered(self)
+    }
+
+    fn push<S: Subsystem<C>>(mut self, options: Options, entry: Entry<C>) -> Self {
         let needs = <S::Needs<'static>>::declare_all();
         self.nodes.push(Node { id: TypeId::of::<S>(), name: name_of::<S>(), options, needs });
-        self.entries.push(Entry::new::<S>(start));
+        self.entries.push(entry);
         self
+    }
+
+    /// Sets how many parallel starts may run at once. With 0, they run on the calling thread.
+    ///
+    /// The default is 64 whatever the number of cores, because starts mostly wait. A worker is
+    /// made only when a start is ready and no worker is idle.
+    #[cfg(feature = "std")]
+    pub fn max_workers(mut self, workers: usize) -> Self {
+        self.settings.max_workers = workers;
+        self
+    }
+
+    /// Sets whether [`Running::timings`] covers updates, at two clock readings each. Off by default.
+    pub fn time_updates(mut self, on: bool) -> Self {
+        self.settings.time_updates = on;
+        self
+    }
+
+    /// The graph as [`Running::dot`] gives it, without starting anything.
+    ///
+    /// # Errors
+    ///
+    /// If [`start`](Self::start) would refuse the registrations.
+    pub fn dot(&self) -> Result<String, PlanError> {
+        Ok(dot::graph(&Plan::new(&self.nodes)?.steps, |_| false))
     }
 
     /// Sets who is told of shut-down errors that no call can return: those on drop or in a panic.
@@ -88,14 +138,14 @@ impl<C> Builder<C> {
     /// By default they go to standard error, or nowhere without the `std` feature. `report` may
     /// run during unwinding, so it should not panic.
     pub fn on_stop_error(mut self, report: impl FnMut(StopError) + 'static) -> Self {
-        self.reporter = Box::new(report);
+        self.settings.reporter = Box::new(report);
         self
     }
 
     /// The handle that [`Running::quit_requested`] watches, for start closures and other threads.
     #[must_use]
     pub fn quit_handle(&self) -> Quit {
-        self.quit.clone()
+        self.settings.quit.clone()
     }
 
     /// Checks the registrations, orders them and starts each subsystem.
@@ -110,10 +160,8 @@ impl<C> Builder<C> {
     /// If a start closure panics, or a stop does in a roll-back. Whatever started is stopped first.
     pub fn start(self) -> Result<Running<C>, StartError> {
         let plan = Plan::new(&self.nodes)?;
-        let mut entries: Vec<_> = self.nodes.iter().zip(self.entries).collect();
-        entries.sort_by_cached_key(|(node, _)| plan.slot_of[&node.id]);
-        let entries = entries.into_iter().map(|(_, entry)| entry).collect();
-        Running::start(plan, entries, self.quit, self.reporter)
+        let entries = plan.arrange(&self.nodes, self.entries);
+        Running::start(plan, entries, self.settings)
     }
 }
 

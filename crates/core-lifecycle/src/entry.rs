@@ -3,27 +3,62 @@
 use alloc::boxed::Box;
 use core::any::Any;
 
-use crate::lend::Lender;
+use crate::lend::{Lender, Loans};
 use crate::needs::sealed::List;
+#[cfg(feature = "std")]
+use crate::parallel::{ParallelStart, Passports, SendNeeds};
 use crate::{BoxedError, Subsystem};
 
-type Start = dyn FnMut(Lender<'_>) -> Result<Box<dyn Any>, BoxedError>;
+pub(crate) type LocalStart = dyn FnMut(Loans<'_>) -> Result<Box<dyn Any>, BoxedError>;
 type Stop = fn(Box<dyn Any>, Lender<'_>) -> Result<(), BoxedError>;
 
 const OWN_SLOT: &str = "a slot holds what its own start closure returned";
 
+pub(crate) enum Start {
+    Local(Box<LocalStart>),
+    #[cfg(feature = "std")]
+    Parallel(ParallelStart),
+}
+
+impl Start {
+    /// Runs the start closure on this thread.
+    pub(crate) fn call(&mut self, loans: Loans<'_>) -> Result<Box<dyn Any>, BoxedError> {
+        match self {
+            Self::Local(start) => start(loans),
+            #[cfg(feature = "std")]
+            Self::Parallel(parallel) => Ok((parallel.start)(loans)?),
+        }
+    }
+}
+
 pub(crate) struct Entry<C> {
-    pub(crate) start: Box<Start>,
+    pub(crate) start: Start,
     pub(crate) update: fn(&mut dyn Any, Lender<'_>, &C),
     pub(crate) stop: Stop,
 }
 
 impl<C> Entry<C> {
-    pub(crate) fn new<S: Subsystem<C>>(
+    pub(crate) fn local<S: Subsystem<C>>(
         mut start: impl FnMut(S::Needs<'_>) -> Result<S, BoxedError> + 'static,
     ) -> Self {
+        Self::new::<S>(Start::Local(Box::new(move |loans| {
+            Ok(Box::new(start(List::from_loans(loans))?))
+        })))
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn parallel<S: Subsystem<C, Needs<'static>: SendNeeds> + Send>(
+        mut start: impl FnMut(S::Needs<'_>) -> Result<S, BoxedError> + Send + 'static,
+    ) -> Self {
+        Self::new::<S>(Start::Parallel(ParallelStart {
+            start: Box::new(move |loans| Ok(Box::new(start(List::from_loans(loans))?))),
+            passports: <S::Needs<'static>>::passports(),
+        }))
+    }
+
+    fn new<S: Subsystem<C>>(start: Start) -> Self {
         Self {
-            start: Box::new(move |lender| Ok(Box::new(start(List::borrow_from(lender))?))),
+            start,
             update: |value, lender, context| {
                 let subsystem = value.downcast_mut().expect(OWN_SLOT);
                 S::update(subsystem, List::borrow_from(lender), context);

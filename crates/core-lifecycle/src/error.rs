@@ -1,6 +1,8 @@
 //! What can go wrong in planning, starting and stopping.
 
 use alloc::boxed::Box;
+use alloc::string::ToString;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::error::Error;
 use core::fmt;
@@ -33,6 +35,34 @@ impl fmt::Display for Failure {
         write!(f, "{} failed to {}: {}", self.subsystem, self.call, self.error)
     }
 }
+
+/// The error in the [`Failure`] of a subsystem whose start was not called, for lack of a need.
+#[derive(Clone, Debug)]
+pub struct UnmetNeed {
+    /// The need that is not running.
+    pub need: &'static str,
+    /// The failure at the root of the chain, which every link of the chain shares.
+    cause: Option<Arc<str>>,
+}
+
+impl UnmetNeed {
+    pub(crate) fn new(need: &'static str, its_failure: Option<&Failure>) -> Self {
+        let root = |failure: &Failure| match failure.error.downcast_ref::<Self>() {
+            Some(unmet) => unmet.cause.clone(),
+            None => Some(failure.to_string().into()),
+        };
+        Self { need, cause: its_failure.and_then(root) }
+    }
+}
+
+impl fmt::Display for UnmetNeed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it needs {}, which is not running", self.need)?;
+        self.cause.iter().try_for_each(|cause| write!(f, " ({cause})"))
+    }
+}
+
+impl Error for UnmetNeed {}
 
 /// Why the registered subsystems cannot be put in order.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,11 +119,11 @@ impl Error for PlanError {}
 pub enum StartError {
     /// The registrations were refused before anything started.
     Plan(PlanError),
-    /// A start closure gave an error, and the subsystems before it were stopped.
+    /// A subsystem that is not optional did not start, and those that had were stopped.
     Failed {
         /// The subsystem that did not start, and why.
         failure: Failure,
-        /// The errors from stopping those before it, if there were any.
+        /// The errors of parallel starts that were under way, then those from stopping.
         roll_back: Option<StopError>,
     },
 }
@@ -118,6 +148,45 @@ impl fmt::Display for StartError {
 
 impl Error for StartError {}
 
+/// What went wrong in a restart. Subsystems that had no part in it are still running.
+///
+/// The message includes those of the errors inside.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum RestartError {
+    /// The subsystem was never registered. Nothing was stopped.
+    NotRegistered {
+        /// The subsystem that was asked for.
+        subsystem: &'static str,
+    },
+    /// Stopping gave errors. The restart went on, and the starts succeeded.
+    Stop(StopError),
+    /// A subsystem that is not optional did not start. All that took part are stopped.
+    Failed {
+        /// The subsystem that did not start, and why.
+        failure: Failure,
+        /// The restart's other errors, from before and after that one.
+        others: Option<StopError>,
+    },
+}
+
+impl fmt::Display for RestartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotRegistered { subsystem } => {
+                write!(f, "{subsystem} cannot restart: it is not registered")
+            }
+            Self::Stop(errors) => write!(f, "restarted, but {errors}"),
+            Self::Failed { failure, others } => {
+                failure.fmt(f)?;
+                others.iter().try_for_each(|errors| write!(f, "; also {errors}"))
+            }
+        }
+    }
+}
+
+impl Error for RestartError {}
+
 /// Every error from one shut-down. All subsystems stopped in spite of them.
 ///
 /// The message includes those of the errors inside.
@@ -134,7 +203,7 @@ impl StopError {
 
     /// The failures, at least one, in the order that they happened.
     ///
-    /// If a roll-back panicked, the first is the failed start that led to it.
+    /// A failed start is among them if a panic, or another failed start, took its place.
     #[must_use]
     pub fn failures(&self) -> &[Failure] {
         &self.failures

@@ -15,6 +15,8 @@ pub(crate) struct Link {
     pub(crate) slot: usize,
     /// The need's place in its tuple.
     pub(crate) position: usize,
+    pub(crate) mutable: bool,
+    pub(crate) optional: bool,
 }
 
 /// One lent subsystem, before its type is restored.
@@ -24,6 +26,12 @@ pub enum Loan<'a> {
     Shared(&'a dyn Any),
     Exclusive(&'a mut dyn Any),
 }
+
+/// The longest tuple of needs.
+const MOST_NEEDS: usize = 12;
+
+/// A start's loans in the order of its tuple, then absent ones. They may come from several places.
+pub(crate) type Loans<'a> = [Loan<'a>; MOST_NEEDS];
 
 /// What one subsystem may borrow for one call.
 #[derive(Debug)]
@@ -44,16 +52,26 @@ impl<'a> Lender<'a> {
         for links in self.links.chunk_by(|a, b| a.slot == b.slot) {
             let slot = slots.nth(links[0].slot - passed).expect("a need starts before its user");
             passed = links[0].slot + 1;
-            let Some(value) = slot.as_deref_mut() else { continue };
-            if let [only] = links {
-                loans[only.position] = Loan::Exclusive(value);
-            } else {
-                let value: &'a dyn Any = value;
-                for link in links {
-                    loans[link.position] = Loan::Shared(value);
-                }
+            if let Some(value) = slot.as_deref_mut() {
+                lend(value, links, &mut loans);
             }
         }
         loans
+    }
+}
+
+/// Lends `value` to `links`, which are all of one subsystem's links to it.
+#[inline]
+pub(crate) fn lend<'a>(value: &'a mut dyn Any, links: &[Link], loans: &mut [Loan<'a>]) {
+    match links {
+        [only] => loans[only.position] = Loan::Exclusive(value),
+        _ => lend_shared(value, links, loans),
+    }
+}
+
+#[inline]
+pub(crate) fn lend_shared<'a>(value: &'a dyn Any, links: &[Link], loans: &mut [Loan<'a>]) {
+    for link in links {
+        loans[link.position] = Loan::Shared(value);
     }
 }

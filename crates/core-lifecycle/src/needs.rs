@@ -3,16 +3,16 @@
 use alloc::vec::Vec;
 use core::any::{Any, TypeId};
 
-use crate::lend::{Lender, Loan};
+use crate::lend::{Lender, Loan, Loans};
 use crate::name_of;
 use sealed::{Declared, List, One};
 
 /// One need of a subsystem, on the subsystem `A`.
 ///
-/// | Form | Access | If `A` is not registered |
+/// | Form | Access | If `A` is not registered, or not running |
 /// |---|---|---|
-/// | `&'a A` | shared | nothing starts |
-/// | `&'a mut A` | mutable | nothing starts |
+/// | `&'a A` | shared | an error |
+/// | `&'a mut A` | mutable | an error |
 /// | `Option<&'a A>` | shared | `None` |
 /// | `Option<&'a mut A>` | mutable | `None` |
 ///
@@ -33,12 +33,12 @@ pub trait Need<'a>: One<'a> {}
 pub trait Needs<'a>: List<'a> {}
 
 pub(crate) mod sealed {
-    use super::{Lender, Loan, TypeId, Vec};
+    use super::{Lender, Loan, Loans, TypeId, Vec};
 
     /// A need as the plan sees it.
     #[derive(Clone, Copy, Debug)]
-    pub struct Declared {
-        pub(crate) id: TypeId,
+    pub struct Declared<Id = TypeId> {
+        pub(crate) id: Id,
         pub(crate) name: &'static str,
         pub(crate) mutable: bool,
         pub(crate) optional: bool,
@@ -52,6 +52,7 @@ pub(crate) mod sealed {
     pub trait List<'a> {
         fn declare_all() -> Vec<Declared>;
         fn borrow_from(lender: Lender<'a>) -> Self;
+        fn from_loans(loans: Loans<'a>) -> Self;
     }
 }
 
@@ -117,6 +118,10 @@ impl<'a, N: Need<'a>> List<'a> for N {
     fn borrow_from(lender: Lender<'a>) -> Self {
         <(N,)>::borrow_from(lender).0
     }
+
+    fn from_loans(loans: Loans<'a>) -> Self {
+        <(N,)>::from_loans(loans).0
+    }
 }
 
 impl Needs<'_> for () {}
@@ -127,6 +132,8 @@ impl<'a> List<'a> for () {
 
     #[inline]
     fn borrow_from(_: Lender<'a>) -> Self {}
+
+    fn from_loans(_: Loans<'a>) -> Self {}
 }
 
 /// Implements `Needs` for the tuple of these types and for each shorter one.
@@ -142,6 +149,10 @@ macro_rules! tuples {
             #[inline]
             fn borrow_from(lender: Lender<'a>) -> Self {
                 let [$first, $($rest),*] = lender.loans();
+                ($First::from_loan($first), $($Rest::from_loan($rest)),*)
+            }
+
+            fn from_loans([$first, $($rest,)* ..]: Loans<'a>) -> Self {
                 ($First::from_loan($first), $($Rest::from_loan($rest)),*)
             }
         }

@@ -10,6 +10,15 @@ pub(crate) struct HeldPanic {
     payload: Option<alloc::boxed::Box<dyn core::any::Any + Send>>,
 }
 
+/// A panic's message, as an error.
+#[cfg(feature = "std")]
+pub(crate) fn panic_error(payload: &(dyn core::any::Any + Send)) -> BoxedError {
+    let message = (payload.downcast_ref::<&str>().copied())
+        .or_else(|| payload.downcast_ref::<alloc::string::String>().map(|text| &**text))
+        .unwrap_or("no message");
+    alloc::format!("panicked: {message}").into()
+}
+
 #[cfg(feature = "std")]
 impl HeldPanic {
     /// Runs `stop`, and turns its panic into an error.
@@ -19,10 +28,7 @@ impl HeldPanic {
     ) -> Result<(), BoxedError> {
         // What the panic left half done is seen only by later stops, as in any unwinding.
         std::panic::catch_unwind(core::panic::AssertUnwindSafe(stop)).unwrap_or_else(|payload| {
-            let message = (payload.downcast_ref::<&str>().copied())
-                .or_else(|| payload.downcast_ref::<alloc::string::String>().map(|text| &**text))
-                .unwrap_or("no message");
-            let error = alloc::format!("panicked: {message}").into();
+            let error = panic_error(&*payload);
             self.payload.get_or_insert(payload);
             Err(error)
         })

@@ -2,6 +2,6 @@
 
 #[test]
 #[cfg_attr(miri, ignore = "runs the compiler")]
-fn lent_needs_cannot_be_kept() {
+fn needs_cannot_be_kept_and_workers_take_only_send() {
     trybuild::TestCases::new().compile_fail("tests/compile_fail/*.rs");
 }

@@ -4,6 +4,8 @@
 mod engine;
 mod mem;
 
+#[cfg(feature = "registry")]
+pub use core_lifecycle::register;
 pub use core_lifecycle::{BoxedError, Options, Subsystem};
 pub use engine::{
     Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameVec, Warning,

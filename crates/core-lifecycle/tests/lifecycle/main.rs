@@ -3,7 +3,12 @@
 mod failure;
 mod lending;
 mod model;
+mod optional;
 mod order;
+#[cfg(feature = "std")]
+mod parallel;
 mod probe;
 mod quit;
 mod registration;
+mod reports;
+mod restart;

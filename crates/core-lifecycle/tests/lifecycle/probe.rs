@@ -39,10 +39,14 @@ impl Log {
         let reports = Rc::clone(&self.reports);
         let builder =
             Builder::new().on_stop_error(move |error| reports.borrow_mut().push(error.to_string()));
-        registrations.iter().fold(builder, |builder, &Registration { kind, priority, fault }| {
-            let probe = Probe { name: kind.name, fault, log: self.clone() };
-            (kind.add)(builder, Options::new().priority(priority), probe)
-        })
+        registrations.iter().fold(
+            builder,
+            |builder, &Registration { kind, priority, optional, fault }| {
+                let probe = Probe { name: kind.name, fault, log: self.clone() };
+                let options = Options::new().priority(priority);
+                (kind.add)(builder, if optional { options.optional() } else { options }, probe)
+            },
+        )
     }
 }
 
@@ -83,12 +87,17 @@ pub(crate) struct Kind {
 pub(crate) struct Registration {
     pub(crate) kind: &'static Kind,
     pub(crate) priority: i32,
+    pub(crate) optional: bool,
     pub(crate) fault: Option<Fault>,
 }
 
 impl Registration {
     pub(crate) fn priority(self, priority: i32) -> Self {
         Self { priority, ..self }
+    }
+
+    pub(crate) fn optional(self) -> Self {
+        Self { optional: true, ..self }
     }
 
     pub(crate) fn with(self, fault: Fault) -> Self {
@@ -98,7 +107,7 @@ impl Registration {
 
 macro_rules! probes {
     ($a:lifetime; $($CONSTANT:ident: $Type:ident needs $Needs:ty, $names:expr;)*) => {$(
-        struct $Type(Probe);
+        pub(crate) struct $Type(Probe);
 
         impl Subsystem for $Type {
             type Needs<$a> = $Needs;
@@ -123,6 +132,7 @@ macro_rules! probes {
                 },
             },
             priority: 0,
+            optional: false,
             fault: None,
         };
     )*};

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use core_lifecycle::{BoxedError, Builder, Options, Quit, StopError, Subsystem, name_of};
+use core_lifecycle::{
+    BoxedError, Builder, Options, PlanError, Quit, SendNeeds, StopError, Subsystem, name_of,
+};
 
 use super::{Engine, EngineError, Frame, FrameBudget, Warning, WarningHandler};
 use crate::Mem;
@@ -49,6 +51,58 @@ impl EngineBuilder {
         self.subsystems =
             self.subsystems.add_with::<S>(options, move |needs| start(needs, mem.clone()));
         self
+    }
+
+    /// Registers `S` to start on a worker thread, as [`Builder::add_parallel`] describes.
+    pub fn add_parallel<S: Subsystem<Frame, Needs<'static>: SendNeeds> + Send>(
+        mut self,
+        options: Options,
+        mut start: impl FnMut(S::Needs<'_>, Mem) -> Result<S, BoxedError> + Send + 'static,
+    ) -> Self {
+        let mem = self.new_mem::<S>();
+        self.subsystems =
+            self.subsystems.add_parallel::<S>(options, move |needs| start(needs, mem.clone()));
+        self
+    }
+
+    /// Adds what [`register!`](crate::register) has queued for `EngineBuilder`, in the order that
+    /// [`core_lifecycle::add_registered`] describes.
+    ///
+    /// ```
+    /// use engine_facade::{Engine, EngineBuilder, Frame, Mem, Subsystem, register};
+    ///
+    /// struct Audio(Mem);
+    /// impl Subsystem<Frame> for Audio {
+    ///     type Needs<'a> = ();
+    /// }
+    ///
+    /// register!(|engine: EngineBuilder| engine.add(|(), mem| Ok(Audio(mem))));
+    ///
+    /// fn main() {
+    ///     let engine = Engine::builder().add_registered().start().unwrap();
+    ///     assert_eq!(engine.get::<Audio>().unwrap().0.tag(), "Audio");
+    /// }
+    /// ```
+    #[cfg(feature = "registry")]
+    pub fn add_registered(self) -> Self {
+        core_lifecycle::add_registered(self)
+    }
+
+    /// Sets how many parallel starts may run at once, as [`Builder::max_workers`] describes.
+    pub fn max_workers(mut self, workers: usize) -> Self {
+        self.subsystems = self.subsystems.max_workers(workers);
+        self
+    }
+
+    /// Sets whether [`Engine::timings`] covers updates, at two clock readings each. Off by default.
+    pub fn time_updates(mut self, on: bool) -> Self {
+        self.subsystems = self.subsystems.time_updates(on);
+        self
+    }
+
+    /// The graph as [`Engine::dot`] gives it, without starting anything.
+    pub fn dot(&self) -> Result<String, PlanError> {
+        self.subsystems.dot()
     }
 
     fn new_mem<S>(&mut self) -> Mem {

@@ -9,7 +9,7 @@ mod frame_budget;
 use std::fmt;
 
 pub use builder::EngineBuilder;
-use core_lifecycle::{Quit, Running, StopError, Subsystem};
+use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing};
 pub use error::{EngineError, Warning};
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
 use frame_budget::FrameBudget;
@@ -81,6 +81,35 @@ impl Engine {
         self.subsystems.names()
     }
 
+    /// The [optional](crate::Options::optional) subsystems that did not start, in start order.
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.subsystems.failures()
+    }
+
+    /// Why the optional subsystem `S` did not start, if it did not.
+    #[must_use]
+    pub fn failure_of<S: Subsystem<Frame>>(&self) -> Option<&Failure> {
+        self.subsystems.failure_of::<S>()
+    }
+
+    /// Restarts `S` and its dependents, as [`Running::restart`] describes. Each gets the [`Mem`]
+    /// that it had. If a start fails, they stay stopped and the rest run on.
+    pub fn restart<S: Subsystem<Frame>>(&mut self) -> Result<(), RestartError> {
+        self.subsystems.restart::<S>()
+    }
+
+    /// How long each registered subsystem's calls took, in start order.
+    #[must_use]
+    pub fn timings(&self) -> &[Timing] {
+        self.subsystems.timings()
+    }
+
+    /// The subsystems and their needs in Graphviz's DOT language, as [`Running::dot`] describes.
+    #[must_use]
+    pub fn dot(&self) -> String {
+        self.subsystems.dot()
+    }
+
     /// Each subsystem's [`Mem`], in the order of registration.
     pub fn mems(&self) -> impl ExactSizeIterator<Item = &Mem> {
         self.mems.iter()
@@ -102,6 +131,11 @@ impl Engine {
     /// not keep the others from stopping; the error lists them all.
     pub fn stop(self) -> Result<(), StopError> {
         self.subsystems.stop()
+    }
+
+    /// Stops as [`stop`](Self::stop) does, and gives the final timings, those of the stops included.
+    pub fn stop_timed(self) -> (Result<(), StopError>, Vec<Timing>) {
+        self.subsystems.stop_timed()
     }
 }
 

@@ -1,0 +1,219 @@
+//! Start-up, updates and shut-down, by the plan.
+
+mod pass;
+mod restart;
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::any::TypeId;
+use core::fmt;
+
+use crate::entry::Entry;
+use crate::lend::{Lender, Slot};
+use crate::plan::{Plan, Step};
+use crate::timing::timed;
+use crate::{Failure, Quit, StartError, StopError, Subsystem, Timing, dot};
+use pass::Pass;
+
+/// What a builder hands on, besides the subsystems.
+pub(crate) struct Settings {
+    pub(crate) quit: Quit,
+    /// Takes the shut-down errors that no call can return.
+    pub(crate) reporter: Box<dyn FnMut(StopError)>,
+    pub(crate) time_updates: bool,
+    #[cfg(feature = "std")]
+    pub(crate) max_workers: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            quit: Quit::default(),
+            reporter: Box::new(|_error| {
+                #[cfg(feature = "std")]
+                {
+                    // Not `eprintln!`, which panics if the write fails: this may run in unwinding.
+                    use std::io::Write;
+                    let _ = writeln!(std::io::stderr(), "{_error}");
+                }
+            }),
+            time_updates: false,
+            #[cfg(feature = "std")]
+            max_workers: 64,
+        }
+    }
+}
+
+/// The started subsystems, from [`Builder::start`](crate::Builder::start).
+///
+/// Dropping it stops them as [`stop`](Self::stop) does, and gives any errors to
+/// [`Builder::on_stop_error`](crate::Builder::on_stop_error).
+#[must_use = "dropping it stops every subsystem"]
+pub struct Running<C = ()> {
+    // These vectors and `plan.steps` are in start order and share indices.
+    slots: Vec<Slot>,
+    entries: Vec<Entry<C>>,
+    /// Why each optional subsystem did not start.
+    excused: Vec<Option<Failure>>,
+    timings: Vec<Timing>,
+    plan: Plan,
+    settings: Settings,
+}
+
+impl<C> Running<C> {
+    pub(crate) fn start(
+        plan: Plan,
+        entries: Vec<Entry<C>>,
+        settings: Settings,
+    ) -> Result<Self, StartError> {
+        let mut running = Self {
+            slots: entries.iter().map(|_| None).collect(),
+            excused: entries.iter().map(|_| None).collect(),
+            timings: plan.steps.iter().map(|step| Timing::new(step.name)).collect(),
+            entries,
+            plan,
+            settings,
+        };
+        let outcome = Pass::new(&mut running, &|_| true).start();
+        match outcome {
+            (None, _) => Ok(running),
+            (Some(failure), roll_back) => Err(StartError::Failed { failure, roll_back }),
+        }
+    }
+
+    /// Updates every subsystem in start order. Adds no heap call and no search to their own work.
+    ///
+    /// # Panics
+    ///
+    /// If an update panics. The later updates are skipped, and the subsystems stop when unwinding
+    /// drops `self`. A caller that catches the panic before then still has them all running.
+    pub fn update(&mut self, context: &C) {
+        if self.settings.time_updates {
+            self.update_each::<true>(context);
+        } else {
+            self.update_each::<false>(context);
+        }
+    }
+
+    fn update_each<const TIMED: bool>(&mut self, context: &C) {
+        for (index, (entry, step)) in self.entries.iter().zip(&self.plan.steps).enumerate() {
+            if let (Some(subsystem), lender) = split(&mut self.slots, index, step) {
+                let update = || (entry.update)(&mut **subsystem, lender, context);
+                if TIMED {
+                    self.timings[index].record_update(timed(update).1);
+                } else {
+                    update();
+                }
+            }
+        }
+    }
+
+    /// The subsystem `S`, if it is running. O(log n).
+    #[must_use]
+    pub fn get<S: Subsystem<C>>(&self) -> Option<&S> {
+        let &index = self.plan.slot_of.get(&TypeId::of::<S>())?;
+        self.slots[index].as_deref()?.downcast_ref()
+    }
+
+    /// The subsystem `S`, mutably, if it is running. O(log n).
+    #[must_use]
+    pub fn get_mut<S: Subsystem<C>>(&mut self) -> Option<&mut S> {
+        let &index = self.plan.slot_of.get(&TypeId::of::<S>())?;
+        self.slots[index].as_deref_mut()?.downcast_mut()
+    }
+
+    /// The running subsystems' names in start order. Reversed, this is the order of shut-down.
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = &'static str> {
+        let steps = self.plan.steps.iter().zip(&self.slots);
+        steps.filter(|(_, slot)| slot.is_some()).map(|(step, _)| step.name)
+    }
+
+    /// The [optional](crate::Options::optional) subsystems that did not start, in start order.
+    ///
+    /// One that was skipped for lack of a need has an [`UnmetNeed`](crate::UnmetNeed) as its error.
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.excused.iter().flatten()
+    }
+
+    /// Why the optional subsystem `S` did not start, if it did not. O(log n).
+    #[must_use]
+    pub fn failure_of<S: Subsystem<C>>(&self) -> Option<&Failure> {
+        self.excused[*self.plan.slot_of.get(&TypeId::of::<S>())?].as_ref()
+    }
+
+    /// How long each registered subsystem's calls took, in start order.
+    #[must_use]
+    pub fn timings(&self) -> &[Timing] {
+        &self.timings
+    }
+
+    /// The graph in Graphviz's DOT language, with an arrow from each subsystem to each need.
+    ///
+    /// Optional subsystems and needs are dashed, mutable needs are labelled `mut`, and subsystems
+    /// that are not running are grey.
+    #[must_use]
+    pub fn dot(&self) -> String {
+        dot::graph(&self.plan.steps, |slot| self.slots[slot].is_none())
+    }
+
+    /// The same handle as [`Builder::quit_handle`](crate::Builder::quit_handle) gave.
+    #[must_use]
+    pub fn quit_handle(&self) -> Quit {
+        self.settings.quit.clone()
+    }
+
+    /// Whether a quit was requested at any time, start-up included.
+    #[must_use]
+    pub fn quit_requested(&self) -> bool {
+        self.settings.quit.is_requested()
+    }
+
+    /// Stops every subsystem, in the reverse of start order.
+    ///
+    /// # Errors
+    ///
+    /// Every error that a subsystem's stop gave. None of them keeps the others from stopping.
+    ///
+    /// # Panics
+    ///
+    /// If a stop panics: the rest stop, the errors go to
+    /// [`Builder::on_stop_error`](crate::Builder::on_stop_error), and the first panic goes on.
+    /// Without the `std` feature, a stop that panics during another panic aborts the process.
+    pub fn stop(mut self) -> Result<(), StopError> {
+        self.stop_all()
+    }
+
+    /// Stops as [`stop`](Self::stop) does, and gives the final timings, those of the stops included.
+    pub fn stop_timed(mut self) -> (Result<(), StopError>, Vec<Timing>) {
+        (self.stop_all(), self.timings.clone())
+    }
+
+    fn stop_all(&mut self) -> Result<(), StopError> {
+        let mut pass = Pass::new(self, &|_| true);
+        pass.stop();
+        StopError::check(pass.finish())
+    }
+}
+
+impl<C> Drop for Running<C> {
+    fn drop(&mut self) {
+        if let Err(error) = self.stop_all() {
+            (self.settings.reporter)(error);
+        }
+    }
+}
+
+impl<C> fmt::Debug for Running<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.names().collect();
+        f.debug_struct("Running").field("subsystems", &names).finish_non_exhaustive()
+    }
+}
+
+/// A subsystem's own slot, and the lender of its needs.
+#[inline]
+fn split<'a>(slots: &'a mut [Slot], index: usize, step: &'a Step) -> (&'a mut Slot, Lender<'a>) {
+    let (earlier, rest) = slots.split_at_mut(index);
+    (&mut rest[0], Lender { slots: earlier, links: &step.links })
+}

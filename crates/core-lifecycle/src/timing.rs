@@ -1,0 +1,46 @@
+//! How long subsystems take.
+
+use core::time::Duration;
+
+/// How long one subsystem's own calls took, without any wait for its turn.
+///
+/// A time is `None` until that call is made, and always where there is no clock: without the `std`
+/// feature, and on `wasm32-unknown-unknown`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The subsystem's name.
+    pub subsystem: &'static str,
+    /// Its latest start, whether or not that succeeded.
+    pub start: Option<Duration>,
+    /// Its latest update, if [`Builder::time_updates`](crate::Builder::time_updates) is on.
+    pub update: Option<Duration>,
+    /// Its longest update, likewise.
+    pub worst_update: Option<Duration>,
+    /// Its latest stop.
+    pub stop: Option<Duration>,
+}
+
+impl Timing {
+    pub(crate) fn new(subsystem: &'static str) -> Self {
+        Self { subsystem, start: None, update: None, worst_update: None, stop: None }
+    }
+
+    #[inline]
+    pub(crate) fn record_update(&mut self, time: Option<Duration>) {
+        self.update = time;
+        self.worst_update = self.worst_update.max(time);
+    }
+}
+
+/// Runs `call`, and times it if there is a clock.
+#[inline]
+pub(crate) fn timed<R>(call: impl FnOnce() -> R) -> (R, Option<Duration>) {
+    // `Instant::now` panics on bare wasm.
+    #[cfg(feature = "std")]
+    if !cfg!(all(target_family = "wasm", target_os = "unknown")) {
+        let began = std::time::Instant::now();
+        return (call(), Some(began.elapsed()));
+    }
+    (call(), None)
+}
