@@ -12,12 +12,20 @@ mod error;
 mod freeze;
 pub mod growth;
 mod hash;
+pub mod intrusive;
+pub mod list;
 #[allow(unused, reason = "no map uses it yet")]
 pub mod map;
+mod node;
+pub mod singly_list;
 pub mod string;
 
 pub use array::Array;
 pub use error::{ReserveError, ReserveErrorKind};
 pub use hash::{DefaultHashBuilder, HashMap, HashSet, NewIn};
 pub use hashbrown;
+pub use intrusive::IntrusiveList;
+pub use list::List;
+pub use node::{SameAllocator, SpliceError};
+pub use singly_list::SinglyList;
 pub use string::String;

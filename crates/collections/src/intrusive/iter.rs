@@ -1,0 +1,59 @@
+//! Walking an intrusive list. The invariants are the parent module's.
+
+use core::fmt;
+use core::iter::FusedIterator;
+
+use super::ring::Ring;
+use super::{Link, Owner};
+
+/// An intrusive list's elements, from the front.
+pub struct Iter<'a, P: Owner> {
+    pub(super) ring: &'a Ring<P>,
+    pub(super) ends: Option<(&'a Link, &'a Link)>,
+    pub(super) left: usize,
+}
+
+impl<'a, P: Owner> Iterator for Iter<'a, P> {
+    type Item = &'a P::Target;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a P::Target> {
+        self.left = self.left.checked_sub(1)?;
+        let (front, _) = self.ends.as_mut()?;
+        // SAFETY: both links are in the ring, which is borrowed for `'a` (1, 2).
+        unsafe {
+            Some(self.ring.element(core::mem::replace(front, front.next.get().as_ref()).into()))
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl<'a, P: Owner> DoubleEndedIterator for Iter<'a, P> {
+    #[inline]
+    fn next_back(&mut self) -> Option<&'a P::Target> {
+        self.left = self.left.checked_sub(1)?;
+        let (_, back) = self.ends.as_mut()?;
+        // SAFETY: both links are in the ring, which is borrowed for `'a` (1, 2).
+        unsafe {
+            Some(self.ring.element(core::mem::replace(back, back.previous.get().as_ref()).into()))
+        }
+    }
+}
+
+impl<P: Owner> ExactSizeIterator for Iter<'_, P> {}
+impl<P: Owner> FusedIterator for Iter<'_, P> {}
+
+impl<P: Owner> Clone for Iter<'_, P> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<P: Owner> fmt::Debug for Iter<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Iter").field("left", &self.left).finish()
+    }
+}

@@ -1,0 +1,306 @@
+//! [`IntrusiveList`], whose links are inside its elements.
+//!
+//! The links form a ring, and the list points at the first. No link points back at the list, so
+//! the list can move, and it needs no root of its own to allocate.
+//!
+//! Invariants:
+//! 1. A link carries this list's identity exactly while it is in this ring. Identities are never
+//!    reused, so the links of a forgotten list are never followed.
+//! 2. Each link in the ring holds the parts of one owner. It was lent by that owner's element, so
+//!    it stays valid until the owner is rebuilt: until then no one has the element mutably.
+
+mod error;
+mod iter;
+mod link;
+mod owner;
+mod ring;
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+pub use error::{LinkError, LinkErrorKind};
+pub use iter::Iter;
+pub use link::{Link, Linked};
+use mem_alloc::internal::unique_number;
+pub use owner::Owner;
+use ring::Ring;
+
+/// A doubly linked list that never allocates, since each element carries its own [`Link`]. Choose
+/// it when an element is in several lists, or must leave one without being searched for. Every
+/// operation is O(1), but for clearing and `retain`.
+///
+/// `P` is how the list holds an element: see [`Owner`]. To be in several lists at once, elements
+/// are held by `&T` or `Rc<T>`, and have a link for each `Tag`.
+///
+/// ```
+/// #![forbid(unsafe_code)]
+/// use collections::intrusive::{IntrusiveList, Link, Linked};
+///
+/// #[derive(Default)]
+/// struct Entity { name: &'static str, drawn: Link, awake: Link }
+/// struct Drawn;
+/// struct Awake;
+/// impl Linked<Drawn> for Entity { fn link(&self) -> &Link { &self.drawn } }
+/// impl Linked<Awake> for Entity { fn link(&self) -> &Link { &self.awake } }
+///
+/// let pool = mem_alloc::BlockPool::with_capacity(std::alloc::Layout::new::<Entity>(), 3);
+/// let entities = ["ant", "bat", "cat"].map(|name| pool.alloc_box(Entity { name, ..Entity::default() }));
+/// let mut drawn = IntrusiveList::<&Entity, Drawn>::new();
+/// let mut awake = IntrusiveList::<&Entity, Awake>::new();
+/// for entity in &entities {
+///     drawn.push_back(entity).unwrap();
+///     awake.push_front(entity).unwrap();
+/// }
+///
+/// let bat = &*entities[1];
+/// drawn.remove(bat).unwrap();
+/// awake.remove(bat).unwrap();
+/// assert!(drawn.iter().map(|entity| entity.name).eq(["ant", "cat"]));
+/// assert!(awake.iter().map(|entity| entity.name).eq(["cat", "ant"]));
+/// assert!(drawn.remove(bat).is_err());
+/// ```
+///
+/// The list gives out no `&mut T`, so what changes in an element goes in a `Cell`. It stays on
+/// one thread, because nothing says that an element's link is its own.
+pub struct IntrusiveList<P: Owner, Tag = ()> {
+    ring: Ring<P>,
+    tag: PhantomData<*mut Tag>,
+}
+
+static_assertions::assert_not_impl_any!(IntrusiveList<alloc::boxed::Box<u8>>: Send, Sync);
+
+impl<P: Owner, Tag> IntrusiveList<P, Tag> {
+    /// An empty list.
+    #[must_use]
+    pub fn new() -> Self {
+        let ring = Ring { first: None, len: 0, identity: unique_number(), owners: PhantomData };
+        Self { ring, tag: PhantomData }
+    }
+
+    /// How many elements there are.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.ring.len
+    }
+
+    /// Whether there are none.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The first element.
+    #[inline]
+    pub fn front(&self) -> Option<&P::Target> {
+        self.iter().next()
+    }
+
+    /// The last element.
+    #[inline]
+    pub fn back(&self) -> Option<&P::Target> {
+        self.iter().next_back()
+    }
+
+    /// The elements, from the front.
+    #[inline]
+    pub fn iter(&self) -> Iter<'_, P> {
+        Iter { ring: &self.ring, ends: self.ring.first().zip(self.ring.last()), left: self.len() }
+    }
+
+    /// Takes out the first element.
+    #[inline]
+    pub fn pop_front(&mut self) -> Option<P> {
+        self.ring.pop_front()
+    }
+
+    /// Takes out the last element.
+    #[inline]
+    pub fn pop_back(&mut self) -> Option<P> {
+        let last = NonNull::from(self.ring.last()?);
+        // SAFETY: the last link is in the ring.
+        Some(unsafe { self.ring.unlink(last) })
+    }
+
+    /// Drops the owners of the elements that `keep` does not accept.
+    pub fn retain(&mut self, mut keep: impl FnMut(&P::Target) -> bool) {
+        let Some(mut link) = self.ring.first else { return };
+        for _ in 0..self.len() {
+            // SAFETY: each link that was in the ring comes up once, before it is taken out.
+            unsafe {
+                let next = link.as_ref().next.get();
+                if !keep(self.ring.element(link)) {
+                    self.ring.unlink(link);
+                }
+                link = next;
+            }
+        }
+    }
+
+    /// Drops every owner.
+    pub fn clear(&mut self) {
+        self.ring.clear();
+    }
+}
+
+impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
+    /// The element's link, if that is in this list.
+    #[inline(always)]
+    fn find(&self, element: &P::Target) -> Result<NonNull<Link>, LinkError> {
+        let link = element.link();
+        let absent = LinkError { kind: LinkErrorKind::NotInThisList, value: () };
+        if self.ring.holds(link) { Ok(link.into()) } else { Err(absent) }
+    }
+
+    /// Whether this very element is in this list.
+    #[inline]
+    pub fn contains(&self, element: &P::Target) -> bool {
+        self.find(element).is_ok()
+    }
+
+    /// Adds an element at the back. If its link is in a list, the error gives the owner back.
+    #[inline]
+    pub fn push_back(&mut self, owner: P) -> Result<(), LinkError<P>> {
+        // SAFETY: the first link is in the ring.
+        unsafe { self.link_before(self.ring.first, owner) }.map(drop)
+    }
+
+    /// Adds an element at the front. If its link is in a list, the error gives the owner back.
+    #[inline]
+    pub fn push_front(&mut self, owner: P) -> Result<(), LinkError<P>> {
+        // SAFETY: the first link is in the ring.
+        self.ring.first = Some(unsafe { self.link_before(self.ring.first, owner) }?);
+        Ok(())
+    }
+
+    /// Adds an element just before `anchor`, which must be in this list.
+    #[inline]
+    pub fn insert_before(&mut self, anchor: &P::Target, owner: P) -> Result<(), LinkError<P>> {
+        let Ok(anchor) = self.find(anchor) else {
+            return Err(LinkError { kind: LinkErrorKind::NotInThisList, value: owner });
+        };
+        // SAFETY: the anchor is in the ring (1).
+        let link = unsafe { self.link_before(Some(stored(anchor)), owner) }?;
+        if self.ring.first == Some(anchor) {
+            self.ring.first = Some(link);
+        }
+        Ok(())
+    }
+
+    /// Adds an element just after `anchor`, which must be in this list.
+    #[inline]
+    pub fn insert_after(&mut self, anchor: &P::Target, owner: P) -> Result<(), LinkError<P>> {
+        let Ok(anchor) = self.find(anchor) else {
+            return Err(LinkError { kind: LinkErrorKind::NotInThisList, value: owner });
+        };
+        // SAFETY: the anchor is in the ring (1), and so is the link after it.
+        unsafe { self.link_before(Some(anchor.as_ref().next.get()), owner) }.map(drop)
+    }
+
+    /// # Safety
+    ///
+    /// `next` is the ring's own pointer to one of its links, or is `None` if it is empty.
+    #[inline(always)]
+    unsafe fn link_before(
+        &mut self,
+        next: Option<NonNull<Link>>,
+        owner: P,
+    ) -> Result<NonNull<Link>, LinkError<P>> {
+        // The link is borrowed through the pointer that is kept, since moving a box would end an
+        // earlier borrow. If `link` panics, the owner leaks.
+        let parts = owner.into_parts();
+        // SAFETY: the element lives until its owner is rebuilt.
+        let link = unsafe { parts.element.cast::<P::Target>().as_ref() }.link();
+        if link.is_linked() {
+            // SAFETY: the parts were not stored, and `link` is not used again.
+            let value = unsafe { P::from_parts(parts) };
+            return Err(LinkError { kind: LinkErrorKind::AlreadyLinked, value });
+        }
+        let this = NonNull::from(link);
+        link.list.set(self.ring.identity);
+        link.owner.set(parts);
+        // SAFETY: `next` and its neighbour are in the ring (1, 2).
+        unsafe {
+            let previous = next.map_or(this, |next| next.as_ref().previous.replace(this));
+            link.previous.set(previous);
+            link.next.set(next.unwrap_or(this));
+            previous.as_ref().next.set(this);
+        }
+        if next.is_none() {
+            self.ring.first = Some(this);
+        }
+        self.ring.len += 1;
+        Ok(this)
+    }
+
+    /// Takes out this very element. It is an error if it is not in this list.
+    #[inline]
+    pub fn remove(&mut self, element: &P::Target) -> Result<P, LinkError> {
+        let link = self.find(element)?;
+        // SAFETY: the link is in the ring (1).
+        Ok(unsafe { self.ring.unlink(link) })
+    }
+
+    /// Takes out the element that `choose` gives. This is for elements in boxes, which can be
+    /// borrowed only through the list. It is an error if that is not an element of this list.
+    #[inline]
+    pub fn remove_chosen(
+        &mut self,
+        choose: impl FnOnce(&Self) -> Option<&P::Target>,
+    ) -> Result<P, LinkError> {
+        let absent = LinkError { kind: LinkErrorKind::NotInThisList, value: () };
+        let link = self.find(choose(self).ok_or(absent)?)?;
+        // SAFETY: the link is in the ring (1), and the borrow that `choose` gave has ended.
+        Ok(unsafe { self.ring.unlink(link) })
+    }
+
+    /// The element after this one. `None` at the back, or if it is not in this list.
+    #[inline]
+    pub fn next(&self, element: &P::Target) -> Option<&P::Target> {
+        // SAFETY: the link is in the ring (1), and so is the one after it.
+        unsafe {
+            let next = self.find(element).ok()?.as_ref().next.get();
+            (Some(next) != self.ring.first).then(|| self.ring.element(next))
+        }
+    }
+
+    /// The element before this one. `None` at the front, or if it is not in this list.
+    #[inline]
+    pub fn previous(&self, element: &P::Target) -> Option<&P::Target> {
+        let link = self.find(element).ok().filter(|&link| Some(link) != self.ring.first)?;
+        // SAFETY: the link is in the ring (1), and so is the one before it.
+        Some(unsafe { self.ring.element(link.as_ref().previous.get()) })
+    }
+}
+
+/// The ring's own pointer to a link. One from a caller's borrow must not be stored.
+///
+/// # Safety
+///
+/// `link` is in a live ring.
+#[inline(always)]
+unsafe fn stored(link: NonNull<Link>) -> NonNull<Link> {
+    // SAFETY: the link before it is in the ring too (1).
+    unsafe { link.as_ref().previous.get().as_ref().next.get() }
+}
+
+impl<P: Owner, Tag> Default for IntrusiveList<P, Tag> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<P: Owner<Target: fmt::Debug>, Tag> fmt::Debug for IntrusiveList<P, Tag> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self).finish()
+    }
+}
+
+impl<'a, P: Owner, Tag> IntoIterator for &'a IntrusiveList<P, Tag> {
+    type Item = &'a P::Target;
+    type IntoIter = Iter<'a, P>;
+
+    fn into_iter(self) -> Iter<'a, P> {
+        self.iter()
+    }
+}

@@ -1,0 +1,186 @@
+//! Doubly linked nodes, without their allocator. Every operation is O(1).
+//!
+//! Invariants:
+//! 1. `head`, `tail` and the nodes' links describe one row of `len` written nodes, with `None` at
+//!    both ends. The chain owns them.
+//! 2. Nodes are reached only through raw pointers, so lending a value never covers its links.
+
+use core::ptr::NonNull;
+
+pub(super) type Link<T> = Option<NonNull<Node<T>>>;
+
+pub(super) struct Node<T> {
+    next: Link<T>,
+    previous: Link<T>,
+    pub(super) value: T,
+}
+
+/// # Safety
+///
+/// `node` is in a chain.
+#[inline(always)]
+pub(super) unsafe fn value_of<T>(node: NonNull<Node<T>>) -> NonNull<T> {
+    // SAFETY: the caller's promise; a field of a live node is not null.
+    unsafe { NonNull::new_unchecked(&raw mut (*node.as_ptr()).value) }
+}
+
+pub(super) struct Chain<T> {
+    pub(super) head: Link<T>,
+    pub(super) tail: Link<T>,
+    pub(super) len: usize,
+}
+
+// Here `None` is the place between the tail and the head, so the ends need no cases of their own.
+impl<T> Chain<T> {
+    pub(super) const EMPTY: Self = Self { head: None, tail: None, len: 0 };
+
+    /// A chain of one value.
+    ///
+    /// # Safety
+    ///
+    /// `room` is unused room for a node.
+    #[inline(always)]
+    pub(super) unsafe fn of(room: NonNull<Node<T>>, value: T) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { room.write(Node { next: None, previous: None, value }) };
+        Self { head: Some(room), tail: Some(room), len: 1 }
+    }
+
+    /// # Safety
+    ///
+    /// `at` is `None` or is in this chain.
+    #[inline(always)]
+    pub(super) unsafe fn after(&self, at: Link<T>) -> Link<T> {
+        // SAFETY: the caller's promise and invariant 1.
+        at.map_or(self.head, |node| unsafe { (*node.as_ptr()).next })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`after`](Self::after).
+    #[inline(always)]
+    pub(super) unsafe fn before(&self, at: Link<T>) -> Link<T> {
+        // SAFETY: the caller's promise and invariant 1.
+        at.map_or(self.tail, |node| unsafe { (*node.as_ptr()).previous })
+    }
+
+    /// Makes two places neighbours.
+    ///
+    /// # Safety
+    ///
+    /// Each is `None` or a node that this chain owns, and the caller restores invariant 1.
+    #[inline(always)]
+    unsafe fn join(&mut self, first: Link<T>, second: Link<T>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match first {
+                Some(node) => (*node.as_ptr()).next = second,
+                None => self.head = second,
+            }
+            match second {
+                Some(node) => (*node.as_ptr()).previous = first,
+                None => self.tail = first,
+            }
+        }
+    }
+
+    /// Puts `other` between two neighbours.
+    ///
+    /// # Safety
+    ///
+    /// `second` is the place after `first` in this chain.
+    #[inline(always)]
+    pub(super) unsafe fn insert(&mut self, first: Link<T>, other: Self, second: Link<T>) {
+        if other.len != 0 {
+            // SAFETY: we take over `other`'s nodes, and the two joins make one row again.
+            unsafe {
+                self.join(first, other.head);
+                self.join(other.tail, second);
+            }
+            self.len += other.len;
+        }
+    }
+
+    /// Hands one node to the caller, and gives the place that followed it.
+    ///
+    /// # Safety
+    ///
+    /// `node` is in this chain.
+    #[inline(always)]
+    pub(super) unsafe fn unlink(&mut self, node: NonNull<Node<T>>) -> Link<T> {
+        self.len -= 1;
+        // SAFETY: the caller's promise; its neighbours close the row.
+        unsafe {
+            let (previous, next) = (self.before(Some(node)), self.after(Some(node)));
+            self.join(previous, next);
+            next
+        }
+    }
+
+    /// Takes out the `len` nodes between two places.
+    ///
+    /// # Safety
+    ///
+    /// Both are `None` or in this chain, and exactly `len` nodes follow `first` before `second`.
+    pub(super) unsafe fn cut(&mut self, first: Link<T>, len: usize, second: Link<T>) -> Self {
+        let mut part = Self { len, ..Self::EMPTY };
+        if len != 0 {
+            // SAFETY: the caller's promise. Each chain ends up as one row.
+            unsafe {
+                let (head, tail) = (self.after(first), self.before(second));
+                self.join(first, second);
+                part.join(None, head);
+                part.join(tail, None);
+            }
+            self.len -= len;
+        }
+        part
+    }
+
+    pub(super) fn walk(&self) -> Walk<T> {
+        Walk { front: self.head, back: self.tail, left: self.len }
+    }
+}
+
+/// The values of a chain that is borrowed, from either end.
+pub(super) struct Walk<T> {
+    front: Link<T>,
+    back: Link<T>,
+    pub(super) left: usize,
+}
+
+impl<T> Walk<T> {
+    /// # Safety
+    ///
+    /// The chain has not changed since the walk began.
+    #[inline(always)]
+    pub(super) unsafe fn next(&mut self) -> Option<NonNull<T>> {
+        self.left = self.left.checked_sub(1)?;
+        let node = self.front?;
+        // SAFETY: the node is still in the chain.
+        unsafe {
+            self.front = (*node.as_ptr()).next;
+            Some(value_of(node))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`next`](Self::next).
+    #[inline(always)]
+    pub(super) unsafe fn next_back(&mut self) -> Option<NonNull<T>> {
+        self.left = self.left.checked_sub(1)?;
+        let node = self.back?;
+        // SAFETY: the node is still in the chain.
+        unsafe {
+            self.back = (*node.as_ptr()).previous;
+            Some(value_of(node))
+        }
+    }
+}
+
+impl<T> Clone for Walk<T> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}

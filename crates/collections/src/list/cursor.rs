@@ -1,0 +1,238 @@
+//! Positions in a list. The parent module's invariant holds, and:
+//!
+//! 2. `at` is a node of the borrowed list and `index` its position, or `at` is `None` and `index`
+//!    is the list's length.
+
+use core::fmt;
+
+use mem_alloc::api::{Allocator, Global};
+
+use super::List;
+use super::chain::{Chain, Link, value_of};
+use crate::error::OrPanic;
+use crate::{ReserveError, SameAllocator, SpliceError, node};
+
+/// A position in a [`List`]: on a value, or off the list, between its back and its front.
+pub struct Cursor<'a, T, A: Allocator = Global> {
+    list: &'a List<T, A>,
+    at: Link<T>,
+    index: usize,
+}
+
+/// A [`Cursor`] that can change the list. Each call is O(1).
+pub struct CursorMut<'a, T, A: Allocator = Global> {
+    list: &'a mut List<T, A>,
+    at: Link<T>,
+    index: usize,
+}
+
+// SAFETY: a cursor is no more than its borrow of the list.
+unsafe impl<T: Sync, A: Allocator + Sync> Send for Cursor<'_, T, A> {}
+// SAFETY: as above.
+unsafe impl<T: Send, A: Allocator + Send> Send for CursorMut<'_, T, A> {}
+
+impl<T, A: Allocator> List<T, A> {
+    /// A cursor on the first value, or off the list if it is empty.
+    #[inline]
+    pub fn cursor_front(&self) -> Cursor<'_, T, A> {
+        Cursor { at: self.chain.head, index: 0, list: self }
+    }
+
+    /// A cursor on the last value, or off the list if it is empty.
+    #[inline]
+    pub fn cursor_back(&self) -> Cursor<'_, T, A> {
+        Cursor { at: self.chain.tail, index: self.len().saturating_sub(1), list: self }
+    }
+
+    /// As [`cursor_front`](Self::cursor_front), for changing the list.
+    #[inline]
+    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T, A> {
+        CursorMut { at: self.chain.head, index: 0, list: self }
+    }
+
+    /// As [`cursor_back`](Self::cursor_back), for changing the list.
+    #[inline]
+    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T, A> {
+        CursorMut { at: self.chain.tail, index: self.len().saturating_sub(1), list: self }
+    }
+}
+
+macro_rules! movement {
+    ($cursor:ident, $item:ty, $this:ty, $lend:ident) => {
+        impl<'a, T, A: Allocator> $cursor<'a, T, A> {
+            /// How many values come before this one. `None` off the list.
+            #[inline]
+            pub fn index(&self) -> Option<usize> {
+                self.at.map(|_| self.index)
+            }
+
+            /// Moves toward the back. From the last value that is off the list, and from there
+            /// it is the first.
+            #[inline]
+            pub fn move_next(&mut self) {
+                self.index = if self.at.is_some() { self.index + 1 } else { 0 };
+                self.at = self.next_place();
+            }
+
+            /// Moves toward the front. From the first value that is off the list, and from there
+            /// it is the last.
+            #[inline]
+            pub fn move_prev(&mut self) {
+                self.index = self.index.checked_sub(1).unwrap_or(self.list.len());
+                self.at = self.previous_place();
+            }
+
+            /// The value here.
+            #[inline]
+            pub fn current(self: $this) -> Option<$item> {
+                // SAFETY: the node is in the list (2), and the result borrows that as we do.
+                self.at.map(|node| unsafe { value_of(node).$lend() })
+            }
+
+            /// The value that [`move_next`](Self::move_next) would reach.
+            #[inline]
+            pub fn peek_next(self: $this) -> Option<$item> {
+                // SAFETY: as in `current`.
+                self.next_place().map(|node| unsafe { value_of(node).$lend() })
+            }
+
+            /// The value that [`move_prev`](Self::move_prev) would reach.
+            #[inline]
+            pub fn peek_prev(self: $this) -> Option<$item> {
+                // SAFETY: as in `current`.
+                self.previous_place().map(|node| unsafe { value_of(node).$lend() })
+            }
+
+            #[inline(always)]
+            fn next_place(&self) -> Link<T> {
+                // SAFETY: invariant 2.
+                unsafe { self.list.chain.after(self.at) }
+            }
+
+            #[inline(always)]
+            fn previous_place(&self) -> Link<T> {
+                // SAFETY: invariant 2.
+                unsafe { self.list.chain.before(self.at) }
+            }
+        }
+
+        impl<T, A: Allocator> fmt::Debug for $cursor<'_, T, A> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($cursor)).field("index", &self.index()).finish()
+            }
+        }
+    };
+}
+
+movement!(Cursor, &'a T, &Self, as_ref);
+movement!(CursorMut, &mut T, &mut Self, as_mut);
+
+impl<T, A: Allocator> Clone for Cursor<'_, T, A> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<T, A: Allocator> CursorMut<'_, T, A> {
+    /// Adds a value before this one, or off the list, at the back. Panics if the allocator refuses.
+    #[inline]
+    #[track_caller]
+    pub fn insert_before(&mut self, value: T) {
+        self.try_insert_before(value).or_panic();
+    }
+
+    /// As [`insert_before`](Self::insert_before), but a refusal gives the value back.
+    #[inline]
+    pub fn try_insert_before(&mut self, value: T) -> Result<(), ReserveError<T>> {
+        // SAFETY: the two places are neighbours (2).
+        unsafe { self.list.try_insert(self.previous_place(), value, self.at) }?;
+        self.index += 1;
+        Ok(())
+    }
+
+    /// Adds a value after this one, or off the list, at the front. Panics if the allocator refuses.
+    #[inline]
+    #[track_caller]
+    pub fn insert_after(&mut self, value: T) {
+        self.try_insert_after(value).or_panic();
+    }
+
+    /// As [`insert_after`](Self::insert_after), but a refusal gives the value back.
+    #[inline]
+    pub fn try_insert_after(&mut self, value: T) -> Result<(), ReserveError<T>> {
+        // SAFETY: the two places are neighbours (2).
+        unsafe { self.list.try_insert(self.at, value, self.next_place()) }?;
+        self.index += usize::from(self.at.is_none());
+        Ok(())
+    }
+
+    /// Removes the value here, and moves to the next.
+    #[inline]
+    pub fn remove_current(&mut self) -> Option<T> {
+        let node = self.at?;
+        // SAFETY: the node is in the list (2), so it is from its allocator (1).
+        unsafe {
+            self.at = self.list.chain.unlink(node);
+            Some(node::take(&self.list.allocator, node).value)
+        }
+    }
+
+    /// Moves all of `other` to where [`insert_before`](Self::insert_before) would put a value.
+    pub fn splice_before(&mut self, other: &mut List<T, A>) -> Result<(), SpliceError>
+    where
+        A: SameAllocator,
+    {
+        let chain = self.list.adopt(other)?;
+        self.index += chain.len;
+        // SAFETY: the two places are neighbours (2).
+        unsafe { self.list.chain.insert(self.previous_place(), chain, self.at) };
+        Ok(())
+    }
+
+    /// Moves all of `other` to where [`insert_after`](Self::insert_after) would put a value.
+    pub fn splice_after(&mut self, other: &mut List<T, A>) -> Result<(), SpliceError>
+    where
+        A: SameAllocator,
+    {
+        let chain = self.list.adopt(other)?;
+        self.index += if self.at.is_none() { chain.len } else { 0 };
+        // SAFETY: the two places are neighbours (2).
+        unsafe { self.list.chain.insert(self.at, chain, self.next_place()) };
+        Ok(())
+    }
+
+    /// Moves the values before this one to a new list. Off the list, that is all of them.
+    pub fn split_before(&mut self) -> List<T, A>
+    where
+        A: Clone,
+    {
+        // SAFETY: `index` nodes come before the cursor (2).
+        self.split(|chain, at, index| (unsafe { chain.cut(None, index, at) }, 0))
+    }
+
+    /// Moves the values after this one to a new list. Off the list, that is all of them.
+    pub fn split_after(&mut self) -> List<T, A>
+    where
+        A: Clone,
+    {
+        self.split(|chain, at, index| {
+            let (kept, index) = if at.is_some() { (index + 1, index) } else { (0, 0) };
+            // SAFETY: all but `kept` nodes come after the cursor (2).
+            (unsafe { chain.cut(at, chain.len - kept, None) }, index)
+        })
+    }
+
+    /// `cut` gives the nodes that leave, and the cursor's new index.
+    fn split(
+        &mut self,
+        cut: impl FnOnce(&mut Chain<T>, Link<T>, usize) -> (Chain<T>, usize),
+    ) -> List<T, A>
+    where
+        A: Clone,
+    {
+        // A clone is the same allocator (1). It may panic, so it comes first.
+        let mut part = List::new_in(self.list.allocator.clone());
+        (part.chain, self.index) = cut(&mut self.list.chain, self.at, self.index);
+        part
+    }
+}

@@ -1,0 +1,391 @@
+//! What the lists that own their nodes share.
+
+use core::fmt;
+use core::ptr::{self, NonNull};
+
+use mem_alloc::api::{Allocator, Global, Layout};
+
+use crate::{ReserveError, ReserveErrorKind};
+
+/// Room for one node, not yet written.
+#[inline]
+pub(crate) fn allocate<N>(allocator: &impl Allocator) -> Result<NonNull<N>, ReserveError> {
+    let layout = Layout::new::<N>();
+    allocator
+        .allocate(layout)
+        .map(NonNull::cast)
+        .map_err(|_| ReserveErrorKind::Refused(layout).into())
+}
+
+/// Moves a node out and frees its room.
+///
+/// # Safety
+///
+/// `node` is written, is from [`allocate`] on this allocator, and is not used again.
+#[inline]
+pub(crate) unsafe fn take<N>(allocator: &impl Allocator, node: NonNull<N>) -> N {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let value = node.read();
+        allocator.deallocate(node.cast(), Layout::new::<N>());
+        value
+    }
+}
+
+/// An allocator that can tell whether another value of its type is the same allocator. Lists on
+/// the same allocator can hand nodes to each other in O(1).
+///
+/// # Safety
+///
+/// If `is_same` is true, each of the two may free the other's blocks.
+pub unsafe trait SameAllocator: Allocator {
+    /// Whether the two are interchangeable.
+    fn is_same(&self, other: &Self) -> bool;
+}
+
+// SAFETY: there is only one global allocator.
+unsafe impl SameAllocator for Global {
+    fn is_same(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+// SAFETY: equal references are copies of each other, and copies of an allocator are the same one.
+unsafe impl<'a, A> SameAllocator for &'a A
+where
+    &'a A: Allocator,
+{
+    fn is_same(&self, other: &Self) -> bool {
+        // Distinct zero-sized values can share an address.
+        size_of::<A>() != 0 && ptr::eq(*self, *other)
+    }
+}
+
+/// Two lists could not be joined, because their nodes are from different allocators. Neither
+/// has changed. `extend` moves the values instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SpliceError;
+
+impl SpliceError {
+    pub(crate) fn check<A: SameAllocator>(one: &A, other: &A) -> Result<(), Self> {
+        if one.is_same(other) { Ok(()) } else { Err(Self) }
+    }
+}
+
+impl fmt::Display for SpliceError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the lists are on different allocators, so they cannot share nodes")
+    }
+}
+
+impl core::error::Error for SpliceError {}
+
+/// The safe methods and the traits of a list that has `new_in`, `allocator`, `len`, `iter`,
+/// `iter_mut`, `try_push_front`, `try_push_back`, `pop_front` and `try_append`, and the types
+/// `Iter` and `IterMut`. It defines `IntoIter`.
+macro_rules! list_shell {
+    ($list:ident) => {
+        impl<T> $list<T> {
+            /// An empty list on the global allocator.
+            #[must_use]
+            pub const fn new() -> Self {
+                Self::new_in(Global)
+            }
+        }
+
+        impl<T, A: Allocator> $list<T, A> {
+            /// Whether there are no values.
+            #[inline]
+            pub const fn is_empty(&self) -> bool {
+                self.len() == 0
+            }
+
+            /// Adds a value at the front. Panics if the allocator refuses.
+            #[inline]
+            #[track_caller]
+            pub fn push_front(&mut self, value: T) {
+                $crate::error::OrPanic::or_panic(self.try_push_front(value));
+            }
+
+            /// Adds a value at the back. Panics if the allocator refuses.
+            #[inline]
+            #[track_caller]
+            pub fn push_back(&mut self, value: T) {
+                $crate::error::OrPanic::or_panic(self.try_push_back(value));
+            }
+
+            /// The first value.
+            #[inline]
+            pub fn front(&self) -> Option<&T> {
+                self.iter().next()
+            }
+
+            /// The first value, mutably.
+            #[inline]
+            pub fn front_mut(&mut self) -> Option<&mut T> {
+                self.iter_mut().next()
+            }
+
+            /// Whether any value equals `value`. O(n).
+            pub fn contains(&self, value: &T) -> bool
+            where
+                T: PartialEq,
+            {
+                self.iter().any(|other| other == value)
+            }
+
+            /// Drops every value. O(n).
+            pub fn clear(&mut self) {
+                /// Goes on with the rest if a destructor panics.
+                struct Rest<'a, T, A: Allocator>(&'a mut $list<T, A>);
+
+                impl<T, A: Allocator> Drop for Rest<'_, T, A> {
+                    fn drop(&mut self) {
+                        while self.0.pop_front().is_some() {}
+                    }
+                }
+
+                let rest = Rest(self);
+                while rest.0.pop_front().is_some() {}
+            }
+
+            /// Keeps only the values that `keep` accepts. O(n).
+            pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+                self.retain_mut(|value| keep(value));
+            }
+
+            /// Moves all of `other`'s values to the back, in O(1). Panics if the two are on
+            /// different allocators.
+            #[track_caller]
+            pub fn append(&mut self, other: &mut Self)
+            where
+                A: $crate::SameAllocator,
+            {
+                if let Err(error) = self.try_append(other) {
+                    panic!("{error}");
+                }
+            }
+
+            /// Adds values at the back. If the allocator refuses, the error has the rest.
+            pub fn try_extend<I: IntoIterator<Item = T>>(
+                &mut self,
+                values: I,
+            ) -> Result<(), ReserveError<$crate::array::Rejected<I>>> {
+                let mut values = values.into_iter();
+                while let Some(value) = values.next() {
+                    if let Err(error) = self.try_push_back(value) {
+                        return Err(error.map(|value| core::iter::once(value).chain(values)));
+                    }
+                }
+                Ok(())
+            }
+
+            /// As `clone`, but a refusal by the allocator is an error.
+            pub fn try_clone(&self) -> Result<Self, ReserveError>
+            where
+                T: Clone,
+                A: Clone,
+            {
+                let mut copy = Self::new_in(self.allocator().clone());
+                copy.try_extend(self.iter().cloned()).map_err(ReserveError::without_value)?;
+                Ok(copy)
+            }
+        }
+
+        impl<T, A: Allocator> Drop for $list<T, A> {
+            fn drop(&mut self) {
+                self.clear();
+            }
+        }
+
+        impl<T, A: Allocator + Default> Default for $list<T, A> {
+            fn default() -> Self {
+                Self::new_in(A::default())
+            }
+        }
+
+        impl<T: Clone, A: Allocator + Clone> Clone for $list<T, A> {
+            #[track_caller]
+            fn clone(&self) -> Self {
+                $crate::error::OrPanic::or_panic(self.try_clone())
+            }
+        }
+
+        impl<T: core::fmt::Debug, A: Allocator> core::fmt::Debug for $list<T, A> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_list().entries(self).finish()
+            }
+        }
+
+        impl<T: PartialEq, A: Allocator> PartialEq for $list<T, A> {
+            fn eq(&self, other: &Self) -> bool {
+                self.len() == other.len() && self.iter().eq(other)
+            }
+        }
+
+        impl<T: Eq, A: Allocator> Eq for $list<T, A> {}
+
+        impl<T: PartialOrd, A: Allocator> PartialOrd for $list<T, A> {
+            fn partial_cmp(&self, other: &Self) -> Option<core::cmp::Ordering> {
+                self.iter().partial_cmp(other)
+            }
+        }
+
+        impl<T: Ord, A: Allocator> Ord for $list<T, A> {
+            fn cmp(&self, other: &Self) -> core::cmp::Ordering {
+                self.iter().cmp(other)
+            }
+        }
+
+        impl<T: core::hash::Hash, A: Allocator> core::hash::Hash for $list<T, A> {
+            fn hash<H: core::hash::Hasher>(&self, state: &mut H) {
+                state.write_usize(self.len());
+                self.iter().for_each(|value| value.hash(state));
+            }
+        }
+
+        impl<T, A: Allocator> Extend<T> for $list<T, A> {
+            #[track_caller]
+            fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
+                $crate::error::OrPanic::or_panic(self.try_extend(values));
+            }
+        }
+
+        impl<'a, T: Copy + 'a, A: Allocator> Extend<&'a T> for $list<T, A> {
+            #[track_caller]
+            fn extend<I: IntoIterator<Item = &'a T>>(&mut self, values: I) {
+                self.extend(values.into_iter().copied());
+            }
+        }
+
+        impl<T> FromIterator<T> for $list<T> {
+            fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+                let mut list = Self::new();
+                list.extend(values);
+                list
+            }
+        }
+
+        impl<T, const N: usize> From<[T; N]> for $list<T> {
+            fn from(values: [T; N]) -> Self {
+                Self::from_iter(values)
+            }
+        }
+
+        impl<'a, T, A: Allocator> IntoIterator for &'a $list<T, A> {
+            type Item = &'a T;
+            type IntoIter = Iter<'a, T>;
+
+            fn into_iter(self) -> Iter<'a, T> {
+                self.iter()
+            }
+        }
+
+        impl<'a, T, A: Allocator> IntoIterator for &'a mut $list<T, A> {
+            type Item = &'a mut T;
+            type IntoIter = IterMut<'a, T>;
+
+            fn into_iter(self) -> IterMut<'a, T> {
+                self.iter_mut()
+            }
+        }
+
+        /// A list's values, moved out from the front.
+        #[derive(Clone)]
+        pub struct IntoIter<T, A: Allocator = Global>($list<T, A>);
+
+        impl<T, A: Allocator> IntoIterator for $list<T, A> {
+            type Item = T;
+            type IntoIter = IntoIter<T, A>;
+
+            fn into_iter(self) -> IntoIter<T, A> {
+                IntoIter(self)
+            }
+        }
+
+        impl<T, A: Allocator> Iterator for IntoIter<T, A> {
+            type Item = T;
+
+            #[inline]
+            fn next(&mut self) -> Option<T> {
+                self.0.pop_front()
+            }
+
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                (self.0.len(), Some(self.0.len()))
+            }
+        }
+
+        impl<T, A: Allocator> ExactSizeIterator for IntoIter<T, A> {}
+        impl<T, A: Allocator> core::iter::FusedIterator for IntoIter<T, A> {}
+
+        impl<T: core::fmt::Debug, A: Allocator> core::fmt::Debug for IntoIter<T, A> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple("IntoIter").field(&self.0).finish()
+            }
+        }
+
+        // SAFETY: the list owns its values and nodes, and its allocator goes with it.
+        unsafe impl<T: Send, A: Allocator + Send> Send for $list<T, A> {}
+        // SAFETY: a shared list gives only `&T` and `&A`.
+        unsafe impl<T: Sync, A: Allocator + Sync> Sync for $list<T, A> {}
+
+        $crate::node::list_iterator!(
+            /// A list's values, from the front.
+            Iter, &'a T, as_ref, Sync
+        );
+        $crate::node::list_iterator!(
+            /// A list's values, mutably, from the front.
+            IterMut, &'a mut T, as_mut, Send
+        );
+
+        impl<T> Clone for Iter<'_, T> {
+            fn clone(&self) -> Self {
+                Self { walk: self.walk.clone(), borrow: PhantomData }
+            }
+        }
+    };
+}
+pub(crate) use list_shell;
+
+/// A borrowing iterator over the module's `Walk<T>`, which yields a pointer to each value once.
+macro_rules! list_iterator {
+    ($(#[$doc:meta])* $name:ident, $item:ty, $lend:ident, $to_send:ident) => {
+        $(#[$doc])*
+        pub struct $name<'a, T> {
+            walk: Walk<T>,
+            borrow: PhantomData<$item>,
+        }
+
+        // SAFETY: the iterator is no more than the references that it has yet to give.
+        unsafe impl<T: $to_send> Send for $name<'_, T> {}
+        // SAFETY: a shared iterator gives at most `&T`.
+        unsafe impl<T: Sync> Sync for $name<'_, T> {}
+
+        impl<'a, T> Iterator for $name<'a, T> {
+            type Item = $item;
+
+            #[inline]
+            #[allow(unused_mut, reason = "only one of the iterators needs it")]
+            fn next(&mut self) -> Option<$item> {
+                // SAFETY: the list is borrowed for `'a`, and each value comes up once.
+                unsafe { self.walk.next().map(|mut value| value.$lend()) }
+            }
+
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                (self.walk.left, Some(self.walk.left))
+            }
+        }
+
+        impl<T> ExactSizeIterator for $name<'_, T> {}
+        impl<T> core::iter::FusedIterator for $name<'_, T> {}
+
+        impl<T> core::fmt::Debug for $name<'_, T> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($name)).field("left", &self.walk.left).finish()
+            }
+        }
+    };
+}
+pub(crate) use list_iterator;
