@@ -108,6 +108,36 @@ fn a_contender_that_runs_out_gets_a_row_with_the_operation() {
     assert_eq!(check.status.code(), Some(1));
 }
 
+/// Fills 4 MiB, frees every other block, waits, and asks for the free bytes in one piece.
+fn comb() -> String {
+    let fill = (0..64).map(|id| format!("a {id} 65536\n"));
+    let free = (0..64).step_by(2).map(|id| format!("f {id}\n"));
+    String::from_iter(fill.chain(free)) + &"n\n".repeat(100) + "a 0 2097152\nr 1 16\nn\n"
+}
+
+#[test]
+fn the_relocating_heap_fits_only_if_it_has_a_budget_and_keeps_contents() {
+    let args = "--check --capacity 4 --only keel-heap";
+    assert_eq!(printed(&mut replay_of("comb", &comb(), args)), "keel-heap: ok\n");
+    let still = replay_of("comb", &comb(), args).args(["--step-budget", "0"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&still.stdout).contains("out of memory"), "{still:?}");
+}
+
+#[test]
+fn the_smallest_heap_is_the_peak_only_where_blocks_move() {
+    let size = |table: &str, name: &str| -> f64 {
+        let row = table.lines().find_map(|row| row.strip_prefix(name)?.strip_prefix("  "));
+        row.unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let table = printed(&mut replay_of("smallest", &comb(), "--smallest-heap"));
+    assert_eq!(size(&table, "keel-heap"), 4.0, "{table}");
+    for peer in ["offset-allocator", "rlsf", "talc"] {
+        assert!((6.0..6.5).contains(&size(&table, peer)), "{table}");
+    }
+    let still = printed(&mut replay_of("smallest", &comb(), "--smallest-heap --step-budget 0"));
+    assert!(size(&still, "keel-heap") > 5.9, "{still}");
+}
+
 #[test]
 fn a_broken_trace_fails_with_its_file_line_and_cause() {
     let output = replay_of("broken", "a 0 8\nf 1\n", "").output().unwrap();

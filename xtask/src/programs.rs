@@ -23,7 +23,7 @@ pub(crate) fn replay(args: &[OsString]) -> Result<ExitCode> {
 }
 
 pub(crate) fn bench(scoreboard_args: &[OsString], with_criterion: bool) -> Result<ExitCode> {
-    let scoreboard = || cargo("run --release -p benches --bin scoreboard --");
+    let scoreboard = || cargo("run --release -p benches --features jemalloc --bin scoreboard --");
     if with_criterion {
         // The scoreboard checks the arguments and picks the rows, so both run the same ones.
         let mut list = scoreboard();
@@ -33,7 +33,7 @@ pub(crate) fn bench(scoreboard_args: &[OsString], with_criterion: bool) -> Resul
             return Ok(exit_code(list.status));
         }
         let rows = Vec::from_iter(str::from_utf8(&list.stdout)?.lines()).join("|");
-        let code = run(cargo("bench -p benches --bench rows --").arg(format!("^({rows})/")))?;
+        let code = run(cargo("bench -p benches --features jemalloc --bench rows --").arg(format!("^({rows})/")))?;
         if code != ExitCode::SUCCESS {
             return Ok(code);
         }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use benches::replay::worker::{self, Mode};
-use benches::replay::{self, CONTENDERS, Contender, Plan, Workload, report};
+use benches::replay::{self, CONTENDERS, Contender, Entrant, Plan, Workload, report};
 use benches::trace::Reader;
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, value_parser};
@@ -38,6 +38,12 @@ struct Args {
     /// The size of each frame allocator
     #[arg(long, value_name = "MiB", default_value_t = 16)]
     frame_budget: u32,
+    /// The most that the relocating heap may copy at the end of each frame
+    #[arg(long, value_name = "KiB", default_value_t = (Plan::DEFAULT_STEP_BYTES >> 10) as u32)]
+    step_budget: u32,
+    /// Time nothing, and find the smallest heap in which the trace completes
+    #[arg(long, conflicts_with_all = ["only", "rounds", "json", "capacity", "check"])]
+    smallest_heap: bool,
     /// Time nothing, and verify every block's alignment, zeroing and contents
     #[arg(long)]
     check: bool,
@@ -64,6 +70,9 @@ fn run(args: &Args, contenders: &[&'static Contender]) -> Result<()> {
     let progress = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
     progress.set_message("reading the trace");
     let (name, workload) = load(args)?;
+    if args.smallest_heap {
+        return smallest_heaps(&name, &workload, &progress);
+    }
     if args.check {
         return check(&workload.plan, contenders, &progress);
     }
@@ -86,6 +95,7 @@ fn load(args: &Args) -> Result<(String, Workload)> {
         None => (OWN_TRACE_NAME.to_owned(), Reader::new(OWN_TRACE_NAME, OWN_TRACE)?),
     };
     let mut workload = Workload::read(reader, u64::from(args.frame_budget) << 20)?;
+    workload.plan.step_bytes = u64::from(args.step_budget) << 10;
     if let Some(mebibytes) = args.capacity {
         workload.plan.capacity = u64::from(mebibytes) << 20;
     }
@@ -98,6 +108,21 @@ fn load(args: &Args) -> Result<(String, Workload)> {
         );
     }
     Ok((name, workload))
+}
+
+fn smallest_heaps(name: &str, workload: &Workload, progress: &ProgressBar) -> Result<()> {
+    progress.set_length(Entrant::ALL.len() as u64);
+    let results = Entrant::ALL.map(|entrant| {
+        progress.set_message(entrant.name());
+        let result = entrant.smallest_heap(workload);
+        progress.inc(1);
+        (entrant, result)
+    });
+    progress.finish_and_clear();
+    print(&report::smallest_heaps(name, workload, &results))?;
+    let failures = results.iter().filter(|(_, result)| result.is_err()).count();
+    ensure!(failures == 0, "{failures} of {} searches found no answer", results.len());
+    Ok(())
 }
 
 fn check(plan: &Plan, contenders: &[&Contender], progress: &ProgressBar) -> Result<()> {

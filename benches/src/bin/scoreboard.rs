@@ -5,8 +5,10 @@ use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use benches::board::{self, CaseScore, RowScore, Standing, report};
+use benches::replay::sparse;
+use benches::studies::STUDIES;
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
@@ -16,6 +18,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures Keel beside its peers. A missed target is reported, and is not an error.
 #[derive(Parser)]
+#[command(after_help = studies_help())]
 struct Args {
     /// Run only the rows whose name contains this
     filter: Option<String>,
@@ -28,6 +31,13 @@ struct Args {
     /// Check the arguments and name the rows, without measuring
     #[arg(long)]
     list: bool,
+    #[arg(long, hide = true, num_args = 3)]
+    sparse_worker: Vec<String>,
+}
+
+fn studies_help() -> String {
+    let names = Vec::from_iter(STUDIES.iter().map(|study| study.name)).join(", ");
+    format!("These filters each print a measurement that has no target: {names}")
 }
 
 fn main() -> ExitCode {
@@ -37,6 +47,18 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<()> {
+    if let [name, total, largest] = &args.sparse_worker[..] {
+        let bytes = sparse::serve(name, total, largest).map_err(anyhow::Error::msg)?;
+        return Ok(writeln!(stdout(), "{bytes}")?);
+    }
+    if let Some(study) = STUDIES.iter().find(|study| args.filter.as_deref() == Some(study.name)) {
+        let writes = args.json.is_some() || args.markdown.is_some();
+        ensure!(!writes, "{} has no ratio to write to --json or --markdown", study.name);
+        if !args.list {
+            write!(stdout(), "{}\n\n{}", board::describe_machine(), (study.run)()?)?;
+        }
+        return Ok(());
+    }
     let rows = benches::rows::all();
     let rows = board::select(&rows, args.filter.as_deref().unwrap_or_default())?;
     if let Some(page) = &args.markdown {
@@ -49,21 +71,34 @@ fn run(args: &Args) -> Result<()> {
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {msg}")?;
     let progress = ProgressBar::new(rows.len() as u64).with_style(style);
-    let mut scores = Vec::new();
+    let (mut scores, mut json, mut not_run) = (Vec::new(), Vec::new(), String::new());
     for row in rows {
         progress.set_message(row.name);
-        scores.push(RowScore::measure(row)?);
+        match RowScore::measure(row) {
+            Ok(score) => {
+                json.push(row_json(&score));
+                scores.push(score);
+            }
+            Err(ref error @ board::Error::NotRun { ref cause, .. }) => {
+                not_run += &format!("\n{error}\n");
+                let (row, target) = (row.name, row.target);
+                json.push(json!({
+                    "row": row, "ratio": null, "target": target, "met": false, "not_run": cause,
+                }));
+            }
+            Err(error) => return Err(error.into()),
+        }
         progress.inc(1);
     }
     progress.finish_and_clear();
 
     let machine = board::describe_machine();
-    write!(stdout(), "{machine}\n\n{}", report::text(&scores))?;
+    write!(stdout(), "{machine}\n\n{}{not_run}", report::text(&scores))?;
     if let Some(file) = &args.json {
-        write(file, &format!("{:#}\n", Value::from_iter(scores.iter().map(row_json))))?;
+        write(file, &format!("{:#}\n", Value::Array(json)))?;
     }
     if let Some(page) = &args.markdown {
-        write(page, &page_with(page, &report::markdown(&scores, &machine))?)?;
+        write(page, &page_with(page, &(report::markdown(&scores, &machine) + &not_run))?)?;
     }
     Ok(())
 }

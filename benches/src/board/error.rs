@@ -21,6 +21,13 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// A row lacks something that it needs here. That is neither a hit nor a miss.
+    NotRun {
+        /// The row's name.
+        row: &'static str,
+        /// What it lacks.
+        cause: String,
+    },
     /// A docs page has no place marked for the table.
     NoMarkers,
 }
@@ -33,6 +40,7 @@ impl fmt::Display for Error {
                 rows.iter().try_for_each(|row| write!(f, "\n  {row}"))
             }
             Self::BadRow { row, cause } => write!(f, "row {row}: {cause}"),
+            Self::NotRun { row, cause } => write!(f, "{row}: not run: {cause}"),
             Self::NoMarkers => write!(f, "the page needs `{BEGIN_MARKER}`, then `{END_MARKER}`"),
         }
     }

@@ -89,6 +89,11 @@ pub fn rng() -> Rng {
     Rng::with_seed(u64::from_be_bytes(*b"Keel rng"))
 }
 
+/// A size from `least` to `most`, as likely to fall in one doubling as in any other.
+pub fn log_uniform(rng: &mut Rng, least: usize, most: usize) -> usize {
+    (least as f64 * (most as f64 / least as f64).powf(rng.f64())) as usize
+}
+
 /// Measures the rows whose name contains `filter`.
 pub fn run(rows: &[Row], filter: &str) -> Result<Vec<RowScore>, Error> {
     select(rows, filter)?.into_iter().map(RowScore::measure).collect()

@@ -26,8 +26,9 @@ pub fn text(scores: &[RowScore]) -> String {
     for score in scores {
         for case in score.cases() {
             let (ratio, spread, rounds) = (ratio(case.ratio.median), spread(case), case.rounds);
-            out +=
-                &format!("\n{}, {}: {ratio} ({spread}, {rounds} rounds)\n", score.row, case.case);
+            let basis =
+                if rounds == 1 { "1 round".into() } else { format!("{spread}, {rounds} rounds") };
+            out += &format!("\n{}, {}: {ratio} ({basis})\n", score.row, case.case);
             for standing in &case.contenders {
                 out += &format!("  {:32} {}\n", label(standing), figure(standing, case.unit));
             }

@@ -14,12 +14,30 @@ pub struct Row {
     pub target: f64,
     /// The variants of the work.
     pub cases: Vec<Case>,
+    pub(super) needs: Vec<Need>,
+}
+
+/// Says why a row cannot run, if it cannot.
+pub(super) struct Need(pub(super) Box<dyn Fn() -> Result<(), String>>);
+
+impl fmt::Debug for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Need")
+    }
 }
 
 impl Row {
     /// A row with no cases yet.
     pub fn new(name: &'static str, target: f64) -> Self {
-        Self { name, target, cases: Vec::new() }
+        Self { name, target, cases: Vec::new(), needs: Vec::new() }
+    }
+
+    /// Adds a check that is made just before the row is measured. If it fails, the row is
+    /// [not run](Error::NotRun), for the reason that it gives.
+    #[must_use]
+    pub fn needs(mut self, check: impl Fn() -> Result<(), String> + 'static) -> Self {
+        self.needs.push(Need(Box::new(check)));
+        self
     }
 
     /// Adds a case.
@@ -37,12 +55,19 @@ pub struct Case {
     pub name: String,
     /// Who does it.
     pub contenders: Vec<Contender>,
+    pub(super) once: bool,
 }
 
 impl Case {
     /// A case with no contenders yet.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), contenders: Vec::new() }
+        Self { name: name.into(), contenders: Vec::new(), once: false }
+    }
+
+    /// Gives the case one round, for figures that do not vary from run to run.
+    #[must_use]
+    pub fn once(self) -> Self {
+        Self { once: true, ..self }
     }
 
     /// Adds Keel's contender. A case has exactly one.
@@ -63,7 +88,9 @@ impl Case {
         self.with(Role::Shown, name, build)
     }
 
-    fn with<M: Measure>(
+    /// Adds a contender in any role.
+    #[must_use]
+    pub fn with<M: Measure>(
         mut self,
         role: Role,
         name: &'static str,

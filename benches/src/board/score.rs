@@ -54,6 +54,8 @@ pub struct Standing {
 impl RowScore {
     /// Measures the cases one after another; only one case's contenders exist at a time.
     pub fn measure(row: &Row) -> Result<Self, Error> {
+        let ready = row.needs.iter().try_for_each(|need| need.0());
+        ready.map_err(|cause| Error::NotRun { row: row.name, cause })?;
         let bad_row = |cause| Error::BadRow { row: row.name, cause };
         if row.cases.is_empty() {
             return Err(bad_row("it has no cases".to_owned()));
@@ -88,7 +90,7 @@ fn take_turns(case: &Case) -> Vec<Vec<Figure>> {
     let mut measures: Vec<_> = case.contenders.iter().map(Contender::build).collect();
     let mut figures = vec![Vec::with_capacity(MAX_ROUNDS); measures.len()];
     let start = Instant::now();
-    for round in 0..MAX_ROUNDS {
+    for round in 0..if case.once { 1 } else { MAX_ROUNDS } {
         if round >= MIN_ROUNDS && start.elapsed() >= CASE_TIME {
             break;
         }

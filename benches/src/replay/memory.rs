@@ -6,6 +6,10 @@ pub fn available_bytes() -> Option<u64> {
     proc_bytes("/proc/meminfo", "MemAvailable:")
 }
 
+pub(super) fn resident_bytes() -> Option<u64> {
+    proc_bytes("/proc/self/status", "VmRSS:")
+}
+
 fn proc_bytes(file: &str, key: &str) -> Option<u64> {
     let text = std::fs::read_to_string(file).ok()?;
     let value = text.lines().find_map(|line| line.strip_prefix(key))?;

@@ -9,21 +9,26 @@
 //! | Worst frame | Each frame's minimum over the first five rounds. The first frame is left out. |
 //! | Worst operation | Each call's minimum over five further runs, which time the allocator alone. |
 //!
+//! [`Entrant::smallest_heap`] asks instead how small a heap the trace completes in.
+//!
 //! To add a contender, implement `Heap` for it in `contenders/`, and list it in [`CONTENDERS`].
 
 mod check;
 mod contenders;
+mod fit;
 mod heap;
 mod memory;
 mod plan;
 mod player;
 mod probe;
 pub mod report;
+pub mod sparse;
 mod standings;
 mod wire;
 pub mod worker;
 
 pub use contenders::{CONTENDERS, Contender};
+pub use fit::{Entrant, Smallest, Traffic, fitting_loads};
 pub use memory::available_bytes;
 pub use plan::{Plan, Workload};
 pub use standings::{Figures, Standing, check, measure};

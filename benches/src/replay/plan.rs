@@ -2,6 +2,8 @@
 
 use std::alloc::Layout;
 
+use mem_defrag::Budget;
+
 use crate::trace::{self, Event, Reader, Summary};
 
 /// What a fixed-size heap is allowed for each block's header and rounding.
@@ -78,6 +80,17 @@ pub struct Plan {
     pub capacity: u64,
     /// The size of each frame allocator.
     pub frame_budget: u64,
+    /// The most that a relocating heap may copy at the end of each frame.
+    pub step_bytes: u64,
+}
+
+impl Plan {
+    /// What [`step_bytes`](Self::step_bytes) is unless it is set.
+    pub const DEFAULT_STEP_BYTES: u64 = 1 << 20;
+
+    pub(super) fn step_budget(&self) -> Budget {
+        Budget::bytes(self.step_bytes.try_into().unwrap_or(usize::MAX))
+    }
 }
 
 /// A trace that has been read.
@@ -103,7 +116,13 @@ impl Workload {
         let capacity = planner.peak_room.saturating_mul(2).saturating_add(HEAP_SLACK);
         Ok(Self {
             frame_share: planner.frame_blocks as f64 / planner.blocks as f64,
-            plan: Plan { steps: planner.steps, slots: summary.peak_blocks, capacity, frame_budget },
+            plan: Plan {
+                steps: planner.steps,
+                slots: summary.peak_blocks,
+                capacity,
+                frame_budget,
+                step_bytes: Plan::DEFAULT_STEP_BYTES,
+            },
             summary,
         })
     }

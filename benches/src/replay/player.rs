@@ -9,12 +9,14 @@ use std::alloc::Layout;
 use std::hint::black_box;
 use std::ptr::NonNull;
 
+use mem_defrag::Budget;
+
 use super::heap::{FrameHeap, Heap};
 use super::memory;
 use super::plan::{Action, Plan, Request, Step};
 use super::probe::{Fresh, Probe};
 
-type Slot = Option<(NonNull<u8>, Request)>;
+type Slot<H> = Option<(<H as Heap>::Block, Request)>;
 
 enum Fault {
     OutOfMemory,
@@ -30,16 +32,16 @@ impl From<&'static str> for Fault {
 /// Plays the plan from a fresh start. Returns the rise in peak resident bytes, where the system
 /// tells it, or else why the run stopped.
 #[inline(never)]
-pub(super) fn play<H: Heap, F: FrameHeap>(
+pub(super) fn play<H: Heap, F: FrameHeap<Block = H::Block>>(
     plan: &Plan,
     probe: &mut impl Probe,
 ) -> Result<Option<u64>, String> {
-    let mut slots: Vec<Slot> = vec![None; plan.slots as usize];
+    let mut slots: Vec<Slot<H>> = vec![None; plan.slots as usize];
     // Make the table resident before the baseline is read.
     black_box(&mut slots).fill(None);
     let baseline = memory::peak_resident_bytes();
     let (heap, frame) = (start::<H>(plan.capacity)?, start::<F>(plan.frame_budget)?);
-    let mut player = Player { heap, frame, slots, frame_blocks: 0 };
+    let mut player = Player { heap, frame, slots, frame_blocks: 0, budget: plan.step_budget() };
 
     probe.begin();
     for (index, &step) in plan.steps.iter().enumerate() {
@@ -52,7 +54,8 @@ pub(super) fn play<H: Heap, F: FrameHeap>(
         memory::peak_resident_bytes().zip(baseline).map(|(peak, base)| peak.saturating_sub(base));
 
     for (slot, held) in (0..).zip(&player.slots) {
-        if let &Some((start, request)) = held {
+        if let &Some((block, request)) = held {
+            let start = player.address(block, request);
             let block = NonNull::slice_from_raw_parts(start, layout_of(request).size());
             // SAFETY: invariant 1.
             unsafe { probe.inspect(slot, block) }.map_err(|what| format!("{what}, by the end"))?;
@@ -88,11 +91,12 @@ fn layout_of(live: Request) -> Layout {
     live.layout().expect("a live block has a layout")
 }
 
-struct Player<H: Heap, F: FrameHeap> {
+struct Player<H: Heap, F: FrameHeap<Block = H::Block>> {
     heap: H,
     frame: F,
-    slots: Vec<Slot>,
+    slots: Vec<Slot<H>>,
     frame_blocks: usize,
+    budget: Budget,
 }
 
 /// Evaluates `$call` with `$heap` bound to the allocator that serves `$request`.
@@ -108,10 +112,15 @@ macro_rules! on_owner {
     };
 }
 
-impl<H: Heap, F: FrameHeap> Player<H, F> {
+impl<H: Heap, F: FrameHeap<Block = H::Block>> Player<H, F> {
     #[inline(always)]
     fn in_frame(request: Request) -> bool {
         F::USED && request.in_frame()
+    }
+
+    #[inline(always)]
+    fn address(&self, block: H::Block, request: Request) -> NonNull<u8> {
+        if Self::in_frame(request) { self.frame.address(block) } else { self.heap.address(block) }
     }
 
     #[inline(always)]
@@ -121,17 +130,20 @@ impl<H: Heap, F: FrameHeap> Player<H, F> {
             Action::AllocateZeroed => self.allocate(step, true, probe),
             Action::Resize => self.resize(step, probe),
             Action::Free => {
-                let (start, request, layout) = self.inspected(step.slot, probe)?;
+                let (block, request, layout) = self.inspected(step.slot, probe)?;
                 self.slots[step.slot as usize] = None;
                 self.frame_blocks -= usize::from(Self::in_frame(request));
                 // SAFETY: the block was this heap's, with this layout (1), and has left its slot.
-                probe.call(|| unsafe { on_owner!(self, request, |heap| heap.free(start, layout)) });
+                probe.call(|| unsafe { on_owner!(self, request, |heap| heap.free(block, layout)) });
                 Ok(())
             }
             Action::EndFrame => {
                 if F::USED {
                     assert_eq!(self.frame_blocks, 0, "the plan keeps frame memory past its frame");
                     probe.call(|| self.frame.reset());
+                }
+                if H::MOVES {
+                    probe.call(|| self.heap.end_frame(self.budget));
                 }
                 probe.lap();
                 Ok(())
@@ -143,28 +155,30 @@ impl<H: Heap, F: FrameHeap> Player<H, F> {
     fn allocate(&mut self, step: Step, zeroed: bool, probe: &mut impl Probe) -> Result<(), Fault> {
         let Step { slot, request, .. } = step;
         let layout = request.layout().ok_or(Fault::OutOfMemory)?;
-        let start = if zeroed {
+        let block = if zeroed {
             probe.call(|| on_owner!(self, request, |heap| heap.allocate_zeroed(layout)))
         } else {
             probe.call(|| on_owner!(self, request, |heap| heap.allocate(layout)))
         };
-        let start = start.ok_or(Fault::OutOfMemory)?;
+        let block = block.ok_or(Fault::OutOfMemory)?;
+        let start = self.address(block, request);
         self.frame_blocks += usize::from(Self::in_frame(request));
-        self.slots[slot as usize] = Some((start, request));
+        self.slots[slot as usize] = Some((block, request));
         // SAFETY: the block is live, and no request is empty.
         Ok(unsafe { probe.fill(Fresh { slot, start, layout, kept: 0, zeroed }) }?)
     }
 
     #[inline(always)]
     fn resize(&mut self, step: Step, probe: &mut impl Probe) -> Result<(), Fault> {
-        let (start, request, old) = self.inspected(step.slot, probe)?;
+        let (block, request, old) = self.inspected(step.slot, probe)?;
         let request = request.resized(step.request.size());
         let layout = request.layout().ok_or(Fault::OutOfMemory)?;
         // SAFETY: invariant 1; `resized` keeps the alignment and the owner.
-        let start = probe
-            .call(|| unsafe { on_owner!(self, request, |heap| heap.resize(start, old, layout)) });
-        let start = start.ok_or(Fault::OutOfMemory)?;
-        self.slots[step.slot as usize] = Some((start, request));
+        let block = probe
+            .call(|| unsafe { on_owner!(self, request, |heap| heap.resize(block, old, layout)) });
+        let block = block.ok_or(Fault::OutOfMemory)?;
+        let start = self.address(block, request);
+        self.slots[step.slot as usize] = Some((block, request));
         let kept = old.size().min(layout.size());
         // SAFETY: the block is live, and no request is empty.
         Ok(unsafe { probe.fill(Fresh { slot: step.slot, start, layout, kept, zeroed: false }) }?)
@@ -175,21 +189,21 @@ impl<H: Heap, F: FrameHeap> Player<H, F> {
         &self,
         slot: u32,
         probe: &impl Probe,
-    ) -> Result<(NonNull<u8>, Request, Layout), Fault> {
-        let (start, request) = self.slots[slot as usize].expect("the plan uses only full slots");
-        let layout = layout_of(request);
+    ) -> Result<(H::Block, Request, Layout), Fault> {
+        let (block, request) = self.slots[slot as usize].expect("the plan uses only full slots");
+        let (start, layout) = (self.address(block, request), layout_of(request));
         // SAFETY: invariant 1.
         unsafe { probe.inspect(slot, NonNull::slice_from_raw_parts(start, layout.size())) }?;
-        Ok((start, request, layout))
+        Ok((block, request, layout))
     }
 }
 
-impl<H: Heap, F: FrameHeap> Drop for Player<H, F> {
+impl<H: Heap, F: FrameHeap<Block = H::Block>> Drop for Player<H, F> {
     fn drop(&mut self) {
-        for (start, request) in std::mem::take(&mut self.slots).into_iter().flatten() {
+        for (block, request) in std::mem::take(&mut self.slots).into_iter().flatten() {
             let layout = layout_of(request);
             // SAFETY: invariant 1, and the slots are gone.
-            unsafe { on_owner!(self, request, |heap| heap.free(start, layout)) }
+            unsafe { on_owner!(self, request, |heap| heap.free(block, layout)) }
         }
     }
 }

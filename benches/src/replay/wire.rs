@@ -31,7 +31,13 @@ fn word(input: &mut impl Read) -> io::Result<u64> {
 
 impl Plan {
     pub(super) fn send(&self, output: &mut impl Write) -> io::Result<()> {
-        let header = [self.steps.len() as u64, self.slots.into(), self.capacity, self.frame_budget];
+        let header = [
+            self.steps.len() as u64,
+            self.slots.into(),
+            self.capacity,
+            self.frame_budget,
+            self.step_bytes,
+        ];
         output.write_all(header.map(u64::to_le_bytes).as_flattened())?;
         for step in &self.steps {
             let words = [u64::from(step.slot) << 8 | step.action as u64, step.request.0];
@@ -42,7 +48,7 @@ impl Plan {
 
     pub(super) fn receive(input: &mut impl Read) -> io::Result<Self> {
         let (length, slots) = (word(input)? as usize, word(input)? as u32);
-        let (capacity, frame_budget) = (word(input)?, word(input)?);
+        let (capacity, frame_budget, step_bytes) = (word(input)?, word(input)?, word(input)?);
         let mut steps = Vec::new();
         steps.try_reserve_exact(length)?;
         for _ in 0..length {
@@ -50,7 +56,7 @@ impl Plan {
             let action = *ACTIONS.get(usize::from(head as u8)).ok_or(ErrorKind::InvalidData)?;
             steps.push(Step { action, slot: (head >> 8) as u32, request });
         }
-        Ok(Self { steps, slots, capacity, frame_budget })
+        Ok(Self { steps, slots, capacity, frame_budget, step_bytes })
     }
 }
 

@@ -39,7 +39,10 @@ pub fn serve(contender: &Contender, mode: Mode) -> Result<(), String> {
         .map_err(|error| format!("cannot report: {error}"))
 }
 
-pub(super) fn run<H: Heap, F: FrameHeap>(plan: &Plan, mode: Mode) -> Result<Run, String> {
+pub(super) fn run<H: Heap, F: FrameHeap<Block = H::Block>>(
+    plan: &Plan,
+    mode: Mode,
+) -> Result<Run, String> {
     let (peak_bytes, times) = match mode {
         Mode::Frames => {
             let frames = plan.steps.iter().filter(|step| step.action == Action::EndFrame);

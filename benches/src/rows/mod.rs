@@ -5,7 +5,9 @@ mod demo;
 mod frame_vectors;
 mod lifecycle;
 mod pool;
+mod sparse;
 mod stack;
+mod streaming;
 mod sync_pool;
 mod tlsf;
 
@@ -21,6 +23,8 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     frame_vectors::rows,
     demo::rows,
     lifecycle::rows,
+    streaming::rows,
+    sparse::rows,
     defrag::rows,
 ];
 

@@ -22,3 +22,5 @@ pub use heap::{Handle, Heap, Split, SplitError, Stored};
 pub use range::{BlockId, DefragStats, Move, PendingMove, RangeAllocator};
 #[cfg(feature = "std")]
 pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
+#[doc(hidden)]
+pub use space::dry::DryHeap;

@@ -55,6 +55,13 @@ unsafe impl<A: SharedSource> Heap for Shared<A>
 where
     for<'a> &'a A: Allocator,
 {
+    type Block = NonNull<u8>;
+
+    #[inline(always)]
+    fn address(&self, block: NonNull<u8>) -> NonNull<u8> {
+        block
+    }
+
     fn start(capacity: usize) -> Option<Self> {
         A::start(capacity).map(Self)
     }

@@ -8,36 +8,49 @@ use std::ptr::NonNull;
 
 use talc::{TalcCell, source::Manual};
 
-use super::global::GlobalSource;
+use super::global::{Global, GlobalSource};
 use crate::replay::heap::Heap;
 
 /// Untouched memory from the system, so that a peer pays only for the pages it uses, as Keel does.
-struct Arena(Vec<u8>);
+#[derive(Default)]
+pub(in crate::replay) struct Arena(Vec<u8>);
 
 impl Arena {
-    fn new(capacity: usize) -> Option<Self> {
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(capacity).ok().map(|()| Self(bytes))
-    }
-
-    fn range(&mut self) -> NonNull<[u8]> {
+    /// Its first `bytes`. It grows if it must, which ends every earlier range.
+    pub(in crate::replay) fn first(&mut self, bytes: usize) -> Option<NonNull<[u8]>> {
+        if bytes > self.0.capacity() {
+            let room = bytes.max(self.0.capacity().saturating_mul(2));
+            self.0 = Vec::new();
+            self.0.try_reserve_exact(room).ok()?;
+        }
         let start = NonNull::new(self.0.as_mut_ptr()).expect("a vector's pointer is not null");
-        NonNull::slice_from_raw_parts(start, self.0.capacity())
+        Some(NonNull::slice_from_raw_parts(start, bytes))
     }
 }
 
 /// talc without a lock, as its docs advise for one thread.
-pub(super) struct Talc {
+pub(in crate::replay) struct Talc {
     heap: TalcCell<Manual>,
     _arena: Arena,
 }
 
+impl Talc {
+    /// # Safety
+    ///
+    /// `range` is valid, and nothing else uses it until the allocator is dropped.
+    pub(in crate::replay) unsafe fn over(range: NonNull<[u8]>) -> Option<Global<Self>> {
+        let heap = TalcCell::new(Manual);
+        // SAFETY: the caller's promise.
+        unsafe { heap.claim(range.cast().as_ptr(), range.len()) }?;
+        Some(Global(Self { heap, _arena: Arena::default() }))
+    }
+}
+
 impl GlobalSource for Talc {
     fn start(capacity: usize) -> Option<Self> {
-        let (heap, mut arena) = (TalcCell::new(Manual), Arena::new(capacity)?);
-        let range = arena.range();
+        let mut arena = Arena::default();
         // SAFETY: invariant 1.
-        unsafe { heap.claim(range.cast().as_ptr(), range.len()) }?;
+        let Global(Self { heap, .. }) = unsafe { Self::over(arena.first(capacity)?) }?;
         Some(Self { heap, _arena: arena })
     }
 
@@ -47,19 +60,38 @@ impl GlobalSource for Talc {
 }
 
 /// rlsf with 32 bins to each power of two, and enough powers for the largest trace.
-pub(super) struct Rlsf {
+pub(in crate::replay) struct Rlsf {
     heap: rlsf::Tlsf<'static, u32, u32, RLSF_POWERS, 32>,
     _arena: Arena,
 }
 
 const RLSF_POWERS: usize = if usize::BITS < 64 { 27 } else { 32 };
 
+impl Rlsf {
+    /// # Safety
+    ///
+    /// As [`Talc::over`].
+    pub(in crate::replay) unsafe fn over(range: NonNull<[u8]>) -> Option<Self> {
+        let mut heap = rlsf::Tlsf::new();
+        // SAFETY: the caller's promise.
+        unsafe { heap.insert_free_block_ptr(range) }?;
+        Some(Self { heap, _arena: Arena::default() })
+    }
+}
+
 // SAFETY: rlsf hands out disjoint parts of the arena, which lives as long as it does (1).
 unsafe impl Heap for Rlsf {
+    type Block = NonNull<u8>;
+
+    #[inline(always)]
+    fn address(&self, block: NonNull<u8>) -> NonNull<u8> {
+        block
+    }
+
     fn start(capacity: usize) -> Option<Self> {
-        let (mut heap, mut arena) = (rlsf::Tlsf::new(), Arena::new(capacity)?);
+        let mut arena = Arena::default();
         // SAFETY: invariant 1.
-        unsafe { heap.insert_free_block_ptr(arena.range()) }?;
+        let Self { heap, .. } = unsafe { Self::over(arena.first(capacity)?) }?;
         Some(Self { heap, _arena: arena })
     }
 

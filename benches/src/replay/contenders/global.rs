@@ -8,10 +8,10 @@ use mimalloc::MiMalloc;
 use crate::replay::heap::Heap;
 
 /// Makes a [`Heap`] of a `GlobalAlloc`.
-pub(super) struct Global<G>(G);
+pub(in crate::replay) struct Global<G>(pub(super) G);
 
 /// What [`Global`] needs to know.
-pub(super) trait GlobalSource: Sized {
+pub(in crate::replay) trait GlobalSource: Sized {
     /// As [`Heap::start`].
     fn start(capacity: usize) -> Option<Self>;
 
@@ -41,6 +41,13 @@ impl GlobalSource for MiMalloc {
 
 // SAFETY: `GlobalAlloc` promises the same of its blocks.
 unsafe impl<G: GlobalSource> Heap for Global<G> {
+    type Block = NonNull<u8>;
+
+    #[inline(always)]
+    fn address(&self, block: NonNull<u8>) -> NonNull<u8> {
+        block
+    }
+
     fn start(capacity: usize) -> Option<Self> {
         G::start(capacity).map(Self)
     }

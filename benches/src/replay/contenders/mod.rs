@@ -3,6 +3,8 @@
 mod allocator;
 mod arenas;
 mod global;
+pub(super) mod jemalloc;
+mod moving;
 
 use std::alloc::System;
 
@@ -11,8 +13,8 @@ use mem_alloc::{FrameRing, Tlsf};
 use mimalloc::MiMalloc;
 
 use self::allocator::Shared;
-use self::arenas::{Rlsf, Talc};
-use self::global::Global;
+pub(super) use self::arenas::{Arena, Rlsf, Talc};
+pub(super) use self::global::Global;
 use super::heap::{FrameHeap, Heap, NoFrame};
 use super::plan::Plan;
 use super::wire::Run;
@@ -21,6 +23,7 @@ use super::worker::{self, Mode};
 /// Every contender, in the order of the table.
 pub static CONTENDERS: &[Contender] = &[
     Contender::keel::<Shared<Tlsf>, NoFrame>("keel-tlsf"),
+    Contender::keel::<mem_defrag::Heap, NoFrame<_>>("keel-heap"),
     Contender::peer::<Global<Talc>, NoFrame>("talc"),
     Contender::peer::<Rlsf, NoFrame>("rlsf"),
     Contender::peer::<Global<MiMalloc>, NoFrame>("mimalloc"),
@@ -38,6 +41,8 @@ pub struct Contender {
     pub is_keel: bool,
     /// Whether it is told which blocks die within their frame.
     pub knows_lifetimes: bool,
+    /// Whether it moves blocks at the end of each frame.
+    pub moves_blocks: bool,
     /// The one indirect call of a run: the loop behind it is compiled for this contender.
     pub(super) run: fn(&Plan, Mode) -> Result<Run, String>,
 }
@@ -48,11 +53,17 @@ impl Contender {
         CONTENDERS.iter().find(|contender| contender.name == name)
     }
 
-    const fn peer<H: Heap, F: FrameHeap>(name: &'static str) -> Self {
-        Self { name, is_keel: false, knows_lifetimes: F::USED, run: worker::run::<H, F> }
+    const fn peer<H: Heap, F: FrameHeap<Block = H::Block>>(name: &'static str) -> Self {
+        Self {
+            name,
+            is_keel: false,
+            knows_lifetimes: F::USED,
+            moves_blocks: H::MOVES,
+            run: worker::run::<H, F>,
+        }
     }
 
-    const fn keel<H: Heap, F: FrameHeap>(name: &'static str) -> Self {
+    const fn keel<H: Heap, F: FrameHeap<Block = H::Block>>(name: &'static str) -> Self {
         Self { is_keel: true, ..Self::peer::<H, F>(name) }
     }
 }

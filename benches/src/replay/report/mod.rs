@@ -1,9 +1,11 @@
 //! The standings as a table and as JSON, with Keel's ratios to its best peers.
 
 mod json;
+mod smallest;
 mod text;
 
 pub use json::json;
+pub use smallest::smallest_heaps;
 pub use text::text;
 
 use super::standings::{Figures, Standing, median};

@@ -43,6 +43,13 @@ pub fn text(name: &str, workload: &Workload, standings: &[Standing]) -> String {
             frame_share * 100.0,
         );
     }
+    if standings.iter().any(|standing| standing.contender.moves_blocks) {
+        notes += &format!(
+            "keel-heap zeroes every block, and ends each frame with a step of at most {}\n\
+             (--step-budget). The step is timed with its frame, and counts as an op for the worst op.\n",
+            HumanBytes(plan.step_bytes),
+        );
+    }
     if let Some(figures) = standings.iter().find_map(|standing| standing.outcome.as_ref().ok()) {
         let rounds = figures.rounds.len();
         notes += &format!(
@@ -93,7 +100,10 @@ fn time(nanoseconds: f64) -> String {
 }
 
 /// The last cell of a short row runs on, and widens no column.
-fn table(header: [&str; 5], rows: impl Iterator<Item = Vec<String>>) -> String {
+pub(super) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
     let rows = Vec::from_iter([header.map(String::from).to_vec()].into_iter().chain(rows));
     let width = |column: usize| {
         let sized = rows.iter().filter(|row| column == 0 || row.len() == header.len());

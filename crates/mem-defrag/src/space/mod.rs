@@ -5,6 +5,7 @@
 //! 2. Every block is committed. Pages are given back only where there is no block.
 //! 3. A block's bytes are read or moved only with its tenant's leave, and are copied untyped.
 
+pub(crate) mod dry;
 mod pages;
 
 use core::alloc::Layout;

@@ -1,0 +1,70 @@
+//! The `scoreboard` program's rows that need traces or processes, run as a user runs them.
+#![cfg(not(miri))]
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+fn printed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn scoreboard() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_scoreboard"))
+}
+
+/// The text and the JSON of the streaming rows, for a directory that holds just this trace.
+fn streaming_rows(name: &str, trace: Option<&str>) -> (String, Vec<Value>) {
+    let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let json = directory.with_extension("json");
+    if let Some(trace) = trace {
+        fs::create_dir_all(&directory).unwrap();
+        fs::write(directory.join("streaming-test.trace"), trace).unwrap();
+    }
+    let text = printed(
+        scoreboard().args(["streaming-", "--json"]).arg(&json).env("KEEL_TRACES", directory),
+    );
+    (text, serde_json::from_slice(&fs::read(json).unwrap()).unwrap())
+}
+
+#[test]
+fn without_a_sound_trace_the_streaming_rows_are_not_run_and_say_why() {
+    for (name, trace, why) in
+        [("no-traces", None, "set KEEL_TRACES"), ("bad-traces", Some("f 1\n"), "ID 1 is not live")]
+    {
+        let (text, rows) = streaming_rows(name, trace);
+        assert_eq!((text.matches(": not run: ").count(), rows.len()), (2, 2), "{text}");
+        for row in rows {
+            assert!(row["ratio"].is_null() && row["met"] == false, "{row}");
+            assert!(row["not_run"].as_str().unwrap().contains(why), "{row}");
+        }
+    }
+}
+
+#[test]
+fn the_streaming_rows_take_one_round_and_count_what_moved() {
+    let trace = format!("a 0 65536\na 1 65536\nf 0\n{}a 0 131072\n", "n\n".repeat(100));
+    let (text, rows) = streaming_rows("good-traces", Some(&trace));
+    let [waste, copies] = &rows[..] else { panic!("{text}") };
+    assert_eq!((&waste["met"], &waste["cases"][0]["rounds"]), (&true.into(), &1.into()), "{text}");
+    assert_eq!(copies["ratio"], 4.0, "{text}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sparse_worker_counts_the_live_blocks_and_not_what_was_given_back() {
+    use benches::replay::sparse::{Work, purgers};
+
+    let work = Work { total: 64 << 20, largest: 64 << 10 };
+    let sizes = [work.total, work.largest].map(|bytes| bytes.to_string());
+    for purger in purgers() {
+        let text = printed(scoreboard().args(["--sparse-worker", purger.name]).args(&sizes));
+        let resident: usize = text.trim().parse().unwrap();
+        assert!(resident >= work.live_bytes(), "{}: {resident}", purger.name);
+        assert!(purger.name != "Heap" || resident < work.total, "{resident}");
+    }
+}
