@@ -28,7 +28,8 @@ pub(super) fn rows() -> Vec<Row> {
         let name = file.file_name().unwrap_or_default().display().to_string();
         let name = name.trim_end_matches(".gz").trim_end_matches(".trace");
         let mut case = Case::new(name).once();
-        for entrant in Entrant::ALL {
+        // The split heap has no part in the ratio, and its search is slow. The replay shows it.
+        for entrant in Entrant::ALL.into_iter().filter(|&entrant| entrant != Entrant::KeelSplit) {
             let search = Search { file: file.clone(), entrant, result: Rc::default() };
             waste = waste.needs(search.check());
             case = case.with(entrant.role(), entrant.name(), search.figure(|found| found.waste));

@@ -32,7 +32,7 @@ struct Excess {
 pub(super) fn run() -> String {
     let mut out = format!(
         "How far `top` is above `live` after each frame's step of {MOVES} moves, in percent of `live`:\n\
-         mean/worst, then any refused allocations. Columns: allocations plus frees in a frame.\n\
+         mean/worst (refused allocations). Columns: allocations plus frees in a frame.\n\
          Up to 32 MiB is live: steadily, or swinging down to half and back. Frees are random.\n\
          Equal blocks are 8 KiB, mixed ones 64 B to 64 KiB. Roomy is twice the peak, tight 5% above it.\n\n\
          {:24}",
@@ -51,7 +51,8 @@ pub(super) fn run() -> String {
                 for (per_frame, moves) in COLUMNS {
                     let Excess { mean, worst, refused } =
                         Scene { sizes, capacity, swings }.play(OPERATIONS, per_frame, moves);
-                    let refused = if refused == 0 { String::new() } else { format!(" {refused}") };
+                    let refused =
+                        if refused == 0 { String::new() } else { format!(" ({refused})") };
                     out += &format!("{:>17}", format!("{mean:.1}/{worst:.1}{refused}"));
                 }
             }
