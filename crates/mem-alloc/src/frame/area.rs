@@ -16,7 +16,7 @@ use core::alloc::Layout;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
 use crate::sync::{AtomicUsize, Ordering};
-use crate::{AllocError, Cause, debug_checks};
+use crate::{AllocError, Cause, Stats, debug_checks};
 
 /// A chunk takes no more than this share of what is left, so no cursor starves the others.
 const CHUNK_SHARE: usize = 16;
@@ -25,6 +25,8 @@ const CHUNK_SHARE: usize = 16;
 pub(super) struct Area {
     extent: Extent,
     claimed: AtomicUsize,
+    /// The most that was seen in use. It orders nothing, so loom need not check it.
+    peak: core::sync::atomic::AtomicUsize,
 }
 
 impl Area {
@@ -35,7 +37,7 @@ impl Area {
     ///
     /// `span` is this area's alone for as long as the area is used.
     pub(super) unsafe fn new(span: Span) -> Self {
-        Self { extent: Extent::new(span), claimed: AtomicUsize::new(0) }
+        Self { extent: Extent::new(span), claimed: AtomicUsize::new(0), peak: 0.into() }
     }
 
     #[inline]
@@ -59,9 +61,8 @@ impl Area {
         self.claimed.load(Ordering::Relaxed)
     }
 
-    /// Claims room for `layout`, or `chunk` bytes if that is more.
-    /// If nothing was claimed since the cursor's last
-    /// chunk, that one is extended, so a lone cursor wastes nothing.
+    /// Claims room for `layout`, or `chunk` bytes if that is more. If nothing was claimed since
+    /// the cursor's last chunk, that one is extended, so a lone cursor wastes nothing.
     ///
     /// # Safety
     ///
@@ -136,8 +137,21 @@ impl Area {
     }
 
     /// What is claimed, less `cursor`'s room.
-    pub(super) fn used(&self, cursor: &Cursor) -> usize {
+    fn used(&self, cursor: &Cursor) -> usize {
         self.claimed() - cursor.limit().saturating_sub(cursor.top())
+    }
+
+    /// The area's use as `cursor` sees it. The peak is remembered, so it never falls.
+    pub(super) fn stats(&self, cursor: &Cursor) -> Stats {
+        let used = self.used(cursor);
+        let peak = self.note_peak(used.max(cursor.high() - self.base()));
+        Stats::new(used, peak, self.extent.committed().max(used), self.extent.len())
+    }
+
+    /// Counts `bytes` toward the peak, and gives the peak.
+    pub(super) fn note_peak(&self, bytes: usize) -> usize {
+        let bytes = bytes.min(self.extent.len());
+        self.peak.fetch_max(bytes, Ordering::Relaxed).max(bytes)
     }
 
     /// Frees every chunk.
@@ -148,5 +162,6 @@ impl Area {
             unsafe { debug_checks::retire_in(self.extent.span(), 0..self.claimed()) };
         }
         self.claimed.store(0, Ordering::Relaxed);
+        *self.peak.get_mut() = 0;
     }
 }

@@ -12,7 +12,7 @@ use core::fmt;
 use super::area::Area;
 use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped, keep_methods};
 use crate::bump::{Arena, Cursor, Lend, arena_methods, impl_allocator};
-use crate::{AllocError, Cause};
+use crate::{AllocError, Cause, Stats};
 
 /// A task may want only a few bytes, so a lane starts small and doubles its chunks.
 const FIRST_CHUNK: usize = 1 << 10;
@@ -108,6 +108,13 @@ impl<'f> Lane<'f> {
     pub fn get<T: ?Sized>(&self, kept: FrameRef<T>) -> Option<&'f T> {
         self.frame.get(kept)
     }
+
+    /// The present frame's use of its part of the backing. The room that the ring and the other
+    /// lanes hold counts as used.
+    #[must_use]
+    pub fn stats(&self) -> Stats {
+        self.frame.area.stats(&self.cursor)
+    }
 }
 
 /// Lends a lane's blocks for longer than the lane lives.
@@ -159,6 +166,10 @@ impl_allocator!([] Lane<'_>);
 impl Drop for Lane<'_> {
     #[inline]
     fn drop(&mut self) {
+        // Blocks that were freed would otherwise leave no trace in the frame's peak.
+        if self.cursor.high() > self.cursor.top() {
+            self.frame.area.note_peak(self.cursor.high() - self.frame.area.base());
+        }
         // SAFETY: invariants 1 and 3.
         unsafe { self.frame.area.take_back(&self.cursor) }
     }

@@ -173,19 +173,14 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     /// The present frame's use of its part of the backing. `peak` is that of all frames so far.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        let extent = self.area().extent();
-        Stats::new(self.used(), self.peak.max(self.frame_peak()), extent.committed(), extent.len())
+        let frame = self.area().stats(&self.cursor);
+        Stats { peak: self.peak.max(frame.peak), ..frame }
     }
 
     /// The most bytes that the present frame has held at once.
     #[must_use]
     pub fn frame_peak(&self) -> usize {
-        let area = self.area();
-        self.used().max((self.cursor.high() - area.base()).min(area.extent().len()))
-    }
-
-    fn used(&self) -> usize {
-        self.area().used(&self.cursor)
+        self.area().stats(&self.cursor).peak
     }
 
     /// Commits and touches the first `bytes` of every frame (`usize::MAX` for all), so that using

@@ -170,11 +170,18 @@ impl RawStack {
         Stats::new(used, peak.min(self.capacity()), committed.min(self.capacity()), self.capacity())
     }
 
-    pub(super) fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+    pub(super) fn error(
+        &self,
+        at_top: bool,
+        cause: Cause,
+        size: usize,
+        align: usize,
+    ) -> AllocError {
         let kind = if self.two_ended { "double stack" } else { "stack" };
         let ends = [self.gap_start(), self.roof() - self.down.edge()];
+        let end = if at_top { self.down.edge() - self.base() } else { self.gap_end() };
         AllocError::new(kind, cause, size, align)
-            .in_allocator(self.name, self.gap_end() - self.gap_start(), self.capacity())
+            .in_allocator(self.name, end.saturating_sub(self.gap_start()), self.capacity())
             .with_ends(self.two_ended.then_some(ends))
     }
 
@@ -183,7 +190,7 @@ impl RawStack {
         let (start, end) = (self.gap_start(), self.gap_end());
         let (low, high) = (bottom.min(self.capacity()), self.capacity().saturating_sub(top));
         if !(self.extent.commit(low) && self.commit_top(high)) {
-            return Err(self.error(Cause::BackingRefused, bottom.saturating_add(top), 1));
+            return Err(self.error(false, Cause::BackingRefused, bottom.saturating_add(top), 1));
         }
         let low = low.clamp(start, end);
         for range in [start..low, high.clamp(low, end)..end] {

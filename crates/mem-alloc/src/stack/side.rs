@@ -17,6 +17,9 @@ pub enum Bottom {}
 
 /// The end of a [`DoubleStack`](crate::DoubleStack) that grows downward. Its last block frees in
 /// place, and slides down when it grows.
+///
+/// Shrinking frees nothing here, so formatted text may take up to twice its length. This end
+/// cannot use the bytes beyond the capacity's last multiple of 8.
 #[derive(Debug)]
 pub enum Top {}
 
@@ -170,6 +173,6 @@ unsafe impl<S: Side> Arena for RawEnd<S> {
     }
 
     fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
-        self.0.error(cause, size, align)
+        self.0.error(S::IS_TOP, cause, size, align)
     }
 }
