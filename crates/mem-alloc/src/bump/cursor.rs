@@ -132,8 +132,13 @@ impl Bump for Cursor {
         }
         // The span's headroom rules out overflow.
         let (start, end) = (self.top(), self.top() + grains(size_of::<T>()));
+        if end > self.limit() {
+            // Without the hint here, a loop's fast path jumps over the slow one.
+            core::hint::cold_path();
+            return None;
+        }
         // SAFETY: the block ends within the limit, at a multiple of a grain.
-        (end <= self.limit()).then(|| hand_out(unsafe { self.take(start, end) }, size_of::<T>()))
+        Some(hand_out(unsafe { self.take(start, end) }, size_of::<T>()))
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {

@@ -119,6 +119,7 @@ impl Bump for DownCursor {
         // edge, spares a check for wrapping below 0.
         let size = grains(size_of::<T>());
         if self.edge() < self.limit() + size {
+            core::hint::cold_path();
             return None;
         }
         let block = self.edge.get().wrapping_sub(size);
