@@ -9,7 +9,7 @@ use mem_alloc::api::{Allocator, Box};
 use mem_alloc::{ArenaBox, Cause, FrameRing, Scope, Stack};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-use crate::every::every_arena;
+use crate::every::{every_arena, every_upward_arena};
 
 assert_not_impl_any!(Vec<u8, &'static Stack>: Send, Sync);
 assert_not_impl_any!(Vec<u8, &'static Scope<'static, 'static>>: Send, Sync);
@@ -110,8 +110,9 @@ fn empty_arenas_on_two_threads_share_nothing() {
         });
     };
     std::thread::scope(|threads| {
-        threads.spawn(work);
-        threads.spawn(work);
+        for thread in [threads.spawn(work), threads.spawn(work)] {
+            thread.join().unwrap();
+        }
     });
 }
 
@@ -156,7 +157,7 @@ fn shrink_keeps_the_contents() {
 #[test]
 fn last_block_grows_shrinks_and_frees_in_place() {
     const CAPACITY: usize = if cfg!(miri) { 1003 } else { 300_003 };
-    every_arena!(CAPACITY, |arena| {
+    every_upward_arena!(CAPACITY, |arena| {
         let mut bytes = Vec::new_in(arena);
         bytes.push(7u8);
         let start = bytes.as_ptr().addr();
@@ -172,7 +173,7 @@ fn last_block_grows_shrinks_and_frees_in_place() {
 #[test]
 fn capacity_that_is_not_round_is_exact() {
     for capacity in [1, 7, 9, 1001, 4097, 70_001] {
-        every_arena!(capacity, |arena| {
+        every_upward_arena!(capacity, |arena| {
             let capacity = arena.stats().capacity;
             assert_eq!(capacity % 2, 1);
             let error = arena.try_alloc_slice(&vec![1u8; capacity + 1]).unwrap_err();

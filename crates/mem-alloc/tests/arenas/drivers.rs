@@ -1,12 +1,14 @@
 //! The model test. Each driver mixes its arena's own calls into the model's.
 
-use mem_alloc::{Backing, FrameRing, Scope, Stack};
+use mem_alloc::{Backing, DoubleStack, End, FrameRef, FrameRing, Lane, Marker, Scope, Side, Stack};
 
 use crate::every::every_backing;
 use crate::model::{Model, impl_subject};
 
 impl_subject!([B: Backing] Stack<B>);
-impl_subject!([] Scope<'_, '_>);
+impl_subject!([S: Side] Scope<'_, '_, S>);
+impl_subject!([S: Side] End<'_, S>);
+impl_subject!([] Lane<'_>);
 impl_subject!([const N: usize, B: Backing] FrameRing<N, B>);
 
 const ROUNDS: usize = if cfg!(miri) { 6 } else { 100 };
@@ -19,7 +21,7 @@ fn cases() -> impl Iterator<Item = (u64, usize)> {
     (0..count).zip(sizes.iter().copied().cycle()).inspect(|case| println!("seed, size: {case:?}"))
 }
 
-fn drive_scope(scope: &mut Scope<'_, '_>, model: &mut Model) {
+fn drive_scope(scope: &mut Scope<'_, '_, impl Side>, model: &mut Model) {
     model.open_level();
     model.churn(scope);
     if model.random.below(2) == 0 {
@@ -108,6 +110,147 @@ fn drive_ring<const N: usize>(backing: impl Backing, seed: u64) {
         for (value, round, born) in &kept {
             assert_eq!(ring.get(*value), (frame - born < N).then_some(round));
         }
+    }
+}
+
+/// What should be at one end of a double stack.
+struct EndModel {
+    model: Model,
+    markers: Vec<(Marker, usize)>,
+    /// Each with its value, or `None` once it is stale.
+    kept: Vec<(FrameRef<usize>, Option<usize>)>,
+}
+
+impl EndModel {
+    fn new(model: Model) -> Self {
+        Self { model, markers: Vec::new(), kept: Vec::new() }
+    }
+
+    fn step(&mut self, end: &mut End<'_, impl Side>) {
+        let Self { model, markers, kept } = self;
+        let (used, value) = (end.stats().used, kept.len());
+        match model.random.below(8) {
+            0 | 1 => {
+                markers.push((end.marker(), used));
+                model.open_level();
+            }
+            2 if let Some((marker, used)) = markers.pop() => {
+                end.rewind(marker).unwrap();
+                assert_eq!(end.stats().used, used);
+                kept.iter_mut().for_each(|(_, value)| *value = None);
+                model.free_level();
+            }
+            3 if let Some((marker, _)) = markers.pop() => {
+                end.unmark(marker).unwrap();
+                model.merge_level();
+            }
+            4 => {
+                end.scope(|scope| drive_scope(scope, model));
+                assert_eq!(end.stats().used, used);
+            }
+            5 | 6 => kept.extend(end.try_keep(value).map(|kept| (kept, Some(value)))),
+            _ => {
+                end.reset();
+                assert!(markers.drain(..).all(|(marker, _)| end.unmark(marker).is_err()));
+                kept.iter_mut().for_each(|(_, value)| *value = None);
+                model.turn_over(0);
+            }
+        }
+        model.churn(end);
+        assert!(kept.iter().all(|(kept, value)| end.get(*kept) == value.as_ref()));
+    }
+}
+
+fn drive_double_stack(backing: impl Backing, seed: u64) {
+    let (mut stack, mut model) = (DoubleStack::with_backing(backing), Model::new(seed));
+    model.locate(&stack.split().0);
+    let (mut high, mut low) = (EndModel::new(model.neighbour()), EndModel::new(model));
+    let short_grain = stack.stats().capacity % 8;
+    let taken_by_top = |used| if used == 0 { 0 } else { used + short_grain };
+    for _ in 0..ROUNDS {
+        let before = stack.stats();
+        let [bytes, more] = [(); 2].map(|()| low.model.random.below(before.capacity + 9));
+        match low.model.random.below(8) {
+            0 => {
+                stack.prefault(bytes / 2, more).unwrap();
+                assert!(stack.stats().committed >= (bytes / 2 + more).min(before.capacity));
+            }
+            1 | 2 => {
+                let given_back = stack.trim(bytes);
+                assert!(given_back <= bytes);
+                assert_eq!(stack.stats().committed, before.committed - given_back);
+            }
+            _ => {}
+        }
+        assert_eq!(stack.stats().used, before.used);
+
+        let (mut bottom, mut top) = stack.split();
+        high.model.out_of_reach = bottom.stats().used + short_grain;
+        high.step(&mut top);
+        if low.model.random.below(4) == 0 {
+            // The bottom moves on, and may rewind, while a scope is open at the top.
+            top.scope(|scope| {
+                high.model.open_level();
+                high.model.churn(scope);
+                low.model.out_of_reach = taken_by_top(scope.stats().used);
+                low.step(&mut bottom);
+                high.model.check_blocks();
+                high.model.free_level();
+            });
+        }
+        low.model.out_of_reach = taken_by_top(top.stats().used);
+        low.step(&mut bottom);
+        high.model.check_blocks();
+
+        let (used, after) = (bottom.stats().used + top.stats().used, stack.stats());
+        assert_eq!(after.used, used);
+        assert!(used.max(before.peak) <= after.peak && used <= after.committed, "{after}");
+        let mut kept = low.kept.iter().chain(&high.kept);
+        assert!(kept.all(|(kept, value)| stack.get(*kept) == value.as_ref()));
+    }
+}
+
+/// The ring and three lanes take turns in one frame, and lanes come and go.
+fn drive_lanes(backing: impl Backing, seed: u64) {
+    let (mut ring, mut last_frame) = (FrameRing::<2, _>::with_backing(backing), Vec::new());
+    for frame in 0..ROUNDS as u64 / 6 {
+        let mut own = Model::new(seed << 32 | frame);
+        own.locate(&ring);
+        own.shares_frame = true;
+        let mut lanes = [(); 3].map(|()| (ring.lanes().lane(), own.neighbour()));
+        let mut ended = Vec::new();
+        for _ in 0..12 {
+            let (lane, model) = &mut lanes[own.random.below(3)];
+            match own.random.below(6) {
+                0 => own.churn(&ring),
+                1 => {
+                    *lane = ring.lanes().lane();
+                    ended.push(std::mem::replace(model, own.neighbour()));
+                }
+                _ => model.churn(lane),
+            }
+        }
+        ended.extend(lanes.map(|(_, model)| model));
+        ring.trim(own.random.below(ring.stats().capacity + 9));
+        own.churn(&ring);
+        ended.push(own);
+        ended.iter().chain(&last_frame).for_each(Model::check_blocks);
+        last_frame = ended;
+        ring.flip();
+    }
+}
+
+#[test]
+fn both_ends_of_a_double_stack_match_the_model() {
+    for (seed, bytes) in cases() {
+        every_backing!(bytes, drive_double_stack, seed);
+    }
+}
+
+#[test]
+fn lanes_that_share_a_frame_match_the_model() {
+    for (seed, bytes) in cases() {
+        every_backing!(bytes, drive_lanes, seed);
     }
 }
 

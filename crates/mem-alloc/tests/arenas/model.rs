@@ -105,11 +105,28 @@ pub(crate) struct Model {
     /// Where new blocks must lie.
     region: Range<usize>,
     highest_used: usize,
+    /// The bytes of the capacity that are out of reach, as the other end of a double stack is.
+    pub(crate) out_of_reach: usize,
+    /// Whether other lanes part this one's room from what is unclaimed, so that a block may move.
+    pub(crate) shares_frame: bool,
 }
 
 impl Model {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { random: Random(seed), levels: vec![vec![]], region: 0..0, highest_used: 0 }
+        Self {
+            random: Random(seed),
+            levels: vec![vec![]],
+            region: 0..0,
+            highest_used: 0,
+            out_of_reach: 0,
+            shares_frame: false,
+        }
+    }
+
+    /// An empty model of another arena in the same memory.
+    pub(crate) fn neighbour(&mut self) -> Self {
+        let seed = self.random.below(usize::MAX) as u64;
+        Self { region: self.region.clone(), shares_frame: self.shares_frame, ..Self::new(seed) }
     }
 
     /// Learns where an empty arena lies, from its first byte and its capacity.
@@ -157,8 +174,16 @@ impl Model {
         }
     }
 
-    fn check(&mut self, arena: &impl Subject) {
+    pub(crate) fn check_blocks(&self) {
         assert!(self.levels.iter().flatten().all(Block::is_intact), "a live block changed");
+    }
+
+    fn left(&self, stats: Stats) -> usize {
+        (stats.capacity - stats.used).saturating_sub(self.out_of_reach)
+    }
+
+    fn check(&mut self, arena: &impl Subject) {
+        self.check_blocks();
         let stats @ Stats { used, peak, committed, capacity, .. } = arena.stats();
         self.highest_used = self.highest_used.max(used);
         assert!(self.highest_used <= peak && peak <= capacity, "{stats}");
@@ -175,7 +200,7 @@ impl Model {
     fn size(&mut self, stats: Stats) -> usize {
         match self.random.below(16) {
             0 | 1 => 0,
-            2 => (stats.capacity - stats.used + 2).saturating_sub(self.random.below(12)),
+            2 => (self.left(stats) + 2).saturating_sub(self.random.below(12)),
             3 | 4 => self.random.below(stats.capacity / 3 + 1),
             _ => self.random.below(40),
         }
@@ -231,7 +256,7 @@ impl Model {
         };
         match result {
             Ok(block) => self.admit(Block { start: block.cast(), layout, contents, owned: true }),
-            Err(_) => check_refusal(arena, before, layout),
+            Err(_) => self.check_refusal(arena, before, layout),
         }
     }
 
@@ -247,7 +272,7 @@ impl Model {
         };
         let contents = self.text(layout.size());
         let Some(block) = arena.store(call, &contents) else {
-            return check_refusal(arena, before, layout);
+            return self.check_refusal(arena, before, layout);
         };
         assert_eq!(block.len(), layout.size(), "{call:?}");
         self.admit(Block { start: block.cast(), layout, contents, owned: false });
@@ -283,16 +308,17 @@ impl Model {
         if let Ok(resized) = result {
             self.admit(Block { start: resized.cast(), layout, contents, owned: true });
         } else {
-            check_refusal(arena, before, layout);
+            self.check_refusal(arena, before, layout);
             self.level().push(block);
         }
     }
-}
 
-/// A refusal takes nothing, and happens only if the block and its padding might not fit.
-fn check_refusal(arena: &impl Subject, before: Stats, layout: Layout) {
-    assert_eq!(arena.stats().used, before.used);
-    let padding = layout.align().saturating_sub(8);
-    let may_not_fit = layout.size() + padding > before.capacity - before.used;
-    assert!(layout.size() > 0 && may_not_fit, "refused {layout:?} with {before}");
+    /// A refusal takes nothing, and happens only if the block and its padding might not fit.
+    fn check_refusal(&self, arena: &impl Subject, before: Stats, layout: Layout) {
+        // Text that is refused halfway may have moved a lane on to a new chunk.
+        assert!(self.shares_frame || arena.stats().used == before.used);
+        let in_one_piece = self.left(before) / if self.shares_frame { 3 } else { 1 };
+        let may_not_fit = layout.size() + layout.align().saturating_sub(8) > in_one_piece;
+        assert!(layout.size() > 0 && may_not_fit, "refused {layout:?} with {before}");
+    }
 }

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mem_alloc::{AllocError, ArenaBox, Cause};
 
-use crate::every::every_arena;
+use crate::every::{every_arena, every_upward_arena};
 
 #[track_caller]
 fn panic_of<R>(body: impl FnOnce() -> R) -> String {
@@ -136,6 +136,10 @@ fn iterator_with_a_wrong_length_neither_overruns_nor_leaves_a_gap() {
         assert!(panic_of(|| arena.alloc_box_iter(Lying(0..20, 8))).contains("longer than"));
         assert_eq!((DROPS.take(), arena.stats().used), (9, 0));
         assert_eq!(arena.alloc_box_iter(Lying(0..3, 50)).len(), 3);
+        assert_eq!(DROPS.take(), 3);
+    });
+    every_upward_arena!(64, |arena| {
+        drop(arena.alloc_box_iter(Lying(0..3, 50)));
         assert_eq!((DROPS.take(), arena.stats().used), (3, 8));
     });
 }
@@ -182,9 +186,9 @@ fn zero_sized_values_are_each_dropped_once() {
 
 #[test]
 fn plain_form_panics_with_the_error_of_its_try_form() {
-    every_arena!(4, |arena| {
+    every_arena!(8, |arena| {
         let message = arena.try_alloc([0u8; 9]).unwrap_err().to_string();
-        assert!(message.ends_with("is full: asked for 9 bytes aligned to 1, 4 of 4 left"));
+        assert!(message.contains("is full: asked for 9 bytes aligned to 1, 8 of 8 left"));
         assert_eq!(panic_of(|| arena.alloc([0u8; 9])), message);
         assert_eq!(panic_of(|| arena.alloc_with(|| [0u8; 9])), message);
         assert_eq!(panic_of(|| arena.alloc_str("123456789")), message);

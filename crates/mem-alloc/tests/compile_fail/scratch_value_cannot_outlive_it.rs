@@ -1,0 +1,6 @@
+fn main() {
+    let temporary = mem_alloc::scratch();
+    let value = temporary.alloc(1);
+    drop(temporary);
+    *value = 2;
+}

@@ -1,0 +1,149 @@
+//! Threads that allocate into one frame.
+
+use std::iter::{from_fn, repeat_n};
+use std::sync::Barrier;
+
+use allocator_api2::vec::Vec as FrameVec;
+use mem_alloc::{Cause, FrameRef, FrameRing, Lane};
+
+static_assertions::assert_not_impl_any!(FrameVec<u8, &'static Lane<'static>>: Send, Sync);
+
+const WORKERS: usize = 3;
+const BLOCKS: usize = if cfg!(miri) { 8 } else { 2000 };
+
+/// Runs `work` on each worker and `meanwhile` on this thread, all at once.
+fn on_workers<R: Send>(work: impl Fn(usize) -> R + Sync, meanwhile: impl FnOnce()) -> Vec<R> {
+    let (start, work) = (&Barrier::new(WORKERS + 1), &work);
+    std::thread::scope(|threads| {
+        let workers: [_; WORKERS] = std::array::from_fn(|worker| {
+            threads.spawn(move || {
+                start.wait();
+                work(worker)
+            })
+        });
+        start.wait();
+        meanwhile();
+        // ThreadSanitizer sees a join, but not the end of a scope.
+        workers.map(|worker| worker.join().unwrap()).into()
+    })
+}
+
+fn contents(frame: usize, worker: usize, block: usize) -> impl ExactSizeIterator<Item = usize> {
+    repeat_n((frame * WORKERS + worker) * BLOCKS + block, 1 + block % 9)
+}
+
+#[test]
+fn what_workers_keep_is_read_in_that_frame_and_the_next() {
+    let mut ring = FrameRing::<2>::with_capacity(BLOCKS * 4096);
+    let mut frames: Vec<Vec<Vec<FrameRef<[usize]>>>> = Vec::new();
+    for frame in 0..4 {
+        let lanes = ring.lanes();
+        let work = |worker: usize| {
+            let lane = lanes.lane();
+            let keep = |block: usize| {
+                if let Some(last) = frames.last() {
+                    let other = (worker + 1) % WORKERS;
+                    let read = lane.get(last[other][block]).unwrap();
+                    assert!(contents(frame - 1, other, block).eq(read.iter().copied()));
+                }
+                let mut values = FrameVec::new_in(&lane);
+                contents(frame, worker, block).for_each(|value| values.push(value));
+                FrameRef::freeze(values.into_boxed_slice())
+            };
+            (0..BLOCKS).map(keep).collect()
+        };
+        let mut own = Vec::new();
+        let kept = on_workers(work, || own.extend((0..BLOCKS).map(|n| &*ring.alloc(n))));
+        assert!(own.into_iter().copied().eq(0..BLOCKS));
+        frames.push(kept);
+        for (born, workers) in frames.iter().enumerate() {
+            for (worker, block) in (0..WORKERS).flat_map(|w| (0..BLOCKS).map(move |b| (w, b))) {
+                let expected = (frame - born < 2).then(|| contents(born, worker, block).collect());
+                assert_eq!(ring.get(workers[worker][block]).map(<[_]>::to_vec), expected);
+            }
+        }
+        ring.flip();
+    }
+}
+
+/// Each lane writes into room that it then gives back, for another thread to claim.
+#[test]
+fn references_outlive_their_short_lanes() {
+    let ring = FrameRing::<1>::with_capacity(BLOCKS * 8192);
+    let lanes = ring.lanes();
+    let task = |worker, block| {
+        let lane = lanes.lane();
+        let values = &*lane.alloc_iter(contents(0, worker, block));
+        drop(mem_alloc::api::Box::new_in([0xFFu8; 100], &lane));
+        values
+    };
+    let made = on_workers(|worker| Vec::from_iter((0..BLOCKS).map(|b| task(worker, b))), || ());
+    for (worker, blocks) in made.iter().enumerate() {
+        let intact = |block: usize| contents(0, worker, block).eq(blocks[block].iter().copied());
+        assert!((0..BLOCKS).all(intact));
+    }
+}
+
+#[test]
+fn workers_that_race_to_fill_a_frame_get_every_grain_once() {
+    let ring = FrameRing::<2>::with_capacity(BLOCKS * 80 + 5).named("jobs");
+    let lanes = ring.lanes();
+    let fill = |worker| {
+        let lane = lanes.lane();
+        let values: Vec<_> = from_fn(|| lane.try_alloc(worker as u64).ok()).collect();
+        let error = lane.try_alloc(7u64).unwrap_err();
+        assert_eq!((error.cause(), error.name(), error.into_value()), (Cause::Full, "jobs", 7));
+        values
+    };
+    let made = on_workers(fill, || ());
+    assert_eq!(made.iter().map(Vec::len).sum::<usize>(), BLOCKS * 10);
+    assert!(made.iter().zip(0..).all(|(values, worker)| values.iter().all(|v| **v == worker)));
+}
+
+#[test]
+fn lanes_used_one_after_another_waste_nothing() {
+    let ring = FrameRing::<2>::with_capacity(1 << 16);
+    for _ in 0..100 {
+        ring.lanes().lane().alloc(1u64);
+    }
+    assert_eq!(ring.stats().used, 800);
+}
+
+#[test]
+fn peak_counts_what_a_lane_freed_and_never_falls() {
+    let mut ring = FrameRing::<2>::with_capacity(1 << 16);
+    let lane = ring.lanes().lane();
+    lane.alloc(1u64);
+    let with_the_lanes_room = ring.stats().used;
+    drop(lane);
+    assert_eq!((ring.stats().used, ring.stats().peak), (8, with_the_lanes_room));
+
+    drop(FrameVec::<u8, _>::with_capacity_in(40_000, &ring.lanes().lane()));
+    assert_eq!((ring.stats().used, ring.frame_peak()), (8, 40_008));
+    ring.flip();
+    ring.flip();
+    assert_eq!((ring.frame_peak(), ring.stats().peak), (0, 40_008));
+}
+
+#[test]
+fn forgotten_lane_costs_its_chunk_until_the_flip() {
+    let mut ring = FrameRing::<1>::with_capacity(4096);
+    let lane = ring.lanes().lane();
+    let kept = lane.keep(1u8);
+    std::mem::forget(lane);
+    assert!(ring.try_alloc([0u8; 4088]).is_err());
+    ring.flip();
+    assert_eq!((ring.alloc([0u8; 4096]).len(), ring.get(kept)), (4096, None));
+}
+
+#[test]
+fn swapped_lanes_keep_to_their_own_rings() {
+    let (narrow, mut wide) = (FrameRing::<1>::new(), FrameRing::<3>::new());
+    wide.flip();
+    let (mut one, mut other) = (narrow.lanes().lane(), wide.lanes().lane());
+    one.alloc(0u8);
+    std::mem::swap(&mut one, &mut other);
+    let kept = one.keep(1u8);
+    assert_eq!((wide.get(kept), one.get(kept)), (Some(&1), Some(&1)));
+    assert_eq!((narrow.get(kept), other.get(kept)), (None, None));
+}
