@@ -1,12 +1,14 @@
-//! Bump allocation: `stack-typed`, `stack-layout` and `frame-ref`.
+//! Bump allocation: `stack-typed`, `stack-layout`, `frame-ref`, `double-stack` and `lanes`.
+
+mod lanes;
+mod second_thread;
 
 use std::alloc::Layout;
-use std::hint::black_box;
 use std::ptr::NonNull;
 
 use bump_scope::settings::BumpSettings;
 use mem_alloc::api::Allocator;
-use mem_alloc::{FrameRing, Stack};
+use mem_alloc::{DoubleStack, FrameRing, Stack};
 
 use crate::board::{Case, Row, Timed, rng};
 
@@ -18,6 +20,21 @@ const CAPACITY: usize = 1 << 20;
 type Bumpalo<const MIN_ALIGN: usize> = bumpalo::Bump<MIN_ALIGN>;
 type BumpScope<const MIN_ALIGN: usize, const UP: bool> =
     bump_scope::Bump<bump_scope::alloc::Global, BumpSettings<MIN_ALIGN, UP>>;
+
+/// Passes `VALUES` small values of mixed types through an expression that stores one.
+macro_rules! put_mixed {
+    (|$value:ident| $put:expr) => {
+        for index in 0..VALUES as u32 / 5 {
+            let wide = u64::from(index);
+            put_mixed!($value, $put; index as u8, wide, [index; 3], index as u16, [wide; 4]);
+        }
+    };
+    ($value:ident, $put:expr; $($each:expr),*) => {$(
+        let $value = $each;
+        std::hint::black_box($put);
+    )*};
+}
+use put_mixed;
 
 pub(super) fn rows() -> Vec<Row> {
     macro_rules! against_the_peers {
@@ -41,6 +58,20 @@ pub(super) fn rows() -> Vec<Row> {
                 })
         };
     }
+    macro_rules! against_a_stack {
+        ($name:literal, $end:tt) => {
+            Case::new($name)
+                .keel("DoubleStack", || {
+                    let mut stack = DoubleStack::with_capacity(CAPACITY);
+                    Timed::new(VALUES, move || {
+                        let mut end = stack.split().$end;
+                        put_mixed!(|value| end.alloc(value));
+                        end.reset();
+                    })
+                })
+                .peer("Stack", || typed(Stack::with_capacity(CAPACITY)))
+        };
+    }
     vec![
         Row::new("stack-typed", 1.0).case(against_the_peers!("10,000 mixed values", typed)),
         Row::new("stack-layout", 1.3).case(against_the_peers!("10,000 layouts", by_layout)),
@@ -49,6 +80,10 @@ pub(super) fn rows() -> Vec<Row> {
                 .keel("FrameRef", read_frame_refs)
                 .peer("slotmap", read_slotmap),
         ),
+        Row::new("double-stack", 0.95)
+            .case(against_a_stack!("10,000 mixed values at the bottom", 0))
+            .case(against_a_stack!("10,000 mixed values at the top", 1)),
+        lanes::row(),
     ]
 }
 
@@ -91,13 +126,7 @@ impl_bump!([] blink_alloc::Blink, |self, value| self.put_no_drop(value), self.al
 
 fn typed(mut arena: impl Bump) -> Timed {
     Timed::new(VALUES, move || {
-        for index in 0..VALUES as u32 / 5 {
-            black_box(arena.put(index as u8));
-            black_box(arena.put(u64::from(index)));
-            black_box(arena.put([index; 3]));
-            black_box(arena.put(index as u16));
-            black_box(arena.put([u64::from(index); 4]));
-        }
+        put_mixed!(|value| arena.put(value));
         arena.clear();
     })
 }
