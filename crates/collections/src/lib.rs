@@ -7,6 +7,7 @@ extern crate alloc;
 extern crate std;
 
 pub mod array;
+pub mod chained_map;
 mod elements;
 mod error;
 mod freeze;
@@ -14,13 +15,13 @@ pub mod growth;
 mod hash;
 pub mod intrusive;
 pub mod list;
-#[allow(unused, reason = "no map uses it yet")]
 pub mod map;
 mod node;
 pub mod singly_list;
 pub mod string;
 
 pub use array::Array;
+pub use chained_map::ChainedMap;
 pub use error::{ReserveError, ReserveErrorKind};
 pub use hash::{DefaultHashBuilder, HashMap, HashSet, NewIn};
 pub use hashbrown;

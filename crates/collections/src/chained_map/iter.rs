@@ -1,0 +1,215 @@
+//! The map's iterators.
+//!
+//! Invariants:
+//! 1. An iterator's cursor is its table's, whose nodes hold a `K` and a `V`.
+//! 2. The table changes only by the iterator's removal of the node that it has just reached.
+
+use core::iter::FusedIterator;
+use core::marker::PhantomData;
+
+use mem_alloc::api::{Allocator, Global};
+
+use super::raw::{NodePtr, RawMap};
+use super::table::{Cursor, Table};
+use crate::map::{self, Remaining};
+
+/// A map's keys.
+pub type Keys<'a, K, V> = map::Keys<Iter<'a, K, V>>;
+/// A map's values.
+pub type Values<'a, K, V> = map::Values<Iter<'a, K, V>>;
+/// A map's values, to change.
+pub type ValuesMut<'a, K, V> = map::Values<IterMut<'a, K, V>>;
+/// A map's keys, by value.
+pub type IntoKeys<K, V, A = Global> = map::Keys<IntoIter<K, V, A>>;
+/// A map's values, by value.
+pub type IntoValues<K, V, A = Global> = map::Values<IntoIter<K, V, A>>;
+
+/// A map's entries.
+#[must_use = "iterators are lazy"]
+pub struct Iter<'a, K, V> {
+    table: &'a Table,
+    cursor: Cursor,
+    entries: PhantomData<(&'a K, &'a V)>,
+}
+
+impl<'a, K, V> Iter<'a, K, V> {
+    /// # Safety
+    /// Invariant 1 holds, and the entries still to come are not written for `'a`.
+    #[inline]
+    pub(super) unsafe fn new(table: &'a Table, cursor: Cursor) -> Self {
+        Self { table, cursor, entries: PhantomData }
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Option<(&'a K, &'a V)> {
+        // SAFETY: the table is borrowed (1, 2), and so are its entries.
+        unsafe { Some(NodePtr::new(self.cursor.next(self.table)?).pair()) }
+    }
+
+    fn table(&self) -> &Table {
+        self.table
+    }
+}
+
+impl<K, V> Clone for Iter<'_, K, V> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<K, V> Default for Iter<'_, K, V> {
+    fn default() -> Self {
+        Self { table: &Table::EMPTY, cursor: Table::EMPTY.cursor(), entries: PhantomData }
+    }
+}
+
+/// A map's entries, with values to change.
+#[must_use = "iterators are lazy"]
+pub struct IterMut<'a, K, V> {
+    table: &'a Table,
+    cursor: Cursor,
+    entries: PhantomData<(&'a K, &'a mut V)>,
+}
+
+// SAFETY: the map is borrowed exclusively, and each key is lent once, so no two threads share one.
+unsafe impl<K: Send, V: Send> Send for IterMut<'_, K, V> {}
+
+impl<'a, K, V> IterMut<'a, K, V> {
+    /// # Safety
+    /// The table's nodes hold a `K` and a `V`, which nothing else uses for `'a`.
+    #[inline]
+    pub(super) unsafe fn new(table: &'a Table) -> Self {
+        Self { table, cursor: table.cursor(), entries: PhantomData }
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Option<(&'a K, &'a mut V)> {
+        // SAFETY: the table is borrowed (1, 2), and the cursor returns each node once.
+        unsafe { Some(NodePtr::new(self.cursor.next(self.table)?).pair_mut()) }
+    }
+
+    fn table(&self) -> &Table {
+        self.table
+    }
+}
+
+impl<K, V> Default for IterMut<'_, K, V> {
+    fn default() -> Self {
+        Self { table: &Table::EMPTY, cursor: Table::EMPTY.cursor(), entries: PhantomData }
+    }
+}
+
+/// Removes a map's entries. If it is forgotten, the map keeps those that it had not reached.
+pub struct Drain<'a, K, V, A: Allocator = Global> {
+    table: &'a mut Table,
+    allocator: &'a A,
+    cursor: Cursor,
+    entries: PhantomData<(K, V)>,
+}
+
+impl<'a, K, V, A: Allocator> Drain<'a, K, V, A> {
+    /// # Safety
+    /// The table's nodes hold a `K` and a `V`, came from `allocator`, and are the caller's to take.
+    #[inline]
+    pub(super) unsafe fn new(table: &'a mut Table, allocator: &'a A) -> Self {
+        Self { cursor: table.cursor(), table, allocator, entries: PhantomData }
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Option<(K, V)> {
+        // SAFETY: this removes the node just reached (1, 2), which came from this allocator.
+        unsafe {
+            Some(NodePtr::new(self.cursor.next(self.table)?).take(self.table, self.allocator))
+        }
+    }
+
+    fn table(&self) -> &Table {
+        self.table
+    }
+}
+
+impl<K, V, A: Allocator> Drop for Drain<'_, K, V, A> {
+    fn drop(&mut self) {
+        /// Drops the rest if one entry's drop panics.
+        struct Rest<'a, I: Iterator>(&'a mut I);
+
+        impl<I: Iterator> Drop for Rest<'_, I> {
+            fn drop(&mut self) {
+                self.0.for_each(drop);
+            }
+        }
+
+        Rest(self).0.for_each(drop);
+    }
+}
+
+/// A map's entries, by value.
+pub struct IntoIter<K, V, A: Allocator = Global> {
+    map: RawMap<K, V, A>,
+    cursor: Cursor,
+}
+
+impl<K, V, A: Allocator> IntoIter<K, V, A> {
+    #[inline]
+    pub(super) fn new(map: RawMap<K, V, A>) -> Self {
+        Self { cursor: map.table().cursor(), map }
+    }
+
+    #[inline]
+    fn advance(&mut self) -> Option<(K, V)> {
+        // SAFETY: this removes the node just reached (1, 2).
+        unsafe {
+            let node = NodePtr::new(self.cursor.next(self.map.table())?);
+            Some(self.map.take(node))
+        }
+    }
+
+    fn table(&self) -> &Table {
+        self.map.table()
+    }
+}
+
+impl<K, V, A: Allocator + Default> Default for IntoIter<K, V, A> {
+    fn default() -> Self {
+        Self::new(RawMap::new(A::default()))
+    }
+}
+
+macro_rules! impl_iterator {
+    ([$($generics:tt)*] $iter:ty, $item:ty) => {
+        impl<$($generics)*> Iterator for $iter {
+            type Item = $item;
+
+            #[inline]
+            fn next(&mut self) -> Option<$item> {
+                self.advance()
+            }
+
+            #[inline]
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                self.cursor.size_hint()
+            }
+        }
+
+        impl<$($generics)*> ExactSizeIterator for $iter {}
+
+        impl<$($generics)*> FusedIterator for $iter {}
+
+        impl<$($generics)*> Remaining for $iter {
+            type Key = K;
+            type Value = V;
+
+            fn remaining(&self) -> impl Iterator<Item = (&K, &V)> {
+                // SAFETY: the entries still to come are not lent out, and `self` stays borrowed (1).
+                unsafe { Iter::new(self.table(), self.cursor) }
+            }
+        }
+
+        map::impl_iter_debug!([$($generics)*] $iter);
+    };
+}
+
+impl_iterator!(['a, K, V] Iter<'a, K, V>, (&'a K, &'a V));
+impl_iterator!(['a, K, V] IterMut<'a, K, V>, (&'a K, &'a mut V));
+impl_iterator!([K, V, A: Allocator] Drain<'_, K, V, A>, (K, V));
+impl_iterator!([K, V, A: Allocator] IntoIter<K, V, A>, (K, V));

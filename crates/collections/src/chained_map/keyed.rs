@@ -1,0 +1,95 @@
+//! The methods that look for a key.
+
+use core::borrow::Borrow;
+use core::hash::{BuildHasher, Hash};
+
+use mem_alloc::api::Allocator;
+
+use super::{ChainedMap, Entry, OccupiedEntry};
+use crate::error::{OrPanic, ReserveError};
+
+impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
+    /// The place of `key`, to read, fill or empty. Does not allocate.
+    #[inline]
+    pub fn entry(&mut self, key: K) -> Entry<'_, K, V, A> {
+        Entry::new(&mut self.raw, self.hasher.hash_one(&key), key)
+    }
+
+    /// Sets the value of `key`, and returns the one that it had. Panics if there is no room.
+    #[inline]
+    #[track_caller]
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        self.try_insert(key, value).or_panic()
+    }
+
+    /// [`insert`](Self::insert), or an error that holds the key and the value.
+    #[inline]
+    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
+        match self.entry(key) {
+            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
+            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
+        }
+    }
+
+    /// The value of `key`.
+    #[inline]
+    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.get_key_value(key).map(|(_, value)| value)
+    }
+
+    /// The key that the map holds, and its value.
+    #[inline]
+    pub fn get_key_value<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<(&K, &V)>
+    where
+        K: Borrow<Q>,
+    {
+        self.raw.get(self.hasher.hash_one(key), key)
+    }
+
+    /// The value of `key`, to change.
+    #[inline]
+    pub fn get_mut<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        self.occupied(key).map(OccupiedEntry::into_mut)
+    }
+
+    /// Whether the map has `key`.
+    #[inline]
+    pub fn contains_key<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
+        self.get(key).is_some()
+    }
+
+    /// Removes `key`, and returns its value.
+    #[inline]
+    pub fn remove<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.occupied(key).map(OccupiedEntry::remove)
+    }
+
+    /// Removes `key`, and returns the key that the map held and its value.
+    #[inline]
+    pub fn remove_entry<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<(K, V)>
+    where
+        K: Borrow<Q>,
+    {
+        self.occupied(key).map(OccupiedEntry::remove_entry)
+    }
+
+    #[inline]
+    fn occupied<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<OccupiedEntry<'_, K, V, A>>
+    where
+        K: Borrow<Q>,
+    {
+        OccupiedEntry::find(&mut self.raw, self.hasher.hash_one(key), key)
+    }
+}

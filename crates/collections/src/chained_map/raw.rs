@@ -1,0 +1,234 @@
+//! A table with its nodes and its allocator.
+//!
+//! Invariants:
+//! 1. Every link in the table starts an initialised `Node<K, V>` that the map owns.
+//! 2. The nodes and the table's blocks came from `allocator`.
+
+use core::borrow::Borrow;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use mem_alloc::api::{Allocator, Layout};
+
+use super::bucket::Link;
+use super::iter::{Drain, Iter, IterMut};
+use super::segments::allocate;
+use super::table::Table;
+use crate::error::{OrPanic, ReserveError};
+
+#[repr(C)]
+struct Node<K, V> {
+    link: Link,
+    key: K,
+    value: V,
+}
+
+/// A pointer to a node. References made from it never cover the link, which the table writes.
+pub(super) struct NodePtr<K, V>(NonNull<Node<K, V>>);
+
+impl<K, V> Clone for NodePtr<K, V> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K, V> Copy for NodePtr<K, V> {}
+
+// SAFETY: the pointer is followed only under a borrow of its map, which has these bounds too.
+unsafe impl<K: Send, V: Send> Send for NodePtr<K, V> {}
+// SAFETY: as for `Send`.
+unsafe impl<K: Sync, V: Sync> Sync for NodePtr<K, V> {}
+
+impl<K, V> NodePtr<K, V> {
+    pub(super) const LAYOUT: Layout = Layout::new::<Node<K, V>>();
+
+    #[inline]
+    pub(super) fn new(link: NonNull<Link>) -> Self {
+        Self(link.cast())
+    }
+
+    /// # Safety
+    /// The node is live, and its entry is not written, for `'a`.
+    #[inline]
+    pub(super) unsafe fn pair<'a>(self) -> (&'a K, &'a V) {
+        // SAFETY: the caller's promise.
+        unsafe { (&(*self.0.as_ptr()).key, &(*self.0.as_ptr()).value) }
+    }
+
+    /// # Safety
+    /// The node is live, and nothing else uses its entry, for `'a`.
+    #[inline]
+    pub(super) unsafe fn pair_mut<'a>(self) -> (&'a K, &'a mut V) {
+        // SAFETY: the caller's promise.
+        unsafe { (&(*self.0.as_ptr()).key, &mut (*self.0.as_ptr()).value) }
+    }
+
+    /// Removes and frees the node.
+    ///
+    /// # Safety
+    /// The node is in `table`, came from `allocator`, and is not borrowed.
+    #[inline]
+    pub(super) unsafe fn take(self, table: &mut Table, allocator: &impl Allocator) -> (K, V) {
+        // SAFETY: once it is out of the table, nothing else owns the node (1).
+        unsafe {
+            table.remove(self.0.cast());
+            let Node { key, value, .. } = self.0.read();
+            allocator.deallocate(self.0.cast(), Self::LAYOUT);
+            (key, value)
+        }
+    }
+}
+
+pub(super) struct RawMap<K, V, A: Allocator> {
+    table: Table,
+    allocator: A,
+    entries: PhantomData<(K, V)>,
+}
+
+impl<K, V, A: Allocator> RawMap<K, V, A> {
+    #[inline]
+    pub(super) const fn new(allocator: A) -> Self {
+        Self { table: Table::EMPTY, allocator, entries: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    #[inline]
+    pub(super) fn allocator(&self) -> &A {
+        &self.allocator
+    }
+
+    #[inline]
+    pub(super) fn reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
+        // SAFETY: this is the table's allocator (2).
+        unsafe { self.table.reserve(additional, &self.allocator) }
+    }
+
+    pub(super) fn shrink_to(&mut self, capacity: usize) {
+        // SAFETY: this is the table's allocator (2).
+        unsafe { self.table.shrink_to(capacity, &self.allocator) }
+    }
+
+    #[inline]
+    pub(super) fn find<Q: Eq + ?Sized>(&self, hash: u64, key: &Q) -> Option<NodePtr<K, V>>
+    where
+        K: Borrow<Q>,
+    {
+        // SAFETY: the table offers only its own nodes (1), and the map is borrowed.
+        let has_key = |link| unsafe { NodePtr::<K, V>::new(link).pair() }.0.borrow() == key;
+        self.table.find(hash, has_key).map(NodePtr::new)
+    }
+
+    #[inline]
+    pub(super) fn get<Q: Eq + ?Sized>(&self, hash: u64, key: &Q) -> Option<(&K, &V)>
+    where
+        K: Borrow<Q>,
+    {
+        // SAFETY: the node is ours (1), and the map stays borrowed.
+        self.find(hash, key).map(|node| unsafe { node.pair() })
+    }
+
+    /// Adds an entry, without looking for its key.
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        hash: u64,
+        key: K,
+        value: V,
+    ) -> Result<NodePtr<K, V>, ReserveError<(K, V)>> {
+        let layout = NodePtr::<K, V>::LAYOUT;
+        let node = match self.reserve(1).and_then(|()| allocate(&self.allocator, layout)) {
+            Ok(node) => node,
+            Err(error) => return Err(error.with((key, value))),
+        };
+        // SAFETY: the block is new and fits a node (1, 2), and `reserve` left a bucket.
+        unsafe {
+            node.write(Node { link: Link::new(hash), key, value });
+            self.table.add(node.cast());
+        }
+        Ok(NodePtr(node))
+    }
+
+    /// # Safety
+    /// `node` is in this map.
+    #[inline]
+    pub(super) unsafe fn take(&mut self, node: NodePtr<K, V>) -> (K, V) {
+        // SAFETY: the node is ours (2), and the map is borrowed exclusively.
+        unsafe { node.take(&mut self.table, &self.allocator) }
+    }
+
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
+        let mut cursor = self.table.cursor();
+        // SAFETY: only the node last returned is removed, after its borrows end (1).
+        unsafe {
+            while let Some(node) = cursor.next(&self.table).map(NodePtr::new) {
+                let (key, value) = node.pair_mut();
+                if !keep(key, value) {
+                    self.take(node);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn iter(&self) -> Iter<'_, K, V> {
+        // SAFETY: the nodes are of these types (1), and the map stays borrowed.
+        unsafe { Iter::new(&self.table, self.table.cursor()) }
+    }
+
+    #[inline]
+    pub(super) fn iter_mut(&mut self) -> IterMut<'_, K, V> {
+        // SAFETY: the nodes are of these types (1), and the map stays borrowed exclusively.
+        unsafe { IterMut::new(&self.table) }
+    }
+
+    #[inline]
+    pub(super) fn drain(&mut self) -> Drain<'_, K, V, A> {
+        // SAFETY: the nodes are of these types and from this allocator (1, 2).
+        unsafe { Drain::new(&mut self.table, &self.allocator) }
+    }
+}
+
+impl<K: Clone, V: Clone, A: Allocator + Clone> RawMap<K, V, A> {
+    pub(super) fn try_clone(&self) -> Result<Self, ReserveError> {
+        let mut copy = Self::new(self.allocator.clone());
+        copy.reserve(self.table.len())?;
+        let mut cursor = self.table.cursor();
+        // SAFETY: the map is borrowed, so its table is unchanged and its nodes are live (1).
+        unsafe {
+            while let Some(link) = cursor.next(&self.table) {
+                let (key, value) = NodePtr::<K, V>::new(link).pair();
+                copy.add((*link.as_ptr()).hash, key.clone(), value.clone())
+                    .map_err(ReserveError::without_value)?;
+            }
+        }
+        Ok(copy)
+    }
+}
+
+impl<K: Clone, V: Clone, A: Allocator + Clone> Clone for RawMap<K, V, A> {
+    #[track_caller]
+    fn clone(&self) -> Self {
+        self.try_clone().or_panic()
+    }
+}
+
+impl<K, V, A: Allocator> Drop for RawMap<K, V, A> {
+    fn drop(&mut self) {
+        /// Frees the table even if an entry's drop panics.
+        struct FreeTable<'a, K, V, A: Allocator>(&'a mut RawMap<K, V, A>);
+
+        impl<K, V, A: Allocator> Drop for FreeTable<'_, K, V, A> {
+            fn drop(&mut self) {
+                // SAFETY: this is the table's allocator (2).
+                unsafe { self.0.table.free(&self.0.allocator) }
+            }
+        }
+
+        let map = FreeTable(self);
+        drop(map.0.drain());
+    }
+}

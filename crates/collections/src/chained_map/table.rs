@@ -1,0 +1,204 @@
+//! Linear hashing over nodes of any type. The table grows by splitting one bucket, in turn.
+//!
+//! Invariants:
+//! 1. Each of the `len` nodes is live, and is in the bucket that `bucket_of` gives for its hash.
+//! 2. `mask + 1` is the least power of two that is not below the number of buckets.
+
+use core::hint::select_unpredictable;
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use mem_alloc::api::Allocator;
+
+use super::bucket::{Bucket, Link, Walk};
+use super::segments::Segments;
+use crate::error::{ReserveError, ReserveErrorKind};
+
+/// Nodes to a bucket, on average. A bucket whose split is due has twice as many, which should
+/// still fit its slots.
+const LOAD: usize = 3;
+
+/// Owns neither its nodes nor its allocator, and frees nothing on drop.
+pub(super) struct Table {
+    buckets: Segments,
+    mask: usize,
+    len: usize,
+}
+
+// SAFETY: a table holds only hashes and links, and writes them only through `&mut self`. The types
+// that read keys and values through it add their own bounds.
+unsafe impl Send for Table {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Table {}
+
+impl Table {
+    pub(super) const EMPTY: Self = Self { buckets: Segments::EMPTY, mask: 0, len: 0 };
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn capacity(&self) -> usize {
+        self.buckets.len() * LOAD
+    }
+
+    #[inline]
+    fn bucket_of(&self, hash: u64) -> Bucket {
+        let index = hash as usize & self.mask;
+        let unsplit = hash as usize & self.mask >> 1;
+        // SAFETY: half the mask is below the number of buckets, or zero (2).
+        unsafe {
+            self.buckets.get(select_unpredictable(index < self.buckets.len(), index, unsplit))
+        }
+    }
+
+    /// The first node that may have this hash and that `is_wanted` accepts.
+    #[inline]
+    pub(super) fn find(
+        &self,
+        hash: u64,
+        is_wanted: impl FnMut(NonNull<Link>) -> bool,
+    ) -> Option<NonNull<Link>> {
+        self.bucket_of(hash).find(hash, is_wanted)
+    }
+
+    /// Splits buckets until there is capacity for `additional` more nodes.
+    ///
+    /// # Safety
+    /// `allocator` is the same in every call.
+    #[inline]
+    pub(super) unsafe fn reserve(
+        &mut self,
+        additional: usize,
+        allocator: &impl Allocator,
+    ) -> Result<(), ReserveError> {
+        let wanted = self.len.checked_add(additional).ok_or(ReserveErrorKind::Overflow)?;
+        if additional > 1 {
+            Segments::check_room(wanted.saturating_sub(self.capacity()) / LOAD, allocator)?;
+        }
+        while self.capacity() < wanted {
+            // SAFETY: the allocator is the same, and the new bucket is filled next.
+            unsafe {
+                self.buckets.push(allocator)?;
+                self.split();
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the last bucket its nodes, from the one that had them until now. Runs no user code.
+    ///
+    /// # Safety
+    /// That bucket was just pushed.
+    unsafe fn split(&mut self) {
+        let last = self.buckets.len() - 1;
+        self.mask = self.buckets.len().next_power_of_two() - 1;
+        let mut row = MaybeUninit::uninit();
+        // SAFETY: both buckets exist (2). The walk reads a copy of the row, and is past each node
+        // before `add` relinks it (1).
+        unsafe {
+            let source = self.buckets.get(last & self.mask >> 1);
+            let mut walk = source.walk().detach(&mut row);
+            source.reset();
+            while let Some(node) = walk.next() {
+                self.bucket_of((*node.as_ptr()).hash).add(node);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The table has a bucket. The caller may write to `node`, which is not in the table and stays
+    /// live until it is removed.
+    #[inline]
+    pub(super) unsafe fn add(&mut self, node: NonNull<Link>) {
+        // SAFETY: the caller's promises are the bucket's, and this is the node's bucket (1).
+        unsafe { self.bucket_of((*node.as_ptr()).hash).add(node) };
+        self.len += 1;
+    }
+
+    /// # Safety
+    /// `node` is in the table.
+    #[inline]
+    pub(super) unsafe fn remove(&mut self, node: NonNull<Link>) {
+        // SAFETY: the node is live and in this bucket (1).
+        unsafe { self.bucket_of((*node.as_ptr()).hash).remove(node) };
+        self.len -= 1;
+    }
+
+    /// Moves the nodes to a table of `capacity`, if that is smaller and there is room for it.
+    ///
+    /// # Safety
+    /// As for `reserve`.
+    pub(super) unsafe fn shrink_to(&mut self, capacity: usize, allocator: &impl Allocator) {
+        let capacity = capacity.max(self.len);
+        if capacity.div_ceil(LOAD) >= self.buckets.len() {
+            return;
+        }
+        let mut other = Self::EMPTY;
+        // SAFETY: the allocator is the same. The cursor is past each node before it is relinked,
+        // and the old buckets are then freed unread.
+        unsafe {
+            if other.reserve(capacity, allocator).is_ok() {
+                let mut cursor = self.cursor();
+                while let Some(node) = cursor.next(self) {
+                    other.add(node);
+                }
+                core::mem::swap(self, &mut other);
+            }
+            other.free(allocator);
+        }
+    }
+
+    /// Frees the buckets, and forgets any nodes.
+    ///
+    /// # Safety
+    /// As for `reserve`.
+    pub(super) unsafe fn free(&mut self, allocator: &impl Allocator) {
+        // SAFETY: the allocator is the same.
+        unsafe { core::mem::replace(self, Self::EMPTY).buckets.free(allocator) }
+    }
+
+    #[inline]
+    pub(super) fn cursor(&self) -> Cursor {
+        Cursor { walk: Walk::DONE, next_bucket: 0, left: self.len }
+    }
+}
+
+/// A place in a pass over a table's nodes.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    walk: Walk,
+    next_bucket: usize,
+    left: usize,
+}
+
+// SAFETY: a cursor only reads links, and only with its table in hand.
+unsafe impl Send for Cursor {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Cursor {}
+
+impl Cursor {
+    #[inline]
+    pub(super) fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+
+    /// # Safety
+    /// The cursor is `table`'s, whose only changes since are removals of the node last returned.
+    #[inline]
+    pub(super) unsafe fn next(&mut self, table: &Table) -> Option<NonNull<Link>> {
+        self.left = self.left.checked_sub(1)?;
+        // SAFETY: a node is left, so it is in this walk or in a later bucket (1).
+        unsafe {
+            loop {
+                if let Some(node) = self.walk.next() {
+                    return Some(node);
+                }
+                self.walk = table.buckets.get(self.next_bucket).walk();
+                self.next_bucket += 1;
+            }
+        }
+    }
+}
