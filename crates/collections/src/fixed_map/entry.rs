@@ -1,0 +1,137 @@
+//! One key's place in the map.
+//!
+//! Invariants:
+//! 1. An `OccupiedEntry`'s slot is occupied. It borrows the table, so nothing else can vacate it.
+
+use core::hash::{BuildHasher, Hash};
+
+use mem_alloc::api::{Allocator, Global};
+
+use super::{FixedMap, Table};
+use crate::ReserveError;
+use crate::error::OrPanic;
+
+crate::map::impl_entry!(
+    declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A]
+);
+
+impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
+    /// The key's place, to read, fill or empty with one lookup. Works on a full map too.
+    #[inline(always)]
+    pub fn entry(&mut self, key: K) -> Entry<'_, K, V, A> {
+        let (hash, slot) = self.find(&key);
+        let table = &mut self.table;
+        match slot {
+            Some(slot) => Entry::Occupied(OccupiedEntry { table, hash, slot }),
+            None => Entry::Vacant(VacantEntry { table, hash, key }),
+        }
+    }
+}
+
+/// The place of a key that the map has.
+pub struct OccupiedEntry<'a, K, V, A: Allocator = Global> {
+    table: &'a mut Table<(K, V), A>,
+    hash: u64,
+    slot: usize,
+}
+
+impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
+    /// The stored key.
+    #[inline]
+    pub fn key(&self) -> &K {
+        // SAFETY: (1).
+        unsafe { &self.table.get(self.slot).0 }
+    }
+
+    /// The value.
+    #[inline]
+    pub fn get(&self) -> &V {
+        // SAFETY: (1).
+        unsafe { &self.table.get(self.slot).1 }
+    }
+
+    /// The value, to change.
+    #[inline]
+    pub fn get_mut(&mut self) -> &mut V {
+        // SAFETY: (1).
+        unsafe { &mut self.table.get_mut(self.slot).1 }
+    }
+
+    /// The value, for as long as the map is borrowed.
+    #[inline]
+    pub fn into_mut(self) -> &'a mut V {
+        // SAFETY: (1).
+        unsafe { &mut self.table.get_mut(self.slot).1 }
+    }
+
+    /// Sets the value, and returns the old one.
+    #[inline]
+    pub fn insert(&mut self, value: V) -> V {
+        core::mem::replace(self.get_mut(), value)
+    }
+
+    /// Removes the entry, and returns its value.
+    #[inline]
+    pub fn remove(self) -> V {
+        self.remove_entry().1
+    }
+
+    /// Removes the entry, and returns it.
+    #[inline]
+    pub fn remove_entry(self) -> (K, V) {
+        // SAFETY: (1).
+        unsafe { self.table.remove(self.slot, self.hash) }
+    }
+}
+
+/// The place of a key that the map lacks.
+pub struct VacantEntry<'a, K, V, A: Allocator = Global> {
+    table: &'a mut Table<(K, V), A>,
+    hash: u64,
+    key: K,
+}
+
+impl<'a, K, V, A: Allocator> VacantEntry<'a, K, V, A> {
+    /// The key that would be stored.
+    #[inline]
+    pub fn key(&self) -> &K {
+        &self.key
+    }
+
+    /// Gives the key back.
+    #[inline]
+    pub fn into_key(self) -> K {
+        self.key
+    }
+
+    /// Adds the entry, and returns its value. Panics if the map is full.
+    #[inline]
+    #[track_caller]
+    pub fn insert(self, value: V) -> &'a mut V {
+        self.try_insert(value).or_panic()
+    }
+
+    /// Like [`insert`](Self::insert), but gives the pair back if the map is full.
+    #[inline(always)]
+    pub fn try_insert(self, value: V) -> Result<&'a mut V, ReserveError<(K, V)>> {
+        self.try_insert_entry(value).map(OccupiedEntry::into_mut)
+    }
+
+    /// Adds the entry, and returns it. Panics if the map is full.
+    #[inline]
+    #[track_caller]
+    pub fn insert_entry(self, value: V) -> OccupiedEntry<'a, K, V, A> {
+        self.try_insert_entry(value).or_panic()
+    }
+
+    /// Like [`insert_entry`](Self::insert_entry), but gives the pair back if the map is full.
+    #[inline(always)]
+    pub fn try_insert_entry(
+        self,
+        value: V,
+    ) -> Result<OccupiedEntry<'a, K, V, A>, ReserveError<(K, V)>> {
+        let Self { table, hash, key } = self;
+        let slot = table.try_insert(hash, (key, value))?;
+        Ok(OccupiedEntry { table, hash, slot })
+    }
+}

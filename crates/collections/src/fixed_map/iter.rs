@@ -1,0 +1,240 @@
+//! Iterators over all entries, in the order of their slots.
+//!
+//! Invariants:
+//! 1. An iterator borrows or owns the table, so its cursor gives occupied slots, each once.
+
+use core::iter::FusedIterator;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use mem_alloc::api::{Allocator, Global};
+
+use super::group::Group;
+use super::index::Cursor;
+use super::{FixedMap, Table};
+use crate::map::{self, Remaining};
+
+/// The keys of a map.
+pub type Keys<'a, K, V> = map::Keys<Iter<'a, K, V>>;
+/// The values of a map.
+pub type Values<'a, K, V> = map::Values<Iter<'a, K, V>>;
+/// The values of a map, to change.
+pub type ValuesMut<'a, K, V> = map::Values<IterMut<'a, K, V>>;
+/// The keys of a map that was consumed.
+pub type IntoKeys<K, V, A = Global> = map::Keys<IntoIter<K, V, A>>;
+/// The values of a map that was consumed.
+pub type IntoValues<K, V, A = Global> = map::Values<IntoIter<K, V, A>>;
+
+impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
+    /// The entries, in an order that depends only on the hasher and the map's history.
+    #[inline]
+    pub fn iter(&self) -> Iter<'_, K, V> {
+        // SAFETY: the cursor is new.
+        unsafe { Iter::resume(&self.table, Cursor::new(self.len())) }
+    }
+
+    /// The entries, with values to change.
+    #[inline]
+    pub fn iter_mut(&mut self) -> IterMut<'_, K, V> {
+        IterMut { iter: self.iter(), marker: PhantomData }
+    }
+
+    /// The keys.
+    #[inline]
+    pub fn keys(&self) -> Keys<'_, K, V> {
+        map::Keys(self.iter())
+    }
+
+    /// The values.
+    #[inline]
+    pub fn values(&self) -> Values<'_, K, V> {
+        map::Values(self.iter())
+    }
+
+    /// The values, to change.
+    #[inline]
+    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
+        map::Values(self.iter_mut())
+    }
+
+    /// Turns the map into its keys.
+    #[inline]
+    pub fn into_keys(self) -> IntoKeys<K, V, A> {
+        map::Keys(self.into_iter())
+    }
+
+    /// Turns the map into its values.
+    #[inline]
+    pub fn into_values(self) -> IntoValues<K, V, A> {
+        map::Values(self.into_iter())
+    }
+}
+
+/// The iterator traits and `Debug`, given the path to the cursor, `next` and what is left.
+macro_rules! impl_iterator {
+    (
+        [$($generics:tt)*] $iter:ty => $item:ty,
+        |$this:ident| cursor: $cursor:expr, next: $next:expr, remaining: $remaining:expr $(,)?
+    ) => {
+        impl<$($generics)*> Iterator for $iter {
+            type Item = $item;
+
+            #[inline]
+            fn next(&mut self) -> Option<$item> {
+                let $this = self;
+                $next
+            }
+
+            #[inline]
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                let $this = self;
+                ($cursor.left, Some($cursor.left))
+            }
+        }
+
+        impl<$($generics)*> ExactSizeIterator for $iter {}
+
+        impl<$($generics)*> FusedIterator for $iter {}
+
+        impl<$($generics)*> Remaining for $iter {
+            type Key = K;
+            type Value = V;
+
+            fn remaining(&self) -> impl Iterator<Item = (&K, &V)> {
+                let $this = self;
+                $remaining
+            }
+        }
+
+        map::impl_iter_debug!([$($generics)*] $iter);
+    };
+}
+pub(super) use impl_iterator;
+
+/// The entries of a map.
+#[must_use = "iterators are lazy"]
+pub struct Iter<'a, K, V> {
+    tags: &'a [Group],
+    entries: NonNull<(K, V)>,
+    cursor: Cursor,
+    marker: PhantomData<&'a (K, V)>,
+}
+
+// SAFETY: it stands for shared references to the entries.
+unsafe impl<K: Sync, V: Sync> Send for Iter<'_, K, V> {}
+// SAFETY: as above.
+unsafe impl<K: Sync, V: Sync> Sync for Iter<'_, K, V> {}
+
+impl<'a, K, V> Iter<'a, K, V> {
+    /// # Safety
+    ///
+    /// `cursor` is new, or has walked only this table, in which no slot ahead of it was vacated.
+    #[inline]
+    pub(super) unsafe fn resume<A: Allocator>(table: &'a Table<(K, V), A>, cursor: Cursor) -> Self {
+        Self { tags: table.index().tags(), entries: table.entries(), cursor, marker: PhantomData }
+    }
+
+    #[inline]
+    fn next_entry(&mut self) -> Option<NonNull<(K, V)>> {
+        // SAFETY: the slot is one of the table's (1).
+        self.cursor.next(self.tags).map(|slot| unsafe { self.entries.add(slot) })
+    }
+}
+
+impl<K, V> Clone for Iter<'_, K, V> {
+    fn clone(&self) -> Self {
+        Self { cursor: self.cursor.clone(), ..*self }
+    }
+}
+
+impl<K, V> Default for Iter<'_, K, V> {
+    fn default() -> Self {
+        Self {
+            tags: &[],
+            entries: NonNull::dangling(),
+            cursor: Cursor::new(0),
+            marker: PhantomData,
+        }
+    }
+}
+
+impl_iterator! {
+    ['a, K, V] Iter<'a, K, V> => (&'a K, &'a V),
+    |this| cursor: this.cursor,
+    // SAFETY: the slot is occupied (1).
+    next: this.next_entry().map(|entry| unsafe { entry.as_ref() }).map(|(key, value)| (key, value)),
+    remaining: this.clone(),
+}
+
+/// The entries of a map, with values to change.
+#[must_use = "iterators are lazy"]
+pub struct IterMut<'a, K, V> {
+    iter: Iter<'a, K, V>,
+    marker: PhantomData<&'a mut V>,
+}
+
+// SAFETY: it borrows the map exclusively, so no other thread reaches the entries that it has left.
+unsafe impl<K: Send, V: Send> Send for IterMut<'_, K, V> {}
+
+impl<K, V> Default for IterMut<'_, K, V> {
+    fn default() -> Self {
+        Self { iter: Iter::default(), marker: PhantomData }
+    }
+}
+
+impl_iterator! {
+    ['a, K, V] IterMut<'a, K, V> => (&'a K, &'a mut V),
+    |this| cursor: this.iter.cursor,
+    next: {
+        // SAFETY: the slot is occupied and comes once (1), and the map is borrowed exclusively.
+        let (key, value) = unsafe { this.iter.next_entry()?.as_mut() };
+        Some((key, value))
+    },
+    remaining: this.iter.clone(),
+}
+
+/// The entries of a map that was consumed.
+#[must_use = "iterators are lazy"]
+pub struct IntoIter<K, V, A: Allocator = Global> {
+    table: Table<(K, V), A>,
+    cursor: Cursor,
+}
+
+impl_iterator! {
+    [K, V, A: Allocator] IntoIter<K, V, A> => (K, V),
+    |this| cursor: this.cursor,
+    // SAFETY: the slot is occupied (1).
+    next: this.cursor.next(this.table.index().tags()).map(|slot| unsafe { this.table.take(slot) }),
+    // SAFETY: only slots behind the cursor were vacated.
+    remaining: unsafe { Iter::resume(&this.table, this.cursor.clone()) },
+}
+
+impl<K, V, S, A: Allocator> IntoIterator for FixedMap<K, V, S, A> {
+    type Item = (K, V);
+    type IntoIter = IntoIter<K, V, A>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        IntoIter { cursor: Cursor::new(self.len()), table: self.table }
+    }
+}
+
+impl<'a, K, V, S, A: Allocator> IntoIterator for &'a FixedMap<K, V, S, A> {
+    type Item = (&'a K, &'a V);
+    type IntoIter = Iter<'a, K, V>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl<'a, K, V, S, A: Allocator> IntoIterator for &'a mut FixedMap<K, V, S, A> {
+    type Item = (&'a K, &'a mut V);
+    type IntoIter = IterMut<'a, K, V>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter_mut()
+    }
+}

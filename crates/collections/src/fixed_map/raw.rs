@@ -1,0 +1,229 @@
+//! The entries and their [`Index`], in one block.
+//!
+//! Invariants:
+//! 1. With a capacity of 0 the index is `EMPTY` and nothing is allocated. Otherwise `entries` starts
+//!    a live block of `layout`: a `T` for each slot of the index, then the index's memory.
+//! 2. A slot holds an entry exactly if its tag is not `VACANT`, and `len` counts those.
+//! 3. `len` is at most the capacity, which is less than the number of slots.
+
+use core::marker::PhantomData;
+use core::mem::needs_drop;
+use core::ptr::NonNull;
+
+use mem_alloc::api::{Allocator, Layout};
+
+use super::group::{VACANT, WIDTH, prefetch};
+use super::index::{Cursor, Index};
+use crate::{ReserveError, ReserveErrorKind};
+
+/// Keeps a run of small entries within one line of the cache.
+const CACHE_LINE: usize = 64;
+
+/// Apart from the table, so that it is freed even if an entry's `Drop` panics.
+struct Block<A: Allocator> {
+    memory: Option<(NonNull<u8>, Layout)>,
+    allocator: A,
+}
+
+impl<A: Allocator> Drop for Block<A> {
+    fn drop(&mut self) {
+        if let Some((start, layout)) = self.memory {
+            // SAFETY: (1).
+            unsafe { self.allocator.deallocate(start, layout) }
+        }
+    }
+}
+
+pub(super) struct Table<T, A: Allocator> {
+    index: Index,
+    entries: NonNull<T>,
+    len: usize,
+    capacity: usize,
+    block: Block<A>,
+    marker: PhantomData<T>,
+}
+
+// SAFETY: a table owns its entries and its allocator, and shares neither.
+unsafe impl<T: Send, A: Allocator + Send> Send for Table<T, A> {}
+// SAFETY: as above.
+unsafe impl<T: Sync, A: Allocator + Sync> Sync for Table<T, A> {}
+
+impl<T, A: Allocator> Table<T, A> {
+    pub(super) fn try_new(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+        let mut block = Block { memory: None, allocator };
+        let (mut index, mut entries) = (Index::EMPTY, NonNull::dangling());
+        if capacity != 0 {
+            let groups = Index::groups_for(capacity);
+            let (layout, offset) = Self::layout(groups).ok_or(ReserveErrorKind::Overflow)?;
+            let start = block.allocator.allocate(layout);
+            let start = start.map_err(|_| ReserveErrorKind::Refused(layout))?.cast::<u8>();
+            block.memory = Some((start, layout));
+            // SAFETY: the index's part of the new block starts at `offset`.
+            index = unsafe { Index::new(start.add(offset), groups) };
+            entries = start.cast();
+        }
+        Ok(Self { index, entries, len: 0, capacity, block, marker: PhantomData })
+    }
+
+    /// The block's layout, and the index's offset in it.
+    fn layout(groups: usize) -> Option<(Layout, usize)> {
+        let entries = Layout::array::<T>(groups.checked_mul(WIDTH)?).ok()?;
+        entries.align_to(CACHE_LINE).ok()?.extend(Index::layout(groups)?).ok()
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline]
+    pub(super) fn allocator(&self) -> &A {
+        &self.block.allocator
+    }
+
+    #[inline]
+    pub(super) fn index(&self) -> &Index {
+        &self.index
+    }
+
+    #[cfg(test)]
+    pub(super) fn index_mut(&mut self) -> &mut Index {
+        &mut self.index
+    }
+
+    /// The first slot.
+    #[inline]
+    pub(super) fn entries(&self) -> NonNull<T> {
+        self.entries
+    }
+
+    /// # Safety
+    ///
+    /// `slot` is occupied.
+    #[inline(always)]
+    pub(super) unsafe fn get(&self, slot: usize) -> &T {
+        // SAFETY: (2).
+        unsafe { self.entries.add(slot).as_ref() }
+    }
+
+    /// # Safety
+    ///
+    /// `slot` is occupied.
+    #[inline(always)]
+    pub(super) unsafe fn get_mut(&mut self, slot: usize) -> &mut T {
+        // SAFETY: (2).
+        unsafe { self.entries.add(slot).as_mut() }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, slot: usize) {
+        prefetch(self.entries.as_ptr().wrapping_add(slot));
+    }
+
+    /// The occupied slot of the entry with this hash that `is_it` accepts.
+    #[inline(always)]
+    pub(super) fn find(&self, hash: u64, mut is_it: impl FnMut(&T) -> bool) -> Option<usize> {
+        let expect = |slot| self.prefetch(slot);
+        // SAFETY: the index offers only occupied slots.
+        self.index.find(hash, expect, move |slot| is_it(unsafe { self.get(slot) }))
+    }
+
+    /// Adds an entry, and returns the slot that it occupies.
+    #[inline(always)]
+    pub(super) fn try_insert(&mut self, hash: u64, entry: T) -> Result<usize, ReserveError<T>> {
+        if self.len == self.capacity {
+            core::hint::cold_path();
+            let needed = Layout::array::<T>(self.capacity + 1);
+            let kind = needed.map_or(ReserveErrorKind::Overflow, ReserveErrorKind::Fixed);
+            return Err(ReserveError::from(kind).with(entry));
+        }
+        self.prefetch(self.index.home(hash).slot);
+        // SAFETY: the capacity is not 0 (1) and a slot is vacant (3). It is filled at once (2).
+        unsafe {
+            let slot = self.index.occupy(hash);
+            self.entries.add(slot).write(entry);
+            self.len += 1;
+            Ok(slot)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `slot` is occupied.
+    #[inline(always)]
+    pub(super) unsafe fn remove(&mut self, slot: usize, hash: u64) -> T {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.index.uncount(slot, hash);
+            self.take(slot)
+        }
+    }
+
+    /// Removes an entry but leaves it counted, which slows lookups until the next `clear`.
+    ///
+    /// # Safety
+    ///
+    /// `slot` is occupied.
+    #[inline(always)]
+    pub(super) unsafe fn take(&mut self, slot: usize) -> T {
+        self.len -= 1;
+        // SAFETY: the slot holds an entry, and is vacant from here on (2).
+        unsafe {
+            self.index.set_tag(slot, VACANT);
+            self.entries.add(slot).read()
+        }
+    }
+
+    /// If a `Drop` panics, the later entries stay.
+    pub(super) fn clear(&mut self) {
+        if self.capacity == 0 {
+            return;
+        }
+        // SAFETY: the index is not `EMPTY` (1), and the cursor gives occupied slots.
+        unsafe {
+            if needs_drop::<T>() {
+                let mut cursor = Cursor::new(self.len);
+                while let Some(slot) = cursor.next(self.index.tags()) {
+                    drop(self.take(slot));
+                }
+            }
+            self.index.reset();
+        }
+        self.len = 0;
+    }
+
+    /// Clones each entry into the same slot. Panics unless this is empty and of equal capacity.
+    pub(super) fn fill_from(&mut self, source: &Self)
+    where
+        T: Clone,
+    {
+        assert!(self.len == 0 && self.capacity == source.capacity);
+        if source.len == 0 {
+            return;
+        }
+        let tags = source.index.tags();
+        let mut cursor = Cursor::new(source.len);
+        // SAFETY: both have the same slots (1), ours vacant. Each is tagged once it is filled (2).
+        unsafe {
+            self.index.copy_overflow(&source.index);
+            while let Some(slot) = cursor.next(tags) {
+                self.entries.add(slot).write(source.get(slot).clone());
+                self.index.set_tag(slot, tags[slot / WIDTH].0[slot % WIDTH]);
+                self.len += 1;
+            }
+        }
+    }
+}
+
+impl<T, A: Allocator> Drop for Table<T, A> {
+    fn drop(&mut self) {
+        if needs_drop::<T>() && self.len != 0 {
+            self.clear();
+        }
+    }
+}
