@@ -10,6 +10,7 @@ mod stack;
 mod streaming;
 mod sync_pool;
 mod tlsf;
+mod tree_map;
 
 use crate::board::Row;
 
@@ -26,6 +27,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     streaming::rows,
     sparse::rows,
     defrag::rows,
+    tree_map::rows,
 ];
 
 /// Every row. Listing them builds no contender.

@@ -20,6 +20,7 @@ pub mod map;
 mod node;
 pub mod singly_list;
 pub mod string;
+pub mod tree_map;
 
 pub use array::Array;
 pub use chained_map::ChainedMap;
@@ -32,3 +33,4 @@ pub use list::List;
 pub use node::{SameAllocator, SpliceError};
 pub use singly_list::SinglyList;
 pub use string::String;
+pub use tree_map::TreeMap;

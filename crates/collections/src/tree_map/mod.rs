@@ -1,0 +1,342 @@
+//! An ordered dictionary: [`TreeMap`], with its entries and iterators.
+//!
+//! Invariants of the types here:
+//! 1. A slot, gap or span is kept only while its tree is borrowed or owned, and is not used after
+//!    the tree's shape changes.
+//! 2. A reference to an entry lives no longer than that borrow. A mutable one needs a mutable
+//!    borrow, and is given once.
+
+mod entry;
+mod iter;
+mod raw;
+mod traits;
+
+use core::borrow::Borrow;
+use core::mem;
+use core::ops::RangeBounds;
+
+use mem_alloc::api::{Allocator, Global, Layout};
+
+pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
+pub use self::iter::{
+    IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Range, RangeMut, Values, ValuesMut,
+};
+use self::raw::{End, Slot, Tree};
+use crate::error::{OrPanic, ReserveError};
+use crate::map;
+
+/// An ordered dictionary. Choose it when you need keys in order, or ranges of them; a hash map
+/// is faster otherwise. A lookup, insertion or removal is O(log n) at worst, and never pauses.
+/// Only calls that visit many entries cost more: `clear`, `clone`, `retain`, `append`, `split_off`.
+///
+/// It is a B-tree of up to 63 entries a node, fewer if they are large. Keys of up to eight bytes
+/// that need no drop are searched without branches, and others with the fewest comparisons.
+///
+/// ```
+/// use collections::TreeMap;
+///
+/// let mut timers = TreeMap::from([(30, "respawn"), (10, "reload"), (90, "nightfall")]);
+/// timers.insert(20, "explode");
+/// assert!(timers.range(15..=30).map(|(_, name)| *name).eq(["explode", "respawn"]));
+/// assert_eq!(timers.pop_first(), Some((10, "reload")));
+/// ```
+///
+/// An `Ord` that is inconsistent may give wrong answers, but no entry is lost or dropped twice.
+///
+/// # Differences from std
+///
+/// - There is no `extract_if`, and there are no cursors.
+/// - Nodes are wider, so a map with few entries takes more memory.
+/// - [`append`](Self::append), `collect` and `From` insert entry by entry. Of equal keys they keep
+///   the first key and the last value.
+/// - [`try_insert`](Self::try_insert) reports a lack of memory, not a key that is taken.
+/// - Whatever the keys and values borrow must outlive the map, even if they have no `Drop`.
+pub struct TreeMap<K, V, A: Allocator = Global> {
+    tree: Tree<K, V, A>,
+}
+
+impl<K, V> TreeMap<K, V> {
+    /// An empty map. Does not allocate.
+    pub const fn new() -> Self {
+        Self::new_in(Global)
+    }
+}
+
+impl<K, V, A: Allocator> TreeMap<K, V, A> {
+    /// The largest block that the map asks for: the layout to give a pool of its nodes.
+    ///
+    /// ```
+    /// use collections::TreeMap;
+    /// use mem_alloc::BlockPool;
+    ///
+    /// let pool = BlockPool::with_capacity(TreeMap::<u32, f32>::NODE_LAYOUT, 16);
+    /// let mut heights = TreeMap::new_in(&pool);
+    /// heights.insert(7_u32, 1.5_f32);
+    /// ```
+    pub const NODE_LAYOUT: Layout = Tree::<K, V, A>::NODE_LAYOUT;
+
+    /// An empty map on `allocator`. Does not allocate.
+    pub const fn new_in(allocator: A) -> Self {
+        Self { tree: Tree::new(allocator) }
+    }
+
+    /// The allocator that the nodes come from.
+    pub const fn allocator(&self) -> &A {
+        self.tree.allocator()
+    }
+
+    /// The number of entries.
+    pub const fn len(&self) -> usize {
+        self.tree.len()
+    }
+
+    /// Whether there are no entries.
+    pub const fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Drops every entry, and frees every node.
+    pub fn clear(&mut self) {
+        self.tree.clear();
+    }
+
+    /// The entries, in the order of their keys.
+    pub fn iter(&self) -> Iter<'_, K, V> {
+        self.into_iter()
+    }
+
+    /// The entries in order, with mutable values.
+    pub fn iter_mut(&mut self) -> IterMut<'_, K, V> {
+        self.into_iter()
+    }
+
+    /// The keys, in order.
+    pub fn keys(&self) -> Keys<'_, K, V> {
+        map::Keys(self.iter())
+    }
+
+    /// The values, in the order of their keys.
+    pub fn values(&self) -> Values<'_, K, V> {
+        map::Values(self.iter())
+    }
+
+    /// The mutable values, in the order of their keys.
+    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
+        map::Values(self.iter_mut())
+    }
+
+    /// Turns the map into its keys, in order.
+    pub fn into_keys(self) -> IntoKeys<K, V, A> {
+        map::Keys(self.into_iter())
+    }
+
+    /// Turns the map into its values, in the order of their keys.
+    pub fn into_values(self) -> IntoValues<K, V, A> {
+        map::Values(self.into_iter())
+    }
+
+    /// A copy of the map on a clone of its allocator, or an error if there is no room.
+    pub fn try_clone(&self) -> Result<Self, ReserveError>
+    where
+        K: Clone,
+        V: Clone,
+        A: Clone,
+    {
+        let mut tree = Tree::new(self.allocator().clone());
+        tree.push_all(self.iter().map(|(key, value)| (key.clone(), value.clone())))?;
+        Ok(Self { tree })
+    }
+
+    /// Panics if the tree's structure is broken. For this crate's tests.
+    #[doc(hidden)]
+    pub fn assert_invariants(&self) {
+        self.tree.assert_invariants();
+    }
+
+    #[inline]
+    fn entry_at(&self, end: End) -> Option<(&K, &V)> {
+        // SAFETY: the slot was just found, and the references borrow the map (1, 2).
+        self.tree.slot_at(end).map(|slot| unsafe { slot.shared() })
+    }
+}
+
+impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
+    /// The key's value.
+    #[inline]
+    pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.get_key_value(key).map(|(_, value)| value)
+    }
+
+    /// The stored key, and its value.
+    #[inline]
+    pub fn get_key_value<Q: Ord + ?Sized>(&self, key: &Q) -> Option<(&K, &V)>
+    where
+        K: Borrow<Q>,
+    {
+        // SAFETY: the slot was just found, and the references borrow the map (1, 2).
+        self.tree.search(key).ok().map(|slot| unsafe { slot.shared() })
+    }
+
+    /// The key's value, to change.
+    #[inline]
+    pub fn get_mut<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        self.occupied(self.tree.search(key).ok()).map(OccupiedEntry::into_mut)
+    }
+
+    /// Whether the map has the key.
+    #[inline]
+    pub fn contains_key<Q: Ord + ?Sized>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
+        self.tree.search(key).is_ok()
+    }
+
+    /// Sets the key's value, and returns the old one. A key that is already there is kept.
+    /// Panics if there is no room.
+    #[inline]
+    #[track_caller]
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        self.try_insert(key, value).or_panic()
+    }
+
+    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
+    #[inline]
+    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
+        match self.entry(key) {
+            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
+            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
+        }
+    }
+
+    /// Takes the key out, and returns its value.
+    #[inline]
+    pub fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.remove_entry(key).map(|(_, value)| value)
+    }
+
+    /// Takes the key out, and returns it with its value.
+    #[inline]
+    pub fn remove_entry<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<(K, V)>
+    where
+        K: Borrow<Q>,
+    {
+        self.occupied(self.tree.search(key).ok()).map(OccupiedEntry::remove_entry)
+    }
+
+    /// The entry with the least key.
+    pub fn first_key_value(&self) -> Option<(&K, &V)> {
+        self.entry_at(End::Front)
+    }
+
+    /// The entry with the greatest key.
+    pub fn last_key_value(&self) -> Option<(&K, &V)> {
+        self.entry_at(End::Back)
+    }
+
+    /// The entry with the least key, to change or remove.
+    pub fn first_entry(&mut self) -> Option<OccupiedEntry<'_, K, V, A>> {
+        self.occupied(self.tree.slot_at(End::Front))
+    }
+
+    /// The entry with the greatest key, to change or remove.
+    pub fn last_entry(&mut self) -> Option<OccupiedEntry<'_, K, V, A>> {
+        self.occupied(self.tree.slot_at(End::Back))
+    }
+
+    /// Takes out the entry with the least key.
+    pub fn pop_first(&mut self) -> Option<(K, V)> {
+        self.first_entry().map(OccupiedEntry::remove_entry)
+    }
+
+    /// Takes out the entry with the greatest key.
+    pub fn pop_last(&mut self) -> Option<(K, V)> {
+        self.last_entry().map(OccupiedEntry::remove_entry)
+    }
+
+    /// The entries whose keys are in `range`, in order.
+    ///
+    /// # Panics
+    /// If the map has entries, and the range starts after its end or excludes one key at both ends.
+    #[track_caller]
+    pub fn range<Q: Ord + ?Sized, R: RangeBounds<Q>>(&self, range: R) -> Range<'_, K, V>
+    where
+        K: Borrow<Q>,
+    {
+        Range::new(self.tree.range(range.start_bound(), range.end_bound()))
+    }
+
+    /// Like [`range`](Self::range), with mutable values.
+    #[track_caller]
+    pub fn range_mut<Q: Ord + ?Sized, R: RangeBounds<Q>>(&mut self, range: R) -> RangeMut<'_, K, V>
+    where
+        K: Borrow<Q>,
+    {
+        RangeMut::new(self.tree.range(range.start_bound(), range.end_bound()))
+    }
+
+    /// Visits the entries in order, and drops those for which `keep` returns `false`.
+    pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, keep: F) {
+        self.tree.retain(keep);
+    }
+
+    /// Moves every entry of `other` here, as by [`insert`](Self::insert): O(log n) for each.
+    /// Panics if there is no room.
+    #[track_caller]
+    pub fn append(&mut self, other: &mut Self) {
+        self.try_append(other).or_panic();
+    }
+
+    /// Like [`append`](Self::append), but if room runs out, the rest stay in `other`.
+    pub fn try_append(&mut self, other: &mut Self) -> Result<(), ReserveError> {
+        while let Some(source) = other.first_entry() {
+            match self.tree.search(source.key()) {
+                // SAFETY: the slot was just found, and the map is borrowed mutably (1, 2).
+                Ok(slot) => drop(mem::replace(unsafe { slot.exclusive().1 }, source.remove())),
+                // SAFETY: the gap was just found, and only `other` changes before it is filled (1).
+                Err(gap) => unsafe {
+                    let gap = self.tree.make_room(gap)?;
+                    let (key, value) = source.remove_entry();
+                    self.tree.put(gap, key, value);
+                },
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the entries from `key` on into a new map. Takes O(log n), plus a visit to each node
+    /// that moves. Panics if there is no room.
+    #[must_use = "it returns the entries that it took out"]
+    #[track_caller]
+    pub fn split_off<Q: Ord + ?Sized>(&mut self, key: &Q) -> Self
+    where
+        K: Borrow<Q>,
+        A: Clone,
+    {
+        self.try_split_off(key).or_panic()
+    }
+
+    /// Like [`split_off`](Self::split_off), but changes nothing if there is no room.
+    pub fn try_split_off<Q: Ord + ?Sized>(&mut self, key: &Q) -> Result<Self, ReserveError>
+    where
+        K: Borrow<Q>,
+        A: Clone,
+    {
+        self.tree.split_off(key).map(|tree| Self { tree })
+    }
+
+    /// The entry at a slot that was just found in this map.
+    #[inline]
+    fn occupied(&mut self, slot: Option<Slot<K, V>>) -> Option<OccupiedEntry<'_, K, V, A>> {
+        Some(OccupiedEntry { slot: slot?, tree: &mut self.tree })
+    }
+}
