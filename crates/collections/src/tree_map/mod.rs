@@ -289,7 +289,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
         self.tree.retain(keep);
     }
 
-    /// Moves every entry of `other` here, as by [`insert`](Self::insert): O(log n) for each.
+    /// Moves every entry of `other` here, as by [`insert`](Self::insert): O(log n) for each at most.
     /// Panics if there is no room.
     #[track_caller]
     pub fn append(&mut self, other: &mut Self) {
@@ -298,17 +298,23 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
 
     /// Like [`append`](Self::append), but if room runs out, the rest stay in `other`.
     pub fn try_append(&mut self, other: &mut Self) -> Result<(), ReserveError> {
+        let mut last = None;
         while let Some(source) = other.first_entry() {
-            match self.tree.search(source.key()) {
-                // SAFETY: the slot was just found, and the map is borrowed mutably (1, 2).
-                Ok(slot) => drop(mem::replace(unsafe { slot.exclusive().1 }, source.remove())),
-                // SAFETY: the gap was just found, and only `other` changes before it is filled (1).
-                Err(gap) => unsafe {
-                    let gap = self.tree.make_room(gap)?;
-                    let (key, value) = source.remove_entry();
-                    self.tree.put(gap, key, value);
-                },
-            }
+            // SAFETY: `last` is from the latest change, and the rest was just found: only `other`
+            // changes before it is used (1). The map is borrowed mutably (2).
+            last = Some(unsafe {
+                match self.tree.search_after(last, source.key()) {
+                    Ok(slot) => {
+                        drop(mem::replace(slot.exclusive().1, source.remove()));
+                        slot
+                    }
+                    Err(gap) => {
+                        let gap = self.tree.make_room(gap)?;
+                        let (key, value) = source.remove_entry();
+                        self.tree.put(gap, key, value)
+                    }
+                }
+            });
         }
         Ok(())
     }

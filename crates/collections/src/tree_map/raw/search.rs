@@ -125,6 +125,31 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
         }
     }
 
+    /// Like [`search`](Self::search) for a key greater than the one at `last`, and quick if no key
+    /// lies between the two.
+    ///
+    /// # Safety
+    /// `last` is valid in this tree.
+    #[inline]
+    pub(in crate::tree_map) unsafe fn search_after(
+        &self,
+        last: Option<Slot<K, V>>,
+        wanted: &K,
+    ) -> Search<K, V>
+    where
+        K: Ord,
+    {
+        // SAFETY: `last` is valid, and so are its neighbours.
+        unsafe {
+            if let Some(gap) = last.map(|slot| slot.gap_toward(End::Back))
+                && gap.slot_toward(End::Back).is_none_or(|next| wanted.cmp(next.shared().0).is_lt())
+            {
+                return Err(Some(gap));
+            }
+        }
+        self.search(wanted)
+    }
+
     /// The gap where a range that has this bound at `end` stops.
     pub(super) fn gap_of<Q: Ord + ?Sized>(&self, bound: Bound<&Q>, end: End) -> Option<Gap<K, V>>
     where
