@@ -11,4 +11,4 @@ pub use engine::{
     Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameVec, Warning,
 };
 pub use mem::{Level, Mem, UnloadError, Usage};
-pub use {collections, core_lifecycle, mem_alloc};
+pub use {collections, core_lifecycle, mem_alloc, mem_defrag};

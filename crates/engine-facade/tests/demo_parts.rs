@@ -19,8 +19,11 @@ fn parse(args: &[&str]) -> Result<Request, String> {
 
 #[test]
 fn flags_are_read() {
-    assert_eq!(parse(&["--frames", "7"]), Ok(Request::Play { frames: 7 }));
-    assert_eq!(parse(&["--frames=7"]), Ok(Request::Play { frames: 7 }));
+    assert_eq!(parse(&["--frames", "7"]), Ok(Request::Play { frames: 7, defragment: true }));
+    assert_eq!(
+        parse(&["--no-defrag", "--frames=7"]),
+        Ok(Request::Play { frames: 7, defragment: false })
+    );
     assert_eq!(parse(&["--help"]), Ok(Request::Help));
 }
 

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use engine_facade::collections::Array;
 use engine_facade::mem_alloc::{Cause, FrameRef};
+use engine_facade::mem_defrag::{Budget, SharedHeap};
 use engine_facade::{BoxedError, Engine, EngineError, Frame, Mem, Subsystem, Warning};
 
 type Log = Rc<RefCell<Vec<String>>>;
@@ -178,4 +179,22 @@ fn the_pages_of_a_spike_go_back_during_quiet_frames_and_then_stay_put() {
     assert!(committed[..50].iter().all(|&bytes| bytes >= 50 * MIB), "given back while recent");
     assert!(committed[900..].iter().all(|bytes| (MIB..2 * MIB).contains(bytes)));
     assert!(committed.windows(3).all(|three| three[0] - three[2] <= MIB / 2), "not in slices");
+}
+
+#[test]
+fn each_frame_spends_the_defragmentation_budget_on_the_heap() {
+    let heap = SharedHeap::with_capacity(4096);
+    let [first, second, third] = [1u8, 2, 3].map(|byte| heap.alloc([byte; 1024]));
+    drop(first);
+    let mut engine = scripted(|_| ()).heap(heap).defrag_budget(Budget::moves(0)).start().unwrap();
+    engine.run_frame();
+    assert_eq!(engine.last_defrag_step().moves, 0);
+    assert!(engine.frame().heap().try_alloc_bytes(2048, 1).is_err());
+
+    engine.set_defrag_budget(Budget::bytes(1024));
+    engine.run_frame();
+    assert_eq!(engine.last_defrag_step().bytes, 1024);
+    assert!(engine.frame().heap().try_alloc_bytes(2048, 1).is_ok());
+    drop(engine);
+    assert_eq!((*second.read(), *third.read()), ([2; 1024], [3; 1024]));
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use engine_facade::collections::{Array, HashMap, NewIn};
+use engine_facade::collections::{Array, HashMap, List, NewIn};
 use engine_facade::mem_alloc::api::Box;
 use engine_facade::{Level, Mem};
 use proptest::prelude::*;
@@ -35,6 +35,17 @@ fn an_unloaded_level_has_all_its_room_again() {
         drop((first, second));
         level.unload().unwrap();
     }
+}
+
+#[test]
+fn lists_share_nodes_only_within_one_account() {
+    let (mine, other) = (Mem::new("same"), Mem::new("same"));
+    let [mut list, mut sibling, mut stranger] = [mine.clone(), mine, other].map(List::new_in);
+    sibling.push_back(1);
+    stranger.push_back(2);
+    list.append(&mut sibling);
+    assert!(list.try_append(&mut stranger).is_err());
+    assert_eq!((list.front(), list.len(), stranger.len()), (Some(&1), 1, 1));
 }
 
 #[test]

@@ -10,6 +10,7 @@
 //! | Scratch memory, and threads that allocate into the frame | `game/keel/collisions.rs` |
 //! | A map on frame memory, and arrays that last for a level or for good | `game/keel/score.rs` |
 //! | Text on frame memory | `game/keel/hud.rs` |
+//! | Assets in a heap that defragments itself | `streaming.rs` |
 //! | The same game without Keel | `game/twin.rs` |
 #![forbid(unsafe_code)]
 
@@ -17,6 +18,7 @@ mod game;
 mod options;
 mod race;
 mod report;
+mod streaming;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -39,7 +41,8 @@ fn main() -> ExitCode {
 fn serve(request: Request) -> Result<(), BoxedError> {
     match request {
         Request::Help => print(&options::help()),
-        Request::Play { frames } => {
+        Request::Play { frames, defragment } => {
+            print(&streaming::run(streaming::FRAMES, defragment)?.to_string())?;
             let outcome = race::run(Settings::FULL, frames)?;
             print(&outcome.to_string())?;
             Ok(outcome.check()?)

@@ -9,20 +9,21 @@ const MAX_FRAMES: u32 = 1_000_000;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Request {
     Help,
-    Play { frames: u32 },
+    Play { frames: u32, defragment: bool },
 }
 
 impl Request {
     pub(crate) fn parse(mut args: lexopt::Parser) -> Result<Self, lexopt::Error> {
-        let mut frames = DEFAULT_FRAMES;
+        let (mut frames, mut defragment) = (DEFAULT_FRAMES, true);
         while let Some(arg) = args.next()? {
             match arg {
                 Long("frames") => frames = parse_frames(&args.value()?.to_string_lossy())?,
+                Long("no-defrag") => defragment = false,
                 Long("help") | Short('h') => return Ok(Self::Help),
                 _ => return Err(arg.unexpected()),
             }
         }
-        Ok(Self::Play { frames })
+        Ok(Self::Play { frames, defragment })
     }
 }
 
@@ -36,14 +37,15 @@ fn parse_frames(text: &str) -> Result<u32, String> {
 pub(crate) fn help() -> String {
     format!(
         "\
-Plays a headless game on Keel and on std's containers, and compares them.
-Fails if the checksums differ, or if Keel calls the heap in a steady-state frame.
+Streams assets through a tight heap, then plays a headless game on Keel and on std's containers.
+Fails if a load is refused, the checksums differ, or Keel calls the heap in a steady-state frame.
 
-Usage: demo [--frames N]
+Usage: demo [--frames N] [--no-defrag]
 
 Options:
-      --frames N  Frames to measure after the warm-up [default: {DEFAULT_FRAMES}]
-  -h, --help      Print this help
+      --frames N   Frames of the game to measure after the warm-up [default: {DEFAULT_FRAMES}]
+      --no-defrag  Never defragment the heap, so that streaming fails
+  -h, --help       Print this help
 "
     )
 }

@@ -7,6 +7,8 @@ use core_lifecycle::{
     BoxedError, Builder, Options, PlanError, Quit, SendNeeds, StopError, Subsystem, name_of,
 };
 
+use mem_defrag::{Budget, SharedHeap, Step};
+
 use super::{Engine, EngineError, Frame, FrameBudget, Warning, WarningHandler};
 use crate::Mem;
 
@@ -17,6 +19,8 @@ pub struct EngineBuilder {
     mems: Vec<Mem>,
     frame_bytes: usize,
     strict: bool,
+    heap: Option<SharedHeap>,
+    defrag_budget: Budget,
     warn: WarningHandler,
 }
 
@@ -27,6 +31,8 @@ impl EngineBuilder {
             mems: Vec::new(),
             frame_bytes: if cfg!(miri) { 16 << 10 } else { 1 << 20 },
             strict: false,
+            heap: None,
+            defrag_budget: Budget::bytes(1 << 20),
             warn: print_new_worst(),
         }
     }
@@ -129,6 +135,19 @@ impl EngineBuilder {
         self
     }
 
+    /// Sets the heap that [`Frame::heap`] gives and that is defragmented after each frame. Keep a
+    /// clone for start closures. The default grows as it is used, as [`SharedHeap::new`] does.
+    pub fn heap(mut self, heap: SharedHeap) -> Self {
+        self.heap = Some(heap);
+        self
+    }
+
+    /// Sets what defragmenting the heap may spend in each frame. The default is 1 MiB copied.
+    pub fn defrag_budget(mut self, budget: Budget) -> Self {
+        self.defrag_budget = budget;
+        self
+    }
+
     /// Sets who is told of each [`Warning`], at the end of its frame. By default a warning goes to
     /// standard error if it is the worst so far.
     pub fn on_warning(mut self, warn: impl FnMut(&Warning) + 'static) -> Self {
@@ -152,9 +171,19 @@ impl EngineBuilder {
     /// Starts memory, then each subsystem. If one fails, those before it stop in reverse.
     pub fn start(self) -> Result<Engine, EngineError> {
         let frame_budget = FrameBudget::new(self.frame_bytes);
-        let frame = Frame::new(frame_budget.make_ring(self.strict)?, self.quit_handle());
+        let (ring, quit) = (frame_budget.make_ring(self.strict)?, self.quit_handle());
+        let default_heap = || SharedHeap::try_new().map(|heap| heap.named("engine"));
+        let frame = Frame::new(ring, self.heap.map_or_else(default_heap, Ok)?, quit);
         let subsystems = self.subsystems.start()?;
-        Ok(Engine { subsystems, frame, frame_budget, mems: self.mems, warn: self.warn })
+        Ok(Engine {
+            subsystems,
+            frame,
+            frame_budget,
+            defrag_budget: self.defrag_budget,
+            last_defrag_step: Step::default(),
+            mems: self.mems,
+            warn: self.warn,
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use std::ops::Deref;
 use collections::{Array, HashMap, HashSet, NewIn};
 use core_lifecycle::Quit;
 use mem_alloc::FrameRing;
+use mem_defrag::SharedHeap;
 
 /// A vector on frame memory. Its `freeze` keeps it for the next frame with no copy.
 pub type FrameVec<'f, T> = Array<T, &'f FrameRing>;
@@ -23,13 +24,14 @@ pub type FrameSet<'f, T> = HashSet<T, &'f FrameRing>;
 #[derive(Debug)]
 pub struct Frame {
     ring: FrameRing,
+    heap: SharedHeap,
     number: u64,
     quit: Quit,
 }
 
 impl Frame {
-    pub(super) fn new(ring: FrameRing, quit: Quit) -> Self {
-        Self { ring, number: 0, quit }
+    pub(super) fn new(ring: FrameRing, heap: SharedHeap, quit: Quit) -> Self {
+        Self { ring, heap, number: 0, quit }
     }
 
     pub(super) fn begin_next(&mut self) -> &mut FrameRing {
@@ -48,6 +50,14 @@ impl Frame {
     /// Asks the engine to end after this frame.
     pub fn quit(&self) {
         self.quit.request();
+    }
+
+    /// The engine's heap, for assets and other large blocks that come and go. It is defragmented
+    /// a little after each frame.
+    #[inline]
+    #[must_use]
+    pub fn heap(&self) -> &SharedHeap {
+        &self.heap
     }
 
     /// The frame's memory as an allocator, for any container's `new_in`.

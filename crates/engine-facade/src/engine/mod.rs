@@ -13,6 +13,7 @@ use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem,
 pub use error::{EngineError, Warning};
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
 use frame_budget::FrameBudget;
+use mem_defrag::{Budget, Step};
 
 use crate::Mem;
 
@@ -29,6 +30,8 @@ pub struct Engine {
     subsystems: Running<Frame>,
     frame: Frame,
     frame_budget: FrameBudget,
+    defrag_budget: Budget,
+    last_defrag_step: Step,
     mems: Vec<Mem>,
     warn: WarningHandler,
 }
@@ -47,14 +50,26 @@ impl Engine {
         self.stop()
     }
 
-    /// Runs one frame: flips the frame memory, then updates every subsystem in start order.
-    /// The engine's own part makes no heap call.
+    /// Runs one frame: flips the frame memory, updates every subsystem in start order, and spends
+    /// the defragmentation budget. The engine's own part makes no heap call.
     pub fn run_frame(&mut self) {
         self.frame_budget.give_back_idle(self.frame.begin_next());
         self.subsystems.update(&self.frame);
+        self.last_defrag_step = self.frame.heap().defragment(self.defrag_budget);
         if let Some(warning) = self.frame_budget.record(&self.frame) {
             (self.warn)(&warning);
         }
+    }
+
+    /// Changes what defragmenting may spend in each frame, as for a loading screen.
+    pub fn set_defrag_budget(&mut self, budget: Budget) {
+        self.defrag_budget = budget;
+    }
+
+    /// What defragmenting did in the last frame.
+    #[must_use]
+    pub fn last_defrag_step(&self) -> Step {
+        self.last_defrag_step
     }
 
     /// The frame that ran last. What is kept in it now can be read during the next one, which is

@@ -140,6 +140,13 @@ unsafe impl Allocator for Mem {
     }
 }
 
+// SAFETY: clones of one account have one source (1).
+unsafe impl collections::SameAllocator for Mem {
+    fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl fmt::Debug for Mem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Mem").field("tag", &self.tag()).field("usage", &self.usage()).finish()

@@ -12,14 +12,14 @@ pub(super) fn mix(hash: u64, word: u64) -> u64 {
     (stirred ^ stirred >> 32).wrapping_mul(SPREAD).rotate_left(32)
 }
 
-pub(super) struct Dice(u64);
+pub(crate) struct Dice(u64);
 
 impl Dice {
-    pub(super) fn new(first_seed: u64, second_seed: u64) -> Self {
+    pub(crate) fn new(first_seed: u64, second_seed: u64) -> Self {
         Self(mix(mix(0, first_seed), second_seed))
     }
 
-    pub(super) fn roll(&mut self, range: Range<i32>) -> i32 {
+    pub(crate) fn roll(&mut self, range: Range<i32>) -> i32 {
         self.0 = mix(self.0, 0);
         range.start + (((self.0 >> 32) * range.len() as u64) >> 32) as i32
     }

@@ -3,7 +3,7 @@
 //! It is all integers, and dice are seeded by what they decide. So the result does not depend on
 //! the order in which particles are stored or visited, nor on the platform.
 
-mod dice;
+pub(crate) mod dice;
 pub(crate) mod grid;
 pub(crate) mod level;
 mod particle;

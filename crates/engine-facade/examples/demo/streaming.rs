@@ -1,0 +1,122 @@
+//! Assets that stream through a heap which is too small to survive without defragmentation.
+
+use std::fmt;
+
+use engine_facade::collections::Array;
+use engine_facade::mem_alloc::AllocError;
+use engine_facade::mem_defrag::{Budget, DefragStats, HeapBox, SharedHeap};
+use engine_facade::{BoxedError, Engine, Frame, Mem, Subsystem};
+
+use crate::game::rules::dice::Dice;
+
+/// About three minutes of play.
+pub(crate) const FRAMES: u64 = 10_000;
+const HEAP_BYTES: usize = 32 << 20;
+/// Assets are evicted to stay under this, so the heap is never full.
+const RESIDENT_BYTES: usize = HEAP_BYTES / 10 * 9;
+const BYTES_PER_STEP: usize = 256 << 10;
+/// A piece of music is loaded now and then, among many small textures and sounds.
+const MUSIC_BYTES: usize = 2 << 20;
+const FRAMES_PER_MUSIC: u64 = 200;
+
+struct Asset {
+    /// Frees the bytes when it is dropped, and follows them when they move.
+    bytes: HeapBox<[u8]>,
+    /// What every byte should be.
+    filling: u8,
+}
+
+struct Streamer {
+    assets: Array<Asset, Mem>,
+    resident: usize,
+    dice: Dice,
+    loads: usize,
+    damaged: usize,
+    refusal: Option<AllocError>,
+}
+
+impl Streamer {
+    fn start((): (), mem: Mem) -> Result<Self, BoxedError> {
+        let (assets, dice) = (Array::new_in(mem), Dice::new(0, 2));
+        Ok(Self { assets, resident: 0, dice, loads: 0, damaged: 0, refusal: None })
+    }
+
+    fn load(&mut self, heap: &SharedHeap, len: usize) -> Result<(), AllocError> {
+        while self.resident + len > RESIDENT_BYTES {
+            self.evict_one();
+        }
+        let (mut bytes, filling) = (heap.try_alloc_bytes(len, 16)?, self.dice.roll(1..256) as u8);
+        bytes.write().fill(filling);
+        self.assets.push(Asset { bytes, filling });
+        (self.resident, self.loads) = (self.resident + len, self.loads + 1);
+        Ok(())
+    }
+
+    fn evict_one(&mut self) {
+        let asset = self.assets.swap_remove(self.dice.roll(0..self.assets.len() as i32) as usize);
+        // The guard keeps the block in place while it is read.
+        let bytes = asset.bytes.read();
+        self.damaged +=
+            usize::from(bytes[0] != asset.filling || bytes[1..] != bytes[..bytes.len() - 1]);
+        self.resident -= bytes.len();
+    }
+}
+
+impl Subsystem<Frame> for Streamer {
+    type Needs<'a> = ();
+
+    fn update(&mut self, (): (), frame: &Frame) {
+        let len = if frame.number().is_multiple_of(FRAMES_PER_MUSIC) {
+            MUSIC_BYTES
+        } else {
+            let least = 1 << self.dice.roll(12..18);
+            self.dice.roll(least..2 * least) as usize
+        };
+        if let Err(refusal) = self.load(frame.heap(), len) {
+            self.refusal = Some(refusal);
+            frame.quit();
+        }
+    }
+}
+
+pub(crate) struct Outcome {
+    loads: usize,
+    stats: DefragStats,
+    largest_step: usize,
+}
+
+/// Fails at the first load that the heap refuses.
+pub(crate) fn run(frames: u64, defragment: bool) -> Result<Outcome, BoxedError> {
+    let mut engine = Engine::builder()
+        .heap(SharedHeap::try_with_capacity(HEAP_BYTES)?.named("assets"))
+        .defrag_budget(Budget::bytes(if defragment { BYTES_PER_STEP } else { 0 }))
+        .add(Streamer::start)
+        .start()?;
+    let mut largest_step = 0;
+    while engine.frame().number() < frames && !engine.quit_requested() {
+        engine.run_frame();
+        largest_step = largest_step.max(engine.last_defrag_step().bytes);
+    }
+
+    let (frame, streamer) = (engine.frame(), engine.get::<Streamer>().ok_or("no streamer")?);
+    match (streamer.refusal, streamer.damaged) {
+        (Some(refusal), _) => Err(format!("frame {}: {refusal}", frame.number()).into()),
+        (None, 0) => {
+            Ok(Outcome { loads: streamer.loads, stats: frame.heap().defrag_stats(), largest_step })
+        }
+        (None, damaged) => Err(format!("{damaged} assets were damaged").into()),
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { loads, stats, largest_step } = self;
+        writeln!(f, "Streaming through a heap of {} MiB, kept 90% full", HEAP_BYTES >> 20)?;
+        writeln!(f, "  {loads} loads, none refused (--no-defrag shows what would happen)")?;
+        writeln!(f, "  {stats}")?;
+        writeln!(
+            f,
+            "  at most {largest_step} bytes moved in a frame, of {BYTES_PER_STEP} allowed\n"
+        )
+    }
+}
