@@ -2,7 +2,8 @@
 //!
 //! While blocks are being allocated, most holes are soon filled again, so closing them all would
 //! be wasted. The planner then only widens large holes ([`widen`]), and only with the credit that
-//! allocation has earned ([`pace`]). When allocation pauses, it compacts everything ([`settle`]).
+//! allocation has earned ([`pace`]), unless a request of a size seen before would fail. When allocation pauses, it compacts everything ([`settle`]).
+//! A heap that is spread out has its top blocks moved down in either case.
 //!
 //! Invariant, on which the heaps' unsafe code relies:
 //! 1. A mover is asked to carry only a block that is not pinned, and only into a range that holds
@@ -20,6 +21,7 @@ use core::num::NonZeroU64;
 
 pub(crate) use carry::{AtOnce, InTwoPhases, Mover};
 use carry::{Carrier, Transit};
+pub(crate) use pace::Demand;
 use pace::Pace;
 use settle::Settling;
 use widen::Job;
@@ -53,24 +55,26 @@ impl Planner {
     pub(crate) fn step(
         &mut self,
         blocks: &mut Blocks,
-        allocated: u64,
+        demand: Demand,
         meter: &mut Meter,
         mover: &mut impl Mover,
     ) -> Step {
         let moved_before = self.transit.bytes_moved;
-        let paused = self.pace.begin_step(blocks, allocated) || meter.is_unlimited();
+        let paused = self.pace.begin_step(blocks, demand) || meter.is_unlimited();
         let mut carrier = Carrier { blocks, transit: &mut self.transit, meter, mover };
         if carrier.resume_copy() {
             if paused {
                 self.job = None;
                 self.settling.advance(&mut carrier);
-            } else {
+            } else if !(self.pace.is_spread_out(carrier.blocks)
+                && self.settling.lower_top(&mut carrier))
+            {
                 widen::advance(&mut self.job, &self.pace, &mut carrier);
             }
         }
         carrier.meter.step.settled = self.settling.is_over(&carrier);
         if !paused {
-            self.pace.pay(self.transit.bytes_moved - moved_before);
+            self.pace.pay(blocks, self.transit.bytes_moved - moved_before);
         }
         meter.step
     }

@@ -1,6 +1,7 @@
 //! How much to move while blocks are being allocated, and when to call that over.
 
 use crate::range::blocks::Blocks;
+use crate::range::record::END;
 
 /// A pause in allocation counts once it is this many times as long as any recent one,
 const PAUSE_FACTOR: u32 = 4;
@@ -9,9 +10,26 @@ const LONGEST_WAIT: u32 = 64;
 /// A pause is forgotten by one part in this many in each step that follows an allocation.
 const MEMORY: u32 = 256;
 
+/// What has been allocated since the last step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Demand {
+    bytes: u64,
+    largest: u64,
+}
+
+impl Demand {
+    /// Notes a request for `size` bytes, of which `added` are new.
+    #[inline(always)]
+    pub(crate) fn note(&mut self, size: u64, added: u64) {
+        self.bytes = self.bytes.wrapping_add(added);
+        self.largest = self.largest.max(size);
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Pace {
-    allocated: u64,
+    /// The largest request so far, which may well come again.
+    largest_request: u64,
     /// Each byte allocated pays for one byte moved. A move may leave a debt.
     credit: i64,
     /// Steps since the last allocation.
@@ -22,18 +40,17 @@ pub(super) struct Pace {
 
 impl Pace {
     /// True if allocation has paused.
-    pub(super) fn begin_step(&mut self, blocks: &Blocks, allocated: u64) -> bool {
+    pub(super) fn begin_step(&mut self, blocks: &Blocks, demand: Demand) -> bool {
         // Before the first step there is no sign that allocation will go on.
-        let is_first = self.allocated == 0;
-        let earned = allocated.wrapping_sub(core::mem::replace(&mut self.allocated, allocated));
+        let (is_first, earned) = (self.largest_request == 0, demand.bytes);
+        self.largest_request = self.largest_request.max(demand.largest);
         if earned == 0 {
             self.pause = self.pause.saturating_add(1);
             return self.pause > self.patience / MEMORY;
         }
         let wait = core::mem::take(&mut self.pause).saturating_mul(PAUSE_FACTOR).min(LONGEST_WAIT);
         self.patience = (self.patience - self.patience / MEMORY).max(wait * MEMORY);
-        let most = i64::try_from(blocks.capacity()).unwrap_or(i64::MAX);
-        self.credit = self.credit.saturating_add_unsigned(earned).min(most);
+        self.credit = self.credit.saturating_add_unsigned(earned).min(most_credit(blocks));
         is_first
     }
 
@@ -42,11 +59,33 @@ impl Pace {
         self.pause == 0
     }
 
-    pub(super) fn credit(&self) -> i64 {
-        self.credit
+    pub(super) fn has_credit(&self) -> bool {
+        self.credit > 0
     }
 
-    pub(super) fn pay(&mut self, bytes: u64) {
-        self.credit = self.credit.saturating_sub_unsigned(bytes);
+    /// Whether the largest request so far would fail now, or after a few small ones, though the
+    /// bytes for it are free. That allows moves on debt, up to a limit.
+    pub(super) fn is_at_risk(&self, blocks: &Blocks) -> bool {
+        let (request, free) = (self.largest_request, blocks.free_bytes());
+        let needed = request + (request / 4).min(free.saturating_sub(request) / 2);
+        self.credit > -most_debt(blocks) && request <= free && blocks.largest_hole() < needed
     }
+
+    /// Whether the holes between blocks are over a quarter of the live bytes. Widening is content
+    /// with one large hole anywhere, but only the top one gives pages back.
+    pub(super) fn is_spread_out(&self, blocks: &Blocks) -> bool {
+        blocks.free_bytes() - blocks[END].hole > blocks.used() / 4 && !self.is_at_risk(blocks)
+    }
+
+    pub(super) fn pay(&mut self, blocks: &Blocks, bytes: u64) {
+        self.credit = self.credit.saturating_sub_unsigned(bytes).max(-most_debt(blocks));
+    }
+}
+
+fn most_credit(blocks: &Blocks) -> i64 {
+    blocks.capacity().try_into().unwrap_or(i64::MAX)
+}
+
+fn most_debt(blocks: &Blocks) -> i64 {
+    most_credit(blocks) / 4
 }

@@ -18,10 +18,7 @@ const REST: u32 = 64;
 enum Phase {
     #[default]
     Over,
-    /// Going down from the top, to put the high holes last in their bins. Otherwise a bounded
-    /// search could see nothing else. `None` is the last block.
-    Sorting(Option<Bookmark>),
-    /// Going down from the top again.
+    /// Going down from the top. `None` is the last block.
     Filling(Option<Bookmark>),
     /// Going up from the blocks' lowest hole.
     Sliding,
@@ -88,11 +85,20 @@ impl Settling {
         }
         while match self.phase {
             Phase::Over => false,
-            Phase::Sorting(next) => self.sort(carrier, next),
-            Phase::Filling(next) => self.fill(carrier, next),
+            Phase::Filling(next) => self.fill(carrier, next, usize::MAX),
             Phase::Sliding => self.slide(carrier) && self.end_pass(carrier),
         } {}
         carrier.meter.step.too_large = self.last_pass.too_large.max(self.this_pass.too_large);
+    }
+
+    /// Fills holes from the top, outside any pass. True if that moved something.
+    pub(super) fn lower_top(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
+        /// Blocks that stay keep the top where it is, so there is little use in going past them.
+        const MOST_MISSES: usize = 16;
+        let (phase, moves) = (self.phase, carrier.meter.step.moves);
+        self.fill(carrier, None, MOST_MISSES);
+        self.phase = phase;
+        carrier.meter.step.moves > moves
     }
 
     fn has_cause_to_begin(&mut self, carrier: &Carrier<'_, impl Mover>) -> bool {
@@ -107,7 +113,7 @@ impl Settling {
         if self.last_pass.holes {
             blocks.set_lowest_hole(blocks[END].above);
         }
-        (self.phase, self.this_pass) = (Phase::Sorting(None), Leftovers::default());
+        (self.phase, self.this_pass) = (Phase::Filling(None), Leftovers::default());
     }
 
     /// True if the step goes on.
@@ -127,30 +133,20 @@ impl Settling {
         true
     }
 
-    /// True when it is done.
-    fn sort(&mut self, carrier: &mut Carrier<'_, impl Mover>, next: Option<Bookmark>) -> bool {
-        let (line, blocks) = (line(carrier.blocks), &mut *carrier.blocks);
-        let mut index = next.and_then(|next| next.get(blocks)).unwrap_or(blocks[END].below);
-        while index != END && blocks[index].hole_start() >= line {
-            if !carrier.meter.visit() {
-                self.phase = Phase::Sorting(Some(Bookmark::new(blocks, index)));
-                return false;
-            }
-            blocks.demote_hole(index);
-            index = blocks[index].below;
-        }
-        self.phase = Phase::Filling(None);
-        true
-    }
-
-    /// Moves blocks from above the line of a compact heap into lower holes. True when that is done.
-    fn fill(&mut self, carrier: &mut Carrier<'_, impl Mover>, next: Option<Bookmark>) -> bool {
+    /// Moves blocks from above the line of a compact heap into lower holes, until `misses` of
+    /// them have found none. True when that is done.
+    fn fill(
+        &mut self,
+        carrier: &mut Carrier<'_, impl Mover>,
+        next: Option<Bookmark>,
+        mut misses: usize,
+    ) -> bool {
         let last = carrier.blocks[END].below;
         let mut index = next.and_then(|next| next.get(carrier.blocks)).unwrap_or(last);
         loop {
             let (blocks, block) = (&*carrier.blocks, carrier.blocks[index]);
             let line = line(blocks);
-            if index == END || block.end() <= line {
+            if index == END || block.end() <= line || misses == 0 {
                 self.phase = Phase::Sliding;
                 return true;
             }
@@ -164,21 +160,26 @@ impl Settling {
             }
             let movable = matches!(mobility, Mobility::Free | Mobility::Apart)
                 && !block.hints.contains(Hints::DECLINED);
-            // A hole above the line would have to be left again.
+            // A hole above the line would have to be left again. Such holes go to the back of
+            // their bins, or a bounded search might see nothing else.
+            while movable && carrier.blocks.demote_high_hole(block.size, line) {
+                if !carrier.meter.visit() {
+                    return false;
+                }
+            }
             let is_low = |hole: &Record| hole.offset <= block.offset && hole.hole_start() < line;
-            let place = movable.then(|| blocks.find_where(block.size, block.align(), is_low));
+            let place =
+                movable.then(|| carrier.blocks.find_where(block.size, block.align(), is_low));
             match place.flatten().map(|place| carrier.carry(index, place)) {
                 Some(Outcome::OutOfBudget) => return false,
                 Some(Outcome::Copying) => {
                     self.phase = Phase::Filling(Some(Bookmark::new(carrier.blocks, block.below)));
                     return false;
                 }
-                Some(Outcome::Moved) => {
-                    carrier.blocks.demote_hole(block.above);
-                    index = block.below;
-                }
-                _ => index = block.below,
+                Some(Outcome::Moved | Outcome::Started) => {}
+                Some(Outcome::Refused) | None => misses -= 1,
             }
+            index = block.below;
         }
     }
 

@@ -20,6 +20,7 @@ const REACH: usize = 128;
 const TOLERATED_SHARE: u64 = 8;
 /// A run must gain this share of what adding its bytes to one hole of all the free bytes would.
 const LEAST_WORTH: u64 = 24;
+const LEAST_WORTH_AT_RISK: u64 = 4 * LEAST_WORTH;
 /// A block that takes more steps than this to copy would hold two places for too long.
 const MOST_STEPS_PER_BLOCK: u64 = 3;
 /// A move costs about as much as copying this many bytes more.
@@ -124,7 +125,8 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
     let blocks = &*carrier.blocks;
     let free = blocks.free_bytes();
     let scattered = free - blocks.largest_hole();
-    if pace.credit() <= 0 || scattered <= free.min(blocks.used()) / TOLERATED_SHARE {
+    let at_risk = pace.is_at_risk(blocks);
+    if !at_risk && (!pace.has_credit() || scattered <= free.min(blocks.used()) / TOLERATED_SHARE) {
         return None;
     }
     // Worth is an estimate, so under a vast budget two jobs could undo each other without end.
@@ -140,7 +142,9 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
     let anchors = || anchors.into_iter().flatten();
     // Half of the visits are left for the moves.
     let reach = (carrier.meter.visits_left() / (4 * (ANCHORS + 1))).min(REACH);
-    let mut best = (1.5 * free.isqrt() as f64 / LEAST_WORTH as f64, None);
+    let share = if at_risk { LEAST_WORTH_AT_RISK } else { LEAST_WORTH };
+    let least = 1.5 * free.isqrt() as f64 / share as f64;
+    let mut best = (least, None);
     for (anchor, size) in anchors() {
         // Filling a larger hole to widen a smaller one would be a loss.
         let others = anchors().filter(|&(other, hole)| other != anchor && hole <= size);

@@ -210,12 +210,19 @@ impl Blocks {
         self.insert(index, Place { owner: if owner == index { left } else { owner }, offset });
     }
 
-    /// Makes a record's hole, if it has one, the last of its size to be found.
-    pub(crate) fn demote_hole(&mut self, owner: Index) {
-        let size = self[owner].hole;
-        if owner != END && size != 0 {
-            self.holes.demote(&mut self.records, owner, bin_of(size));
-        }
+    /// Of the holes that a search for `size` meets before one below `line`, sends the first to
+    /// the back of its bin, unless it has been sent there before. False if there is none.
+    pub(crate) fn demote_high_hole(&mut self, size: u64, line: u64) -> bool {
+        let is_high = |at: Index| self[at].hole_start() >= line;
+        let decides = |&at: &Index| match is_high(at) {
+            true => !self[at].hints.contains(Hints::DEMOTED),
+            false => self[at].hole >= size,
+        };
+        let met = self.holes.upward(&self.records, size, 1).take(MOST_PROBES).find(decides);
+        let Some(owner) = met.filter(|&at| is_high(at)) else { return false };
+        let bin = bin_of(self[owner].hole);
+        self.holes.demote(&mut self.records, owner, bin);
+        true
     }
 
     /// Where compaction should go on, or `None` if nothing has changed since it ended.

@@ -79,7 +79,7 @@ impl RangeAllocator {
     }
 
     pub(crate) fn step(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
-        self.planner.step(&mut self.blocks, self.allocated, meter, mover)
+        self.planner.step(&mut self.blocks, core::mem::take(&mut self.demand), meter, mover)
     }
 
     /// Cancels the copy of this block that is spread over several steps, if there is one.

@@ -5,7 +5,7 @@ use core::iter::successors;
 
 use mem_alloc::internal::{Bin, BinSet};
 
-use super::record::{END, Index, Record};
+use super::record::{END, Hints, Index, Record};
 
 /// A list of holes for each size bin. That of size 0 is always empty, even if it is `occupied`.
 /// A hole is named by the record above it.
@@ -43,6 +43,7 @@ impl Holes {
         records[next as usize].previous_in_bin = owner;
         let record = &mut records[owner as usize];
         (record.previous_in_bin, record.next_in_bin) = (END, next);
+        record.hints.remove(Hints::DEMOTED);
         self.occupied.insert(bin);
     }
 
@@ -69,6 +70,7 @@ impl Holes {
 
     /// Makes a hole the last of its bin to be found.
     pub(super) fn demote(&mut self, records: &mut [Record], owner: Index, bin: Bin) {
+        records[owner as usize].hints.insert(Hints::DEMOTED);
         let last = self.lists[bin.index()].last;
         if last != owner {
             self.remove(records, owner, bin);

@@ -23,7 +23,7 @@ use record::{END, Index, State};
 pub use stats::DefragStats;
 
 use crate::StaleError;
-use crate::plan::Planner;
+use crate::plan::{Demand, Planner};
 
 /// The most moves that are pending at once.
 const MOST_PENDING: usize = 4096;
@@ -67,8 +67,7 @@ pub struct RangeAllocator {
     pub(crate) id: NonZeroU64,
     len: usize,
     max_blocks: usize,
-    /// The bytes of all allocations so far, wrapping. They pay for the planner's moves.
-    allocated: u64,
+    demand: Demand,
     peak: u64,
     pub(crate) blocks: Blocks,
     planner: Planner,
@@ -109,7 +108,17 @@ impl RangeAllocator {
         let blocks = Blocks::try_new(offsets.start, offsets.end - offsets.start, records)?;
         let id = NonZeroU64::new(unique_number()).expect("unique numbers start at 1");
         let planner = Planner::new(id, max_blocks.min(MOST_PENDING));
-        Ok(Self { id, len: 0, max_blocks, allocated: 0, peak: 0, blocks, planner, kind, name: "" })
+        Ok(Self {
+            id,
+            len: 0,
+            max_blocks,
+            demand: Demand::default(),
+            peak: 0,
+            blocks,
+            planner,
+            kind,
+            name: "",
+        })
     }
 
     /// How many records that many blocks need, with the end's and those of their moves. A move
@@ -160,7 +169,7 @@ impl RangeAllocator {
         let index = self.blocks.new_record(size, align, State::Placed)?;
         self.blocks.insert(index, place);
         self.len += 1;
-        self.allocated = self.allocated.wrapping_add(size);
+        self.demand.note(size, size);
         self.peak = self.peak.max(self.blocks.used());
         Some(self.id_of(index))
     }

@@ -55,6 +55,8 @@ bitflags::bitflags! {
         const DIVISIBLE = 1;
         /// Its last move was cancelled, so the next pass leaves it alone.
         const DECLINED = 2;
+        /// Its hole was sent to the back of its bin, and has not changed since.
+        const DEMOTED = 4;
     }
 }
 

@@ -40,7 +40,7 @@ impl RangeAllocator {
         if let Some(place) = place {
             self.blocks.insert(index, place);
         }
-        self.allocated = self.allocated.wrapping_add(size.saturating_sub(old.size));
+        self.demand.note(size, size.saturating_sub(old.size));
         self.peak = self.peak.max(self.blocks.used());
         Ok(())
     }
