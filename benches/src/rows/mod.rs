@@ -2,6 +2,7 @@
 
 mod defrag;
 mod demo;
+mod fixed_map;
 mod frame_vectors;
 mod lifecycle;
 mod pool;
@@ -28,6 +29,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     sparse::rows,
     defrag::rows,
     tree_map::rows,
+    fixed_map::rows,
 ];
 
 /// Every row. Listing them builds no contender.
