@@ -5,7 +5,7 @@
 //! row   | p0 | p1 | .. | p6 | chain  | -> node -> node
 //! ```
 //!
-//! A lookup compares all tags at once, so a miss seldom reads the row, let alone a node.
+//! A lookup compares all tags at once, so a miss seldom waits for the row, let alone a node.
 //!
 //! Invariants:
 //! 1. A slot's tag is zero, or else is the tag of the live node that the slot points to.
@@ -15,11 +15,7 @@
 use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 
-const SLOTS: usize = 7;
-const LOW_BITS: u64 = u64::MAX / 0xff;
-/// The top bit of each slot's tag, which is set in every node's.
-const SLOT_BITS: u64 = (LOW_BITS << 7) >> 8;
-const FILTER: u64 = 0xff << (8 * SLOTS);
+use super::tags::{SLOTS, Slots, Tags};
 
 /// The start of every node.
 pub(super) struct Link {
@@ -38,36 +34,10 @@ impl Link {
 /// A bucket's pointers. Only those that its tags vouch for are initialised.
 pub(super) type Row = [MaybeUninit<NonNull<Link>>; SLOTS + 1];
 
-// The low bits of a hash select the bucket, so tags and filters use the high ones.
-#[inline]
-fn tag(hash: u64) -> u64 {
-    hash >> 56 | 0x80
-}
-
-#[inline]
-fn filter_bit(hash: u64) -> u64 {
-    1 << (hash >> 53 & 7 | 56)
-}
-
-/// A set of slots, as some of [`SLOT_BITS`].
-#[derive(Clone, Copy, Default)]
-struct Slots(u64);
-
-impl Iterator for Slots {
-    type Item = usize;
-
-    #[inline]
-    fn next(&mut self) -> Option<usize> {
-        let slot = (self.0 != 0).then(|| self.0.trailing_zeros() as usize / 8)?;
-        self.0 &= self.0 - 1;
-        Some(slot)
-    }
-}
-
 /// Where a bucket's two parts are.
 #[derive(Clone, Copy)]
 pub(super) struct Bucket {
-    tags: NonNull<u64>,
+    tags: NonNull<Tags>,
     row: *mut NonNull<Link>,
 }
 
@@ -76,12 +46,12 @@ impl Bucket {
     /// While the bucket is used, both parts must be readable and meet the invariants. The row is
     /// not read if the tags are zero.
     #[inline]
-    pub(super) unsafe fn new(tags: NonNull<u64>, row: *mut Row) -> Self {
+    pub(super) unsafe fn new(tags: NonNull<Tags>, row: *mut Row) -> Self {
         Self { tags, row: row.cast() }
     }
 
     #[inline]
-    fn tags(self) -> u64 {
+    fn tags(self) -> Tags {
         // SAFETY: `new`'s caller promised that they are readable.
         unsafe { self.tags.read() }
     }
@@ -89,14 +59,18 @@ impl Bucket {
     #[inline]
     fn chain(self) -> Option<NonNull<Link>> {
         // SAFETY: the filter vouches for the chain (2).
-        (self.tags() & FILTER != 0).then(|| unsafe { self.row.add(SLOTS).read() })
+        self.tags().has_chain().then(|| unsafe { self.row.add(SLOTS).read() })
     }
 
-    /// The slots with this hash's tag. A borrow may add a slot above one, but never an empty one.
+    /// Starts to fetch the row, so that a hit does not wait for the tags and then for the row.
     #[inline]
-    fn candidates(self, hash: u64) -> Slots {
-        let differences = self.tags() ^ (tag(hash) * LOW_BITS);
-        Slots(differences.wrapping_sub(LOW_BITS) & !differences & SLOT_BITS)
+    fn prefetch_row(self) {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse", not(miri)))]
+        // SAFETY: the target has SSE, and a prefetch may name any address.
+        unsafe {
+            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(self.row.cast());
+        }
     }
 
     /// The first node that may have this hash and that `is_wanted` accepts.
@@ -106,14 +80,15 @@ impl Bucket {
         hash: u64,
         mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        for slot in self.candidates(hash) {
+        self.prefetch_row();
+        for slot in self.tags().candidates(hash) {
             // SAFETY: the slot has a tag (1).
             let node = unsafe { self.row.add(slot).read() };
             if is_wanted(node) {
                 return Some(node);
             }
         }
-        if self.tags() & filter_bit(hash) == 0 {
+        if !self.tags().chain_may_have(hash) {
             return None;
         }
         core::hint::cold_path();
@@ -136,7 +111,7 @@ impl Bucket {
     #[inline]
     pub(super) unsafe fn reset(self) {
         // SAFETY: the caller may write, and zero vouches for nothing (1, 2).
-        unsafe { self.tags.write(0) }
+        unsafe { self.tags.write(Tags::EMPTY) }
     }
 
     /// # Safety
@@ -148,13 +123,13 @@ impl Bucket {
         // SAFETY: the caller may write. Each arm stores the pointer with what vouches for it (1, 2).
         unsafe {
             let hash = (*node.as_ptr()).hash;
-            if let Some(slot) = Slots(!tags & SLOT_BITS).next() {
+            if let Some(slot) = tags.free().next() {
                 self.row.add(slot).write(node);
-                self.tags.write(tags | tag(hash) << (8 * slot));
+                self.tags.write(tags.with_slot(slot, hash));
             } else {
                 (*node.as_ptr()).next = self.chain();
                 self.row.add(SLOTS).write(node);
-                self.tags.write(tags | filter_bit(hash));
+                self.tags.write(tags.with_chained(hash));
             }
         }
     }
@@ -168,15 +143,15 @@ impl Bucket {
         // SAFETY: the caller may write. Candidates have tags (1), and a node that is in no slot is
         // on the chain, whose nodes are live (2).
         unsafe {
-            let mut candidates = self.candidates((*node.as_ptr()).hash);
+            let mut candidates = self.tags().candidates((*node.as_ptr()).hash);
             let Some(slot) = candidates.find(|&slot| self.row.add(slot).read() == node) else {
                 return self.unchain(node);
             };
-            self.tags.write(self.tags() & !(0xff << (8 * slot)));
+            self.tags.write(self.tags().without_slot(slot));
             if let Some(first) = self.chain() {
                 self.unchain(first);
                 self.row.add(slot).write(first);
-                self.tags.write(self.tags() | tag((*first.as_ptr()).hash) << (8 * slot));
+                self.tags.write(self.tags().with_slot(slot, (*first.as_ptr()).hash));
             }
         }
     }
@@ -195,7 +170,7 @@ impl Bucket {
             }
             *place = (*node.as_ptr()).next;
             if (*head).is_none() {
-                self.tags.write(self.tags() & !FILTER);
+                self.tags.write(self.tags().without_chain());
             }
         }
     }
@@ -203,7 +178,7 @@ impl Bucket {
     /// Starts a walk over the nodes that the bucket has now.
     #[inline]
     pub(super) fn walk(self) -> Walk {
-        Walk { chain: self.chain(), slots: Slots(self.tags() & SLOT_BITS), row: self.row }
+        Walk { chain: self.chain(), slots: self.tags().taken(), row: self.row }
     }
 }
 
@@ -217,7 +192,7 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    pub(super) const DONE: Self = Self { chain: None, slots: Slots(0), row: ptr::null_mut() };
+    pub(super) const DONE: Self = Self { chain: None, slots: Slots::NONE, row: ptr::null_mut() };
 
     /// The same walk over `copy`, so that the bucket itself can be refilled meanwhile.
     ///

@@ -7,6 +7,7 @@ mod keyed;
 mod raw;
 mod segments;
 mod table;
+mod tags;
 mod traits;
 
 use mem_alloc::api::{Allocator, Global, Layout};
@@ -24,6 +25,9 @@ use crate::{DefaultHashBuilder, map};
 /// table and its index, and splits one bucket, however large the map is.
 /// Methods that visit every entry or resize the table on request, and dropping the map, take time
 /// in proportion to its size.
+///
+/// The allocator's own pauses remain: one that hands out untouched huge pages makes an insert wait
+/// for the OS to clear one. An allocator whose pages were touched up front avoids that.
 ///
 /// Each entry is a block of its own, so a lookup follows one more pointer than in a
 /// [`HashMap`](crate::HashMap). Keys are hashed once, when inserted. Keys with equal hashes are

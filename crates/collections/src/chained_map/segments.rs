@@ -25,6 +25,7 @@ use core::ptr::NonNull;
 use mem_alloc::api::{Allocator, Layout};
 
 use super::bucket::{Bucket, Row};
+use super::tags::Tags;
 use crate::error::{ReserveError, ReserveErrorKind};
 
 /// Buckets in a full segment.
@@ -34,7 +35,7 @@ const FIRST_ROOM: usize = 4;
 /// Bytes of buckets from which a request is tried as a whole first.
 const VAST: usize = 1 << 30;
 
-type Segment = NonNull<u64>;
+type Segment = NonNull<Tags>;
 type Directory = NonNull<Segment>;
 
 pub(super) struct Segments {
@@ -56,7 +57,7 @@ pub(super) fn allocate<T>(
 
 /// Aligned so that no row straddles cache lines.
 fn segment_layout(buckets: usize) -> Layout {
-    Layout::from_size_align(buckets * (size_of::<Row>() + size_of::<u64>()), size_of::<Row>())
+    Layout::from_size_align(buckets * (size_of::<Row>() + size_of::<Tags>()), size_of::<Row>())
         .expect("a segment is small")
 }
 
@@ -69,13 +70,13 @@ fn directory_layout(room: usize) -> Layout {
 unsafe fn free_segment(segment: Segment, buckets: usize, allocator: &impl Allocator) {
     // SAFETY: the block starts at its last row.
     unsafe {
-        allocator.deallocate(segment.cast::<Row>().sub(buckets).cast(), segment_layout(buckets))
+        allocator.deallocate(segment.cast::<Row>().sub(buckets).cast(), segment_layout(buckets));
     }
 }
 
 impl Segments {
     pub(super) const EMPTY: Self = {
-        const NO_NODES: &Segment = &NonNull::from_ref(&0);
+        const NO_NODES: &Segment = &NonNull::from_ref(&Tags::EMPTY);
         let directory = NonNull::from_ref(NO_NODES);
         Self { directory, len: 0, capacity: 0, room: 0, next_directory: None }
     };
@@ -87,7 +88,7 @@ impl Segments {
         allocator: &impl Allocator,
     ) -> Result<(), ReserveError> {
         let layout =
-            Layout::array::<(Row, u64)>(buckets).map_err(|_| ReserveErrorKind::Overflow)?;
+            Layout::array::<(Row, Tags)>(buckets).map_err(|_| ReserveErrorKind::Overflow)?;
         if layout.size() >= VAST {
             // The compiler may assume that a block which is never used was granted.
             let block = core::hint::black_box(allocate(allocator, layout)?);
@@ -146,7 +147,7 @@ impl Segments {
         unsafe {
             self.prepare_directory(index, allocator)?;
             let rows = allocate::<Row>(allocator, segment_layout(buckets))?;
-            let segment = rows.add(buckets).cast::<u64>();
+            let segment = rows.add(buckets).cast::<Tags>();
             if index == 0 && self.capacity > 0 {
                 let (old, kept) = (self.directory.read(), self.capacity);
                 let start = |segment: Segment| segment.cast::<Row>().sub(kept).cast::<u8>();
