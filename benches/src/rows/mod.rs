@@ -1,5 +1,6 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
+mod chained_map;
 mod defrag;
 mod demo;
 mod fixed_map;
@@ -30,6 +31,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     defrag::rows,
     tree_map::rows,
     fixed_map::rows,
+    chained_map::rows,
 ];
 
 /// Every row. Listing them builds no contender.
