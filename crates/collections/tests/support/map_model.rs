@@ -110,51 +110,54 @@ macro_rules! apply_step {
         use $crate::support::{Element, Lying};
         let (operation, a, b): $crate::map_model::Step = $step;
         let (key, value) = (|| Key::<$E>::new(a), || <$E>::new(b));
-        let seen: Vec<u8> = match operation % 32 {
-            0..=7 => $map.insert(key(), value()).iter().map(Element::key).collect(),
-            8..=11 => $map.remove(&key()).iter().map(Element::key).collect(),
-            12..=13 => contents($map.remove_entry(&key()).iter().map(|(k, v)| (k, v))),
-            14 => $map.get(&key()).into_iter().map(Element::key).collect(),
-            15 => contents($map.get_key_value(&key()).into_iter()),
-            16 => $map.get_mut(&key()).map(|v| *v = value()).iter().map(|()| 1).collect(),
-            17 => vec![$map.contains_key(&key()).into(), $map.is_empty().into()],
-            18 => vec![$map.entry(key()).or_insert(value()).key()],
-            19 => vec![$map.entry(key()).or_insert_with_key(|k| k.0.clone()).key()],
-            20 => vec![$map.entry(key()).and_modify(|v| *v = value()).key().0.key()],
-            21 => vec![$map.entry(key()).insert_entry(value()).remove().key()],
+        // Assigned in each arm: a block's value leaks if one of its temporaries panics in its drop.
+        #[allow(clippy::needless_late_init)]
+        let seen: Vec<u8>;
+        match operation % 32 {
+            0..=7 => seen = $map.insert(key(), value()).iter().map(Element::key).collect(),
+            8..=11 => seen = $map.remove(&key()).iter().map(Element::key).collect(),
+            12..=13 => seen = contents($map.remove_entry(&key()).iter().map(|(k, v)| (k, v))),
+            14 => seen = $map.get(&key()).into_iter().map(Element::key).collect(),
+            15 => seen = contents($map.get_key_value(&key()).into_iter()),
+            16 => seen = $map.get_mut(&key()).map(|v| *v = value()).iter().map(|()| 1).collect(),
+            17 => seen = vec![$map.contains_key(&key()).into(), $map.is_empty().into()],
+            18 => seen = vec![$map.entry(key()).or_insert(value()).key()],
+            19 => seen = vec![$map.entry(key()).or_insert_with_key(|k| k.0.clone()).key()],
+            20 => seen = vec![$map.entry(key()).and_modify(|v| *v = value()).key().0.key()],
+            21 => seen = vec![$map.entry(key()).insert_entry(value()).remove().key()],
             22..=23 => {
                 let pairs = (0..b % 64).map(|n| pair::<$E>(a.wrapping_add(n), n));
                 $map.extend(Lying(pairs, usize::from(a % 8)));
-                vec![]
+                seen = vec![];
             }
             24 => {
                 $map.retain(|k, v| (k.0.key() ^ v.key()) % (a % 8 + 2) != 0);
-                vec![]
+                seen = vec![];
             }
             25 => {
                 $map.iter_mut().for_each(|(k, v)| *v = <$E>::new(k.0.key() ^ b));
-                sorted($map.values().map(Element::key))
+                seen = sorted($map.values().map(Element::key));
             }
             26 => {
                 $map.values_mut().for_each(|v| *v = <$E>::new(v.key() ^ b));
-                sorted($map.keys().map(|k| k.0.key()))
+                seen = sorted($map.keys().map(|k| k.0.key()));
             }
             27 => {
                 let copy = $map.clone();
                 let equal = copy == $map;
                 $map.clone_from(&copy);
-                vec![equal.into()]
+                seen = vec![equal.into()];
             }
-            28 => sorted($map.clone().into_keys().map(|k| k.0.key())),
-            29 => sorted($map.clone().into_values().map(|v| v.key())),
-            30 => vec![$map.clone().into_iter().take(a.into()).count() as u8],
+            28 => seen = sorted($map.clone().into_keys().map(|k| k.0.key())),
+            29 => seen = sorted($map.clone().into_values().map(|v| v.key())),
+            30 => seen = vec![$map.clone().into_iter().take(a.into()).count() as u8],
             _ => {
                 if a < 64 {
                     $map.clear();
                 }
-                vec![]
+                seen = vec![];
             }
-        };
+        }
         seen
     }};
 }
