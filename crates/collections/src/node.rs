@@ -51,13 +51,13 @@ unsafe impl SameAllocator for Global {
 }
 
 // SAFETY: equal references are copies of each other, and copies of an allocator are the same one.
+// Distinct zero-sized values can share an address, but then nothing can tell them apart.
 unsafe impl<'a, A> SameAllocator for &'a A
 where
     &'a A: Allocator,
 {
     fn is_same(&self, other: &Self) -> bool {
-        // Distinct zero-sized values can share an address.
-        size_of::<A>() != 0 && ptr::eq(*self, *other)
+        ptr::eq(*self, *other)
     }
 }
 
@@ -295,6 +295,12 @@ macro_rules! list_shell {
         #[derive(Clone)]
         pub struct IntoIter<T, A: Allocator = Global>($list<T, A>);
 
+        impl<T> Default for IntoIter<T> {
+            fn default() -> Self {
+                Self($list::new())
+            }
+        }
+
         impl<T, A: Allocator> IntoIterator for $list<T, A> {
             type Item = T;
             type IntoIter = IntoIter<T, A>;
@@ -325,6 +331,9 @@ macro_rules! list_shell {
                 f.debug_tuple("IntoIter").field(&self.0).finish()
             }
         }
+
+        // Moving the list moves no value.
+        impl<T, A: Allocator + Unpin> Unpin for $list<T, A> {}
 
         // SAFETY: the list owns its values and nodes, and its allocator goes with it.
         unsafe impl<T: Send, A: Allocator + Send> Send for $list<T, A> {}
@@ -375,6 +384,12 @@ macro_rules! list_iterator {
 
             fn size_hint(&self) -> (usize, Option<usize>) {
                 (self.walk.left, Some(self.walk.left))
+            }
+        }
+
+        impl<T> Default for $name<'_, T> {
+            fn default() -> Self {
+                Self { walk: Walk::EMPTY, borrow: PhantomData }
             }
         }
 

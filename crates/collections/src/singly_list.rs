@@ -214,6 +214,8 @@ struct Walk<T> {
 }
 
 impl<T> Walk<T> {
+    const EMPTY: Self = Self { front: None, left: 0 };
+
     /// # Safety
     ///
     /// The list has not changed since the walk began.

@@ -10,16 +10,26 @@ pub enum LinkErrorKind {
     AlreadyLinked,
     /// The element is not in this list.
     NotInThisList,
+    /// The link is outside its element, or not where the list's other elements have theirs.
+    MisplacedLink,
+    /// The element's box is from another allocator than those already in the list.
+    OtherAllocator,
 }
 
 /// A refused change to an intrusive list, with the owner that was to go in. Nothing has changed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct LinkError<P = ()> {
-    pub(super) kind: LinkErrorKind,
-    pub(super) value: P,
+    kind: LinkErrorKind,
+    value: P,
 }
 
 impl<P> LinkError<P> {
+    #[inline(always)]
+    pub(super) fn refusing(kind: LinkErrorKind, value: P) -> Self {
+        core::hint::cold_path();
+        Self { kind, value }
+    }
+
     /// Why the list refused.
     pub fn kind(&self) -> LinkErrorKind {
         self.kind
@@ -41,6 +51,8 @@ impl<P> fmt::Display for LinkError<P> {
         f.write_str(match self.kind {
             LinkErrorKind::AlreadyLinked => "the element's link is already in a list",
             LinkErrorKind::NotInThisList => "the element is not in this list",
+            LinkErrorKind::MisplacedLink => "the link is not the same field of every element",
+            LinkErrorKind::OtherAllocator => "the list holds boxes from another allocator",
         })
     }
 }

@@ -2,6 +2,8 @@
 
 use core::fmt;
 use core::iter::FusedIterator;
+use core::mem;
+use core::ptr::NonNull;
 
 use super::ring::Ring;
 use super::{Link, Owner};
@@ -9,7 +11,7 @@ use super::{Link, Owner};
 /// An intrusive list's elements, from the front.
 pub struct Iter<'a, P: Owner> {
     pub(super) ring: &'a Ring<P>,
-    pub(super) ends: Option<(&'a Link, &'a Link)>,
+    pub(super) ends: Option<(NonNull<Link>, NonNull<Link>)>,
     pub(super) left: usize,
 }
 
@@ -21,9 +23,7 @@ impl<'a, P: Owner> Iterator for Iter<'a, P> {
         self.left = self.left.checked_sub(1)?;
         let (front, _) = self.ends.as_mut()?;
         // SAFETY: both links are in the ring, which is borrowed for `'a` (1, 2).
-        unsafe {
-            Some(self.ring.element(core::mem::replace(front, front.next.get().as_ref()).into()))
-        }
+        unsafe { Some(self.ring.element(mem::replace(front, front.as_ref().next.get()))) }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -37,9 +37,7 @@ impl<'a, P: Owner> DoubleEndedIterator for Iter<'a, P> {
         self.left = self.left.checked_sub(1)?;
         let (_, back) = self.ends.as_mut()?;
         // SAFETY: both links are in the ring, which is borrowed for `'a` (1, 2).
-        unsafe {
-            Some(self.ring.element(core::mem::replace(back, back.previous.get().as_ref()).into()))
-        }
+        unsafe { Some(self.ring.element(mem::replace(back, back.as_ref().previous.get()))) }
     }
 }
 

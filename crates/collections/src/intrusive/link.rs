@@ -2,9 +2,7 @@
 
 use core::cell::Cell;
 use core::fmt;
-use core::ptr::{self, NonNull};
-
-use super::owner::Parts;
+use core::ptr::NonNull;
 
 /// An element's place in one [`IntrusiveList`](super::IntrusiveList). An element has one link for
 /// each list that it can be in at the same time.
@@ -15,8 +13,9 @@ pub struct Link {
     pub(super) list: Cell<u64>,
     pub(super) next: Cell<NonNull<Link>>,
     pub(super) previous: Cell<NonNull<Link>>,
-    pub(super) owner: Cell<Parts>,
 }
+
+static_assertions::const_assert!(size_of::<Link>() <= 24);
 
 // SAFETY: only a link's list follows its pointers, and a link that can be moved is borrowed by no
 // live list.
@@ -31,7 +30,6 @@ impl Link {
             list: Cell::new(0),
             next: Cell::new(NonNull::dangling()),
             previous: Cell::new(NonNull::dangling()),
-            owner: Cell::new(Parts { element: NonNull::dangling(), allocator: ptr::null() }),
         }
     }
 
@@ -64,6 +62,7 @@ impl fmt::Debug for Link {
 
 /// An element that has a link for the lists marked `Tag`. Any type can be a tag.
 pub trait Linked<Tag = ()> {
-    /// That link. If it is not always the same one, lists give wrong answers but stay sound.
+    /// That link, which must be the same field of every element. If it is not, lists refuse the
+    /// element or give wrong answers, but stay sound.
     fn link(&self) -> &Link;
 }

@@ -1,13 +1,16 @@
 //! [`IntrusiveList`], whose links are inside its elements.
 //!
-//! The links form a ring, and the list points at the first. No link points back at the list, so
+//! The links form a ring, and the list points at its ends. No link points back at the list, so
 //! the list can move, and it needs no root of its own to allocate.
 //!
 //! Invariants:
 //! 1. A link carries this list's identity exactly while it is in this ring. Identities are never
 //!    reused, so the links of a forgotten list are never followed.
-//! 2. Each link in the ring holds the parts of one owner. It was lent by that owner's element, so
-//!    it stays valid until the owner is rebuilt: until then no one has the element mutably.
+//! 2. Each link in the ring lies `offset` bytes into an element whose owner the ring has taken
+//!    apart. The element lent that link, and no one has the element mutably until the owner is
+//!    rebuilt, so the link stays valid. Owners that name an allocator all name `allocator`.
+//! 3. The ring's own pointers (its ends and those in its links) have their owners' provenance. One
+//!    made from a reference to a link does not, so it is never stored or turned into an element.
 
 mod error;
 mod iter;
@@ -15,6 +18,7 @@ mod link;
 mod owner;
 mod ring;
 
+use alloc::boxed::Box;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
@@ -22,9 +26,8 @@ use core::ptr::NonNull;
 pub use error::{LinkError, LinkErrorKind};
 pub use iter::Iter;
 pub use link::{Link, Linked};
-use mem_alloc::internal::unique_number;
 pub use owner::Owner;
-use ring::Ring;
+use ring::{Gap, Ring};
 
 /// A doubly linked list that never allocates, since each element carries its own [`Link`]. Choose
 /// it when an element is in several lists, or must leave one without being searched for. Every
@@ -61,21 +64,21 @@ use ring::Ring;
 /// assert!(drawn.remove(bat).is_err());
 /// ```
 ///
-/// The list gives out no `&mut T`, so what changes in an element goes in a `Cell`. It stays on
-/// one thread, because nothing says that an element's link is its own.
+/// The list gives out no `&mut T`, so what changes in an element goes in a `Cell`. Only a list
+/// of `Box`es can be sent to another thread.
 pub struct IntrusiveList<P: Owner, Tag = ()> {
     ring: Ring<P>,
     tag: PhantomData<*mut Tag>,
 }
 
-static_assertions::assert_not_impl_any!(IntrusiveList<alloc::boxed::Box<u8>>: Send, Sync);
+// SAFETY: the links are inside the elements (2), which nothing but the list can reach.
+unsafe impl<T: Send, Tag> Send for IntrusiveList<Box<T>, Tag> {}
 
 impl<P: Owner, Tag> IntrusiveList<P, Tag> {
     /// An empty list.
     #[must_use]
     pub fn new() -> Self {
-        let ring = Ring { first: None, len: 0, identity: unique_number(), owners: PhantomData };
-        Self { ring, tag: PhantomData }
+        Self { ring: Ring::new(), tag: PhantomData }
     }
 
     /// How many elements there are.
@@ -105,7 +108,7 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
     /// The elements, from the front.
     #[inline]
     pub fn iter(&self) -> Iter<'_, P> {
-        Iter { ring: &self.ring, ends: self.ring.first().zip(self.ring.last()), left: self.len() }
+        Iter { ring: &self.ring, ends: self.ring.first.zip(self.ring.last()), left: self.len() }
     }
 
     /// Takes out the first element.
@@ -117,7 +120,7 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
     /// Takes out the last element.
     #[inline]
     pub fn pop_back(&mut self) -> Option<P> {
-        let last = NonNull::from(self.ring.last()?);
+        let last = self.ring.last()?;
         // SAFETY: the last link is in the ring.
         Some(unsafe { self.ring.unlink(last) })
     }
@@ -144,32 +147,31 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
 }
 
 impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
-    /// The element's link, if that is in this list.
+    /// The ring's own pointer to the element's link, if that is in this list.
     #[inline(always)]
     fn find(&self, element: &P::Target) -> Result<NonNull<Link>, LinkError> {
-        let link = element.link();
-        let absent = LinkError { kind: LinkErrorKind::NotInThisList, value: () };
-        if self.ring.holds(link) { Ok(link.into()) } else { Err(absent) }
+        self.ring.find(element.link()).ok_or_else(|| absent(()))
     }
 
     /// Whether this very element is in this list.
     #[inline]
     pub fn contains(&self, element: &P::Target) -> bool {
-        self.find(element).is_ok()
+        self.ring.find(element.link()).is_some()
     }
 
-    /// Adds an element at the back. If its link is in a list, the error gives the owner back.
+    /// Adds an element at the back. An error gives the owner back: see [`LinkErrorKind`].
     #[inline]
     pub fn push_back(&mut self, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: the first link is in the ring.
-        unsafe { self.link_before(self.ring.first, owner) }.map(drop)
+        // SAFETY: the seam is a gap.
+        self.ring.last = unsafe { self.link(self.ring.seam(), owner) }?;
+        Ok(())
     }
 
-    /// Adds an element at the front. If its link is in a list, the error gives the owner back.
+    /// Adds an element at the front. An error gives the owner back: see [`LinkErrorKind`].
     #[inline]
     pub fn push_front(&mut self, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: the first link is in the ring.
-        self.ring.first = Some(unsafe { self.link_before(self.ring.first, owner) }?);
+        // SAFETY: the seam is a gap.
+        self.ring.first = Some(unsafe { self.link(self.ring.seam(), owner) }?);
         Ok(())
     }
 
@@ -177,10 +179,10 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
     #[inline]
     pub fn insert_before(&mut self, anchor: &P::Target, owner: P) -> Result<(), LinkError<P>> {
         let Ok(anchor) = self.find(anchor) else {
-            return Err(LinkError { kind: LinkErrorKind::NotInThisList, value: owner });
+            return Err(absent(owner));
         };
-        // SAFETY: the anchor is in the ring (1).
-        let link = unsafe { self.link_before(Some(stored(anchor)), owner) }?;
+        // SAFETY: the anchor is in the ring (1), and so is the link before it.
+        let link = unsafe { self.link(Some((anchor.as_ref().previous.get(), anchor)), owner) }?;
         if self.ring.first == Some(anchor) {
             self.ring.first = Some(link);
         }
@@ -191,46 +193,23 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
     #[inline]
     pub fn insert_after(&mut self, anchor: &P::Target, owner: P) -> Result<(), LinkError<P>> {
         let Ok(anchor) = self.find(anchor) else {
-            return Err(LinkError { kind: LinkErrorKind::NotInThisList, value: owner });
+            return Err(absent(owner));
         };
         // SAFETY: the anchor is in the ring (1), and so is the link after it.
-        unsafe { self.link_before(Some(anchor.as_ref().next.get()), owner) }.map(drop)
+        let link = unsafe { self.link(Some((anchor, anchor.as_ref().next.get())), owner) }?;
+        if self.ring.last == anchor {
+            self.ring.last = link;
+        }
+        Ok(())
     }
 
     /// # Safety
     ///
-    /// `next` is the ring's own pointer to one of its links, or is `None` if it is empty.
+    /// `gap` is one of this list's.
     #[inline(always)]
-    unsafe fn link_before(
-        &mut self,
-        next: Option<NonNull<Link>>,
-        owner: P,
-    ) -> Result<NonNull<Link>, LinkError<P>> {
-        // The link is borrowed through the pointer that is kept, since moving a box would end an
-        // earlier borrow. If `link` panics, the owner leaks.
-        let parts = owner.into_parts();
-        // SAFETY: the element lives until its owner is rebuilt.
-        let link = unsafe { parts.element.cast::<P::Target>().as_ref() }.link();
-        if link.is_linked() {
-            // SAFETY: the parts were not stored, and `link` is not used again.
-            let value = unsafe { P::from_parts(parts) };
-            return Err(LinkError { kind: LinkErrorKind::AlreadyLinked, value });
-        }
-        let this = NonNull::from(link);
-        link.list.set(self.ring.identity);
-        link.owner.set(parts);
-        // SAFETY: `next` and its neighbour are in the ring (1, 2).
-        unsafe {
-            let previous = next.map_or(this, |next| next.as_ref().previous.replace(this));
-            link.previous.set(previous);
-            link.next.set(next.unwrap_or(this));
-            previous.as_ref().next.set(this);
-        }
-        if next.is_none() {
-            self.ring.first = Some(this);
-        }
-        self.ring.len += 1;
-        Ok(this)
+    unsafe fn link(&mut self, gap: Gap, owner: P) -> Result<NonNull<Link>, LinkError<P>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.link(gap, owner, Linked::link) }
     }
 
     /// Takes out this very element. It is an error if it is not in this list.
@@ -248,8 +227,7 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
         &mut self,
         choose: impl FnOnce(&Self) -> Option<&P::Target>,
     ) -> Result<P, LinkError> {
-        let absent = LinkError { kind: LinkErrorKind::NotInThisList, value: () };
-        let link = self.find(choose(self).ok_or(absent)?)?;
+        let link = self.find(choose(self).ok_or_else(|| absent(()))?)?;
         // SAFETY: the link is in the ring (1), and the borrow that `choose` gave has ended.
         Ok(unsafe { self.ring.unlink(link) })
     }
@@ -273,15 +251,9 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
     }
 }
 
-/// The ring's own pointer to a link. One from a caller's borrow must not be stored.
-///
-/// # Safety
-///
-/// `link` is in a live ring.
 #[inline(always)]
-unsafe fn stored(link: NonNull<Link>) -> NonNull<Link> {
-    // SAFETY: the link before it is in the ring too (1).
-    unsafe { link.as_ref().previous.get().as_ref().next.get() }
+fn absent<P>(value: P) -> LinkError<P> {
+    LinkError::refusing(LinkErrorKind::NotInThisList, value)
 }
 
 impl<P: Owner, Tag> Default for IntrusiveList<P, Tag> {

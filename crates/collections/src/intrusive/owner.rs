@@ -1,7 +1,7 @@
 //! The pointers through which a list can hold an element.
 //!
 //! Invariant:
-//! 1. From `into_parts` until `from_parts`, the element stays alive and in place, and nothing
+//! 1. From `into_element` until `rebuild`, the element stays alive and in place, and nothing
 //!    borrows it mutably.
 
 use alloc::rc::Rc;
@@ -10,37 +10,29 @@ use core::ptr::{self, NonNull};
 
 use mem_alloc::api::{self, Allocator};
 
-/// An owner, taken apart.
-#[derive(Clone, Copy, Debug)]
-pub struct Parts {
-    pub(super) element: NonNull<()>,
-    pub(super) allocator: *const (),
-}
-
-impl Parts {
-    /// # Safety
-    ///
-    /// `element` is from an `into_raw` or a reference, so it is not null.
-    #[inline(always)]
-    unsafe fn new<T>(element: *const T) -> Self {
-        // SAFETY: the caller's promise.
-        let element = unsafe { NonNull::new_unchecked(element.cast_mut()) };
-        Self { element: element.cast(), allocator: ptr::null() }
-    }
-}
-
 /// What an [`IntrusiveList`](super::IntrusiveList) can hold an element by: `&T`, `Rc<T>`, `Box<T>`,
-/// or a box on a reference to an allocator, such as a pool's. The trait is sealed.
+/// or a box on a reference to an allocator, such as a pool's. The boxes in one list are all from
+/// one allocator. The trait is sealed.
 pub trait Owner: Deref<Target: Sized> + sealed::Sealed {}
 
 pub(super) mod sealed {
+    use core::ptr::NonNull;
+
     pub trait Sealed {
-        fn into_parts(self) -> super::Parts;
+        /// The allocator, if the owner's type does not say which it is.
+        #[inline(always)]
+        fn allocator_pointer(&self) -> Option<NonNull<()>> {
+            None
+        }
+
+        /// The address that `deref` gives, with the owner's own provenance.
+        fn into_element(self) -> *const ();
 
         /// # Safety
         ///
-        /// `parts` are from `into_parts` of this type, and are not used again.
-        unsafe fn from_parts(parts: super::Parts) -> Self;
+        /// `element` is from `into_element` of this type and is not used again. If that owner had
+        /// an `allocator_pointer`, this is it or an equal one from the same type.
+        unsafe fn rebuild(element: NonNull<()>, allocator: NonNull<()>) -> Self;
     }
 }
 
@@ -50,15 +42,14 @@ macro_rules! owner {
 
         impl<T> sealed::Sealed for $owner {
             #[inline(always)]
-            fn into_parts(self) -> Parts {
-                // SAFETY: an owner's pointer is not null.
-                unsafe { Parts::new($into_raw(self)) }
+            fn into_element(self) -> *const () {
+                $into_raw(self).cast::<()>()
             }
 
             #[inline(always)]
-            unsafe fn from_parts(parts: Parts) -> Self {
+            unsafe fn rebuild(element: NonNull<()>, _: NonNull<()>) -> Self {
                 // SAFETY: the caller's promise; this is the very pointer that the owner gave.
-                unsafe { $from_raw(parts.element.cast::<T>().as_ptr()) }
+                unsafe { $from_raw(element.cast::<T>().as_ptr()) }
             }
         }
     };
@@ -75,15 +66,18 @@ where
     &'a A: Allocator,
 {
     #[inline(always)]
-    fn into_parts(self) -> Parts {
-        let (element, allocator) = Self::into_raw_with_allocator(self);
-        // SAFETY: a box's pointer is not null.
-        Parts { allocator: ptr::from_ref(allocator).cast(), ..unsafe { Parts::new(element) } }
+    fn allocator_pointer(&self) -> Option<NonNull<()>> {
+        Some(NonNull::<A>::from_ref(*Self::allocator(self)).cast())
     }
 
     #[inline(always)]
-    unsafe fn from_parts(parts: Parts) -> Self {
+    fn into_element(self) -> *const () {
+        Self::into_raw_with_allocator(self).0.cast::<()>()
+    }
+
+    #[inline(always)]
+    unsafe fn rebuild(element: NonNull<()>, allocator: NonNull<()>) -> Self {
         // SAFETY: the caller's promise. The allocator is borrowed for `'a`, as our type says.
-        unsafe { Self::from_raw_in(parts.element.cast().as_ptr(), &*parts.allocator.cast()) }
+        unsafe { Self::from_raw_in(element.cast().as_ptr(), allocator.cast().as_ref()) }
     }
 }

@@ -101,20 +101,16 @@ impl<T> Chain<T> {
         }
     }
 
-    /// Hands one node to the caller, and gives the place that followed it.
+    /// Hands the node between two places to the caller.
     ///
     /// # Safety
     ///
-    /// `node` is in this chain.
+    /// Both are `None` or in this chain, and exactly one node follows `first` before `second`.
     #[inline(always)]
-    pub(super) unsafe fn unlink(&mut self, node: NonNull<Node<T>>) -> Link<T> {
+    pub(super) unsafe fn unlink(&mut self, first: Link<T>, second: Link<T>) {
         self.len -= 1;
-        // SAFETY: the caller's promise; its neighbours close the row.
-        unsafe {
-            let (previous, next) = (self.before(Some(node)), self.after(Some(node)));
-            self.join(previous, next);
-            next
-        }
+        // SAFETY: the caller's promise; the two close the row.
+        unsafe { self.join(first, second) };
     }
 
     /// Takes out the `len` nodes between two places.
@@ -150,6 +146,8 @@ pub(super) struct Walk<T> {
 }
 
 impl<T> Walk<T> {
+    pub(super) const EMPTY: Self = Self { front: None, back: None, left: 0 };
+
     /// # Safety
     ///
     /// The chain has not changed since the walk began.

@@ -10,7 +10,7 @@ use mem_alloc::api::{Allocator, Global};
 use super::List;
 use super::chain::{Chain, Link, value_of};
 use crate::error::OrPanic;
-use crate::{ReserveError, SameAllocator, SpliceError, node};
+use crate::{ReserveError, SameAllocator, SpliceError};
 
 /// A position in a [`List`]: on a value, or off the list, between its back and its front.
 pub struct Cursor<'a, T, A: Allocator = Global> {
@@ -30,6 +30,10 @@ pub struct CursorMut<'a, T, A: Allocator = Global> {
 unsafe impl<T: Sync, A: Allocator + Sync> Send for Cursor<'_, T, A> {}
 // SAFETY: as above.
 unsafe impl<T: Send, A: Allocator + Send> Send for CursorMut<'_, T, A> {}
+// SAFETY: as above.
+unsafe impl<T: Sync, A: Allocator + Sync> Sync for Cursor<'_, T, A> {}
+// SAFETY: as above.
+unsafe impl<T: Sync, A: Allocator + Sync> Sync for CursorMut<'_, T, A> {}
 
 impl<T, A: Allocator> List<T, A> {
     /// A cursor on the first value, or off the list if it is empty.
@@ -170,11 +174,10 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     #[inline]
     pub fn remove_current(&mut self) -> Option<T> {
         let node = self.at?;
-        // SAFETY: the node is in the list (2), so it is from its allocator (1).
-        unsafe {
-            self.at = self.list.chain.unlink(node);
-            Some(node::take(&self.list.allocator, node).value)
-        }
+        let previous = self.previous_place();
+        self.at = self.next_place();
+        // SAFETY: the node is in the list (2), between those two places.
+        Some(unsafe { self.list.remove(previous, node, self.at) })
     }
 
     /// Moves all of `other` to where [`insert_before`](Self::insert_before) would put a value.

@@ -8,6 +8,7 @@ mod cursor;
 
 use core::marker::PhantomData;
 use core::mem;
+use core::ptr::NonNull;
 
 use chain::{Chain, Link, Node, Walk};
 pub use cursor::{Cursor, CursorMut};
@@ -127,13 +128,29 @@ impl<T, A: Allocator> List<T, A> {
     /// Removes the first value.
     #[inline]
     pub fn pop_front(&mut self) -> Option<T> {
-        self.cursor_front_mut().remove_current()
+        let head = self.chain.head?;
+        // SAFETY: the head is in the list, and follows `None`.
+        Some(unsafe { self.remove(None, head, self.chain.after(Some(head))) })
     }
 
     /// Removes the last value.
     #[inline]
     pub fn pop_back(&mut self) -> Option<T> {
-        self.cursor_back_mut().remove_current()
+        let tail = self.chain.tail?;
+        // SAFETY: the tail is in the list, and `None` follows it.
+        Some(unsafe { self.remove(self.chain.before(Some(tail)), tail, None) })
+    }
+
+    /// # Safety
+    ///
+    /// `node` is in this list, between `first` and `second`.
+    #[inline(always)]
+    unsafe fn remove(&mut self, first: Link<T>, node: NonNull<Node<T>>, second: Link<T>) -> T {
+        // SAFETY: the caller's promise, and the node is from our allocator (1).
+        unsafe {
+            self.chain.unlink(first, second);
+            node::take(&self.allocator, node).value
+        }
     }
 
     /// As [`retain`](Self::retain), and `keep` may change the values.
