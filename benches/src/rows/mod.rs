@@ -6,6 +6,7 @@ mod demo;
 mod fixed_map;
 mod frame_vectors;
 mod lifecycle;
+mod list;
 mod pool;
 mod sparse;
 mod stack;
@@ -32,6 +33,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     tree_map::rows,
     fixed_map::rows,
     chained_map::rows,
+    list::rows,
 ];
 
 /// Every row. Listing them builds no contender.
