@@ -104,8 +104,9 @@ fn refused_call_changes_nothing_and_gives_the_value_back() {
     let mut other = array![5];
     macro_rules! refused {
         ($call:expr) => {{
-            allocator.fail_at(0);
+            allocator.set_full(true);
             let error = $call.map(drop).unwrap_err();
+            allocator.set_full(false);
             assert!(matches!(error.kind(), ReserveErrorKind::Refused(_)));
             error.into_value()
         }};
@@ -211,4 +212,22 @@ fn io_write_that_does_not_fit_adds_nothing() {
     assert_eq!(bytes.write(b"abc").unwrap(), 3);
     assert_eq!(bytes.write(b"de").unwrap_err().kind(), ErrorKind::OutOfMemory);
     assert_eq!(bytes, b"abc");
+}
+
+#[test]
+fn refused_doubling_falls_back_until_the_allocator_is_full() {
+    let pool = mem_alloc::BlockPool::with_capacity(Layout::new::<[u8; 32]>(), 1);
+    let mut bytes = Array::new_in(&pool);
+    (0..32u8).for_each(|byte| bytes.push(byte));
+    assert_eq!(bytes.try_push(0).unwrap_err().layout(), Some(Layout::new::<[u8; 33]>()));
+
+    let stack = Stack::with_capacity(1000 * 24);
+    let mut array = Array::new_in(&stack);
+    let mut capacities = Vec::new();
+    while array.try_push([0u64; 3]).is_ok() {
+        capacities.push(array.capacity());
+    }
+    capacities.dedup();
+    assert!(array.len() >= 990, "{}", array.len());
+    assert!(capacities.len() < 20, "{capacities:?}");
 }

@@ -84,7 +84,7 @@ fn refused_edit_changes_nothing() {
         |string| string.write_str("x").is_err(),
     ];
     for is_refused in edits {
-        allocator.fail_at(0);
+        allocator.set_full(true);
         assert!(is_refused(&mut string));
         assert_eq!(string, "aé");
     }
@@ -104,4 +104,14 @@ fn bytes_that_are_not_utf8_are_given_back() {
     let (error, bytes) = String::from_utf8(array![b'a', 0xff]).unwrap_err();
     assert_eq!((error.valid_up_to(), &*bytes), (1, &[b'a', 0xff][..]));
     assert_eq!(String::from_utf8(array![b'a']).unwrap() + "b", "ab");
+}
+
+#[test]
+fn refused_extend_keeps_whole_pieces_and_gives_the_rest_back() {
+    let stack = mem_alloc::Stack::with_capacity(8);
+    let mut string = String::new_in(&stack);
+    let error = string.try_extend(["abc", "défg", "€", "z"]).unwrap_err();
+    assert!(error.into_value().eq(["€", "z"]));
+    assert!(string.try_extend("xy".chars()).unwrap_err().into_value().eq(['x', 'y']));
+    assert_eq!(string, "abcdéfg");
 }

@@ -45,7 +45,7 @@ impl<T, A: Allocator, G> Block<T, A, G> {
     pub(super) fn try_at_least(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Self::new(allocator);
         // SAFETY: no capacity is less than 0.
-        unsafe { block.try_grow_to(capacity)? };
+        unsafe { block.try_grow_to(capacity, 0)? };
         Ok(block)
     }
 
@@ -69,19 +69,23 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         Block { base, capacity, allocator, marker: PhantomData }
     }
 
+    /// Grows to `capacity`, and by as much of `surplus` more as the allocator has.
+    ///
     /// # Safety
     ///
     /// `capacity` is at least the present one.
     #[inline]
-    unsafe fn try_grow_to(&mut self, capacity: usize) -> Result<(), ReserveError> {
-        let new = Layout::array::<T>(capacity).map_err(|_| ReserveErrorKind::Overflow)?;
+    unsafe fn try_grow_to(&mut self, capacity: usize, surplus: usize) -> Result<(), ReserveError> {
+        let least = Layout::array::<T>(capacity).map_err(|_| ReserveErrorKind::Overflow)?;
         if size_of::<T>() == 0 {
             self.capacity = usize::MAX;
         } else if capacity != 0 {
-            let (base, old) = (self.base.cast(), self.layout());
-            // SAFETY: the block and its layout are as (1) and (2) say, and `new` is no smaller.
-            let block = detached(&mut self.allocator, |from| unsafe { grow(from, base, old, new) });
-            let block = block.ok_or(ReserveErrorKind::Refused(new))?;
+            let (base, old) = (self.base.cast(), self.capacity);
+            // SAFETY: the block is as (1) and (2) say, and `capacity` slots have a layout.
+            let block = detached(&mut self.allocator, |from| unsafe {
+                grow(from, base, old, capacity, surplus, Layout::new::<T>())
+            });
+            let block = block.ok_or(ReserveErrorKind::Refused(least))?;
             self.base = block.cast();
             self.capacity = block.len() / size_of::<T>();
         }
@@ -139,7 +143,7 @@ impl<T, A: Allocator, G: Growth> Block<T, A, G> {
             return Err(layout.map_or(ReserveErrorKind::Overflow, ReserveErrorKind::Fixed).into());
         };
         // SAFETY: `needed` is more than the present capacity.
-        unsafe { self.try_grow_to(if exact { needed } else { chosen.max(needed) }) }
+        unsafe { self.try_grow_to(needed, if exact { 0 } else { chosen.saturating_sub(needed) }) }
     }
 }
 
@@ -202,23 +206,37 @@ fn detached<A, R>(allocator: &mut A, call: impl FnOnce(&A) -> R) -> R {
     call(guard.moved)
 }
 
-/// The one copy of the allocator's code that arrays of every element type share.
+/// The one copy of the allocator's code that arrays of every element type share. Counts are of
+/// slots.
+///
+/// Each refusal halves the surplus. Falling straight to `needed` would make every later push grow.
 ///
 /// # Safety
 ///
-/// `old` is empty, or fits `base`, a live block of `allocator`. `new` is no smaller.
+/// `old` is 0, or that many slots fit `base`, a live block of `allocator`. `needed` is no smaller.
 #[cold]
 #[inline(never)]
 unsafe fn grow<A: Allocator>(
     allocator: &A,
     base: NonNull<u8>,
-    old: Layout,
-    new: Layout,
+    old: usize,
+    needed: usize,
+    mut surplus: usize,
+    slot: Layout,
 ) -> Option<NonNull<[u8]>> {
-    if old.size() == 0 {
-        allocator.allocate(new).ok()
-    } else {
-        // SAFETY: the caller's promise is the one that `grow` asks for.
-        unsafe { allocator.grow(base, old, new).ok() }
+    // SAFETY: the size is 0, or within a block that exists.
+    let old = unsafe { Layout::from_size_align_unchecked(old * slot.size(), slot.align()) };
+    loop {
+        let size = needed.saturating_add(surplus).saturating_mul(slot.size());
+        let block = match Layout::from_size_align(size, slot.align()) {
+            Ok(new) if old.size() == 0 => allocator.allocate(new).ok(),
+            // SAFETY: the caller's promise is the one that `grow` asks for.
+            Ok(new) => unsafe { allocator.grow(base, old, new).ok() },
+            Err(_) => None,
+        };
+        if block.is_some() || surplus == 0 {
+            return block;
+        }
+        surplus /= 2;
     }
 }

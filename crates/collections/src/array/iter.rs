@@ -1,12 +1,9 @@
 //! Iteration, and building from iterators.
 
-use core::slice;
-
 use mem_alloc::api::{Allocator, Global};
 
 use super::{Array, Block};
 use crate::elements::{Storage, Unread, impl_owning_iterator};
-use crate::error::OrPanic;
 use crate::growth::{Double, Growth};
 
 /// Yields an array's elements by value.
@@ -46,42 +43,6 @@ impl<T, A: Allocator, G: Growth> IntoIterator for Array<T, A, G> {
         // SAFETY: `into_parts` handed the values over, and `IntoIter` frees the block after them.
         let unread = unsafe { Unread::new(block.base(), len) };
         IntoIter { unread, block: block.with_growth() }
-    }
-}
-
-impl<'a, T, A: Allocator, G: Growth> IntoIterator for &'a Array<T, A, G> {
-    type Item = &'a T;
-    type IntoIter = slice::Iter<'a, T>;
-
-    #[inline]
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter()
-    }
-}
-
-impl<'a, T, A: Allocator, G: Growth> IntoIterator for &'a mut Array<T, A, G> {
-    type Item = &'a mut T;
-    type IntoIter = slice::IterMut<'a, T>;
-
-    #[inline]
-    fn into_iter(self) -> Self::IntoIter {
-        self.iter_mut()
-    }
-}
-
-impl<T, A: Allocator, G: Growth> Extend<T> for Array<T, A, G> {
-    #[inline]
-    #[track_caller]
-    fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
-        self.try_extend(items).or_panic();
-    }
-}
-
-impl<'a, T: Copy + 'a, A: Allocator, G: Growth> Extend<&'a T> for Array<T, A, G> {
-    #[inline]
-    #[track_caller]
-    fn extend<I: IntoIterator<Item = &'a T>>(&mut self, items: I) {
-        self.extend(items.into_iter().copied());
     }
 }
 

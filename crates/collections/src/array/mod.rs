@@ -1,26 +1,27 @@
 //! [`Array`] and its iterators.
 
-mod add;
 mod block;
 mod convert;
 mod iter;
-mod remove;
 mod traits;
 
 use core::mem::MaybeUninit;
+use core::ops::RangeBounds;
 
 use mem_alloc::api::{Allocator, Global};
 
 use self::block::Block;
 pub use self::iter::IntoIter;
 pub use crate::elements::{Drain, ExtractIf, Rejected};
-use crate::elements::{Elements, Storage};
+use crate::elements::{Elements, Storage, api, checked_range};
 use crate::error::{OrPanic, ReserveError};
 use crate::growth::{Double, Growth, Never};
 
 /// A growable array on allocator `A`, with [growth policy](crate::growth) `G`. Choose it wherever
 /// you would a `Vec`. A call that grows it copies every element, unless the allocator can grow the
 /// block in place.
+///
+/// If the allocator refuses what the policy asks for, the array asks for less, down to the bare need.
 ///
 /// An empty array has not allocated. A call that needs more room than it can get panics, and its
 /// `try_` form returns a [`ReserveError`] instead. Indices out of bounds panic in both forms.
@@ -162,76 +163,43 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         self.elements.storage().allocator()
     }
 
-    /// The number of elements.
-    #[inline]
-    pub const fn len(&self) -> usize {
-        self.elements.len()
-    }
+    api::access_methods!();
+    api::adding_methods!();
+    api::removing_methods!();
 
-    /// Whether there are no elements.
-    #[inline]
-    pub const fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// How many elements fit without growing.
-    #[inline]
-    pub fn capacity(&self) -> usize {
-        self.elements.storage().capacity()
-    }
-
-    /// The elements.
-    #[inline]
-    pub fn as_slice(&self) -> &[T] {
-        self.elements.as_slice()
-    }
-
-    /// The elements, mutably.
-    #[inline]
-    pub fn as_mut_slice(&mut self) -> &mut [T] {
-        self.elements.as_mut_slice()
-    }
-
-    /// A pointer to the whole capacity, valid until the array grows, shrinks or is dropped.
-    #[inline]
-    pub fn as_ptr(&self) -> *const T {
-        self.elements.storage().base().as_ptr()
-    }
-
-    /// [`as_ptr`](Self::as_ptr), for writing.
-    #[inline]
-    pub fn as_mut_ptr(&mut self) -> *mut T {
-        self.elements.storage().base().as_ptr()
-    }
-
-    /// The unused slots, to fill before a call to [`set_len`](Self::set_len).
-    #[inline]
-    pub fn spare_capacity_mut(&mut self) -> &mut [MaybeUninit<T>] {
-        self.elements.spare_mut()
-    }
-
-    /// Sets the length, without initialising or dropping anything.
-    ///
-    /// # Safety
-    ///
-    /// `len` is at most the capacity, and the first `len` slots are initialised.
-    #[inline]
-    pub unsafe fn set_len(&mut self, len: usize) {
-        // SAFETY: the caller promises the invariants of `Elements`.
-        unsafe { self.elements.set_len(len) }
-    }
-
-    /// Makes room for `additional` more elements, by the growth policy.
-    #[inline]
+    /// Moves every element of `other` to the end of this array.
     #[track_caller]
-    pub fn reserve(&mut self, additional: usize) {
-        self.try_reserve(additional).or_panic();
+    pub fn append(&mut self, other: &mut Array<T, impl Allocator, impl Growth>) {
+        self.try_append(other).or_panic();
     }
 
-    /// [`reserve`](Self::reserve), or an error that changes nothing.
-    #[inline]
-    pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
-        self.elements.try_reserve(additional)
+    /// [`append`](Self::append), or an error that changes neither array.
+    pub fn try_append(
+        &mut self,
+        other: &mut Array<T, impl Allocator, impl Growth>,
+    ) -> Result<(), ReserveError> {
+        self.elements.try_take_tail(&mut other.elements, 0)
+    }
+
+    /// Moves the elements from `at` on to a new array on the same allocator. O(n).
+    #[must_use = "use `truncate` to drop the tail"]
+    #[track_caller]
+    pub fn split_off(&mut self, at: usize) -> Self
+    where
+        A: Clone,
+    {
+        self.try_split_off(at).or_panic()
+    }
+
+    /// [`split_off`](Self::split_off), or an error that changes nothing.
+    #[track_caller]
+    pub fn try_split_off(&mut self, at: usize) -> Result<Self, ReserveError>
+    where
+        A: Clone,
+    {
+        let mut tail = self.try_sibling(checked_range(at.., self.len()).len())?;
+        tail.elements.try_take_tail(&mut self.elements, at)?;
+        Ok(tail)
     }
 
     /// Makes room for `additional` more elements, and asks the allocator for no more than that.
@@ -261,6 +229,22 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         let capacity = capacity.max(self.len());
         // SAFETY: the slots below the length are kept.
         unsafe { self.elements.storage_mut() }.try_shrink_to(capacity)
+    }
+}
+
+impl<T: Clone, A: Allocator, G: Growth> Array<T, A, G> {
+    api::cloning_methods!();
+}
+
+impl<A: Allocator, G: Growth> Array<u8, A, G> {
+    #[inline]
+    pub(crate) fn try_push_bytes(&mut self, bytes: &[u8]) -> Result<(), ReserveError> {
+        self.elements.try_push_bytes(bytes)
+    }
+
+    #[inline]
+    pub(crate) fn try_insert_bytes(&mut self, at: usize, bytes: &[u8]) -> Result<(), ReserveError> {
+        self.elements.try_insert_bytes(at, bytes)
     }
 }
 

@@ -12,6 +12,7 @@
 //! Both hold whenever user code runs, so a panic or a `mem::forget` can at worst leak.
 
 mod add;
+pub(crate) mod api;
 mod copy;
 mod drain;
 mod gap;

@@ -6,7 +6,9 @@ use core::{fmt, str};
 
 use mem_alloc::api::Allocator;
 
-use super::String;
+use super::piece::sealed::Push;
+use super::{Piece, String};
+use crate::array::Rejected;
 use crate::elements::checked_range;
 use crate::error::{OrPanic, ReserveError};
 use crate::{Array, array};
@@ -40,6 +42,21 @@ impl<A: Allocator> String<A> {
     #[inline]
     pub fn try_push_str(&mut self, text: &str) -> Result<(), ReserveError> {
         self.bytes.try_push_bytes(text.as_bytes())
+    }
+
+    /// [`extend`](Extend::extend), or an error that holds the items that did not fit.
+    /// Those that did stay in the string, each one whole.
+    pub fn try_extend<I>(&mut self, pieces: I) -> Result<(), ReserveError<Rejected<I>>>
+    where
+        I: IntoIterator<Item: Piece>,
+    {
+        let mut pieces = pieces.into_iter();
+        while let Some(piece) = pieces.next() {
+            if let Err(error) = piece.try_push_to(self) {
+                return Err(error.with(core::iter::once(piece).chain(pieces)));
+            }
+        }
+        Ok(())
     }
 
     /// Inserts `character` at `index`. O(n).

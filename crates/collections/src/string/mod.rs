@@ -4,6 +4,7 @@
 //! 1. The bytes are UTF-8 whenever user code runs, the allocator's included.
 
 mod edit;
+mod piece;
 mod traits;
 
 use core::str::{self, Utf8Error};
@@ -11,6 +12,7 @@ use core::str::{self, Utf8Error};
 use mem_alloc::api::{Allocator, Box, Global};
 
 pub use self::edit::Drain;
+pub use self::piece::Piece;
 use crate::Array;
 use crate::error::{OrPanic, ReserveError};
 

@@ -11,7 +11,8 @@ use core::str::FromStr;
 
 use mem_alloc::api::{Allocator, Global};
 
-use super::String;
+use super::{Piece, String};
+use crate::error::OrPanic;
 
 impl<A: Allocator + Default> Default for String<A> {
     #[inline]
@@ -155,27 +156,10 @@ impl<A: Allocator> AddAssign<&str> for String<A> {
     }
 }
 
-impl<A: Allocator> Extend<char> for String<A> {
-    fn extend<I: IntoIterator<Item = char>>(&mut self, characters: I) {
-        characters.into_iter().for_each(|character| self.push(character));
-    }
-}
-
-impl<'a, A: Allocator> Extend<&'a char> for String<A> {
-    fn extend<I: IntoIterator<Item = &'a char>>(&mut self, characters: I) {
-        self.extend(characters.into_iter().copied());
-    }
-}
-
-impl<'a, A: Allocator> Extend<&'a str> for String<A> {
-    fn extend<I: IntoIterator<Item = &'a str>>(&mut self, texts: I) {
-        texts.into_iter().for_each(|text| self.push_str(text));
-    }
-}
-
-impl<A: Allocator, B: Allocator> Extend<String<B>> for String<A> {
-    fn extend<I: IntoIterator<Item = String<B>>>(&mut self, texts: I) {
-        texts.into_iter().for_each(|text| self.push_str(&text));
+impl<P: Piece, A: Allocator> Extend<P> for String<A> {
+    #[track_caller]
+    fn extend<I: IntoIterator<Item = P>>(&mut self, pieces: I) {
+        self.try_extend(pieces).or_panic();
     }
 }
 

@@ -15,6 +15,7 @@ pub struct TestAllocator {
     blocks: RefCell<Vec<LiveBlock>>,
     calls: Cell<usize>,
     failing_call: Cell<Option<usize>>,
+    is_full: Cell<bool>,
     surplus: usize,
 }
 
@@ -38,6 +39,11 @@ impl TestAllocator {
         self.failing_call.set(Some(self.calls() + nth));
     }
 
+    /// Refuses every request while `is_full`, for callers that try again with less.
+    pub fn set_full(&self, is_full: bool) {
+        self.is_full.set(is_full);
+    }
+
     /// How many times it was asked to allocate, grow or shrink.
     pub fn calls(&self) -> usize {
         self.calls.get()
@@ -48,7 +54,8 @@ impl TestAllocator {
 unsafe impl Allocator for &TestAllocator {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let call = self.calls.replace(self.calls() + 1);
-        if self.failing_call.get() == Some(call) || layout.size() > LARGEST_BLOCK {
+        let is_failing = self.is_full.get() || self.failing_call.get() == Some(call);
+        if is_failing || layout.size() > LARGEST_BLOCK {
             return Err(AllocError);
         }
         let size = (layout.size() + self.surplus).max(1);

@@ -1,0 +1,144 @@
+//! The calls that may need more room.
+
+/// For any element type.
+macro_rules! adding_methods {
+    () => {
+        /// Appends `value`.
+        #[inline]
+        #[track_caller]
+        pub fn push(&mut self, value: T) {
+            self.try_push(value).or_panic();
+        }
+
+        /// [`push`](Self::push), or an error that holds `value`.
+        #[inline]
+        pub fn try_push(&mut self, value: T) -> Result<(), ReserveError<T>> {
+            self.elements.try_push(value)
+        }
+
+        /// Inserts `value` at `index`, and shifts what follows. O(n).
+        #[inline]
+        #[track_caller]
+        pub fn insert(&mut self, index: usize, value: T) {
+            self.try_insert(index, value).or_panic();
+        }
+
+        /// [`insert`](Self::insert), or an error that holds `value`.
+        #[inline]
+        #[track_caller]
+        pub fn try_insert(&mut self, index: usize, value: T) -> Result<(), ReserveError<T>> {
+            self.elements.try_insert(index, value)
+        }
+
+        /// [`extend`](Extend::extend), or an error that holds the items that did not fit.
+        /// Those that did stay.
+        #[inline]
+        pub fn try_extend<I>(&mut self, items: I) -> Result<(), ReserveError<Rejected<I>>>
+        where
+            I: IntoIterator<Item = T>,
+        {
+            self.elements.try_extend(items)
+        }
+
+        /// Truncates to `len`, or fills up to it with values from `make`.
+        #[track_caller]
+        pub fn resize_with(&mut self, len: usize, make: impl FnMut() -> T) {
+            self.try_resize_with(len, make).or_panic();
+        }
+
+        /// [`resize_with`](Self::resize_with), or an error that changes nothing.
+        pub fn try_resize_with(
+            &mut self,
+            len: usize,
+            mut make: impl FnMut() -> T,
+        ) -> Result<(), ReserveError> {
+            self.truncate(len);
+            self.elements.try_extend_with(len - self.len(), |_| make())
+        }
+
+        /// Replaces `range` with `items`, and yields what was there. O(n).
+        ///
+        /// Unlike `Vec`'s, it takes all of `items` before it returns, so it needs room for them beside
+        /// the elements that they replace.
+        #[track_caller]
+        pub fn splice(
+            &mut self,
+            range: impl RangeBounds<usize>,
+            items: impl IntoIterator<Item = T>,
+        ) -> Drain<'_, T> {
+            self.try_splice(range, items).or_panic()
+        }
+
+        /// [`splice`](Self::splice), or an error that holds the items that did not fit.
+        /// Those that did are then just after `range`, which is not removed.
+        #[track_caller]
+        pub fn try_splice<I: IntoIterator<Item = T>>(
+            &mut self,
+            range: impl RangeBounds<usize>,
+            items: I,
+        ) -> Result<Drain<'_, T>, ReserveError<Rejected<I>>> {
+            let range = checked_range(range, self.len());
+            self.elements.try_insert_all(range.end, items)?;
+            Ok(self.drain(range))
+        }
+    };
+}
+pub(crate) use adding_methods;
+
+/// For elements that are `Clone`.
+macro_rules! cloning_methods {
+    () => {
+        /// Appends a clone of each of `values`.
+        #[inline]
+        #[track_caller]
+        pub fn extend_from_slice(&mut self, values: &[T]) {
+            self.try_extend_from_slice(values).or_panic();
+        }
+
+        /// [`extend_from_slice`](Self::extend_from_slice), or an error that changes nothing.
+        #[inline]
+        pub fn try_extend_from_slice(&mut self, values: &[T]) -> Result<(), ReserveError> {
+            self.elements.try_extend_with(values.len(), |index| values[index].clone())
+        }
+
+        /// Appends a clone of each element in `range`.
+        #[track_caller]
+        pub fn extend_from_within(&mut self, range: impl RangeBounds<usize>) {
+            self.try_extend_from_within(range).or_panic();
+        }
+
+        /// [`extend_from_within`](Self::extend_from_within), or an error that changes nothing.
+        #[track_caller]
+        pub fn try_extend_from_within(
+            &mut self,
+            range: impl RangeBounds<usize>,
+        ) -> Result<(), ReserveError> {
+            self.elements.try_extend_from_within(checked_range(range, self.len()))
+        }
+
+        /// Truncates to `len`, or fills up to it with clones of `value`.
+        #[inline]
+        #[track_caller]
+        pub fn resize(&mut self, len: usize, value: T) {
+            self.try_resize(len, value).or_panic();
+        }
+
+        /// [`resize`](Self::resize), or an error that holds `value` and changes nothing.
+        #[inline]
+        pub fn try_resize(&mut self, len: usize, value: T) -> Result<(), ReserveError<T>> {
+            if len <= self.len() {
+                self.truncate(len);
+                return Ok(());
+            }
+            let count = len - self.len();
+            let cloned = self
+                .try_reserve(count)
+                .and_then(|()| self.elements.try_extend_with(count - 1, |_| value.clone()));
+            match cloned {
+                Ok(()) => self.try_push(value),
+                Err(error) => Err(error.with(value)),
+            }
+        }
+    };
+}
+pub(crate) use cloning_methods;
