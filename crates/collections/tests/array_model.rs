@@ -1,10 +1,10 @@
-//! `Array` against `Vec`, on random sequences of calls.
+//! `Array` and `VirtualVec` against `Vec`, on random sequences of calls.
 #![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 
-use collections::Array;
 use collections::growth::{Add, Double, Growth};
+use collections::{Array, VirtualVec};
 use mem_alloc::api::Allocator;
 use proptest::prelude::*;
 use support::{
@@ -34,7 +34,7 @@ fn take<T: Element>(mut values: impl DoubleEndedIterator<Item = T>, count: usize
     taken
 }
 
-/// Makes the call on a `Vec` or an `Array`, and gives the keys of the values that came out.
+/// Makes the call on any sequence, and gives the keys of the values that came out.
 macro_rules! call {
     ($sequence:ident, $step:expr) => {{
         let (call, a, b, new_keys) = $step;
@@ -119,6 +119,32 @@ fn survive<T: Element>(steps: &[Step], set_fault: impl Fn(&TestAllocator, usize)
     assert_eq!(live(), 0);
 }
 
+fn virtual_vec_agrees<T: Element>(steps: &[Step], mut vector: VirtualVec<T>) {
+    let mut model = Vec::<T>::new();
+    for step in steps {
+        assert_eq!(call!(vector, step), call!(model, step), "{step:?}");
+        assert_eq!(keys(&vector), keys(&model), "{step:?}");
+        assert!(vector.len() <= vector.capacity() && vector.capacity() <= vector.max_len());
+    }
+    drop((vector, model));
+    assert_eq!(live(), 0);
+}
+
+/// With panics in user code, or else so low a limit that many calls are refused. Both at once would
+/// panic during a panic.
+fn virtual_vec_survives<T: Element>(steps: &[Step], with_panics: bool) {
+    let mut vector =
+        if with_panics { VirtualVec::<T>::new() } else { VirtualVec::with_max_len(40) };
+    for step in steps {
+        fuse(with_panics.then_some((step.1 ^ step.2) % 24));
+        panics(|| call!(vector, step));
+        fuse(None);
+        assert_eq!(keys(&vector).len(), live(), "{step:?}");
+    }
+    drop(vector);
+    assert_eq!(live(), 0);
+}
+
 proptest! {
     #![proptest_config(seeded())]
 
@@ -150,5 +176,58 @@ proptest! {
     #[test]
     fn refused_allocation_neither_leaks_nor_drops_twice(steps in steps()) {
         survive::<Counted>(&steps, |allocator, nth| allocator.fail_at(nth % 3));
+        survive::<Counted>(&steps, |allocator, nth| allocator.set_full(nth % 3 == 0));
     }
+
+    #[test]
+    fn virtual_vec_agrees_with_vec_for_every_kind_of_element(steps in steps()) {
+        virtual_vec_agrees::<Counted>(&steps, VirtualVec::new());
+        virtual_vec_agrees::<CountedUnit>(&steps, VirtualVec::new());
+        virtual_vec_agrees::<OverAligned>(&steps, VirtualVec::with_capacity(3));
+    }
+
+    #[test]
+    fn virtual_vec_neither_leaks_nor_drops_twice(steps in steps(), with_panics: bool) {
+        virtual_vec_survives::<Counted>(&steps, with_panics);
+        virtual_vec_survives::<CountedUnit>(&steps, with_panics);
+    }
+}
+
+#[test]
+fn program_for_vec_runs_the_same_after_a_change_of_import() {
+    macro_rules! program {
+        ($import:path) => {{
+            use $import as Vec;
+
+            #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+            struct Path(Vec<u8>);
+
+            fn shorten<'a>(names: Vec<&'static str>) -> Vec<&'a str> {
+                names
+            }
+
+            const EMPTY: Vec<u8> = Vec::new();
+            let mut values = Vec::with_capacity(2);
+            values.extend(&[5, 3, 8]);
+            values.push(values.len() as u8);
+            values.insert(1, values[0]);
+            values.sort_unstable();
+            values.dedup();
+            for value in &mut values {
+                *value += 1;
+            }
+            values[..2].swap(0, 1);
+            values.append(&mut Vec::from([1, 2]));
+            values.shrink_to_fit();
+            assert!(values.contains(&9) && values != EMPTY && values[3..] == [1, 2]);
+            let doubled: Vec<_> = values.iter().map(|value| value * 2).collect();
+            let mut paths = Vec::from([Path(doubled), Path::default(), Path(values.clone())]);
+            paths.sort();
+            let names = shorten(Vec::from(&["a", "b"][..])).join("/");
+            format!("{paths:?} {names} {:?}", values.into_iter().rev().max())
+        }};
+    }
+    let expected = program!(std::vec::Vec);
+    assert_eq!(program!(collections::Array), expected);
+    assert_eq!(program!(collections::VirtualVec), expected);
 }

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use engine_facade::collections::{Array, HashMap, List, NewIn};
+use engine_facade::collections::{Array, HashMap, List};
 use engine_facade::mem_alloc::api::Box;
 use engine_facade::{Level, Mem};
 use proptest::prelude::*;

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::ops::Deref;
 
-use collections::{Array, HashMap, HashSet, NewIn};
+use collections::{Array, DefaultHashBuilder, HashMap, HashSet};
 use core_lifecycle::Quit;
 use mem_alloc::FrameRing;
 use mem_defrag::SharedHeap;
@@ -13,9 +13,9 @@ pub type FrameVec<'f, T> = Array<T, &'f FrameRing>;
 /// A string on frame memory. Its `freeze` keeps it for the next frame with no copy.
 pub type FrameString<'f> = collections::String<&'f FrameRing>;
 /// A hash map on frame memory.
-pub type FrameMap<'f, K, V> = HashMap<K, V, &'f FrameRing>;
+pub type FrameMap<'f, K, V> = HashMap<K, V, DefaultHashBuilder, &'f FrameRing>;
 /// A hash set on frame memory.
-pub type FrameSet<'f, T> = HashSet<T, &'f FrameRing>;
+pub type FrameSet<'f, T> = HashSet<T, DefaultHashBuilder, &'f FrameRing>;
 
 /// The present frame and its memory, which lasts through this frame and the next.
 ///
@@ -85,14 +85,14 @@ impl Frame {
     #[inline]
     #[must_use]
     pub fn map<K: Eq + Hash, V>(&self) -> FrameMap<'_, K, V> {
-        NewIn::new_in(&self.ring)
+        HashMap::new_in(&self.ring)
     }
 
     /// An empty set, which iterates in the same order on every run.
     #[inline]
     #[must_use]
     pub fn set<T: Eq + Hash>(&self) -> FrameSet<'_, T> {
-        NewIn::new_in(&self.ring)
+        HashSet::new_in(&self.ring)
     }
 }
 

@@ -1,0 +1,85 @@
+//! Floats as keys.
+
+use core::cmp::Ordering;
+use core::fmt;
+
+macro_rules! float_key {
+    ($key:ident, $float:ident, $bits:ident, $nan:literal) => {
+        #[doc = concat!("An `", stringify!($float), "` that is `Eq`, `Hash` and `Ord` by its bits.")]
+        ///
+        /// There is one zero and one NaN: -0.0 becomes 0.0, and every NaN becomes the same one on
+        /// every platform, which sorts after infinity. Other values are kept and ordered as numbers.
+        ///
+        /// ```
+        #[doc = concat!("use collections::{", stringify!($key), " as Key, HashMap};")]
+        ///
+        /// let glyphs_by_size = HashMap::from([(Key::new(0.0), "hidden"), (Key::new(9.5), "small")]);
+        /// assert_eq!(glyphs_by_size[&Key::new(-0.0)], "hidden");
+        /// ```
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+        pub struct $key($bits);
+
+        impl $key {
+            /// The key of `value`.
+            #[inline]
+            pub const fn new(value: $float) -> Self {
+                // Bits alone, since a CPU that flushes subnormals would compare them equal to zero.
+                let bits = value.to_bits();
+                match bits & ($bits::MAX >> 1) {
+                    0 => Self(0),
+                    magnitude if magnitude > $float::INFINITY.to_bits() => Self($nan),
+                    _ => Self(bits),
+                }
+            }
+
+            /// The value.
+            #[inline]
+            pub const fn get(self) -> $float {
+                $float::from_bits(self.0)
+            }
+        }
+
+        impl Ord for $key {
+            #[inline]
+            fn cmp(&self, other: &Self) -> Ordering {
+                self.get().total_cmp(&other.get())
+            }
+        }
+
+        impl PartialOrd for $key {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl From<$float> for $key {
+            #[inline]
+            fn from(value: $float) -> Self {
+                Self::new(value)
+            }
+        }
+
+        impl From<$key> for $float {
+            #[inline]
+            fn from(key: $key) -> Self {
+                key.get()
+            }
+        }
+
+        impl fmt::Debug for $key {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(&self.get(), f)
+            }
+        }
+
+        impl fmt::Display for $key {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(&self.get(), f)
+            }
+        }
+    };
+}
+
+float_key!(F32Key, f32, u32, 0x7fc0_0000);
+float_key!(F64Key, f64, u64, 0x7ff8_0000_0000_0000);

@@ -1,0 +1,116 @@
+//! [`HashMap`], and hashbrown's entries and iterators for it.
+
+use core::borrow::Borrow;
+use core::fmt;
+use core::hash::{BuildHasher, Hash};
+use core::ops::Index;
+
+pub use hashbrown::hash_map::{
+    Drain, Entry, ExtractIf, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, OccupiedEntry,
+    VacantEntry, Values, ValuesMut,
+};
+use mem_alloc::api::{Allocator, Global};
+
+use super::DefaultHashBuilder;
+use super::table::impl_table;
+use crate::ReserveError;
+
+/// hashbrown's map on allocator `A`, with a fixed seed. Choose it where a pause does no harm, or the
+/// size is known: an insert that grows it rehashes every entry.
+///
+/// It dereferences to [`hashbrown::HashMap`] for the methods not listed here. For untrusted keys,
+/// see [`DefaultHashBuilder`].
+///
+/// # Differences from std
+///
+/// - The entry types take the hasher as a parameter: `Entry<'_, K, V, DefaultHashBuilder>`.
+/// - A method that comes through `Deref` cannot be named by a path, such as `HashMap::clear`.
+/// - `try_insert` reports a lack of room. As in std, a plain call that runs out may abort.
+pub struct HashMap<K, V, S = DefaultHashBuilder, A: Allocator = Global>(
+    hashbrown::HashMap<K, V, S, A>,
+);
+
+impl_table!(HashMap<K, V>, (K, V));
+
+impl<K, V, S, A: Allocator> HashMap<K, V, S, A> {
+    /// Yields the keys by value.
+    #[inline]
+    pub fn into_keys(self) -> IntoKeys<K, V, A> {
+        self.0.into_keys()
+    }
+
+    /// Yields the values by value.
+    #[inline]
+    pub fn into_values(self) -> IntoValues<K, V, A> {
+        self.0.into_values()
+    }
+}
+
+// Through `DerefMut`, an argument could not read the map, as in `map.insert(key, map.len())`.
+impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
+    /// Sets the value of `key`, and returns the one that it had.
+    #[inline]
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        self.0.insert(key, value)
+    }
+
+    /// [`insert`](Self::insert), or an error that holds the key and the value.
+    #[inline]
+    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
+        match self.try_reserve(1) {
+            Ok(()) => Ok(self.insert(key, value)),
+            Err(error) => match self.get_mut(&key) {
+                Some(old) => Ok(Some(core::mem::replace(old, value))),
+                None => Err(error.with((key, value))),
+            },
+        }
+    }
+
+    /// The place of `key`, to read, fill or empty with one lookup.
+    #[inline]
+    pub fn entry(&mut self, key: K) -> Entry<'_, K, V, S, A> {
+        self.0.entry(key)
+    }
+
+    /// The value of `key`, mutably.
+    #[inline]
+    pub fn get_mut<Q: ?Sized + Eq + Hash>(&mut self, key: &Q) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get_mut(key)
+    }
+
+    /// Removes `key`, and returns its value.
+    #[inline]
+    pub fn remove<Q: ?Sized + Eq + Hash>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.remove(key)
+    }
+}
+
+impl<K, V, Q, S: BuildHasher, A: Allocator> Index<&Q> for HashMap<K, V, S, A>
+where
+    K: Eq + Hash + Borrow<Q>,
+    Q: ?Sized + Eq + Hash,
+{
+    type Output = V;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, key: &Q) -> &V {
+        &self.0[key]
+    }
+}
+
+impl<'a, K, V, S, A: Allocator> IntoIterator for &'a mut HashMap<K, V, S, A> {
+    type Item = (&'a K, &'a mut V);
+    type IntoIter = IterMut<'a, K, V>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter_mut()
+    }
+}

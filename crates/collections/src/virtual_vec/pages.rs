@@ -1,0 +1,185 @@
+//! A virtual vector's storage: the committed part of a region.
+//!
+//! ```text
+//!   0         start        capacity          max_len
+//!   | padding  | committed  | only reserved   |
+//! ```
+//!
+//! Invariants:
+//! 1. With a region, `start` of its bytes and then `max_len` slots fit in it. `base` is the first
+//!    slot, or dangling if the slots take no bytes. Without one, `base` is dangling.
+//! 2. `capacity <= max_len`, and that many slots are committed.
+
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use mem_alloc::api::Layout;
+use mem_alloc::{Backing, Region, Virtual};
+
+use crate::elements::Storage;
+use crate::{ReserveError, ReserveErrorKind};
+
+pub(super) struct Pages<T, B: Backing> {
+    base: NonNull<T>,
+    capacity: usize,
+    max_len: usize,
+    start: usize,
+    source: Source<B>,
+    values: PhantomData<T>,
+}
+
+enum Source<B: Backing> {
+    /// Makes the backing, when the first slot is needed.
+    Later(fn() -> Option<B>),
+    Region(Region<B>),
+}
+
+// SAFETY: pages own their slots and their backing, and share neither.
+unsafe impl<T: Send, B: Backing + Send> Send for Pages<T, B> {}
+// SAFETY: as above.
+unsafe impl<T: Sync, B: Backing + Sync> Sync for Pages<T, B> {}
+
+impl<T> Pages<T, Virtual> {
+    pub(super) const DEFAULT_MAX_LEN: usize = slots_in::<T>(Virtual::DEFAULT_BYTES);
+
+    pub(super) const fn new() -> Self {
+        Self {
+            base: NonNull::dangling(),
+            capacity: if size_of::<T>() == 0 { usize::MAX } else { 0 },
+            max_len: Self::DEFAULT_MAX_LEN,
+            start: 0,
+            source: Source::Later(|| Virtual::try_default().ok()),
+            values: PhantomData,
+        }
+    }
+
+    pub(super) fn try_exactly(max_len: usize) -> Result<Self, ReserveError> {
+        let layout = layout_of::<T>(max_len)?;
+        // A layout's size can be padded to its alignment without overflow.
+        let bytes = if layout.size() == 0 { 0 } else { layout.size() + (layout.align() - 1) };
+        let backing = Virtual::try_new(bytes).map_err(|_| ReserveErrorKind::Refused(layout))?;
+        Ok(Self::on(backing, max_len))
+    }
+
+    /// Empty pages with the same limit.
+    pub(super) fn try_sibling(&self) -> Result<Self, ReserveError> {
+        match self.source {
+            Source::Later(_) => Ok(Self::new()),
+            Source::Region(_) => Self::try_exactly(self.max_len),
+        }
+    }
+}
+
+impl<T, B: Backing> Pages<T, B> {
+    /// As many slots as fit in `backing`, up to `limit`.
+    pub(super) fn on(backing: B, limit: usize) -> Self {
+        let region = Region::new(backing);
+        let padding = region.as_ptr().addr().get().wrapping_neg() % align_of::<T>();
+        let max_len = slots_in::<T>(region.capacity().saturating_sub(padding)).min(limit);
+        let (start, base) = if max_len == 0 || size_of::<T>() == 0 {
+            (0, NonNull::dangling())
+        } else {
+            // SAFETY: at least one slot of the region follows the padding.
+            (padding, unsafe { region.as_ptr().add(padding).cast() })
+        };
+        let source = Source::Region(region);
+        let mut pages = Self { base, capacity: 0, max_len, start, source, values: PhantomData };
+        pages.count_committed();
+        pages
+    }
+
+    pub(super) const fn max_len(&self) -> usize {
+        self.max_len
+    }
+
+    /// Touches the pages of the slots in `len..len + additional`.
+    ///
+    /// # Safety
+    ///
+    /// Those slots are within the capacity, and no slot from `len` on is in use.
+    pub(super) unsafe fn try_prefault(
+        &mut self,
+        len: usize,
+        additional: usize,
+    ) -> Result<(), ReserveError> {
+        let (live, end) = (self.offset(len), self.offset(len + additional));
+        // SAFETY: the caller's promise, as offsets into the region (1).
+        if let Source::Region(region) = &mut self.source
+            && !unsafe { region.prefault(live, end) }
+        {
+            return Err(ReserveErrorKind::Refused(layout_of::<T>(len + additional)?).into());
+        }
+        Ok(())
+    }
+
+    /// Gives back up to `max_bytes` of the pages above `kept` slots, and says how many bytes.
+    ///
+    /// # Safety
+    ///
+    /// No slot from `kept` on is in use.
+    pub(super) unsafe fn trim(&mut self, kept: usize, max_bytes: usize) -> usize {
+        let live = self.offset(kept.min(self.max_len));
+        let Source::Region(region) = &mut self.source else { return 0 };
+        // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
+        let trimmed = unsafe { region.trim(live, max_bytes) };
+        self.count_committed();
+        trimmed
+    }
+
+    /// Where slot `index`, at most `max_len`, starts in the region.
+    fn offset(&self, index: usize) -> usize {
+        self.start + index * size_of::<T>()
+    }
+
+    fn count_committed(&mut self) {
+        if let Source::Region(region) = &self.source {
+            let bytes = region.committed().saturating_sub(self.start);
+            self.capacity = slots_in::<T>(bytes).min(self.max_len);
+        }
+    }
+}
+
+// SAFETY: the slots are in a region that is ours alone and never moves (1), and are committed (2).
+// `base` changes only when the region is made, before which no slot takes any bytes.
+unsafe impl<T, B: Backing> Storage for Pages<T, B> {
+    type Item = T;
+
+    #[inline]
+    fn base(&self) -> NonNull<T> {
+        self.base
+    }
+
+    #[inline]
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
+        let needed = len.checked_add(additional).ok_or(ReserveErrorKind::Overflow)?;
+        let layout = layout_of::<T>(needed)?;
+        if let Source::Later(reserve) = self.source {
+            *self = Self::on(reserve().ok_or(ReserveErrorKind::Refused(layout))?, self.max_len);
+        }
+        if needed > self.max_len {
+            return Err(ReserveErrorKind::Fixed(layout).into());
+        }
+        if !matches!(&self.source, Source::Region(region) if region.commit(self.offset(needed))) {
+            return Err(ReserveErrorKind::Refused(layout).into());
+        }
+        self.count_committed();
+        Ok(())
+    }
+}
+
+const fn slots_in<T>(bytes: usize) -> usize {
+    match bytes.checked_div(size_of::<T>()) {
+        Some(slots) => slots,
+        None => usize::MAX,
+    }
+}
+
+fn layout_of<T>(slots: usize) -> Result<Layout, ReserveErrorKind> {
+    Layout::array::<T>(slots).map_err(|_| ReserveErrorKind::Overflow)
+}
