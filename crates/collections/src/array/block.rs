@@ -10,7 +10,7 @@ use core::ptr::{self, NonNull};
 
 use mem_alloc::api::{Allocator, Layout};
 
-use crate::elements::Storage;
+use crate::elements::{Storage, detached};
 use crate::growth::Growth;
 use crate::{ReserveError, ReserveErrorKind};
 
@@ -82,8 +82,8 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         } else if capacity != 0 {
             let (base, old) = (self.base.cast(), self.capacity);
             // SAFETY: the block is as (1) and (2) say, and `capacity` slots have a layout.
-            let block = detached(&mut self.allocator, |from| unsafe {
-                grow(from, base, old, capacity, surplus, Layout::new::<T>())
+            let block = lend(&mut self.allocator, |from| unsafe {
+                grow(&*from, base, old, capacity, surplus, Layout::new::<T>())
             });
             let block = block.ok_or(ReserveErrorKind::Refused(least))?;
             self.base = block.cast();
@@ -180,30 +180,10 @@ impl<T, A: Allocator, G> Drop for Block<T, A, G> {
     }
 }
 
-/// Lends a small allocator from a local that it is moved to. An array whose own address reached an
-/// out-of-line call would have to keep its length in memory for the whole of the caller's loop.
+/// Lends a small allocator [`detached`] from its array.
 #[inline(always)]
-fn detached<A, R>(allocator: &mut A, call: impl FnOnce(&A) -> R) -> R {
-    struct MoveBack<'a, A> {
-        moved: &'a mut ManuallyDrop<A>,
-        home: &'a mut A,
-    }
-
-    impl<A> Drop for MoveBack<'_, A> {
-        #[inline(always)]
-        fn drop(&mut self) {
-            // SAFETY: `home` holds no value, and `moved` is not used again.
-            unsafe { ptr::write(self.home, ManuallyDrop::take(self.moved)) }
-        }
-    }
-
-    if size_of::<A>() > size_of::<usize>() {
-        return call(allocator);
-    }
-    // SAFETY: the original is not used until the guard overwrites it, as it does on a panic too.
-    let mut moved = ManuallyDrop::new(unsafe { ptr::read(allocator) });
-    let guard = MoveBack { moved: &mut moved, home: allocator };
-    call(guard.moved)
+fn lend<A, R>(allocator: &mut A, call: impl FnOnce(&mut A) -> R) -> R {
+    if size_of::<A>() > size_of::<usize>() { call(allocator) } else { detached(allocator, call) }
 }
 
 /// The one copy of the allocator's code that arrays of every element type share. Counts are of

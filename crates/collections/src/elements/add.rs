@@ -101,7 +101,16 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         // it, and writes only to spare slots.
         let from =
             unsafe { slice::from_raw_parts(self.storage.base().add(range.start).as_ptr(), count) };
-        self.try_extend_with(count, |index| from[index].clone())
+        self.try_extend_from_slice(from)
+    }
+
+    #[inline]
+    pub(crate) fn try_extend_from_slice(&mut self, values: &[T]) -> Result<(), ReserveError>
+    where
+        T: Clone,
+    {
+        // SAFETY: each index is below the count. A check would keep this from becoming a `memcpy`.
+        self.try_extend_with(values.len(), |index| unsafe { values.get_unchecked(index) }.clone())
     }
 
     #[inline]
@@ -110,21 +119,22 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         I: IntoIterator<Item = T>,
     {
         let mut items = items.into_iter();
-        while let Some(item) = items.next() {
+        loop {
+            let capacity = self.storage.capacity();
+            let mut writer = self.writer();
+            while writer.written < capacity {
+                let Some(item) = items.next() else { return Ok(()) };
+                // SAFETY: a slot is spare.
+                unsafe { writer.write(item) };
+            }
+            drop(writer);
+            let Some(item) = items.next() else { return Ok(()) };
             // The hint may be wrong, so only a lack of room for this very item is an error.
             let _ = self.try_reserve(items.size_hint().0.saturating_add(1));
             if let Err(error) = self.try_push(item) {
                 return Err(error.map(|item| iter::once(item).chain(items)));
             }
-            let spare = self.spare_len();
-            let mut writer = self.writer();
-            for _ in 0..spare {
-                let Some(item) = items.next() else { return Ok(()) };
-                // SAFETY: the loop runs once for each spare slot.
-                unsafe { writer.write(item) };
-            }
         }
-        Ok(())
     }
 
     /// Inserts `items` at `index`. If that stops early, those taken so far are in place.

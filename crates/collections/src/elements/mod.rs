@@ -14,6 +14,7 @@
 mod add;
 pub(crate) mod api;
 mod copy;
+mod detach;
 mod drain;
 mod gap;
 mod remove;
@@ -25,6 +26,7 @@ use core::ptr::{self, NonNull};
 use core::slice;
 
 pub use add::Rejected;
+pub(crate) use detach::detached;
 pub use drain::{Drain, ExtractIf};
 pub(crate) use unread::{Unread, impl_owning_iterator};
 

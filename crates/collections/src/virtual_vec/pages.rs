@@ -16,7 +16,7 @@ use core::ptr::NonNull;
 use mem_alloc::api::Layout;
 use mem_alloc::{Backing, Region, Virtual};
 
-use crate::elements::Storage;
+use crate::elements::{Storage, detached};
 use crate::{ReserveError, ReserveErrorKind};
 
 pub(super) struct Pages<T, B: Backing> {
@@ -92,6 +92,24 @@ impl<T, B: Backing> Pages<T, B> {
         self.max_len
     }
 
+    #[cold]
+    #[inline(never)]
+    fn try_commit(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
+        let needed = len.checked_add(additional).ok_or(ReserveErrorKind::Overflow)?;
+        let layout = layout_of::<T>(needed)?;
+        if let Source::Later(reserve) = self.source {
+            *self = Self::on(reserve().ok_or(ReserveErrorKind::Refused(layout))?, self.max_len);
+        }
+        if needed > self.max_len {
+            return Err(ReserveErrorKind::Fixed(layout).into());
+        }
+        if !matches!(&self.source, Source::Region(region) if region.commit(self.offset(needed))) {
+            return Err(ReserveErrorKind::Refused(layout).into());
+        }
+        self.count_committed();
+        Ok(())
+    }
+
     /// Touches the pages of the slots in `len..len + additional`.
     ///
     /// # Safety
@@ -154,22 +172,9 @@ unsafe impl<T, B: Backing> Storage for Pages<T, B> {
         self.capacity
     }
 
-    #[cold]
-    #[inline(never)]
+    #[inline]
     unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
-        let needed = len.checked_add(additional).ok_or(ReserveErrorKind::Overflow)?;
-        let layout = layout_of::<T>(needed)?;
-        if let Source::Later(reserve) = self.source {
-            *self = Self::on(reserve().ok_or(ReserveErrorKind::Refused(layout))?, self.max_len);
-        }
-        if needed > self.max_len {
-            return Err(ReserveErrorKind::Fixed(layout).into());
-        }
-        if !matches!(&self.source, Source::Region(region) if region.commit(self.offset(needed))) {
-            return Err(ReserveErrorKind::Refused(layout).into());
-        }
-        self.count_committed();
-        Ok(())
+        detached(self, |pages| pages.try_commit(len, additional))
     }
 }
 

@@ -98,7 +98,7 @@ macro_rules! cloning_methods {
         /// [`extend_from_slice`](Self::extend_from_slice), or an error that changes nothing.
         #[inline]
         pub fn try_extend_from_slice(&mut self, values: &[T]) -> Result<(), ReserveError> {
-            self.elements.try_extend_with(values.len(), |index| values[index].clone())
+            self.elements.try_extend_from_slice(values)
         }
 
         /// Appends a clone of each element in `range`.
