@@ -19,6 +19,8 @@ pub mod intrusive;
 pub mod list;
 pub mod map;
 mod node;
+#[cfg(feature = "serde")]
+mod serde;
 pub mod singly_list;
 pub mod string;
 pub mod string_id;
@@ -40,3 +42,6 @@ pub use string::String;
 pub use string_id::{Interner, StringId};
 pub use tree_map::TreeMap;
 pub use virtual_vec::VirtualVec;
+
+#[cfg(feature = "serde")]
+pub use self::serde::Fill;
