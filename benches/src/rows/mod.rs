@@ -1,5 +1,6 @@
 //! The scoreboard's rows, one file to a group. [`board`](crate::board) shows how to write one.
 
+mod array;
 mod chained_map;
 mod defrag;
 mod demo;
@@ -34,6 +35,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     fixed_map::rows,
     chained_map::rows,
     list::rows,
+    array::rows,
 ];
 
 /// Every row. Listing them builds no contender.
