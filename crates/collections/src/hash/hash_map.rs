@@ -24,7 +24,8 @@ use crate::ReserveError;
 /// # Differences from std
 ///
 /// - The entry types take the hasher as a parameter: `Entry<'_, K, V, DefaultHashBuilder>`.
-/// - A method that comes through `Deref` cannot be named by a path, such as `HashMap::clear`.
+/// - A method that comes through `Deref` cannot be named by a path, such as `HashMap::clear`, and
+///   yields to a trait's method of the same name.
 /// - `try_insert` reports a lack of room. As in std, a plain call that runs out may abort.
 pub struct HashMap<K, V, S = DefaultHashBuilder, A: Allocator = Global>(
     hashbrown::HashMap<K, V, S, A>,
@@ -70,6 +71,24 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
     #[inline]
     pub fn entry(&mut self, key: K) -> Entry<'_, K, V, S, A> {
         self.0.entry(key)
+    }
+
+    /// The value of `key`.
+    #[inline]
+    pub fn get<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.0.get(key)
+    }
+
+    /// Whether `key` has a value.
+    #[inline]
+    pub fn contains_key<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
+        self.0.contains_key(key)
     }
 
     /// The value of `key`, mutably.

@@ -41,6 +41,15 @@ impl<K: Eq + Hash, S: BuildHasher, A: Allocator> HashSet<K, S, A> {
         }
     }
 
+    /// Whether `key` is there.
+    #[inline]
+    pub fn contains<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> bool
+    where
+        K: Borrow<Q>,
+    {
+        self.0.contains(key)
+    }
+
     /// Removes `key`, and says whether it was there.
     #[inline]
     pub fn remove<Q: ?Sized + Eq + Hash>(&mut self, key: &Q) -> bool
