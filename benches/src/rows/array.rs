@@ -12,9 +12,10 @@ use crate::board::{Case, Row, Timed, WorstOf, rng};
 const VALUES: usize = 10_000;
 const SHORT: usize = 12;
 
-/// The pushes are of bytes, and are timed in batches, since a row runs each sequence dozens of times.
-/// Both favour `Vec`: its worst push grows with the bytes, and a batch adds the same to either side.
-const PUSHES: usize = 64_000_000;
+/// A row runs each sequence dozens of times, so the elements are bytes, and each timed push is
+/// followed, on the clock, by one copy of the rest of its batch. Capacities and pages are multiples
+/// of a batch, so it is the push that grows. Bytes favour `Vec`, whose worst push grows with them.
+const ELEMENTS: usize = 64_000_000;
 const BATCH: usize = 256;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -32,10 +33,14 @@ pub(super) fn rows() -> Vec<Row> {
             .case(case!("extend from slices of 12", extend_slices))
             .case(case!("iterate", iterate)),
         Row::new("virtual-vec-worst", 10.0).case(
-            Case::new("64 million u8, timed 256 pushes at a time")
-                .keel("VirtualVec", || worst_push(VirtualVec::new, VirtualVec::push))
-                .peer("Vec on mimalloc", || worst_push(Vec::new, Vec::push))
-                .peer("Vec's growth on system", || worst_push(SystemVec::new, SystemVec::push)),
+            Case::new("64 million u8, each push timed with a copy of 255 more")
+                .keel("VirtualVec", || {
+                    worst_push(VirtualVec::new, VirtualVec::push, VirtualVec::extend_from_slice)
+                })
+                .peer("Vec on mimalloc", || worst_push(Vec::new, Vec::push, Vec::extend_from_slice))
+                .peer("Vec's growth on system", || {
+                    worst_push(SystemVec::new, SystemVec::push, SystemVec::extend_from_slice)
+                }),
         ),
     ]
 }
@@ -121,21 +126,28 @@ fn extend_slices<S: Sequence>() -> Timed {
 fn iterate<S: Sequence>() -> Timed {
     let mut sequence = S::default();
     sequence.extend(values());
-    Timed::new(VALUES, move || black_box(&sequence).iter().fold(0, |all, value| all ^ value))
+    Timed::new(VALUES, move || black_box(&sequence).iter().fold(0, checksum))
 }
 
-fn worst_push<S>(new: impl Fn() -> S + 'static, push: impl Fn(&mut S, u8) + 'static) -> WorstOf {
+/// Each step waits for the last. A loop that does not is timed mostly by where its code lands.
+fn checksum(sum: u64, value: &u64) -> u64 {
+    sum.wrapping_mul(31) ^ value
+}
+
+fn worst_push<S: 'static>(
+    new: fn() -> S,
+    push: fn(&mut S, u8),
+    copy: fn(&mut S, &[u8]),
+) -> WorstOf {
     WorstOf::new(move |worst| {
         let mut sequence = new();
-        for _ in 0..PUSHES / BATCH {
-            worst.time(|| push_batch(&mut sequence, &push));
+        for _ in 0..ELEMENTS / BATCH {
+            worst.time(|| {
+                push(black_box(&mut sequence), 1);
+                copy(&mut sequence, &[2; BATCH - 1]);
+            });
         }
     })
-}
-
-#[inline(never)]
-fn push_batch<S>(sequence: &mut S, push: impl Fn(&mut S, u8)) {
-    (0..BATCH).for_each(|value| push(sequence, value as u8));
 }
 
 /// Makes the calls that `Vec<u8>` makes, to the system's allocator. On stable Rust a `Vec` can use
@@ -153,20 +165,23 @@ impl SystemVec {
         Self { base: ptr::null_mut(), len: 0, capacity: 0 }
     }
 
-    #[inline]
     fn push(&mut self, value: u8) {
-        let len = self.len;
-        if len == self.capacity {
-            self.grow();
+        self.extend_from_slice(&[value]);
+    }
+
+    fn extend_from_slice(&mut self, values: &[u8]) {
+        let len = self.len + values.len();
+        if len > self.capacity {
+            self.grow(len);
         }
-        // SAFETY: `len` is now below the capacity.
-        unsafe { self.base.add(len).write(value) };
-        self.len = len + 1;
+        // SAFETY: the new length is within the capacity.
+        unsafe { self.base.add(self.len).copy_from(values.as_ptr(), values.len()) };
+        self.len = len;
     }
 
     #[cold]
-    fn grow(&mut self) {
-        let new = bytes((self.capacity * 2).max(8));
+    fn grow(&mut self, needed: usize) {
+        let new = bytes((self.capacity * 2).max(needed).max(8));
         // SAFETY: the old block is as the invariant says, and the new size is not 0.
         let base = unsafe {
             match self.capacity {

@@ -121,10 +121,9 @@ impl<T, B: Backing> Pages<T, B> {
         additional: usize,
     ) -> Result<(), ReserveError> {
         let (live, end) = (self.offset(len), self.offset(len + additional));
+        let Source::Region(region) = &mut self.source else { return Ok(()) };
         // SAFETY: the caller's promise, as offsets into the region (1).
-        if let Source::Region(region) = &mut self.source
-            && !unsafe { region.prefault(live, end) }
-        {
+        if !unsafe { region.prefault(live, end) } {
             return Err(ReserveErrorKind::Refused(layout_of::<T>(len + additional)?).into());
         }
         Ok(())
