@@ -12,6 +12,13 @@ use crate::{BlockId, Move, PendingMove};
 pub(crate) trait Mover {
     /// Whether every move goes to [`start`](Self::start) and none to [`carry`](Self::carry).
     const IN_TWO_PHASES: bool = false;
+    /// Whether [`is_guarded`](Self::is_guarded) is ever true.
+    const HAS_GUARDS: bool = false;
+
+    /// Whether a live block is in use, so that it would refuse to move now. Only a hint.
+    fn is_guarded(&self, _index: Index) -> bool {
+        false
+    }
 
     /// Copies `part` of a block, in offsets from its start. The parts of one move come in order,
     /// and with the last the block is at its new place. Only if the first is also the last may

@@ -9,11 +9,11 @@ use core::ops::Range;
 
 use super::carry::{Carrier, Mobility, Mover, Outcome};
 use super::widen::{Direction, out_of_the_way};
-use crate::range::record::{END, Index, Record};
+use crate::range::record::{END, Hints, Index, Record, State};
 
 /// How often to try a window whose blocks are expected to leave.
 const HOPEFUL_TRIES: usize = 3;
-/// How many blocks may turn out to be in use before the search gives up.
+/// How many blocks may come into use during the search before it gives up.
 const MOST_REFUSALS: usize = 16;
 
 /// The owner of a hole that holds the request.
@@ -21,13 +21,25 @@ pub(super) fn clear(carrier: &mut Carrier<'_, impl Mover>, size: u64, align: u64
     if size > carrier.blocks.free_bytes() {
         return None;
     }
-    // A block that is in use is pinned for the length of the search.
+    note_guards(carrier);
+    // A block that refuses all the same is pinned for the length of the search.
     let mut in_use = [END; MOST_REFUSALS];
     let owner = search(carrier, size, align, &mut in_use);
     for index in in_use.into_iter().filter(|&index| index != END) {
         carrier.blocks[index].pinned = false;
     }
     owner
+}
+
+/// Finding each guard by a refusal would cost a search apiece, and moves that come to nothing.
+fn note_guards<M: Mover>(carrier: &mut Carrier<'_, M>) {
+    let mut index = carrier.blocks[END].above;
+    while M::HAS_GUARDS && index != END {
+        let block = &mut carrier.blocks[index];
+        let guarded = block.state == State::Placed && carrier.mover.is_guarded(index);
+        block.hints.set(Hints::GUARDED, guarded);
+        index = block.above;
+    }
 }
 
 fn search(
@@ -97,7 +109,7 @@ fn room_in_any_order(carrier: &Carrier<'_, impl Mover>, owner: Index, align: u64
 }
 
 fn is_movable(carrier: &Carrier<'_, impl Mover>, block: &Record) -> bool {
-    carrier.mobility(block) == Mobility::Free
+    carrier.mobility(block) == Mobility::Free && !block.hints.contains(Hints::GUARDED)
 }
 
 /// The first record and the span of the window with the fewest bytes in blocks, among those that

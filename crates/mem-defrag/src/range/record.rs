@@ -57,6 +57,8 @@ bitflags::bitflags! {
         const DECLINED = 2;
         /// Its hole was sent to the back of its bin, and has not changed since.
         const DEMOTED = 4;
+        /// It had a guard when the latest `make_room` began. Steps ignore this.
+        const GUARDED = 8;
     }
 }
 

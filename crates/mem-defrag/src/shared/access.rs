@@ -98,6 +98,11 @@ impl Access {
         self.0.store(WRITTEN, Release);
     }
 
+    /// Whether it has a reader or a writer. This orders nothing, and may be out of date.
+    pub(super) fn is_guarded(&self) -> bool {
+        self.0.load(Relaxed) & (WRITING | READERS) != 0
+    }
+
     /// Takes the block to copy one part of it, if that needs no waiting. One thread at a time.
     #[inline]
     pub(super) fn begin_copy(&self, first: bool, last: bool) -> bool {

@@ -121,7 +121,8 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
     /// Clears a hole for `size` bytes at `align`, as [`Heap::make_room`](crate::Heap::make_room).
     /// It is O(n) in the number of blocks, and holds the lock throughout. Blocks that have a guard
-    /// count as pinned.
+    /// count as pinned. It gives up if other threads take guards on more than 16 blocks in its way
+    /// while it runs.
     ///
     /// Another thread may take the hole; [`making_room`](Self::making_room) rules that out.
     pub fn make_room(&self, size: usize, align: usize) -> Result<Step, AllocError> {

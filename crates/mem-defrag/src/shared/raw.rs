@@ -238,6 +238,12 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
 struct Slots<'a>(&'a [Slot]);
 
 impl Tenants for Slots<'_> {
+    const HAS_GUARDS: bool = true;
+
+    fn is_guarded(&self, index: Index) -> bool {
+        self.0[index as usize].access.is_guarded()
+    }
+
     #[inline]
     fn may_copy(&mut self, index: Index, first: bool, last: bool) -> bool {
         self.0[index as usize].access.begin_copy(first, last)

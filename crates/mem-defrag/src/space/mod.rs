@@ -25,6 +25,14 @@ pub(crate) const GRAIN: usize = 16;
 
 /// Whoever keeps track of the blocks' addresses.
 pub(crate) trait Tenants {
+    /// As [`Mover::HAS_GUARDS`].
+    const HAS_GUARDS: bool = false;
+
+    /// As [`Mover::is_guarded`].
+    fn is_guarded(&self, _index: Index) -> bool {
+        false
+    }
+
     /// Asks leave to read a block for a copy, and if that is the `last` part, to move it. Leave
     /// must be refused if the block may have been written since its `first` part was copied.
     fn may_copy(&mut self, index: Index, first: bool, last: bool) -> bool;
@@ -239,6 +247,12 @@ struct Copier<'a, B: Backing, T> {
 }
 
 impl<B: Backing, T: Tenants> Mover for Copier<'_, B, T> {
+    const HAS_GUARDS: bool = T::HAS_GUARDS;
+
+    fn is_guarded(&self, index: Index) -> bool {
+        self.tenants.is_guarded(index)
+    }
+
     #[inline]
     fn carry(&mut self, planned: Move, part: Range<u64>) -> bool {
         let index = planned.block.index;
