@@ -33,7 +33,8 @@ pub(crate) fn bench(scoreboard_args: &[OsString], with_criterion: bool) -> Resul
             return Ok(exit_code(list.status));
         }
         let rows = Vec::from_iter(str::from_utf8(&list.stdout)?.lines()).join("|");
-        let code = run(cargo("bench -p benches --features jemalloc --bench rows --").arg(format!("^({rows})/")))?;
+        let code = run(cargo("bench -p benches --features jemalloc --bench rows --")
+            .arg(format!("^({rows})/")))?;
         if code != ExitCode::SUCCESS {
             return Ok(code);
         }

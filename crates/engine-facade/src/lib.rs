@@ -11,4 +11,5 @@ pub use engine::{
     Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameVec, Warning,
 };
 pub use mem::{Level, Mem, UnloadError, Usage};
+pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap};
 pub use {collections, core_lifecycle, mem_alloc, mem_defrag};

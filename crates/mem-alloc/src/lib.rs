@@ -15,9 +15,13 @@ mod bump;
 mod debug_checks;
 mod error;
 mod frame;
+#[cfg(feature = "std")]
+mod global;
+mod lock;
 mod os;
 pub mod pool;
 mod stack;
+mod static_heap;
 mod stats;
 mod sync;
 #[cfg(target_has_atomic = "64")]
@@ -32,10 +36,13 @@ pub use block_pool::BlockPool;
 pub use bump::ArenaBox;
 pub use error::{AllocError, Cause};
 pub use frame::{FrameAllocator, FrameRef, FrameRing, Lane, Lanes};
+#[cfg(feature = "std")]
+pub use global::GlobalHeap;
 pub use pool::{Key, Pool};
 pub use stack::{Bottom, DoubleStack, End, Marker, MarkerError, Scope, Side, Stack, Top};
 #[cfg(feature = "std")]
 pub use stack::{Scratch, scratch, trim_scratch, try_scratch};
+pub use static_heap::{StaticBuffer, StaticHeap};
 pub use stats::Stats;
 #[cfg(target_has_atomic = "64")]
 pub use sync_pool::SyncPool;

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::NonNull;
 
+use mem_alloc::GlobalHeap;
 use mimalloc::MiMalloc;
 
 use crate::replay::heap::Heap;
@@ -19,25 +20,22 @@ pub(in crate::replay) trait GlobalSource: Sized {
     fn get(&self) -> &impl GlobalAlloc;
 }
 
-impl GlobalSource for System {
-    fn start(_: usize) -> Option<Self> {
-        Some(Self)
-    }
+/// For an allocator whose every value is the same one.
+macro_rules! stateless {
+    ($($allocator:ty = $value:expr),*) => {$(
+        impl GlobalSource for $allocator {
+            fn start(_: usize) -> Option<Self> {
+                Some($value)
+            }
 
-    fn get(&self) -> &impl GlobalAlloc {
-        self
-    }
+            fn get(&self) -> &impl GlobalAlloc {
+                self
+            }
+        }
+    )*};
 }
 
-impl GlobalSource for MiMalloc {
-    fn start(_: usize) -> Option<Self> {
-        Some(Self)
-    }
-
-    fn get(&self) -> &impl GlobalAlloc {
-        self
-    }
-}
+stateless!(GlobalHeap = GlobalHeap::new(), MiMalloc = MiMalloc, System = System);
 
 // SAFETY: `GlobalAlloc` promises the same of its blocks.
 unsafe impl<G: GlobalSource> Heap for Global<G> {

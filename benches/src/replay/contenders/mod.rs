@@ -9,7 +9,7 @@ mod moving;
 use std::alloc::System;
 
 use bumpalo::Bump;
-use mem_alloc::{FrameRing, Tlsf};
+use mem_alloc::{FrameRing, GlobalHeap, Tlsf};
 use mimalloc::MiMalloc;
 
 use self::allocator::Shared;
@@ -23,6 +23,7 @@ use super::worker::{self, Mode};
 /// Every contender, in the order of the table.
 pub static CONTENDERS: &[Contender] = &[
     Contender::keel::<Shared<Tlsf>, NoFrame>("keel-tlsf"),
+    Contender::keel::<Global<GlobalHeap>, NoFrame>("keel-global"),
     Contender::keel::<mem_defrag::Heap, NoFrame<_>>("keel-heap"),
     Contender::peer::<Global<Talc>, NoFrame>("talc"),
     Contender::peer::<Rlsf, NoFrame>("rlsf"),

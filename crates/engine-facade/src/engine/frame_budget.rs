@@ -7,7 +7,7 @@ use super::{Frame, Warning};
 /// A peak counts as recent for one to two windows of this many frames.
 const WINDOW: u64 = 64;
 /// Giving back this much takes tens of microseconds.
-const TRIM_PER_FRAME: usize = 256 << 10;
+pub(super) const TRIM_PER_FRAME: usize = 256 << 10;
 /// With half of the need again, this covers how far the ring commits ahead of its use. Trimming
 /// into that would only make the next frame commit it again.
 const SLACK: usize = 256 << 10;

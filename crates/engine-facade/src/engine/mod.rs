@@ -12,10 +12,10 @@ pub use builder::EngineBuilder;
 use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing};
 pub use error::{EngineError, Warning};
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
-use frame_budget::FrameBudget;
+use frame_budget::{FrameBudget, TRIM_PER_FRAME};
 use mem_defrag::{Budget, Step};
 
-use crate::Mem;
+use crate::{GlobalHeap, Mem};
 
 type WarningHandler = Box<dyn FnMut(&Warning)>;
 
@@ -56,6 +56,8 @@ impl Engine {
         self.frame_budget.give_back_idle(self.frame.begin_next());
         self.subsystems.update(&self.frame);
         self.last_defrag_step = self.frame.heap().defragment(self.defrag_budget);
+        // This finds nothing to do unless it is the program's allocator.
+        GlobalHeap::new().trim_idle(TRIM_PER_FRAME);
         if let Some(warning) = self.frame_budget.record(&self.frame) {
             (self.warn)(&warning);
         }

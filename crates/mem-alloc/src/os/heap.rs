@@ -48,3 +48,7 @@ pub(crate) unsafe fn discard(_start: NonNull<u8>, _len: usize) {}
 pub(crate) unsafe fn with_huge_pages(_start: NonNull<u8>, _len: usize, touch: impl FnOnce()) {
     touch();
 }
+
+/// Nothing of ours is locked at a `fork` here.
+#[cfg(all(unix, feature = "std"))]
+pub(crate) fn around_fork(_before: extern "C" fn(), _after: extern "C" fn()) {}

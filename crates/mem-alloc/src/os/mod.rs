@@ -9,6 +9,7 @@
 //! | `decommit` | Give pages back. They must be committed again before use. |
 //! | `discard` | Give pages back but leave them usable, with undefined contents. |
 //! | `with_huge_pages` | Run a closure whose first touches of a range may take huge pages. |
+//! | `around_fork` | On Unix, run handlers before and after each `fork`. |
 //!
 //! Invariant:
 //! 1. A range passed to any call but `reserve` and `release` is whole pages of one live reservation.

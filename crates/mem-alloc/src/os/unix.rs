@@ -125,3 +125,10 @@ unsafe fn drop_pages(start: NonNull<u8>, len: usize, access: c_int) {
         unsafe { libc::mmap(start, len, access, MAP_PRIVATE | MAP_ANON | libc::MAP_FIXED, -1, 0) };
     }
 }
+
+/// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.
+#[cfg(feature = "std")]
+pub(crate) fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
+    // SAFETY: the handlers are safe functions. The call fails only for lack of memory.
+    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+}

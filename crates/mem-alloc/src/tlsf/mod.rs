@@ -20,7 +20,7 @@ use core::fmt;
 use core::ptr::NonNull;
 
 use self::granules::GRANULE;
-use self::raw::RawTlsf;
+pub(crate) use self::raw::RawTlsf;
 use crate::api::{Allocator, Box, Layout};
 use crate::error::or_panic;
 use crate::{AllocError, Backing, Cause, Stats, Virtual};

@@ -1,0 +1,66 @@
+//! A lock for an allocator's own state. It never allocates, needs no set-up and works without an
+//! OS, and it can be held across a `fork`.
+//!
+//! Invariant:
+//! 1. Only the thread that turned `held` from false to true reaches `value`, until it turns it back.
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+pub(crate) struct Lock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: one thread at a time reaches the value (1).
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    /// `work` must not take this lock again. If it panics, the lock stays held.
+    #[inline]
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        self.acquire();
+        // SAFETY: we hold the lock (1), and the borrow ends before it is released.
+        unsafe {
+            let result = work(&mut *self.value.get());
+            self.release();
+            result
+        }
+    }
+
+    #[inline]
+    pub(crate) fn acquire(&self) {
+        if self.held.swap(true, Ordering::Acquire) {
+            self.wait();
+        }
+    }
+
+    #[cold]
+    fn wait(&self) {
+        let mut turns = 0u32;
+        while self.held.load(Ordering::Relaxed) || self.held.swap(true, Ordering::Acquire) {
+            turns = turns.saturating_add(1);
+            match turns {
+                // The holder is in a system call or has lost its core.
+                #[cfg(feature = "std")]
+                200..1000 => std::thread::yield_now(),
+                // Yielding does not let a holder of lower priority run.
+                #[cfg(all(feature = "std", not(target_family = "wasm")))]
+                1000.. => std::thread::sleep(core::time::Duration::from_micros(20)),
+                _ => core::hint::spin_loop(),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// This thread holds the lock, or is all that a `fork` has left of the one that did.
+    #[inline]
+    pub(crate) unsafe fn release(&self) {
+        self.held.store(false, Ordering::Release);
+    }
+}
