@@ -39,14 +39,6 @@ fn churn_case(batch: usize) -> Case {
             let jobs = jobs(batch);
             Timed::new(PUSHES, move || churn(LinkedList::new(), &jobs, batch))
         })
-        // Trimming an empty pool puts its blocks back in address order.
-        .shown("List on a pool, trimmed when empty", move || {
-            let (mut pool, jobs) = (pool(batch), jobs(batch));
-            Timed::new(PUSHES, move || {
-                churn(List::new_in(&pool), &jobs, batch);
-                pool.trim(0);
-            })
-        })
         .shown("List on the global allocator", move || {
             let jobs = jobs(batch);
             Timed::new(PUSHES, move || churn(List::new(), &jobs, batch))

@@ -26,8 +26,8 @@ pub(super) struct Blocks {
     free: Cell<Link>,
     live: Cell<usize>,
     fresh: Cell<usize>,
-    /// The highest `fresh` before the last trim.
-    earlier_peak: usize,
+    /// The highest `fresh` before the pool was last empty.
+    earlier_peak: Cell<usize>,
     /// From one block to the next, the red zone included.
     stride: usize,
     red_zone: RedZone,
@@ -58,8 +58,8 @@ impl Blocks {
         const { assert!(align_of::<Link>() <= Span::ALIGN) };
         let (span, stride) = (span.aligned_to(block.align()), stride(block) + red_zone.bytes());
         let extent = Extent::new(span.part(0..(span.len() / stride).min(most) * stride));
-        let (free, live, fresh) = Default::default();
-        Self { free, live, fresh, earlier_peak: 0, stride, red_zone, extent }
+        let (free, live, fresh, earlier_peak) = Default::default();
+        Self { free, live, fresh, earlier_peak, stride, red_zone, extent }
     }
 
     #[inline]
@@ -85,15 +85,12 @@ impl Blocks {
         Ok(block)
     }
 
-    #[cold]
+    #[inline]
     fn take_fresh(&self) -> Result<NonNull<u8>, Cause> {
         let start = self.fresh.get();
-        if start == self.extent.len() {
-            return Err(Cause::Full);
-        }
-        let end = start + self.stride;
-        if end > self.extent.committed() && !self.extent.commit(end) {
-            return Err(Cause::BackingRefused);
+        let end = start.saturating_add(self.stride);
+        if end > self.extent.committed() {
+            self.commit(end)?;
         }
         self.fresh.set(end);
         if debug_checks::ENABLED {
@@ -103,6 +100,14 @@ impl Blocks {
         }
         // SAFETY: `start` is below the extent's length (1).
         Ok(unsafe { self.extent.base().add(start) })
+    }
+
+    #[cold]
+    fn commit(&self, end: usize) -> Result<(), Cause> {
+        match end <= self.extent.len() {
+            false => Err(Cause::Full),
+            true => self.extent.commit(end).then_some(()).ok_or(Cause::BackingRefused),
+        }
     }
 
     /// # Safety
@@ -118,6 +123,17 @@ impl Blocks {
         }
         self.free.set(Some(block));
         self.live.set(self.live.get() - 1);
+        if self.live() == 0 {
+            self.start_over();
+        }
+    }
+
+    /// A free list's order gets more random with use. An empty pool can drop it, and hand its
+    /// blocks out in order of address again, which the CPU can prefetch.
+    #[cold]
+    fn start_over(&self) {
+        self.earlier_peak.set(self.earlier_peak.get().max(self.fresh.take()));
+        self.free.set(None);
     }
 
     /// A pointer that its owner hands back may cover only part of the block. This covers it all.
@@ -135,10 +151,6 @@ impl Blocks {
     }
 
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
-        if self.live() == 0 {
-            self.earlier_peak = self.earlier_peak.max(self.fresh.take());
-            self.free.set(None);
-        }
         // SAFETY: no block from `fresh` on is in use (2, 3), and `take_fresh` checks the commit.
         let trimmed = unsafe { self.extent.trim(self.fresh.get(), max_bytes) };
         self.red_zone.exclude_trimmed(trimmed, self.extent.committed(), self.stride)
@@ -146,7 +158,7 @@ impl Blocks {
 
     pub(super) fn stats(&self) -> Stats {
         // `fresh` rises only when every block below it is live.
-        let peak = self.earlier_peak.max(self.fresh.get());
+        let peak = self.earlier_peak.get().max(self.fresh.get());
         let [used, peak, committed, capacity] =
             [self.live() * self.stride, peak, self.extent.committed(), self.extent.len()]
                 .map(|bytes| self.red_zone.exclude(bytes, self.stride));
