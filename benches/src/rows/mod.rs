@@ -6,6 +6,7 @@ mod defrag;
 mod demo;
 mod fixed_map;
 mod frame_vectors;
+mod global;
 mod lifecycle;
 mod list;
 mod pool;
@@ -36,6 +37,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     chained_map::rows,
     list::rows,
     array::rows,
+    global::rows,
 ];
 
 /// Every row. Listing them builds no contender.

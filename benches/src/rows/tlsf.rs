@@ -20,7 +20,7 @@ const LIVE: usize = 50_000;
 const REPLACEMENTS: usize = 250_000;
 const CAPACITY: usize = 48 << 20;
 const ALIGN: usize = 8;
-const WORK: &str = "50,000 live blocks of 16 to 1,024 bytes";
+pub(super) const WORK: &str = "50,000 live blocks of 16 to 1,024 bytes";
 
 /// With 64 bins to a doubling, and with a quarter of that, which searches a smaller table.
 type FineRlsf = rlsf::Tlsf<'static, u32, u64, 21, 64>;
@@ -62,7 +62,7 @@ fn mixed_size(rng: &mut Rng) -> u16 {
 }
 
 /// An allocator of `CAPACITY` bytes, through its most direct calls.
-trait Heap: 'static {
+pub(super) trait Heap: 'static {
     /// An empty heap whose pages have all been touched.
     fn touched() -> Self;
 
@@ -192,7 +192,7 @@ impl Slot {
 }
 
 /// One operation is a free and an allocation.
-fn churn<H: Heap>() -> Timed {
+pub(super) fn churn<H: Heap>() -> Timed {
     let (first, replacements) = inputs(small_size);
     let mut heap = H::touched();
     let mut slots: Vec<_> = first.iter().map(|&size| Slot::filled(&mut heap, size)).collect();
