@@ -251,6 +251,37 @@ fn a_drop_that_panics_does_not_stop_the_others() {
     assert_eq!(live(), 0);
 }
 
+/// Panics after it frees a block, if it was told to.
+struct PanicsOnFree<'a>(&'a TestAllocator, &'a Cell<bool>);
+
+// SAFETY: every call goes to the one `TestAllocator`.
+unsafe impl Allocator for PanicsOnFree<'_> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.0.allocate(layout)
+    }
+
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the block is that allocator's.
+        unsafe { self.0.deallocate(block, layout) };
+        assert!(!self.1.take(), "told to panic");
+    }
+}
+
+#[test]
+fn an_allocator_that_panics_on_freeing_an_outgrown_segment_leaves_the_map_whole() {
+    let (allocator, armed) = (TestAllocator::default(), Cell::new(false));
+    let mut map = ChainedMap::new_in(PanicsOnFree(&allocator, &armed));
+    let mut interrupted = 0;
+    for key in 0..50_u32 {
+        armed.set(true);
+        interrupted += usize::from(panics(|| map.insert(key, key)));
+        armed.set(false);
+        map.insert(key, key);
+        assert!((0..=key).all(|key| map.get(&key) == Some(&key)));
+    }
+    assert!(interrupted > 0);
+}
+
 /// Takes nodes from a pool, and the table from `Global`.
 struct PooledNodes<P>(P);
 

@@ -148,20 +148,21 @@ impl Segments {
             self.prepare_directory(index, allocator)?;
             let rows = allocate::<Row>(allocator, segment_layout(buckets))?;
             let segment = rows.add(buckets).cast::<Tags>();
-            if index == 0 && self.capacity > 0 {
-                let (old, kept) = (self.directory.read(), self.capacity);
-                let start = |segment: Segment| segment.cast::<Row>().sub(kept).cast::<u8>();
-                start(old).copy_to_nonoverlapping(start(segment), segment_layout(kept).size());
-                free_segment(old, kept, allocator);
-            }
+            let kept = core::mem::replace(&mut self.capacity, index * SEGMENT + buckets);
+            let outgrown = (index == 0 && kept > 0).then(|| self.directory.read());
             self.directory.add(index).write(segment);
             if let Some(next) = self.next_directory {
                 let early = index - self.room / 2;
                 next.add(early).write(self.directory.add(early).read());
                 next.add(index).write(segment);
             }
+            // Freed last, so that an allocator which panics leaves no pointer to it.
+            if let Some(old) = outgrown {
+                let start = |segment: Segment| segment.cast::<Row>().sub(kept).cast::<u8>();
+                start(old).copy_to_nonoverlapping(start(segment), segment_layout(kept).size());
+                free_segment(old, kept, allocator);
+            }
         }
-        self.capacity = index * SEGMENT + buckets;
         Ok(())
     }
 
