@@ -266,6 +266,26 @@ fn a_lying_order_never_makes_a_range_repeat_an_entry() {
 }
 
 #[test]
+fn the_least_and_greatest_are_found_without_comparing() {
+    let mut map: TreeMap<_, _> =
+        (0..100).map(|n| (Key::<Counted>::new(n), (n + 50) % 100)).collect();
+    let (least, greatest) = (&Key::new(0), &Key::new(99));
+    let tail = map.range(Key::new(10)..);
+    fuse(Some(0));
+    let found = [
+        map.keys().min(),
+        map.keys().max(),
+        map.keys().last(),
+        map.iter().min().map(|entry| entry.0),
+        tail.max().map(|entry| entry.0),
+    ];
+    fuse(None);
+    assert_eq!(found, [least, greatest, greatest, least, greatest].map(Some));
+    assert_eq!((map.values().min(), map.values().max()), (Some(&0), Some(&99)));
+    assert_eq!(map.values_mut().last(), Some(&mut 49));
+}
+
+#[test]
 fn a_backward_range_panics() {
     let map = TreeMap::from([(1, ())]);
     assert!(panics(|| map.range((Included(2), Included(1))).count()));

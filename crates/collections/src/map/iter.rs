@@ -8,6 +8,8 @@ use core::iter::FusedIterator;
 pub trait Remaining {
     type Key;
     type Value;
+    /// Whether the pairs come in rising order of their keys.
+    const SORTED: bool = false;
 
     fn remaining(&self) -> impl Iterator<Item = (&Self::Key, &Self::Value)>;
 }
@@ -29,13 +31,13 @@ macro_rules! impl_iter_debug {
 pub(crate) use impl_iter_debug;
 
 macro_rules! half {
-    ($(#[$docs:meta])* $name:ident, $item:ident, $part:ident, $field:tt) => {
+    ($(#[$docs:meta])* $name:ident, $item:ident, $part:ident, $field:tt, sorted: $sorted:expr) => {
         $(#[$docs])*
         #[derive(Clone, Default)]
         #[must_use = "iterators are lazy"]
         pub struct $name<I>(pub(crate) I);
 
-        impl<K, V, I: Iterator<Item = (K, V)>> Iterator for $name<I> {
+        impl<K, V, I: Iterator<Item = (K, V)> + Remaining> Iterator for $name<I> {
             type Item = $item;
 
             #[inline]
@@ -52,18 +54,39 @@ macro_rules! half {
             fn fold<B, F: FnMut(B, $item) -> B>(self, first: B, mut fold: F) -> B {
                 self.0.fold(first, |sum, pair| fold(sum, pair.$field))
             }
+
+            #[inline]
+            fn last(self) -> Option<$item> {
+                self.0.last().map(|pair| pair.$field)
+            }
+
+            #[inline]
+            fn min(mut self) -> Option<$item>
+            where
+                $item: Ord,
+            {
+                if $sorted { self.next() } else { self.min_by(Ord::cmp) }
+            }
+
+            #[inline]
+            fn max(self) -> Option<$item>
+            where
+                $item: Ord,
+            {
+                if $sorted { self.last() } else { self.max_by(Ord::cmp) }
+            }
         }
 
-        impl<K, V, I: DoubleEndedIterator<Item = (K, V)>> DoubleEndedIterator for $name<I> {
+        impl<K, V, I: DoubleEndedIterator<Item = (K, V)> + Remaining> DoubleEndedIterator for $name<I> {
             #[inline]
             fn next_back(&mut self) -> Option<$item> {
                 self.0.next_back().map(|pair| pair.$field)
             }
         }
 
-        impl<K, V, I: ExactSizeIterator<Item = (K, V)>> ExactSizeIterator for $name<I> {}
+        impl<K, V, I: ExactSizeIterator<Item = (K, V)> + Remaining> ExactSizeIterator for $name<I> {}
 
-        impl<K, V, I: FusedIterator<Item = (K, V)>> FusedIterator for $name<I> {}
+        impl<K, V, I: FusedIterator<Item = (K, V)> + Remaining> FusedIterator for $name<I> {}
 
         impl<I: Remaining<$part: fmt::Debug>> fmt::Debug for $name<I> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -75,10 +98,10 @@ macro_rules! half {
 
 half! {
     /// The keys of the entries that `I` yields.
-    Keys, K, Key, 0
+    Keys, K, Key, 0, sorted: I::SORTED
 }
 
 half! {
     /// The values of the entries that `I` yields.
-    Values, V, Value, 1
+    Values, V, Value, 1, sorted: false
 }

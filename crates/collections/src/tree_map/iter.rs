@@ -85,6 +85,16 @@ macro_rules! impl_iterator {
                 self.next_back()
             }
 
+            #[inline]
+            fn min(mut self) -> Option<$item> {
+                self.next()
+            }
+
+            #[inline]
+            fn max(self) -> Option<$item> {
+                self.last()
+            }
+
             $(
                 #[inline]
                 fn size_hint(&self) -> (usize, Option<usize>) {
@@ -105,6 +115,7 @@ macro_rules! impl_iterator {
         impl<$($generics)*> Remaining for $iter {
             type Key = K;
             type Value = V;
+            const SORTED: bool = true;
 
             fn remaining(&self) -> impl Iterator<Item = (&K, &V)> {
                 Range::new(self.span.clone())
