@@ -19,6 +19,7 @@ pub mod intrusive;
 pub mod list;
 pub mod map;
 mod node;
+mod prefetch;
 #[cfg(feature = "serde")]
 mod serde;
 pub mod singly_list;

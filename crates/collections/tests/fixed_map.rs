@@ -19,6 +19,7 @@ use support::{Counted, Element, Lying, TestAllocator, live, panic_message};
 
 assert_impl_all!(FixedMap<u8, Cell<u8>>: Send);
 assert_impl_all!(IterMut<'static, u8, Cell<u8>>: Send);
+assert_impl_all!(IntoIter<u8, u8>: Default);
 assert_not_impl_any!(FixedMap<u8, Cell<u8>>: Sync);
 assert_not_impl_any!(FixedMap<Rc<u8>, u8>: Send, Sync);
 assert_not_impl_any!(FixedMap<u8, u8, (), &'static mem_alloc::Stack>: Send, Sync);

@@ -148,7 +148,7 @@ fn survives_in_order(steps: &[Step], sorted: bool, sabotage: impl Fn(&TestAlloca
         fuse(None);
         lie(None);
         map.assert_invariants();
-        assert_eq!(map.values().map(|value| value.0.key()).count(), map.len());
+        assert_eq!(Vec::from_iter(map.values().map(|value| value.0.key())).len(), map.len());
         assert!(!sorted || map.keys().is_sorted_by(|a, b| a < b));
     }
 }

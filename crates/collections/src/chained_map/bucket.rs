@@ -16,6 +16,7 @@ use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 
 use super::tags::{SLOTS, Slots, Tags};
+use crate::prefetch::prefetch_line;
 
 /// The start of every node.
 pub(super) struct Link {
@@ -62,17 +63,6 @@ impl Bucket {
         self.tags().has_chain().then(|| unsafe { self.row.add(SLOTS).read() })
     }
 
-    /// Starts to fetch the row, so that a hit does not wait for the tags and then for the row.
-    #[inline]
-    fn prefetch_row(self) {
-        #[cfg(all(target_arch = "x86_64", target_feature = "sse", not(miri)))]
-        // SAFETY: the target has SSE, and a prefetch may name any address.
-        unsafe {
-            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(self.row.cast());
-        }
-    }
-
     /// The first node that may have this hash and that `is_wanted` accepts.
     #[inline]
     pub(super) fn find(
@@ -80,7 +70,8 @@ impl Bucket {
         hash: u64,
         mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        self.prefetch_row();
+        // So that a hit does not wait for the tags and then for the row.
+        prefetch_line(self.row);
         for slot in self.tags().candidates(hash) {
             // SAFETY: the slot has a tag (1).
             let node = unsafe { self.row.add(slot).read() };

@@ -8,7 +8,7 @@ use core::borrow::Borrow;
 use mem_alloc::api::{Allocator, Global};
 
 use super::raw::{NodePtr, RawMap};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 
 crate::map::impl_entry!(declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A]);
 
@@ -70,18 +70,6 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
         unsafe { self.node.pair_mut() }.1
     }
 
-    /// Replaces the value, and returns the old one.
-    #[inline]
-    pub fn insert(&mut self, value: V) -> V {
-        core::mem::replace(self.get_mut(), value)
-    }
-
-    /// Removes the entry, and returns its value.
-    #[inline]
-    pub fn remove(self) -> V {
-        self.remove_entry().1
-    }
-
     /// Removes the entry, and returns it.
     #[inline]
     pub fn remove_entry(self) -> (K, V) {
@@ -98,38 +86,6 @@ pub struct VacantEntry<'a, K, V, A: Allocator = Global> {
 }
 
 impl<'a, K, V, A: Allocator> VacantEntry<'a, K, V, A> {
-    /// The key that would be inserted.
-    #[inline]
-    pub fn key(&self) -> &K {
-        &self.key
-    }
-
-    /// Gives the key back.
-    #[inline]
-    pub fn into_key(self) -> K {
-        self.key
-    }
-
-    /// Inserts the key with `value`. Panics if there is no room.
-    #[inline]
-    #[track_caller]
-    pub fn insert(self, value: V) -> &'a mut V {
-        self.try_insert(value).or_panic()
-    }
-
-    /// [`insert`](Self::insert), or an error that holds the key and the value.
-    #[inline]
-    pub fn try_insert(self, value: V) -> Result<&'a mut V, ReserveError<(K, V)>> {
-        self.try_insert_entry(value).map(OccupiedEntry::into_mut)
-    }
-
-    /// Inserts the key with `value`, and returns its entry. Panics if there is no room.
-    #[inline]
-    #[track_caller]
-    pub fn insert_entry(self, value: V) -> OccupiedEntry<'a, K, V, A> {
-        self.try_insert_entry(value).or_panic()
-    }
-
     /// [`insert_entry`](Self::insert_entry), or an error that holds the key and the value.
     #[inline]
     pub fn try_insert_entry(

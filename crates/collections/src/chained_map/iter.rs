@@ -13,16 +13,7 @@ use super::raw::{NodePtr, RawMap};
 use super::table::{Cursor, Table};
 use crate::map::{self, Remaining};
 
-/// A map's keys.
-pub type Keys<'a, K, V> = map::Keys<Iter<'a, K, V>>;
-/// A map's values.
-pub type Values<'a, K, V> = map::Values<Iter<'a, K, V>>;
-/// A map's values, to change.
-pub type ValuesMut<'a, K, V> = map::Values<IterMut<'a, K, V>>;
-/// A map's keys, by value.
-pub type IntoKeys<K, V, A = Global> = map::Keys<IntoIter<K, V, A>>;
-/// A map's values, by value.
-pub type IntoValues<K, V, A = Global> = map::Values<IntoIter<K, V, A>>;
+map::half_aliases!();
 
 /// A map's entries.
 #[must_use = "iterators are lazy"]

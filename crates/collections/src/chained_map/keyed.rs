@@ -6,7 +6,6 @@ use core::hash::{BuildHasher, Hash};
 use mem_alloc::api::Allocator;
 
 use super::{ChainedMap, Entry, OccupiedEntry};
-use crate::error::{OrPanic, ReserveError};
 
 impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
     /// The place of `key`, to read, fill or empty. Does not allocate.
@@ -15,30 +14,7 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
         Entry::new(&mut self.raw, self.hasher.hash_one(&key), key)
     }
 
-    /// Sets the value of `key`, and returns the one that it had. Panics if there is no room.
-    #[inline]
-    #[track_caller]
-    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        self.try_insert(key, value).or_panic()
-    }
-
-    /// [`insert`](Self::insert), or an error that holds the key and the value.
-    #[inline]
-    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
-        match self.entry(key) {
-            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
-            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
-        }
-    }
-
-    /// The value of `key`.
-    #[inline]
-    pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<&V>
-    where
-        K: Borrow<Q>,
-    {
-        self.get_key_value(key).map(|(_, value)| value)
-    }
+    crate::map::keyed_methods!(query: [Eq + Hash]);
 
     /// The key that the map holds, and its value.
     #[inline]
@@ -65,15 +41,6 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
         K: Borrow<Q>,
     {
         self.get(key).is_some()
-    }
-
-    /// Removes `key`, and returns its value.
-    #[inline]
-    pub fn remove<Q: Eq + Hash + ?Sized>(&mut self, key: &Q) -> Option<V>
-    where
-        K: Borrow<Q>,
-    {
-        self.occupied(key).map(OccupiedEntry::remove)
     }
 
     /// Removes `key`, and returns the key that the map held and its value.

@@ -245,33 +245,5 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
         self.raw.iter_mut()
     }
 
-    /// The keys.
-    #[inline]
-    pub fn keys(&self) -> Keys<'_, K, V> {
-        map::Keys(self.iter())
-    }
-
-    /// The values.
-    #[inline]
-    pub fn values(&self) -> Values<'_, K, V> {
-        map::Values(self.iter())
-    }
-
-    /// The values, to change.
-    #[inline]
-    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
-        map::Values(self.iter_mut())
-    }
-
-    /// The keys, by value.
-    #[inline]
-    pub fn into_keys(self) -> IntoKeys<K, V, A> {
-        map::Keys(self.into_iter())
-    }
-
-    /// The values, by value.
-    #[inline]
-    pub fn into_values(self) -> IntoValues<K, V, A> {
-        map::Values(self.into_iter())
-    }
+    map::half_methods!();
 }

@@ -9,7 +9,6 @@ use mem_alloc::api::{Allocator, Global};
 
 use super::{FixedMap, Table};
 use crate::ReserveError;
-use crate::error::OrPanic;
 
 crate::map::impl_entry!(
     declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A]
@@ -64,18 +63,6 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
         unsafe { &mut self.table.get_mut(self.slot).1 }
     }
 
-    /// Sets the value, and returns the old one.
-    #[inline]
-    pub fn insert(&mut self, value: V) -> V {
-        core::mem::replace(self.get_mut(), value)
-    }
-
-    /// Removes the entry, and returns its value.
-    #[inline]
-    pub fn remove(self) -> V {
-        self.remove_entry().1
-    }
-
     /// Removes the entry, and returns it.
     #[inline]
     pub fn remove_entry(self) -> (K, V) {
@@ -92,38 +79,6 @@ pub struct VacantEntry<'a, K, V, A: Allocator = Global> {
 }
 
 impl<'a, K, V, A: Allocator> VacantEntry<'a, K, V, A> {
-    /// The key that would be stored.
-    #[inline]
-    pub fn key(&self) -> &K {
-        &self.key
-    }
-
-    /// Gives the key back.
-    #[inline]
-    pub fn into_key(self) -> K {
-        self.key
-    }
-
-    /// Adds the entry, and returns its value. Panics if the map is full.
-    #[inline]
-    #[track_caller]
-    pub fn insert(self, value: V) -> &'a mut V {
-        self.try_insert(value).or_panic()
-    }
-
-    /// Like [`insert`](Self::insert), but gives the pair back if the map is full.
-    #[inline(always)]
-    pub fn try_insert(self, value: V) -> Result<&'a mut V, ReserveError<(K, V)>> {
-        self.try_insert_entry(value).map(OccupiedEntry::into_mut)
-    }
-
-    /// Adds the entry, and returns it. Panics if the map is full.
-    #[inline]
-    #[track_caller]
-    pub fn insert_entry(self, value: V) -> OccupiedEntry<'a, K, V, A> {
-        self.try_insert_entry(value).or_panic()
-    }
-
     /// Like [`insert_entry`](Self::insert_entry), but gives the pair back if the map is full.
     #[inline(always)]
     pub fn try_insert_entry(

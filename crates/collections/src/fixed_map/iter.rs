@@ -14,16 +14,7 @@ use super::index::Cursor;
 use super::{FixedMap, Table};
 use crate::map::{self, Remaining};
 
-/// The keys of a map.
-pub type Keys<'a, K, V> = map::Keys<Iter<'a, K, V>>;
-/// The values of a map.
-pub type Values<'a, K, V> = map::Values<Iter<'a, K, V>>;
-/// The values of a map, to change.
-pub type ValuesMut<'a, K, V> = map::Values<IterMut<'a, K, V>>;
-/// The keys of a map that was consumed.
-pub type IntoKeys<K, V, A = Global> = map::Keys<IntoIter<K, V, A>>;
-/// The values of a map that was consumed.
-pub type IntoValues<K, V, A = Global> = map::Values<IntoIter<K, V, A>>;
+map::half_aliases!();
 
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
     /// The entries, in an order that depends only on the hasher and the map's history.
@@ -39,35 +30,7 @@ impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
         IterMut { iter: self.iter(), marker: PhantomData }
     }
 
-    /// The keys.
-    #[inline]
-    pub fn keys(&self) -> Keys<'_, K, V> {
-        map::Keys(self.iter())
-    }
-
-    /// The values.
-    #[inline]
-    pub fn values(&self) -> Values<'_, K, V> {
-        map::Values(self.iter())
-    }
-
-    /// The values, to change.
-    #[inline]
-    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
-        map::Values(self.iter_mut())
-    }
-
-    /// Turns the map into its keys.
-    #[inline]
-    pub fn into_keys(self) -> IntoKeys<K, V, A> {
-        map::Keys(self.into_iter())
-    }
-
-    /// Turns the map into its values.
-    #[inline]
-    pub fn into_values(self) -> IntoValues<K, V, A> {
-        map::Values(self.into_iter())
-    }
+    map::half_methods!();
 }
 
 /// The iterator traits and `Debug`, given the path to the cursor, `next` and what is left.
@@ -207,6 +170,12 @@ impl_iterator! {
     next: this.cursor.next(this.table.index().tags()).map(|slot| unsafe { this.table.take(slot) }),
     // SAFETY: only slots behind the cursor were vacated.
     remaining: unsafe { Iter::resume(&this.table, this.cursor.clone()) },
+}
+
+impl<K, V, A: Allocator + Default> Default for IntoIter<K, V, A> {
+    fn default() -> Self {
+        FixedMap::<K, V, (), A>::default().into_iter()
+    }
 }
 
 impl<K, V, S, A: Allocator> IntoIterator for FixedMap<K, V, S, A> {

@@ -162,6 +162,8 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         (hash, self.table.find(hash, move |entry| key == entry.0.borrow()))
     }
 
+    crate::map::keyed_methods!(query: [Eq + Hash]);
+
     /// The stored key and its value.
     #[inline]
     pub fn get_key_value<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> Option<(&K, &V)>
@@ -171,15 +173,6 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         // SAFETY: (1).
         let (key, value) = unsafe { self.table.get(self.find(key).1?) };
         Some((key, value))
-    }
-
-    /// The key's value.
-    #[inline]
-    pub fn get<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> Option<&V>
-    where
-        K: Borrow<Q>,
-    {
-        self.get_key_value(key).map(|(_, value)| value)
     }
 
     /// The key's value, to change.
@@ -202,22 +195,6 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         self.find(key).1.is_some()
     }
 
-    /// Sets the key's value, and returns the old one. Panics if the key is new and the map is full.
-    #[inline]
-    #[track_caller]
-    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        self.try_insert(key, value).or_panic()
-    }
-
-    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
-    #[inline]
-    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
-        match self.entry(key) {
-            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
-            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
-        }
-    }
-
     /// Inserts each pair in turn, and gives back the first for which there is no room. To keep the
     /// pairs after that one, pass the iterator by reference.
     pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
@@ -225,15 +202,6 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         pairs: I,
     ) -> Result<(), ReserveError<(K, V)>> {
         pairs.into_iter().try_for_each(|(key, value)| self.try_insert(key, value).map(drop))
-    }
-
-    /// Removes the key, and returns its value.
-    #[inline]
-    pub fn remove<Q: ?Sized + Eq + Hash>(&mut self, key: &Q) -> Option<V>
-    where
-        K: Borrow<Q>,
-    {
-        self.remove_entry(key).map(|(_, value)| value)
     }
 
     /// Removes the key, and returns the stored key and its value.

@@ -12,8 +12,9 @@ use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
 
-use super::group::{VACANT, WIDTH, prefetch};
+use super::group::{VACANT, WIDTH};
 use super::index::{Cursor, Index};
+use crate::prefetch::prefetch_line;
 use crate::{ReserveError, ReserveErrorKind};
 
 /// Keeps a run of small entries within one line of the cache.
@@ -122,7 +123,7 @@ impl<T, A: Allocator> Table<T, A> {
 
     #[inline(always)]
     fn prefetch(&self, slot: usize) {
-        prefetch(self.entries.as_ptr().wrapping_add(slot));
+        prefetch_line(self.entries.as_ptr().wrapping_add(slot));
     }
 
     /// The occupied slot of the entry with this hash that `is_it` accepts.

@@ -4,7 +4,8 @@
 ///
 /// Takes their generics with bounds (and defaults, in an optional first list after `declare`), then
 /// without, then any further bounds that their methods need. `OccupiedEntry` must have `key`, `get`,
-/// `get_mut`, `into_mut` and `insert`; `VacantEntry`, `key`, `insert` and `insert_entry`.
+/// `get_mut`, `into_mut` and `remove_entry`; `VacantEntry`, a field `key` and `try_insert_entry`.
+/// Their other methods are defined here.
 macro_rules! impl_entry {
     ([$($generics:tt)*] $($rest:tt)*) => {
         $crate::map::impl_entry!(declare [$($generics)*] [$($generics)*] $($rest)*);
@@ -85,6 +86,54 @@ macro_rules! impl_entry {
                     }
                     Self::Vacant(entry) => entry.insert_entry(value),
                 }
+            }
+        }
+
+        impl<$($generics)*> OccupiedEntry<$($names)*> $(where $($bounds)*)? {
+            /// Sets the value, and returns the old one.
+            #[inline]
+            pub fn insert(&mut self, value: V) -> V {
+                core::mem::replace(self.get_mut(), value)
+            }
+
+            /// Removes the entry, and returns its value.
+            #[inline]
+            pub fn remove(self) -> V {
+                self.remove_entry().1
+            }
+        }
+
+        impl<$($generics)*> VacantEntry<$($names)*> $(where $($bounds)*)? {
+            /// The key that would be inserted.
+            #[inline]
+            pub fn key(&self) -> &K {
+                &self.key
+            }
+
+            /// Gives the key back.
+            #[inline]
+            pub fn into_key(self) -> K {
+                self.key
+            }
+
+            /// Inserts the key with `value`. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn insert(self, value: V) -> &'a mut V {
+                self.insert_entry(value).into_mut()
+            }
+
+            /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
+            #[inline(always)]
+            pub fn try_insert(self, value: V) -> Result<&'a mut V, $crate::ReserveError<(K, V)>> {
+                self.try_insert_entry(value).map(OccupiedEntry::into_mut)
+            }
+
+            /// Inserts the key with `value`, and returns its entry. Panics if there is no room.
+            #[inline]
+            #[track_caller]
+            pub fn insert_entry(self, value: V) -> OccupiedEntry<$($names)*> {
+                $crate::error::OrPanic::or_panic(self.try_insert_entry(value))
             }
         }
 

@@ -30,6 +30,23 @@ macro_rules! impl_iter_debug {
 }
 pub(crate) use impl_iter_debug;
 
+/// std's names for the adaptors over the `Iter`, `IterMut` and `IntoIter` in scope.
+macro_rules! half_aliases {
+    () => {
+        /// A map's keys.
+        pub type Keys<'a, K, V> = $crate::map::Keys<Iter<'a, K, V>>;
+        /// A map's values.
+        pub type Values<'a, K, V> = $crate::map::Values<Iter<'a, K, V>>;
+        /// A map's values, to change.
+        pub type ValuesMut<'a, K, V> = $crate::map::Values<IterMut<'a, K, V>>;
+        /// The keys of a map that was consumed.
+        pub type IntoKeys<K, V, A = Global> = $crate::map::Keys<IntoIter<K, V, A>>;
+        /// The values of a map that was consumed.
+        pub type IntoValues<K, V, A = Global> = $crate::map::Values<IntoIter<K, V, A>>;
+    };
+}
+pub(crate) use half_aliases;
+
 macro_rules! half {
     ($(#[$docs:meta])* $name:ident, $item:ident, $part:ident, $field:tt, sorted: $sorted:expr) => {
         $(#[$docs])*

@@ -1,12 +1,10 @@
 //! A key's place in the map. The numbers are the parent module's invariants.
 
-use core::mem;
-
 use mem_alloc::api::{Allocator, Global};
 
 use super::TreeMap;
 use super::raw::{Gap, Slot, Tree};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 
 crate::map::impl_entry! {
     declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A] where K: Ord
@@ -66,18 +64,6 @@ impl<'a, K: Ord, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
         unsafe { self.slot.exclusive().1 }
     }
 
-    /// Sets the value, and returns the old one.
-    #[inline]
-    pub fn insert(&mut self, value: V) -> V {
-        mem::replace(self.get_mut(), value)
-    }
-
-    /// Takes the entry out, and returns its value.
-    #[inline]
-    pub fn remove(self) -> V {
-        self.remove_entry().1
-    }
-
     /// Takes the entry out.
     #[inline]
     pub fn remove_entry(self) -> (K, V) {
@@ -87,40 +73,12 @@ impl<'a, K: Ord, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 }
 
 impl<'a, K: Ord, V, A: Allocator> VacantEntry<'a, K, V, A> {
-    /// The key that would be inserted.
+    /// Like [`insert_entry`](Self::insert_entry), but gives the pair back if there is no room.
     #[inline]
-    pub fn key(&self) -> &K {
-        &self.key
-    }
-
-    /// Gives the key back.
-    #[inline]
-    pub fn into_key(self) -> K {
-        self.key
-    }
-
-    /// Inserts the key with `value`. Panics if there is no room.
-    #[inline]
-    #[track_caller]
-    pub fn insert(self, value: V) -> &'a mut V {
-        self.try_insert(value).or_panic()
-    }
-
-    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
-    #[inline]
-    pub fn try_insert(self, value: V) -> Result<&'a mut V, ReserveError<(K, V)>> {
-        self.fill(value).map(OccupiedEntry::into_mut)
-    }
-
-    /// Inserts the key with `value`, and returns its entry. Panics if there is no room.
-    #[inline]
-    #[track_caller]
-    pub fn insert_entry(self, value: V) -> OccupiedEntry<'a, K, V, A> {
-        self.fill(value).or_panic()
-    }
-
-    #[inline]
-    fn fill(self, value: V) -> Result<OccupiedEntry<'a, K, V, A>, ReserveError<(K, V)>> {
+    pub fn try_insert_entry(
+        self,
+        value: V,
+    ) -> Result<OccupiedEntry<'a, K, V, A>, ReserveError<(K, V)>> {
         let Self { tree, gap, key } = self;
         // SAFETY: the gap is what a search of this tree gave (1), and is filled at once.
         unsafe {

@@ -9,16 +9,7 @@ use super::TreeMap;
 use super::raw::{End, Span, Tree};
 use crate::map::{self, Remaining};
 
-/// The keys of a [`TreeMap`].
-pub type Keys<'a, K, V> = map::Keys<Iter<'a, K, V>>;
-/// The values of a [`TreeMap`].
-pub type Values<'a, K, V> = map::Values<Iter<'a, K, V>>;
-/// The mutable values of a [`TreeMap`].
-pub type ValuesMut<'a, K, V> = map::Values<IterMut<'a, K, V>>;
-/// The owned keys of a [`TreeMap`].
-pub type IntoKeys<K, V, A = Global> = map::Keys<IntoIter<K, V, A>>;
-/// The owned values of a [`TreeMap`].
-pub type IntoValues<K, V, A = Global> = map::Values<IntoIter<K, V, A>>;
+map::half_aliases!();
 
 /// Some entries of a [`TreeMap`].
 #[must_use = "iterators are lazy"]

@@ -110,30 +110,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
         self.into_iter()
     }
 
-    /// The keys, in order.
-    pub fn keys(&self) -> Keys<'_, K, V> {
-        map::Keys(self.iter())
-    }
-
-    /// The values, in the order of their keys.
-    pub fn values(&self) -> Values<'_, K, V> {
-        map::Values(self.iter())
-    }
-
-    /// The mutable values, in the order of their keys.
-    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
-        map::Values(self.iter_mut())
-    }
-
-    /// Turns the map into its keys, in order.
-    pub fn into_keys(self) -> IntoKeys<K, V, A> {
-        map::Keys(self.into_iter())
-    }
-
-    /// Turns the map into its values, in the order of their keys.
-    pub fn into_values(self) -> IntoValues<K, V, A> {
-        map::Values(self.into_iter())
-    }
+    map::half_methods!();
 
     /// A copy of the map on a clone of its allocator, or an error if there is no room.
     pub fn try_clone(&self) -> Result<Self, ReserveError>
@@ -161,14 +138,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
 }
 
 impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
-    /// The key's value.
-    #[inline]
-    pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&V>
-    where
-        K: Borrow<Q>,
-    {
-        self.get_key_value(key).map(|(_, value)| value)
-    }
+    map::keyed_methods!(query: [Ord]);
 
     /// The stored key, and its value.
     #[inline]
@@ -196,32 +166,6 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
         K: Borrow<Q>,
     {
         self.tree.search(key).is_ok()
-    }
-
-    /// Sets the key's value, and returns the old one. A key that is already there is kept.
-    /// Panics if there is no room.
-    #[inline]
-    #[track_caller]
-    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-        self.try_insert(key, value).or_panic()
-    }
-
-    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
-    #[inline]
-    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
-        match self.entry(key) {
-            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
-            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
-        }
-    }
-
-    /// Takes the key out, and returns its value.
-    #[inline]
-    pub fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<V>
-    where
-        K: Borrow<Q>,
-    {
-        self.remove_entry(key).map(|(_, value)| value)
     }
 
     /// Takes the key out, and returns it with its value.

@@ -18,8 +18,6 @@ cfg_select! {
     _ => { use portable as native; }
 }
 
-pub(super) use native::prefetch;
-
 /// The slots in a group.
 pub(super) const WIDTH: usize = 16;
 

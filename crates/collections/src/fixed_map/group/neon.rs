@@ -5,7 +5,6 @@
 
 use core::arch::aarch64::*;
 
-pub(crate) use super::portable::prefetch;
 use super::{Group, Tag};
 
 pub(super) type Mask = u64;

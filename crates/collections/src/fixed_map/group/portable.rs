@@ -11,6 +11,3 @@ pub(super) const ALL: Mask = 0xffff;
 pub(super) fn matching(group: &Group, tag: Tag) -> Mask {
     group.0.iter().rev().fold(0, |mask, &lane| mask << 1 | Mask::from(lane == tag))
 }
-
-#[inline(always)]
-pub(crate) fn prefetch<T>(_: *const T) {}

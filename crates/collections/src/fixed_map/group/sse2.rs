@@ -21,9 +21,3 @@ pub(super) fn matching(group: &Group, tag: Tag) -> Mask {
         _mm_movemask_epi8(equal).cast_unsigned()
     }
 }
-
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    // SAFETY: SSE is there (1), and a prefetch accepts any address.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-}

@@ -19,6 +19,7 @@ use core::ptr::NonNull;
 use mem_alloc::api::{Allocator, Layout};
 
 use crate::error::{ReserveError, ReserveErrorKind};
+use crate::prefetch::prefetch_line;
 
 /// The most bytes of keys in a node: few enough cache lines to fetch all at once.
 const KEY_BYTES: usize = 512;
@@ -163,30 +164,6 @@ impl<K, V> Node<K, V> {
         const LINE: usize = 64;
         for line in 0..(end - start).div_ceil(LINE) {
             prefetch_line(self.0.as_ptr().cast::<u8>().wrapping_add(start + line * LINE));
-        }
-    }
-}
-
-#[inline(always)]
-fn prefetch_line(address: *const u8) {
-    core::cfg_select! {
-        all(target_arch = "x86_64", target_feature = "sse", not(miri)) => {
-            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: SSE is there, and a prefetch may name any address.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-        }
-        all(target_arch = "aarch64", target_pointer_width = "64", not(miri)) => {
-            // SAFETY: a prefetch may name any address, and changes nothing.
-            unsafe {
-                core::arch::asm!(
-                    "prfm pldl1keep, [{}]",
-                    in(reg) address,
-                    options(nostack, readonly, preserves_flags),
-                );
-            }
-        }
-        _ => {
-            let _ = address;
         }
     }
 }
