@@ -10,7 +10,7 @@
 //! | Scratch memory, and threads that allocate into the frame | `game/keel/collisions.rs` |
 //! | A map on frame memory, and arrays that last for a level or for good | `game/keel/score.rs` |
 //! | Text on frame memory | `game/keel/hud.rs` |
-//! | Assets in a heap that defragments itself | `streaming.rs` |
+//! | Assets in a heap that defragments itself, found through maps and string IDs | `streaming.rs` |
 //! | The same game without Keel | `game/twin.rs` |
 #![forbid(unsafe_code)]
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use engine_facade::collections::Array;
+use engine_facade::collections::{DefaultHashBuilder, FixedMap, StringId, TreeMap};
 use engine_facade::mem_alloc::AllocError;
 use engine_facade::mem_defrag::{Budget, DefragStats, HeapBox, SharedHeap};
 use engine_facade::{BoxedError, Engine, Frame, Mem, Subsystem};
@@ -14,6 +14,7 @@ pub(crate) const FRAMES: u64 = 10_000;
 const HEAP_BYTES: usize = 32 << 20;
 /// Assets are evicted to stay under this, so the heap is never full.
 const RESIDENT_BYTES: usize = HEAP_BYTES / 10 * 9;
+const SMALLEST_ASSET: usize = 4 << 10;
 const BYTES_PER_STEP: usize = 256 << 10;
 /// A piece of music is loaded now and then, among many small textures and sounds.
 const MUSIC_BYTES: usize = 2 << 20;
@@ -27,7 +28,10 @@ struct Asset {
 }
 
 struct Streamer {
-    assets: Array<Asset, Mem>,
+    /// By the ID of the file's name. It never grows, so no load pauses to rehash it.
+    assets: FixedMap<StringId, Asset, DefaultHashBuilder, Mem>,
+    /// The assets by the frame until which they are wanted. The first is evicted first.
+    wanted_until: TreeMap<(u64, StringId), (), Mem>,
     resident: usize,
     dice: Dice,
     loads: usize,
@@ -37,23 +41,33 @@ struct Streamer {
 
 impl Streamer {
     fn start((): (), mem: Mem) -> Result<Self, BoxedError> {
-        let (assets, dice) = (Array::new_in(mem), Dice::new(0, 2));
-        Ok(Self { assets, resident: 0, dice, loads: 0, damaged: 0, refusal: None })
+        Ok(Self {
+            assets: FixedMap::try_with_capacity_in(RESIDENT_BYTES / SMALLEST_ASSET, mem.clone())?,
+            wanted_until: TreeMap::new_in(mem),
+            resident: 0,
+            dice: Dice::new(0, 2),
+            loads: 0,
+            damaged: 0,
+            refusal: None,
+        })
     }
 
-    fn load(&mut self, heap: &SharedHeap, len: usize) -> Result<(), AllocError> {
+    fn load(&mut self, frame: &Frame, name: StringId, len: usize) -> Result<(), AllocError> {
         while self.resident + len > RESIDENT_BYTES {
             self.evict_one();
         }
-        let (mut bytes, filling) = (heap.try_alloc_bytes(len, 16)?, self.dice.roll(1..256) as u8);
+        let (mut bytes, filling) =
+            (frame.heap().try_alloc_bytes(len, 16)?, self.dice.roll(1..256) as u8);
         bytes.write().fill(filling);
-        self.assets.push(Asset { bytes, filling });
+        self.assets.insert(name, Asset { bytes, filling });
+        self.wanted_until.insert((frame.number() + self.dice.roll(0..1000) as u64, name), ());
         (self.resident, self.loads) = (self.resident + len, self.loads + 1);
         Ok(())
     }
 
     fn evict_one(&mut self) {
-        let asset = self.assets.swap_remove(self.dice.roll(0..self.assets.len() as i32) as usize);
+        let ((_, name), ()) = self.wanted_until.pop_first().expect("something is resident");
+        let asset = self.assets.remove(&name).expect("the two maps have the same assets");
         // The guard keeps the block in place while it is read.
         let bytes = asset.bytes.read();
         self.damaged +=
@@ -69,10 +83,11 @@ impl Subsystem<Frame> for Streamer {
         let len = if frame.number().is_multiple_of(FRAMES_PER_MUSIC) {
             MUSIC_BYTES
         } else {
-            let least = 1 << self.dice.roll(12..18);
+            let least = (SMALLEST_ASSET as i32) << self.dice.roll(0..6);
             self.dice.roll(least..2 * least) as usize
         };
-        if let Err(refusal) = self.load(frame.heap(), len) {
+        let name = StringId::new(frame.alloc_fmt(format_args!("assets/{}.bin", self.loads)));
+        if let Err(refusal) = self.load(frame, name, len) {
             self.refusal = Some(refusal);
             frame.quit();
         }
