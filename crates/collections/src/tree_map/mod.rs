@@ -51,6 +51,7 @@ use crate::map;
 ///   the first key and the last value.
 /// - [`try_insert`](Self::try_insert) reports a lack of memory, not a key that is taken.
 /// - Whatever the keys and values borrow must outlive the map, even if they have no `Drop`.
+/// - An allocator that panics while it frees a node can abort the process.
 pub struct TreeMap<K, V, A: Allocator = Global> {
     tree: Tree<K, V, A>,
 }

@@ -82,7 +82,8 @@ mod tests {
     fn every_request_gets_the_smallest_class_that_holds_and_aligns_it() {
         for align in (0..16).map(|log| 1 << log) {
             for size in (1..=LIMIT + 1).step_by(if cfg!(miri) { 1021 } else { 1 }) {
-                let fits = |class: &Class| class.size() >= size && class.size() % align == 0;
+                let fits =
+                    |class: &Class| class.size() >= size && class.size().is_multiple_of(align);
                 assert_eq!(Class::of(size, align), Class::all().find(fits), "{size} at {align}");
             }
         }
