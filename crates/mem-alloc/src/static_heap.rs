@@ -53,8 +53,9 @@ impl<const BYTES: usize> StaticBuffer<BYTES> {
 /// assert!(Vec::<u8>::new().try_reserve(8 << 20).is_err());
 /// ```
 ///
-/// An interrupt or signal handler must not allocate: it would wait for the lock for ever. If two
-/// heaps are given one buffer, the second to be used has no room.
+/// An interrupt or signal handler must not allocate: it would wait for the lock for ever. Nor
+/// may the child of a `fork`, if the parent had other threads. If two heaps are given one buffer,
+/// the second to be used has no room.
 pub struct StaticHeap {
     bytes: &'static UnsafeCell<[MaybeUninit<u8>]>,
     taken: &'static AtomicBool,

@@ -11,11 +11,15 @@
 //! Invariants:
 //! 1. There is one `SHARED`, and every thread's `CACHE` is used only with it.
 //! 2. A block whose layout has a class is from that class's slabs. Any other is large.
+//! 3. Its locks are taken only within `with_shared`.
 
 mod cache;
 mod class;
 mod decay;
+#[cfg(unix)]
+mod fork;
 mod free_list;
+mod mapping;
 mod pages;
 mod shared;
 mod slabs;
@@ -26,6 +30,8 @@ use std::alloc::System;
 
 use cache::Cache;
 use class::Class;
+#[cfg(unix)]
+use fork::with_shared;
 use shared::Shared;
 
 use crate::static_heap::move_block;
@@ -44,7 +50,7 @@ struct Closer;
 impl Drop for Closer {
     fn drop(&mut self) {
         // SAFETY: invariant 1.
-        CACHE.with(|cache| unsafe { cache.close(&SHARED) });
+        with_shared(|shared| CACHE.with(|cache| unsafe { cache.close(shared) }));
     }
 }
 
@@ -63,9 +69,9 @@ impl Drop for Closer {
 /// place where they can. No call's work grows with the size of the heap.
 ///
 /// Every value is a handle to the same heap. It reserves 64 GiB of address space (1 GiB with
-/// 32-bit pointers), or under a limit at most half of what is left. Small blocks must fit in that;
-/// a large one that does not gets a mapping of its own. Where there is no virtual memory, on wasm
-/// and under Miri, every call goes to the system's allocator.
+/// 32-bit pointers), or under a limit at most half of what is left. Small blocks must fit in that,
+/// so a large one that would take it past half full gets a mapping of its own. Where there is no
+/// virtual memory, on wasm and under Miri, every call goes to the system's allocator.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct GlobalHeap;
@@ -83,61 +89,53 @@ impl GlobalHeap {
     pub fn trim(&self, max_bytes: usize) -> usize {
         /// Enough turns for every batch that the classes can store.
         const ALL: usize = Class::COUNT * slabs::MOST_BATCHES;
-        // SAFETY: invariant 1.
-        CACHE.with(|cache| unsafe { cache.flush(&SHARED) });
-        SHARED.drain_batches((max_bytes >> 12).clamp(1, ALL));
-        SHARED.trim(max_bytes)
+        with_shared(|shared| {
+            // SAFETY: invariant 1.
+            CACHE.with(|cache| unsafe { cache.flush(shared) });
+            shared.drain_batches((max_bytes >> 12).clamp(1, ALL));
+            shared.trim(max_bytes)
+        })
     }
 
     /// As [`trim`](Self::trim), but only for pages that have been idle for a second or two, so it
     /// is cheap enough for the end of every frame. Frees do the same now and then.
     pub fn trim_idle(&self, max_bytes: usize) -> usize {
-        SHARED.drain_batches(1);
-        SHARED.trim_idle(max_bytes)
+        with_shared(|shared| {
+            shared.drain_batches(1);
+            shared.trim_idle(max_bytes)
+        })
     }
 
     /// The heap's use of its reservation. Small blocks count by the 64 KiB slabs that hold them.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        SHARED.stats()
+        with_shared(Shared::stats)
     }
 }
 
-fn open(cache: &Cache) {
-    cache.open(&SHARED, || CLOSER.try_with(|_| ()).is_ok());
+#[cfg(not(unix))]
+#[inline(always)]
+fn with_shared<R>(work: impl FnOnce(&Shared) -> R) -> R {
+    work(&SHARED)
 }
 
-/// Sees to it that a child process can allocate, whatever other threads were doing at the `fork`.
-#[inline]
-fn prepare_for_fork() {
-    #[cfg(unix)]
-    {
-        use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-        extern "C" fn before() {
-            SHARED.freeze();
-        }
-
-        extern "C" fn after() {
-            // SAFETY: the system calls this only after `before`, on the same thread.
-            unsafe { SHARED.thaw() }
-        }
-
-        static PREPARED: AtomicBool = AtomicBool::new(false);
-        if !PREPARED.load(Relaxed) && !PREPARED.swap(true, Relaxed) {
-            os::around_fork(before, after);
-        }
-    }
+/// As `with_shared`, with this thread's cache, which is opened if it is new.
+#[inline(always)]
+fn with_cache<R>(work: impl FnOnce(&Cache, &Shared) -> R) -> R {
+    with_shared(|shared| {
+        CACHE.with(|cache| {
+            cache.open(shared, || CLOSER.try_with(|_| ()).is_ok());
+            work(cache, shared)
+        })
+    })
 }
 
 #[cold]
 #[inline(never)]
 fn allocate_small(class: Class) -> *mut u8 {
-    prepare_for_fork();
-    CACHE.with(|cache| {
-        open(cache);
+    with_cache(|cache, shared| {
         // SAFETY: invariant 1, and the list was just found empty.
-        let block = cache.pop(class).or_else(|| unsafe { cache.refill(&SHARED, class) });
+        let block = cache.pop(class).or_else(|| unsafe { cache.refill(shared, class) });
         block.map_or(ptr::null_mut(), NonNull::as_ptr)
     })
 }
@@ -148,17 +146,24 @@ fn allocate_small(class: Class) -> *mut u8 {
 #[cold]
 #[inline(never)]
 unsafe fn free_small(class: Class, block: NonNull<u8>) {
-    CACHE.with(|cache| {
-        open(cache);
-        // SAFETY: the caller's promise and invariant 1.
-        unsafe { cache.spill(&SHARED, class, block) }
-    });
+    // SAFETY: the caller's promise and invariant 1.
+    with_cache(|cache, shared| unsafe { cache.spill(shared, class, block) });
+}
+
+/// # Safety
+///
+/// `block` is a live large block of `layout`, and is not used again.
+#[inline(never)]
+unsafe fn free_large(block: NonNull<u8>, layout: Layout) {
+    // SAFETY: the caller's promise.
+    with_shared(|shared| unsafe { shared.free_large(block, layout) });
 }
 
 #[inline(never)]
 fn allocate_large(layout: Layout, zeroed: bool) -> *mut u8 {
-    prepare_for_fork();
-    let Some(block) = SHARED.allocate_large(layout) else { return ptr::null_mut() };
+    let Some(block) = with_shared(|shared| shared.allocate_large(layout)) else {
+        return ptr::null_mut();
+    };
     if zeroed {
         // SAFETY: the block is new, and at least that long.
         unsafe { block.start.write_bytes(0, block.dirty) };
@@ -193,7 +198,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
             }
             let block = NonNull::new_unchecked(block);
             let Some(class) = Class::of(layout.size(), layout.align()) else {
-                return SHARED.free_large(block, layout.size());
+                return free_large(block, layout);
             };
             if !CACHE.with(|cache| cache.push(class, block)) {
                 free_small(class, block);
@@ -227,9 +232,9 @@ unsafe impl GlobalAlloc for GlobalHeap {
             let in_place = match (Class::of(old.size(), old.align()), Class::of(size, old.align()))
             {
                 (Some(class), Some(new)) if class == new => CACHE.with(|cache| cache.widen(block)),
-                (None, None) => {
-                    SHARED.resize_large(NonNull::new_unchecked(block), old.size(), size)
-                }
+                (None, None) => with_shared(|shared| {
+                    shared.resize_large(NonNull::new_unchecked(block), old.size(), size)
+                }),
                 _ => None,
             };
             in_place.map_or_else(|| move_block(self, block, old, size), NonNull::as_ptr)

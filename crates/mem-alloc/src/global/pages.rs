@@ -63,8 +63,17 @@ impl Pages {
         Some(self.0.as_ref()?.span.base())
     }
 
+    fn reserved(&mut self) -> Option<&mut Reserved> {
+        if self.0.is_some() { self.0.as_mut() } else { self.reserve() }
+    }
+
+    /// As [`allocate`](Self::allocate), unless that takes room which slabs may need.
+    pub(super) fn allocate_if_spare(&mut self, layout: Layout) -> Option<Block> {
+        self.reserved()?.can_spare(layout.size()).then(|| self.allocate(layout))?
+    }
+
     pub(super) fn allocate(&mut self, layout: Layout) -> Option<Block> {
-        let heap = if self.0.is_some() { self.0.as_mut() } else { self.reserve() }?;
+        let heap = self.reserved()?;
         let start = heap.tlsf.allocate(layout)?;
         let dirty = heap.untouched.saturating_sub(start.addr().get()).min(layout.size());
         heap.note_use(start, layout.size());
@@ -93,7 +102,7 @@ impl Pages {
         old: usize,
         new: usize,
     ) -> Option<NonNull<u8>> {
-        let heap = self.0.as_mut()?;
+        let heap = self.0.as_mut().filter(|heap| new <= old || heap.can_spare(new - old))?;
         // SAFETY: the caller's promise.
         let block = unsafe { heap.tlsf.resize_in_place(block, old, new) }?;
         heap.note_use(block, new);
@@ -103,7 +112,7 @@ impl Pages {
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
         let Some(heap) = &mut self.0 else { return 0 };
         let given_back = heap.tlsf.trim(max_bytes);
-        heap.decay.gave_back(given_back, max_bytes);
+        heap.decay.gave_back(given_back, max_bytes, heap.tlsf.stats());
         given_back
     }
 
@@ -120,10 +129,15 @@ impl Pages {
 }
 
 impl Reserved {
+    /// Slabs can live nowhere else, so large blocks leave them half.
+    fn can_spare(&self, bytes: usize) -> bool {
+        self.tlsf.stats().used.saturating_add(bytes) <= self.span.len() / 2
+    }
+
     fn note_use(&mut self, block: NonNull<u8>, size: usize) {
         /// The TLSF writes its tag within this many bytes after a block.
         const TAG_REACH: usize = 32;
         self.untouched = self.untouched.max(block.addr().get() + size + TAG_REACH);
-        self.decay.note_use(self.tlsf.stats().used);
+        self.decay.note_use(self.tlsf.stats());
     }
 }

@@ -3,7 +3,7 @@
 //! Invariants:
 //! 1. `classes[i]` is only ever used with class `i` and with `pages`.
 //! 2. A class's lock may be held while the pages' is taken, never the other way round.
-//! 3. A large block that the pages do not hold is a whole mapping of its own.
+//! 3. A large block that the pages do not hold has a mapping of its own.
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
@@ -11,10 +11,11 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::class::Class;
 use super::free_list::FreeList;
+use super::mapping;
 use super::pages::{Block, Pages};
 use super::slabs::Slabs;
+use crate::Stats;
 use crate::lock::Lock;
-use crate::{Stats, align_up, os};
 
 /// Two cache lines, since x86-64 fetches them in pairs.
 #[repr(align(128))]
@@ -64,22 +65,24 @@ impl Shared {
     }
 
     pub(super) fn allocate_large(&self, layout: Layout) -> Option<Block> {
-        self.pages.with(|pages| pages.allocate(layout)).or_else(|| map(layout))
+        (self.pages.with(|pages| pages.allocate_if_spare(layout)))
+            .or_else(|| Some(Block { start: mapping::map(layout)?, dirty: 0 }))
+            .or_else(|| self.pages.with(|pages| pages.allocate(layout)))
     }
 
     /// # Safety
     ///
-    /// `block` is from [`allocate_large`](Self::allocate_large), has `size` bytes, and is not
+    /// `block` is from [`allocate_large`](Self::allocate_large), has this layout, and is not
     /// used again.
-    pub(super) unsafe fn free_large(&self, block: NonNull<u8>, size: usize) {
+    pub(super) unsafe fn free_large(&self, block: NonNull<u8>, layout: Layout) {
         // SAFETY: the caller's promise and invariant 3.
         unsafe {
             if self
                 .pages
-                .with(|pages| pages.holds(block).then(|| pages.free(block, size)))
+                .with(|pages| pages.holds(block).then(|| pages.free(block, layout.size())))
                 .is_none()
             {
-                os::release(block, size.next_multiple_of(os::page_size()));
+                mapping::unmap(block, layout);
             }
         }
     }
@@ -144,20 +147,4 @@ impl Shared {
             Class::all().for_each(|class| self.slabs(class).release());
         }
     }
-}
-
-/// For a block that the reservation has no room for, as under `ulimit -v`.
-#[cold]
-fn map(layout: Layout) -> Option<Block> {
-    let page = os::page_size();
-    let len = align_up(layout.size(), page).filter(|_| layout.align() <= page)?;
-    let start = os::reserve(len)?;
-    // SAFETY: these are the whole pages of a new reservation.
-    unsafe {
-        if !os::commit(start, len) {
-            os::release(start, len);
-            return None;
-        }
-    }
-    Some(Block { start, dirty: 0 })
 }

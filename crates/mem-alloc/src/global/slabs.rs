@@ -52,6 +52,8 @@ impl Header {
 pub(super) struct Slabs {
     open: Link,
     stored: usize,
+    /// The store has overflowed, and nothing was taken since.
+    shrinking: bool,
     batches: [FreeList; MOST_BATCHES],
 }
 
@@ -60,7 +62,7 @@ unsafe impl Send for Slabs {}
 
 impl Slabs {
     pub(super) const EMPTY: Self =
-        Self { open: None, stored: 0, batches: [FreeList::EMPTY; MOST_BATCHES] };
+        Self { open: None, stored: 0, shrinking: false, batches: [FreeList::EMPTY; MOST_BATCHES] };
 
     /// From one block up to a batch, and how many. `None` if there is no memory.
     ///
@@ -72,6 +74,7 @@ impl Slabs {
         class: Class,
         pages: &Lock<Pages>,
     ) -> Option<(FreeList, usize)> {
+        self.shrinking = false;
         if let Some(batch) = self.take_batch() {
             return Some((batch, class.batch()));
         }
@@ -112,10 +115,15 @@ impl Slabs {
     ///
     /// As for [`give`](Self::give), and the list is exactly one batch.
     pub(super) unsafe fn give_batch(&mut self, batch: FreeList, class: Class, pages: &Lock<Pages>) {
-        match self.batches.get_mut(self.stored) {
-            Some(place) => (*place, self.stored) = (batch, self.stored + 1),
-            // SAFETY: the caller's promise.
-            None => unsafe { self.give(batch, class, pages) },
+        if let Some(place) = self.batches.get_mut(self.stored).filter(|_| !self.shrinking) {
+            (*place, self.stored) = (batch, self.stored + 1);
+            return;
+        }
+        // Each stored block may be all that keeps a slab, so a class that shrinks empties its store.
+        self.shrinking = true;
+        for batch in [Some(batch), self.take_batch()].into_iter().flatten() {
+            // SAFETY: the caller's promise, now or when the batch was stored.
+            unsafe { self.give(batch, class, pages) };
         }
     }
 
