@@ -1,10 +1,13 @@
-//! Sets `cfg(asan)` under AddressSanitizer. `cfg(sanitize)` would do, but stable Rust rejects it.
+//! Sets `cfg(asan)` under AddressSanitizer and `cfg(tsan)` under ThreadSanitizer. `cfg(sanitize)`
+//! would do, but stable Rust rejects it.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(asan)");
     let sanitizers = std::env::var("CARGO_CFG_SANITIZE").unwrap_or_default();
-    if sanitizers.split(',').any(|name| name == "address") {
-        println!("cargo::rustc-cfg=asan");
+    for (sanitizer, cfg) in [("address", "asan"), ("thread", "tsan")] {
+        println!("cargo::rustc-check-cfg=cfg({cfg})");
+        if sanitizers.split(',').any(|name| name == sanitizer) {
+            println!("cargo::rustc-cfg={cfg}");
+        }
     }
 }

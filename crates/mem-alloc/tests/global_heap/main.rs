@@ -1,0 +1,75 @@
+//! `GlobalHeap` as the program's allocator.
+
+#[cfg(all(target_os = "linux", not(miri)))]
+mod memory;
+mod model;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod process;
+
+use std::alloc::Layout;
+
+use mem_alloc::GlobalHeap;
+use model::Block;
+
+#[global_allocator]
+static HEAP: GlobalHeap = GlobalHeap::new();
+
+fn block(size: usize, align: usize) -> Block<'static, GlobalHeap> {
+    Block::new(&HEAP, Layout::from_size_align(size, align).unwrap(), (size / 16) as u8)
+}
+
+#[test]
+fn blocks_of_any_size_and_alignment_keep_their_bytes_through_trims() {
+    for (seed, most_log) in [(1, 6), (2, 11), (3, 15), (4, if cfg!(miri) { 16 } else { 20 })] {
+        let mut frees = 0usize;
+        model::churn(&HEAP, seed, 10_000, most_log, |_| {
+            frees += 1;
+            if frees.is_multiple_of(200) {
+                assert!(HEAP.trim(frees << 10) <= frees << 10);
+            }
+        });
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "Miri gets the system's allocator, which has no classes")]
+fn every_class_fills_several_slabs_without_overlap() {
+    for size in (16..1024).step_by(16).chain((1024..=17 << 10).step_by(256)) {
+        drop(Vec::from_iter((0..(200 << 10) / size).map(|turn| block(size - turn % 16, 1))));
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "Miri gets the system's allocator, which has no classes")]
+fn realloc_crosses_every_boundary_both_ways() {
+    let sizes = [1, 16, 17, 1024, 1025, 1280, 1281, 16 << 10, (16 << 10) + 1, 65_520, 1 << 17];
+    for align in [1, 16, 32, 2048, 16 << 10, 32 << 10, 4 << 20] {
+        for (from, to) in sizes.into_iter().flat_map(|from| sizes.map(|to| (from, to))) {
+            let (mut resized, _neighbour) = (block(from, align), block(from, align));
+            resized.resize(to);
+        }
+    }
+}
+
+#[test]
+fn a_block_aligned_to_256_keeps_its_contents_and_alignment() {
+    model::grow_and_shrink_aligned_to_256(&HEAP, 17);
+}
+
+#[test]
+fn threads_free_each_others_blocks() {
+    model::churn_on_threads(&HEAP, 16);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "Miri ends the program when it runs out of memory")]
+fn an_impossible_request_is_an_error_and_loses_nothing() {
+    for len in [1, 100_000] {
+        let mut bytes = vec![7u8; len];
+        for size in [isize::MAX as usize, isize::MAX as usize - 4096] {
+            assert!(bytes.try_reserve_exact(size - len).is_err());
+            assert!(std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(size).is_err());
+        }
+        assert_eq!(bytes, vec![7; len]);
+    }
+}

@@ -1,0 +1,223 @@
+//! How much memory the heap holds. Each test has a process to itself.
+
+use std::cell::RefCell;
+use std::hint::black_box;
+use std::sync::mpsc::{TrySendError, sync_channel};
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
+
+use crate::model::{Random, drain, pause};
+use crate::process::{MIB, alone};
+use crate::{HEAP, block};
+
+fn level(bytes: usize, size: usize) -> Vec<Vec<u8>> {
+    (0..bytes / size).map(|_| vec![1; size]).collect()
+}
+
+/// The resident bytes in the pages that `bytes` lies on, as a query that outlives them.
+fn residency(bytes: &[u8]) -> impl Fn() -> usize + use<> {
+    // SAFETY: `sysconf` has no precondition.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let (start, count) = (bytes.as_ptr().addr() / page * page, bytes.len() / page);
+    move || {
+        let (start, mut pages) = (ptr::without_provenance_mut(start), vec![0u8; count]);
+        // SAFETY: the call reads no memory, and writes one byte for each page of the range.
+        assert_eq!(unsafe { libc::mincore(start, count * page, pages.as_mut_ptr()) }, 0);
+        pages.iter().filter(|&page| page & 1 == 1).count() * page
+    }
+}
+
+fn assert_peak_below(bytes: usize) {
+    assert!(HEAP.stats().committed < bytes && HEAP.stats().peak < bytes, "{}", HEAP.stats());
+}
+
+/// Sends 100 MiB through a queue that holds under one.
+fn produce_and_consume(producers: usize) {
+    let (sender, receiver) = sync_channel(16);
+    let threads = Vec::from_iter((0..producers).map(|_| {
+        let sender = sender.clone();
+        thread::spawn(move || {
+            for _ in 0..4000 / producers {
+                let mut blocks = [64, 700, 5000, 20_000].map(|size| block(size, 8));
+                while let Err(TrySendError::Full(refused)) = sender.try_send(blocks) {
+                    blocks = refused;
+                    pause();
+                }
+            }
+        })
+    }));
+    drop(sender);
+    assert_eq!(drain(&receiver), 4000);
+    threads.into_iter().for_each(|thread| thread.join().unwrap());
+    assert_peak_below(8 * MIB);
+}
+
+#[test]
+fn a_producer_and_a_consumer_hold_steady_memory() {
+    alone(|| produce_and_consume(1));
+}
+
+#[test]
+fn sixteen_producers_and_one_consumer_hold_steady_memory() {
+    alone(|| produce_and_consume(16));
+}
+
+#[test]
+fn ten_thousand_short_lived_threads_hold_steady_memory() {
+    alone(|| {
+        // A sanitizer makes each thread many times dearer.
+        for _ in 0..if cfg!(any(asan, tsan)) { 20 } else { 500 } {
+            let threads = [(); 20].map(|()| thread::spawn(|| (block(9000, 8), block(50, 8)).1));
+            threads.into_iter().for_each(|thread| drop(thread.join().unwrap()));
+        }
+        assert_peak_below(4 * MIB);
+    });
+}
+
+#[test]
+fn blocks_come_and_go_during_and_after_the_destruction_of_thread_locals() {
+    struct Late(Vec<Vec<u8>>);
+
+    impl Drop for Late {
+        fn drop(&mut self) {
+            self.0.clear();
+            drop([16, 3000, 16 << 10, 50_000].map(|size| block(size, 8)));
+        }
+    }
+
+    thread_local!(static LATE: RefCell<Late> = const { RefCell::new(Late(Vec::new())) });
+
+    /// The C library runs this after the destructors of Rust's thread locals, the heap's included.
+    unsafe extern "C" fn drop_late(late: *mut libc::c_void) {
+        // SAFETY: the key's values are boxes that nothing else owns.
+        drop(unsafe { Box::from_raw(late.cast::<Late>()) });
+    }
+
+    alone(|| {
+        let mut key = 0;
+        // SAFETY: the key is a valid place to write.
+        assert_eq!(unsafe { libc::pthread_key_create(&mut key, Some(drop_late)) }, 0);
+        for _ in 0..300 {
+            let thread = thread::spawn(move || {
+                LATE.with_borrow_mut(|late| late.0 = level(30_000, 3000));
+                let late = Box::into_raw(Box::new(Late(level(30_000, 3000))));
+                // SAFETY: the key exists, and its destructor takes such a box.
+                assert_eq!(unsafe { libc::pthread_setspecific(key, late.cast()) }, 0);
+            });
+            thread.join().unwrap();
+        }
+        assert_peak_below(4 * MIB);
+    });
+}
+
+#[test]
+fn memory_freed_in_one_class_serves_other_classes_and_large_blocks() {
+    alone(|| {
+        for size in [500, 4000, 100_000, 1000, 4 * MIB, 500] {
+            black_box(level(24 * MIB, size));
+        }
+        assert_peak_below(40 * MIB);
+    });
+}
+
+#[test]
+fn a_level_freed_in_any_order_keeps_few_slabs() {
+    alone(|| {
+        let (mut blocks, mut random) = (level(24 * MIB, 512), Random(1));
+        while !blocks.is_empty() {
+            blocks.swap_remove(random.below(blocks.len()));
+        }
+        drop(blocks);
+        assert!(HEAP.stats().used < 8 * MIB, "{}", HEAP.stats());
+    });
+}
+
+#[test]
+fn trim_gives_back_free_pages_within_its_budget() {
+    alone(|| {
+        let (small, large) = (level(8 * MIB, 1000), vec![1u8; 16 * MIB]);
+        let (resident, _fence) = (residency(&large), block(MIB, 1));
+        drop((small, large));
+        let slices = std::iter::repeat_with(|| HEAP.trim(MIB)).take_while(|&bytes| bytes != 0);
+        let slices = Vec::from_iter(slices.take(100));
+        assert!(slices.iter().all(|&bytes| bytes <= MIB));
+        assert!((22 * MIB..34 * MIB).contains(&slices.iter().sum()), "{slices:?}");
+        assert!(resident() < MIB);
+    });
+}
+
+/// Runs frames until most of `bytes`, once freed, has left memory.
+fn assert_goes_back(bytes: Vec<u8>, mut frame: impl FnMut()) {
+    let (resident, len) = (residency(&bytes), bytes.len());
+    assert!(resident() > len / 2);
+    drop(bytes);
+    let start = Instant::now();
+    loop {
+        (0..50).for_each(|_| frame());
+        if resident() < len / 4 {
+            return;
+        }
+        assert!(start.elapsed() < Duration::from_secs(60), "{} bytes stay", resident());
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn idle_pages_go_back_by_themselves_even_after_a_trim_that_found_nothing() {
+    alone(|| {
+        let bytes = vec![1; 32 * MIB];
+        while HEAP.trim(usize::MAX) != 0 {}
+        assert_goes_back(bytes, || drop(black_box(Vec::<u8>::with_capacity(20_000))));
+    });
+}
+
+#[test]
+fn a_hole_goes_idle_though_as_much_is_in_use_elsewhere() {
+    alone(|| {
+        let (first, _fence) = (vec![1; 32 * MIB], block(MIB, 1));
+        let mut second = None;
+        assert_goes_back(first, || {
+            second.get_or_insert_with(|| block(33 * MIB, 1));
+            assert!(HEAP.trim_idle(MIB) <= MIB);
+        });
+    });
+}
+
+#[test]
+#[cfg_attr(feature = "debug-checks", ignore = "the feature has every zeroed block written")]
+fn alloc_zeroed_does_not_touch_fresh_pages() {
+    alone(|| {
+        drop(block(MIB, 1));
+        let zeroes = black_box(vec![0u8; 64 * MIB]);
+        // Each end may lie in a huge page.
+        assert!(residency(&zeroes)() <= 6 * MIB);
+        assert!(zeroes == vec![0; 64 * MIB]);
+    });
+}
+
+#[test]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer takes page faults of its own")]
+fn one_block_in_a_loop_takes_no_pages_from_the_system_at_any_size() {
+    let faults = || {
+        // SAFETY: all zeroes are a valid `rusage`, and the call writes only that.
+        unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            assert_eq!(libc::getrusage(libc::RUSAGE_THREAD, &mut usage), 0);
+            usage.ru_minflt
+        }
+    };
+    alone(|| {
+        for size in (3..22).flat_map(|log| [1 << log, (1 << log) + 1]) {
+            let turn = || {
+                let mut bytes = Vec::<u8>::with_capacity(size);
+                bytes.push(1);
+                bytes.spare_capacity_mut().last_mut().unwrap().write(1);
+                black_box(bytes);
+            };
+            turn();
+            let before = faults();
+            (0..64).for_each(|_| turn());
+            assert!(faults() - before < 8, "at {size} bytes");
+        }
+    });
+}

@@ -1,0 +1,148 @@
+//! Seeded work for any `GlobalAlloc`. Every block is filled, and checked before it goes.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
+use std::time::Duration;
+use std::{slice, thread};
+
+pub(crate) struct Random(pub(crate) u64);
+
+impl Random {
+    pub(crate) fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        (self.0 >> 33) as usize % bound
+    }
+
+    /// Each doubling up to `2^most_log` is as likely as any other.
+    fn size(&mut self, most_log: usize) -> usize {
+        let log = self.below(most_log + 1);
+        1 + self.below(1 << log)
+    }
+
+    fn layout(&mut self, most_log: usize) -> Layout {
+        let align_log = if self.below(4) == 0 { self.below(most_log + 1) } else { self.below(5) };
+        Layout::from_size_align(self.size(most_log), 1 << align_log).unwrap()
+    }
+}
+
+/// A live block, in which every byte is `fill`.
+pub(crate) struct Block<'h, H: GlobalAlloc> {
+    heap: &'h H,
+    start: *mut u8,
+    layout: Layout,
+    fill: u8,
+}
+
+// SAFETY: the block owns its bytes, and the heap may be called from any thread.
+unsafe impl<H: GlobalAlloc + Sync> Send for Block<'_, H> {}
+
+impl<'h, H: GlobalAlloc> Block<'h, H> {
+    /// An odd `fill` takes the block from `alloc_zeroed`.
+    pub(crate) fn new(heap: &'h H, layout: Layout, fill: u8) -> Self {
+        assert_ne!(layout.size(), 0);
+        let zeroed = fill % 2 == 1;
+        // SAFETY: the size is not 0.
+        let start = unsafe { if zeroed { heap.alloc_zeroed(layout) } else { heap.alloc(layout) } };
+        let mut block = Self { heap, start, layout, fill: 0 };
+        block.check_and_fill(if zeroed { layout.size() } else { 0 }, fill);
+        block
+    }
+
+    pub(crate) fn resize(&mut self, size: usize) {
+        assert_ne!(size, 0);
+        let (old, new) = (self.layout, Layout::from_size_align(size, self.layout.align()).unwrap());
+        // SAFETY: the block is live, and the new layout is valid and not empty.
+        (self.start, self.layout) = (unsafe { self.heap.realloc(self.start, old, size) }, new);
+        self.check_and_fill(old.size().min(size), self.fill.wrapping_add(1));
+    }
+
+    fn check_and_fill(&mut self, known: usize, fill: u8) {
+        let layout = self.layout;
+        assert!(!self.start.is_null(), "no room for {layout:?}");
+        assert!(self.start.addr().is_multiple_of(layout.align()), "{layout:?} is misaligned");
+        // SAFETY: the block is live, and its first `known` bytes are initialised.
+        let bytes = unsafe { slice::from_raw_parts(self.start, known) };
+        // One `memcmp` is quick even in a debug build.
+        let intact = known == 0 || (bytes[0] == self.fill && bytes[1..] == bytes[..known - 1]);
+        assert!(intact, "{layout:?} does not hold {}", self.fill);
+        // SAFETY: the block is live.
+        unsafe { self.start.write_bytes(fill, layout.size()) };
+        self.fill = fill;
+    }
+}
+
+impl<H: GlobalAlloc> Drop for Block<'_, H> {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            self.check_and_fill(self.layout.size(), 0xEE);
+            // SAFETY: the block is live, and is not used again.
+            unsafe { self.heap.dealloc(self.start, self.layout) }
+        }
+    }
+}
+
+/// Sizes and alignments go up to `2^most_log`. `finish` gets each block that is done with.
+pub(crate) fn churn<'h, H: GlobalAlloc>(
+    heap: &'h H,
+    seed: u64,
+    steps: usize,
+    most_log: usize,
+    mut finish: impl FnMut(Block<'h, H>),
+) {
+    let mut random = Random(seed);
+    let mut slots: Vec<Option<Block<'h, H>>> = (0..200).map(|_| None).collect();
+    for _ in 0..if cfg!(miri) { 100 } else { steps } {
+        let slot = &mut slots[random.below(200)];
+        match slot {
+            None => {
+                *slot = Some(Block::new(heap, random.layout(most_log), random.below(256) as u8));
+            }
+            Some(block) if random.below(3) == 0 => block.resize(random.size(most_log)),
+            Some(_) => finish(slot.take().unwrap()),
+        }
+    }
+}
+
+/// A thread that blocks on a channel takes a `Mutex`, which ThreadSanitizer may not see. So the
+/// tests poll.
+pub(crate) fn pause() {
+    thread::sleep(Duration::from_micros(50));
+}
+
+/// Drops what arrives until the senders are gone, and counts it.
+pub(crate) fn drain<T>(inbox: &Receiver<T>) -> usize {
+    let mut count = 0;
+    loop {
+        match inbox.try_recv() {
+            Ok(_) => count += 1,
+            Err(TryRecvError::Empty) => pause(),
+            Err(TryRecvError::Disconnected) => return count,
+        }
+    }
+}
+
+/// Threads in a ring, each of which hands blocks on for the next to free.
+pub(crate) fn churn_on_threads(heap: &'static (impl GlobalAlloc + Sync), most_log: usize) {
+    let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..8).map(|_| sync_channel(64)).unzip();
+    senders.rotate_left(1);
+    let threads = senders.into_iter().zip(receivers).zip(0..).map(|((next, inbox), seed)| {
+        thread::spawn(move || {
+            churn(heap, seed, 8000, most_log, |block| {
+                drop(next.try_send(block));
+                drop(inbox.try_recv());
+            });
+            drop(next);
+            drain(&inbox);
+        })
+    });
+    threads.collect::<Vec<_>>().into_iter().for_each(|thread| thread.join().unwrap());
+}
+
+pub(crate) fn grow_and_shrink_aligned_to_256(heap: &impl GlobalAlloc, most_log: usize) {
+    let mut random = Random(256);
+    let mut block = Block::new(heap, Layout::from_size_align(256, 256).unwrap(), 1);
+    for _ in 0..if cfg!(miri) { 20 } else { 1000 } {
+        let _neighbour = Block::new(heap, random.layout(most_log), 2);
+        block.resize(random.size(most_log));
+    }
+}

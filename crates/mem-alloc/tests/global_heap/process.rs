@@ -1,0 +1,142 @@
+//! The edges of a process's life: before `main`, `fork`, and a limit on address space.
+
+use std::hint::black_box;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::{env, thread};
+
+use crate::{HEAP, block, model};
+
+pub(crate) const MIB: usize = 1 << 20;
+
+/// Runs the calling test again in a process of its own, and there runs `test`.
+pub(crate) fn alone(test: impl FnOnce()) {
+    alone_after("true", test);
+}
+
+fn alone_after(shell_command: &str, test: impl FnOnce()) {
+    const CHILD: &str = "GLOBAL_HEAP_TEST_CHILD";
+    if env::var_os(CHILD).is_some() {
+        // SAFETY: the call has no precondition. It turns a deadlock into a failure.
+        unsafe { libc::alarm(120) };
+        return test();
+    }
+    let output = Command::new("sh")
+        .args(["-c", &format!("{shell_command} && exec \"$0\" \"$@\"")])
+        .arg(env::current_exe().unwrap())
+        .args([thread::current().name().unwrap(), "--exact", "--include-ignored"])
+        .args(["--nocapture", "--test-threads=1"])
+        .env(CHILD, "1")
+        .output()
+        .unwrap();
+    let [out, errors] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(output.status.success() && out.contains(" 1 passed"), "{}{out}{errors}", output.status);
+}
+
+static BYTES_BEFORE_MAIN: AtomicUsize = AtomicUsize::new(0);
+static ALLOCATE_IN_FORK_HANDLERS: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn fork_handler() {
+        if ALLOCATE_IN_FORK_HANDLERS.load(Relaxed) {
+            drop(block(100_000, 1));
+        }
+    }
+
+    extern "C" fn before_main() {
+        // Handlers that are older than the heap's run while it holds its locks.
+        // SAFETY: the handler is a safe function.
+        unsafe { libc::pthread_atfork(Some(fork_handler), Some(fork_handler), Some(fork_handler)) };
+        let _blocks = [block(24, 8), block(MIB, 8)];
+        BYTES_BEFORE_MAIN.store(HEAP.stats().used, Relaxed);
+    }
+    before_main
+};
+
+#[test]
+fn the_heap_works_before_main() {
+    assert!(BYTES_BEFORE_MAIN.load(Relaxed) > MIB);
+}
+
+fn fork_and_allocate() {
+    let mut status = -1;
+    // SAFETY: the child uses only the heap, and leaves without running the parent's clean-up.
+    unsafe {
+        let child = libc::fork();
+        if child == 0 {
+            libc::alarm(20);
+            drop([16, 5000, 16 << 10, 100_000].map(|size| block(size, 1)));
+            HEAP.trim(usize::MAX);
+            libc::_exit(0);
+        }
+        assert_eq!(libc::waitpid(child, &mut status, 0), child);
+    }
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn a_child_allocates_though_other_threads_were_inside_the_heap() {
+    static STOP: AtomicBool = AtomicBool::new(false);
+    alone(|| {
+        let threads = [16 << 10, 20_000].map(|size| {
+            thread::spawn(move || {
+                while !STOP.load(Relaxed) {
+                    black_box([(); 16].map(|()| Vec::<u8>::with_capacity(size)));
+                }
+            })
+        });
+        (0..40).for_each(|_| fork_and_allocate());
+        STOP.store(true, Relaxed);
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+    });
+}
+
+#[test]
+fn other_fork_handlers_may_allocate() {
+    alone(|| {
+        ALLOCATE_IN_FORK_HANDLERS.store(true, Relaxed);
+        fork_and_allocate();
+        fork_and_allocate();
+    });
+}
+
+/// glibc would reserve a quarter of this for each further arena.
+const LIMIT: &str = "export MALLOC_ARENA_MAX=1 && ulimit -v 262144";
+
+#[test]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer cannot start under a limit on address space")]
+fn under_a_limit_a_block_larger_than_the_reservation_has_any_alignment() {
+    alone_after(LIMIT, || {
+        let capacity = HEAP.stats().capacity;
+        assert!((MIB..=128 * MIB).contains(&capacity));
+        model::churn(&HEAP, 5, 2000, 18, drop);
+        // Together these pass the limit, so each must have been unmapped.
+        for align in [1, 4096, 128 << 10, 8 * MIB, 32 * MIB] {
+            let mut large = block(align.min(MIB), align);
+            large.resize(capacity + 1);
+            large.resize(100_000);
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer cannot start under a limit on address space")]
+fn under_a_limit_large_blocks_leave_room_for_small_ones_and_running_out_is_an_error() {
+    fn take(blocks: &mut Vec<Vec<u8>>, size: usize) -> bool {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(size).map(|()| blocks.push(bytes)).is_ok()
+    }
+
+    alone_after(LIMIT, || {
+        let (capacity, mut blocks) = (HEAP.stats().capacity, Vec::with_capacity(50_000));
+        for _ in 0..2 {
+            assert!((0..capacity / MIB).all(|_| take(&mut blocks, MIB)));
+            assert!((0..capacity / 4 / 4096).all(|_| take(&mut blocks, 4096)));
+            while take(&mut blocks, MIB) {}
+            while take(&mut blocks, 4096) {}
+            blocks.clear();
+        }
+    });
+}
