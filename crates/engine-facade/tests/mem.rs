@@ -68,22 +68,28 @@ fn a_block_that_outlives_its_mem_keeps_the_level_loaded() {
     level.unload().unwrap();
 }
 
+fn share_between_threads(mem: &Mem) {
+    let workers = [1, 2].map(|step| {
+        let mut values = Array::new_in(mem.clone());
+        thread::spawn(move || {
+            (0..ROUNDS).for_each(|index| values.push(index * step));
+            values
+        })
+    });
+    for (worker, step) in workers.into_iter().zip([1, 2]) {
+        assert!(worker.join().unwrap().into_iter().eq((0..ROUNDS).map(|index| index * step)));
+    }
+    assert_eq!(mem.usage().live, 0);
+}
+
 #[test]
 fn threads_share_a_mem_and_free_each_others_blocks() {
-    let level = Level::new();
-    for mem in [Mem::new("heap"), level.mem("level")] {
-        let workers = [1, 2].map(|step| {
-            let mut values = Array::new_in(mem.clone());
-            thread::spawn(move || {
-                (0..ROUNDS).for_each(|index| values.push(index * step));
-                values
-            })
-        });
-        for (worker, step) in workers.into_iter().zip([1, 2]) {
-            assert!(worker.join().unwrap().into_iter().eq((0..ROUNDS).map(|index| index * step)));
-        }
-        assert_eq!(mem.usage().live, 0);
-    }
+    share_between_threads(&Mem::new("heap"));
+}
+
+#[test]
+fn threads_share_a_level_through_a_contended_mutex() {
+    share_between_threads(&Level::new().mem("level"));
 }
 
 proptest! {

@@ -73,6 +73,7 @@ fn marker_does_not_reach_the_next_user_of_the_stack() {
 }
 
 #[test]
+#[cfg_attr(tsan, ignore = "its shadow memory runs out of mappings")]
 fn scratches_nest_100_000_deep() {
     // Only here is there address space, and overcommit, for that many.
     let depth = if cfg!(all(target_os = "linux", target_pointer_width = "64", not(miri))) {

@@ -65,7 +65,7 @@ pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
     let suppressions = suppressions.display();
     let result = tests
         .args(NOT_RAYON)
-        .arg("--test-threads=1")
+        .args(["--skip", "contended_mutex", "--test-threads=1"])
         .env("RUSTFLAGS", "-Zsanitizer=thread -Cunsafe-allow-abi-mismatch=sanitizer")
         .env("TSAN_OPTIONS", format!("{SANITIZER_OPTIONS} suppressions=\"{suppressions}\""))
         .run();
@@ -74,7 +74,7 @@ pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
     }
     result?;
     Ok(Outcome::Passed(Some(format!(
-        "rayon tests skipped; std not instrumented, for that, `{install}`"
+        "rayon and mutex tests skipped; std not instrumented, for that, `{install}`"
     ))))
 }
 
