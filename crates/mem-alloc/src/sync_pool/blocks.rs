@@ -59,6 +59,7 @@ impl Blocks {
     pub(super) unsafe fn new(span: Span, block: Layout, red_zone: RedZone, most: usize) -> Self {
         let (span, stride) =
             (span.aligned_to(block.align()), Self::stride(block) + red_zone.bytes());
+        #[allow(clippy::unnecessary_min_or_max, reason = "only 32-bit pointers have no limit")]
         let capacity = Ledger::capacity_in(span.len(), stride).min(most).min(Self::MOST);
         let end = capacity * stride;
         // SAFETY: the caller's promise, and the blocks stop at `end`.
