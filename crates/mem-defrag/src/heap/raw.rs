@@ -11,13 +11,13 @@ use core::alloc::Layout;
 use core::mem::needs_drop;
 use core::ptr::NonNull;
 
-use mem_alloc::{AllocError, Backing, Cause, Region};
+use mem_alloc::{AllocError, Backing, Cause};
 
 use super::handle::Stored;
 use crate::range::record::Index;
-use crate::space::{Space, Tenants, with_default_max_blocks};
+use crate::space::{Space, Tenants};
 use crate::table::Table;
-use crate::{BlockId, Budget, Move, RangeAllocator, ResizeError, StaleError, Step};
+use crate::{BlockId, Budget, Move, ResizeError, StaleError, Step};
 
 /// All that a lookup reads.
 #[derive(Clone, Copy)]
@@ -54,17 +54,9 @@ impl<B: Backing> RawHeap<B> {
         backing: B,
         max_blocks: Option<usize>,
     ) -> Result<Self, AllocError> {
-        let region = Region::new(backing);
-        let tables = |max_blocks| {
-            let ranges = RangeAllocator::try_over(kind, Space::addresses(&region), max_blocks)?;
-            let records = RangeAllocator::records_for(max_blocks);
-            Ok((ranges, Table::try_new(records)?, Table::try_new(records)?))
-        };
-        let (ranges, slots, extras) = match max_blocks {
-            Some(max_blocks) => tables(max_blocks),
-            None => with_default_max_blocks(region.capacity(), tables),
-        }?;
-        Ok(Self { space: Space::new(region, ranges), slots, extras, to_drop: 0 })
+        let tables = |records| Ok((Table::try_new(records)?, Table::try_new(records)?));
+        let (space, (slots, extras)) = Space::try_new(kind, backing, max_blocks, tables)?;
+        Ok(Self { space, slots, extras, to_drop: 0 })
     }
 
     #[inline(always)]

@@ -1,9 +1,10 @@
 //! The planner: which blocks move in one step. It computes with numbers, and a [`Mover`] copies.
 //!
-//! While blocks are being allocated, most holes are soon filled again, so closing them all would
-//! be wasted. The planner then only widens large holes ([`widen`]), and only with the credit that
-//! allocation has earned ([`pace`]), unless a request of a size seen before would fail. When allocation pauses, it compacts everything ([`settle`]).
-//! A heap that is spread out has its top blocks moved down in either case.
+//! While blocks are being allocated, most holes are soon filled again, so closing them all would be
+//! wasted. The planner then only widens large holes ([`widen`]), and only with the credit that
+//! allocation has earned ([`pace`]), unless a request of a size seen before would fail. When
+//! allocation pauses, it compacts everything ([`settle`]). Before that, a heap that is spread out
+//! has its top blocks moved down.
 //!
 //! Invariant, on which the heaps' unsafe code relies:
 //! 1. A mover is asked to carry only a block that is not pinned, and only into a range that holds

@@ -15,15 +15,15 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
-use mem_alloc::{AllocError, Backing, Cause, Region};
+use mem_alloc::{AllocError, Backing, Cause};
 
 use super::access::Access;
 use crate::heap::handle::Stored;
 use crate::range::record::Index;
-use crate::space::{Space, Tenants, with_default_max_blocks};
+use crate::space::{Space, Tenants};
 use crate::sync::{AtomicUsize, Cell, Lock, Ordering, Witness};
 use crate::table::Table;
-use crate::{BlockId, Budget, RangeAllocator, Step};
+use crate::{BlockId, Budget, Step};
 
 pub(super) struct Slot {
     pub(super) access: Access,
@@ -147,15 +147,8 @@ pub(super) struct RawHeap<B: Backing> {
 
 impl<B: Backing> RawHeap<B> {
     pub(super) fn try_new(backing: B, max_blocks: Option<usize>) -> Result<Self, AllocError> {
-        let region = Region::new(backing);
-        let tables = |blocks| {
-            let ranges =
-                RangeAllocator::try_over("shared heap", Space::addresses(&region), blocks)?;
-            Ok((ranges, Table::try_new(RangeAllocator::records_for(blocks))?))
-        };
-        let (ranges, slots) = max_blocks
-            .map_or_else(|| with_default_max_blocks(region.capacity(), tables), tables)?;
-        Ok(Self { space: Space::new(region, ranges), slots })
+        let (space, slots) = Space::try_new("shared heap", backing, max_blocks, Table::try_new)?;
+        Ok(Self { space, slots })
     }
 
     #[inline]

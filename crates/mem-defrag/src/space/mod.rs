@@ -57,8 +57,8 @@ pub(crate) fn reserve(bytes: usize) -> Result<Virtual, AllocError> {
 }
 
 /// Calls `build` with the most blocks that a heap of `bytes` should keep track of, and with fewer
-/// for as long as the OS refuses the tables. It gives back what it was lent when it fails.
-pub(crate) fn with_default_max_blocks<T>(
+/// for as long as the OS refuses the tables.
+fn with_default_max_blocks<T>(
     bytes: usize,
     mut build: impl FnMut(usize) -> Result<T, AllocError>,
 ) -> Result<T, AllocError> {
@@ -75,20 +75,27 @@ pub(crate) fn with_default_max_blocks<T>(
 }
 
 impl<B: Backing> Space<B> {
-    /// The addresses of `region` that blocks can take, for [`RangeAllocator::try_over`].
-    pub(crate) fn addresses(region: &Region<B>) -> Range<u64> {
+    /// A space over all of `backing`, and the tenants' own tables, which `tables` makes for a
+    /// number of records. With no `max_blocks`, that is as many as the OS grants tables for.
+    pub(crate) fn try_new<T>(
+        kind: &'static str,
+        backing: B,
+        max_blocks: Option<usize>,
+        tables: impl Fn(usize) -> Result<T, AllocError>,
+    ) -> Result<(Self, T), AllocError> {
+        let region = Region::new(backing);
         let base = region.as_ptr().addr().get();
         let start = base.next_multiple_of(GRAIN);
-        start as u64..((base + region.capacity()) / GRAIN * GRAIN).max(start) as u64
-    }
-
-    /// # Panics
-    ///
-    /// Unless `ranges` is a new allocator of `region`'s [addresses](Self::addresses).
-    pub(crate) fn new(region: Region<B>, ranges: RangeAllocator) -> Self {
-        let top = ranges.blocks[END];
-        assert_eq!(top.hole_start()..top.offset, Self::addresses(&region));
-        Self { ranges, region, pages: Pages::default() }
+        let end = ((base + region.capacity()) / GRAIN * GRAIN).max(start);
+        let build = |max_blocks| {
+            let ranges = RangeAllocator::try_over(kind, start as u64..end as u64, max_blocks)?;
+            Ok((ranges, tables(RangeAllocator::records_for(max_blocks))?))
+        };
+        let (ranges, tables) = match max_blocks {
+            Some(max_blocks) => build(max_blocks),
+            None => with_default_max_blocks(region.capacity(), build),
+        }?;
+        Ok((Self { ranges, region, pages: Pages::default() }, tables))
     }
 
     /// A new block, uninitialised. A `divisible` one may be copied over several steps.
