@@ -55,6 +55,7 @@ pub mod internal {
     pub use crate::error::or_panic;
     #[cfg(all(feature = "std", loom))]
     pub use crate::global::{GlobalHeap, modelled::end_thread};
+    pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
     pub use crate::os::thread_ending::{is_thread_ending, note_thread_ending};
     pub use crate::unique::next as unique_number;

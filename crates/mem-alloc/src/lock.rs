@@ -4,6 +4,7 @@
 //! Invariant:
 //! 1. Only the thread that turned `held` from false to true reaches `value`, until it turns it back.
 
+use crate::os::process_exit::is_process_exiting;
 use crate::sync::{AtomicBool, Ordering, UnsafeCell, const_unless_loom, spin_loop};
 
 pub(crate) struct Lock<T> {
@@ -38,6 +39,12 @@ impl<T> Lock<T> {
         if !self.try_acquire() {
             self.wait();
         }
+    }
+
+    /// Whether the lock's holder was ended by the process's exit, and so will never release it.
+    #[inline]
+    pub(crate) fn is_orphaned(&self) -> bool {
+        cfg!(windows) && self.held.load(Ordering::Relaxed) && is_process_exiting()
     }
 
     /// Not a swap: loom may order the write of one that failed after the release.

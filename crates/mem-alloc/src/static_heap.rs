@@ -85,6 +85,9 @@ impl StaticHeap {
 
     #[inline]
     fn with<R>(&self, work: impl FnOnce(&mut RawTlsf) -> Option<R>) -> Option<R> {
+        if self.tlsf.is_orphaned() {
+            return None;
+        }
         self.tlsf.with(|tlsf| {
             if tlsf.is_none() {
                 self.take_buffer(tlsf);

@@ -6,7 +6,10 @@ pub(super) type Limit = (&'static str, &'static [&'static str]);
 /// It reserves terabytes.
 const EVERY_SIZE: &[&str] = &["every_size_and_alignment_up_to_the_largest"];
 
-pub(super) const WINE: &[Limit] = &[("wine spends memory on each reserved page", EVERY_SIZE)];
+pub(super) const WINE: &[Limit] = &[
+    ("wine spends memory on each reserved page", EVERY_SIZE),
+    ("at exit, wine drops the thread locals of libraries only", &["the_process_exits"]),
+];
 
 pub(super) const QEMU: &[Limit] = &[
     ("qemu spends memory on each reserved page", EVERY_SIZE),

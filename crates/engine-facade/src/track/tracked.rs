@@ -9,6 +9,8 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{fmt, ptr};
 
+use mem_alloc::internal::is_process_exiting;
+
 use super::guard::{self, Call};
 use super::tallies::Tallies;
 use super::thread::{self, Thread};
@@ -106,7 +108,8 @@ fn watch(thread: &Thread, call: Option<Call>) -> bool {
     if let Some(call) = call.filter(|_| thread.is_guarded()) {
         guard::note(call);
     }
-    observe::is_on()
+    // A thread that the exit has ended may hold the observers' lock.
+    observe::is_on() && !is_process_exiting()
 }
 
 /// Records a new block's owner. It has been counted as `owner`'s.

@@ -11,7 +11,7 @@
 //!    provenance. The floor holds `None`, and `end` is two batches above it.
 //! 3. Or else the bin is *shut*: `top` and `end` both point at a constant `None`, so it is both
 //!    empty and full. Every bin is shut unless the state is `Open`.
-//! 4. `stacks` has the heap's provenance once the cache has been open.
+//! 4. `stacks` has the heap's provenance once the cache has been open, until it is abandoned.
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -249,11 +249,22 @@ impl Cache {
         // SAFETY: the caller's promise. Once every bin is shut, nothing reaches the stacks (3).
         unsafe {
             self.flush(shared);
-            for bin in &self.bins {
-                bin.top.set(SHUT);
-                bin.end.set(SHUT);
-            }
+            self.shut_bins();
             shared.free_large(NonNull::new_unchecked(self.stacks.get()).cast(), STACKS);
+        }
+    }
+
+    /// Closes the cache and gives nothing back. It then neither takes nor widens any block.
+    pub(super) fn abandon(&self) {
+        self.state.set(State::Closed);
+        self.stacks.set(ptr::null_mut());
+        self.shut_bins();
+    }
+
+    fn shut_bins(&self) {
+        for bin in &self.bins {
+            bin.top.set(SHUT);
+            bin.end.set(SHUT);
         }
     }
 }

@@ -7,14 +7,16 @@ use std::alloc::System;
 use super::cache::Cache;
 use super::class::Class;
 use super::shared::Shared;
-use super::{CACHE, GlobalHeap, Slot, close_at_exit, with_shared};
+use super::{
+    CACHE, GlobalHeap, Slot, close_at_exit, is_process_exiting, unless_exiting, with_shared,
+};
 use crate::static_heap::move_block;
 use crate::{debug_checks, os};
 
 /// Runs a slow path, with this thread's cache.
 #[inline(always)]
-fn slow_path<R>(work: impl FnOnce(&Cache, &Shared) -> R) -> R {
-    with_shared(|shared| {
+fn slow_path<R: Default>(work: impl FnOnce(&Cache, &Shared) -> R) -> R {
+    unless_exiting(|shared| {
         CACHE.with(|cache| {
             // SAFETY: invariant 1.
             unsafe { cache.tick(shared) };
@@ -31,6 +33,11 @@ fn or_null(block: Slot) -> *mut u8 {
 #[cold]
 #[inline(never)]
 fn allocate_small(class: Class) -> Slot {
+    if is_process_exiting() {
+        CACHE.with(Cache::abandon);
+        // SAFETY: no class has a size of 0.
+        return NonNull::new(unsafe { System.alloc(class.layout()) });
+    }
     slow_path(|cache, shared| {
         cache.open(shared, close_at_exit);
         // SAFETY: invariant 1, and the bin was just found empty.
@@ -53,11 +60,19 @@ unsafe fn free_small(class: Class, block: NonNull<u8>) {
 
 #[inline(never)]
 fn allocate_large(layout: Layout) -> *mut u8 {
+    if is_process_exiting() {
+        // SAFETY: no call of `GlobalAlloc` has a size of 0.
+        return unsafe { System.alloc(layout) };
+    }
     or_null(with_shared(|shared| shared.allocate_large(layout)))
 }
 
 #[inline(never)]
 fn allocate_large_zeroed(layout: Layout) -> *mut u8 {
+    if is_process_exiting() {
+        // SAFETY: no call of `GlobalAlloc` has a size of 0.
+        return unsafe { System.alloc_zeroed(layout) };
+    }
     or_null(with_shared(|shared| shared.allocate_large_zeroed(layout)))
 }
 
@@ -76,10 +91,10 @@ unsafe fn free_large(block: NonNull<u8>, layout: Layout) {
 #[inline(never)]
 unsafe fn resize_large(block: NonNull<u8>, old: Layout, size: usize) -> Slot {
     // SAFETY: the caller's promise.
-    with_shared(|shared| unsafe { shared.resize_large(block, old, size) })
+    unless_exiting(|shared| unsafe { shared.resize_large(block, old, size) })
 }
 
-// SAFETY: each block is handed out once until it is freed, and goes back where it came from (2).
+// SAFETY: each block is handed out once until it is freed, and goes back where it came from (2, 4).
 // Nothing here panics: every index is in its table, and a lack of memory is a null pointer.
 unsafe impl GlobalAlloc for GlobalHeap {
     #[inline(always)]

@@ -1,6 +1,8 @@
 //! Size classes: steps of 16 bytes up to 1 KiB, then four to each doubling up to 32 KiB.
 #![forbid(unsafe_code)]
 
+use core::alloc::Layout;
+
 use super::slab::Slab;
 use super::{UNIT, units_of};
 
@@ -83,6 +85,12 @@ impl Class {
     #[inline]
     pub(super) fn shape(self) -> Shape {
         SHAPES[self.0]
+    }
+
+    /// A layout that serves every request of this class.
+    pub(super) fn layout(self) -> Layout {
+        let align = UNIT.min(1 << self.size().trailing_zeros());
+        Layout::from_size_align(self.size(), align).expect("a class is small")
     }
 
     const fn size(self) -> usize {

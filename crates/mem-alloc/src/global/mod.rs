@@ -13,6 +13,8 @@
 //! 1. There is one `SHARED`, and every thread's `CACHE` is used only with it.
 //! 2. A block whose layout has a class is from that class's slabs. Any other is large.
 //! 3. Its locks are taken only within `with_shared`.
+//! 4. Once the process is exiting nothing reaches `SHARED`, and invariant 2 lapses: new blocks are
+//!    the system's, none is freed or resized in place, and no cache takes a small one of these.
 
 mod cache;
 mod calls;
@@ -43,6 +45,7 @@ use shared::Shared;
 
 use crate::Stats;
 use crate::os;
+use crate::os::process_exit::is_process_exiting;
 
 /// What slabs and large blocks are made of. No system has smaller pages.
 const UNIT: usize = 4 << 10;
@@ -76,7 +79,7 @@ impl Drop for Closer {
         #[cfg(unix)]
         os::cancel_at_thread_exit();
         // SAFETY: invariant 1.
-        with_shared(|shared| CACHE.with(|cache| unsafe { cache.close(shared) }));
+        unless_exiting(|shared| CACHE.with(|cache| unsafe { cache.close(shared) }));
     }
 }
 
@@ -115,7 +118,7 @@ impl GlobalHeap {
     /// Gives up to `max_bytes` of free pages back to the OS now, as after a level is unloaded,
     /// and says how many bytes that was. It first empties this thread's cache.
     pub fn trim(&self, max_bytes: usize) -> usize {
-        with_shared(|shared| {
+        unless_exiting(|shared| {
             // SAFETY: invariant 1.
             CACHE.with(|cache| unsafe { cache.flush(shared) });
             shared.trim(max_bytes)
@@ -127,15 +130,21 @@ impl GlobalHeap {
     /// also does this by itself now and then.
     pub fn trim_idle(&self, max_bytes: usize) -> usize {
         // SAFETY: invariant 1.
-        with_shared(|shared| CACHE.with(|cache| unsafe { cache.trim_idle(shared, max_bytes) }))
+        unless_exiting(|shared| CACHE.with(|cache| unsafe { cache.trim_idle(shared, max_bytes) }))
     }
 
     /// The heap's use of its reservation. Small blocks count by the slabs that hold them, and a
     /// block with a mapping of its own does not count.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        with_shared(Shared::stats)
+        unless_exiting(Shared::stats)
     }
+}
+
+/// Does nothing if the locks' holders may be gone (4).
+#[inline(always)]
+fn unless_exiting<R: Default>(work: impl FnOnce(&Shared) -> R) -> R {
+    if is_process_exiting() { R::default() } else { with_shared(work) }
 }
 
 #[cfg(not(unix))]

@@ -23,6 +23,7 @@
 // Only `GlobalHeap` needs some of these.
 #![cfg_attr(any(loom, not(feature = "std")), allow(dead_code))]
 
+pub(crate) mod process_exit;
 #[cfg(feature = "std")]
 pub(crate) mod thread_ending;
 

@@ -2,6 +2,8 @@
 
 #[cfg(all(any(unix, windows), not(miri)))]
 mod alone;
+#[cfg(all(windows, not(miri)))]
+mod exit;
 #[cfg(all(target_os = "linux", not(miri)))]
 mod memory;
 mod model;
