@@ -96,6 +96,8 @@ fn under_qemu(
     target.config("runner", json!(qemu));
     target.env(RUNNER, qemu);
     target.env("QEMU_LD_PREFIX", libc_root);
+    // Unoptimised code takes several times as long to emulate as this takes to build.
+    target.env("CARGO_PROFILE_DEV_OPT_LEVEL", "1");
     suite::run(&target, &[limits::QEMU, more].concat())
 }
 
