@@ -16,7 +16,12 @@ pub(super) const QEMU: &[Limit] = &[
     ("qemu takes `MREMAP_DONTUNMAP` to unmap", &["realloc_remaps_", "threads_remap_"]),
     (
         "qemu's `mincore` refuses pages that are only reserved",
-        &["gives_a_spike_back", "memory_falls_to_about", "memory_below_a_pinned_top"],
+        &[
+            "gives_a_spike_back",
+            "memory_falls_to_about",
+            "memory_below_a_pinned_top",
+            "pages_between_pinned_blocks",
+        ],
     ),
     ("qemu's own page faults are counted", &["one_block_in_a_loop_takes_no_pages"]),
     ("qemu shares a limit on address space", &["under_a_limit_", "under_a_small_address_limit"]),
@@ -31,7 +36,6 @@ pub(super) const QEMU_LARGE_PAGES: &[Limit] = &[(
         "a_locked_page_neither",
         "alloc_zeroed_touches_neither",
         "idle_pages_go_back_by_themselves",
-        "pages_between_pinned_blocks",
         "prefault_reaches_all_the_room",
         "prefault_takes_memory_and_shrinking",
         "trim_gives_back_free_pages_within",
