@@ -36,6 +36,8 @@ jobs:
       - name: Keep line endings as committed
         run: git config --global core.autocrlf false
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # The API is compared with an earlier commit.
       - name: Install the toolchains
         run: |
           rustup toolchain install stable --no-self-update --profile minimal --component clippy,rustfmt --target thumbv7em-none-eabihf
@@ -43,6 +45,8 @@ jobs:
       - name: Install valgrind
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y valgrind
+      - name: Install cargo-semver-checks, once there is a release
+        run: if grep -q '^release-commit' Cargo.toml; then cargo install --locked cargo-semver-checks; fi
       - name: Run every check
         run: cargo --locked xtask ci --require "fmt,layering,clippy,features,nightly,no-std,test,doc,loom,miri${{ matrix.sanitizers }}"
       - name: Use the packages from new projects

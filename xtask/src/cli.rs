@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::{ArgAction, ArgMatches, Command, arg, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, arg, value_parser};
 
 use crate::ci::Step;
 
@@ -44,6 +44,7 @@ pub(crate) fn command() -> Command {
                 arg!(names: [NAME]... "Check only these, and fail if one cannot run")
                     .value_parser(crate::platforms::names()),
             ),
+            Command::new("fuzz").about("Fuzz the trace reader").arg(seconds_arg()),
             Command::new("loom").about("Check the loom models; fail if there are none"),
             Command::new("miri").about("Run the tests under Miri; fail if it is missing"),
             Command::new("sanitize").about(
@@ -57,6 +58,16 @@ fn forwarding(name: &'static str, about: &'static str) -> Command {
     let args = arg!(args: [ARGS]...).trailing_var_arg(true).allow_hyphen_values(true);
     let args = args.value_parser(value_parser!(OsString));
     Command::new(name).about(about).disable_help_flag(true).arg(args)
+}
+
+fn seconds_arg() -> Arg {
+    arg!(--seconds <N> "For how long")
+        .value_parser(value_parser!(u64).range(1..))
+        .default_value("600")
+}
+
+pub(crate) fn seconds(args: &ArgMatches) -> u64 {
+    *args.get_one("seconds").expect("it has a default")
 }
 
 pub(crate) fn values<T: Clone + Send + Sync + 'static>(args: &ArgMatches, id: &str) -> Vec<T> {

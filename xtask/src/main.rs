@@ -3,6 +3,7 @@
 mod ci;
 mod cli;
 mod engines;
+mod fuzz;
 mod package;
 mod platforms;
 mod programs;
@@ -29,6 +30,7 @@ fn run() -> Result<ExitCode> {
         "loom" => must_run(&[Step::Loom]),
         "miri" => must_run(&[Step::Miri]),
         "sanitize" => must_run(&[Step::Asan, Step::Tsan]),
+        "fuzz" => fuzz::run(cli::seconds(args)),
         "package" => package::run(),
         "engines" => engines::run(&cli::values(args, "parts")),
         "platforms" => platforms::run(&cli::values(args, "names")),

@@ -13,6 +13,8 @@ pub(crate) struct Workspace {
     pub(crate) root: PathBuf,
     pub(crate) target_dir: PathBuf,
     pub(crate) packages: Vec<Package>,
+    /// The commit of the last release, if there has been one.
+    pub(crate) release_commit: Option<String>,
 }
 
 #[derive(Default)]
@@ -66,7 +68,9 @@ impl Workspace {
         };
         let packages =
             metadata["packages"].as_array()?.iter().map(package).collect::<Option<_>>()?;
-        Some(Self { target_dir: metadata["target_directory"].as_str()?.into(), root, packages })
+        let release_commit = metadata["metadata"]["release-commit"].as_str().map(str::to_owned);
+        let target_dir = metadata["target_directory"].as_str()?.into();
+        Some(Self { root, target_dir, packages, release_commit })
     }
 
     /// The crates that users depend on.

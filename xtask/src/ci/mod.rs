@@ -6,6 +6,7 @@ mod features;
 mod layering;
 mod no_std;
 pub(crate) mod outcome;
+mod semver;
 pub(crate) mod soundness;
 pub(crate) mod tests;
 pub(crate) mod toolchain;
@@ -32,6 +33,7 @@ pub(crate) enum Step {
     Test,
     Browser,
     Doc,
+    Semver,
     Loom,
     DebugChecks,
     Asan,
@@ -51,6 +53,7 @@ impl Step {
             Self::Test => "test",
             Self::Browser => "browser",
             Self::Doc => "doc",
+            Self::Semver => "semver",
             Self::Loom => "loom",
             Self::DebugChecks => "debug-checks",
             Self::Asan => "asan",
@@ -65,13 +68,21 @@ impl Step {
         match self {
             Self::Fmt => {
                 toolchain::require_component(sh, "fmt", "rustfmt")?;
-                let engines = crate::engines::MANIFEST;
-                cmd!(sh, "cargo fmt --manifest-path {engines} --check").run()?;
+                for apart in [crate::engines::MANIFEST, &format!("{}/Cargo.toml", crate::fuzz::DIR)]
+                {
+                    cmd!(sh, "cargo fmt --manifest-path {apart} --check").run()?;
+                }
                 passes(cmd!(sh, "cargo fmt --all --check"))
             }
             Self::Layering => layering::check(&ci.workspace.packages),
             Self::Clippy => {
                 toolchain::require_component(sh, "clippy", "clippy")?;
+                let (fuzz, target) = (crate::fuzz::DIR, &ci.workspace.target_dir);
+                // libFuzzer's C++ takes long to build, and nothing is linked here.
+                cmd!(sh, "cargo clippy --manifest-path {fuzz}/Cargo.toml --no-default-features")
+                    .args(["--", "-D", "warnings"])
+                    .env("CARGO_TARGET_DIR", target)
+                    .run()?;
                 passes(cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings"))
             }
             Self::Features => features::on_stable(ci),
@@ -82,6 +93,7 @@ impl Step {
             Self::Doc => passes(
                 cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
             ),
+            Self::Semver => semver::check(ci),
             Self::Loom => soundness::loom(ci),
             Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci),
@@ -105,6 +117,7 @@ impl ValueEnum for Step {
             Test,
             Browser,
             Doc,
+            Semver,
             Loom,
             DebugChecks,
             Asan,

@@ -21,10 +21,10 @@ pub(super) fn require_component(sh: &Shell, subcommand: &str, component: &str) -
     Ok(())
 }
 
-pub(super) struct Nightly<'a>(&'a Shell);
+pub(crate) struct Nightly<'a>(&'a Shell);
 
 impl<'a> Nightly<'a> {
-    pub(super) fn find(sh: &'a Shell) -> Result<Self, NotRun> {
+    pub(crate) fn find(sh: &'a Shell) -> Result<Self, NotRun> {
         let nightly = Self(sh);
         if works(nightly.tool("rustc").arg("--version")) {
             Ok(nightly)
@@ -33,7 +33,7 @@ impl<'a> Nightly<'a> {
         }
     }
 
-    pub(super) fn tool(&self, name: &str) -> Cmd<'a> {
+    pub(crate) fn tool(&self, name: &str) -> Cmd<'a> {
         // `CARGO` names the cargo that started us, and subcommands would go back to it.
         cmd!(self.0, "rustup run nightly {name}").env_remove("CARGO")
     }

@@ -1,0 +1,30 @@
+//! `cargo xtask fuzz`: libFuzzer on the trace reader.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use xshell::Shell;
+
+use crate::ci::outcome::NotRun;
+use crate::ci::toolchain::{Nightly, works};
+use crate::workspace::Workspace;
+
+pub(crate) const DIR: &str = "tools/keel-replay/fuzz";
+
+pub(crate) fn run(seconds: u64) -> Result<ExitCode> {
+    let sh = Shell::new()?;
+    let workspace = Workspace::load(&sh)?;
+    sh.change_dir(&workspace.root);
+    let nightly = Nightly::find(&sh)?;
+    let fuzz = || nightly.tool("cargo").arg("fuzz");
+    ensure!(
+        works(fuzz().arg("--version")),
+        NotRun::missing("cargo-fuzz", "cargo install --locked cargo-fuzz")
+    );
+    fuzz()
+        .args(["run", "--fuzz-dir", DIR, "--debug-assertions", "--release", "trace", "--"])
+        .args([format!("-max_total_time={seconds}"), format!("-dict={DIR}/trace.dict")])
+        .env("CARGO_TARGET_DIR", workspace.target_dir.join("fuzz"))
+        .run()?;
+    Ok(ExitCode::SUCCESS)
+}
