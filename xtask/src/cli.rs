@@ -19,6 +19,7 @@ pub(crate) fn command() -> Command {
             arg!(filter: [FILTER] "Run only the rows whose name contains this"),
             arg!(--json <FILE> "Also write the scoreboard to this file as JSON"),
             arg!(--markdown <FILE> "Also rewrite the table between this page's scoreboard markers"),
+            arg!(--chart <FILE> "Also draw the scoreboard in this SVG file"),
         ]
         .map(|arg| arg.value_parser(value_parser!(OsString))),
     );
@@ -77,7 +78,9 @@ pub(crate) fn values<T: Clone + Send + Sync + 'static>(args: &ArgMatches, id: &s
 /// The arguments of `bench` that belong to the scoreboard.
 pub(crate) fn scoreboard_args(args: &ArgMatches) -> Vec<OsString> {
     let mut forwarded = Vec::new();
-    for (id, prefix) in [("json", "--json"), ("markdown", "--markdown"), ("filter", "--")] {
+    for (id, prefix) in
+        [("json", "--json"), ("markdown", "--markdown"), ("chart", "--chart"), ("filter", "--")]
+    {
         if let Some(value) = args.get_one::<OsString>(id) {
             forwarded.extend([prefix.into(), value.clone()]);
         }

@@ -28,6 +28,9 @@ struct Args {
     /// Also rewrite the table between the scoreboard markers of this page
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Also draw the results in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Check the arguments and name the rows, without measuring
     #[arg(long)]
     list: bool,
@@ -52,8 +55,8 @@ fn run(args: &Args) -> Result<()> {
         return Ok(writeln!(stdout(), "{bytes}")?);
     }
     if let Some(study) = STUDIES.iter().find(|study| args.filter.as_deref() == Some(study.name)) {
-        let writes = args.json.is_some() || args.markdown.is_some();
-        ensure!(!writes, "{} has no ratio to write to --json or --markdown", study.name);
+        let writes = args.json.is_some() || args.markdown.is_some() || args.chart.is_some();
+        ensure!(!writes, "{} has no ratio to write to a file", study.name);
         if !args.list {
             let progress = progress::bar(1);
             progress.set_message(study.name);
@@ -99,6 +102,9 @@ fn run(args: &Args) -> Result<()> {
     write!(stdout(), "{machine}\n\n{}{not_run}", report::text(&scores))?;
     if let Some(file) = &args.json {
         write(file, &format!("{:#}\n", Value::Array(json)))?;
+    }
+    if let Some(file) = &args.chart {
+        write(file, &board::chart::svg(&scores))?;
     }
     if let Some(page) = &args.markdown {
         write(page, &page_with(page, &(report::markdown(&scores, &machine) + &not_run))?)?;

@@ -66,6 +66,7 @@
 //!
 //! This module needs only `fastrand` and `keel-replay`, so a small crate can include it with `#[path]` to tune one row.
 
+pub mod chart;
 mod clock;
 mod error;
 mod machine;

@@ -120,7 +120,7 @@ fn title(case: &CaseScore) -> String {
 }
 
 /// Rounds down, so that a narrow miss never reads as the target.
-fn ratio(ratio: f64) -> String {
+pub(super) fn ratio(ratio: f64) -> String {
     format!("{:.2}", (ratio * 100.0).next_up().floor() / 100.0)
 }
 
