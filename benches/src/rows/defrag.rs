@@ -55,8 +55,11 @@ trait Ranges: 'static {
 impl Ranges for RangeAllocator {
     type Id = mem_defrag::BlockId;
 
+    /// The peer's constructor touches all its records too.
     fn with_room(size: u32, live: usize) -> Self {
-        Self::with_capacity(size.into(), live)
+        let mut ranges = Self::with_capacity(size.into(), live);
+        ranges.prefault(live).expect("the machine has the memory");
+        ranges
     }
 
     #[inline(always)]

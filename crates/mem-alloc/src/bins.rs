@@ -77,6 +77,12 @@ impl BinSet {
         self.summary &= !(u32::from(self.levels[level] == 0) << level);
     }
 
+    /// Removes the bin with this [`index`](Bin::index), if there is such a bin, without a branch.
+    #[inline(always)]
+    pub fn remove_at(&mut self, index: usize) {
+        self.remove_if(Bin(index.min(Bin::COUNT)), true);
+    }
+
     /// The first member that is `bin` or later.
     #[inline(always)]
     pub fn first_from(&self, bin: Bin) -> Option<Bin> {
@@ -142,7 +148,8 @@ mod tests {
             set.insert(scattered(step + 9));
             model.insert(scattered(step + 9));
             set.remove_if(scattered(step + 5), false);
-            set.remove_if(scattered(step), true);
+            set.remove_at(Bin::COUNT + step);
+            set.remove_at(scattered(step).index());
             model.remove(&scattered(step));
             let from = Bin(step % Bin::COUNT);
             let found = core::iter::successors(set.first_from(from), |&bin| set.first_after(bin));

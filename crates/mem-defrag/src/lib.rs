@@ -21,7 +21,7 @@ pub use error::{ResizeError, StaleError};
 pub use heap::{Handle, Heap, Split, SplitError, Stored};
 /// The backings and errors, so that this crate can be a project's only dependency.
 pub use mem_alloc;
-pub use range::{BlockId, DefragStats, Move, PendingMove, RangeAllocator};
+pub use range::{BlockId, DefragStats, Move, MoveOutcome, PendingMove, RangeAllocator};
 #[cfg(feature = "std")]
 pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
 #[doc(hidden)]

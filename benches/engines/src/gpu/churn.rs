@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::mpsc;
 
 use fastrand::Rng;
-use mem_defrag::{BlockId, PendingMove};
+use mem_defrag::{BlockId, MoveOutcome, PendingMove};
 use wgpu::{Buffer, BufferUsages, Device, MapMode, PollType, Queue, SubmissionIndex};
 
 use super::meshes::{Meshes, buffer};
@@ -225,16 +225,16 @@ impl<'a> Churn<'a> {
     }
 
     fn end_move(&mut self, Moving { pending, number, is_first }: Moving, may_cancel: bool) {
-        let (ranges, planned) = (&mut self.meshes.ranges, *pending);
+        let ranges = &mut self.meshes.ranges;
         if may_cancel && self.dice.u8(..10) == 0 {
             self.tally.cancelled += 1;
             return ranges.cancel(pending).expect("the move is this allocator's");
         }
-        ranges.confirm(pending).expect("the move is this allocator's");
-        match ranges.get(planned.block) {
-            None => self.tally.freed_in_flight += 1,
-            Some(range) if range.start != planned.to => self.tally.written_in_flight += 1,
-            Some(_) => {
+        let outcome = ranges.confirm(pending).expect("the move is this allocator's");
+        match outcome {
+            MoveOutcome::Freed => self.tally.freed_in_flight += 1,
+            MoveOutcome::Stayed => self.tally.written_in_flight += 1,
+            MoveOutcome::Moved => {
                 self.tally.arrived += 1;
                 self.tally.first_moves.extend(is_first.then_some(number));
             }

@@ -62,7 +62,7 @@ struct Filling<'a, B: Backing, T: Stored> {
 impl<B: Backing, T: Stored> Filling<'_, B, T> {
     fn record_len(&mut self) {
         // SAFETY: the block is live, and its first `len` elements are built.
-        unsafe { self.heap.moving.set_contents::<[T]>(self.handle.id, self.len) }
+        unsafe { self.heap.moving.set_contents::<[T]>(self.handle.block(), self.len) }
     }
 }
 
@@ -243,7 +243,7 @@ impl<B: Backing> Heap<B> {
         len: usize,
         fill: T,
     ) -> Result<(), ResizeError> {
-        let (id, old) = (handle.id, self.address(handle));
+        let (id, old) = (handle.block(), self.address(handle));
         let immovable = !self.moving.owns(id);
         let part = self.owner_of(id)?;
         let kept = old.ok_or(StaleError::Freed)?.len().min(len);

@@ -3,30 +3,52 @@
 use core::fmt;
 use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
+use core::num::NonZeroU64;
 use core::ptr::NonNull;
 
 use crate::BlockId;
+use crate::range::id::Owner;
 
-/// Names a value in a [`Heap`](crate::Heap), wherever it moves. It is `Copy` and 16 bytes, and
+/// Names a value in a [`Heap`](crate::Heap), wherever it moves. It is `Copy` and 12 bytes, and
 /// owns nothing. Once the value is freed it is dead for ever, and no other heap accepts it.
 pub struct Handle<T: ?Sized> {
-    pub(super) id: BlockId,
+    pub(super) key: Key,
     invariant: PhantomData<fn(*const T) -> *const T>,
 }
 
-static_assertions::assert_eq_size!(Option<Handle<[u8]>>, [u64; 2]);
+static_assertions::assert_eq_size!(Option<Handle<[u8]>>, [u32; 3]);
+
+/// A [`BlockId`] in the form that is quickest to look up.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(C, packed(4))]
+pub(super) struct Key {
+    /// The owner, and below it the generation. No other block with this index ever has the same.
+    pub(super) stamp: NonZeroU64,
+    /// Twice the index: where the slot starts, in the words that an address can be scaled by.
+    pub(super) word: u32,
+}
+
+impl From<BlockId> for Key {
+    #[inline(always)]
+    fn from(BlockId { owner, index, generation }: BlockId) -> Self {
+        let stamp = u64::from(owner.get()) << 32 | u64::from(generation);
+        Self { stamp: NonZeroU64::new(stamp).expect("an owner is not 0"), word: index * 2 }
+    }
+}
 
 impl<T: ?Sized> Handle<T> {
     #[inline]
     pub(super) fn new(id: BlockId) -> Self {
-        Self { id, invariant: PhantomData }
+        Self { key: id.into(), invariant: PhantomData }
     }
 
     /// The block's name in a [`Move`](crate::Move).
     #[inline]
     #[must_use]
     pub fn block(self) -> BlockId {
-        self.id
+        let Key { stamp, word } = self.key;
+        let owner = Owner::new((stamp.get() >> 32) as u32).expect("a stamp has an owner");
+        BlockId { owner, index: word / 2, generation: stamp.get() as u32 }
     }
 }
 
@@ -40,7 +62,7 @@ impl<T: ?Sized> Copy for Handle<T> {}
 
 impl<T: ?Sized> PartialEq for Handle<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
+        self.key == other.key
     }
 }
 
@@ -48,13 +70,13 @@ impl<T: ?Sized> Eq for Handle<T> {}
 
 impl<T: ?Sized> Hash for Handle<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.id.hash(state);
+        self.key.hash(state);
     }
 }
 
 impl<T: ?Sized> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let BlockId { owner, index, generation } = self.id;
+        let BlockId { owner, index, generation } = self.block();
         write!(f, "Handle({index}v{generation} of heap {owner})")
     }
 }
@@ -71,11 +93,16 @@ pub(crate) mod sealed {
     use super::NonNull;
 
     pub trait Shape {
+        /// Whether it is a slice or a `str`.
+        const HAS_LEN: bool = true;
+
         /// A pointer to the value at `address`. `len` is called only for a slice or a `str`.
         fn at(address: NonNull<u8>, len: impl FnOnce() -> usize) -> NonNull<Self>;
     }
 
     impl<T> Shape for T {
+        const HAS_LEN: bool = false;
+
         #[inline(always)]
         fn at(address: NonNull<u8>, _: impl FnOnce() -> usize) -> NonNull<T> {
             address.cast()

@@ -7,6 +7,7 @@
 mod alloc;
 pub(crate) mod handle;
 mod raw;
+mod slot;
 mod split;
 
 use core::fmt;
@@ -27,7 +28,8 @@ use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 /// the bytes that they write. [`get`](Self::get) borrows the heap and
 /// [`defragment`](Self::defragment) takes `&mut self`, so no reference ever sees a move.
 ///
-/// Each block takes a multiple of 16 bytes. Its bookkeeping, 88 bytes, is apart from the capacity.
+/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity: 72 bytes,
+/// and 24 more if it has been pinned or needs dropping.
 ///
 /// ```
 /// use mem_defrag::{Budget, Heap};
@@ -155,13 +157,11 @@ impl<B: Backing> Heap<B> {
     #[inline(always)]
     #[must_use]
     pub fn address<T: Stored + ?Sized>(&self, handle: Handle<T>) -> Option<NonNull<T>> {
-        if self.moving.owns(handle.id) {
-            // SAFETY: it owns the ID.
-            return unsafe { self.moving.locate(handle.id) };
+        if let Some(value) = self.moving.locate(handle) {
+            return Some(value);
         }
         core::hint::cold_path();
-        // SAFETY: it owns the ID.
-        unsafe { self.separate.as_ref().filter(|part| part.owns(handle.id))?.locate(handle.id) }
+        self.separate.as_ref()?.locate(handle)
     }
 
     /// The value. `None` if the handle is stale or foreign.
@@ -178,11 +178,18 @@ impl<B: Backing> Heap<B> {
     #[must_use]
     pub fn get_mut<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Option<&mut T> {
         let mut value = self.address(handle)?;
-        if self.moving.owns(handle.id) {
-            self.moving.space.ranges.keep_in_place(handle.id.index);
+        if self.moving.space.ranges.has_copy() {
+            self.cancel_copy_of(handle);
         }
         // SAFETY: the block is live and holds a `T` (1), and the borrow is the only one (2).
         Some(unsafe { value.as_mut() })
+    }
+
+    #[cold]
+    fn cancel_copy_of<T: ?Sized>(&mut self, handle: Handle<T>) {
+        if self.moving.owns(handle.block()) {
+            self.moving.space.ranges.keep_in_place(handle.block().index);
+        }
     }
 
     /// Whether the handle names a live value of this heap.
@@ -195,29 +202,29 @@ impl<B: Backing> Heap<B> {
     /// Drops the value and frees its block. A second free is an error.
     #[inline]
     pub fn free<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Result<(), StaleError> {
-        let (address, len) = self.owner_of(handle.id)?.release(handle.id)?;
+        let value = self.owner_of(handle.block())?.release(handle)?;
         // SAFETY: the block held a `T` (1), which is now ours and is still in place.
-        unsafe { T::at(address, || len).drop_in_place() };
+        unsafe { value.drop_in_place() };
         Ok(())
     }
 
     /// Moves the value out and frees its block.
     #[inline]
     pub fn take<T: Stored>(&mut self, handle: Handle<T>) -> Result<T, StaleError> {
-        let (address, _) = self.owner_of(handle.id)?.release(handle.id)?;
+        let value = self.owner_of(handle.block())?.release(handle)?;
         // SAFETY: the block held a `T` (1), which is now ours and is still in place.
-        Ok(unsafe { address.cast().read() })
+        Ok(unsafe { value.read() })
     }
 
     /// Keeps the block where it is, until it has been unpinned as often as pinned. Compaction
     /// works around it.
     pub fn pin<T: ?Sized>(&mut self, handle: Handle<T>) -> Result<(), StaleError> {
-        self.owner_of(handle.id)?.change_pins(handle.id, 1).map(drop)
+        self.owner_of(handle.block())?.change_pins(handle.block(), 1).map(drop)
     }
 
     /// Takes away one pin, if there is one, and says whether the block is still pinned.
     pub fn unpin<T: ?Sized>(&mut self, handle: Handle<T>) -> Result<bool, StaleError> {
-        self.owner_of(handle.id)?.change_pins(handle.id, -1)
+        self.owner_of(handle.block())?.change_pins(handle.block(), -1)
     }
 
     /// One step: moves blocks within the budget, and gives back a slice of the pages that have

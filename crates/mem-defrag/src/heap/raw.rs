@@ -1,10 +1,11 @@
 //! Blocks behind a table of addresses, without their types.
 //!
 //! Invariants:
-//! 1. Every `BlockId` that this heap has given out has a slot and an entry of `extras`.
-//! 2. A slot's generation equals an ID's exactly while that block is live. Then the slot has the
-//!    block's address, and the block holds `len` built elements.
-//! 3. `drop` is set exactly for a live block whose contents need dropping.
+//! 1. Every block has a slot, and can have an entry in `extras`. A free index has no entry.
+//! 2. A slot has a handle's stamp exactly while that block is live. Then the slot has the block's
+//!    offset in the region and its number of built elements, or if those do not fit there,
+//!    [`Extra::len`] has that number.
+//! 3. `drop` is set exactly for a live block whose contents need dropping, and `len` with it.
 //! 4. Whatever lends a block mutably first cancels any copy of it that is under way.
 
 use core::alloc::Layout;
@@ -13,26 +14,14 @@ use core::ptr::NonNull;
 
 use mem_alloc::{AllocError, Backing, Cause};
 
-use super::handle::Stored;
+use super::handle::{Handle, Key, Stored};
+use super::slot::{Packing, Slot};
 use crate::range::record::Index;
 use crate::space::{Space, Tenants};
-use crate::table::Table;
+use crate::table::{SparseTable, Table};
 use crate::{BlockId, Budget, Move, ResizeError, StaleError, Step};
 
-/// All that a lookup reads.
-#[derive(Clone, Copy)]
-pub(super) struct Slot {
-    address: NonNull<u8>,
-    generation: u32,
-    /// `u32::MAX` if only [`Extra::len`] can hold it.
-    len: u32,
-}
-
-// SAFETY: a slot points into its own heap, which holds only `Send + Sync` values.
-unsafe impl Send for Slot {}
-// SAFETY: as above.
-unsafe impl Sync for Slot {}
-
+/// What few blocks need.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Extra {
     len: usize,
@@ -43,7 +32,8 @@ pub(super) struct Extra {
 pub(super) struct RawHeap<B: Backing> {
     pub(super) space: Space<B>,
     slots: Table<Slot>,
-    extras: Table<Extra>,
+    packing: Packing,
+    extras: SparseTable<Extra>,
     /// How many blocks have a `drop`.
     to_drop: usize,
 }
@@ -54,9 +44,10 @@ impl<B: Backing> RawHeap<B> {
         backing: B,
         max_blocks: Option<usize>,
     ) -> Result<Self, AllocError> {
-        let tables = |records| Ok((Table::try_new(records)?, Table::try_new(records)?));
+        let tables = |records| Ok((Table::try_new(records)?, SparseTable::try_new(records)?));
         let (space, (slots, extras)) = Space::try_new(kind, backing, max_blocks, tables)?;
-        Ok(Self { space, slots, extras, to_drop: 0 })
+        let packing = Packing::new(space.capacity());
+        Ok(Self { space, slots, packing, extras, to_drop: 0 })
     }
 
     #[inline(always)]
@@ -64,7 +55,7 @@ impl<B: Backing> RawHeap<B> {
         id.owner == self.space.ranges.id
     }
 
-    /// A new block with no elements yet.
+    /// A new block, which no handle finds until its contents are [set](Self::set_contents).
     #[inline]
     pub(super) fn allocate(
         &mut self,
@@ -76,23 +67,14 @@ impl<B: Backing> RawHeap<B> {
             self.space.ranges.free(id).expect("the block is new");
             return Err(self.space.error(Cause::BackingRefused, layout.size(), layout.align()));
         }
-        self.slots[id.index as usize] = Slot { address, generation: id.generation, len: 0 };
-        self.extras[id.index as usize] = Extra::default();
         Ok((id, address))
     }
 
     #[cold]
     fn extend_tables(&mut self, index: Index) -> bool {
-        const UNUSED: Slot = Slot { address: NonNull::dangling(), generation: u32::MAX, len: 0 };
-        while self.slots.len() <= index as usize {
-            if !(self.slots.reserve_one()
-                && self.extras.push(Extra::default())
-                && self.slots.push(UNUSED))
-            {
-                return false;
-            }
-        }
-        true
+        let len = index as usize + 1;
+        self.extras.reserve(len)
+            && (self.slots.len()..len).all(|_| self.slots.push(Slot::default()))
     }
 
     /// Says what a block holds.
@@ -110,50 +92,71 @@ impl<B: Backing> RawHeap<B> {
             unsafe { T::at(address, || len).drop_in_place() }
         }
 
-        self.slots[id.index as usize].len = len.try_into().unwrap_or(u32::MAX);
-        let extra = &mut self.extras[id.index as usize];
-        extra.len = len;
-        if needs_drop::<T>() && extra.drop.replace(drop_at::<T>).is_none() {
-            self.to_drop += 1;
+        let offset = self.space.address(id.index).addr().get().wrapping_sub(self.space.base());
+        let place = if T::HAS_LEN { self.packing.pack(offset, len) } else { offset as u64 };
+        self.slots[id.index as usize] = Slot { stamp: Key::from(id).stamp.get(), place };
+        if needs_drop::<T>() || (T::HAS_LEN && self.packing.unpack(place).is_none()) {
+            let extra = self.extras.get_or_default(id.index as usize);
+            extra.len = len;
+            if needs_drop::<T>() && extra.drop.replace(drop_at::<T>).is_none() {
+                self.to_drop += 1;
+            }
         }
     }
 
-    /// The contents of a block, if it is live.
-    ///
-    /// # Safety
-    ///
-    /// The heap [owns](Self::owns) `id`.
+    /// The contents of a block, if it is live and this heap's.
     #[inline(always)]
-    pub(super) unsafe fn locate<T: Stored + ?Sized>(&self, id: BlockId) -> Option<NonNull<T>> {
-        // SAFETY: an ID cannot be forged, so this one was given out here and has a slot (1).
-        let slot = unsafe { self.slots.get_unchecked(id.index as usize) };
-        let len = || if slot.len == u32::MAX { self.long_len(id.index) } else { slot.len as usize };
-        (slot.generation == id.generation).then(|| T::at(slot.address, len))
+    pub(super) fn locate<T: Stored + ?Sized>(&self, handle: Handle<T>) -> Option<NonNull<T>> {
+        const { assert!(size_of::<Slot>() == 2 * size_of::<u64>()) };
+        let Key { stamp, word } = handle.key;
+        if word as usize >= 2 * self.slots.len() {
+            return None;
+        }
+        // SAFETY: `word` is even, so a slot starts there, and it is one of those built.
+        let slot =
+            unsafe { self.slots.as_ptr().cast::<u64>().add(word as usize).cast::<Slot>().as_ref() };
+        if slot.stamp != stamp.get() {
+            return None;
+        }
+        let near = if T::HAS_LEN {
+            self.packing.unpack(slot.place)
+        } else {
+            Some((slot.place as usize, 1))
+        };
+        let (address, len) = match near {
+            // SAFETY: it is a live block's offset (2).
+            Some((offset, len)) => (unsafe { self.space.at(offset) }, len),
+            None => self.locate_slowly(word / 2),
+        };
+        Some(T::at(address, || len))
     }
 
     #[cold]
-    fn long_len(&self, index: Index) -> usize {
-        self.extras[index as usize].len
+    fn locate_slowly(&self, index: Index) -> (NonNull<u8>, usize) {
+        let extra = self.extras.get(index as usize).expect("what a slot lacks is in an extra");
+        (self.space.address(index), extra.len)
     }
 
-    /// Frees a block without dropping its contents, which stay readable until the next call that
-    /// takes `&mut self`. Gives their address and length.
+    /// Frees a block of this heap without dropping its contents, which stay readable until the
+    /// next call that takes `&mut self`.
     #[inline]
-    pub(super) fn release(&mut self, id: BlockId) -> Result<(NonNull<u8>, usize), StaleError> {
+    pub(super) fn release<T: Stored + ?Sized>(
+        &mut self,
+        handle: Handle<T>,
+    ) -> Result<NonNull<T>, StaleError> {
+        let (id, value) = (handle.block(), self.locate(handle).ok_or(StaleError::Freed)?);
         self.space.ranges.free(id)?;
-        let (slot, extra) =
-            (&mut self.slots[id.index as usize], &mut self.extras[id.index as usize]);
-        // No ID has this generation: a record is retired when it reaches it.
-        slot.generation = u32::MAX;
-        self.to_drop -= usize::from(extra.drop.take().is_some());
-        Ok((slot.address, extra.len))
+        self.slots[id.index as usize].stamp = 0;
+        let extra = self.extras.take(id.index as usize);
+        self.to_drop -= usize::from(extra.is_some_and(|extra| extra.drop.is_some()));
+        Ok(value)
     }
 
     /// Gives a block a new size, and keeps its first `kept` bytes.
     ///
     /// # Safety
     ///
-    /// `kept` is at most the old size and the new one. The caller restores invariant 2.
+    /// `kept` is at most the old size and the new one. The caller then sets the contents (2).
     pub(super) unsafe fn resize(
         &mut self,
         id: BlockId,
@@ -161,21 +164,20 @@ impl<B: Backing> RawHeap<B> {
         kept: usize,
     ) -> Result<NonNull<u8>, ResizeError> {
         // SAFETY: `&mut self` rules out any borrow of the block, and the caller vouches for `kept`.
-        let address = unsafe { self.space.resize(id, size, kept) }?;
-        self.slots[id.index as usize].address = address;
-        Ok(address)
+        unsafe { self.space.resize(id, size, kept) }
     }
 
     /// Adds a pin or takes one away, and says whether any is left.
     pub(super) fn change_pins(&mut self, id: BlockId, change: i64) -> Result<bool, StaleError> {
-        let pins = &mut self.extras[self.space.ranges.index_of(id)? as usize].pins;
+        let pins = &mut self.extras.get_or_default(self.space.ranges.index_of(id)? as usize).pins;
         *pins = pins.saturating_add_signed(change);
         self.space.ranges.set_pinned(id, *pins != 0)?;
         Ok(*pins != 0)
     }
 
     pub(super) fn step(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
-        self.space.step(budget, &mut Addresses { slots: &mut self.slots, report })
+        let (space, mut addresses) = self.with_addresses(report);
+        space.step(budget, &mut addresses)
     }
 
     pub(super) fn make_room(
@@ -184,7 +186,13 @@ impl<B: Backing> RawHeap<B> {
         align: usize,
         report: impl FnMut(Move),
     ) -> Result<Step, AllocError> {
-        self.space.make_room(size, align, &mut Addresses { slots: &mut self.slots, report })
+        let (space, mut addresses) = self.with_addresses(report);
+        space.make_room(size, align, &mut addresses)
+    }
+
+    fn with_addresses<F>(&mut self, report: F) -> (&mut Space<B>, Addresses<'_, F>) {
+        let (base, packing) = (self.space.base(), self.packing);
+        (&mut self.space, Addresses { slots: &mut self.slots, base, packing, report })
     }
 
     /// Touches the tables' pages for this many blocks. False if the OS refuses.
@@ -209,12 +217,12 @@ impl<B: Backing> RawHeap<B> {
 
         let Resume(heap, next) = &mut Resume(self, from);
         while heap.to_drop != 0 {
-            let (slot, extra) = (heap.slots[*next], &mut heap.extras[*next]);
+            let index = *next;
             *next += 1;
-            if let Some(drop) = extra.drop.take() {
+            if let Some(Extra { drop: Some(drop), len, .. }) = heap.extras.take(index) {
                 heap.to_drop -= 1;
                 // SAFETY: the block is live and built (2, 3), and the heap is going away.
-                unsafe { drop(slot.address, extra.len) };
+                unsafe { drop(heap.space.address(index as Index), len) };
             }
         }
     }
@@ -228,6 +236,8 @@ impl<B: Backing> Drop for RawHeap<B> {
 
 struct Addresses<'a, F> {
     slots: &'a mut [Slot],
+    base: usize,
+    packing: Packing,
     report: F,
 }
 
@@ -241,7 +251,8 @@ impl<F: FnMut(Move)> Tenants for Addresses<'_, F> {
     #[inline]
     fn copied(&mut self, index: Index, moved_to: Option<NonNull<u8>>) {
         if let Some(address) = moved_to {
-            self.slots[index as usize].address = address;
+            let place = &mut self.slots[index as usize].place;
+            *place = self.packing.moved(*place, address.addr().get() - self.base);
         }
     }
 

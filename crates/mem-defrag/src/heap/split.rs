@@ -94,7 +94,7 @@ impl core::error::Error for SplitError {}
 
 impl<B: Backing> Heap<B> {
     /// Allocates `len` zeroed bytes as chunks of `chunk_len`, each aligned to `align`. The last
-    /// may be shorter. A list of them takes 16 bytes a chunk, also in the heap.
+    /// may be shorter. A list of them takes 12 bytes a chunk, also in the heap.
     ///
     /// ```
     /// let mut heap = mem_defrag::Heap::with_capacity(1 << 16);
@@ -131,7 +131,7 @@ impl<B: Backing> Heap<B> {
         let directory =
             self.try_alloc_iter(repeat_n(None, count)).map_err(|error| error.without_value())?;
         // The list is `Copy` elements, and may itself be larger than a step's budget.
-        self.moving.space.ranges.mark_divisible(directory.id.index);
+        self.moving.space.ranges.mark_divisible(directory.block().index);
         let split = Split { directory, len, chunk_len };
         for (chunk, start) in (0..len).step_by(chunk_len.get()).enumerate() {
             match self.try_alloc_bytes(chunk_len.get().min(len - start), align) {
@@ -147,7 +147,7 @@ impl<B: Backing> Heap<B> {
 
     /// Frees every chunk. It is O(n) in their number.
     pub fn free_split(&mut self, split: Split) -> Result<(), StaleError> {
-        self.moving.space.ranges.index_of(split.directory.id)?;
+        self.moving.space.ranges.index_of(split.directory.block())?;
         for chunk in 0..self[split.directory].len() {
             if let Some(handle) = self[split.directory][chunk] {
                 self.free(handle)?;
@@ -177,7 +177,7 @@ impl<B: Backing> Heap<B> {
         offset: usize,
         buffer: &mut [u8],
     ) -> Result<(), SplitError> {
-        self.moving.space.ranges.index_of(split.directory.id)?;
+        self.moving.space.ranges.index_of(split.directory.block())?;
         for (chunk, in_chunk, in_buffer) in split.pieces(offset, buffer.len())? {
             let chunk = self.chunk(split, chunk).ok_or(StaleError::Freed)?;
             buffer[in_buffer].copy_from_slice(&self[chunk][in_chunk]);
@@ -192,7 +192,7 @@ impl<B: Backing> Heap<B> {
         offset: usize,
         bytes: &[u8],
     ) -> Result<(), SplitError> {
-        self.moving.space.ranges.index_of(split.directory.id)?;
+        self.moving.space.ranges.index_of(split.directory.block())?;
         for (chunk, in_chunk, in_bytes) in split.pieces(offset, bytes.len())? {
             let chunk = self.chunk_mut(split, chunk).ok_or(StaleError::Freed)?;
             chunk[in_chunk].copy_from_slice(&bytes[in_bytes]);

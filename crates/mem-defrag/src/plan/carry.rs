@@ -1,10 +1,10 @@
 //! Making one move that a policy has chosen, within the budget.
 
-use core::num::NonZeroU64;
 use core::ops::Range;
 
 use crate::budget::Meter;
 use crate::range::blocks::{Blocks, Place};
+use crate::range::id::Owner;
 use crate::range::record::{Hints, Index, Record, State};
 use crate::{BlockId, Move, PendingMove};
 
@@ -67,7 +67,7 @@ impl<F: FnMut(PendingMove)> Mover for InTwoPhases<F> {
 /// The moves that are under way between steps, and the totals of those that are done.
 #[derive(Debug)]
 pub(super) struct Transit {
-    owner: NonZeroU64,
+    owner: Owner,
     /// A block that is being copied over several steps, and how far that has come.
     copy: Option<(PendingMove, u64)>,
     /// How many moves await their second phase, that one included.
@@ -82,7 +82,7 @@ pub(super) struct Transit {
 }
 
 impl Transit {
-    pub(super) fn new(owner: NonZeroU64, most_pending: usize) -> Self {
+    pub(super) fn new(owner: Owner, most_pending: usize) -> Self {
         Self { owner, copy: None, pending: 0, most_pending, waited: 0, bytes_moved: 0, descent: 0 }
     }
 

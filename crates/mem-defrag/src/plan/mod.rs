@@ -18,8 +18,6 @@ mod pace;
 mod settle;
 mod widen;
 
-use core::num::NonZeroU64;
-
 pub(crate) use carry::{AtOnce, InTwoPhases, Mover};
 use carry::{Carrier, Transit};
 pub(crate) use pace::Demand;
@@ -29,6 +27,7 @@ use widen::Job;
 
 use crate::budget::Meter;
 use crate::range::blocks::Blocks;
+use crate::range::id::Owner;
 use crate::range::record::Index;
 use crate::{Budget, PendingMove, Step};
 
@@ -43,7 +42,7 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub(crate) fn new(owner: NonZeroU64, most_pending: usize) -> Self {
+    pub(crate) fn new(owner: Owner, most_pending: usize) -> Self {
         Self {
             transit: Transit::new(owner, most_pending),
             pace: Pace::default(),
@@ -110,6 +109,7 @@ impl Planner {
     }
 
     /// The size of the destination of that copy.
+    #[inline]
     pub(crate) fn reserved_for_copy(&self) -> u64 {
         self.transit.copy().map_or(0, |copy| copy.size)
     }

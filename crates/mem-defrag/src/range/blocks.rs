@@ -11,13 +11,14 @@
 //!    one's hole starts where the one below ends, so blocks never overlap.
 //! 2. A block's offset is a multiple of its alignment, and it ends within the capacity.
 //! 3. Every hole but the top one is in the bin of its size.
-//! 4. A record is never used twice with the same generation.
+//! 4. A block's `hole_above` is a copy of the next one's `hole`, as far as it fits.
+//! 5. A record is never used twice with the same generation.
 
 use core::ops::{Index as IndexOp, IndexMut, Range};
 
 use mem_alloc::{AllocError, Cause};
 
-use super::holes::{Holes, bin_of};
+use super::holes::Holes;
 use super::record::{END, Hints, Index, Record, State};
 use crate::table::Table;
 
@@ -48,8 +49,9 @@ pub(crate) struct Blocks {
 
 impl Blocks {
     pub(crate) fn try_new(start: u64, len: u64, records: usize) -> Result<Self, AllocError> {
-        let mut table = Table::try_new(records)?;
-        if !table.push(Record { offset: start + len, hole: len, pinned: true, ..Record::SPARE }) {
+        let (mut table, mut holes) = (Table::try_new(records)?, Holes::try_new(records)?);
+        let end = Record { offset: start + len, hole: len, pinned: true, ..Record::SPARE };
+        if !(holes.cover(END) && table.push(end)) {
             return Err(AllocError::new("table", Cause::BackingRefused, size_of::<Record>(), 8));
         }
         Ok(Self {
@@ -59,7 +61,7 @@ impl Blocks {
             used: 0,
             lowest_hole: END,
             unsettled: false,
-            holes: Holes::EMPTY,
+            holes,
         })
     }
 
@@ -80,12 +82,22 @@ impl Blocks {
 
     #[must_use]
     pub(crate) fn prefault(&mut self, records: usize) -> bool {
-        self.records.prefault(records)
+        // A page that is touched already never becomes a huge one, so an unused table starts anew.
+        if self.records.len() == 1
+            && let Ok(mut fresh) = Table::try_new(self.records.capacity())
+            && fresh.prefault(records)
+            && fresh.push(self[END])
+        {
+            self.records = fresh;
+        } else if !self.records.prefault(records) {
+            return false;
+        }
+        self.holes.prefault(records)
     }
 
     /// The holes between blocks, largest first to within a bin.
     pub(crate) fn largest_holes(&self) -> impl Iterator<Item = Index> {
-        self.holes.downward(&self.records)
+        self.holes.downward()
     }
 
     /// To within a bin, and never too much.
@@ -98,12 +110,18 @@ impl Blocks {
     pub(crate) fn find(&self, size: u64, align: u64) -> Option<Place> {
         // The top is used when it is the tighter fit, so that the largest hole is the last to go.
         let top = self[END].hole;
-        let owner = self.holes.first_beyond(size).filter(|&at| top < size || self[at].hole <= top);
-        let place = owner.and_then(|owner| self.place_in(owner, size, align));
-        place.or_else(|| self.find_or_top(size, align))
+        if let Some(owner) = self.holes.first_beyond(size)
+            && (self[owner].hole <= top || top < size)
+            && let Some(place) = self.place_in(owner, size, align)
+        {
+            // The bin's next hole has lain unused for longer, and will be wanted soon.
+            self.records.prefetch(self.holes.after(owner) as usize);
+            return Some(place);
+        }
+        self.find_or_top(size, align)
     }
 
-    #[inline]
+    #[inline(never)]
     fn find_or_top(&self, size: u64, align: u64) -> Option<Place> {
         let top = self.place_in(END, size, align);
         let tighter = |hole: &Record| top.is_none() || hole.hole <= self[END].hole;
@@ -119,7 +137,7 @@ impl Blocks {
         accept: impl Fn(&Record) -> bool,
     ) -> Option<Place> {
         let probe = |least| {
-            let holes = self.holes.upward(&self.records, least, MOST_PROBES / 4).take(MOST_PROBES);
+            let holes = self.holes.upward(least, MOST_PROBES / 4).take(MOST_PROBES);
             holes.filter(|&at| accept(&self[at])).find_map(|at| self.place_in(at, size, align))
         };
         // Padding can spoil many tight holes, but none that has room for the worst of it.
@@ -136,7 +154,7 @@ impl Blocks {
     pub(crate) fn new_record(&mut self, size: u64, align: u64, state: State) -> Option<Index> {
         let index = if self.spare == END { self.grow_table()? } else { self.spare };
         let record = &mut self.records[index as usize];
-        self.spare = record.next_in_bin;
+        self.spare = record.above;
         (record.size, record.align_log) = (size, align.trailing_zeros() as u8);
         (record.state, record.pinned, record.hints) = (state, false, Hints::empty());
         Some(index)
@@ -145,7 +163,7 @@ impl Blocks {
     #[cold]
     fn grow_table(&mut self) -> Option<Index> {
         let index = Index::try_from(self.records.len()).ok()?;
-        self.records.push(Record::SPARE).then_some(index)
+        (self.holes.cover(index) && self.records.push(Record::SPARE)).then_some(index)
     }
 
     /// Takes back the record of a block that is in no place.
@@ -153,9 +171,9 @@ impl Blocks {
     pub(crate) fn recycle(&mut self, index: Index) {
         let record = &mut self.records[index as usize];
         record.state = State::Spare;
-        // A record that has had its last generation is retired (4).
+        // A record that has had its last generation is retired (5).
         if record.generation != u32::MAX {
-            record.next_in_bin = core::mem::replace(&mut self.spare, index);
+            record.above = core::mem::replace(&mut self.spare, index);
         }
     }
 
@@ -164,23 +182,27 @@ impl Blocks {
     pub(crate) fn insert(&mut self, index: Index, Place { owner, offset }: Place) {
         // Through a local, the compiler knows that writing a record does not change the table.
         let records = &mut *self.records;
-        let size = records[index as usize].size;
+        let (size, align) = (records[index as usize].size, records[index as usize].align());
         let above = &mut records[owner as usize];
-        let below = core::mem::replace(&mut above.below, index);
         let (padding, rest) =
             (offset.checked_sub(above.hole_start()), above.offset.checked_sub(offset + size));
         let (Some(padding), Some(rest)) = (padding, rest) else {
             unreachable!("a block was put outside its hole");
         };
-        self.holes.resize(records, owner, rest);
-        records[below as usize].above = index;
+        let below = above.below;
+        above.set_below(index, rest);
         let record = &mut records[index as usize];
-        (record.offset, record.hole, record.below, record.above) = (offset, padding, below, owner);
-        (record.previous_in_bin, record.next_in_bin) = (END, END);
+        record.offset = offset;
+        record.set_below(below, padding);
+        record.set_above(owner, rest);
+        if owner != END {
+            self.holes.resize(owner, rest);
+        }
+        records[below as usize].set_above(index, padding);
         self.used += size;
         if padding != 0 {
-            self.holes.insert(records, index, bin_of(padding));
-            if padding >= self[index].align() {
+            self.holes.grow(index, padding);
+            if padding >= align {
                 self.note_hole(index);
             }
         }
@@ -189,16 +211,23 @@ impl Blocks {
     /// Takes a block out of its place. Gives the owner of the hole that this leaves.
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: Index) -> Index {
+        let Record { offset, size, hole, hole_above, below, above, .. } = self[index];
         let records = &mut *self.records;
-        let Record { offset, size, hole, below, above, .. } = records[index as usize];
         if offset - hole <= records[self.lowest_hole as usize].hole_start() {
             (self.lowest_hole, self.unsettled) = (above, true);
         }
-        self.holes.remove(records, index, bin_of(hole));
-        records[below as usize].above = above;
-        records[above as usize].below = below;
-        let merged = records[above as usize].hole + hole + size;
-        self.holes.resize(records, above, merged);
+        let mut hole_above = u64::from(hole_above);
+        if hole_above == u32::MAX.into() {
+            core::hint::cold_path();
+            hole_above = records[above as usize].hole;
+        }
+        let merged = hole + size + hole_above;
+        records[above as usize].set_below(below, merged);
+        self.holes.remove(index);
+        if above != END {
+            self.holes.grow(above, merged);
+        }
+        records[below as usize].set_above(above, merged);
         self.used -= size;
         above
     }
@@ -215,13 +244,13 @@ impl Blocks {
     pub(crate) fn demote_high_hole(&mut self, size: u64, line: u64) -> bool {
         let is_high = |at: Index| self[at].hole_start() >= line;
         let decides = |&at: &Index| match is_high(at) {
-            true => !self[at].hints.contains(Hints::DEMOTED),
+            true => !self[at].demoted,
             false => self[at].hole >= size,
         };
-        let met = self.holes.upward(&self.records, size, 1).take(MOST_PROBES).find(decides);
+        let met = self.holes.upward(size, 1).take(MOST_PROBES).find(decides);
         let Some(owner) = met.filter(|&at| is_high(at)) else { return false };
-        let bin = bin_of(self[owner].hole);
-        self.holes.demote(&mut self.records, owner, bin);
+        self[owner].demoted = true;
+        self.holes.demote(owner, self[owner].hole);
         true
     }
 
@@ -254,7 +283,7 @@ impl Blocks {
         owners.map(|owner| owner.hole_start() - self.start..owner.offset - self.start)
     }
 
-    /// Panics unless invariants 1 to 3 hold. O(n).
+    /// Panics unless invariants 1 to 4 hold. O(n).
     #[cfg(test)]
     pub(crate) fn check(&self) {
         let (mut at, mut end, mut used, mut holes) = (END, self.start, 0, 0);
@@ -262,6 +291,9 @@ impl Blocks {
             let above = self[at].above;
             let record = &self[above];
             assert_eq!((record.below, record.hole_start()), (at, end));
+            assert!(
+                at == END || u64::from(self[at].hole_above) == record.hole.min(u32::MAX.into())
+            );
             if above == END {
                 break;
             }
@@ -271,7 +303,10 @@ impl Blocks {
             holes += usize::from(record.hole != 0);
         }
         assert_eq!((used, holes), (self.used, self.largest_holes().count()));
-        assert!(self.largest_holes().map(|at| bin_of(self[at].hole)).is_sorted_by(|a, b| a >= b));
+        self.holes.check(|at| {
+            let has_place = self[at].state == State::Placed || self[at].is_in_transit();
+            Some(self[at].hole).filter(|&hole| hole != 0 && has_place)
+        });
         assert!(self.lowest_hole == END || self[self.lowest_hole].state != State::Spare);
     }
 }

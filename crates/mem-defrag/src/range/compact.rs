@@ -5,7 +5,7 @@ use core::ops::Range;
 use mem_alloc::{AllocError, Cause};
 
 use super::record::{Hints, Index, State};
-use super::{BlockId, Move, PendingMove, RangeAllocator};
+use super::{BlockId, Move, MoveOutcome, PendingMove, RangeAllocator};
 use crate::budget::Meter;
 use crate::plan::{AtOnce, InTwoPhases, Mover};
 use crate::{Budget, Step};
@@ -46,28 +46,33 @@ impl RangeAllocator {
         self.get(block)
     }
 
-    /// Says that a move's copy is done and its old range is no longer read. The block is now at
-    /// its new offset, unless it was [written](Self::get_for_write) meanwhile, so take its offset
-    /// from [`get`](Self::get) and not from the move. Another allocator's move is given back.
-    pub fn confirm(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
+    /// Says that a move's copy is done and its old range is no longer read. The outcome tells
+    /// whether the block is now at its new offset: it may have been [written](Self::get_for_write)
+    /// or freed meanwhile. Another allocator's move is given back.
+    pub fn confirm(&mut self, pending: PendingMove) -> Result<MoveOutcome, PendingMove> {
         self.end_move(pending, true)
     }
 
     /// Leaves the block at its old offset. The others still compact, and this one is tried again
     /// later. Another allocator's move is given back.
     pub fn cancel(&mut self, pending: PendingMove) -> Result<(), PendingMove> {
-        self.end_move(pending, false)
+        self.end_move(pending, false).map(drop)
     }
 
-    fn end_move(&mut self, pending: PendingMove, arrived: bool) -> Result<(), PendingMove> {
+    fn end_move(&mut self, pending: PendingMove, copied: bool) -> Result<MoveOutcome, PendingMove> {
         if pending.block.owner != self.id {
             return Err(pending);
         }
-        let hints = &mut self.blocks[pending.block.index].hints;
-        let arrived = arrived && !hints.contains(Hints::WRITTEN);
-        hints.remove(Hints::WRITTEN);
+        let record = &mut self.blocks[pending.block.index];
+        let arrived = copied && !record.hints.contains(Hints::WRITTEN);
+        record.hints.remove(Hints::WRITTEN);
+        let outcome = match record.state {
+            State::Abandoned => MoveOutcome::Freed,
+            _ if arrived => MoveOutcome::Moved,
+            _ => MoveOutcome::Stayed,
+        };
         self.planner.end_move(&mut self.blocks, pending, arrived);
-        Ok(())
+        Ok(outcome)
     }
 
     /// Moves as few bytes as it can find a way to, so that the next request for `size` offsets at
@@ -102,6 +107,12 @@ impl RangeAllocator {
 
     pub(crate) fn step(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
         self.planner.step(&mut self.blocks, core::mem::take(&mut self.demand), meter, mover)
+    }
+
+    /// Whether any block is being copied over several steps.
+    #[inline(always)]
+    pub(crate) fn has_copy(&self) -> bool {
+        self.planner.reserved_for_copy() != 0
     }
 
     /// Cancels the copy of this block that is spread over several steps, if there is one.

@@ -1,119 +1,171 @@
 //! The holes between blocks, by size. The top hole is not among them.
+//!
+//! Each size bin has a ring of holes, which passes through the bin's own head. So no step asks
+//! whether a hole is the first or the last, and a hole that leaves a ring of two finds its bin
+//! there. The links are apart from the records, so relinking a hole reads little memory.
+//!
+//! ```text
+//! nodes: | a head for each bin | a node for each record |
+//! ```
+//!
+//! Invariants:
+//! 1. A node is in the ring of its hole's bin, or in a ring of its own: if the hole is empty or
+//!    the top one, or the record has no place.
+//! 2. A bin is `occupied` exactly if it has a hole. That of size 0 never has one, and may be either.
 
 use core::hint::select_unpredictable;
 use core::iter::successors;
 
+use mem_alloc::AllocError;
 use mem_alloc::internal::{Bin, BinSet};
 
-use super::record::{END, Hints, Index, Record};
+use super::record::Index;
+use crate::table::Table;
 
-/// A list of holes for each size bin. That of size 0 is always empty, even if it is `occupied`.
 /// A hole is named by the record above it.
 #[derive(Debug)]
 pub(super) struct Holes {
-    lists: [List; Bin::COUNT],
+    nodes: Table<Node>,
     occupied: BinSet,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct List {
-    first: Index,
-    last: Index,
+struct Node {
+    previous: u32,
+    next: u32,
 }
+
+const HEADS: u32 = Bin::COUNT as u32;
 
 /// Holes of 4 GiB and more share the last bin. There cannot be many.
 #[inline(always)]
-pub(super) fn bin_of(size: u64) -> Bin {
+fn bin_of(size: u64) -> Bin {
     Bin::of_any(size.try_into().unwrap_or(u32::MAX))
 }
 
-impl Holes {
-    pub(super) const EMPTY: Self =
-        Self { lists: [List { first: END, last: END }; Bin::COUNT], occupied: BinSet::EMPTY };
+#[inline(always)]
+fn link(nodes: &mut [Node], previous: u32, at: u32) {
+    let next = core::mem::replace(&mut nodes[previous as usize].next, at);
+    nodes[next as usize].previous = at;
+    nodes[at as usize] = Node { previous, next };
+}
 
-    /// An empty hole goes through the same steps and ends up in no list. Whether a hole is empty
-    /// is a coin toss, so this is faster than a branch. For the same reason lists write to `END`'s
-    /// links, which mean nothing.
+/// The node's own links are left for the caller to set.
+#[inline(always)]
+fn unlink(nodes: &mut [Node], occupied: &mut BinSet, at: u32) {
+    let Node { previous, next } = nodes[at as usize];
+    nodes[next as usize].previous = previous;
+    nodes[previous as usize].next = next;
+    // What is on both sides is the head of a bin that is now empty, or else the node itself.
+    occupied.remove_at(select_unpredictable(previous == next, previous, HEADS) as usize);
+}
+
+impl Holes {
+    pub(super) fn try_new(records: usize) -> Result<Self, AllocError> {
+        Ok(Self { nodes: Table::try_new(Bin::COUNT + records)?, occupied: BinSet::EMPTY })
+    }
+
+    /// Makes sure that this record has a node. False if the table is full or the OS refuses.
+    #[must_use]
+    pub(super) fn cover(&mut self, owner: Index) -> bool {
+        (self.nodes.len() as u32..=HEADS + owner)
+            .all(|at| self.nodes.push(Node { previous: at, next: at }))
+    }
+
+    #[must_use]
+    pub(super) fn prefault(&mut self, records: usize) -> bool {
+        self.nodes.prefault(records.saturating_add(Bin::COUNT))
+    }
+
+    /// Files a hole under its new size, as the first of its bin to be found. An empty one goes
+    /// through the same steps and stays alone: that is a coin toss, so a branch would be slower.
     #[inline(always)]
-    pub(super) fn insert(&mut self, records: &mut [Record], owner: Index, bin: Bin) {
-        let listed = select_unpredictable(bin.index() == 0, END, owner);
-        let list = &mut self.lists[bin.index()];
-        let next = core::mem::replace(&mut list.first, listed);
-        list.last = select_unpredictable(next == END, listed, list.last);
-        records[next as usize].previous_in_bin = owner;
-        let record = &mut records[owner as usize];
-        (record.previous_in_bin, record.next_in_bin) = (END, next);
-        record.hints.remove(Hints::DEMOTED);
+    pub(super) fn resize(&mut self, owner: Index, size: u64) {
+        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, bin_of(size));
+        unlink(nodes, &mut self.occupied, at);
+        nodes[at as usize].next = at;
+        link(nodes, select_unpredictable(size == 0, at, bin.index() as u32), at);
         self.occupied.insert(bin);
     }
 
-    /// Undoes [`insert`](Self::insert), for any record but `END`.
+    /// As [`resize`](Self::resize), to a size that is not 0.
     #[inline(always)]
-    pub(super) fn remove(&mut self, records: &mut [Record], owner: Index, bin: Bin) {
-        let Record { previous_in_bin: previous, next_in_bin: next, .. } = records[owner as usize];
-        records[next as usize].previous_in_bin = previous;
-        records[previous as usize].next_in_bin = next;
-        let list = &mut self.lists[bin.index()];
-        list.first = select_unpredictable(previous == END, next, list.first);
-        list.last = select_unpredictable(next == END, previous, list.last);
-        self.occupied.remove_if(bin, previous | next == END);
+    pub(super) fn grow(&mut self, owner: Index, size: u64) {
+        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, bin_of(size));
+        unlink(nodes, &mut self.occupied, at);
+        link(nodes, bin.index() as u32, at);
+        self.occupied.insert(bin);
     }
 
+    /// Takes a hole out of its bin, if it is in one.
     #[inline(always)]
-    pub(super) fn resize(&mut self, records: &mut [Record], owner: Index, size: u64) {
-        let old = core::mem::replace(&mut records[owner as usize].hole, size);
-        if owner != END {
-            self.remove(records, owner, bin_of(old));
-            self.insert(records, owner, bin_of(size));
-        }
+    pub(super) fn remove(&mut self, owner: Index) {
+        let (nodes, at) = (&mut *self.nodes, HEADS + owner);
+        unlink(nodes, &mut self.occupied, at);
+        nodes[at as usize] = Node { previous: at, next: at };
     }
 
-    /// Makes a hole the last of its bin to be found.
-    pub(super) fn demote(&mut self, records: &mut [Record], owner: Index, bin: Bin) {
-        records[owner as usize].hints.insert(Hints::DEMOTED);
-        let last = self.lists[bin.index()].last;
-        if last != owner {
-            self.remove(records, owner, bin);
-            records[last as usize].next_in_bin = owner;
-            let record = &mut records[owner as usize];
-            (record.previous_in_bin, record.next_in_bin) = (last, END);
-            self.lists[bin.index()].last = owner;
-        }
+    /// Makes a hole, which is not empty, the last of its bin to be found.
+    pub(super) fn demote(&mut self, owner: Index, size: u64) {
+        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, bin_of(size));
+        unlink(nodes, &mut self.occupied, at);
+        link(nodes, nodes[bin.index()].previous, at);
+        self.occupied.insert(bin);
+    }
+
+    /// The next hole in this one's bin, or else `END`.
+    #[inline(always)]
+    pub(super) fn after(&self, owner: Index) -> Index {
+        self.nodes[(HEADS + owner) as usize].next.saturating_sub(HEADS)
     }
 
     /// The first hole of the first bin that holds only sizes of `size` and more, unless that is
     /// the last bin, whose sizes have no bound.
     #[inline(always)]
     pub(super) fn first_beyond(&self, size: u64) -> Option<Index> {
-        Some(self.lists[self.occupied.first_after(bin_of(size - 1))?.index()].first)
+        Some(self.nodes[self.occupied.first_after(bin_of(size - 1))?.index()].next - HEADS)
     }
 
     /// The holes from `size`'s bin on, smaller bins first.
     #[inline]
-    pub(super) fn upward<'a>(
-        &'a self,
-        records: &'a [Record],
-        size: u64,
-        most_per_bin: usize,
-    ) -> impl Iterator<Item = Index> + 'a {
+    pub(super) fn upward(&self, size: u64, most_per_bin: usize) -> impl Iterator<Item = Index> {
         successors(self.occupied.first_from(bin_of(size)), |&bin| self.occupied.first_after(bin))
-            .flat_map(move |bin| self.list(records, bin).take(most_per_bin))
+            .flat_map(move |bin| self.ring(bin).take(most_per_bin))
     }
 
     /// Every hole, larger bins first.
     #[inline]
-    pub(super) fn downward<'a>(
-        &'a self,
-        records: &'a [Record],
-    ) -> impl Iterator<Item = Index> + 'a {
+    pub(super) fn downward(&self) -> impl Iterator<Item = Index> {
         successors(self.occupied.last_before(None), |&bin| self.occupied.last_before(Some(bin)))
-            .flat_map(|bin| self.list(records, bin))
+            .flat_map(|bin| self.ring(bin))
     }
 
-    fn list<'a>(&self, records: &'a [Record], bin: Bin) -> impl Iterator<Item = Index> + 'a {
-        successors(Some(self.lists[bin.index()].first), |&at| {
-            Some(records[at as usize].next_in_bin)
+    #[inline]
+    fn ring(&self, bin: Bin) -> impl Iterator<Item = Index> {
+        let mut at = bin.index() as u32;
+        core::iter::from_fn(move || {
+            at = self.nodes[at as usize].next;
+            at.checked_sub(HEADS)
         })
-        .take_while(|&at| at != END)
+    }
+
+    /// Panics unless the invariants hold. `size_of` gives the size of a hole that needs a bin.
+    #[cfg(test)]
+    pub(super) fn check(&self, size_of: impl Fn(Index) -> Option<u64>) {
+        for (at, node) in (0..).zip(self.nodes.iter()) {
+            assert_eq!(self.nodes[node.next as usize].previous, at);
+            if let Some(owner) = at.checked_sub(HEADS) {
+                assert_eq!(node.next == at, size_of(owner).is_none());
+            }
+        }
+        let mut bins = 0;
+        for bin in
+            successors(self.occupied.first_after(bin_of(0)), |&bin| self.occupied.first_after(bin))
+        {
+            assert!(self.ring(bin).next().is_some());
+            assert!(self.ring(bin).all(|owner| size_of(owner).map(bin_of) == Some(bin)));
+            bins += 1;
+        }
+        assert_eq!(bins, (0..HEADS).filter(|&at| self.nodes[at as usize].next != at).count());
     }
 }

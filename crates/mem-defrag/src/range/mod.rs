@@ -4,6 +4,7 @@
 pub(crate) mod blocks;
 mod compact;
 mod holes;
+pub(crate) mod id;
 mod moves;
 pub(crate) mod record;
 mod resize;
@@ -12,14 +13,15 @@ mod stats;
 mod tests;
 
 use core::fmt;
-use core::num::NonZeroU64;
 use core::ops::Range;
 
 use blocks::{Blocks, Place};
-use mem_alloc::internal::{or_panic, unique_number};
+pub use id::BlockId;
+use id::Owner;
+use mem_alloc::internal::or_panic;
 use mem_alloc::{AllocError, Cause};
-pub use moves::{Move, PendingMove};
-use record::{END, Index, State};
+pub use moves::{Move, MoveOutcome, PendingMove};
+use record::{END, Index, MOST_RECORDS, State};
 pub use stats::DefragStats;
 
 use crate::StaleError;
@@ -27,17 +29,6 @@ use crate::plan::{Demand, Planner};
 
 /// The most moves that are pending at once.
 const MOST_PENDING: usize = 4096;
-
-/// Names one block of a [`RangeAllocator`], wherever it moves. Once the block is freed the name is
-/// dead for ever, and no other allocator accepts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct BlockId {
-    pub(crate) owner: NonZeroU64,
-    pub(crate) index: Index,
-    pub(crate) generation: u32,
-}
-
-static_assertions::assert_eq_size!(Option<BlockId>, [u64; 2]);
 
 /// Hands out ranges of offsets, for a GPU buffer, a file or any space that it cannot touch, and
 /// plans the moves that keep them compact. Allocating and freeing are O(1).
@@ -64,7 +55,7 @@ static_assertions::assert_eq_size!(Option<BlockId>, [u64; 2]);
 /// # Ok::<(), mem_defrag::StaleError>(())
 /// ```
 pub struct RangeAllocator {
-    pub(crate) id: NonZeroU64,
+    pub(crate) id: Owner,
     len: usize,
     max_blocks: usize,
     demand: Demand,
@@ -79,7 +70,7 @@ static_assertions::assert_impl_all!(RangeAllocator: Send, Sync);
 
 impl RangeAllocator {
     /// An allocator of the offsets `0..size`, for up to `max_blocks` at once. Their records take
-    /// 48 bytes each, in pages that are committed as they are needed.
+    /// 56 bytes each, in pages that are committed as they are needed.
     ///
     /// # Panics
     ///
@@ -106,7 +97,7 @@ impl RangeAllocator {
     ) -> Result<Self, AllocError> {
         let records = Self::records_for(max_blocks);
         let blocks = Blocks::try_new(offsets.start, offsets.end - offsets.start, records)?;
-        let id = NonZeroU64::new(unique_number()).expect("unique numbers start at 1");
+        let id = id::new_owner().expect("the process has made 2^32 heaps and range allocators");
         let planner = Planner::new(id, max_blocks.min(MOST_PENDING));
         Ok(Self {
             id,
@@ -124,7 +115,7 @@ impl RangeAllocator {
     /// How many records that many blocks need, with the end's and those of their moves. A move
     /// holds two, once its block is freed.
     pub(crate) fn records_for(max_blocks: usize) -> usize {
-        max_blocks.saturating_add(2 * max_blocks.min(MOST_PENDING) + 1).min(Index::MAX as usize)
+        max_blocks.saturating_add(2 * max_blocks.min(MOST_PENDING) + 1).min(MOST_RECORDS)
     }
 
     /// Names the allocator in its errors.
@@ -132,6 +123,14 @@ impl RangeAllocator {
     pub fn named(mut self, name: &'static str) -> Self {
         self.name = name;
         self
+    }
+
+    /// Touches the records of `blocks` blocks, so that using them takes no page fault. Done before
+    /// the first allocation, this also puts a large table on huge pages where the OS has them.
+    /// The time it takes grows with `blocks`.
+    pub fn prefault(&mut self, blocks: usize) -> Result<(), AllocError> {
+        let granted = self.blocks.prefault(blocks.saturating_add(2));
+        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, 0, 1)) }
     }
 
     /// Takes `size` offsets, of which the first is a multiple of `align`. No other block moves.
@@ -167,11 +166,12 @@ impl RangeAllocator {
     #[inline(always)]
     fn take_at(&mut self, place: Place, size: u64, align: u64) -> Option<BlockId> {
         let index = self.blocks.new_record(size, align, State::Placed)?;
+        let block = self.id_of(index);
         self.blocks.insert(index, place);
         self.len += 1;
         self.demand.note(size, size);
         self.peak = self.peak.max(self.blocks.used());
-        Some(self.id_of(index))
+        Some(block)
     }
 
     #[cold]
@@ -222,14 +222,15 @@ impl RangeAllocator {
     #[inline(always)]
     pub fn free(&mut self, block: BlockId) -> Result<(), StaleError> {
         let index = self.index_of(block)?;
-        self.len -= 1;
-        self.blocks[index].generation += 1;
-        if self.blocks[index].state == State::Placed {
+        let record = &mut self.blocks[index];
+        record.generation += 1;
+        if record.state == State::Placed {
             self.blocks.remove(index);
             self.blocks.recycle(index);
         } else {
             self.free_unplaced(index);
         }
+        self.len -= 1;
         Ok(())
     }
 

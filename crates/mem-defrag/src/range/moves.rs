@@ -37,6 +37,19 @@ impl core::ops::Deref for PendingMove {
     }
 }
 
+/// What became of a block whose move was [confirmed](crate::RangeAllocator::confirm).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "the block may not be at its new offset"]
+pub enum MoveOutcome {
+    /// It is at its new offset, and the old range is free.
+    Moved,
+    /// It was [written](crate::RangeAllocator::get_for_write) meanwhile, so it is still at its old
+    /// offset, and the new range is free.
+    Stayed,
+    /// It was freed meanwhile, and both ranges are free.
+    Freed,
+}
+
 impl Blocks {
     /// Holds `place`, a hole, for the block. `None` if there is no record for that.
     pub(crate) fn begin_move(&mut self, planned: Move, place: Place) -> Option<PendingMove> {

@@ -3,8 +3,11 @@
 /// A record's place in the table.
 pub(crate) type Index = u32;
 
+/// Twice an index is one too, for a handle's sake.
+pub(crate) const MOST_RECORDS: usize = Index::MAX as usize / 2;
+
 /// The record that follows the last block and precedes the first. Its hole is the top hole.
-/// In the lists of holes and of spare records it stands for "none".
+/// In the list of spare records it stands for "none".
 pub(crate) const END: Index = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,18 +34,21 @@ pub(crate) struct Record {
     pub(crate) size: u64,
     /// The size of the hole that ends at `offset`.
     pub(crate) hole: u64,
-    /// The neighbours by offset.
+    /// The hole of `above`, or `u32::MAX` if it is that large. With this copy, a free only writes
+    /// its neighbours' records, and need not wait for them to reach the cache.
+    pub(super) hole_above: u32,
+    /// The neighbours by offset. `above` also links the spare records.
     pub(crate) below: Index,
     pub(crate) above: Index,
-    /// The neighbours in the hole's bin. `next_in_bin` also links the spare records.
-    pub(super) previous_in_bin: Index,
-    pub(super) next_in_bin: Index,
     /// Goes up when the block is freed.
     pub(crate) generation: u32,
     pub(super) align_log: u8,
     pub(crate) state: State,
     pub(crate) pinned: bool,
     pub(crate) hints: Hints,
+    /// Its hole was sent to the back of its bin, and has not changed since. It is no hint, as
+    /// clearing a bit would be a read.
+    pub(super) demoted: bool,
 }
 
 static_assertions::const_assert!(size_of::<Record>() <= 48);
@@ -55,8 +61,6 @@ bitflags::bitflags! {
         const DIVISIBLE = 1;
         /// Its last move was cancelled, so the next pass leaves it alone.
         const DECLINED = 2;
-        /// Its hole was sent to the back of its bin, and has not changed since.
-        const DEMOTED = 4;
         /// It had a guard when the latest `make_room` began. Steps ignore this.
         const GUARDED = 8;
         /// It was written after its pending move began, so that copy is out of date.
@@ -69,15 +73,15 @@ impl Record {
         offset: 0,
         size: 0,
         hole: 0,
+        hole_above: 0,
         below: END,
         above: END,
-        previous_in_bin: END,
-        next_in_bin: END,
         generation: 0,
         align_log: 0,
         state: State::Spare,
         pinned: false,
         hints: Hints::empty(),
+        demoted: false,
     };
 
     #[inline(always)]
@@ -93,6 +97,16 @@ impl Record {
     #[inline(always)]
     pub(crate) fn hole_start(&self) -> u64 {
         self.offset - self.hole
+    }
+
+    #[inline(always)]
+    pub(super) fn set_below(&mut self, below: Index, hole: u64) {
+        (self.below, self.hole, self.demoted) = (below, hole, false);
+    }
+
+    #[inline(always)]
+    pub(super) fn set_above(&mut self, above: Index, hole: u64) {
+        (self.above, self.hole_above) = (above, hole.try_into().unwrap_or(u32::MAX));
     }
 
     pub(crate) fn with_hole(self, hole: u64) -> Self {

@@ -29,11 +29,16 @@ proptest! {
     })]
 
     #[test]
-    fn invariants_hold_after_every_operation(script in vec((0..10, 0..300u64, 0..64usize), 0..300)) {
-        let mut ranges = RangeAllocator::with_capacity(3000, 64);
+    fn invariants_hold_after_every_operation(
+        script in vec((0..10, 0..300u64, 0..64usize), 0..300),
+        // With the larger unit, holes lie on both sides of what 32 bits hold.
+        unit in prop_oneof![Just(1u64), Just(u64::from(u32::MAX) / 255)],
+    ) {
+        let mut ranges = RangeAllocator::with_capacity(3000 * unit, 64);
         let (mut blocks, mut pending) = (Vec::new(), Vec::<super::PendingMove>::new());
         for (operation, size, choice) in script {
-            let (at, budget) = (choice % blocks.len().max(1), Budget::bytes(size as usize));
+            let (at, size) = (choice % blocks.len().max(1), size * unit);
+            let budget = Budget::bytes(size.try_into().unwrap_or(usize::MAX));
             match (operation, blocks.get(at).copied()) {
                 (0 | 1, Some(_)) => ranges.free(blocks.swap_remove(at)).unwrap(),
                 (2, Some(block)) if pending.iter().all(|started| started.block != block) => {
@@ -41,8 +46,9 @@ proptest! {
                 }
                 (3, _) => _ = ranges.defragment(budget, |_| ()),
                 (4, _) => _ = ranges.begin_moves(budget, |started| pending.push(started)),
-                (5, _) => pending.drain(..).for_each(|done| ranges.confirm(done).unwrap()),
+                (5, _) => pending.drain(..).for_each(|done| _ = ranges.confirm(done).unwrap()),
                 (6, _) => _ = ranges.make_room(size, 1, |_| ()),
+                (7, _) if choice < 8 => ranges.prefault(choice * 16).unwrap(),
                 _ => blocks.extend(ranges.try_allocate(size, 1 << (choice % 6)).ok()),
             }
             ranges.blocks.check();

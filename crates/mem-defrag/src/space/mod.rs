@@ -150,13 +150,33 @@ impl<B: Backing> Space<B> {
         Ok(new)
     }
 
-    /// Where a live block is. An empty one is nowhere, but is aligned.
+    /// The address that offsets in the region count from.
     #[inline]
-    fn address(&self, index: Index) -> NonNull<u8> {
+    pub(crate) fn base(&self) -> usize {
+        self.region.as_ptr().addr().get()
+    }
+
+    pub(crate) fn capacity(&self) -> usize {
+        self.region.capacity()
+    }
+
+    /// # Safety
+    ///
+    /// `offset` is a block's [address](Self::address) less the [base](Self::base), wrapping.
+    #[inline(always)]
+    pub(crate) unsafe fn at(&self, offset: usize) -> NonNull<u8> {
+        // SAFETY: no block's address is 0. An empty one may lie outside the region.
+        unsafe { NonNull::new_unchecked(self.region.as_ptr().as_ptr().wrapping_add(offset)) }
+    }
+
+    /// Where a live block is. An empty one is nowhere, but is aligned and has a small offset.
+    #[inline]
+    pub(crate) fn address(&self, index: Index) -> NonNull<u8> {
         let record = &self.ranges.blocks[index];
         if record.size == 0 {
-            let align = (record.align() as usize).try_into().expect("an alignment is not 0");
-            return NonNull::without_provenance(align);
+            let align = record.align() as usize;
+            let address = self.base().checked_next_multiple_of(align).unwrap_or(align);
+            return self.region.as_ptr().with_addr(address.try_into().expect("neither is 0"));
         }
         // SAFETY: the block lies in the region (1).
         unsafe { self.region.as_ptr().add(offset_in(&self.region, record.offset)) }

@@ -1,7 +1,7 @@
 use mem_defrag::{PendingMove, RangeAllocator};
 
 fn end_twice(ranges: &mut RangeAllocator, pending: PendingMove) {
-    ranges.confirm(pending).unwrap();
+    _ = ranges.confirm(pending).unwrap();
     ranges.cancel(pending).unwrap();
 }
 

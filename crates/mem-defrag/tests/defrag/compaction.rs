@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use mem_defrag::{Budget, Handle, Heap, RangeAllocator};
+use mem_defrag::{Budget, Handle, Heap, MoveOutcome, RangeAllocator};
 
 use crate::support::{Limits, address, assert_compact, every_other_freed, for_seeds, pattern};
 
@@ -56,7 +56,7 @@ fn two_phase_moves_confirmed_frames_later_end_compact_given_room_to_step_aside()
         let mut frames = VecDeque::from([vec![], vec![], vec![]]);
         let step = Limits::bytes(2048).settle(|budget| {
             let (done, mut started) = (frames.pop_front().unwrap(), vec![]);
-            done.into_iter().for_each(|pending| ranges.confirm(pending).unwrap());
+            done.into_iter().for_each(|pending| _ = ranges.confirm(pending).unwrap());
             let step = ranges.begin_moves(budget, |pending| started.push(pending));
             frames.push_back(started);
             step
@@ -82,7 +82,7 @@ fn the_rest_compact_when_one_blocks_moves_are_cancelled_or_dropped() {
             ranges.begin_moves(Budget::moves(2), |pending| started.push(pending));
             for pending in started {
                 match pending.block == blocks[stubborn] {
-                    false => ranges.confirm(pending).unwrap(),
+                    false => _ = ranges.confirm(pending).unwrap(),
                     true if dropped => drop(pending),
                     true => ranges.cancel(pending).unwrap(),
                 }
@@ -189,12 +189,12 @@ fn a_block_written_during_its_move_stays_where_it_was_written_and_moves_later() 
     let pending = next_move(&mut ranges);
     assert_eq!(ranges.get_for_write(block), Some(10..20));
     assert_eq!(ranges.stats().live, 20, "the copy may still be writing its destination");
-    ranges.confirm(pending).unwrap();
+    assert_eq!(ranges.confirm(pending), Ok(MoveOutcome::Stayed));
     assert_eq!((ranges.get(block), ranges.stats().live), (Some(10..20), 10));
 
     // A write with no move pending spoils no later one.
     assert_eq!(ranges.get_for_write(block), Some(10..20));
     let pending = next_move(&mut ranges);
-    ranges.confirm(pending).unwrap();
+    assert_eq!(ranges.confirm(pending), Ok(MoveOutcome::Moved));
     assert_eq!((ranges.get(block), ranges.get_for_write(first)), (Some(0..10), None));
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mem_alloc::Cause;
-use mem_defrag::{BlockId, Budget, Move, PendingMove, RangeAllocator, StaleError, Step};
+use mem_defrag::{
+    BlockId, Budget, Move, MoveOutcome, PendingMove, RangeAllocator, StaleError, Step,
+};
 
 use crate::support::{Limits, Random, assert_compact, for_seeds};
 
@@ -112,7 +114,15 @@ impl Model {
             Some(block) => block.offset = kept,
             None => self.shadow.release(kept),
         }
-        if confirm { self.ranges.confirm(pending) } else { self.ranges.cancel(pending) }.unwrap();
+        let outcome = match self.shadow.blocks.get(&pending.block) {
+            None => MoveOutcome::Freed,
+            Some(_) if arrived => MoveOutcome::Moved,
+            Some(_) => MoveOutcome::Stayed,
+        };
+        match confirm {
+            true => assert_eq!(self.ranges.confirm(pending), Ok(outcome)),
+            false => self.ranges.cancel(pending).unwrap(),
+        }
     }
 
     fn step(&mut self, budget: Budget, in_two_phases: bool) -> Step {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use mem_alloc::{Buffer, Cause};
-use mem_defrag::{Budget, Heap, RangeAllocator, ResizeError, SplitError, StaleError};
+use mem_defrag::{Budget, Heap, MoveOutcome, RangeAllocator, ResizeError, SplitError, StaleError};
 
 use crate::support::{address, every_other_freed};
 
@@ -53,7 +53,7 @@ fn foreign_move_is_given_back() {
     let mut started = None;
     ranges.begin_moves(Budget::UNLIMITED, |pending| started = Some(pending));
     let pending = other.confirm(started.unwrap()).unwrap_err();
-    ranges.confirm(other.cancel(pending).unwrap_err()).unwrap();
+    assert_eq!(ranges.confirm(other.cancel(pending).unwrap_err()), Ok(MoveOutcome::Moved));
     assert_eq!((ranges.get(blocks[0]), other.get(blocks[0])), (Some(0..8), None));
 }
 
@@ -84,7 +84,7 @@ fn room_for_two_records_holds_exactly_two_whatever_is_pending() {
         ranges.free(second).unwrap();
     }
     assert!(!pending.is_empty());
-    pending.into_iter().for_each(|started| ranges.confirm(started).unwrap());
+    pending.into_iter().for_each(|started| _ = ranges.confirm(started).unwrap());
     assert_eq!(ranges.stats().largest_hole, 1000);
 }
 
@@ -153,4 +153,41 @@ fn heap_of_no_bytes_holds_only_empty_blocks() {
     for (start, len) in (0..16).flat_map(|start| [0, 1, 15].map(|len| (start, len))) {
         check(Heap::with_backing(Buffer::new(&mut bytes[start..][..len]), 3));
     }
+}
+
+#[test]
+fn handle_from_a_heap_with_more_blocks_is_refused() {
+    let [mut heap, mut other] = [(); 2].map(|()| Heap::with_capacity(1024));
+    let foreign = [(); 20].map(|()| other.alloc(1u8));
+    for _ in 0..3 {
+        assert!(foreign.iter().all(|&handle| heap.get(handle).is_none()));
+        heap.alloc(2u8);
+    }
+}
+
+#[test]
+fn slices_too_long_or_too_aligned_for_a_slot_are_read_whole() {
+    let mut heap = Heap::with_capacity(256);
+    for align in [1 << 30, 1 << (usize::BITS * 3 / 4), 1 << (usize::BITS - 1)] {
+        let empty = heap.alloc_bytes(0, align);
+        assert!(heap[empty].is_empty() && address(&heap, empty).is_multiple_of(align));
+        heap.free(empty).unwrap();
+    }
+    for len in [u32::MAX as usize - 1, u32::MAX as usize, usize::MAX] {
+        // SAFETY: elements of no bytes need no memory.
+        let units = heap.alloc_slice(unsafe { std::slice::from_raw_parts(&(), len) });
+        assert_eq!(heap[units].len(), len);
+        heap.resize(units, 3, ());
+        assert_eq!((heap[units].len(), heap.free(units)), (3, Ok(())));
+    }
+}
+
+#[test]
+fn a_block_inherits_no_pin_from_the_one_freed_before_it() {
+    let mut heap = Heap::with_capacity(256);
+    let first = heap.alloc(1u8);
+    (0..2).for_each(|_| heap.pin(first).unwrap());
+    heap.free(first).unwrap();
+    let second = heap.alloc(2u8);
+    assert_eq!(heap.unpin(second), Ok(false));
 }

@@ -3,11 +3,20 @@
 //! Invariant:
 //! 1. The first `len` elements of the region are committed and built.
 
+mod sparse;
+
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
 use mem_alloc::{AllocError, Region, Virtual};
+pub(crate) use sparse::SparseTable;
+
+/// Room for `capacity` elements, aligned for them.
+fn region_for<T>(capacity: usize) -> Result<Region, AllocError> {
+    const { assert!(align_of::<T>() <= 8 && !core::mem::needs_drop::<T>()) };
+    Ok(Region::new(Virtual::try_new(capacity.saturating_mul(size_of::<T>()))?))
+}
 
 /// Elements are never dropped.
 #[derive(Debug)]
@@ -19,21 +28,17 @@ pub(crate) struct Table<T> {
 
 impl<T> Table<T> {
     pub(crate) fn try_new(capacity: usize) -> Result<Self, AllocError> {
-        const { assert!(align_of::<T>() <= 8 && !core::mem::needs_drop::<T>()) };
-        let region = Region::new(Virtual::try_new(capacity.saturating_mul(size_of::<T>()))?);
-        Ok(Self { region, len: 0, owns: PhantomData })
+        Ok(Self { region: region_for::<T>(capacity)?, len: 0, owns: PhantomData })
     }
 
-    /// Commits the place of one more element. False if the table is full or the OS refuses.
-    #[must_use]
-    pub(crate) fn reserve_one(&self) -> bool {
-        self.region.commit((self.len + 1) * size_of::<T>())
+    pub(crate) fn capacity(&self) -> usize {
+        self.region.capacity() / size_of::<T>()
     }
 
-    /// False, and nothing changes, if [`reserve_one`](Self::reserve_one) is.
+    /// False, and nothing changes, if the table is full or the OS refuses.
     #[must_use]
     pub(crate) fn push(&mut self, value: T) -> bool {
-        let has_room = self.reserve_one();
+        let has_room = self.region.commit((self.len + 1) * size_of::<T>());
         if has_room {
             // SAFETY: the element's place is committed, and a region is aligned for `T`.
             unsafe { self.as_ptr().add(self.len).write(value) };
@@ -46,6 +51,20 @@ impl<T> Table<T> {
     #[inline(always)]
     pub(crate) fn as_ptr(&self) -> NonNull<T> {
         self.region.as_ptr().cast()
+    }
+
+    /// Starts to bring an element into the cache. Any index is harmless.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, index: usize) {
+        let element = self.as_ptr().as_ptr().wrapping_add(index);
+        cfg_select! {
+            all(target_arch = "x86_64", target_feature = "sse") => {
+                use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+                // SAFETY: the target has SSE, and a prefetch never faults.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(element.cast()) }
+            }
+            _ => _ = element,
+        }
     }
 
     /// Touches the pages of the first `len` elements, built or not. False if the OS refuses.
