@@ -60,6 +60,8 @@ pub(super) fn aarch64(host: &Host, page_size: Option<usize>) -> Result<String> {
         let reason = "this qemu's `-p` does not set the page size; that of qemu 7.2 does";
         ensure!(seen == size, NotRun(reason.to_owned()));
         target.env("QEMU_PAGESIZE", size);
+        // See `QEMU_LARGE_PAGES`.
+        target.env("RUST_BACKTRACE", "0");
     }
     target.config("linker", json!(GCC));
     under_qemu(target, QEMU, &root, page_size.map_or(&[], |_| limits::QEMU_LARGE_PAGES))

@@ -28,16 +28,29 @@ pub(super) const QEMU: &[Limit] = &[
     ("qemu takes seconds for each `fork`", &["a_child_allocates_though_other_threads"]),
 ];
 
-pub(super) const QEMU_LARGE_PAGES: &[Limit] = &[(
-    "memory is resident, and is counted, in the host's pages",
-    &[
-        "a_hole_goes_idle_though",
-        "a_hole_leaves_memory_when_trimmed",
-        "a_locked_page_neither",
-        "alloc_zeroed_touches_neither",
-        "idle_pages_go_back_by_themselves",
-        "prefault_reaches_all_the_room",
-        "prefault_takes_memory_and_shrinking",
-        "trim_gives_back_free_pages_within",
-    ],
-)];
+pub(super) const QEMU_LARGE_PAGES: &[Limit] = &[
+    (
+        "any Rust program crashes when it resolves a backtrace",
+        &[
+            "each_planted_fault_is_named",
+            "a_resize_and_a_free_have_their_own_lines",
+            "call_sites_are_the_callers_lines",
+            "dropping_an_inner_guards_list",
+            "does_not_wait_for_another_threads_backtrace",
+            "stds_backtrace_can_be_taken",
+        ],
+    ),
+    (
+        "memory is resident, and is counted, in the host's pages",
+        &[
+            "a_hole_goes_idle_though",
+            "a_hole_leaves_memory_when_trimmed",
+            "a_locked_page_neither",
+            "alloc_zeroed_touches_neither",
+            "idle_pages_go_back_by_themselves",
+            "prefault_reaches_all_the_room",
+            "prefault_takes_memory_and_shrinking",
+            "trim_gives_back_free_pages_within",
+        ],
+    ),
+];
