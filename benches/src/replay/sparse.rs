@@ -36,6 +36,12 @@ pub fn purgers() -> Vec<Purger> {
         },
         peer("mimalloc", |work| play::<Global<Mimalloc>>(work, purge_mimalloc)),
         peer("system", |work| play::<Global<System>>(work, purge_system)),
+        // What stays in a game that cannot afford a purge, which is one long pause.
+        Purger {
+            name: "system, not trimmed",
+            role: Role::Shown,
+            run: |work| play::<Global<System>>(work, || Ok(())),
+        },
     ];
     if Jemalloc::BUILT {
         all.push(peer("jemalloc", |work| play::<Global<Jemalloc>>(work, Jemalloc::purge)));

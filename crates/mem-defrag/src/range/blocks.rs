@@ -82,17 +82,7 @@ impl Blocks {
 
     #[must_use]
     pub(crate) fn prefault(&mut self, records: usize) -> bool {
-        // A page that is touched already never becomes a huge one, so an unused table starts anew.
-        if self.records.len() == 1
-            && let Ok(mut fresh) = Table::try_new(self.records.capacity())
-            && fresh.prefault(records)
-            && fresh.push(self[END])
-        {
-            self.records = fresh;
-        } else if !self.records.prefault(records) {
-            return false;
-        }
-        self.holes.prefault(records)
+        self.records.prefault_anew(records) && self.holes.prefault(records)
     }
 
     /// The holes between blocks, largest first to within a bin.

@@ -74,7 +74,7 @@ impl Holes {
 
     #[must_use]
     pub(super) fn prefault(&mut self, records: usize) -> bool {
-        self.nodes.prefault(records.saturating_add(Bin::COUNT))
+        self.nodes.prefault_anew(records.saturating_add(Bin::COUNT))
     }
 
     /// Files a hole under its new size, as the first of its bin to be found. An empty one goes

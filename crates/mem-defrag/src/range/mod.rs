@@ -125,8 +125,8 @@ impl RangeAllocator {
         self
     }
 
-    /// Touches the records of `blocks` blocks, so that using them takes no page fault. Done before
-    /// the first allocation, this also puts a large table on huge pages where the OS has them.
+    /// Touches the records of `blocks` blocks, so that using them takes no page fault. Done early,
+    /// this also puts a large table on huge pages where the OS has them.
     /// The time it takes grows with `blocks`.
     pub fn prefault(&mut self, blocks: usize) -> Result<(), AllocError> {
         let granted = self.blocks.prefault(blocks.saturating_add(2));

@@ -21,6 +21,18 @@ fn record_is_retired_after_its_last_generation() {
     assert_eq!([ranges.free(first), ranges.free(last)], [Err(StaleError::Freed); 2]);
 }
 
+#[test]
+#[cfg_attr(miri, ignore = "there are no pages to touch")]
+fn prefault_of_a_large_table_keeps_the_blocks_and_holes() {
+    let mut ranges = RangeAllocator::with_capacity(100, 200_000);
+    let [first, second] = [10, 20].map(|size| ranges.allocate(size, 1));
+    ranges.free(first).unwrap();
+    ranges.prefault(usize::MAX).unwrap();
+    ranges.blocks.check();
+    let third = ranges.allocate(5, 1);
+    assert_eq!([first, second, third].map(|id| ranges.get(id)), [None, Some(10..30), Some(0..5)]);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: if cfg!(miri) { 1 } else { 64 },
@@ -30,7 +42,7 @@ proptest! {
 
     #[test]
     fn invariants_hold_after_every_operation(
-        script in vec((0..10, 0..300u64, 0..64usize), 0..300),
+        script in vec((0..10, 0..300u64, 0..64usize), 0..if cfg!(miri) { 40 } else { 300 }),
         // With the larger unit, holes lie on both sides of what 32 bits hold.
         unit in prop_oneof![Just(1u64), Just(u64::from(u32::MAX) / 255)],
     ) {
@@ -48,7 +60,6 @@ proptest! {
                 (4, _) => _ = ranges.begin_moves(budget, |started| pending.push(started)),
                 (5, _) => pending.drain(..).for_each(|done| _ = ranges.confirm(done).unwrap()),
                 (6, _) => _ = ranges.make_room(size, 1, |_| ()),
-                (7, _) if choice < 8 => ranges.prefault(choice * 16).unwrap(),
                 _ => blocks.extend(ranges.try_allocate(size, 1 << (choice % 6)).ok()),
             }
             ranges.blocks.check();

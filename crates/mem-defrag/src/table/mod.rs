@@ -12,6 +12,9 @@ use core::ptr::NonNull;
 use mem_alloc::{AllocError, Region, Virtual};
 pub(crate) use sparse::SparseTable;
 
+/// The usual huge page. A table is read at random, so it gains most from one.
+const HUGE_PAGE: usize = 2 << 20;
+
 /// Room for `capacity` elements, aligned for them.
 fn region_for<T>(capacity: usize) -> Result<Region, AllocError> {
     const { assert!(align_of::<T>() <= 8 && !core::mem::needs_drop::<T>()) };
@@ -31,7 +34,7 @@ impl<T> Table<T> {
         Ok(Self { region: region_for::<T>(capacity)?, len: 0, owns: PhantomData })
     }
 
-    pub(crate) fn capacity(&self) -> usize {
+    fn capacity(&self) -> usize {
         self.region.capacity() / size_of::<T>()
     }
 
@@ -47,7 +50,7 @@ impl<T> Table<T> {
         has_room
     }
 
-    /// The first element. The address never changes.
+    /// The first element. Only [`prefault_anew`](Self::prefault_anew) changes the address.
     #[inline(always)]
     pub(crate) fn as_ptr(&self) -> NonNull<T> {
         self.region.as_ptr().cast()
@@ -70,14 +73,31 @@ impl<T> Table<T> {
     /// Touches the pages of the first `len` elements, built or not. False if the OS refuses.
     #[must_use]
     pub(crate) fn prefault(&mut self, len: usize) -> bool {
-        /// The usual huge page. A table is read at random, so it gains most from one.
-        const HUGE_PAGE: usize = 2 << 20;
         let bytes = match len.saturating_mul(size_of::<T>()) {
             small if small < HUGE_PAGE / 2 => small,
             large => large.checked_next_multiple_of(HUGE_PAGE).unwrap_or(large),
         };
         // SAFETY: nothing beyond the built elements is in use (1).
         unsafe { self.region.prefault(self.len * size_of::<T>(), bytes) }
+    }
+}
+
+impl<T: Copy> Table<T> {
+    /// As [`prefault`](Self::prefault), for a table whose address nothing keeps. A page that is
+    /// touched already never becomes a huge one, so a table that is still small starts anew.
+    #[must_use]
+    pub(crate) fn prefault_anew(&mut self, len: usize) -> bool {
+        let bytes = len.min(self.capacity()) * size_of::<T>();
+        if self.region.committed() < HUGE_PAGE / 2
+            && bytes >= HUGE_PAGE / 2
+            && let Ok(mut fresh) = Self::try_new(self.capacity())
+            && fresh.prefault(len)
+            && self.iter().all(|&element| fresh.push(element))
+        {
+            *self = fresh;
+            return true;
+        }
+        self.prefault(len)
     }
 }
 
