@@ -332,7 +332,7 @@ fn a_full_pool_is_reported_with_the_layout() {
     let mut map = TreeMap::new_in(&pool);
     let message = panic_message(|| map.extend((0..100_u64).map(|n| (n, n))));
     assert!(message.contains("out of memory: asked for"), "{message}");
-    assert_eq!(map.len(), 63);
+    assert_eq!(map.len(), 59);
 }
 
 /// A program for what only an ordered map has.

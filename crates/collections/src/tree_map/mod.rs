@@ -29,8 +29,8 @@ use crate::map;
 /// is faster otherwise. A lookup, insertion or removal is O(log n) at worst, and never pauses.
 /// Only calls that visit many entries cost more: `clear`, `clone`, `retain`, `append`, `split_off`.
 ///
-/// It is a B-tree of up to 63 entries a node, fewer if they are large. Keys of up to eight bytes
-/// that need no drop are searched without branches, and others with the fewest comparisons.
+/// It is a B-tree of up to 63 entries a node, fewer if they are large. An insertion or removal
+/// seldom moves another entry. Small keys that need no drop are searched without branches.
 ///
 /// ```
 /// use collections::TreeMap;

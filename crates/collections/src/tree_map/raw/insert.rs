@@ -107,9 +107,9 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
         let Gap { node, index } = gap;
         // SAFETY: the leaf has room, and the opened index is filled at once.
         unsafe {
-            node.open(index);
-            node.key(index).write(key);
-            node.value(index).write(value);
+            let place = node.entry_in(node.open_leaf(index));
+            place.0.write(key);
+            place.1.write(value);
         }
         self.len += 1;
         Slot { node, index }

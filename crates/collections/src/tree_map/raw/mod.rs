@@ -4,7 +4,9 @@
 mod cut;
 mod insert;
 mod node;
+mod order;
 mod position;
+mod rank;
 mod remove;
 mod search;
 mod shift;
@@ -109,6 +111,13 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
                 let least = if is_root { (!node.is_leaf()).into() } else { Node::<K, V>::MIN_LEN };
                 assert!((least..=Node::<K, V>::CAPACITY).contains(&node.len()), "a bad length");
                 entries += node.len();
+                let mut places = [false; order::LONGEST];
+                for index in 0..Node::<K, V>::CAPACITY {
+                    let place = node.place(index);
+                    assert!(place < Node::<K, V>::CAPACITY, "a place is outside its node");
+                    assert!(!mem::replace(&mut places[place], true), "a place is listed twice");
+                    assert!(node.is_leaf() || place == index, "a branch's order is not straight");
+                }
                 for slot in (0..=node.len()).filter(|_| !node.is_leaf()) {
                     let child = node.child(slot);
                     assert!(child.parent() == Some((node, slot)), "a child names a wrong parent");

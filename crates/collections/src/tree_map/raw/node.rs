@@ -1,38 +1,55 @@
 //! A node's layout, and pointers to its parts.
 //!
 //! ```text
-//! leaf    | header | keys | values |
-//! branch  | header | keys | values | children |
+//! leaf    | header | order | keys | values |
+//! branch  | header | order | keys | values | children |
 //! ```
 //!
 //! Invariants:
 //! 1. A *live* node is a block of `layout(height)` with an initialised header.
-//! 2. Its first `len` keys and values are initialised, and `len <= CAPACITY`.
+//! 2. Its [`order`] maps each *index* below `CAPACITY` to a *place* of its own among the keys and
+//!    values. The first `len` indices hold entries, and `len <= CAPACITY`.
 //! 3. A branch has `len + 1` live children, one level lower. Each names it as its parent, and
 //!    knows its own slot.
+//! 4. In a branch, each index is its own place: branches are searched far more than changed.
 //!
-//! No reference to a node is ever made, so references to entries stay valid during a walk.
+//! No reference to a whole node is ever made, so references to entries stay valid during a walk.
 
 use core::marker::PhantomData;
+use core::mem::offset_of;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
 
+use super::order;
 use crate::error::{ReserveError, ReserveErrorKind};
 use crate::prefetch::prefetch_line;
 
 /// The most bytes of keys in a node: few enough cache lines to fetch all at once.
 const KEY_BYTES: usize = 512;
-/// The most bytes of values in a node, which bounds what an insertion shifts.
+/// The most bytes of values in a node, which bounds what a split moves.
 const VALUE_BYTES: usize = 2048;
 const NARROWEST: usize = 8;
-const WIDEST: usize = 64;
+const WIDEST: usize = order::LONGEST;
 
+#[repr(C)]
 struct Header {
     parent: Option<NonNull<Header>>,
-    slot: u16,
-    len: u16,
+    slot: u8,
+    len: u8,
     height: u8,
+    /// Starts in what would be padding.
+    order: [u8; 0],
+}
+
+/// The header and the order of a node for `capacity` entries.
+const fn head(capacity: usize) -> Layout {
+    let size = offset_of!(Header, order) + order::size(capacity);
+    assert!(size >= size_of::<Header>());
+    match Layout::from_size_align(size, align_of::<Header>()) {
+        Ok(layout) => layout,
+        Err(_) => unreachable!(),
+    }
 }
 
 /// The address of a node. It owns and borrows nothing.
@@ -70,22 +87,23 @@ const fn with_array<T>(layout: Layout, len: usize) -> (Layout, usize) {
 }
 
 impl<K, V> Node<K, V> {
-    /// The most entries in a node. One short of a power of two, which leaves room for the
-    /// header in an allocator's size class.
+    /// The most entries in a node. Short of a power of two by what the header and the order take,
+    /// so that a leaf fills an allocator's size class, unless that is too many entries to give up.
     pub(super) const CAPACITY: usize = {
-        let mut capacity = WIDEST;
-        while capacity > NARROWEST
-            && (size_of::<K>() > KEY_BYTES / capacity || size_of::<V>() > VALUE_BYTES / capacity)
+        let mut width = WIDEST;
+        while width > NARROWEST
+            && (size_of::<K>() > KEY_BYTES / width || size_of::<V>() > VALUE_BYTES / width)
         {
-            capacity /= 2;
+            width /= 2;
         }
-        capacity - 1
+        let (head, entry) = (head(width).size(), size_of::<K>() + size_of::<V>());
+        width - if head <= entry * (width / 4) { head.div_ceil(entry) } else { 1 }
     };
     /// The fewest entries in any node but the root. Below half, so that a node which was just
     /// split is not merged again by the next removal.
     pub(super) const MIN_LEN: usize = Self::CAPACITY * 3 / 8;
 
-    const KEYS: (Layout, usize) = with_array::<K>(Layout::new::<Header>(), Self::CAPACITY);
+    const KEYS: (Layout, usize) = with_array::<K>(head(Self::CAPACITY), Self::CAPACITY);
     const VALUES: (Layout, usize) = with_array::<V>(Self::KEYS.0, Self::CAPACITY);
     const CHILDREN: (Layout, usize) = with_array::<Self>(Self::VALUES.0, Self::CAPACITY + 1);
 
@@ -97,10 +115,14 @@ impl<K, V> Node<K, V> {
     pub(super) fn allocate(height: u8, allocator: &impl Allocator) -> Result<Self, ReserveError> {
         let layout = Self::layout(height);
         let block = allocator.allocate(layout).map_err(|_| ReserveErrorKind::Refused(layout))?;
-        let header = block.cast::<Header>();
-        // SAFETY: the block is ours, and its layout starts with a header.
-        unsafe { header.write(Header { parent: None, slot: 0, len: 0, height }) };
-        Ok(Self(header, PhantomData))
+        let node = Self(block.cast(), PhantomData);
+        // SAFETY: the block is ours, and its layout starts with a header and an order.
+        unsafe {
+            node.0.write(Header { parent: None, slot: 0, len: 0, height, order: [] });
+            let (straight, order) = (NonNull::from_ref(&order::STRAIGHT), node.order());
+            order.cast::<u8>().copy_from_nonoverlapping(straight.cast(), order.len());
+        }
+        Ok(node)
     }
 
     /// Frees this node alone, and drops no entry.
@@ -138,24 +160,16 @@ impl<K, V> Node<K, V> {
         }
     }
 
-    /// Starts to load the header and the keys into the cache.
+    /// Starts to load the header and the keys into the cache, and then a branch's links or a leaf's
+    /// values, unless those are large.
     #[inline(always)]
-    pub(super) fn prefetch_keys(self) {
+    pub(super) fn prefetch_for_search(self, height: u8) {
         self.prefetch(0, Self::KEYS.0.size().min(Self::KEYS.1 + KEY_BYTES));
-    }
-
-    /// Starts to load the values into the cache, unless they are large.
-    #[inline(always)]
-    pub(super) fn prefetch_values(self) {
-        if size_of::<V>() * Self::CAPACITY <= KEY_BYTES {
+        if height > 0 {
+            self.prefetch(Self::CHILDREN.1, Self::CHILDREN.0.size());
+        } else if size_of::<V>() * Self::CAPACITY <= KEY_BYTES {
             self.prefetch(Self::VALUES.1, Self::VALUES.0.size());
         }
-    }
-
-    /// Starts to load a branch's links to its children into the cache.
-    #[inline(always)]
-    pub(super) fn prefetch_links(self) {
-        self.prefetch(Self::CHILDREN.1, Self::CHILDREN.0.size());
     }
 
     #[inline(always)]
@@ -169,8 +183,9 @@ impl<K, V> Node<K, V> {
 }
 
 /// # Safety
-/// For each of these the node is live, an index is at most `CAPACITY`, and only a branch is asked
-/// about children. Those that write need exclusive access to the tree.
+/// For each of these the node is live, an index is below `CAPACITY`, a place or slot is at most
+/// that, and only a branch is asked about children.
+/// Those that write need exclusive access to the tree.
 #[allow(clippy::missing_safety_doc, reason = "they share one contract")]
 impl<K, V> Node<K, V> {
     #[inline(always)]
@@ -183,7 +198,7 @@ impl<K, V> Node<K, V> {
     pub(super) unsafe fn set_len(self, len: usize) {
         debug_assert!(len <= Self::CAPACITY);
         // SAFETY: the header is initialised (1).
-        unsafe { (*self.0.as_ptr()).len = len as u16 }
+        unsafe { (*self.0.as_ptr()).len = len as u8 }
     }
 
     #[inline(always)]
@@ -211,20 +226,39 @@ impl<K, V> Node<K, V> {
         // SAFETY: the header is initialised (1).
         unsafe {
             (*self.0.as_ptr()).parent = parent.map(|parent| parent.0);
-            (*self.0.as_ptr()).slot = slot as u16;
+            (*self.0.as_ptr()).slot = slot as u8;
         }
     }
 
     #[inline(always)]
-    pub(super) unsafe fn key(self, index: usize) -> NonNull<K> {
-        // SAFETY: inside the block, or at its end (1).
-        unsafe { self.0.byte_add(Self::KEYS.1).cast::<K>().add(index) }
+    pub(super) unsafe fn order(self) -> NonNull<[u8]> {
+        // SAFETY: inside the block (1).
+        let start = unsafe { self.0.byte_add(offset_of!(Header, order)) };
+        NonNull::slice_from_raw_parts(start.cast(), order::size(Self::CAPACITY))
     }
 
     #[inline(always)]
-    pub(super) unsafe fn value(self, index: usize) -> NonNull<V> {
+    pub(super) unsafe fn place(self, index: usize) -> usize {
+        debug_assert!(index < Self::CAPACITY);
+        // SAFETY: the order covers the index (2).
+        unsafe { self.order().cast::<u8>().add(index).read().into() }
+    }
+
+    /// The key and the value in a place.
+    #[inline(always)]
+    pub(super) unsafe fn entry_in(self, place: usize) -> (NonNull<K>, NonNull<V>) {
         // SAFETY: inside the block, or at its end (1).
-        unsafe { self.0.byte_add(Self::VALUES.1).cast::<V>().add(index) }
+        unsafe {
+            let (keys, values) = (self.0.byte_add(Self::KEYS.1), self.0.byte_add(Self::VALUES.1));
+            (keys.cast::<K>().add(place), values.cast::<V>().add(place))
+        }
+    }
+
+    /// The key and the value at an index.
+    #[inline(always)]
+    pub(super) unsafe fn entry(self, index: usize) -> (NonNull<K>, NonNull<V>) {
+        // SAFETY: the order holds only places (2).
+        unsafe { self.entry_in(self.place(index)) }
     }
 
     /// Where the child in `slot` is named. Here `slot` may be `CAPACITY + 1`, the end.

@@ -49,7 +49,10 @@ impl<K, V> Slot<K, V> {
     #[inline(always)]
     pub(in crate::tree_map) unsafe fn shared<'a>(self) -> (&'a K, &'a V) {
         // SAFETY: the entry is initialised (1).
-        unsafe { (self.node.key(self.index).as_ref(), self.node.value(self.index).as_ref()) }
+        unsafe {
+            let (key, value) = self.node.entry(self.index);
+            (key.as_ref(), value.as_ref())
+        }
     }
 
     /// # Safety
@@ -57,7 +60,10 @@ impl<K, V> Slot<K, V> {
     #[inline(always)]
     pub(in crate::tree_map) unsafe fn exclusive<'a>(self) -> (&'a K, &'a mut V) {
         // SAFETY: the entry is initialised (1).
-        unsafe { (self.node.key(self.index).as_ref(), self.node.value(self.index).as_mut()) }
+        unsafe {
+            let (key, mut value) = self.node.entry(self.index);
+            (key.as_ref(), value.as_mut())
+        }
     }
 
     /// # Safety
@@ -65,7 +71,10 @@ impl<K, V> Slot<K, V> {
     #[inline(always)]
     pub(in crate::tree_map) unsafe fn read(self) -> (K, V) {
         // SAFETY: the entry is initialised (1).
-        unsafe { (self.node.key(self.index).read(), self.node.value(self.index).read()) }
+        unsafe {
+            let (key, value) = self.node.entry(self.index);
+            (key.read(), value.read())
+        }
     }
 
     /// The gap next to this entry, on the side of `end`.

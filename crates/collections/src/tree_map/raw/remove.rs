@@ -37,7 +37,7 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
                 gap.index -= 1;
                 move_entries((gap.node, gap.index), (slot.node, slot.index), 1);
             }
-            gap.node.close(gap.index);
+            gap.node.close_leaf(gap.index);
             self.len -= 1;
             if gap.node.len() < Node::<K, V>::MIN_LEN && Some(gap.node) != self.root {
                 gap = self.rebalance(gap);

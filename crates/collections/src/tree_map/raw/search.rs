@@ -6,10 +6,12 @@ use core::cmp::Ordering;
 use core::hint::select_unpredictable;
 use core::mem::needs_drop;
 use core::ops::Bound;
+use core::ptr::NonNull;
 
 use mem_alloc::api::Allocator;
 
 use super::node::Node;
+use super::rank::{rank, scan};
 use super::{End, Gap, Slot, Span, Tree};
 
 /// A tree whose entries take less than this is likely to be in the cache already.
@@ -20,74 +22,79 @@ pub(in crate::tree_map) type Search<K, V> = Result<Slot<K, V>, Option<Gap<K, V>>
 
 impl<K, V> Node<K, V> {
     /// A guess that comparing costs less than a mispredicted branch. Only speed depends on it.
-    const CHEAP_KEYS: bool = !needs_drop::<K>() && size_of::<K>() <= size_of::<u64>();
+    /// A wide key with a niche is likely to be a slice.
+    const CHEAP_KEYS: bool = !needs_drop::<K>()
+        && (size_of::<K>() <= 8 || size_of::<K>() <= 16 && size_of::<Option<K>>() > size_of::<K>());
 
-    /// The index of the key, or else of the gap or child where it belongs.
+    /// Goes down to the gap before the first key that is not less, and tests only that key for
+    /// equality.
     ///
     /// # Safety
-    /// The node is live and not empty.
+    /// This is the root of a tree that has entries.
     #[inline(always)]
-    unsafe fn search<Q: Ord + ?Sized>(self, wanted: &Q) -> Result<usize, usize>
-    where
-        K: Borrow<Q>,
-    {
-        // SAFETY: the node is live.
-        let len = unsafe { self.len() };
-        // SAFETY: both searches ask only for indices below `len`, whatever they are told.
-        let compare = |index| wanted.cmp(unsafe { self.key(index).as_ref() }.borrow());
-        if Self::CHEAP_KEYS {
-            without_branches(len, Self::CAPACITY.ilog2() + 1, compare)
-        } else {
-            with_fewest_comparisons(len, compare)
+    unsafe fn search_without_branches(
+        self,
+        prefetch: bool,
+        compare: impl Fn(NonNull<K>) -> Ordering,
+    ) -> Search<K, V> {
+        // SAFETY: the nodes are live and none is empty (`Tree`, 1 and 2). `rank` asks only for
+        // indices below the length, which in a branch are places (`node`, 4).
+        unsafe {
+            let mut node = self;
+            // If no key comes after the gap, any will do: it is less.
+            let mut next = Slot { node, index: 0 };
+            let mut pass = |node: Self, index| {
+                let is_entry = index < node.len();
+                next.node = select_unpredictable(is_entry, node, next.node);
+                next.index = select_unpredictable(is_entry, index, next.index);
+            };
+            for height in (0..self.height()).rev() {
+                let is_below = |index| compare(node.entry_in(index).0).is_lt();
+                let index = rank(node.len(), Self::CAPACITY, is_below);
+                pass(node, index);
+                node = node.child(index);
+                if prefetch {
+                    node.prefetch_for_search(height);
+                }
+            }
+            let is_below = |index| compare(node.entry(index).0).is_lt();
+            let index = rank(node.len(), Self::CAPACITY, is_below);
+            pass(node, index);
+            let is_found = compare(next.node.entry(next.index).0).is_eq();
+            if is_found { Ok(next) } else { Err(Some(Gap { node, index })) }
         }
     }
-}
 
-/// Binary search of `1..=2^steps` keys. It always takes all its steps, so that it unrolls and no
-/// branch depends on the keys or on their number.
-#[inline(always)]
-fn without_branches(
-    len: usize,
-    steps: u32,
-    compare: impl Fn(usize) -> Ordering,
-) -> Result<usize, usize> {
-    // `base + left <= len` and `left >= 1` throughout.
-    let (mut base, mut left) = (0, len);
-    let mut halve = || {
-        let half = left / 2;
-        left -= half;
-        half
-    };
-    let step = |base, half| select_unpredictable(compare(base + half).is_lt(), base, base + half);
-    // Two steps at once: the second is taken both ways, so that no load waits for the first.
-    for _ in 0..steps / 2 {
-        let (half, quarter) = (halve(), halve());
-        let (low, high) = (step(base, quarter), step(base + half, quarter));
-        base = select_unpredictable(compare(base + half).is_lt(), low, high);
-    }
-    if steps % 2 == 1 {
-        base = step(base, halve());
-    }
-    let order = compare(base);
-    if order.is_eq() { Ok(base) } else { Err(base + usize::from(order.is_gt())) }
-}
-
-/// Binary search that stops as soon as it can.
-#[inline(always)]
-fn with_fewest_comparisons(
-    len: usize,
-    compare: impl Fn(usize) -> Ordering,
-) -> Result<usize, usize> {
-    let (mut low, mut high) = (0, len);
-    while low < high {
-        let middle = (low + high) / 2;
-        match compare(middle) {
-            Ordering::Less => high = middle,
-            Ordering::Equal => return Ok(middle),
-            Ordering::Greater => low = middle + 1,
+    /// Stops at the first key that is equal.
+    ///
+    /// # Safety
+    /// The node is live.
+    #[inline(always)]
+    unsafe fn search_in_strides(
+        self,
+        prefetch: bool,
+        compare: impl Fn(NonNull<K>) -> Ordering,
+    ) -> Search<K, V> {
+        let stride = const { Self::CAPACITY.isqrt() };
+        // SAFETY: the nodes are live (`node`, 3). `scan` asks only for indices below the length,
+        // which in a branch are places (`node`, 4).
+        unsafe {
+            let mut node = self;
+            for height in (0..self.height()).rev() {
+                match scan(node.len(), stride, |index| compare(node.entry_in(index).0)) {
+                    Ok(index) => return Ok(Slot { node, index }),
+                    Err(index) => node = node.child(index),
+                }
+                if prefetch {
+                    node.prefetch_for_search(height);
+                }
+            }
+            match scan(node.len(), stride, |index| compare(node.entry(index).0)) {
+                Ok(index) => Ok(Slot { node, index }),
+                Err(index) => Err(Some(Gap { node, index })),
+            }
         }
     }
-    Err(low)
 }
 
 impl<K, V, A: Allocator> Tree<K, V, A> {
@@ -96,31 +103,17 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
     where
         K: Borrow<Q>,
     {
-        let Some(mut node) = self.root.filter(|_| self.len > 0) else {
+        let Some(root) = self.root.filter(|_| self.len > 0) else {
             return Err(self.gap_at(End::Front));
         };
         let prefetch = self.len > CACHED_BYTES / size_of::<(K, V)>().max(1);
-        // SAFETY: the nodes are live and, as the tree has entries, none is empty (`Tree`, 1 and 2).
+        // SAFETY: the tree has entries, and both searches compare only their keys.
         unsafe {
-            let mut height = node.height();
-            loop {
-                let index = match node.search(wanted) {
-                    Ok(index) => return Ok(Slot { node, index }),
-                    Err(index) => index,
-                };
-                if height == 0 {
-                    return Err(Some(Gap { node, index }));
-                }
-                node = node.child(index);
-                height -= 1;
-                if prefetch {
-                    node.prefetch_keys();
-                    if height == 0 {
-                        node.prefetch_values();
-                    } else {
-                        node.prefetch_links();
-                    }
-                }
+            let compare = |key: NonNull<K>| key.as_ref().borrow().cmp(wanted);
+            if Node::<K, V>::CHEAP_KEYS {
+                root.search_without_branches(prefetch, compare)
+            } else {
+                root.search_in_strides(prefetch, compare)
             }
         }
     }

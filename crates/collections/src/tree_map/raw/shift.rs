@@ -2,7 +2,11 @@
 //!
 //! Every function needs exclusive access to live nodes. The numbers are `node`'s invariants.
 
+use core::hint::assert_unchecked;
+use core::ptr::NonNull;
+
 use super::node::Node;
+use super::order;
 
 /// A node, and an index in it.
 type At<K, V> = (Node<K, V>, usize);
@@ -13,10 +17,22 @@ type At<K, V> = (Node<K, V>, usize);
 /// Both ranges are within the capacity.
 #[inline(always)]
 pub(super) unsafe fn move_entries<K, V>(from: At<K, V>, to: At<K, V>, count: usize) {
-    // SAFETY: both ranges are inside their blocks (1).
+    type Entry<K, V> = (NonNull<K>, NonNull<V>);
+    // SAFETY: both ranges are inside their blocks (1), and in branches they are unbroken (4). In a
+    // leaf, each entry has moved before its index is written.
     unsafe {
-        from.0.key(from.1).copy_to(to.0.key(to.1), count);
-        from.0.value(from.1).copy_to(to.0.value(to.1), count);
+        let copy = |from: Entry<K, V>, to: Entry<K, V>, count| {
+            from.0.copy_to(to.0, count);
+            from.1.copy_to(to.1, count);
+        };
+        let copy_nth = |nth| copy(from.0.entry(from.1 + nth), to.0.entry(to.1 + nth), 1);
+        if !from.0.is_leaf() && !to.0.is_leaf() {
+            copy(from.0.entry_in(from.1), to.0.entry_in(to.1), count);
+        } else if from.1 < to.1 {
+            (0..count).rev().for_each(copy_nth);
+        } else {
+            (0..count).for_each(copy_nth);
+        }
     }
 }
 
@@ -37,31 +53,31 @@ pub(super) unsafe fn move_children<K, V>(from: At<K, V>, to: At<K, V>, count: us
 }
 
 impl<K, V> Node<K, V> {
-    /// Makes the node one entry longer, leaving `index` for the caller to fill.
+    /// Makes a leaf one entry longer, and returns the place of `index` for the caller to fill.
     ///
     /// # Safety
     /// `index <= len < CAPACITY`.
     #[inline(always)]
-    pub(super) unsafe fn open(self, index: usize) {
-        // SAFETY: there is room for one more.
+    pub(super) unsafe fn open_leaf(self, index: usize) -> usize {
+        // SAFETY: there is room for one more, so the last place is vacant (2).
         unsafe {
-            let len = self.len();
-            self.set_len(len + 1);
-            move_entries((self, index), (self, index + 1), len - index);
+            assert_unchecked(index < Self::CAPACITY);
+            self.set_len(self.len() + 1);
+            order::open(self.order().as_mut(), Self::CAPACITY, index)
         }
     }
 
-    /// Makes the node one entry shorter, overwriting `index`.
+    /// Makes a leaf one entry shorter, forgetting the one at `index`.
     ///
     /// # Safety
     /// `index < len`.
     #[inline(always)]
-    pub(super) unsafe fn close(self, index: usize) {
-        // SAFETY: both ranges are below `len`.
+    pub(super) unsafe fn close_leaf(self, index: usize) {
+        // SAFETY: the entry's place joins the vacant ones (2).
         unsafe {
-            let len = self.len() - 1;
-            self.set_len(len);
-            move_entries((self, index + 1), (self, index), len - index);
+            assert_unchecked(index < Self::CAPACITY);
+            self.set_len(self.len() - 1);
+            order::close(self.order().as_mut(), Self::CAPACITY, index);
         }
     }
 
@@ -81,7 +97,8 @@ impl<K, V> Node<K, V> {
             right.set_len(moved);
 
             move_children((self, slot + 1), (self, slot + 2), self.len() - slot);
-            self.open(slot);
+            move_entries((self, slot), (self, slot + 1), self.len() - slot);
+            self.set_len(self.len() + 1);
             move_entries((left, kept), (self, slot), 1);
             self.adopt(slot + 1, right);
         }
@@ -102,7 +119,8 @@ impl<K, V> Node<K, V> {
             move_children((right, 0), (left, start), right.len() + 1);
             left.set_len(start + right.len());
 
-            self.close(index);
+            self.set_len(self.len() - 1);
+            move_entries((self, index + 1), (self, index), self.len() - index);
             move_children((self, index + 2), (self, index + 1), self.len() - index);
         }
     }
