@@ -15,7 +15,7 @@ use collections::fixed_map::{Drain, Entry, IntoIter, Iter, IterMut};
 use collections::{FixedMap, ReserveErrorKind};
 use mem_alloc::api::Allocator;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, Element, Lying, TestAllocator, live, panic_message};
+use support::{Counted, Element, Lying, TestAllocator, fuse, live, panic_message, panics};
 
 test_heap::install!();
 
@@ -166,6 +166,48 @@ fn partly_read_and_forgotten_iterators_drop_each_entry_once() {
 
     map.drain().next();
     assert_eq!((map.len(), live(), map.capacity()), (0, 0, 60));
+}
+
+#[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
+fn a_drop_that_panics_does_not_stop_the_others() {
+    type Map<'a> = FixedMap<u8, Counted, collections::DefaultHashBuilder, &'a TestAllocator>;
+    let endings: [fn(Map<'_>); 2] = [|map| drop(map), |map| drop(map.into_iter())];
+    let allocator = &TestAllocator::default();
+    let full = || {
+        let mut map = FixedMap::with_capacity_in(50, allocator);
+        map.extend((0..50).map(|key| (key, Counted::new(key))));
+        fuse(Some(20));
+        map
+    };
+    for end in endings {
+        let map = full();
+        assert!(panics(|| end(map)));
+        assert_eq!(live(), 0);
+    }
+    let emptyings: [fn(&mut Map<'_>); 2] = [|map| map.clear(), |map| drop(map.drain())];
+    for empty in emptyings {
+        let mut map = full();
+        assert!(panics(|| empty(&mut map)));
+        assert_eq!((map.len(), live()), (0, 0));
+    }
+}
+
+#[test]
+fn entries_that_hop_under_churn_keep_their_values() {
+    let capacity = if cfg!(miri) { 27 } else { 450 };
+    let mut map = FixedMap::<usize, (Box<usize>, usize)>::with_capacity(capacity);
+    let mut moved = 0;
+    for key in 0..capacity * if cfg!(miri) { 3 } else { 20 } {
+        if let Some(oldest) = key.checked_sub(capacity) {
+            let (value, place) = &map[&oldest];
+            moved += usize::from(*place != std::ptr::from_ref(value).addr());
+            assert_eq!(*map.remove(&oldest).unwrap().0, oldest);
+        }
+        let (value, place) = map.entry(key).or_insert((Box::new(key), 0));
+        *place = std::ptr::from_ref(value).addr();
+    }
+    assert!(cfg!(miri) || moved > 0);
 }
 
 #[test]

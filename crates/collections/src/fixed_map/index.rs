@@ -4,19 +4,22 @@
 //! | tags: a Group each | Counters each | Passed each |
 //! ```
 //!
-//! An entry goes in the first group with room, from its home on, and is counted in each group that
-//! it passes. A lookup stops at the first group that no entry of its class has passed.
+//! An entry takes the first vacant slot of the window that starts at its home. If there is none,
+//! other entries hop forward within their own windows to make one. If that fails too, the entry
+//! goes in the first later window with room, and is counted in each that it passes. A lookup stops
+//! at the first window that no entry has passed.
 //!
 //! Invariants:
 //! 1. The three pointers each lead to `groups` initialised values, and `groups` is at least 1.
 //! 2. The index alone uses that memory, unless it is [`Index::EMPTY`], which is never written.
+//! 3. `starts` counts the slots at which a whole window starts.
 
 use core::ptr::NonNull;
 use core::slice;
 
 use mem_alloc::api::Layout;
 
-use super::group::{Group, Lanes, Tag, VACANT, WIDTH};
+use super::group::{Group, HOPS, Lanes, Pattern, REACH, Tag, VACANT, WIDTH, Window, hopped};
 use super::overflow::{Counters, Passed};
 
 /// Entries per group in a full map. With more, churn displaces enough entries to slow lookups.
@@ -25,21 +28,15 @@ const LOAD: usize = 9;
 /// 2^64 divided by the golden ratio: spreads hashes that differ only in their low bits.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// An entry prefers the run of this many slots that holds its home, which a lookup prefetches.
-const RUN: usize = 4;
+/// How far from an entry's home a vacant slot is fetched by hops. It bounds the entries that move.
+const FARTHEST: usize = 4 * REACH;
 
 /// Where a hash leads in one index.
 #[derive(Clone, Copy)]
 pub(super) struct Home {
+    /// The start of its first window.
     pub(super) slot: usize,
-    tag: Tag,
-}
-
-impl Home {
-    #[inline(always)]
-    fn group(self) -> usize {
-        self.slot / WIDTH
-    }
+    pattern: Pattern,
 }
 
 pub(super) struct Index {
@@ -47,6 +44,7 @@ pub(super) struct Index {
     passed: NonNull<Passed>,
     counters: NonNull<Counters>,
     groups: usize,
+    starts: usize,
     mixer: u64,
 }
 
@@ -62,6 +60,7 @@ impl Index {
         passed: NonNull::from_ref(&Passed::NONE),
         counters: NonNull::from_ref(&Counters::NONE),
         groups: 1,
+        starts: WIDTH - REACH + 1,
         mixer: 0,
     };
 
@@ -71,7 +70,7 @@ impl Index {
 
     pub(super) fn layout(groups: usize) -> Option<Layout> {
         let each = size_of::<Group>() + size_of::<Counters>() + size_of::<Passed>();
-        Layout::from_size_align(groups.checked_mul(each)?, align_of::<Group>()).ok()
+        Layout::from_size_align(groups.checked_mul(each)?, align_of::<Counters>()).ok()
     }
 
     /// # Safety
@@ -80,12 +79,13 @@ impl Index {
     pub(super) unsafe fn new(start: NonNull<u8>, groups: usize) -> Self {
         // Differs by size, or one map's order of iteration would crowd the front of a smaller one.
         let mixer = GOLDEN.wrapping_add(2 * groups as u64);
-        // SAFETY: the arrays fill the layout, in order of falling alignment. `reset` gives (1).
+        let starts = groups * WIDTH - REACH + 1;
+        // SAFETY: the arrays fill the layout, and each keeps the next aligned. `reset` gives (1).
         unsafe {
             let tags = start.cast::<Group>();
             let counters = tags.add(groups).cast::<Counters>();
             let passed = counters.add(groups).cast::<Passed>();
-            let mut index = Self { tags, passed, counters, groups, mixer };
+            let mut index = Self { tags, passed, counters, groups, starts, mixer };
             index.reset();
             index
         }
@@ -131,9 +131,18 @@ impl Index {
 
     #[inline(always)]
     pub(super) fn home(&self, hash: u64) -> Home {
-        let slots = (self.groups * WIDTH) as u128;
-        let slot = (u128::from(hash.wrapping_mul(self.mixer)) * slots) >> u64::BITS;
-        Home { slot: slot as usize, tag: hash as Tag | 1 << (Tag::BITS - 1) }
+        let scaled = u128::from(hash.wrapping_mul(self.mixer)) * self.starts as u128;
+        // The fraction is what the slot does not already tell of the hash.
+        Home { slot: (scaled >> u64::BITS) as usize, pattern: Pattern(scaled as u64) }
+    }
+
+    /// # Safety
+    ///
+    /// `start` is below `starts`, as a home's slot and the result of `after` are.
+    #[inline(always)]
+    unsafe fn window(&self, start: usize) -> &Window {
+        // SAFETY: groups are arrays of tags with no padding, and the window is among them (1, 3).
+        unsafe { self.tags.cast::<Tag>().add(start).cast().as_ref() }
     }
 
     /// The first occupied slot on the hash's path that `is_it` accepts. `expect` is told where that
@@ -146,103 +155,112 @@ impl Index {
         mut is_it: impl FnMut(usize) -> bool,
     ) -> Option<usize> {
         let home = self.home(hash);
-        let first = home.slot & !(WIDTH - 1);
-        // SAFETY: a home is below the number of slots, so its group is there (1).
-        let group = unsafe { self.tags.cast::<Tag>().add(first).cast::<Group>().as_ref() };
-        let mut lanes = group.matching(home.tag);
-        if let Some(lane) = lanes.next() {
+        // SAFETY: this is a home's slot.
+        if let Some(lane) = unsafe { self.window(home.slot) }.first_match(home.pattern) {
             expect(home.slot);
-            if is_it(first + lane) {
-                return Some(first + lane);
+            if is_it(home.slot + lane) {
+                return Some(home.slot + lane);
             }
-        // SAFETY: as above.
-        } else if !unsafe { self.passed.add(home.group()).read() }.may_include(home.tag) {
+        // SAFETY: a home is below the number of slots, so its group is there (1).
+        } else if !unsafe { self.passed.add(home.slot / WIDTH).read() }.may_include(home.slot) {
             return None;
         }
-        self.find_rest(home, lanes, is_it)
+        self.find_on_path(home, is_it)
     }
 
     /// Out of line, so that `find` is small enough to go in its callers.
     #[cold]
     #[inline(never)]
-    fn find_rest(
-        &self,
-        home: Home,
-        mut lanes: Lanes,
-        mut is_it: impl FnMut(usize) -> bool,
-    ) -> Option<usize> {
-        let mut group = home.group();
-        loop {
-            if let Some(lane) = lanes.find(|lane| is_it(group * WIDTH + lane)) {
-                return Some(group * WIDTH + lane);
-            }
-            (group, lanes) = self.probe_after(group, home)?;
-        }
+    fn find_on_path(&self, home: Home, mut is_it: impl FnMut(usize) -> bool) -> Option<usize> {
+        self.path(home).find_map(|start| {
+            // SAFETY: this is a home's slot, or came from `after`.
+            let lanes = unsafe { self.window(start) }.matches(home.pattern);
+            lanes.map(|lane| start + lane).find(|&slot| is_it(slot))
+        })
     }
 
-    /// The next group on the path and its matches. No path goes round twice.
+    /// The starts of the windows that may hold an entry from `home`. No path goes round twice.
     #[inline]
-    fn probe_after(&self, group: usize, home: Home) -> Option<(usize, Lanes)> {
-        let next = self.after(group);
-        if !self.passed().get(group)?.may_include(home.tag) || next == home.group() {
-            return None;
-        }
-        Some((next, self.tags().get(next)?.matching(home.tag)))
+    fn path(&self, home: Home) -> impl Iterator<Item = usize> {
+        let next = |&start: &usize| {
+            self.passed().get(start / WIDTH)?.may_include(start).then(|| self.after(start))
+        };
+        core::iter::successors(Some(home.slot), next).take(self.starts / REACH + 2)
     }
 
+    /// The start of the next window. The last one may overlap the one before.
     #[inline(always)]
-    fn after(&self, group: usize) -> usize {
-        if group + 1 == self.groups { 0 } else { group + 1 }
+    fn after(&self, start: usize) -> usize {
+        let last = self.starts - 1;
+        if start == last { 0 } else { last.min(start + REACH) }
     }
 
-    /// Takes a vacant slot for an entry with this hash.
+    /// Takes a vacant slot for an entry with this hash. `hop` is to move an entry from the first
+    /// slot that it is given to the second, and must not panic.
     ///
     /// # Safety
     ///
     /// This is not `EMPTY`, and some slot is vacant.
     #[inline(always)]
-    pub(super) unsafe fn occupy(&mut self, hash: u64) -> usize {
+    pub(super) unsafe fn occupy(&mut self, hash: u64, hop: impl Fn(usize, usize)) -> usize {
         let home = self.home(hash);
-        // SAFETY: a home's group is there (1), and the rest is the caller's promise.
+        // SAFETY: this is a home's slot, and the rest is the caller's promise.
         unsafe {
-            let vacant = self.tags().get_unchecked(home.group()).matching(VACANT);
-            let slot = match vacant.first_from(home.slot % WIDTH / RUN * RUN) {
-                Some(lane) => home.group() * WIDTH + lane,
-                None => self.pass_full_groups(home),
+            let (start, lane) = match self.window(home.slot).first_vacant() {
+                Some(lane) => (home.slot, lane),
+                None => self.make_room(home.slot, hop),
             };
-            self.set_tag(slot, home.tag);
-            slot
+            self.set_tag(start + lane, home.pattern.tag(lane));
+            start + lane
         }
     }
 
+    /// The start of a window for an entry whose home window is full, and a vacant lane of it.
+    ///
     /// # Safety
     ///
     /// As for `occupy`.
     #[cold]
-    unsafe fn pass_full_groups(&mut self, home: Home) -> usize {
-        let mut group = home.group();
+    unsafe fn make_room(&mut self, home: usize, hop: impl Fn(usize, usize)) -> (usize, usize) {
+        // SAFETY: groups are arrays of tags with no padding (1), and are ours to write (2).
+        let tags =
+            unsafe { slice::from_raw_parts_mut(self.tags.cast().as_ptr(), self.groups * WIDTH) };
+        match fetch_vacancy(&mut tags[home..], |from, to| hop(home + from, home + to)) {
+            Some(lane) => (home, lane),
+            // SAFETY: the caller's promise.
+            None => unsafe { self.pass_full_windows(home) },
+        }
+    }
+
+    /// The start of the first later window that has a vacant lane, and that lane.
+    ///
+    /// # Safety
+    ///
+    /// As for `occupy`.
+    unsafe fn pass_full_windows(&mut self, mut start: usize) -> (usize, usize) {
         loop {
             // SAFETY: the caller's promise.
             let (counters, passed) = unsafe { self.overflow_mut() };
-            counters[group].add(home.tag, &mut passed[group]);
-            group = self.after(group);
-            if let Some(lane) = self.tags()[group].matching(VACANT).next() {
-                return group * WIDTH + lane;
+            counters[start / WIDTH].add(start, &mut passed[start / WIDTH]);
+            start = self.after(start);
+            // SAFETY: `start` came from `after`.
+            if let Some(lane) = unsafe { self.window(start) }.first_vacant() {
+                return (start, lane);
             }
         }
     }
 
-    /// Takes the entry in `slot`, which has this hash, off the counts of the groups that it passed.
+    /// Takes the entry in `slot`, which has this hash, off the counts of the windows that it passed.
     ///
     /// # Safety
     ///
     /// `slot` is occupied.
     #[inline(always)]
     pub(super) unsafe fn uncount(&mut self, slot: usize, hash: u64) {
-        let home = self.home(hash);
-        if slot / WIDTH != home.group() {
+        let start = self.home(hash).slot;
+        if slot.wrapping_sub(start) >= REACH {
             // SAFETY: the caller's promise.
-            unsafe { self.uncount_displaced(slot, home) }
+            unsafe { self.uncount_displaced(slot, start) }
         }
     }
 
@@ -250,13 +268,12 @@ impl Index {
     ///
     /// `slot` is occupied.
     #[cold]
-    unsafe fn uncount_displaced(&mut self, slot: usize, home: Home) {
-        let mut group = home.group();
-        while group != slot / WIDTH {
+    unsafe fn uncount_displaced(&mut self, slot: usize, mut start: usize) {
+        while slot.wrapping_sub(start) >= REACH {
             // SAFETY: `EMPTY` has no occupied slot.
             let (counters, passed) = unsafe { self.overflow_mut() };
-            counters[group].remove(home.tag, &mut passed[group]);
-            group = self.after(group);
+            counters[start / WIDTH].remove(start, &mut passed[start / WIDTH]);
+            start = self.after(start);
         }
     }
 
@@ -279,6 +296,22 @@ impl Index {
             self.passed.copy_from_nonoverlapping(source.passed, self.groups);
         }
     }
+}
+
+/// Moves the first vacancy into the window that starts `tags`, by hops of the entries before it.
+fn fetch_vacancy(tags: &mut [Tag], hop: impl Fn(usize, usize)) -> Option<usize> {
+    let mut windows = tags.as_chunks().0.iter().take(FARTHEST / REACH).enumerate();
+    let mut vacant =
+        windows.find_map(|(nth, &tags)| Some(nth * REACH + Window(tags).first_vacant()?))?;
+    while vacant >= REACH {
+        let try_hop =
+            |&distance| Some((vacant - distance, hopped(tags[vacant - distance], distance)?));
+        let (from, tag) = HOPS.iter().find_map(try_hop)?;
+        (tags[from], tags[vacant]) = (VACANT, tag);
+        hop(from, vacant);
+        vacant = from;
+    }
+    Some(vacant)
 }
 
 /// A position in a walk over the occupied slots.

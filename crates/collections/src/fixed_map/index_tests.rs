@@ -1,17 +1,16 @@
-//! What shows only in the number of groups that a lookup probes.
+//! What shows only in the number of windows that a lookup probes.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
+use core::cell::RefCell;
 use core::hash::BuildHasher;
 
 use super::*;
 use crate::{DefaultHashBuilder, FixedMap};
 
-fn groups_probed(index: &Index, hash: u64, last: Option<usize>) -> usize {
-    let home = index.home(hash);
-    let step = |&group: &usize| {
-        index.probe_after(group, home).filter(|_| Some(group) != last).map(|(next, _)| next)
-    };
-    core::iter::successors(Some(home.group()), step).count()
+fn windows_probed(index: &Index, hash: u64, slot: Option<usize>) -> usize {
+    let lacks_it = |start: &usize| slot.is_none_or(|slot| !(*start..start + REACH).contains(&slot));
+    index.path(index.home(hash)).take_while(lacks_it).count() + usize::from(slot.is_some())
 }
 
 /// The mean for a hit, and for a miss.
@@ -19,7 +18,7 @@ fn mean_probes(map: &FixedMap<u64, ()>) -> [f64; 2] {
     let mean = |keys: &mut dyn Iterator<Item = u64>| {
         let probes = keys.map(|key| {
             let (hash, slot) = map.find(&key);
-            groups_probed(map.table.index(), hash, slot.map(|slot| slot / WIDTH))
+            windows_probed(map.table.index(), hash, slot)
         });
         probes.sum::<usize>() as f64 / map.len() as f64
     };
@@ -38,20 +37,20 @@ fn lookups_do_not_decay_under_churn_at_full_capacity() {
         map.insert(key, ());
     }
     let aged = mean_probes(&map);
-    assert!(aged[0] < fresh[0] * 1.05 && aged[1] < fresh[1] * 1.05, "{fresh:?} {aged:?}");
+    assert!(cfg!(miri) || aged[0] < 1.02 && aged[1] < 1.03, "{fresh:?} {aged:?}");
 }
 
 #[test]
 fn saturated_counters_recover_once_the_crowd_has_left() {
     let mut map = FixedMap::<u16, ()>::with_capacity(400);
-    let slots = Vec::from_iter((0..400).map(|key| map.table.try_insert(7, (key, ())).unwrap()));
-    assert_eq!(groups_probed(map.table.index(), 7, None), 400 / WIDTH);
-    for (key, &slot) in slots.iter().enumerate().skip(1) {
-        assert_eq!(map.table.find(7, |entry| usize::from(entry.0) == key), Some(slot));
+    (0..400).for_each(|key| _ = map.table.try_insert(7, (key, ())).unwrap());
+    assert_eq!(windows_probed(map.table.index(), 7, None), 400 / REACH);
+    for key in 1..400 {
+        let slot = map.table.find(7, |entry| entry.0 == key).unwrap();
         // SAFETY: the slot was just found.
         unsafe { map.table.remove(slot, 7) };
     }
-    assert_eq!((map.len(), groups_probed(map.table.index(), 7, None)), (1, 1));
+    assert_eq!((map.len(), windows_probed(map.table.index(), 7, None)), (1, 1));
 }
 
 #[test]
@@ -60,10 +59,42 @@ fn a_miss_ends_when_every_counter_says_to_go_on() {
     // SAFETY: the map has a capacity, and counts that are too high break no invariant.
     let (counters, passed) = unsafe { map.table.index_mut().overflow_mut() };
     for (counters, passed) in counters.iter_mut().zip(passed) {
-        (0..8).for_each(|tag| counters.add(tag, passed));
+        (0..8).for_each(|start| counters.add(start, passed));
     }
-    assert_eq!(groups_probed(map.table.index(), 7, None), 5);
+    assert_eq!(windows_probed(map.table.index(), 7, None), 5 * WIDTH / REACH + 1);
     assert_eq!(map.get(&1), None);
+}
+
+#[test]
+fn the_path_from_every_home_covers_every_slot() {
+    for groups in 1..5 {
+        let mut map = FixedMap::<u8, ()>::with_capacity(groups * LOAD);
+        let index = map.table.index_mut();
+        // SAFETY: the map has a capacity, and counts that are too high break no invariant.
+        let (counters, passed) = unsafe { index.overflow_mut() };
+        for (counters, passed) in counters.iter_mut().zip(passed) {
+            (0..8).for_each(|start| counters.add(start, passed));
+        }
+        for slot in 0..index.starts {
+            let path = index.path(Home { slot, pattern: Pattern(0) });
+            let slots = BTreeSet::from_iter(path.flat_map(|start| start..start + REACH));
+            assert!(slots.into_iter().eq(0..groups * WIDTH));
+        }
+    }
+}
+
+#[test]
+fn a_vacancy_is_fetched_by_hops_that_keep_each_entry_in_its_window() {
+    let tag = |lane| Pattern(0).tag(lane);
+    let (mut tags, hops) = ([tag(0); 24], RefCell::new(Vec::new()));
+    (tags[11], tags[17]) = (tag(2), VACANT);
+    assert_eq!(fetch_vacancy(&mut tags, |from, to| hops.borrow_mut().push((from, to))), Some(7));
+    assert_eq!(hops.take(), [(13, 17), (7, 13)]);
+    assert_eq!([tags[7], tags[13], tags[17]], [VACANT, tag(6), tag(4)]);
+
+    let mut stuck = [tag(REACH - 1); 24];
+    stuck[10] = VACANT;
+    assert_eq!(fetch_vacancy(&mut stuck, |_, _| panic!("none can hop")), None);
 }
 
 #[test]
@@ -72,7 +103,7 @@ fn hashes_that_are_small_numbers_do_not_crowd() {
     for key in 0..500 {
         map.table.try_insert(key, (key, ())).unwrap();
     }
-    assert!((0..500).all(|hash| groups_probed(map.table.index(), hash, None) <= 2));
+    assert!((0..500).all(|hash| windows_probed(map.table.index(), hash, None) <= 2));
 }
 
 #[test]

@@ -26,10 +26,10 @@ use crate::{DefaultHashBuilder, ReserveError};
 
 /// A hash map that allocates once. Choose it when the number of entries has a known limit.
 ///
-/// It never rehashes, moves an entry or leaves a tombstone, so it stays fast under endless removals
-/// and inserts. An operation nearly always probes one group of 16 slots; at worst, if all keys
-/// have the same hash, it compares them all. Construction, `clear`, `clone` and iteration take time
-/// in proportion to the capacity.
+/// It never rehashes or leaves a tombstone, so it stays fast under endless removals and inserts.
+/// An operation nearly always probes just 8 slots, all at once; at worst, if all keys have the same
+/// hash, it compares them all. To keep it so, an insert now and then moves a few other entries, 12
+/// at most. Construction, `clear`, `clone` and iteration take time in proportion to the capacity.
 ///
 /// It has 16 slots for every 9 entries of capacity, and 3 bytes of index per slot. Construction
 /// writes the index; the slots' pages are first touched by inserts.
@@ -145,7 +145,7 @@ impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
         self.table.allocator()
     }
 
-    /// Drops every entry.
+    /// Drops every entry, even if one drop panics.
     pub fn clear(&mut self) {
         self.table.clear();
     }

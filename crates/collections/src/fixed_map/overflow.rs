@@ -1,10 +1,10 @@
-//! Counts the entries that passed a full group, so that a removal leaves no tombstone.
-
-use super::group::Tag;
+//! Counts the entries that passed a full window, so that a removal leaves no tombstone.
+//!
+//! The windows that start in one group share its counters, by classes of their `start`.
 
 const CLASSES: usize = u8::BITS as usize;
 
-/// One bit for each class of tags: whether an entry of that class lies beyond the group.
+/// One bit for each class of windows: whether an entry lies beyond one of them.
 #[derive(Clone, Copy)]
 pub(super) struct Passed(u8);
 
@@ -12,8 +12,8 @@ impl Passed {
     pub(super) const NONE: Self = Self(0);
 
     #[inline(always)]
-    pub(super) fn may_include(self, tag: Tag) -> bool {
-        u32::from(self.0) >> class(tag) & 1 != 0
+    pub(super) fn may_include(self, start: usize) -> bool {
+        u32::from(self.0) >> class(start) & 1 != 0
     }
 }
 
@@ -30,25 +30,25 @@ pub(super) struct Counters {
 impl Counters {
     pub(super) const NONE: Self = Self { total: 0, by_class: [0; CLASSES] };
 
-    pub(super) fn add(&mut self, tag: Tag, passed: &mut Passed) {
+    pub(super) fn add(&mut self, start: usize, passed: &mut Passed) {
         self.total = self.total.saturating_add(1);
-        self.by_class[class(tag)] = self.by_class[class(tag)].saturating_add(1);
-        passed.0 |= 1 << class(tag);
+        self.by_class[class(start)] = self.by_class[class(start)].saturating_add(1);
+        passed.0 |= 1 << class(start);
     }
 
-    pub(super) fn remove(&mut self, tag: Tag, passed: &mut Passed) {
+    pub(super) fn remove(&mut self, start: usize, passed: &mut Passed) {
         self.total = self.total.saturating_sub(1);
-        let count = &mut self.by_class[class(tag)];
+        let count = &mut self.by_class[class(start)];
         if self.total == 0 {
             (*self, *passed) = (Self::NONE, Passed::NONE);
         } else if *count != u8::MAX {
             *count = count.saturating_sub(1);
-            passed.0 &= !(u8::from(*count == 0) << class(tag));
+            passed.0 &= !(u8::from(*count == 0) << class(start));
         }
     }
 }
 
 #[inline(always)]
-fn class(tag: Tag) -> usize {
-    usize::from(tag) % CLASSES
+fn class(start: usize) -> usize {
+    start % CLASSES
 }

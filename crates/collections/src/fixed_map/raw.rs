@@ -7,7 +7,7 @@
 //! 3. `len` is at most the capacity, which is less than the number of slots.
 
 use core::marker::PhantomData;
-use core::mem::needs_drop;
+use core::mem::{self, needs_drop};
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
@@ -17,7 +17,7 @@ use super::index::{Cursor, Index};
 use crate::prefetch::prefetch_line;
 use crate::{ReserveError, ReserveErrorKind};
 
-/// Keeps a run of small entries within one line of the cache.
+/// Keeps small entries from straddling lines of the cache.
 const CACHE_LINE: usize = 64;
 
 /// Apart from the table, so that it is freed even if an entry's `Drop` panics.
@@ -134,7 +134,7 @@ impl<T, A: Allocator> Table<T, A> {
         self.index.find(hash, expect, move |slot| is_it(unsafe { self.get(slot) }))
     }
 
-    /// Adds an entry, and returns the slot that it occupies.
+    /// Adds an entry, and returns the slot that it occupies. Others may change theirs.
     #[inline(always)]
     pub(super) fn try_insert(&mut self, hash: u64, entry: T) -> Result<usize, ReserveError<T>> {
         if self.len == self.capacity {
@@ -144,9 +144,12 @@ impl<T, A: Allocator> Table<T, A> {
             return Err(ReserveError::from(kind).with(entry));
         }
         self.prefetch(self.index.home(hash).slot);
-        // SAFETY: the capacity is not 0 (1) and a slot is vacant (3). It is filled at once (2).
+        // SAFETY: the capacity is not 0 (1) and a slot is vacant (3). It is filled at once, and
+        // each other entry follows its tag (2).
         unsafe {
-            let slot = self.index.occupy(hash);
+            let entries = self.entries;
+            let hop = move |from, to| entries.add(from).copy_to_nonoverlapping(entries.add(to), 1);
+            let slot = self.index.occupy(hash, hop);
             self.entries.add(slot).write(entry);
             self.len += 1;
             Ok(slot)
@@ -180,21 +183,30 @@ impl<T, A: Allocator> Table<T, A> {
         }
     }
 
-    /// If a `Drop` panics, the later entries stay.
+    /// Drops every entry, even if one drop panics.
     pub(super) fn clear(&mut self) {
+        struct Rest<'a, T, A: Allocator>(&'a mut Table<T, A>);
+
+        impl<T, A: Allocator> Drop for Rest<'_, T, A> {
+            fn drop(&mut self) {
+                self.0.clear();
+            }
+        }
+
         if self.capacity == 0 {
             return;
         }
-        // SAFETY: the index is not `EMPTY` (1), and the cursor gives occupied slots.
-        unsafe {
-            if needs_drop::<T>() {
-                let mut cursor = Cursor::new(self.len);
-                while let Some(slot) = cursor.next(self.index.tags()) {
-                    drop(self.take(slot));
-                }
+        if needs_drop::<T>() {
+            let mut cursor = Cursor::new(self.len);
+            let rest = Rest(self);
+            while let Some(slot) = cursor.next(rest.0.index.tags()) {
+                // SAFETY: the cursor gives occupied slots.
+                drop(unsafe { rest.0.take(slot) });
             }
-            self.index.reset();
+            mem::forget(rest);
         }
+        // SAFETY: the index is not `EMPTY` (1).
+        unsafe { self.index.reset() };
         self.len = 0;
     }
 

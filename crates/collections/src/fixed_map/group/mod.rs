@@ -1,4 +1,7 @@
-//! Sixteen tags, compared at once.
+//! Tags, and comparing several at once.
+//!
+//! A tag's high byte is one more than its entry's lane in the window that holds it, and its low
+//! byte is from the hash. So only an entry with the same home can match by chance.
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little", not(miri)))]
 mod neon;
@@ -21,40 +24,77 @@ cfg_select! {
 /// The slots in a group.
 pub(super) const WIDTH: usize = 16;
 
-/// Part of a key's hash. It is wide, as each false match is a mispredicted branch.
+/// The slots in a window.
+pub(super) const REACH: usize = 8;
+
 pub(super) type Tag = u16;
 
 /// The tag of a slot with no entry.
 pub(super) const VACANT: Tag = 0;
 
+/// The high bytes of a window's tags.
+const LANES: [u8; REACH] = [1, 2, 3, 4, 5, 6, 7, 8];
+
+/// The tag that a hash has in each lane, which is never `VACANT`. It takes the top two bytes in
+/// turn, since a vector is filled with a pair of bytes in fewer steps than with one.
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
+pub(super) struct Pattern(pub(super) u64);
+
+impl Pattern {
+    #[inline(always)]
+    pub(super) fn tag(self, lane: usize) -> Tag {
+        Tag::from_le_bytes([(self.0 >> (48 + lane % 2 * 8)) as u8, LANES[0] + lane as u8])
+    }
+}
+
+/// The distances by which an entry can move and keep its byte of the [`Pattern`], longest first.
+pub(super) const HOPS: [usize; 3] = [6, 4, 2];
+
+/// An entry's tag after one of the [`HOPS`], if that leaves it in its window.
+#[inline]
+pub(super) fn hopped(tag: Tag, distance: usize) -> Option<Tag> {
+    let lane = usize::from(tag >> 8).checked_sub(1)?;
+    (lane + distance < REACH).then(|| tag + ((distance as Tag) << 8))
+}
+
+/// The tags that a lookup compares at once. It starts at any slot.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(super) struct Window(pub(super) [Tag; REACH]);
+
+impl Window {
+    #[inline(always)]
+    pub(super) fn first_match(&self, pattern: Pattern) -> Option<usize> {
+        native::first_match(self, pattern)
+    }
+
+    #[inline(always)]
+    pub(super) fn first_vacant(&self) -> Option<usize> {
+        native::first_vacant(self)
+    }
+
+    #[inline]
+    pub(super) fn matches(&self, pattern: Pattern) -> impl Iterator<Item = usize> {
+        let first = self.first_match(pattern).unwrap_or(REACH);
+        (first..REACH).filter(move |&lane| self.0[lane] == pattern.tag(lane))
+    }
+}
+
+/// The tags that a walk over the entries reads at once.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(super) struct Group(pub(super) [Tag; WIDTH]);
 
 impl Group {
     #[inline(always)]
-    pub(super) fn matching(&self, tag: Tag) -> Lanes {
-        Lanes(native::matching(self, tag))
-    }
-
-    #[inline(always)]
     pub(super) fn occupied(&self) -> Lanes {
-        Lanes(self.matching(VACANT).0 ^ native::ALL)
+        Lanes(native::vacant(self) ^ native::ALL)
     }
 }
 
 /// A set of positions in a group, each below [`WIDTH`]. Iterates upward.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lanes(native::Mask);
-
-impl Lanes {
-    /// The first position from `start` on, or else the first of all.
-    #[inline(always)]
-    pub(super) fn first_from(self, start: usize) -> Option<usize> {
-        let later = self.0 & (native::ALL << (start * native::STRIDE));
-        Self(core::hint::select_unpredictable(later == 0, self.0, later)).next()
-    }
-}
 
 impl Iterator for Lanes {
     type Item = usize;
@@ -71,19 +111,46 @@ impl Iterator for Lanes {
 mod tests {
     use super::*;
 
+    fn sets(lanes: usize) -> impl Iterator<Item = usize> {
+        (0..1 << lanes).step_by(if cfg!(miri) { (1 << lanes) / 7 } else { 1 })
+    }
+
+    /// Zero in the lanes of `set`, and one bit in each of the others.
+    fn errors<const N: usize>(set: usize) -> [Tag; N] {
+        core::array::from_fn(|lane| Tag::from(set >> lane & 1 == 0) << ((lane + set) % 16))
+    }
+
     #[test]
-    fn simd_agrees_with_the_portable_fallback_on_every_pattern() {
-        let tags = [VACANT, 1, 0x00ff, 0x7fff, 0x8000, 0xff00, 0xffff];
-        for pattern in (0..=u16::MAX).step_by(if cfg!(miri) { 4999 } else { 1 }) {
-            let tag = tags[usize::from(pattern) % tags.len()];
-            let is_set = |lane: &usize| pattern >> lane & 1 == 1;
-            let near_miss = |lane: usize| tag ^ (1_u16 << ((lane + usize::from(pattern)) % 16));
-            let group =
-                Group(core::array::from_fn(|n| if is_set(&n) { tag } else { near_miss(n) }));
-            assert_eq!(portable::matching(&group, tag), pattern.into());
-            assert!(group.matching(tag).eq((0..WIDTH).filter(is_set)));
-            assert!(group.occupied().eq((0..WIDTH).filter(|&lane| group.0[lane] != VACANT)));
-            assert_eq!(group.matching(tag).first_from(8), (8..WIDTH).chain(0..8).find(is_set));
+    fn simd_and_the_portable_fallback_find_the_same_lanes_of_a_window() {
+        for set in sets(REACH) {
+            let lanes = (0..REACH).filter(|lane| set >> lane & 1 == 1);
+            let (first, errors) = (lanes.clone().next(), Window(errors(set)));
+            assert_eq!([errors.first_vacant(), portable::first_vacant(&errors)], [first; 2]);
+            for pattern in [0, u64::MAX, 0x0123_4567_89ab_cdef, 0x80ff << 48].map(Pattern) {
+                let tags = Window(core::array::from_fn(|lane| pattern.tag(lane) ^ errors.0[lane]));
+                assert_eq!(tags.first_match(pattern), first);
+                assert_eq!(portable::first_match(&tags, pattern), first);
+                assert!(tags.matches(pattern).eq(lanes.clone()));
+                assert_eq!(Window([VACANT; REACH]).first_match(pattern), None);
+            }
+        }
+    }
+
+    #[test]
+    fn simd_and_the_portable_fallback_find_the_same_lanes_of_a_group() {
+        for set in sets(WIDTH) {
+            let group = Group(errors(set));
+            assert_eq!(portable::vacant(&group) as usize, set);
+            assert!(group.occupied().eq((0..WIDTH).filter(|lane| set >> lane & 1 == 0)));
+        }
+    }
+
+    #[test]
+    fn a_hop_gives_the_tag_of_the_new_lane_and_never_leaves_the_window() {
+        let pattern = Pattern(0xfe12 << 48);
+        for (lane, hop) in (0..REACH).flat_map(|lane| HOPS.map(|hop| (lane, hop))) {
+            let expected = (lane + hop < REACH).then(|| pattern.tag(lane + hop));
+            assert_eq!((hopped(pattern.tag(lane), hop), hopped(VACANT, hop)), (expected, None));
         }
     }
 }
