@@ -130,7 +130,7 @@ impl BuildHasher for &Meter {
 fn check_work_per_insert(entries: usize) {
     /// By this size the first segment is full, and nothing is copied or freed any more.
     const SETTLED: usize = 2_000;
-    const SEGMENT_BYTES: usize = 40 << 10;
+    const SEGMENT_BYTES: usize = 20 << 10;
 
     let meter = &Meter::default();
     let mut map = ChainedMap::with_hasher_in(meter, meter);
@@ -141,7 +141,7 @@ fn check_work_per_insert(entries: usize) {
         assert_eq!(meter.hashes.take(), 1, "insert {key} hashed another key");
         assert!(meter.freed.take() <= if key < SETTLED { SEGMENT_BYTES } else { 0 });
         // The directory is the one block that grows, and it is allocated without being filled.
-        assert!(meter.allocated.take() <= SEGMENT_BYTES + key / 32, "insert {key}");
+        assert!(meter.allocated.take() <= SEGMENT_BYTES + key / 16, "insert {key}");
     }
     assert!((0..entries).step_by(97).all(|key| map.contains_key(&key)));
 }

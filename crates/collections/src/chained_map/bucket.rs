@@ -63,6 +63,11 @@ impl Bucket {
         self.tags().has_chain().then(|| unsafe { self.row.add(SLOTS).read() })
     }
 
+    #[inline]
+    pub(super) fn prefetch_row(self) {
+        prefetch_line(self.row);
+    }
+
     /// The first node that may have this hash and that `is_wanted` accepts.
     #[inline]
     pub(super) fn find(
@@ -70,9 +75,30 @@ impl Bucket {
         hash: u64,
         mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        // So that a hit does not wait for the tags and then for the row.
-        prefetch_line(self.row);
-        for slot in self.tags().candidates(hash) {
+        if let Some(slot) = self.tags().candidates(hash).next() {
+            // A processor that predicts a hit gets here early, and need not wait for the tags and
+            // then for the row.
+            self.prefetch_row();
+            // SAFETY: the slot has a tag (1).
+            let node = unsafe { self.row.add(slot).read() };
+            if is_wanted(node) {
+                return Some(node);
+            }
+        } else if !self.tags().chain_may_have(hash) {
+            return None;
+        }
+        self.find_rest(hash, is_wanted)
+    }
+
+    /// Like `find`, after the first candidate. Out of line, so that `find` stays small.
+    #[cold]
+    #[inline(never)]
+    fn find_rest(
+        self,
+        hash: u64,
+        mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
+    ) -> Option<NonNull<Link>> {
+        for slot in self.tags().candidates(hash).skip(1) {
             // SAFETY: the slot has a tag (1).
             let node = unsafe { self.row.add(slot).read() };
             if is_wanted(node) {
@@ -82,7 +108,6 @@ impl Bucket {
         if !self.tags().chain_may_have(hash) {
             return None;
         }
-        core::hint::cold_path();
         let mut next = self.chain();
         while let Some(node) = next {
             // SAFETY: nodes on the chain are live (2).
@@ -121,6 +146,28 @@ impl Bucket {
                 (*node.as_ptr()).next = self.chain();
                 self.row.add(SLOTS).write(node);
                 self.tags.write(tags.with_chained(hash));
+            }
+        }
+    }
+
+    /// Moves the nodes whose hashes have `bit` to `other`. Those in slots keep their slot and tag.
+    ///
+    /// # Safety
+    /// The caller may write to both buckets and to the nodes. `other` is another, and is empty.
+    #[inline]
+    pub(super) unsafe fn split(self, other: Self, bit: u64) {
+        // SAFETY: the caller may write. Each tag ends up over a row that has its node (1). The
+        // chain's nodes are live (2), and each link is read before `add` changes it.
+        unsafe {
+            let moves = |node: NonNull<Link>| (*node.as_ptr()).hash & bit != 0;
+            let mut chain = self.chain();
+            let (kept, moved) = self.tags().partition(|slot| moves(self.row.add(slot).read()));
+            self.row.cast::<Row>().copy_to_nonoverlapping(other.row.cast(), 1);
+            self.tags.write(kept);
+            other.tags.write(moved);
+            while let Some(node) = chain {
+                chain = (*node.as_ptr()).next;
+                if moves(node) { other } else { self }.add(node);
             }
         }
     }
@@ -184,17 +231,6 @@ pub(super) struct Walk {
 
 impl Walk {
     pub(super) const DONE: Self = Self { chain: None, slots: Slots::NONE, row: ptr::null_mut() };
-
-    /// The same walk over `copy`, so that the bucket itself can be refilled meanwhile.
-    ///
-    /// # Safety
-    /// The walk came from a bucket with a readable row.
-    #[inline]
-    pub(super) unsafe fn detach(self, copy: &mut MaybeUninit<Row>) -> Self {
-        // SAFETY: the row is readable, and need not be initialised.
-        let row = copy.write(unsafe { self.row.cast::<Row>().read() });
-        Self { row: ptr::from_mut(row).cast(), ..self }
-    }
 
     /// # Safety
     /// The nodes still to come, and their slots, are as they were when the walk began.

@@ -118,7 +118,7 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
         K: Borrow<Q>,
     {
         // SAFETY: the table offers only its own nodes (1), and the map is borrowed.
-        let has_key = |link| unsafe { NodePtr::<K, V>::new(link).pair() }.0.borrow() == key;
+        let has_key = move |link| unsafe { NodePtr::<K, V>::new(link).pair() }.0.borrow() == key;
         self.table.find(hash, has_key).map(NodePtr::new)
     }
 
@@ -139,6 +139,7 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
         key: K,
         value: V,
     ) -> Result<NodePtr<K, V>, ReserveError<(K, V)>> {
+        self.table.prefetch(hash);
         let layout = NodePtr::<K, V>::LAYOUT;
         let node = match self.reserve(1).and_then(|()| allocate(&self.allocator, layout)) {
             Ok(node) => node,

@@ -29,7 +29,7 @@ use super::tags::Tags;
 use crate::error::{ReserveError, ReserveErrorKind};
 
 /// Buckets in a full segment.
-const SEGMENT: usize = 512;
+const SEGMENT: usize = 256;
 /// Segments in the first directory. Its first half holds the segment that may still be replaced.
 const FIRST_ROOM: usize = 4;
 /// Bytes of buckets from which a request is tried as a whole first.
@@ -112,10 +112,8 @@ impl Segments {
         // SAFETY: the bucket is initialised (1). The constant has no row, so that offset wraps.
         unsafe {
             let segment = self.directory.add(index / SEGMENT).read();
-            Bucket::new(
-                segment.add(offset),
-                segment.as_ptr().cast::<Row>().wrapping_sub(offset + 1),
-            )
+            let row = segment.as_ptr().cast::<Row>().wrapping_sub(offset).wrapping_sub(1);
+            Bucket::new(segment.add(offset), row)
         }
     }
 

@@ -5,7 +5,6 @@
 //! 2. `mask + 1` is the least power of two that is not below the number of buckets.
 
 use core::hint::select_unpredictable;
-use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use mem_alloc::api::Allocator;
@@ -47,8 +46,8 @@ impl Table {
     #[inline]
     fn bucket_of(&self, hash: u64) -> Bucket {
         let index = hash as usize & self.mask;
-        let unsplit = hash as usize & self.mask >> 1;
-        // SAFETY: half the mask is below the number of buckets, or zero (2).
+        let unsplit = index.wrapping_sub(self.mask.div_ceil(2));
+        // SAFETY: an index past the buckets is in the mask's upper half, or the mask is zero (2).
         unsafe {
             self.buckets.get(select_unpredictable(index < self.buckets.len(), index, unsplit))
         }
@@ -62,6 +61,12 @@ impl Table {
         is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
         self.bucket_of(hash).find(hash, is_wanted)
+    }
+
+    /// Starts to load what `add` writes for this hash.
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        self.bucket_of(hash).prefetch_row();
     }
 
     /// Splits buckets until there is capacity for `additional` more nodes.
@@ -95,15 +100,11 @@ impl Table {
     unsafe fn split(&mut self) {
         let last = self.buckets.len() - 1;
         self.mask = self.buckets.len().next_power_of_two() - 1;
-        let mut row = MaybeUninit::uninit();
-        // SAFETY: both buckets exist (2). The walk reads a copy of the row, and is past each node
-        // before `add` relinks it (1).
-        unsafe {
-            let source = self.buckets.get(last & self.mask >> 1);
-            let mut walk = source.walk().detach(&mut row);
-            source.reset();
-            while let Some(node) = walk.next() {
-                self.bucket_of((*node.as_ptr()).hash).add(node);
+        let top_bit = self.mask.div_ceil(2);
+        if top_bit != 0 {
+            // SAFETY: both buckets exist (2), and that bit tells their nodes apart (1).
+            unsafe {
+                self.buckets.get(last - top_bit).split(self.buckets.get(last), top_bit as u64)
             }
         }
     }
