@@ -12,6 +12,7 @@
 
 #![forbid(unsafe_code)]
 
+mod age;
 mod carry;
 mod make_room;
 mod pace;

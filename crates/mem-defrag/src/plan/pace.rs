@@ -1,5 +1,6 @@
 //! How much to move while blocks are being allocated, and when to call that over.
 
+use super::age;
 use crate::range::blocks::Blocks;
 use crate::range::record::END;
 
@@ -32,6 +33,8 @@ pub(super) struct Pace {
     largest_request: u64,
     /// Each byte allocated pays for one byte moved. A move may leave a debt.
     credit: i64,
+    /// The bytes allocated so far. It wraps.
+    allocated: u64,
     /// Steps since the last allocation.
     pause: u32,
     /// How long a pause has to be, in steps times `MEMORY`.
@@ -40,7 +43,7 @@ pub(super) struct Pace {
 
 impl Pace {
     /// True if allocation has paused.
-    pub(super) fn begin_step(&mut self, blocks: &Blocks, demand: Demand) -> bool {
+    pub(super) fn begin_step(&mut self, blocks: &mut Blocks, demand: Demand) -> bool {
         // Before the first step there is no sign that allocation will go on.
         let (is_first, earned) = (self.largest_request == 0, demand.bytes);
         self.largest_request = self.largest_request.max(demand.largest);
@@ -48,6 +51,8 @@ impl Pace {
             self.pause = self.pause.saturating_add(1);
             return self.pause > self.patience / MEMORY;
         }
+        self.allocated = self.allocated.wrapping_add(earned);
+        blocks.clock = age::clock(self.allocated, blocks.capacity());
         let wait = core::mem::take(&mut self.pause).saturating_mul(PAUSE_FACTOR).min(LONGEST_WAIT);
         self.patience = (self.patience - self.patience / MEMORY).max(wait * MEMORY);
         self.credit = self.credit.saturating_add_unsigned(earned).min(most_credit(blocks));
@@ -57,6 +62,12 @@ impl Pace {
     /// Whether anything was allocated since the last step.
     pub(super) fn has_just_allocated(&self) -> bool {
         self.pause == 0
+    }
+
+    /// The size beyond which one hole is hardly better than two: it holds any request seen so far
+    /// twice, and a good part of any other that could succeed.
+    pub(super) fn ample_hole(&self, blocks: &Blocks) -> u64 {
+        self.largest_request.saturating_mul(2).max(blocks.free_bytes() / 4)
     }
 
     pub(super) fn has_credit(&self) -> bool {

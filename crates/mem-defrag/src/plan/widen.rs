@@ -6,6 +6,7 @@
 
 use core::ops::Range;
 
+use super::age;
 use super::carry::{Bookmark, Carrier, Mobility, Mover, Outcome};
 use super::pace::Pace;
 use crate::range::blocks::{Blocks, Place};
@@ -14,15 +15,15 @@ use crate::range::record::{END, Index, Record};
 /// How many of the largest holes to consider, besides the top one.
 const ANCHORS: usize = 4;
 /// How many blocks to look past, each way.
-const REACH: usize = 128;
+const REACH: usize = 256;
 /// Nothing moves while the holes other than the largest are under this share of the free bytes
 /// and of the live ones.
-const TOLERATED_SHARE: u64 = 8;
+const TOLERATED_SHARE: u64 = 32;
 /// A run must gain this share of what adding its bytes to one hole of all the free bytes would.
-const LEAST_WORTH: u64 = 24;
+const LEAST_WORTH: u64 = 48;
 const LEAST_WORTH_AT_RISK: u64 = 4 * LEAST_WORTH;
 /// A block that takes more steps than this to copy would hold two places for too long.
-const MOST_STEPS_PER_BLOCK: u64 = 3;
+const MOST_STEPS_PER_BLOCK: u64 = 6;
 /// A move costs about as much as copying this many bytes more.
 const MOVE_OVERHEAD: u64 = 256;
 
@@ -98,8 +99,8 @@ pub(super) fn out_of_the_way(
             && hole.hole_start() != block.end()
     };
     let top_is_small = blocks[END].hole < window.end - window.start && outside(&blocks[END]);
-    blocks
-        .find_where(block.size, block.align(), outside)
+    age::place_among_peers(blocks, block, outside)
+        .or_else(|| blocks.find_where(block.size, block.align(), outside))
         .or_else(|| blocks.place_in(END, block.size, block.align()).filter(|_| top_is_small))
         .or_else(|| match direction {
             Direction::Up => carrier.slide_down(index),
@@ -116,9 +117,10 @@ fn is_tight(blocks: &Blocks) -> bool {
 }
 
 /// Grows faster than the size, so one hole is worth more than two of half its size. The square
-/// would spend too much on the largest hole alone.
-fn value(hole: u64) -> f64 {
-    hole as f64 * hole.isqrt() as f64
+/// would spend too much on the largest hole alone. Beyond `ample`, it goes on in a straight line.
+fn value(hole: u64, ample: u64) -> f64 {
+    let curved = hole.min(ample);
+    (curved as f64 + 1.5 * (hole - curved) as f64) * curved.isqrt() as f64
 }
 
 fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
@@ -144,13 +146,13 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
     let reach = (carrier.meter.visits_left() / (4 * (ANCHORS + 1))).min(REACH);
     let share = if at_risk { LEAST_WORTH_AT_RISK } else { LEAST_WORTH };
     let least = 1.5 * free.isqrt() as f64 / share as f64;
-    let mut best = (least, None);
+    let (mut best, ample) = ((least, None), pace.ample_hole(blocks));
     for (anchor, size) in anchors() {
         // Filling a larger hole to widen a smaller one would be a loss.
         let others = anchors().filter(|&(other, hole)| other != anchor && hole <= size);
         let room = others.map(|(_, hole)| hole).max().unwrap_or(0);
         for direction in [Direction::Up, Direction::Down] {
-            find_better_run(carrier, &mut best, anchor, direction, room, reach);
+            find_better_run(carrier, &mut best, anchor, direction, room, reach, ample);
         }
     }
     best.1
@@ -165,7 +167,9 @@ fn find_better_run(
     direction: Direction,
     room: u64,
     reach: usize,
+    ample: u64,
 ) {
+    let value = |hole| value(hole, ample);
     let (owner, up) = (carrier.blocks[anchor], direction == Direction::Up);
     let first = if up { anchor } else { owner.below };
     let may_slide = up || anchor != END || is_tight(carrier.blocks);

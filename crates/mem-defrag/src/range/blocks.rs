@@ -44,6 +44,8 @@ pub(crate) struct Blocks {
     lowest_hole: Index,
     /// Whether there is anything for compaction to look at.
     unsettled: bool,
+    /// What new blocks are stamped with. The planner advances it.
+    pub(crate) clock: u16,
     holes: Holes,
 }
 
@@ -61,6 +63,7 @@ impl Blocks {
             used: 0,
             lowest_hole: END,
             unsettled: false,
+            clock: 0,
             holes,
         })
     }
@@ -118,6 +121,12 @@ impl Blocks {
         self.find_where(size, align, tighter).or(top)
     }
 
+    /// A bounded number of the smallest holes between blocks that may hold `size` bytes.
+    #[inline]
+    pub(crate) fn tight_holes(&self, size: u64) -> impl Iterator<Item = Index> {
+        self.holes.upward(size, MOST_PROBES / 4).take(MOST_PROBES)
+    }
+
     /// A tight hole between blocks that `accept` agrees to. It looks at a bounded number.
     #[inline]
     pub(crate) fn find_where(
@@ -127,7 +136,7 @@ impl Blocks {
         accept: impl Fn(&Record) -> bool,
     ) -> Option<Place> {
         let probe = |least| {
-            let holes = self.holes.upward(least, MOST_PROBES / 4).take(MOST_PROBES);
+            let holes = self.tight_holes(least);
             holes.filter(|&at| accept(&self[at])).find_map(|at| self.place_in(at, size, align))
         };
         // Padding can spoil many tight holes, but none that has room for the worst of it.
@@ -147,6 +156,7 @@ impl Blocks {
         self.spare = record.above;
         (record.size, record.align_log) = (size, align.trailing_zeros() as u8);
         (record.state, record.pinned, record.hints) = (state, false, Hints::empty());
+        record.born = self.clock;
         Some(index)
     }
 

@@ -42,6 +42,8 @@ pub(crate) struct Record {
     pub(crate) above: Index,
     /// Goes up when the block is freed.
     pub(crate) generation: u32,
+    /// The table's clock when the block was allocated. It wraps.
+    pub(crate) born: u16,
     pub(super) align_log: u8,
     pub(crate) state: State,
     pub(crate) pinned: bool,
@@ -77,6 +79,7 @@ impl Record {
         below: END,
         above: END,
         generation: 0,
+        born: 0,
         align_log: 0,
         state: State::Spare,
         pinned: false,
