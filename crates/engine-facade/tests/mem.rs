@@ -2,9 +2,9 @@
 
 use std::thread;
 
-use engine_facade::collections::{Array, HashMap, List};
+use engine_facade::collections::{Array, HashMap, List, TreeMap};
 use engine_facade::mem_alloc::api::Box;
-use engine_facade::{Level, Mem};
+use engine_facade::{Level, Mem, Tag};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -67,6 +67,52 @@ fn a_block_that_outlives_its_mem_keeps_the_level_loaded() {
     assert_eq!(level.unload().unwrap_err().holders(), ["Leaky"]);
     // SAFETY: the block is from this account and is freed once.
     assert_eq!(*unsafe { Box::from_raw_in(block, level.mem("Leaky")) }, 5);
+    level.unload().unwrap();
+}
+
+#[test]
+fn churning_lists_maps_and_small_arrays_do_not_use_a_level_up() {
+    let level = Level::with_capacity(1 << 16);
+    let mem = level.mem("Turns");
+    let (mut queue, mut by_time) = (List::new_in(mem.clone()), TreeMap::new_in(mem.clone()));
+    let mut path = Array::new_in(mem.clone());
+    for turn in 0..20 * ROUNDS {
+        queue.push_back(turn);
+        by_time.insert(turn, ());
+        let mut next = Array::new_in(mem.clone());
+        (0..40).for_each(|step| next.push(turn + step));
+        next.truncate(5);
+        next.shrink_to_fit();
+        assert!(turn == 0 || path.iter().copied().eq(turn - 1..turn + 4));
+        path = next;
+        if let Some(oldest) = turn.checked_sub(12) {
+            assert_eq!((queue.pop_front(), by_time.remove(&oldest)), (Some(oldest), Some(())));
+        }
+    }
+}
+
+#[test]
+fn a_freed_block_serves_only_a_request_that_it_is_aligned_for() {
+    #[repr(align(64))]
+    struct Line(#[expect(dead_code)] [u8; 64]);
+
+    let level = Level::with_capacity(4096);
+    let mem = level.mem("Mixed");
+    let (_first, loose) = (Box::new_in(0u8, mem.clone()), Box::new_in([0u8; 64], mem.clone()));
+    let (_last, address) = (Box::new_in(0u8, mem.clone()), loose.as_ptr().addr());
+    drop(loose);
+    let line = Box::new_in(Line([0; 64]), mem.clone());
+    assert!((&raw const *line).is_aligned());
+    assert_eq!(Box::new_in([0u8; 57], mem).as_ptr().addr(), address);
+}
+
+#[test]
+fn the_default_is_the_innermost_scope_and_ends_with_it() {
+    let (mut level, outer) = (Level::with_capacity(64), Mem::new("outer"));
+    let name = || Mem::default().name();
+    let names = outer.scope(|| [level.mem("inner").scope(name), name()]);
+    assert_eq!((names, Tag::new("tagged").scope(name)), (["inner", "outer"], "tagged"));
+    assert_eq!(Mem::default().tag(), Tag::UNTAGGED);
     level.unload().unwrap();
 }
 

@@ -58,6 +58,7 @@ pub mod internal {
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
     pub use crate::os::thread_ending::{is_thread_ending, note_thread_ending};
+    pub use crate::stack::RecyclingStack;
     pub use crate::unique::next as unique_number;
 
     /// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.

@@ -2,26 +2,50 @@
 #![forbid(unsafe_code)]
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use mem_alloc::internal::RecyclingStack;
 use mem_alloc::{AllocError, Stack, Stats};
 
 use super::Mem;
+use crate::track::stderr;
 
-pub(super) struct SharedStack(Mutex<Stack>);
+pub(super) struct SharedStack {
+    stack: Mutex<RecyclingStack>,
+    /// Since the last unloading.
+    has_refused: AtomicBool,
+}
 
 impl SharedStack {
     #[inline]
-    pub(super) fn lock(&self) -> MutexGuard<'_, Stack> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, RecyclingStack> {
         // No user code runs under the lock, so a poisoned stack is still whole.
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.stack.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// An `Allocator`'s error holds nothing, so the container's panic cannot say this.
+    #[cold]
+    pub(super) fn explain_refusal(&self, holder: &str, bytes: usize) {
+        let Stats { used, capacity, .. } = self.lock().stats();
+        let left = capacity - used;
+        // With room left, it was the tag's budget that refused, and that has said so.
+        if bytes.saturating_add(size_of::<u64>()) > left && !self.has_refused.swap(true, Relaxed) {
+            stderr::print(format_args!(
+                "error: a level is full: \"{holder}\" asked for {bytes} bytes, {left} of \
+                 {capacity} left\n"
+            ));
+        }
     }
 }
 
 /// The memory of one level: its containers bump-allocate, and unloading frees it all in one go.
 ///
-/// A block that is freed early is reused only if it is the newest, so give containers their
-/// capacity up front. Threads that allocate at the same moment take turns at a lock.
+/// A freed block of up to 4 KiB serves the next request of its size, so lists and maps can churn.
+/// A larger one is reused only if it is the newest, so give arrays their capacity up front. The
+/// first request that does not fit prints a line that names its holder.
+///
+/// Threads that allocate at the same moment take turns at a lock.
 ///
 /// ```
 /// use engine_facade::{Level, collections::Array};
@@ -73,7 +97,8 @@ impl Level {
     }
 
     fn on(stack: Stack) -> Self {
-        let stack = Arc::new(SharedStack(Mutex::new(stack.named("level"))));
+        let stack = Mutex::new(RecyclingStack::new(stack.named("level")));
+        let stack = Arc::new(SharedStack { stack, has_refused: AtomicBool::new(false) });
         Self { stack, holders: Mutex::default() }
     }
 
@@ -106,10 +131,11 @@ impl Level {
             return Err(UnloadError { holders });
         }
         self.stack.lock().reset();
+        self.stack.has_refused.store(false, Relaxed);
         Ok(())
     }
 
-    /// The level's use of its backing.
+    /// The level's use of its backing. Freed blocks count until the level unloads, but for the newest.
     #[must_use]
     pub fn stats(&self) -> Stats {
         self.stack.lock().stats()

@@ -5,6 +5,7 @@
 //! 2. A level's stack is reset or dropped only when no `Mem` of it is alive and none of its blocks
 //!    is live.
 
+mod default;
 mod level;
 
 use std::alloc::Layout;
@@ -91,7 +92,9 @@ impl Mem {
     /// that size, so that the caller frees what was counted.
     #[inline]
     fn count(&self, block: BlockResult, old_size: usize, new: Layout) -> BlockResult {
-        let block = block?;
+        let block = block.inspect_err(|_| {
+            self.0.level.iter().for_each(|level| level.explain_refusal(self.name(), new.size()));
+        })?;
         self.0.counters.resized(old_size, new.size());
         Ok(NonNull::slice_from_raw_parts(block.cast(), new.size()))
     }

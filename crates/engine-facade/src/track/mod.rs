@@ -13,7 +13,7 @@ mod guard;
 mod ledger;
 pub(crate) mod observe;
 mod owners;
-mod stderr;
+pub(crate) mod stderr;
 mod tag;
 mod tagged;
 mod tallies;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::io::{self, Write};
 
 /// Makes no heap call. It goes round std's lock, whose holder may be waiting for this thread.
-pub(super) fn print(text: fmt::Arguments<'_>) {
+pub(crate) fn print(text: fmt::Arguments<'_>) {
     // One write, if it fits, keeps other threads' output out of the line.
     let mut line = io::Cursor::new([0; 512]);
     let _ = unlocked().and_then(|mut stderr| match line.write_fmt(text) {

@@ -8,6 +8,7 @@ mod double;
 mod end;
 mod marker;
 mod raw;
+mod recycling;
 mod scope;
 #[cfg(feature = "std")]
 mod scratch;
@@ -20,6 +21,7 @@ pub use end::End;
 use marker::Markers;
 pub use marker::{Marker, MarkerError};
 use raw::RawStack;
+pub use recycling::RecyclingStack;
 pub use scope::Scope;
 #[cfg(feature = "std")]
 pub use scratch::{Scratch, scratch, trim_scratch, try_scratch};

@@ -1,0 +1,55 @@
+//! The `Mem` of a container that is made with no allocator at hand, as serde makes them.
+#![forbid(unsafe_code)]
+
+use std::cell::RefCell;
+
+use super::Mem;
+use crate::Tag;
+
+thread_local! {
+    static IN_SCOPE: RefCell<Option<Mem>> = const { RefCell::new(None) };
+}
+
+/// `None` also while the thread's locals are being destroyed.
+fn replace(mem: Option<Mem>) -> Option<Mem> {
+    IN_SCOPE.try_with(|in_scope| in_scope.replace(mem)).ok().flatten()
+}
+
+impl Mem {
+    /// Runs `work` with this as the thread's [default](Self::default), so that what derives
+    /// `Default` or `Deserialize` puts its containers here.
+    ///
+    /// ```
+    /// use engine_facade::{Level, Mem, collections::Array};
+    ///
+    /// #[derive(Default)]
+    /// struct Floor {
+    ///     gold: Array<u32, Mem>,
+    /// }
+    ///
+    /// let level = Level::with_capacity(4096);
+    /// let floor = level.mem("Floor").scope(Floor::default);
+    /// assert_eq!(floor.gold.allocator().name(), "Floor");
+    /// ```
+    pub fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore(Option<Mem>);
+
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                replace(self.0.take());
+            }
+        }
+
+        let _outer = Restore(replace(Some(self.clone())));
+        work()
+    }
+}
+
+/// That of the innermost [`scope`](Mem::scope) on this thread. Outside any, it is a new account on
+/// the global allocator, under the current tag.
+impl Default for Mem {
+    fn default() -> Self {
+        let in_scope = IN_SCOPE.try_with(|in_scope| in_scope.borrow().clone());
+        in_scope.ok().flatten().unwrap_or_else(|| Self::new(Tag::current().name()))
+    }
+}
