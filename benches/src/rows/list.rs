@@ -137,14 +137,13 @@ intrusive_adapter!(PeerAdapter = Rc<PeerEntity>: PeerEntity { link => LinkedList
 fn remove_case(len: usize) -> Case {
     Case::new(format!("{len} elements"))
         .keel("IntrusiveList", move || {
-            let mut list = IntrusiveList::<Rc<Entity<Link>>>::new();
-            let picks = picks(len, |entity| list.push_back(entity).expect("it is new"));
-            Timed::new(REMOVALS, move || {
-                for entity in &picks {
-                    let owner = list.remove(entity).expect("it is in the list");
-                    list.push_back(owner).expect("it is in no list");
-                }
+            reorder(len, |list, entity| {
+                let owner = list.remove(entity).expect("it is in the list");
+                list.push_back(owner).expect("it is in no list");
             })
+        })
+        .shown("IntrusiveList::move_to_back", move || {
+            reorder(len, |list, entity| list.move_to_back(entity).expect("it is in the list"))
         })
         .peer("intrusive-collections", move || {
             let mut list = intrusive_collections::LinkedList::new(PeerAdapter::new());
@@ -158,6 +157,19 @@ fn remove_case(len: usize) -> Case {
                 }
             })
         })
+}
+
+fn reorder(
+    len: usize,
+    move_to_back: impl Fn(&mut IntrusiveList<Rc<Entity<Link>>>, &Entity<Link>) + 'static,
+) -> Timed {
+    let mut list = IntrusiveList::new();
+    let picks = picks(len, |entity| list.push_back(entity).expect("it is new"));
+    Timed::new(REMOVALS, move || {
+        for entity in &picks {
+            move_to_back(&mut list, entity);
+        }
+    })
 }
 
 /// Makes `len` entities, gives each to `link`, and picks among them at random.

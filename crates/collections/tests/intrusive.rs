@@ -134,11 +134,22 @@ fn agree_when_shared<P: Owner<Target = Entity> + Clone>(steps: &[Step], owners: 
         let (list, model) = (&mut lists[side], &mut models[side]);
         let found = model.iter().position(|&other| other == key(anchor));
         assert_eq!((list.contains(anchor), owner.main.is_linked()), (found.is_some(), linked));
-        let (outcome, place) = match operation % 5 {
+        let (outcome, place) = match operation % 7 {
             0 => (list.push_front(owner.clone()), Some(0)),
             1 => (list.push_back(owner.clone()), Some(model.len())),
             2 => (list.insert_before(anchor, owner.clone()), found),
             3 => (list.insert_after(anchor, owner.clone()), found.map(|at| at + 1)),
+            to @ (4 | 5) => {
+                let moved =
+                    if to == 4 { list.move_to_front(anchor) } else { list.move_to_back(anchor) };
+                let expected = found.map(|at| match to {
+                    4 => model[..=at].rotate_right(1),
+                    _ => model[at..].rotate_left(1),
+                });
+                assert_eq!(moved.map_err(|error| error.kind()), expected.ok_or(NotInThisList));
+                assert_eq!(keys(list), *model);
+                continue;
+            }
             _ => {
                 let taken = list.remove(anchor).map(|owner| key(&owner));
                 let expected = found.map(|at| model.remove(at)).ok_or(NotInThisList);
@@ -264,12 +275,13 @@ fn link_that_is_shared_or_moves_about_is_refused() {
 }
 
 #[test]
-fn element_that_gives_anothers_link_gets_that_ones_owner() {
+fn element_that_gives_anothers_link_is_not_in_the_list() {
     let honest = Liar::default();
     let liar = Liar { outside: Some(&honest.links[0]), answer: 2.into(), ..Liar::default() };
     let mut list = IntrusiveList::<&Liar>::new();
     list.push_back(&honest).unwrap();
-    assert!(std::ptr::eq(list.remove(&liar).unwrap(), &honest));
+    assert_eq!(list.remove(&liar).unwrap_err().kind(), NotInThisList);
+    assert!(std::ptr::eq(list.remove(&honest).unwrap(), &honest));
 }
 
 #[test]

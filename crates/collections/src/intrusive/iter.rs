@@ -5,12 +5,12 @@ use core::iter::FusedIterator;
 use core::mem;
 use core::ptr::NonNull;
 
-use super::ring::Ring;
+use super::chain::Chain;
 use super::{Link, Owner};
 
 /// An intrusive list's elements, from the front.
 pub struct Iter<'a, P: Owner> {
-    pub(super) ring: &'a Ring<P>,
+    pub(super) chain: &'a Chain<P>,
     pub(super) ends: Option<(NonNull<Link>, NonNull<Link>)>,
     pub(super) left: usize,
 }
@@ -22,8 +22,8 @@ impl<'a, P: Owner> Iterator for Iter<'a, P> {
     fn next(&mut self) -> Option<&'a P::Target> {
         self.left = self.left.checked_sub(1)?;
         let (front, _) = self.ends.as_mut()?;
-        // SAFETY: both links are in the ring, which is borrowed for `'a` (1, 2).
-        unsafe { Some(self.ring.element(mem::replace(front, front.as_ref().next.get()))) }
+        // SAFETY: both links are in the chain, which is borrowed for `'a` (1, 2).
+        unsafe { Some(self.chain.element(mem::replace(front, front.as_ref().next.get()))) }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -36,8 +36,8 @@ impl<'a, P: Owner> DoubleEndedIterator for Iter<'a, P> {
     fn next_back(&mut self) -> Option<&'a P::Target> {
         self.left = self.left.checked_sub(1)?;
         let (_, back) = self.ends.as_mut()?;
-        // SAFETY: both links are in the ring, which is borrowed for `'a` (1, 2).
-        unsafe { Some(self.ring.element(mem::replace(back, back.as_ref().previous.get()))) }
+        // SAFETY: both links are in the chain, which is borrowed for `'a` (1, 2).
+        unsafe { Some(self.chain.element(mem::replace(back, back.as_ref().previous.get()))) }
     }
 }
 

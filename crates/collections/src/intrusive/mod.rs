@@ -1,33 +1,36 @@
 //! [`IntrusiveList`], whose links are inside its elements.
 //!
-//! The links form a ring, and the list points at its ends. No link points back at the list, so
-//! the list can move, and it needs no root of its own to allocate.
+//! The links form a chain, and the list is its root: it points at both ends. No link points back
+//! at the list, so the list can move. An end is known by its address, so a change there writes
+//! nothing to close the chain.
 //!
 //! Invariants:
-//! 1. A link carries this list's identity exactly while it is in this ring. Identities are never
+//! 1. A link carries this list's identity exactly while it is in this chain. Identities are never
 //!    reused, so the links of a forgotten list are never followed.
-//! 2. Each link in the ring lies `offset` bytes into an element whose owner the ring has taken
+//! 2. Each link in the chain lies `offset` bytes into an element whose owner the chain has taken
 //!    apart. The element lent that link, and no one has the element mutably until the owner is
 //!    rebuilt, so the link stays valid. Owners that name an allocator all name `allocator`.
-//! 3. The ring's own pointers (its ends and those in its links) have their owners' provenance. One
+//! 3. The chain's own pointers (its ends and those in its links) have their owners' provenance. One
 //!    made from a reference to a link does not, so it is never stored or turned into an element.
+//! 4. Each link's `next` is the one after it, and its `previous` the one before. The last link's
+//!    `next` and the first link's `previous` are stale, and are never followed.
 
+mod chain;
 mod error;
 mod iter;
 mod link;
 mod owner;
-mod ring;
 
 use alloc::boxed::Box;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
+use chain::{Chain, Place};
 pub use error::{LinkError, LinkErrorKind};
 pub use iter::Iter;
 pub use link::{Link, Linked};
 pub use owner::Owner;
-use ring::{Gap, Ring};
 
 /// A doubly linked list that never allocates, since each element carries its own [`Link`]. Choose
 /// it when an element is in several lists, or must leave one without being searched for. Every
@@ -67,7 +70,7 @@ use ring::{Gap, Ring};
 /// The list gives out no `&mut T`, so what changes in an element goes in a `Cell`. Only a list
 /// of `Box`es can be sent to another thread.
 pub struct IntrusiveList<P: Owner, Tag = ()> {
-    ring: Ring<P>,
+    chain: Chain<P>,
     tag: PhantomData<*mut Tag>,
 }
 
@@ -78,13 +81,13 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
     /// An empty list.
     #[must_use]
     pub fn new() -> Self {
-        Self { ring: Ring::new(), tag: PhantomData }
+        Self { chain: Chain::new(), tag: PhantomData }
     }
 
     /// How many elements there are.
     #[inline]
     pub fn len(&self) -> usize {
-        self.ring.len
+        self.chain.len
     }
 
     /// Whether there are none.
@@ -108,32 +111,32 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
     /// The elements, from the front.
     #[inline]
     pub fn iter(&self) -> Iter<'_, P> {
-        Iter { ring: &self.ring, ends: self.ring.first.zip(self.ring.last()), left: self.len() }
+        Iter { chain: &self.chain, ends: self.chain.first.zip(self.chain.last()), left: self.len() }
     }
 
     /// Takes out the first element.
     #[inline]
     pub fn pop_front(&mut self) -> Option<P> {
-        self.ring.pop_front()
+        self.chain.pop_front()
     }
 
     /// Takes out the last element.
     #[inline]
     pub fn pop_back(&mut self) -> Option<P> {
-        let last = self.ring.last()?;
-        // SAFETY: the last link is in the ring.
-        Some(unsafe { self.ring.unlink(last) })
+        let last = self.chain.last()?;
+        // SAFETY: the last link is in the chain.
+        Some(unsafe { self.chain.unlink(last) })
     }
 
     /// Drops the owners of the elements that `keep` does not accept.
     pub fn retain(&mut self, mut keep: impl FnMut(&P::Target) -> bool) {
-        let Some(mut link) = self.ring.first else { return };
+        let Some(mut link) = self.chain.first else { return };
         for _ in 0..self.len() {
-            // SAFETY: each link that was in the ring comes up once, before it is taken out.
+            // SAFETY: each link that was in the chain comes up once, before it is taken out.
             unsafe {
                 let next = link.as_ref().next.get();
-                if !keep(self.ring.element(link)) {
-                    self.ring.unlink(link);
+                if !keep(self.chain.element(link)) {
+                    self.chain.unlink(link);
                 }
                 link = next;
             }
@@ -142,37 +145,35 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
 
     /// Drops every owner.
     pub fn clear(&mut self) {
-        self.ring.clear();
+        self.chain.clear();
     }
 }
 
 impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
-    /// The ring's own pointer to the element's link, if that is in this list.
+    /// The chain's own pointer to the element's link, if that is in this list.
     #[inline(always)]
     fn find(&self, element: &P::Target) -> Result<NonNull<Link>, LinkError> {
-        self.ring.find(element.link()).ok_or_else(|| absent(()))
+        self.chain.find(element, element.link()).ok_or_else(|| absent(()))
     }
 
     /// Whether this very element is in this list.
     #[inline]
     pub fn contains(&self, element: &P::Target) -> bool {
-        self.ring.find(element.link()).is_some()
+        self.chain.find(element, element.link()).is_some()
     }
 
     /// Adds an element at the back. An error gives the owner back: see [`LinkErrorKind`].
     #[inline]
     pub fn push_back(&mut self, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: the seam is a gap.
-        self.ring.last = unsafe { self.link(self.ring.seam(), owner) }?;
-        Ok(())
+        // SAFETY: every list has a back.
+        unsafe { self.link(Place::Back, owner) }
     }
 
     /// Adds an element at the front. An error gives the owner back: see [`LinkErrorKind`].
     #[inline]
     pub fn push_front(&mut self, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: the seam is a gap.
-        self.ring.first = Some(unsafe { self.link(self.ring.seam(), owner) }?);
-        Ok(())
+        // SAFETY: every list has a front.
+        unsafe { self.link(Place::Front, owner) }
     }
 
     /// Adds an element just before `anchor`, which must be in this list.
@@ -181,12 +182,11 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
         let Ok(anchor) = self.find(anchor) else {
             return Err(absent(owner));
         };
-        // SAFETY: the anchor is in the ring (1), and so is the link before it.
-        let link = unsafe { self.link(Some((anchor.as_ref().previous.get(), anchor)), owner) }?;
-        if self.ring.first == Some(anchor) {
-            self.ring.first = Some(link);
+        // SAFETY: the anchor is in the chain (1), and so is whatever is before it.
+        unsafe {
+            let previous = self.chain.before(anchor);
+            self.link(previous.map_or(Place::Front, |link| Place::Between(link, anchor)), owner)
         }
-        Ok(())
     }
 
     /// Adds an element just after `anchor`, which must be in this list.
@@ -195,29 +195,43 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
         let Ok(anchor) = self.find(anchor) else {
             return Err(absent(owner));
         };
-        // SAFETY: the anchor is in the ring (1), and so is the link after it.
-        let link = unsafe { self.link(Some((anchor, anchor.as_ref().next.get())), owner) }?;
-        if self.ring.last == anchor {
-            self.ring.last = link;
+        // SAFETY: the anchor is in the chain (1), and so is whatever is after it.
+        unsafe {
+            let next = self.chain.after(anchor);
+            self.link(next.map_or(Place::Back, |link| Place::Between(anchor, link)), owner)
         }
-        Ok(())
     }
 
     /// # Safety
     ///
-    /// `gap` is one of this list's.
+    /// `place` is one of this list's.
     #[inline(always)]
-    unsafe fn link(&mut self, gap: Gap, owner: P) -> Result<NonNull<Link>, LinkError<P>> {
+    unsafe fn link(&mut self, place: Place, owner: P) -> Result<(), LinkError<P>> {
         // SAFETY: the caller's promise.
-        unsafe { self.ring.link(gap, owner, Linked::link) }
+        unsafe { self.chain.link(place, owner, Linked::link) }
+    }
+
+    /// Makes this very element the last, as a cache does with what was just used. It is an error
+    /// if it is not in this list.
+    #[inline]
+    pub fn move_to_back(&mut self, element: &P::Target) -> Result<(), LinkError> {
+        // SAFETY: the link is in the chain (1).
+        self.find(element).map(|link| unsafe { self.chain.relink(link, Place::Back) })
+    }
+
+    /// Makes this very element the first. It is an error if it is not in this list.
+    #[inline]
+    pub fn move_to_front(&mut self, element: &P::Target) -> Result<(), LinkError> {
+        // SAFETY: the link is in the chain (1).
+        self.find(element).map(|link| unsafe { self.chain.relink(link, Place::Front) })
     }
 
     /// Takes out this very element. It is an error if it is not in this list.
     #[inline]
     pub fn remove(&mut self, element: &P::Target) -> Result<P, LinkError> {
         let link = self.find(element)?;
-        // SAFETY: the link is in the ring (1).
-        Ok(unsafe { self.ring.unlink(link) })
+        // SAFETY: the link is in the chain (1).
+        Ok(unsafe { self.chain.unlink(link) })
     }
 
     /// Takes out the element that `choose` gives. This is for elements in boxes, which can be
@@ -228,26 +242,24 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
         choose: impl FnOnce(&Self) -> Option<&P::Target>,
     ) -> Result<P, LinkError> {
         let link = self.find(choose(self).ok_or_else(|| absent(()))?)?;
-        // SAFETY: the link is in the ring (1), and the borrow that `choose` gave has ended.
-        Ok(unsafe { self.ring.unlink(link) })
+        // SAFETY: the link is in the chain (1), and the borrow that `choose` gave has ended.
+        Ok(unsafe { self.chain.unlink(link) })
     }
 
     /// The element after this one. `None` at the back, or if it is not in this list.
     #[inline]
     pub fn next(&self, element: &P::Target) -> Option<&P::Target> {
-        // SAFETY: the link is in the ring (1), and so is the one after it.
-        unsafe {
-            let next = self.find(element).ok()?.as_ref().next.get();
-            (Some(next) != self.ring.first).then(|| self.ring.element(next))
-        }
+        let link = self.find(element).ok()?;
+        // SAFETY: the link is in the chain (1), and so is whatever is after it.
+        unsafe { self.chain.after(link).map(|next| self.chain.element(next)) }
     }
 
     /// The element before this one. `None` at the front, or if it is not in this list.
     #[inline]
     pub fn previous(&self, element: &P::Target) -> Option<&P::Target> {
-        let link = self.find(element).ok().filter(|&link| Some(link) != self.ring.first)?;
-        // SAFETY: the link is in the ring (1), and so is the one before it.
-        Some(unsafe { self.ring.element(link.as_ref().previous.get()) })
+        let link = self.find(element).ok()?;
+        // SAFETY: the link is in the chain (1), and so is whatever is before it.
+        unsafe { self.chain.before(link).map(|previous| self.chain.element(previous)) }
     }
 }
 
