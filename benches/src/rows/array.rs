@@ -37,6 +37,7 @@ pub(super) fn rows() -> Vec<Row> {
                 .keel("VirtualVec", || {
                     worst_push(VirtualVec::new, VirtualVec::push, VirtualVec::extend_from_slice)
                 })
+                .shown("VirtualVec, made by the first push", worst_push_with_new)
                 .peer("Vec on mimalloc", || worst_push(Vec::new, Vec::push, Vec::extend_from_slice))
                 .peer("Vec's growth on system", || {
                     worst_push(SystemVec::new, SystemVec::push, SystemVec::extend_from_slice)
@@ -148,6 +149,15 @@ fn worst_push<S: 'static>(
             });
         }
     })
+}
+
+/// An empty `Vec` costs nothing to make, but a `VirtualVec` reserves its address space.
+fn worst_push_with_new() -> WorstOf {
+    worst_push(
+        || None::<VirtualVec<u8>>,
+        |vector, value| vector.get_or_insert_default().push(value),
+        |vector, values| vector.get_or_insert_default().extend_from_slice(values),
+    )
 }
 
 /// Makes the calls that `Vec<u8>` makes, to the system's allocator. On stable Rust a `Vec` can use

@@ -183,7 +183,6 @@ macro_rules! impl_deserialize {
 }
 
 impl_deserialize! {
-    [T: Deserialize<'de>] VirtualVec<T>;
     [T: Deserialize<'de>, A: Allocator] List<T, A>;
     [T: Deserialize<'de>, A: Allocator] SinglyList<T, A>;
     [T: Deserialize<'de> + Eq + Hash, S: BuildHasher, A: Allocator] HashSet<T, S, A>;
@@ -194,6 +193,13 @@ impl_deserialize! {
     [K: Deserialize<'de> + Ord, V: Deserialize<'de>, A: Allocator] TreeMap<K, V, A>;
     [A: Allocator] String<A>;
     [A: Allocator + Clone] Interner<A>;
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for VirtualVec<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut vector = Self::try_new().map_err(de::Error::custom)?;
+        Fill(&mut vector).deserialize(deserializer).map(|()| vector)
+    }
 }
 
 /// The growth policy applies once the array is read. To limit the input, use [`Fill`].

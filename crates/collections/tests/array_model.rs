@@ -211,7 +211,7 @@ fn program_for_vec_runs_the_same_after_a_change_of_import() {
                 names
             }
 
-            const EMPTY: Vec<u8> = Vec::new();
+            let empty: Vec<u8> = Vec::new();
             let mut values = Vec::with_capacity(2);
             values.extend(&[5, 3, 8]);
             values.push(values.len() as u8);
@@ -224,7 +224,7 @@ fn program_for_vec_runs_the_same_after_a_change_of_import() {
             values[..2].swap(0, 1);
             values.append(&mut Vec::from([1, 2]));
             values.shrink_to_fit();
-            assert!(values.contains(&9) && values != EMPTY && values[3..] == [1, 2]);
+            assert!(values.contains(&9) && values != empty && values[3..] == [1, 2]);
             let doubled: Vec<_> = values.iter().map(|value| value * 2).collect();
             let mut paths = Vec::from([Path(doubled), Path::default(), Path(values.clone())]);
             paths.sort();
@@ -232,6 +232,8 @@ fn program_for_vec_runs_the_same_after_a_change_of_import() {
             format!("{paths:?} {names} {:?}", values.into_iter().rev().max())
         }};
     }
+    const EMPTY: collections::Array<u8> = collections::Array::new();
+    assert!(EMPTY.is_empty());
     let expected = program!(std::vec::Vec);
     assert_eq!(program!(collections::Array), expected);
     assert_eq!(program!(collections::VirtualVec), expected);

@@ -49,6 +49,7 @@ use crate::error::{OrPanic, ReserveError};
 ///
 /// - It takes a [`Backing`], not an allocator. [`Parent`](mem_alloc::Parent) makes one of any
 ///   allocator. `Clone` and `split_off` need a new backing, so they are for [`Virtual`] only.
+/// - `new` and `default` make a system call, so they are not `const` and can fail.
 /// - `splice` takes its replacement at once. What the elements borrow must outlive the vector.
 /// - There is no `leak`, `into_boxed_slice`, `from_raw_parts` or `into_flattened`.
 pub struct VirtualVec<T, B: Backing = Virtual> {
@@ -56,10 +57,15 @@ pub struct VirtualVec<T, B: Backing = Virtual> {
 }
 
 impl<T> VirtualVec<T> {
-    /// An empty vector. It reserves [`Virtual::DEFAULT_BYTES`] when it first needs room.
-    #[inline]
-    pub const fn new() -> Self {
-        Self::on(Pages::new())
+    /// An empty vector that reserves [`Virtual::DEFAULT_BYTES`] now, so that no push has to.
+    #[track_caller]
+    pub fn new() -> Self {
+        Self::try_new().or_panic()
+    }
+
+    /// [`new`](Self::new), or an error if the OS gives no address space.
+    pub fn try_new() -> Result<Self, ReserveError> {
+        Pages::try_new().map(Self::on)
     }
 
     /// An empty vector with at least `capacity` slots committed. Its limit is that of
@@ -71,8 +77,9 @@ impl<T> VirtualVec<T> {
 
     /// [`with_capacity`](Self::with_capacity), or an error.
     pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
-        let mut vector = Self::new();
+        let mut vector = Self::try_new()?;
         if capacity > vector.max_len() {
+            drop(vector);
             vector = Self::try_with_max_len(capacity)?;
         }
         vector.try_reserve(capacity)?;
@@ -95,7 +102,7 @@ impl<T> VirtualVec<T> {
     where
         T: Clone,
     {
-        let mut clone = Self::on(self.elements.storage().try_sibling()?);
+        let mut clone = Self::try_with_max_len(self.max_len())?;
         clone.try_extend_from_slice(self)?;
         Ok(clone)
     }
@@ -111,7 +118,7 @@ impl<T> VirtualVec<T> {
     #[track_caller]
     pub fn try_split_off(&mut self, at: usize) -> Result<Self, ReserveError> {
         let start = checked_range(at.., self.len()).start;
-        let mut tail = Self::on(self.elements.storage().try_sibling()?);
+        let mut tail = Self::try_with_max_len(self.max_len())?;
         tail.elements.try_take_tail(&mut self.elements, start)?;
         Ok(tail)
     }
@@ -128,8 +135,8 @@ impl<T, B: Backing> VirtualVec<T, B> {
         Self { elements: Elements::new(pages) }
     }
 
-    /// The most elements that it can ever hold. After [`new`](VirtualVec::new), this falls at the
-    /// first growth if the OS is short of address space.
+    /// The most elements that it can ever hold. After [`new`](VirtualVec::new), it is lower if
+    /// the OS was short of address space.
     pub const fn max_len(&self) -> usize {
         self.elements.storage().max_len()
     }

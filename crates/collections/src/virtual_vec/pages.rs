@@ -6,8 +6,8 @@
 //! ```
 //!
 //! Invariants:
-//! 1. With a region, `start` of its bytes and then `max_len` slots fit in it. `base` is the first
-//!    slot, or dangling if the slots take no bytes. Without one, `base` is dangling.
+//! 1. `start` of the region's bytes and then `max_len` slots fit in it. `base` is the first slot,
+//!    or dangling if the slots take no bytes.
 //! 2. `capacity <= max_len`, and that many slots are committed.
 
 use core::marker::PhantomData;
@@ -24,14 +24,8 @@ pub(super) struct Pages<T, B: Backing> {
     capacity: usize,
     max_len: usize,
     start: usize,
-    source: Source<B>,
+    region: Region<B>,
     values: PhantomData<T>,
-}
-
-enum Source<B: Backing> {
-    /// Makes the backing, when the first slot is needed.
-    Later(fn() -> Option<B>),
-    Region(Region<B>),
 }
 
 // SAFETY: pages own their slots and their backing, and share neither.
@@ -40,17 +34,12 @@ unsafe impl<T: Send, B: Backing + Send> Send for Pages<T, B> {}
 unsafe impl<T: Sync, B: Backing + Sync> Sync for Pages<T, B> {}
 
 impl<T> Pages<T, Virtual> {
-    pub(super) const DEFAULT_MAX_LEN: usize = slots_in::<T>(Virtual::DEFAULT_BYTES);
-
-    pub(super) const fn new() -> Self {
-        Self {
-            base: NonNull::dangling(),
-            capacity: if size_of::<T>() == 0 { usize::MAX } else { 0 },
-            max_len: Self::DEFAULT_MAX_LEN,
-            start: 0,
-            source: Source::Later(|| Virtual::try_default().ok()),
-            values: PhantomData,
+    pub(super) fn try_new() -> Result<Self, ReserveError> {
+        if size_of::<T>() == 0 {
+            return Self::try_exactly(usize::MAX);
         }
+        let refused = |_| ReserveErrorKind::Refused(Layout::new::<T>());
+        Ok(Self::on(Virtual::try_default().map_err(refused)?, usize::MAX))
     }
 
     pub(super) fn try_exactly(max_len: usize) -> Result<Self, ReserveError> {
@@ -59,14 +48,6 @@ impl<T> Pages<T, Virtual> {
         let bytes = if layout.size() == 0 { 0 } else { layout.size() + (layout.align() - 1) };
         let backing = Virtual::try_new(bytes).map_err(|_| ReserveErrorKind::Refused(layout))?;
         Ok(Self::on(backing, max_len))
-    }
-
-    /// Empty pages with the same limit.
-    pub(super) fn try_sibling(&self) -> Result<Self, ReserveError> {
-        match self.source {
-            Source::Later(_) => Ok(Self::new()),
-            Source::Region(_) => Self::try_exactly(self.max_len),
-        }
     }
 }
 
@@ -82,8 +63,7 @@ impl<T, B: Backing> Pages<T, B> {
             // SAFETY: at least one slot of the region follows the padding.
             (padding, unsafe { region.as_ptr().add(padding).cast() })
         };
-        let source = Source::Region(region);
-        let mut pages = Self { base, capacity: 0, max_len, start, source, values: PhantomData };
+        let mut pages = Self { base, capacity: 0, max_len, start, region, values: PhantomData };
         pages.count_committed();
         pages
     }
@@ -97,13 +77,10 @@ impl<T, B: Backing> Pages<T, B> {
     fn try_commit(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
         let needed = len.checked_add(additional).ok_or(ReserveErrorKind::Overflow)?;
         let layout = layout_of::<T>(needed)?;
-        if let Source::Later(reserve) = self.source {
-            *self = Self::on(reserve().ok_or(ReserveErrorKind::Refused(layout))?, self.max_len);
-        }
         if needed > self.max_len {
             return Err(ReserveErrorKind::Fixed(layout).into());
         }
-        if !matches!(&self.source, Source::Region(region) if region.commit(self.offset(needed))) {
+        if !self.region.commit(self.offset(needed)) {
             return Err(ReserveErrorKind::Refused(layout).into());
         }
         self.count_committed();
@@ -121,9 +98,8 @@ impl<T, B: Backing> Pages<T, B> {
         additional: usize,
     ) -> Result<(), ReserveError> {
         let (live, end) = (self.offset(len), self.offset(len + additional));
-        let Source::Region(region) = &mut self.source else { return Ok(()) };
         // SAFETY: the caller's promise, as offsets into the region (1).
-        if !unsafe { region.prefault(live, end) } {
+        if !unsafe { self.region.prefault(live, end) } {
             return Err(ReserveErrorKind::Refused(layout_of::<T>(len + additional)?).into());
         }
         Ok(())
@@ -136,9 +112,8 @@ impl<T, B: Backing> Pages<T, B> {
     /// No slot from `kept` on is in use.
     pub(super) unsafe fn trim(&mut self, kept: usize, max_bytes: usize) -> usize {
         let live = self.offset(kept.min(self.max_len));
-        let Source::Region(region) = &mut self.source else { return 0 };
         // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
-        let trimmed = unsafe { region.trim(live, max_bytes) };
+        let trimmed = unsafe { self.region.trim(live, max_bytes) };
         self.count_committed();
         trimmed
     }
@@ -149,15 +124,12 @@ impl<T, B: Backing> Pages<T, B> {
     }
 
     fn count_committed(&mut self) {
-        if let Source::Region(region) = &self.source {
-            let bytes = region.committed().saturating_sub(self.start);
-            self.capacity = slots_in::<T>(bytes).min(self.max_len);
-        }
+        let bytes = self.region.committed().saturating_sub(self.start);
+        self.capacity = slots_in::<T>(bytes).min(self.max_len);
     }
 }
 
 // SAFETY: the slots are in a region that is ours alone and never moves (1), and are committed (2).
-// `base` changes only when the region is made, before which no slot takes any bytes.
 unsafe impl<T, B: Backing> Storage for Pages<T, B> {
     type Item = T;
 

@@ -14,7 +14,7 @@ api::impl_slice_eq! {
 }
 
 impl<T> Default for VirtualVec<T> {
-    #[inline]
+    #[track_caller]
     fn default() -> Self {
         Self::new()
     }
