@@ -101,6 +101,16 @@ fn fixed_array_holds_exactly_its_capacity_and_gives_the_rest_back() {
 }
 
 #[test]
+fn extend_resumes_an_adapter_wherever_the_room_ends() {
+    let items = || (0..4).chain((4..12).filter(|n| n % 3 != 0)).flat_map(|n| [n, n + 100]);
+    for capacity in 0..=items().count() + 1 {
+        let mut array = Array::<u32>::with_capacity(capacity);
+        array.extend(items());
+        assert!(array.iter().copied().eq(items()));
+    }
+}
+
+#[test]
 fn refused_call_changes_nothing_and_gives_the_value_back() {
     let allocator = TestAllocator::default();
     let mut array = array![in &allocator; 1u32; 2];

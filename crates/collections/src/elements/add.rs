@@ -1,6 +1,7 @@
 //! Adding values. Numbers in `SAFETY` comments are the parent module's invariants.
 
 use core::iter::{self, Chain, Once};
+use core::ops::ControlFlow::{Break, Continue};
 use core::ops::Range;
 use core::ptr::NonNull;
 use core::slice;
@@ -122,13 +123,17 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         loop {
             let capacity = self.storage.capacity();
             let mut writer = self.writer();
-            while writer.written < capacity {
-                let Some(item) = items.next() else { return Ok(()) };
+            // Left to run the loop itself, a chain, filter or flatten has a much simpler one.
+            let stop = items.try_for_each(|item| {
+                if writer.written == capacity {
+                    return Break(item);
+                }
                 // SAFETY: a slot is spare.
                 unsafe { writer.write(item) };
-            }
+                Continue(())
+            });
             drop(writer);
-            let Some(item) = items.next() else { return Ok(()) };
+            let Break(item) = stop else { return Ok(()) };
             // The hint may be wrong, so only a lack of room for this very item is an error.
             let _ = self.try_reserve(items.size_hint().0.saturating_add(1));
             if let Err(error) = self.try_push(item) {
