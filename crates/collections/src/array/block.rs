@@ -80,14 +80,14 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         if size_of::<T>() == 0 {
             self.capacity = usize::MAX;
         } else if capacity != 0 {
-            let (base, old) = (self.base.cast(), self.capacity);
+            let (base, old) = (self.base, self.capacity);
             // SAFETY: the block is as (1) and (2) say, and `capacity` slots have a layout.
             let block = lend(&mut self.allocator, |from| unsafe {
-                grow(&*from, base, old, capacity, surplus, Layout::new::<T>())
+                grow(&*from, base, old, capacity, surplus)
             });
             let block = block.ok_or(ReserveErrorKind::Refused(least))?;
             self.base = block.cast();
-            self.capacity = block.len() / size_of::<T>();
+            self.capacity = block.len();
         }
         Ok(())
     }
@@ -186,8 +186,32 @@ fn lend<A, R>(allocator: &mut A, call: impl FnOnce(&mut A) -> R) -> R {
     if size_of::<A>() > size_of::<usize>() { call(allocator) } else { detached(allocator, call) }
 }
 
-/// The one copy of the allocator's code that arrays of every element type share. Counts are of
-/// slots.
+/// Asks for `needed + surplus` slots, and for fewer if that is refused. Small arrays come here
+/// often, so each element type has its own copy of the first request, with a constant layout.
+///
+/// # Safety
+///
+/// As for [`grow_by_less`], and `T` is not zero-sized.
+#[inline(never)]
+unsafe fn grow<T, A: Allocator>(
+    allocator: &A,
+    base: NonNull<T>,
+    old: usize,
+    needed: usize,
+    surplus: usize,
+) -> Option<NonNull<[T]>> {
+    let (base, slot) = (base.cast(), Layout::new::<T>());
+    // SAFETY: the caller's promise.
+    let block = unsafe {
+        match ask(allocator, base, old, needed.saturating_add(surplus), slot) {
+            None if surplus != 0 => grow_by_less(allocator, base, old, needed, surplus / 2, slot)?,
+            block => block?,
+        }
+    };
+    Some(NonNull::slice_from_raw_parts(block.cast(), block.len() / slot.size()))
+}
+
+/// Arrays of every element type share this. Counts are of slots.
 ///
 /// Each refusal halves the surplus. Falling straight to `needed` would make every later push grow.
 ///
@@ -196,7 +220,7 @@ fn lend<A, R>(allocator: &mut A, call: impl FnOnce(&mut A) -> R) -> R {
 /// `old` is 0, or that many slots fit `base`, a live block of `allocator`. `needed` is no smaller.
 #[cold]
 #[inline(never)]
-unsafe fn grow<A: Allocator>(
+unsafe fn grow_by_less<A: Allocator>(
     allocator: &A,
     base: NonNull<u8>,
     old: usize,
@@ -204,19 +228,35 @@ unsafe fn grow<A: Allocator>(
     mut surplus: usize,
     slot: Layout,
 ) -> Option<NonNull<[u8]>> {
-    // SAFETY: the size is 0, or within a block that exists.
-    let old = unsafe { Layout::from_size_align_unchecked(old * slot.size(), slot.align()) };
     loop {
-        let size = needed.saturating_add(surplus).saturating_mul(slot.size());
-        let block = match Layout::from_size_align(size, slot.align()) {
-            Ok(new) if old.size() == 0 => allocator.allocate(new).ok(),
-            // SAFETY: the caller's promise is the one that `grow` asks for.
-            Ok(new) => unsafe { allocator.grow(base, old, new).ok() },
-            Err(_) => None,
-        };
+        // SAFETY: the caller's promise.
+        let block = unsafe { ask(allocator, base, old, needed.saturating_add(surplus), slot) };
         if block.is_some() || surplus == 0 {
             return block;
         }
         surplus /= 2;
+    }
+}
+
+/// # Safety
+///
+/// `old` is 0, or that many slots fit `base`, a live block of `allocator`. `new` is no smaller.
+#[inline(always)]
+unsafe fn ask<A: Allocator>(
+    allocator: &A,
+    base: NonNull<u8>,
+    old: usize,
+    new: usize,
+    slot: Layout,
+) -> Option<NonNull<[u8]>> {
+    let new = Layout::from_size_align(new.checked_mul(slot.size())?, slot.align()).ok()?;
+    if old == 0 {
+        return allocator.allocate(new).ok();
+    }
+    // SAFETY: the size is within a block that exists, and the caller's promise is the one that
+    // `grow` asks for.
+    unsafe {
+        let old = Layout::from_size_align_unchecked(old * slot.size(), slot.align());
+        allocator.grow(base, old, new).ok()
     }
 }
