@@ -294,3 +294,47 @@ fn a_spike_is_given_back_in_slices_around_the_values_that_outlive_it() {
     assert_eq!(pool.stats().peak, pool.stats().used);
     assert!(pool.stats().committed >= pool.stats().used);
 }
+
+#[test]
+#[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
+fn a_slot_larger_than_the_budget_is_given_back_over_several_calls() {
+    const SLOT: usize = 200_000;
+    const SLICE: usize = 64 << 10;
+    let mut pool = Pool::with_capacity(9);
+    let mut keys: Vec<_> = (0..9).map(|_| pool.insert([7u8; SLOT])).collect();
+    let survivor = keys.pop().unwrap();
+    assert!(keys.iter().all(|&key| pool.remove(key).is_some()));
+
+    // Slots that are reused while partly given back keep what is then written to them.
+    assert!((1..=SLICE).contains(&pool.trim(SLICE)));
+    keys.fill_with(|| pool.insert([8; SLOT]));
+    assert_eq!(pool.trim(usize::MAX), 0);
+    assert!(pool.stats().committed >= pool.stats().used);
+    assert!(keys.iter().all(|&key| pool.remove(key) == Some([8; SLOT])));
+
+    assert!((0..40).all(|_| pool.trim(SLICE) <= SLICE));
+    assert!(pool.stats().committed <= SLOT + 2 * SLICE, "{}", pool.stats());
+    assert_eq!(pool[survivor], [7; SLOT]);
+}
+
+#[test]
+fn a_fold_visits_what_stepping_does_at_any_density_and_from_any_start() {
+    let slots = if cfg!(miri) { 700 } else { 3_001 };
+    for kept_in_16 in [1, 8, 15, 16] {
+        let mut pool = Pool::with_capacity(slots);
+        let keys: Vec<_> = (0..slots).map(|number| pool.insert(number)).collect();
+        let is_kept = |number: usize| (number * number / 7) % 16 < kept_in_16;
+        for key in keys.into_iter().filter(|key| !is_kept(key.index())) {
+            pool.remove(key);
+        }
+        let expected: Vec<_> = (0..slots).filter(|&number| is_kept(number)).collect();
+        for skipped in 0..expected.len().min(if cfg!(miri) { 2 } else { 70 }) {
+            let (mut entries, mut folded) = (pool.iter(), Vec::new());
+            (0..skipped).for_each(|_| assert!(entries.next().is_some()));
+            entries.for_each(|(key, &number)| folded.push((pool[key], number)));
+            assert!(folded.into_iter().eq(expected[skipped..].iter().map(|&at| (at, at))));
+        }
+        pool.retain(|_, number| *number % 3 == 0);
+        assert!(pool.values().eq(expected.iter().filter(|&number| number % 3 == 0)));
+    }
+}

@@ -9,6 +9,12 @@ use core::ptr::NonNull;
 
 use super::columns::WORD_BITS;
 use super::key::RawKey;
+use super::set_bits::{self, SetBits};
+
+/// A fold lists its slots ahead if there are this many, which repays fetching the tables,
+const LEAST_LISTED: usize = 512;
+/// and if each word has this many on average.
+const LEAST_LISTED_PER_WORD: usize = 20;
 
 #[derive(Clone)]
 pub(super) struct Cursor {
@@ -76,26 +82,40 @@ impl Cursor {
     /// As for [`next`](Self::next), throughout the call.
     #[inline]
     pub(super) unsafe fn fold<A>(mut self, mut sum: A, mut add: impl FnMut(A, RawKey) -> A) -> A {
-        // SAFETY: the caller's promise, and a bit is taken only if there is one.
+        let words_left = self.words - self.next_word;
+        let is_dense = self.left >= LEAST_LISTED && self.left / LEAST_LISTED_PER_WORD >= words_left;
+        // SAFETY: the caller's promise. A bit is taken only if there is one, and a listed slot is
+        // live and not yet visited (2).
         unsafe {
-            // Two nested loops, the inner entered from one place, so that work per word is hoisted.
-            while self.bits != 0 {
-                sum = add(sum, self.take_lowest());
+            // A loop over one word's bits mispredicts its end, and ends often.
+            if is_dense && self.bits == 0 {
+                let mut listed = SetBits::new();
+                while self.next_word != self.words {
+                    let first = self.next_word * WORD_BITS;
+                    let words = [(); set_bits::WORDS].map(|()| self.load_word().unwrap_or(0));
+                    for &offset in listed.of(&words.map(u64::to_le_bytes)) {
+                        sum = add(sum, self.key(first + usize::from(offset)));
+                    }
+                }
+                return sum;
             }
-            while self.load_word().is_some() {
+            // Two nested loops, so that work per word is hoisted.
+            loop {
                 while self.bits != 0 {
                     sum = add(sum, self.take_lowest());
                 }
+                if self.load_word().is_none() {
+                    return sum;
+                }
             }
         }
-        sum
     }
 
     /// # Safety
     ///
     /// As for [`next`](Self::next).
     #[inline]
-    unsafe fn load_word(&mut self) -> Option<()> {
+    unsafe fn load_word(&mut self) -> Option<u64> {
         if self.next_word == self.words {
             return None;
         }
@@ -103,7 +123,7 @@ impl Cursor {
         // SAFETY: the word is below `words` (2).
         self.bits = unsafe { self.bitmap.add(self.next_word).read() } & !spare;
         self.next_word += 1;
-        Some(())
+        Some(self.bits)
     }
 
     /// # Safety
@@ -114,7 +134,16 @@ impl Cursor {
         let index = (self.next_word - 1) * WORD_BITS + self.bits.trailing_zeros() as usize;
         self.bits &= self.bits - 1;
         self.left -= 1;
-        // SAFETY: the slot is live (1), so it has a generation, and its index fits a key.
+        // SAFETY: the slot is live (1).
+        unsafe { self.key(index) }
+    }
+
+    /// # Safety
+    ///
+    /// The slot is live.
+    #[inline]
+    unsafe fn key(&self, index: usize) -> RawKey {
+        // SAFETY: a live slot has a generation, and its index fits a key.
         unsafe {
             core::hint::assert_unchecked(u32::try_from(index).is_ok());
             RawKey::new(index, self.generations.add(index).read())

@@ -9,6 +9,7 @@ mod columns;
 mod cursor;
 mod iter;
 mod key;
+mod set_bits;
 mod slots;
 
 use core::alloc::Layout;
@@ -284,7 +285,8 @@ impl<T, B: Backing> Pool<T, B> {
     ///
     /// A page is idle if no value touches it. A call looks at no more than `max_bytes` of free
     /// slots, oldest first, and the next call carries on: one that returns 0 may still have made
-    /// progress. The slots' bookkeeping is kept, since it is what keeps stale keys stale.
+    /// progress, if `max_bytes` is at least a page. The slots' bookkeeping is kept, since it is what
+    /// keeps stale keys stale.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.slots.trim(max_bytes)
     }

@@ -20,10 +20,13 @@
 //!    live, retired or the spare, once each. `retired` counts the retired slots below `fresh`.
 //! 5. `parked <= free_len`. In the words of slots below `fresh`, the parked bits that are set are
 //!    those of the stack's first `parked` entries.
+//! 6. `owed` is empty, or is the upper part of the pages that became idle when the last slot was
+//!    parked.
 
 mod pages;
 
 use core::alloc::Layout;
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::columns::{Columns, ValueArray, WORD_BITS};
@@ -45,6 +48,8 @@ pub(super) struct Slots {
     parked: usize,
     /// Bytes given back from below `fresh`, and not used since.
     discarded: usize,
+    /// Idle pages that the budget of the last trim did not cover, as offsets in the values.
+    owed: Range<usize>,
     retired: usize,
     seen: usize,
     ready: usize,
@@ -73,6 +78,7 @@ impl Slots {
             free_len: 0,
             parked: 0,
             discarded: 0,
+            owed: 0..0,
             retired: 0,
             seen: 0,
             peak: 0,
@@ -150,7 +156,7 @@ impl Slots {
 
     /// Makes every slot vacant. Their generations move on when they are next used.
     pub(super) fn reset(&mut self) {
-        self.spare = None;
+        (self.spare, self.owed) = (None, 0..0);
         (self.fresh, self.free_len, self.retired, self.parked, self.discarded) = (0, 0, 0, 0, 0);
     }
 

@@ -52,24 +52,30 @@ impl Slots {
     fn park(&mut self, max_bytes: usize) -> usize {
         self.push_spare();
         let span = self.columns.values.span();
+        let Some(page) = span.page() else { return 0 };
         let slots = max_bytes.div_ceil(self.columns.value.size().max(LEAST_COST_OF_A_SLOT));
+        let most_parked = self.free_len.min(self.parked + slots);
         let mut given_back = 0;
         // Pages that follow each other share a system call.
         let mut run = 0..0;
-        // SAFETY: the pages are below `fresh` (1), and only parked slots touch them (5).
+        // SAFETY: the pages are below `fresh` (1), and only parked slots touch them (5, 6).
         let discard = |pages| unsafe { span.discard(pages) };
-        for _ in 0..slots.min(self.free_len - self.parked) {
-            // SAFETY: the entry is in the stack, so its slot is below `fresh` (4).
-            let pages = unsafe {
-                let index = self.free_stack().add(self.parked).read() as usize;
-                let pages = self.pages_idle_with(index);
-                if pages.len() > max_bytes - given_back {
+        while max_bytes - given_back >= page {
+            if self.owed.is_empty() {
+                if self.parked == most_parked {
                     break;
                 }
-                set_bit(self.parked_bits(), index, true);
-                pages
-            };
-            self.parked += 1;
+                // SAFETY: the entry is in the stack, so its slot is below `fresh` (4).
+                unsafe {
+                    let index = self.free_stack().add(self.parked).read() as usize;
+                    set_bit(self.parked_bits(), index, true);
+                    self.owed = self.pages_idle_with(index);
+                }
+                self.parked += 1;
+            }
+            let len = align_down(self.owed.len().min(max_bytes - given_back), page);
+            let pages = self.owed.start..self.owed.start + len;
+            self.owed.start = pages.end;
             given_back += pages.len();
             if pages.start == run.end {
                 run.end = pages.end;
@@ -94,7 +100,7 @@ impl Slots {
             set_bit(self.parked_bits(), index, false);
             self.pages_idle_with(index)
         };
-        self.discarded -= pages.len();
+        self.discarded -= pages.len() - core::mem::take(&mut self.owed).len();
         pages
     }
 
