@@ -56,7 +56,8 @@ fn small_size(rng: &mut Rng) -> u16 {
     rng.u16(16..=1024)
 }
 
-/// A large request that no hole holds makes `Tlsf` merge every waiting block: its longest path.
+/// Large requests often find no hole. A heap that was nearly full would then also merge every
+/// waiting block, which is `Tlsf`'s longest path. This one has a quarter to spare.
 fn mixed_size(rng: &mut Rng) -> u16 {
     if rng.u8(..100) == 0 { rng.u16(2 << 10..=32 << 10) } else { small_size(rng) }
 }

@@ -194,6 +194,18 @@ fn blocks_just_freed_are_merged_before_a_request_is_refused() {
 }
 
 #[test]
+fn a_large_request_merges_blocks_just_freed_unless_the_top_has_room_to_spare() {
+    for (capacity, reuses) in [(32 << 10, true), (1 << 20, false)] {
+        let mut tlsf = Tlsf::with_capacity(capacity);
+        tlsf.prefault(usize::MAX).unwrap();
+        let freed: Vec<_> = (0..4).map(|_| bytes(&tlsf, 1023, 0)).collect();
+        let (first, _last) = (freed[0].as_ptr(), bytes(&tlsf, 1, 0));
+        drop(freed);
+        assert_eq!(bytes(&tlsf, 4095, 0).as_ptr() == first, reuses);
+    }
+}
+
+#[test]
 fn the_limit_is_exact_and_an_emptied_allocator_gives_it_all() {
     for capacity in [33, 47, 48, 1000, 70_001] {
         on_each_backing!(capacity, |tlsf| {

@@ -37,8 +37,9 @@ const KIND: &str = "TLSF allocator";
 /// if there is room above it; if not, it is copied.
 ///
 /// A freed block merges with its free neighbours, but up to 16 small ones (under 2 KiB) first wait
-/// to be reused. They are merged before any request is refused, and when no hole holds a large
-/// request or one aligned above 16. Those 16 merges are the most that one call does.
+/// to be reused. They are merged before any request is refused. They are also merged when no hole
+/// holds a large request, or one aligned above 16, unless the committed pages above the last block
+/// would hold it 16 times over. Those 16 merges are the most that one call does.
 ///
 /// A block takes its size plus one byte, rounded up to 16. The `Tlsf` itself holds 7 KiB of bins.
 ///

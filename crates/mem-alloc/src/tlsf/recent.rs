@@ -8,7 +8,7 @@
 use crate::bins::Bin;
 
 /// How many blocks can wait. This bounds the merges of the worst operation.
-const SLOTS: usize = 16;
+pub(super) const SLOTS: usize = 16;
 
 /// A ring of blocks as starts and sizes, where a size of 0 is an empty slot.
 pub(super) struct Recent {

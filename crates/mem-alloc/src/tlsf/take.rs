@@ -4,7 +4,7 @@
 use super::granules::{GRANULE, Tag};
 use super::holes::Hole;
 use super::raw::{RawTlsf, bytes_in};
-use super::recent::Recent;
+use super::recent::{Recent, SLOTS};
 use crate::debug_checks;
 
 impl RawTlsf {
@@ -17,24 +17,35 @@ impl RawTlsf {
     }
 
     /// Waiting blocks may be all that splits a hole, so these requests merge before they grow.
+    /// But they hide no more than a request's worth each, which a roomy top can spare.
     #[inline(never)]
     pub(super) fn take_large_or_aligned(&mut self, size: u32, align: usize) -> Option<u32> {
         let start = match align {
             ..=GRANULE => self.take_from_hole(size),
             _ => self.take_aligned_from_hole(size, align),
         };
-        start.or_else(|| self.take_after_merging(size, align))
+        start.or_else(|| {
+            let spare = self.ready.saturating_sub(self.top) as usize / SLOTS;
+            if (size as usize).saturating_add(align / GRANULE) <= spare {
+                self.take_aligned_from_top(size, align)
+            } else {
+                self.take_after_merging(size, align)
+            }
+        })
     }
 
     #[inline(never)]
     fn take_after_merging(&mut self, size: u32, align: usize) -> Option<u32> {
         self.merge_recent();
-        self.take_aligned_from_hole(size, align).or_else(|| {
-            let padding = u32::try_from(self.padding(self.top, align)).ok()?;
-            let start = self.take_from_top(size.checked_add(padding)?)?;
-            // SAFETY: the padding was just taken, and no hole lay below the top (5).
-            Some(unsafe { self.skip(start, padding) })
-        })
+        self.take_aligned_from_hole(size, align).or_else(|| self.take_aligned_from_top(size, align))
+    }
+
+    #[inline]
+    fn take_aligned_from_top(&mut self, size: u32, align: usize) -> Option<u32> {
+        let padding = u32::try_from(self.padding(self.top, align)).ok()?;
+        let start = self.take_from_top(size.checked_add(padding)?)?;
+        // SAFETY: the padding was just taken, and no hole lay below the top (5).
+        Some(unsafe { self.skip(start, padding) })
     }
 
     #[inline(always)]
