@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::thread::{self, JoinHandle};
 
 /// Long enough to stay awake between frames, short enough to leave the next contender both cores.
@@ -19,6 +19,8 @@ type Job<'a> = &'a (dyn Fn() + Sync);
 #[derive(Default)]
 struct Mailbox {
     job: AtomicPtr<()>,
+    /// Where the caller ran when it posted the job.
+    callers_core: AtomicUsize,
     closed: AtomicBool,
 }
 
@@ -36,6 +38,7 @@ impl SecondThread {
 
     /// Runs `job` on this thread and on the worker at once. A panic in it aborts the process.
     pub(super) fn on_both(&mut self, job: Job<'_>) {
+        self.mailbox.callers_core.store(cores::current(), Relaxed);
         self.mailbox.job.store(ptr::from_ref(&job).cast_mut().cast(), Release);
         self.worker.thread().unpark();
         run(job);
@@ -52,6 +55,7 @@ impl Drop for SecondThread {
 
 impl Mailbox {
     fn serve(&self) {
+        let mut keep_off = cores::avoider();
         loop {
             let has_news = || !self.job.load(Relaxed).is_null() || self.closed.load(Relaxed);
             wait_until(has_news, thread::park);
@@ -59,6 +63,7 @@ impl Mailbox {
             let Some(&job) = (unsafe { self.job.load(Acquire).cast::<Job<'_>>().as_ref() }) else {
                 return;
             };
+            keep_off(self.callers_core.load(Relaxed));
             run(job);
             self.job.store(ptr::null_mut(), Release);
         }
@@ -76,5 +81,48 @@ fn wait_until(done: impl Fn() -> bool, rest: fn()) {
     let mut spins = 0..SPINS;
     while !done() {
         if spins.next().is_some() { spin_loop() } else { rest() }
+    }
+}
+
+/// In a virtual machine, Linux often wakes the worker on its caller's core and leaves it there for
+/// a whole turn. The two then take turns to spin, and the row times that.
+#[cfg(target_os = "linux")]
+mod cores {
+    pub(super) fn current() -> usize {
+        // SAFETY: the call has no precondition.
+        usize::try_from(unsafe { libc::sched_getcpu() }).unwrap_or(usize::MAX)
+    }
+
+    /// Lets this thread run on any of its cores but the given one. With no other, nothing changes.
+    pub(super) fn avoider() -> impl FnMut(usize) {
+        const BYTES: usize = size_of::<libc::cpu_set_t>();
+        // SAFETY: all zeroes is the empty set, and the call writes at most its bytes.
+        let allowed = unsafe {
+            let mut allowed = std::mem::zeroed();
+            libc::sched_getaffinity(0, BYTES, &raw mut allowed);
+            allowed
+        };
+        let mut avoided = usize::MAX;
+        move |core| {
+            if std::mem::replace(&mut avoided, core) != core && core < BYTES * 8 {
+                let mut others = allowed;
+                // SAFETY: the core is within the set, and the call reads at most its bytes.
+                unsafe {
+                    libc::CPU_CLR(core, &mut others);
+                    libc::sched_setaffinity(0, BYTES, &raw const others);
+                }
+            }
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod cores {
+    pub(super) fn current() -> usize {
+        0
+    }
+
+    pub(super) fn avoider() -> impl FnMut(usize) {
+        |_| ()
     }
 }
