@@ -190,3 +190,69 @@ fn a_ring_that_becomes_sync_keeps_its_values_and_gives_lanes_all_its_room() {
     assert_eq!(ring.lane().try_alloc_slice(&[0u8; 4097]).unwrap_err().left(), 4096 - used);
     assert_eq!(ring.get(kept), Some(&7));
 }
+
+/// Fills `count` lanes in turns with `bytes` each, and gives the number of unbroken runs in each.
+fn fill_side_by_side(ring: &FrameRing<1>, count: usize, bytes: usize) -> Vec<usize> {
+    let lanes = Vec::from_iter((0..count).map(|_| ring.lanes().lane()));
+    let mut runs = vec![(0, 0); count];
+    for _ in 0..bytes / 64 {
+        for (lane, (runs, end)) in lanes.iter().zip(&mut runs) {
+            let start = lane.alloc([0u8; 64]).as_ptr().addr();
+            *runs += usize::from(start != *end);
+            *end = start + 64;
+        }
+    }
+    runs.into_iter().map(|(runs, _)| runs).collect()
+}
+
+#[test]
+fn lanes_that_repeat_their_work_take_it_in_two_chunks_and_strand_nothing() {
+    let mut ring = FrameRing::<1>::with_capacity(1 << 20);
+    assert!(fill_side_by_side(&ring, 3, 9600).iter().all(|&runs| runs > 2));
+    for _ in 0..2 {
+        ring.flip();
+        assert_eq!(fill_side_by_side(&ring, 3, 9600), [2; 3]);
+        assert_eq!(ring.stats().used, 3 * 9600);
+    }
+}
+
+#[test]
+fn work_that_shrinks_strands_no_more_than_it_used_and_only_once() {
+    let mut ring = FrameRing::<1>::with_capacity(1 << 20);
+    fill_side_by_side(&ring, 2, 16 << 10);
+    for most_stranded in [2 * (16 << 10), 0] {
+        ring.flip();
+        fill_side_by_side(&ring, 10, 2048);
+        assert!(ring.stats().used <= 10 * 2048 + most_stranded);
+    }
+}
+
+#[test]
+fn a_wrong_forecast_leaves_half_of_the_frame() {
+    let mut ring = FrameRing::<1>::with_capacity(64 << 10);
+    fill_side_by_side(&ring, 4, 14 << 10);
+    ring.flip();
+    fill_side_by_side(&ring, 4, 2048);
+    assert!(ring.stats().used <= (32 << 10) + 4 * 2048);
+}
+
+#[test]
+#[cfg(panic = "unwind")]
+fn what_a_panic_hook_takes_from_a_full_lane_is_not_handed_out_again() {
+    use std::cell::Cell;
+    use std::panic::{AssertUnwindSafe, catch_unwind, set_hook, take_hook};
+
+    thread_local!(static LANE: Cell<*const ()> = const { Cell::new(std::ptr::null()) });
+    let report = take_hook();
+    // SAFETY: the pointer is null, or is set below to a lane that outlives the panic.
+    set_hook(Box::new(move |panic| match unsafe { LANE.take().cast::<Lane<'_>>().as_ref() } {
+        Some(lane) => *lane.alloc(0u64) = 2,
+        None => report(panic),
+    }));
+    let ring = FrameRing::<1>::with_capacity(4096);
+    let lane = ring.lanes().lane();
+    let first = std::ptr::from_mut(lane.alloc(1u64)).addr();
+    LANE.set(std::ptr::from_ref(&lane).cast());
+    assert!(catch_unwind(AssertUnwindSafe(|| lane.alloc([0u8; 4096]).len())).is_err());
+    assert_eq!(std::ptr::from_mut(lane.alloc(3u64)).addr(), first + 16);
+}

@@ -6,15 +6,21 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::{Arena, Bump, grains};
+use super::{Arena, Bump, Step, grains, out_of_line};
 use crate::{Cause, debug_checks};
 
 #[inline(always)]
 pub(crate) fn allocate(arena: &impl Arena, layout: Layout) -> Result<NonNull<u8>, Cause> {
-    match arena.cursor().bump(layout) {
-        Some(block) => Ok(block),
-        None => allocate_slow(arena, layout),
-    }
+    let cursor = arena.cursor();
+    let step = match cursor.plan(layout) {
+        Some(step) => step,
+        None => {
+            let block = out_of_line!(allocate_slow(arena, layout))?;
+            Step::taken(block, cursor)
+        }
+    };
+    // SAFETY: the step was just made.
+    Ok(unsafe { step.take(cursor) })
 }
 
 #[cold]

@@ -5,23 +5,27 @@
 //! | blocks | room      |
 //! ```
 //!
+//! It stores `top - 1`, which one `or` aligns. Each allocation waits for the one before it, so the
+//! steps from one top to the next set the pace.
+//!
 //! Invariants:
 //! 1. `top..limit` is committed, belongs to this cursor alone, and lies in one span, whose
-//!    provenance `top` has. It is empty if `top >= limit`.
+//!    provenance `last` has. It is empty if `top >= limit`.
 //! 2. `top` is a multiple of [`GRAIN`], and passes the end of the span by less than that.
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::hint::assert_unchecked;
+use core::hint::{assert_unchecked, cold_path};
 use core::ptr::NonNull;
 
-use super::{Bump, GRAIN, grains};
+use super::{Bump, GRAIN, Step, grains};
 use crate::backing::Span;
 use crate::debug_checks::{self, hand_out};
 
 #[derive(Debug)]
 pub(crate) struct Cursor {
-    top: Cell<*mut u8>,
+    /// `top - 1`, which may lie before the span.
+    last: Cell<*mut u8>,
     limit: Cell<usize>,
     /// The highest `top` before the present one. Updated only when `top` falls.
     high: Cell<usize>,
@@ -32,14 +36,35 @@ unsafe impl Send for Cursor {}
 
 impl Cursor {
     /// A cursor with no room, at the start of `span`.
+    #[inline]
     pub(crate) fn new(span: Span) -> Self {
         let base = span.base().as_ptr();
-        Self { top: Cell::new(base), limit: Cell::new(base.addr()), high: Cell::new(base.addr()) }
+        let last = Cell::new(base.wrapping_sub(1));
+        Self { last, limit: Cell::new(base.addr()), high: Cell::new(base.addr()) }
+    }
+
+    /// # Safety
+    ///
+    /// Once either of the two hands out or gives back bytes, the other is not used, unless it
+    /// [resumes](Self::resume_from) from that one.
+    #[inline(always)]
+    pub(crate) unsafe fn duplicate(&self) -> Self {
+        Self { last: self.last.clone(), limit: self.limit.clone(), high: self.high.clone() }
+    }
+
+    /// # Safety
+    ///
+    /// `duplicate` is this cursor's, and is not used again.
+    #[inline(always)]
+    pub(crate) unsafe fn resume_from(&self, duplicate: &Self) {
+        self.last.set(duplicate.last.get());
+        self.limit.set(duplicate.limit.get());
+        self.high.set(duplicate.high.get());
     }
 
     #[inline(always)]
     pub(crate) fn top(&self) -> usize {
-        self.top.get().addr()
+        self.last.get().addr() + 1
     }
 
     #[inline(always)]
@@ -47,7 +72,14 @@ impl Cursor {
         self.limit.get()
     }
 
+    /// The bytes between `top` and the limit.
+    #[inline(always)]
+    pub(crate) fn room(&self) -> usize {
+        self.limit().saturating_sub(self.top())
+    }
+
     /// The highest that `top` has been.
+    #[inline(always)]
     pub(crate) fn high(&self) -> usize {
         self.high.get().max(self.top())
     }
@@ -62,15 +94,28 @@ impl Cursor {
     /// The block at `start` lies in the room or is the last, and `end` is its end rounded up to a grain.
     #[inline(always)]
     unsafe fn take(&self, start: usize, end: usize) -> NonNull<u8> {
-        let block = self.top.get().with_addr(start);
-        self.top.set(block.wrapping_add(end - start));
+        let block = self.last.get().with_addr(start);
+        self.set_top(end);
         // SAFETY: the block is in the span (1), so its address is not null.
         unsafe { NonNull::new_unchecked(block) }
     }
 
     #[inline(always)]
     fn set_top(&self, top: usize) {
-        self.top.set(self.top.get().with_addr(top));
+        self.last.set(self.last.get().with_addr(top - 1));
+    }
+
+    /// The step over `size` bytes after the address `before`, which leaves `last` as the last.
+    ///
+    /// # Safety
+    ///
+    /// All after `before`, up to and including `last`, lies in the room, and `last` ends a grain.
+    #[inline(always)]
+    unsafe fn step(&self, before: usize, size: usize, last: usize) -> Step {
+        let span = self.last.get();
+        // SAFETY: the block is in the span (1), so its address is not null.
+        let block = unsafe { NonNull::new_unchecked(span.with_addr(before + 1)) };
+        Step { block: hand_out(block, size), position: span.with_addr(last) }
     }
 
     /// Frees everything from `top` on.
@@ -107,38 +152,60 @@ impl Cursor {
     }
 }
 
+/// Keeps the load of `value` out of the instruction that uses it. AMD's cores forward a recent store
+/// to a plain load at once, but to an operand only after several cycles.
+#[inline(always)]
+fn load_apart(value: usize) {
+    cfg_select! {
+        all(target_arch = "x86_64", not(miri)) => {
+            // SAFETY: there is no instruction.
+            unsafe { core::arch::asm!("/* {} */", in(reg) value, options(nomem, nostack, preserves_flags)) }
+        }
+        _ => { let _ = value; }
+    }
+}
+
 impl Bump for Cursor {
     const GROWS_IN_PLACE: bool = true;
 
     #[inline(always)]
-    fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let top = self.top();
+    fn plan(&self, layout: Layout) -> Option<Step> {
+        let old = self.last.get().addr();
+        load_apart(old);
         // SAFETY: invariant 2. It lets a constant alignment of up to a grain fold away.
-        unsafe { assert_unchecked(top.is_multiple_of(GRAIN)) };
+        unsafe { assert_unchecked(old % GRAIN == GRAIN - 1) };
         // No branch on the alignment, which a mix of layouts would mispredict.
-        let start = top.wrapping_add(layout.align() - 1) & layout.align().wrapping_neg();
-        let end = start.wrapping_add(grains(layout.size()));
+        let before = old | (layout.align() - 1);
+        let last = before.wrapping_add(layout.size()) | (GRAIN - 1);
         // A layout spans about half of the address space at most, so only a high top can wrap.
-        let wrapped = !Span::ALWAYS_LOW && end < top;
-        // SAFETY: the block ends within the limit, at a multiple of a grain.
-        (end <= self.limit() && !wrapped)
-            .then(|| hand_out(unsafe { self.take(start, end) }, layout.size()))
+        if last >= self.limit() || (!Span::ALWAYS_LOW && last < before) {
+            cold_path();
+            return None;
+        }
+        // SAFETY: the block starts at or after the top, and its last grain is within the limit.
+        Some(unsafe { self.step(before, layout.size(), last) })
     }
 
     #[inline(always)]
-    fn bump_for<T>(&self) -> Option<NonNull<u8>> {
+    fn plan_for<T>(&self) -> Option<Step> {
         if const { align_of::<T>() > GRAIN || size_of::<T>() + 2 * GRAIN > Span::HEADROOM } {
-            return self.bump(Layout::new::<T>());
+            return self.plan(Layout::new::<T>());
         }
         // The span's headroom rules out overflow.
-        let (start, end) = (self.top(), self.top() + grains(size_of::<T>()));
-        if end > self.limit() {
+        let before = self.last.get().addr();
+        let last = before + grains(size_of::<T>());
+        if last >= self.limit() {
             // Without the hint here, a loop's fast path jumps over the slow one.
-            core::hint::cold_path();
+            cold_path();
             return None;
         }
-        // SAFETY: the block ends within the limit, at a multiple of a grain.
-        Some(hand_out(unsafe { self.take(start, end) }, size_of::<T>()))
+        // SAFETY: the block starts at the top, and its last grain is within the limit (2).
+        Some(unsafe { self.step(before, size_of::<T>(), last) })
+    }
+
+    #[inline(always)]
+    fn position(&self) -> &Cell<*mut u8> {
+        &self.last
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
@@ -150,7 +217,7 @@ impl Bump for Cursor {
 
     #[inline(always)]
     fn whole(&self, block: NonNull<u8>) -> NonNull<u8> {
-        NonNull::new(self.top.get()).map_or(block, |top| top.with_addr(block.addr()))
+        NonNull::new(self.last.get()).map_or(block, |last| last.with_addr(block.addr()))
     }
 
     #[inline(always)]

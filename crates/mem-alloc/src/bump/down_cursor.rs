@@ -15,7 +15,7 @@ use core::cell::Cell;
 use core::hint::assert_unchecked;
 use core::ptr::NonNull;
 
-use super::{Bump, GRAIN, grains};
+use super::{Bump, GRAIN, Step, grains};
 use crate::align_down;
 use crate::backing::Span;
 use crate::debug_checks::{self, hand_out};
@@ -59,20 +59,15 @@ impl DownCursor {
         Some(edge.checked_sub(grains(layout.size()))? & layout.align().wrapping_neg())
     }
 
-    /// Moves the edge to `start`, if that is within the limit.
-    ///
-    /// # Safety
-    ///
-    /// `start` is a multiple of a grain and is not above the edge.
+    /// The step that moves the edge to `start`, if that is within the limit.
     #[inline(always)]
-    unsafe fn take(&self, start: usize) -> Option<NonNull<u8>> {
+    fn step_to(&self, start: usize) -> Option<Step> {
         if start < self.limit() {
             return None;
         }
-        let block = self.edge.get().with_addr(start);
-        self.edge.set(block);
+        let position = self.edge.get().with_addr(start);
         // SAFETY: the limit is not 0 (2).
-        Some(unsafe { NonNull::new_unchecked(block) })
+        Some(Step { block: unsafe { NonNull::new_unchecked(position) }, position })
     }
 
     /// Frees everything below `edge`.
@@ -101,19 +96,19 @@ impl Bump for DownCursor {
     const GROWS_IN_PLACE: bool = false;
 
     #[inline(always)]
-    fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
+    fn plan(&self, layout: Layout) -> Option<Step> {
         let edge = self.edge();
-        // SAFETY: invariant 2; `start_of` goes down from there, by whole grains.
-        unsafe {
-            assert_unchecked(edge.is_multiple_of(GRAIN));
-            self.take(Self::start_of(edge, layout)?).map(|block| hand_out(block, layout.size()))
-        }
+        // SAFETY: invariant 2. It lets a constant alignment of up to a grain fold away.
+        unsafe { assert_unchecked(edge.is_multiple_of(GRAIN)) };
+        let step = self.step_to(Self::start_of(edge, layout)?)?;
+        hand_out(step.block, layout.size());
+        Some(step)
     }
 
     #[inline(always)]
-    fn bump_for<T>(&self) -> Option<NonNull<u8>> {
+    fn plan_for<T>(&self) -> Option<Step> {
         if const { align_of::<T>() > GRAIN || size_of::<T>() + GRAIN > Span::HEADROOM } {
-            return self.bump(Layout::new::<T>());
+            return self.plan(Layout::new::<T>());
         }
         // The span's headroom rules out overflow. Adding to the limit, not subtracting from the
         // edge, spares a check for wrapping below 0.
@@ -122,14 +117,20 @@ impl Bump for DownCursor {
             core::hint::cold_path();
             return None;
         }
-        let block = self.edge.get().wrapping_sub(size);
-        self.edge.set(block);
+        let position = self.edge.get().wrapping_sub(size);
         // SAFETY: the block is at or above the limit, which is not 0 (2).
-        Some(hand_out(unsafe { NonNull::new_unchecked(block) }, size_of::<T>()))
+        let block = unsafe { NonNull::new_unchecked(position) };
+        Some(Step { block: hand_out(block, size_of::<T>()), position })
+    }
+
+    #[inline(always)]
+    fn position(&self) -> &Cell<*mut u8> {
+        &self.edge
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
-        self.bump(layout)
+        // SAFETY: the step was just planned.
+        self.plan(layout).map(|step| unsafe { step.take(self) })
     }
 
     #[inline(always)]
@@ -155,7 +156,7 @@ impl Bump for DownCursor {
         // SAFETY: the new block is no shorter and ends no later, so it starts no higher. The
         // old one starts at the edge, and both lie in the span (1).
         unsafe {
-            let grown = self.take(Self::start_of(old.addr() + grains(size), new)?)?;
+            let grown = self.step_to(Self::start_of(old.addr() + grains(size), new)?)?.take(self);
             let slide = old.addr() - grown.addr().get();
             hand_out(grown, slide).as_ptr().copy_from(old, size);
             Some(debug_checks::resize(grown, slide + size, new.size()))

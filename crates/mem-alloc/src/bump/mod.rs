@@ -10,6 +10,8 @@ mod methods;
 pub(crate) mod values;
 
 use core::alloc::Layout;
+use core::cell::Cell;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 pub use arena_box::ArenaBox;
@@ -29,16 +31,46 @@ const fn grains(size: usize) -> usize {
     (size + (GRAIN - 1)) & !(GRAIN - 1)
 }
 
+/// A block, and where its cursor goes when the block is taken.
+///
+/// A slow path ends in a step too, so that one store serves both paths. That lets a caller's loop
+/// carry the position in a register.
+#[must_use]
+pub(crate) struct Step {
+    block: NonNull<u8>,
+    position: *mut u8,
+}
+
+impl Step {
+    /// For a block that `cursor` has already passed.
+    #[inline(always)]
+    fn taken(block: NonNull<u8>, cursor: &impl Bump) -> Self {
+        Self { block, position: cursor.position().get() }
+    }
+
+    /// # Safety
+    ///
+    /// The step is `cursor`'s, which has not changed since.
+    #[inline(always)]
+    unsafe fn take(self, cursor: &impl Bump) -> NonNull<u8> {
+        cursor.position().set(self.position);
+        self.block
+    }
+}
+
 /// A position that moves through a span, in either direction, and the room ahead of it.
 pub(crate) trait Bump {
     /// Whether [`grow_last`](Self::grow_last) copies nothing.
     const GROWS_IN_PLACE: bool;
 
     /// The fast path. It needs room for whole grains; [`bump_exact`](Self::bump_exact) does not.
-    fn bump(&self, layout: Layout) -> Option<NonNull<u8>>;
+    fn plan(&self, layout: Layout) -> Option<Step>;
 
-    /// [`bump`](Self::bump) for one `T`.
-    fn bump_for<T>(&self) -> Option<NonNull<u8>>;
+    /// [`plan`](Self::plan) for one `T`.
+    fn plan_for<T>(&self) -> Option<Step>;
+
+    /// What a [`Step`] changes.
+    fn position(&self) -> &Cell<*mut u8>;
 
     /// Serves any request that fits, also in a last grain that the limit cuts short.
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>>;
@@ -73,16 +105,51 @@ pub(crate) trait Bump {
 ///
 /// `cursor` always gives the same cursor. Bytes that it has handed out stay valid, and are handed
 /// out again only after they are freed through it or every borrow that could reach them has ended.
-pub(crate) unsafe trait Arena {
+pub(crate) unsafe trait Arena: Sized {
     type Cursor: Bump;
 
     fn cursor(&self) -> &Self::Cursor;
+
+    /// The arena as a slow path gets it, which may be a copy in `place`.
+    ///
+    /// # Safety
+    ///
+    /// If the result hands out a block, it goes to [`reattach`](Self::reattach) before the arena
+    /// is used again. It is not used once the arena has been.
+    #[inline(always)]
+    unsafe fn detach<'a>(&'a self, _place: &'a mut MaybeUninit<Self>) -> &'a Self {
+        self
+    }
+
+    /// # Safety
+    ///
+    /// `detached` is from [`detach`](Self::detach), and the arena has not been used since.
+    #[inline(always)]
+    unsafe fn reattach(&self, _detached: &Self) {}
 
     /// Gives the cursor room for `layout`, where possible right after the room that it has.
     fn make_room(&self, layout: Layout) -> Result<(), Cause>;
 
     fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError;
 }
+
+/// Calls a slow path with the arena [detached](Arena::detach). It is a macro because a closure
+/// would hide the caller from `track_caller`.
+///
+/// The slow path runs no user code, but may panic if it has handed out nothing. The panic hook may
+/// then use the arena, so unwinding must not reattach.
+macro_rules! out_of_line {
+    ($slow:ident$(::<$type:ty>)?($arena:ident, $($argument:expr),*)) => {{
+        let mut place = core::mem::MaybeUninit::uninit();
+        // SAFETY: the slow path reaches the arena only through this, or never returns.
+        let detached = unsafe { $arena.detach(&mut place) };
+        let result = $slow$(::<$type>)?(detached, $($argument),*);
+        // SAFETY: as above.
+        unsafe { $arena.reattach(detached) };
+        result
+    }};
+}
+use out_of_line;
 
 /// A borrow of an arena, whose blocks may be lent for `'a`.
 ///

@@ -12,7 +12,8 @@ use core::fmt;
 use core::mem::{ManuallyDrop, needs_drop};
 use core::ptr::NonNull;
 
-use super::{Arena, ArenaBox, Bump, Lend, allocator};
+use super::allocator::{self, allocate_slow};
+use super::{Arena, ArenaBox, Bump, Lend, Step, out_of_line};
 use crate::{AllocError, Cause};
 
 /// Fails the build if dropping a `T` does anything.
@@ -34,13 +35,19 @@ fn claim<T>(arena: &impl Arena) -> Result<NonNull<T>, AllocError> {
     if size_of::<T>() == 0 {
         return Ok(NonNull::dangling());
     }
-    match arena.cursor().bump_for::<T>() {
-        Some(block) => Ok(block.cast()),
-        None => match allocator::allocate_slow(arena, Layout::new::<T>()) {
-            Ok(block) => Ok(block.cast()),
-            Err(cause) => Err(error::<T>(arena, cause, 1)),
-        },
-    }
+    let cursor = arena.cursor();
+    let step = match cursor.plan_for::<T>() {
+        Some(step) => step,
+        None => {
+            let block = out_of_line!(allocate_slow(arena, Layout::new::<T>()));
+            match block {
+                Ok(block) => Step::taken(block, cursor),
+                Err(cause) => return Err(out_of_line!(error::<T>(arena, cause, 1))),
+            }
+        }
+    };
+    // SAFETY: the step was just made.
+    Ok(unsafe { step.take(cursor) }.cast())
 }
 
 /// [`claim`] for the plain forms, whose slow path is one call that keeps no error alive.
@@ -51,7 +58,7 @@ fn claim_or_panic<T>(arena: &impl Arena) -> NonNull<T> {
     #[inline(never)]
     #[track_caller]
     fn slow(arena: &impl Arena, layout: Layout) -> NonNull<u8> {
-        match allocator::allocate_slow(arena, layout) {
+        match allocate_slow(arena, layout) {
             Ok(block) => block,
             Err(cause) => crate::error::fail(arena.error(cause, layout.size(), layout.align())),
         }
@@ -60,10 +67,16 @@ fn claim_or_panic<T>(arena: &impl Arena) -> NonNull<T> {
     if size_of::<T>() == 0 {
         return NonNull::dangling();
     }
-    match arena.cursor().bump_for::<T>() {
-        Some(block) => block.cast(),
-        None => slow(arena, Layout::new::<T>()).cast(),
-    }
+    let cursor = arena.cursor();
+    let step = match cursor.plan_for::<T>() {
+        Some(step) => step,
+        None => {
+            let block = out_of_line!(slow(arena, Layout::new::<T>()));
+            Step::taken(block, cursor)
+        }
+    };
+    // SAFETY: the step was just made.
+    unsafe { step.take(cursor) }.cast()
 }
 
 #[inline(always)]
@@ -71,7 +84,7 @@ fn claim_array<T>(arena: &impl Arena, len: usize) -> Result<NonNull<T>, AllocErr
     let layout = Layout::array::<T>(len).map_err(|_| Cause::SizeOverflow);
     match layout.and_then(|layout| allocator::allocate(arena, layout)) {
         Ok(block) => Ok(block.cast()),
-        Err(cause) => Err(error::<T>(arena, cause, len)),
+        Err(cause) => Err(out_of_line!(error::<T>(arena, cause, len))),
     }
 }
 

@@ -13,6 +13,7 @@
 
 use core::alloc::Layout;
 
+use super::forecast::Forecast;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
 use crate::sync::{AtomicUsize, Ordering};
@@ -20,6 +21,10 @@ use crate::{AllocError, Cause, Stats, debug_checks};
 
 /// A chunk takes no more than this share of what is left, so no cursor starves the others.
 const CHUNK_SHARE: usize = 16;
+/// Large enough that claiming is rare, small enough that little is stranded in a cursor.
+const LARGEST_CHUNK: usize = 64 << 10;
+/// A task may want only a few bytes, so a lane starts small and doubles what it holds.
+const FIRST_CHUNK: usize = 1 << 10;
 
 #[derive(Debug)]
 pub(super) struct Area {
@@ -27,17 +32,20 @@ pub(super) struct Area {
     claimed: AtomicUsize,
     /// The most that was seen in use. It orders nothing, so loom need not check it.
     peak: core::sync::atomic::AtomicUsize,
+    forecast: Forecast,
 }
 
 impl Area {
-    /// Large enough that claiming is rare, small enough that little is stranded in a cursor.
-    pub(super) const LARGEST_CHUNK: usize = 64 << 10;
-
     /// # Safety
     ///
     /// `span` is this area's alone for as long as the area is used.
     pub(super) unsafe fn new(span: Span) -> Self {
-        Self { extent: Extent::new(span), claimed: AtomicUsize::new(0), peak: 0.into() }
+        Self {
+            extent: Extent::new(span),
+            claimed: AtomicUsize::new(0),
+            peak: 0.into(),
+            forecast: Forecast::new(),
+        }
     }
 
     #[inline]
@@ -61,8 +69,23 @@ impl Area {
         self.claimed.load(Ordering::Relaxed)
     }
 
-    /// Claims room for `layout`, or `chunk` bytes if that is more. If nothing was claimed since
-    /// the cursor's last chunk, that one is extended, so a lone cursor wastes nothing.
+    fn largest_chunk(&self, claimed: usize) -> usize {
+        ((self.extent.len() - claimed) / CHUNK_SHARE).min(LARGEST_CHUNK)
+    }
+
+    fn chunk_for_lane(&self, claimed: usize, held: usize) -> usize {
+        let chunk = self.largest_chunk(claimed).min(held.max(FIRST_CHUNK));
+        let expected = self.forecast.bytes().saturating_sub(held);
+        // A wrong forecast must not fill the frame, so it has only the first half to spend.
+        let spare = (self.extent.len() / 2).saturating_sub(claimed);
+        let is_worth_it = held != 0 && chunk < expected && expected <= spare;
+        if is_worth_it && self.forecast.accept() { expected } else { chunk }
+    }
+
+    /// Claims room for `layout`, or a chunk if that is more. If nothing was claimed since the
+    /// cursor's last chunk, that one is extended, so a lone cursor wastes nothing.
+    ///
+    /// A lane gives what it has `held` so far: the bytes of its blocks and its room.
     ///
     /// # Safety
     ///
@@ -71,17 +94,20 @@ impl Area {
         &self,
         cursor: &Cursor,
         layout: Layout,
-        chunk: usize,
+        held: Option<usize>,
     ) -> Result<(), Cause> {
         let (base, len) = (self.base(), self.extent.len());
         let mut claimed = self.claimed();
+        let chunk = match held {
+            Some(held) => self.chunk_for_lane(claimed, held),
+            None => self.largest_chunk(claimed),
+        };
         loop {
             let top = if base + claimed == cursor.limit() { cursor.top() } else { base + claimed };
             let needed = Cursor::end_of(top, layout).ok_or(Cause::Full)? - base;
             if needed > len {
                 return Err(Cause::Full);
             }
-            let chunk = ((len - claimed) / CHUNK_SHARE).min(chunk);
             let end = needed.max(claimed + chunk).next_multiple_of(Span::ALIGN).min(len);
             if !self.extent.commit(end) {
                 return Err(Cause::BackingRefused);
@@ -122,6 +148,25 @@ impl Area {
         }
     }
 
+    /// Ends the use of the area by a lane whose blocks and room come to `held` bytes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`make_room`](Self::make_room).
+    #[inline(never)]
+    pub(super) unsafe fn close(&self, cursor: Cursor, held: usize) {
+        let used = held.saturating_sub(cursor.room());
+        if used > FIRST_CHUNK {
+            self.forecast.note(used);
+        }
+        // Blocks that were freed would otherwise leave no trace in the frame's peak.
+        if cursor.high() > cursor.top() {
+            self.note_peak(cursor.high() - self.base());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.take_back(&cursor) }
+    }
+
     /// What is left is what `cursor` could still have: its own room and all that is unclaimed.
     pub(super) fn error(
         &self,
@@ -138,7 +183,7 @@ impl Area {
 
     /// What is claimed, less `cursor`'s room.
     fn used(&self, cursor: &Cursor) -> usize {
-        self.claimed() - cursor.limit().saturating_sub(cursor.top())
+        self.claimed() - cursor.room()
     }
 
     /// The area's use as `cursor` sees it. The peak is remembered, so it never falls.
@@ -163,5 +208,6 @@ impl Area {
         }
         self.claimed.store(0, Ordering::Relaxed);
         *self.peak.get_mut() = 0;
+        self.forecast.begin_frame();
     }
 }

@@ -8,14 +8,12 @@
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::fmt;
+use core::mem::MaybeUninit;
 
 use super::area::Area;
 use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped, keep_methods};
 use crate::bump::{Arena, Cursor, Lend, arena_methods, impl_allocator};
 use crate::{AllocError, Cause, Stats};
-
-/// A task may want only a few bytes, so a lane starts small and doubles its chunks.
-const FIRST_CHUNK: usize = 1 << 10;
 
 /// The present frame of a [`FrameRing`](crate::FrameRing), for sharing with other threads. Each
 /// thread or task takes a [`Lane`] from it.
@@ -59,7 +57,7 @@ impl<'f> Lanes<'f> {
     #[inline]
     #[must_use]
     pub fn lane(self) -> Lane<'f> {
-        Lane { cursor: self.area.cursor(), chunk: Cell::new(FIRST_CHUNK), frame: self }
+        Lane { cursor: self.area.cursor(), held: Cell::new(0), frame: self }
     }
 
     /// As [`FrameRing::get`](crate::FrameRing::get).
@@ -74,13 +72,18 @@ impl<'f> Lanes<'f> {
 /// One thread's way into a frame. It is as fast as the ring itself: only taking a new chunk of
 /// the frame costs an atomic operation, and nothing takes a lock.
 ///
-/// What it returns lasts for the frame's borrow, `'f`, so it outlives the lane. The unused end of
-/// its last chunk, at most 64 KiB and about as much as it has used, counts as used unless that
-/// chunk is still the frame's newest when the lane is dropped. `&Lane` is an
+/// What it returns lasts for the frame's borrow, `'f`, so it outlives the lane. `&Lane` is an
 /// [`Allocator`](crate::api::Allocator).
+///
+/// The unused end of its last chunk counts as used, unless that chunk is still the frame's newest
+/// when the lane is dropped. That end is at most 64 KiB, and about as much as the lane has used.
+/// But a lane that outgrows its first kibibyte may take at once the least that such lanes used `N`
+/// frames ago. If the work has shrunk since, the frame loses at most what they used then, and at
+/// most half of its capacity.
 pub struct Lane<'f> {
     cursor: Cursor,
-    chunk: Cell<usize>,
+    /// The bytes of its blocks and its room. It only guides the size of chunks.
+    held: Cell<usize>,
     frame: Lanes<'f>,
 }
 
@@ -140,10 +143,28 @@ unsafe impl Arena for Lane<'_> {
         &self.cursor
     }
 
+    /// A lane is usually a local, and one whose address reaches no call keeps its cursor in
+    /// registers. An allocation then stores nothing but its value.
+    #[inline(always)]
+    unsafe fn detach<'a>(&'a self, place: &'a mut MaybeUninit<Self>) -> &'a Self {
+        // SAFETY: the caller's promise, and the copy is never dropped.
+        let cursor = unsafe { self.cursor.duplicate() };
+        place.write(Self { cursor, held: self.held.clone(), frame: self.frame })
+    }
+
+    #[inline(always)]
+    unsafe fn reattach(&self, detached: &Self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.cursor.resume_from(&detached.cursor) };
+        self.held.set(detached.held.get());
+    }
+
     fn make_room(&self, layout: Layout) -> Result<(), Cause> {
-        let chunk = self.chunk.replace((self.chunk.get() * 2).min(Area::LARGEST_CHUNK));
+        let (held, old_room) = (self.held.get(), self.cursor.room());
         // SAFETY: invariants 1 and 3.
-        unsafe { self.frame.area.make_room(&self.cursor, layout, chunk) }
+        unsafe { self.frame.area.make_room(&self.cursor, layout, Some(held)) }?;
+        self.held.set(held.saturating_sub(old_room) + self.cursor.room());
+        Ok(())
     }
 
     fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
@@ -164,14 +185,10 @@ impl FrameAllocator for Lane<'_> {}
 impl_allocator!([] Lane<'_>);
 
 impl Drop for Lane<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        // Blocks that were freed would otherwise leave no trace in the frame's peak.
-        if self.cursor.high() > self.cursor.top() {
-            self.frame.area.note_peak(self.cursor.high() - self.frame.area.base());
-        }
-        // SAFETY: invariants 1 and 3.
-        unsafe { self.frame.area.take_back(&self.cursor) }
+        // SAFETY: invariants 1 and 3, and the lane's own cursor is not used again.
+        unsafe { self.frame.area.close(self.cursor.duplicate(), self.held.get()) }
     }
 }
 

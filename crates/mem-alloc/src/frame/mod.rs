@@ -6,6 +6,7 @@
 //! 3. An area is cleared only in `flip`, which takes `&mut self` and gives it a new stamp.
 
 mod area;
+mod forecast;
 mod frame_ref;
 mod lane;
 mod sync_ring;
@@ -221,7 +222,7 @@ unsafe impl<const N: usize, B: Backing> Arena for FrameRing<N, B> {
 
     fn make_room(&self, layout: Layout) -> Result<(), Cause> {
         // SAFETY: invariant 2.
-        unsafe { self.area().make_room(&self.cursor, layout, Area::LARGEST_CHUNK) }
+        unsafe { self.area().make_room(&self.cursor, layout, None) }
     }
 
     fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {

@@ -1,11 +1,12 @@
 //! One end of a stack, as an arena.
 
 use core::alloc::Layout;
+use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
 use super::raw::RawStack;
-use crate::bump::{Arena, Bump, Cursor, DownCursor};
+use crate::bump::{Arena, Bump, Cursor, DownCursor, Step};
 use crate::{AllocError, Cause, Stats};
 
 /// [`Bottom`] or [`Top`]. The trait is sealed.
@@ -115,13 +116,18 @@ impl<S: Side> Bump for RawEnd<S> {
     const GROWS_IN_PLACE: bool = !S::IS_TOP;
 
     #[inline(always)]
-    fn bump(&self, layout: Layout) -> Option<NonNull<u8>> {
-        on_cursor!(self, |cursor| cursor.bump(layout))
+    fn plan(&self, layout: Layout) -> Option<Step> {
+        on_cursor!(self, |cursor| cursor.plan(layout))
     }
 
     #[inline(always)]
-    fn bump_for<T>(&self) -> Option<NonNull<u8>> {
-        on_cursor!(self, |cursor| cursor.bump_for::<T>())
+    fn plan_for<T>(&self) -> Option<Step> {
+        on_cursor!(self, |cursor| cursor.plan_for::<T>())
+    }
+
+    #[inline(always)]
+    fn position(&self) -> &Cell<*mut u8> {
+        on_cursor!(self, |cursor| cursor.position())
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {
