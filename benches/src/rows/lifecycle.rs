@@ -14,6 +14,7 @@ pub(super) fn rows() -> Vec<Row> {
         Case::new(name)
             .keel("Builder", move || sampled(move |waits| start(waits, is_local)))
             .peer("critical path", || sampled(critical_path))
+            .shown("its waits in a row, on one thread", || sampled(sleep_through_critical_path))
     };
     vec![
         Row::new("parallel-start", 0.9)
@@ -33,12 +34,28 @@ fn sampled(time: impl Fn(&[Duration]) -> Duration + 'static) -> Sampled {
 
 /// Computed, not slept: whatever a sleep overshoots by counts against Keel.
 fn critical_path(waits: &[Duration]) -> Duration {
-    let mut ends = Vec::new();
+    longest_chain(waits).into_iter().sum()
+}
+
+/// What the machine's timers allow, with no scheduling at all.
+fn sleep_through_critical_path(waits: &[Duration]) -> Duration {
+    let chain = longest_chain(waits);
+    let began = Instant::now();
+    chain.into_iter().for_each(sleep);
+    began.elapsed()
+}
+
+/// The waits along the chain of needs that takes longest.
+fn longest_chain(waits: &[Duration]) -> Vec<Duration> {
+    let length = |chain: &&Vec<Duration>| chain.iter().sum::<Duration>();
+    let mut chains = Vec::new();
     for (index, &wait) in waits.iter().enumerate() {
-        let needs = (0..3).filter_map(|nth| ends.get(need(index, nth)).copied());
-        ends.push(wait + needs.max().unwrap_or_default());
+        let needs = (0..3).filter_map(|nth| chains.get(need(index, nth)));
+        let mut chain = needs.max_by_key(length).cloned().unwrap_or_default();
+        chain.push(wait);
+        chains.push(chain);
     }
-    ends.into_iter().max().unwrap_or_default()
+    chains.iter().max_by_key(length).cloned().unwrap_or_default()
 }
 
 /// A random earlier subsystem, or a third of the time one that is never registered.

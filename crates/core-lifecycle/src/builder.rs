@@ -108,7 +108,7 @@ impl<C> Builder<C> {
     /// Registers `S` to start on a worker thread, as soon as its needs can be lent to it.
     ///
     /// Only the start runs there: updates and the stop run on the calling thread. The worker ends
-    /// with start-up, and its thread-local values with it.
+    /// during start-up, and its thread-local values with it.
     #[cfg(feature = "std")]
     pub fn add_parallel<S: Subsystem<C, Needs<'static>: SendNeeds> + Send>(
         self,
@@ -138,8 +138,8 @@ impl<C> Builder<C> {
 
     /// Sets how many parallel starts may run at once. With 0, they run on the calling thread.
     ///
-    /// The default is 64 whatever the number of cores, because starts mostly wait. A worker is
-    /// made only when a start is ready and no worker is idle.
+    /// The default is 64 whatever the number of cores, because starts mostly wait. After the first, a
+    /// worker is made only when a start is ready and no worker is idle.
     #[cfg(feature = "std")]
     pub fn max_workers(mut self, workers: usize) -> Self {
         self.settings.max_workers = workers;

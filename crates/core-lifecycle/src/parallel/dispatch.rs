@@ -1,20 +1,14 @@
-//! The dispatcher: hands out each start when it is ready, and makes workers as they are needed.
+//! The dispatcher: hands out each start when it is ready, with its needs. It knows no threads.
 
 use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
-use std::sync::mpsc::{Receiver, channel};
-use std::thread::{Scope, ScopedJoinHandle};
 
+use super::SendStart;
 use super::job::{Attempt, Fault, Job};
 use super::parcel::{Parcel, Passport};
-use super::post::{Post, receive};
 use super::schedule::Schedule;
-use super::{Done, SendStart, join, thread_named};
-use crate::lend::Loan;
 use crate::plan::Step;
-
-type Task<'p> = (Job<'p>, &'p mut SendStart);
 
 /// The vectors are indexed by slot, except for `attempts`.
 pub(super) struct Dispatcher<'p> {
@@ -27,50 +21,66 @@ pub(super) struct Dispatcher<'p> {
     pub(super) parcels: Vec<Option<Parcel>>,
     pub(super) is_up: Vec<bool>,
     pub(super) attempts: Vec<Attempt>,
-    /// After a fatal fault, no more starts begin.
-    pub(super) halted: bool,
+    pub(super) for_caller: Queue,
+    pub(super) for_workers: Queue,
+}
+
+/// The starts that one kind of thread has yet to begin.
+#[derive(Default)]
+pub(super) struct Queue {
+    ready: BinaryHeap<Reverse<usize>>,
+    /// Ready or not.
+    left: usize,
+}
+
+impl Queue {
+    pub(super) fn expecting(starts: usize) -> Self {
+        Self { ready: BinaryHeap::new(), left: starts }
+    }
+
+    fn pop(&mut self) -> Option<usize> {
+        let Reverse(slot) = self.ready.pop()?;
+        self.left -= 1;
+        Some(slot)
+    }
 }
 
 impl<'p> Dispatcher<'p> {
-    /// Returns when no start is under way and none is left to begin.
-    pub(super) fn run<'scope>(
-        &mut self,
-        workers: &mut Workers<'scope, '_, 'p>,
-        caller: &Post<Job<'p>>,
-        done: &Receiver<Done<'p>>,
-    ) where
-        'p: 'scope,
-    {
-        let mut queued = BinaryHeap::new();
-        let mut under_way = 0_usize;
-        loop {
-            while !self.halted
-                && let Some(slot) = self.schedule.take_ready()
-            {
-                if let Some(need) = self.steps[slot].unmet_need(|need| self.is_up[need]) {
-                    self.record(Attempt { slot, fault: Some(Fault::Unmet(need)), time: None });
-                } else if self.starts[slot].is_some() {
-                    queued.push(Reverse(slot));
-                } else {
-                    caller.send(self.pack(slot));
-                    under_way += 1;
-                }
+    pub(super) fn take_for_caller(&mut self) -> Option<Job<'p>> {
+        self.for_caller.pop().map(|slot| self.pack(slot))
+    }
+
+    pub(super) fn take_for_worker(&mut self) -> Option<(Job<'p>, &'p mut SendStart)> {
+        let slot = self.for_workers.pop()?;
+        Some((self.pack(slot), self.starts[slot].take().expect("a slot is ready only once")))
+    }
+
+    /// Whether the calling thread has starts left, and none is ready.
+    pub(super) fn caller_must_wait(&self) -> bool {
+        self.for_caller.left != 0 && self.for_caller.ready.is_empty()
+    }
+
+    pub(super) fn ready_for_workers(&self) -> usize {
+        self.for_workers.ready.len()
+    }
+
+    pub(super) fn left_for_workers(&self) -> usize {
+        self.for_workers.left
+    }
+
+    /// Queues the starts that wait for nothing more, and skips those that lack a need.
+    pub(super) fn queue_ready(&mut self) {
+        while self.for_caller.left + self.for_workers.left != 0
+            && let Some(slot) = self.schedule.take_ready()
+        {
+            let is_parallel = self.starts[slot].is_some();
+            let queue = if is_parallel { &mut self.for_workers } else { &mut self.for_caller };
+            if let Some(need) = self.steps[slot].unmet_need(|need| self.is_up[need]) {
+                queue.left -= 1;
+                self.record(Attempt { slot, fault: Some(Fault::Unmet(need)), time: None });
+            } else {
+                queue.ready.push(Reverse(slot));
             }
-            while !self.halted
-                && workers.has_room()
-                && let Some(Reverse(slot)) = queued.pop()
-            {
-                let start = self.starts[slot].take().expect("a slot is ready only once");
-                workers.give((self.pack(slot), start));
-                under_way += 1;
-            }
-            if under_way == 0 {
-                return;
-            }
-            let (job, worker) = receive(done).expect("the workers hold a sender");
-            under_way -= 1;
-            workers.idle.extend(worker);
-            self.unpack(job);
         }
     }
 
@@ -86,77 +96,29 @@ impl<'p> Dispatcher<'p> {
         job
     }
 
-    fn unpack(&mut self, job: Job<'p>) {
+    /// Takes back what a job borrowed and made.
+    pub(super) fn finish(&mut self, job: Job<'p>) {
         for (links, parcel) in job.parcels {
             // A share finds its home taken, and is dropped.
             self.parcels[links[0].slot].get_or_insert(parcel);
         }
         self.parcels[job.attempt.slot] = job.made.map(Parcel::Whole);
         self.record(job.attempt);
+        self.queue_ready();
     }
 
     fn record(&mut self, attempt: Attempt) {
-        match attempt.fault {
-            None => self.is_up[attempt.slot] = true,
-            Some(Fault::Panic(_)) => self.halted = true,
-            Some(_) => self.halted |= !self.steps[attempt.slot].optional,
+        let is_fatal = match attempt.fault {
+            None => false,
+            Some(Fault::Panic(_)) => true,
+            Some(_) => !self.steps[attempt.slot].optional,
+        };
+        if is_fatal {
+            // No more starts begin.
+            (self.for_caller, self.for_workers) = Default::default();
         }
+        self.is_up[attempt.slot] = attempt.fault.is_none();
         self.schedule.finished(attempt.slot);
         self.attempts.push(attempt);
     }
-}
-
-pub(super) struct Workers<'scope, 'env, 'p> {
-    scope: &'scope Scope<'scope, 'env>,
-    limit: usize,
-    done: Post<Done<'p>>,
-    threads: Vec<(Post<Task<'p>>, ScopedJoinHandle<'scope, ()>)>,
-    idle: Vec<usize>,
-}
-
-impl<'scope, 'env, 'p: 'scope> Workers<'scope, 'env, 'p> {
-    /// Room for up to `limit` workers, which report to `done`.
-    pub(super) fn new(
-        scope: &'scope Scope<'scope, 'env>,
-        limit: usize,
-        done: Post<Done<'p>>,
-    ) -> Self {
-        Self { scope, limit, done, threads: Vec::new(), idle: Vec::new() }
-    }
-
-    pub(super) fn join(self) {
-        // Dropping every sender first lets the workers end side by side.
-        let threads: Vec<_> = self.threads.into_iter().map(|(_, thread)| thread).collect();
-        threads.into_iter().for_each(join);
-    }
-
-    fn has_room(&self) -> bool {
-        !self.idle.is_empty() || self.threads.len() < self.limit
-    }
-
-    fn spawn(&mut self) -> Option<usize> {
-        let (worker, done) = (self.threads.len(), self.done.clone());
-        let (sender, tasks) = channel();
-        let work = move || {
-            while let Some(task) = receive(&tasks) {
-                perform(task, Some(worker), &done);
-            }
-        };
-        let thread = thread_named("start worker").spawn_scoped(self.scope, work).ok()?;
-        self.threads.push((Post::new(sender, thread.thread().clone()), thread));
-        Some(worker)
-    }
-
-    fn give(&mut self, task: Task<'p>) {
-        match self.idle.pop().or_else(|| self.spawn()) {
-            Some(worker) => self.threads[worker].0.send(task),
-            // The OS has no thread to spare: late is better than never.
-            None => perform(task, None, &self.done),
-        }
-    }
-}
-
-fn perform<'p>((mut job, start): Task<'p>, worker: Option<usize>, done: &Post<Done<'p>>) {
-    job.made = job.run([const { Loan::Absent }; _], start);
-    done.send((job, worker));
 }

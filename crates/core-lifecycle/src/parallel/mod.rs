@@ -5,39 +5,33 @@
 //!   holds the slots               holds the parcels
 //! ```
 //!
-//! The dispatcher has a thread of its own, so a slow start on the calling thread holds up no
+//! The threads take turns to run the dispatcher, so a slow start on the calling thread holds up no
 //! worker. A subsystem that a worker makes or needs is a parcel until the end, when every parcel
 //! goes to its slot. No other subsystem leaves the calling thread.
 
+mod crew;
 mod dispatch;
 mod job;
 mod parcel;
-mod post;
 mod schedule;
 
 use alloc::boxed::Box;
 use alloc::vec;
 use alloc::vec::Vec;
-use std::sync::mpsc::channel;
-use std::thread::{self, ScopedJoinHandle};
 
 use crate::BoxedError;
 use crate::entry::{LocalStart, Start};
 use crate::lend::{Lender, Loans, Slot};
 use crate::plan::Step;
-use dispatch::{Dispatcher, Workers};
+use dispatch::{Dispatcher, Queue};
+use job::Attempt;
 pub(crate) use job::Fault;
-use job::{Attempt, Job};
 pub use parcel::SendNeeds;
 use parcel::{Parcel, Sendable};
 pub(crate) use parcel::{Passport, Passports};
-use post::{Post, receive};
 use schedule::Schedule;
 
 type SendStart = dyn FnMut(Loans<'_>) -> Result<Sendable, BoxedError> + Send;
-
-/// A finished job, and the worker that is now idle.
-type Done<'p> = (Job<'p>, Option<usize>);
 
 pub(crate) struct ParallelStart {
     pub(crate) start: Box<SendStart>,
@@ -63,7 +57,7 @@ pub(crate) fn start(
         start.as_ref().map(|start| (slot, matches!(start, Start::Local(_))))
     });
     let schedule = Schedule::new(steps, chosen);
-    let (mut local_starts, starts): (Vec<_>, _) = starts.into_iter().map(by_thread).unzip();
+    let (mut local_starts, starts): (Vec<_>, Vec<_>) = starts.into_iter().map(by_thread).unzip();
     let is_up = slots.iter().map(Option::is_some).collect();
     let parcels = slots.iter_mut().zip(&passports);
     let parcels =
@@ -72,14 +66,16 @@ pub(crate) fn start(
         steps,
         passports: &passports,
         schedule,
+        for_caller: Queue::expecting(local_starts.iter().flatten().count()),
+        for_workers: Queue::expecting(starts.iter().flatten().count()),
         starts,
         parcels: parcels.collect(),
         is_up,
         attempts: Vec::new(),
-        halted: false,
     };
+    dispatcher.queue_ready();
 
-    let ran = dispatch(&mut dispatcher, max_workers, |job| {
+    let ran = crew::run(&mut dispatcher, max_workers, |job| {
         let slot = job.attempt.slot;
         let start = local_starts[slot].take().expect("a slot is ready only once");
         let made = job.run(Lender { slots, links: &steps[slot].links }.loans(), start);
@@ -96,36 +92,6 @@ pub(crate) fn start(
     }
     dispatcher.attempts.sort_unstable_by_key(|attempt| attempt.slot);
     ran.map(|()| dispatcher.attempts)
-}
-
-/// Runs `dispatcher` on a new thread, if one can be had, and the calling thread's jobs on this one.
-fn dispatch<'p>(
-    dispatcher: &mut Dispatcher<'p>,
-    max_workers: usize,
-    mut run_here: impl FnMut(&mut Job<'p>),
-) -> Option<()> {
-    thread::scope(|scope| {
-        let (caller, jobs) = channel();
-        let caller = Post::new(caller, thread::current());
-        let (report, done) = channel();
-        let workers_report = report.clone();
-        let dispatch = move || {
-            thread::scope(|scope| {
-                let report = Post::new(workers_report, thread::current());
-                let mut workers = Workers::new(scope, max_workers, report);
-                dispatcher.run(&mut workers, &caller, &done);
-                workers.join();
-            });
-        };
-        let thread = thread_named("start dispatcher").spawn_scoped(scope, dispatch).ok()?;
-        let report = Post::new(report, thread.thread().clone());
-        while let Some(mut job) = receive(&jobs) {
-            run_here(&mut job);
-            report.send((job, None));
-        }
-        join(thread);
-        Some(())
-    })
 }
 
 /// A passport for each subsystem that a worker needs: one that lets it be shared, if any does.
@@ -147,16 +113,5 @@ fn by_thread(start: Option<&mut Start>) -> (Option<&mut LocalStart>, Option<&mut
         None => (None, None),
         Some(Start::Local(start)) => (Some(&mut **start), None),
         Some(Start::Parallel(parallel)) => (None, Some(&mut *parallel.start)),
-    }
-}
-
-fn thread_named(name: &str) -> thread::Builder {
-    thread::Builder::new().name(name.into())
-}
-
-/// Unlike the end of a scope, this also waits for the thread's thread-local destructors.
-fn join(thread: ScopedJoinHandle<'_, ()>) {
-    if let Err(payload) = thread.join() {
-        std::panic::resume_unwind(payload);
     }
 }

@@ -107,3 +107,35 @@ fn two_starts_that_fail_at_once_are_both_reported() {
         "Free<0> failed to start: a; then Free<1> failed to start: b"
     );
 }
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn a_worker_goes_on_to_the_start_that_was_waiting_for_it() {
+    let (note, threads) = std::sync::mpsc::channel();
+    let note = move || Ok::<_, BoxedError>(note.send(std::thread::current().id())?);
+    let [first, second] = [note.clone(), note];
+    let _running = Builder::new()
+        .add_parallel(Options::new(), move |()| first().map(|()| Free::<0>))
+        .add_parallel(Options::new(), move |_| second().map(|()| Reader::<1>))
+        .start()
+        .unwrap();
+    assert_eq!(threads.recv().unwrap(), threads.recv().unwrap());
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn a_worker_that_another_made_has_ended_when_start_returns() {
+    thread_local!(static HELD: Cell<Option<Arc<()>>> = const { Cell::new(None) });
+    let held = Arc::new(());
+    let [one, other] = meeting().map(|meet| {
+        let held = Arc::downgrade(&held);
+        move || meet().map(|()| HELD.set(held.upgrade()))
+    });
+    let _running = Builder::new()
+        .add_parallel(Options::new(), |()| Ok(Free::<0>))
+        .add_parallel(Options::new(), move |_| one().map(|()| Reader::<1>))
+        .add_parallel(Options::new(), move |_| other().map(|()| Reader::<2>))
+        .start()
+        .unwrap();
+    assert_eq!(Arc::strong_count(&held), 1);
+}
