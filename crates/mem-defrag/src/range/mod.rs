@@ -97,7 +97,7 @@ impl RangeAllocator {
     ) -> Result<Self, AllocError> {
         let records = Self::records_for(max_blocks);
         let blocks = Blocks::try_new(offsets.start, offsets.end - offsets.start, records)?;
-        let id = id::new_owner().expect("the process has made 2^32 heaps and range allocators");
+        let id = id::new_owner().expect("the process has used up its names for allocators");
         let planner = Planner::new(id, max_blocks.min(MOST_PENDING));
         Ok(Self {
             id,
