@@ -20,6 +20,7 @@ mod global;
 mod lock;
 mod os;
 pub mod pool;
+mod prefetch;
 mod stack;
 mod static_heap;
 mod stats;

@@ -12,6 +12,7 @@
 //! 3. Or else the bin is *shut*: `top` and `end` both point at a constant `None`, so it is both
 //!    empty and full. Every bin is shut unless the state is `Open`.
 //! 4. `stacks` has the heap's provenance once the cache has been open, until it is abandoned.
+//! 5. A bin's `next` is what its `top` slot holds.
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -21,6 +22,7 @@ use core::slice;
 use super::Slot;
 use super::class::Class;
 use super::shared::Shared;
+use crate::prefetch::prefetch;
 
 const STACKS: Layout = Layout::new::<[Slot; Class::STACK_SLOTS]>();
 static NO_BLOCK: usize = 0;
@@ -39,9 +41,28 @@ enum State {
     Closed,
 }
 
+#[repr(align(32))]
 struct Bin {
+    /// A copy, so that the first write to a new block waits for one load and not for two.
+    next: Cell<Slot>,
     top: Cell<*mut Slot>,
     end: Cell<*mut Slot>,
+}
+
+impl Bin {
+    const fn shut() -> Self {
+        Self { next: Cell::new(None), top: Cell::new(SHUT), end: Cell::new(SHUT) }
+    }
+
+    /// # Safety
+    ///
+    /// `top` is a slot that has been written, or `SHUT`.
+    #[inline(always)]
+    unsafe fn set_top(&self, top: *mut Slot) {
+        // SAFETY: the caller's promise.
+        self.next.set(unsafe { top.read() });
+        self.top.set(top);
+    }
 }
 
 #[repr(C)]
@@ -58,7 +79,7 @@ pub(super) struct Cache {
 impl Cache {
     pub(super) const fn new() -> Self {
         Self {
-            bins: [const { Bin { top: Cell::new(SHUT), end: Cell::new(SHUT) } }; Class::COUNT],
+            bins: [const { Bin::shut() }; Class::COUNT],
             stacks: Cell::new(ptr::null_mut()),
             state: Cell::new(State::Unused),
             slow_paths: Cell::new(0),
@@ -70,13 +91,10 @@ impl Cache {
     #[inline(always)]
     pub(super) fn pop(&self, class: Class) -> Slot {
         let bin = &self.bins[class.index()];
-        let top = bin.top.get();
-        // SAFETY: `top` is a slot, and one that holds a block is above the floor (2, 3).
-        unsafe {
-            let block = top.read()?;
-            bin.top.set(top.sub(1));
-            Some(block)
-        }
+        let block = bin.next.get()?;
+        // SAFETY: a slot that holds a block is above the floor (2, 3, 5).
+        unsafe { bin.set_top(bin.top.get().sub(1)) };
+        Some(block)
     }
 
     /// False, and nothing changes, if there is no room.
@@ -95,8 +113,10 @@ impl Cache {
         // cover less than its block, but a slot's covers the heap (4).
         unsafe {
             top.add(1).write(Some(NonNull::new_unchecked(top).cast().with_addr(block.addr())));
-            bin.top.set(top.add(1));
+            bin.set_top(top.add(1));
         }
+        // It is the next to be handed out, and a write that misses holds up all later ones.
+        prefetch(block.as_ptr());
         true
     }
 
@@ -132,7 +152,7 @@ impl Cache {
             let floor = self.stacks.get().add(stack.start);
             if bin.end.get() == SHUT {
                 floor.write_bytes(0, stack.len());
-                bin.top.set(floor);
+                bin.set_top(floor);
                 bin.end.set(floor.add(stack.len() - 1));
             }
             floor
@@ -157,7 +177,7 @@ impl Cache {
             if empty != 0 {
                 slots.copy_within(empty.., 0);
             }
-            self.bins[class.index()].top.set(floor.add(slots.len() - empty));
+            self.bins[class.index()].set_top(floor.add(slots.len() - empty));
         }
         self.pop(class)
     }
@@ -176,7 +196,7 @@ impl Cache {
             if bin.top.get() == bin.end.get() {
                 shared.give(class, slice::from_raw_parts(floor.add(1), batch));
                 floor.add(1).copy_from_nonoverlapping(floor.add(1 + batch), batch);
-                bin.top.set(floor.add(batch));
+                bin.set_top(floor.add(batch));
             }
             self.push(class, block);
         }
@@ -189,9 +209,10 @@ impl Cache {
         let bin = &self.bins[class.index()];
         // SAFETY: a bin that holds a block is not shut, and has that many above its floor (2).
         unsafe {
-            if bin.top.get().read().is_some() {
+            if bin.next.get().is_some() {
                 let floor = bin.end.get().sub(2 * class.shape().batch());
-                let count = bin.top.replace(floor).offset_from_unsigned(floor);
+                let count = bin.top.get().offset_from_unsigned(floor);
+                bin.set_top(floor);
                 shared.give(class, slice::from_raw_parts(floor.add(1), count));
             }
         }
@@ -263,6 +284,7 @@ impl Cache {
 
     fn shut_bins(&self) {
         for bin in &self.bins {
+            bin.next.set(None);
             bin.top.set(SHUT);
             bin.end.set(SHUT);
         }

@@ -6,6 +6,7 @@ use std::alloc::System;
 
 use super::cache::Cache;
 use super::class::Class;
+use super::clear::clear;
 use super::shared::Shared;
 use super::{
     CACHE, GlobalHeap, Slot, close_at_exit, is_process_exiting, unless_exiting, with_shared,
@@ -139,8 +140,8 @@ unsafe impl GlobalAlloc for GlobalHeap {
                 return allocate_large_zeroed(layout);
             }
             let block = self.alloc(layout);
-            if !block.is_null() {
-                block.write_bytes(0, layout.size());
+            if let Some(block) = NonNull::new(block) {
+                clear(block, layout.size());
             }
             block
         }

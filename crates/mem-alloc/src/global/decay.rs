@@ -51,7 +51,8 @@ impl Decay {
 
     /// The chunk, of `count`, that the round has reached. `None` between rounds.
     pub(super) fn due(&mut self, now: Instant, count: usize) -> Option<usize> {
-        if self.rests_until.is_some_and(|end| now < end) {
+        // Nothing is idle in a heap that has just started.
+        if now < *self.rests_until.get_or_insert_with(|| now.checked_add(REST).unwrap_or(now)) {
             return None;
         }
         let due = self.first_listed(self.cursor, count);
@@ -88,9 +89,10 @@ mod tests {
         let mut round = |now| {
             Vec::from_iter(core::iter::from_fn(|| decay.due(now, 201).inspect(|_| decay.pass())))
         };
-        assert_eq!(round(start), [63, 65, 200]);
-        assert_eq!(round(start + REST / 2), []);
+        assert_eq!(round(start), []);
         assert_eq!(round(start + REST), [63, 65, 200]);
+        assert_eq!(round(start + REST * 3 / 2), []);
+        assert_eq!(round(start + REST * 2), [63, 65, 200]);
         assert_eq!(decay.rounds(), 2);
     }
 }

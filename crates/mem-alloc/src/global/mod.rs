@@ -6,8 +6,8 @@
 //! ```
 //!
 //! Rust gives `dealloc` the layout, which names the class. So a block has no header, and freeing
-//! it looks nothing up. All bookkeeping lies outside the blocks, so the heap takes no cache miss
-//! on a block that has gone cold, and knows which pages are still zero.
+//! it looks nothing up. All bookkeeping lies outside the blocks, so the heap never waits
+//! for a block that has gone cold, and knows which pages are still zero.
 //!
 //! Invariants:
 //! 1. There is one `SHARED`, and every thread's `CACHE` is used only with it.
@@ -20,6 +20,7 @@ mod cache;
 mod calls;
 mod chunk;
 mod class;
+mod clear;
 mod decay;
 #[cfg(unix)]
 mod fork;

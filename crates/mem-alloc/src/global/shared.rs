@@ -10,6 +10,7 @@ use core::ptr::NonNull;
 use std::time::Instant;
 
 use super::class::Class;
+use super::clear::clear;
 use super::pages::{Pages, Sweep};
 use super::slabs::Slabs;
 use super::{Slot, mapping};
@@ -102,7 +103,7 @@ impl Shared {
             && let Some(dirty) = next_dirty(done)
         {
             // SAFETY: the range lies in the block, which is new.
-            unsafe { block.add(dirty.start).write_bytes(0, dirty.len()) };
+            unsafe { clear(block.add(dirty.start), dirty.len()) };
             done = dirty.end;
         }
         Some(block)

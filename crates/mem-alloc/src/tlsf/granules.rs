@@ -5,6 +5,7 @@ use core::hint::select_unpredictable;
 use core::ptr::NonNull;
 
 use crate::debug_checks::Record;
+use crate::prefetch::prefetch;
 
 /// The unit of positions and sizes, and the alignment that costs nothing.
 pub(super) const GRANULE: usize = 16;
@@ -99,30 +100,6 @@ impl Granules {
             self.word(prev, Word::Next).write(next);
             self.word(next, Word::Prev).write(prev);
             *head = select_unpredictable(prev == NONE, next, *head);
-        }
-    }
-}
-
-#[inline(always)]
-fn prefetch(address: *const u8) {
-    core::cfg_select! {
-        all(target_arch = "x86_64", target_feature = "sse", not(miri)) => {
-            use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: the target has SSE, and a prefetch of any address is only a hint.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-        }
-        all(target_arch = "aarch64", not(miri)) => {
-            // SAFETY: a prefetch of any address is only a hint.
-            unsafe {
-                core::arch::asm!(
-                    "prfm pstl1keep, [{}]",
-                    in(reg) address,
-                    options(nostack, readonly, preserves_flags),
-                );
-            }
-        }
-        _ => {
-            let _ = address;
         }
     }
 }
