@@ -36,8 +36,9 @@ impl<A: GlobalAlloc + Default + 'static> Heap for Tagging<A> {
     #[inline(always)]
     fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
         self.turn = (self.turn + 1) % NAMES.len();
+        let _entered = self.tags[self.turn].enter();
         // SAFETY: no size in this work is zero.
-        NonNull::new(self.tags[self.turn].scope(|| unsafe { self.heap.alloc(layout) }))
+        NonNull::new(unsafe { self.heap.alloc(layout) })
     }
 
     #[inline(always)]

@@ -80,39 +80,30 @@ fn unsettled(owner: Tag) -> i64 {
     tallies::all().map(|tallies| tallies.of(owner).change.load(Relaxed) as i64).sum()
 }
 
-/// Bytes that are counted as live, for a call that may yet fail.
-pub(super) struct Gain<'a>(&'a Tally);
-
-impl Gain<'_> {
-    /// The call succeeded, so it counts, and towards the peak too.
-    #[inline(always)]
-    pub(super) fn keep(self) {
-        let Tally { change, high, calls } = self.0;
-        high.store(high.load(Relaxed).max(change.load(Relaxed)), Relaxed);
-        calls.store(calls.load(Relaxed).wrapping_add(1), Relaxed);
-    }
-
-    #[inline(always)]
-    pub(super) fn undo(self, bytes: usize) {
-        self.0.change.store(self.0.change.load(Relaxed).wrapping_sub_unsigned(bytes), Relaxed);
-    }
+/// Whether a call must ask the budget first. If not, it is counted afterwards with [`gain`].
+#[inline(always)]
+pub(super) fn is_strict(owner: Tag) -> bool {
+    SLACKS[owner.index()].load(Relaxed) == 0
 }
 
-/// Adds `bytes` to what `owner` holds, if the thread can do so alone.
+/// Counts a call that has added `bytes` to what `owner` holds.
 #[inline(always)]
-pub(super) fn gain_alone(tallies: &Tallies, owner: Tag, bytes: usize) -> Option<Gain<'_>> {
+pub(super) fn gain(tallies: &Tallies, owner: Tag, bytes: usize) {
     let tally = tallies.of(owner);
+    tally.count_call();
     let change = tally.change.load(Relaxed).wrapping_add_unsigned(bytes);
     if !is_within_slack(owner, change) {
-        return None;
+        return settle_and_add(Some(tallies), owner, bytes as i64);
     }
     tally.change.store(change, Relaxed);
-    Some(Gain(tally))
+    if change > tally.high.load(Relaxed) {
+        tally.high.store(change, Relaxed);
+    }
 }
 
 /// Counts a free, if the thread can do so alone.
 #[inline(always)]
-pub(super) fn lose_alone(tallies: &Tallies, owner: Tag, bytes: usize) -> bool {
+fn lose_alone(tallies: &Tallies, owner: Tag, bytes: usize) -> bool {
     let tally = tallies.of(owner);
     let change = tally.change.load(Relaxed).wrapping_sub_unsigned(bytes);
     if !is_within_slack(owner, change) {
@@ -135,39 +126,38 @@ pub(super) fn resize<T>(
     (old, new): (usize, usize),
     call: impl FnOnce() -> Option<T>,
 ) -> Option<T> {
-    let (account, gain) = (&ACCOUNTS[owner.index()], new.saturating_sub(old));
+    let (account, more) = (&ACCOUNTS[owner.index()], new.saturating_sub(old));
     let may_refuse = || owner != Tag::TOOLS && !std::thread::panicking();
     let reserved = match budget(owner) {
-        Some(Limit::Fail(most)) if gain != 0 && may_refuse() => {
+        Some(Limit::Fail(most)) if more != 0 && may_refuse() => {
             tallies.inspect(|tallies| settle(tallies, owner));
-            Some(reserve(owner, gain, most)?)
+            Some(reserve(owner, more, most)?)
         }
         _ => None,
     };
     let Some(result) = call() else {
         if reserved.is_some() {
-            account.settled.fetch_sub(gain as i64, Relaxed);
+            account.settled.fetch_sub(more as i64, Relaxed);
         }
         return None;
     };
-    match reserved {
-        Some(live) => account.note_peak(live),
-        None if new < old => lose(tallies, owner, old - new),
-        None => match tallies.and_then(|tallies| gain_alone(tallies, owner, gain)) {
-            Some(gained) => {
-                gained.keep();
-                return Some(result);
-            }
-            None => settle_and_add(tallies, owner, gain as i64),
-        },
+    match (reserved, tallies) {
+        (Some(live), _) => account.note_peak(live),
+        _ if new < old => lose(tallies, owner, old - new),
+        (None, Some(tallies)) => {
+            gain(tallies, owner, more);
+            return Some(result);
+        }
+        (None, None) => settle_and_add(None, owner, more as i64),
     }
-    match tallies.map(|tallies| &tallies.of(owner).calls) {
-        Some(calls) => calls.store(calls.load(Relaxed).wrapping_add(1), Relaxed),
+    match tallies {
+        Some(tallies) => tallies.of(owner).count_call(),
         None => drop(account.calls.fetch_add(1, Relaxed)),
     }
     Some(result)
 }
 
+#[inline(always)]
 pub(super) fn lose(tallies: Option<&Tallies>, owner: Tag, bytes: usize) {
     if !tallies.is_some_and(|tallies| lose_alone(tallies, owner, bytes)) {
         settle_and_add(tallies, owner, -(bytes as i64));
@@ -181,6 +171,8 @@ pub(super) fn transfer(from: Tag, to: Tag, bytes: usize) {
     settle_and_add(None, to, bytes as i64);
 }
 
+#[cold]
+#[inline(never)]
 fn settle_and_add(tallies: Option<&Tallies>, owner: Tag, change: i64) {
     tallies.inspect(|tallies| settle(tallies, owner));
     add(owner, change, change);

@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use collections::ChainedMap;
+use collections::chained_map::Entry;
 
 pub(crate) use super::thread::as_tools;
 use super::{NotTracked, Tag, thread};
@@ -66,10 +67,19 @@ impl Attached {
     }
 
     fn add(&mut self, mut block: Block, zeroed: bool) {
-        // The tools may have freed a block that was not theirs.
-        self.remove(block.address);
-        block.slot = self.free_slots.pop().unwrap_or(self.blocks.len());
-        self.blocks.insert(block.address, block);
+        let count = self.blocks.len();
+        match self.blocks.entry(block.address) {
+            Entry::Vacant(entry) => {
+                block.slot = self.free_slots.pop().unwrap_or(count);
+                entry.insert(block);
+            }
+            // The tools may have freed a block that was not theirs.
+            Entry::Occupied(mut entry) => {
+                block.slot = entry.get().slot;
+                let old = entry.insert(block);
+                self.tell(Event::Free(old));
+            }
+        }
         self.tell(Event::Allocate { block, zeroed });
     }
 

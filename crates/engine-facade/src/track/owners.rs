@@ -1,20 +1,20 @@
-//! Which tag each block belongs to: one byte for each, in a radix tree whose nodes are made as
-//! they are needed.
+//! Which tag each block belongs to: one byte for each, in a table for each region of addresses. A
+//! table is made when it is first needed, and only the pages of it that are written cost memory.
 //!
 //! A header would change the size of every block, would cost a cache miss at each free, and would
 //! lie outside what the freed pointer may reach.
 //!
 //! Blocks of at least `2^n` bytes start at least that far apart, so their addresses need only be
-//! known to that many bits. Each band of sizes has its own part of the tree, at its own scale,
+//! known to that many bits. Each band of sizes has its own part of a table, at its own scale,
 //! which keeps the entries dense enough to stay in the cache.
 //!
 //! Invariants:
-//! 1. Every link is null or leads to a node that lasts for good.
+//! 1. Every link is null or leads to a table that lasts for good.
 //! 2. Every block is aligned to [`GRANULE`], so no two live ones share an entry. The allocator
 //!    orders one owner's use of an entry before the next one's.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU8};
 
@@ -25,36 +25,51 @@ pub(super) const GRANULE: usize = 16;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
 /// hardware's own tags.
 const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
-const LEAF_BITS: u32 = 14;
-const LEAF_LEN: usize = 1 << LEAF_BITS;
-const BRANCH_LEN: usize = 1 << (ADDRESS_BITS + 1 - GRANULE.ilog2() - LEAF_BITS).div_ceil(2);
+/// A table is an eighth of its region. With 64-bit pointers that is large enough for the system to
+/// map it afresh and not clear it. Elsewhere address space is scarce, or there are no pages.
+const REGION_BITS: u32 = if usize::BITS >= 64 { 28 } else { 18 };
+const REGION: usize = 1 << REGION_BITS;
+const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
+/// A band spans this factor of sizes.
+const BAND: usize = 4;
 const LARGEST_SCALE: usize = 4096;
 
-type Leaf = [AtomicU8; LEAF_LEN];
-type Branch<T> = [AtomicPtr<T>; BRANCH_LEN];
-
-static ROOT: Branch<Branch<Leaf>> = [const { AtomicPtr::new(ptr::null_mut()) }; BRANCH_LEN];
-
-#[inline(always)]
-fn path(block: *mut u8, size: usize) -> [usize; 3] {
-    // A band spans a factor of 4. The leading 1 ends up in another place for each.
-    let scale = size.clamp(GRANULE, LARGEST_SCALE).ilog2() & !1;
-    let key =
-        (((block.addr() as u64 % (1 << ADDRESS_BITS)) | (1 << ADDRESS_BITS)) >> scale) as usize;
-    let leaf = key / LEAF_LEN;
-    [leaf / BRANCH_LEN % BRANCH_LEN, leaf % BRANCH_LEN, key % LEAF_LEN]
+/// The logarithm of the bytes to an entry, for a block that takes up this many granules.
+const fn scale_of(granules: usize) -> u32 {
+    GRANULE.ilog2() + granules.ilog2() / BAND.ilog2() * BAND.ilog2()
 }
 
+/// The scales of the commonest sizes, by their last granule. A table is quicker than `ilog2`.
+const SCALES: [u8; 64] = {
+    let (mut scales, mut last) = ([0; _], 0);
+    while last < scales.len() {
+        scales[last] = scale_of(last + 1) as u8;
+        last += 1;
+    }
+    scales
+};
+
+type Table = [AtomicU8; 2 * REGION / GRANULE];
+
+static TABLES: [AtomicPtr<Table>; REGIONS] = [const { AtomicPtr::new(ptr::null_mut()) }; REGIONS];
+
+/// The block's region, and its entry in that region's table.
 #[inline(always)]
-fn follow<T>(link: &AtomicPtr<T>) -> Option<&'static T> {
-    // SAFETY: invariant 1.
-    unsafe { link.load(Acquire).as_ref() }
+fn place(block: *mut u8, size: usize) -> (usize, usize) {
+    let scale = SCALES.get(size.wrapping_sub(1) / GRANULE).copied().unwrap_or_else(|| {
+        std::hint::cold_path();
+        scale_of((size.min(LARGEST_SCALE) / GRANULE).max(1)) as u8
+    });
+    // The leading 1 ends up in another place for each band.
+    (block.addr() / REGION % REGIONS, ((block.addr() % REGION) | REGION) >> scale)
 }
 
 #[inline(always)]
 fn entry(block: *mut u8, size: usize) -> Option<&'static AtomicU8> {
-    let [root, branch, leaf] = path(block, size);
-    Some(&follow(&follow(&ROOT[root])?[branch])?[leaf])
+    let (region, index) = place(block, size);
+    let table = NonNull::new(TABLES[region].load(Acquire))?;
+    // SAFETY: invariant 1, and no scale is less than a granule, so the index is in the table.
+    Some(unsafe { table.cast().add(index).as_ref() })
 }
 
 /// The owner of a live block.
@@ -74,21 +89,30 @@ pub(super) fn set(block: *mut u8, size: usize, owner: Tag) -> bool {
 
 #[cold]
 fn make_entry(block: *mut u8, size: usize) -> Option<&'static AtomicU8> {
-    let [root, branch, leaf] = path(block, size);
-    // SAFETY: both kinds of node are arrays of atomics.
-    unsafe { Some(&follow_or_make(&follow_or_make(&ROOT[root])?[branch])?[leaf]) }
+    let (link, table) = (&TABLES[place(block, size).0], zeroed::<Table>()?.as_ptr());
+    if link.compare_exchange(ptr::null_mut(), table, AcqRel, Acquire).is_err() {
+        // SAFETY: another thread's table came first, so nothing has seen ours.
+        unsafe { System.dealloc(table.cast(), Layout::new::<Table>()) };
+    }
+    entry(block, size)
 }
 
-/// # Safety
-///
-/// All zeroes are a valid `T`.
-unsafe fn follow_or_make<T>(link: &AtomicPtr<T>) -> Option<&'static T> {
-    follow(link).or_else(|| {
-        let node = zeroed::<T>()?.as_ptr();
-        if link.compare_exchange(ptr::null_mut(), node, AcqRel, Acquire).is_err() {
-            // SAFETY: another thread's node came first, so nothing has seen ours.
-            unsafe { System.dealloc(node.cast(), Layout::new::<T>()) };
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn blocks_that_do_not_overlap_never_share_an_entry() {
+        let sizes = [1, 16, 17, 48, 49, 64, 240, 241, 1008, 1009, 1025, 4095, 4096, 4097, 1 << 16];
+        for start in [GRANULE, REGION - 4096, 3 * REGION] {
+            let (mut seen, mut address) = (HashSet::new(), start);
+            for size in sizes.into_iter().flat_map(|size| [size; 9]).cycle().take(400) {
+                let place = place(ptr::without_provenance_mut(address), size);
+                assert!(seen.insert(place) && place.1 < size_of::<Table>(), "{size}");
+                address += size.next_multiple_of(GRANULE);
+            }
         }
-        follow(link)
-    })
+    }
 }

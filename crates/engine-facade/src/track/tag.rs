@@ -5,6 +5,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
+use super::thread::{Entered, Thread};
 use super::{Limit, Usage, ledger, thread};
 
 /// Filled from the front, so the first empty entry ends a search.
@@ -57,7 +58,7 @@ impl Tag {
     /// The tag that this thread allocates under now. Pass it to a worker to count its work too.
     #[must_use]
     pub fn current() -> Self {
-        thread::with(|thread| thread.tag.get())
+        thread::with(Thread::tag)
     }
 
     /// Every tag so far, in the order that they were made.
@@ -79,14 +80,13 @@ impl Tag {
     #[inline]
     pub fn enter(self) -> TagScope {
         thread::with(|thread| TagScope {
-            outer: thread.tag.replace(self),
-            depth: thread.depth.replace(thread.depth.get().wrapping_add(1)),
+            outer: thread.entered.replace(thread.entered.get().and(self)),
             _not_send: PhantomData,
         })
     }
 
     /// Runs `work` with this tag [entered](Self::enter).
-    #[inline]
+    #[inline(always)]
     pub fn scope<R>(self, work: impl FnOnce() -> R) -> R {
         let _scope = self.enter();
         work()
@@ -144,9 +144,7 @@ impl fmt::Debug for Tag {
 #[derive(Debug)]
 #[must_use = "the tag is left when this is dropped"]
 pub struct TagScope {
-    outer: Tag,
-    /// How many tags were entered before.
-    depth: u32,
+    outer: Entered,
     _not_send: PhantomData<*const ()>,
 }
 
@@ -156,10 +154,9 @@ impl Drop for TagScope {
     #[inline]
     fn drop(&mut self) {
         thread::with(|thread| {
-            // Or else an older scope has ended this one. The count may have wrapped.
-            if thread.depth.get().wrapping_sub(self.depth).cast_signed() > 0 {
-                thread.depth.set(self.depth);
-                thread.tag.set(self.outer);
+            // Or else an older scope has ended this one.
+            if thread.entered.get().is_deeper_than(self.outer) {
+                thread.entered.set(self.outer);
             }
         });
     }

@@ -24,6 +24,13 @@ pub(super) struct Tally {
     pub(super) calls: AtomicUsize,
 }
 
+impl Tally {
+    #[inline(always)]
+    pub(super) fn count_call(&self) {
+        self.calls.store(self.calls.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
 #[repr(align(128))]
 pub(super) struct Tallies {
     by_tag: [Tally; Tag::COUNT],

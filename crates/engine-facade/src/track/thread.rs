@@ -8,10 +8,33 @@ use mem_alloc::internal::{is_thread_ending, note_thread_ending};
 use super::Tag;
 use super::tallies::{self, Tallies};
 
+/// How many tags are entered, above a byte for the last of them. So entering is one store, and
+/// the count is too wide to wrap.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entered(u64);
+
+impl Entered {
+    const NONE: Self = Self(Tag::UNTAGGED.0 as u64);
+    const TAG_BITS: u64 = u8::MAX as u64;
+
+    #[inline(always)]
+    pub(super) fn tag(self) -> Tag {
+        Tag(self.0 as u8)
+    }
+
+    #[inline(always)]
+    pub(super) fn and(self, tag: Tag) -> Self {
+        Self((self.0 | Self::TAG_BITS).wrapping_add(1) | u64::from(tag.0))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_deeper_than(self, other: Self) -> bool {
+        self.0 > other.0 | Self::TAG_BITS
+    }
+}
+
 pub(super) struct Thread {
-    pub(super) tag: Cell<Tag>,
-    /// How many tags are entered.
-    pub(super) depth: Cell<u32>,
+    pub(super) entered: Cell<Entered>,
     /// The tallies, while a call needs nothing but to be counted.
     unwatched: Cell<Option<&'static Tallies>>,
     tallies: Cell<Option<&'static Tallies>>,
@@ -27,8 +50,7 @@ pub(super) struct Thread {
 thread_local! {
     static THREAD: Thread = const {
         Thread {
-            tag: Cell::new(Tag::UNTAGGED),
-            depth: Cell::new(0),
+            entered: Cell::new(Entered::NONE),
             unwatched: Cell::new(None),
             tallies: Cell::new(None),
             has_asked: Cell::new(false),
@@ -81,6 +103,11 @@ pub(super) fn set_in_tools(in_tools: bool) -> bool {
 }
 
 impl Thread {
+    #[inline(always)]
+    pub(super) fn tag(&self) -> Tag {
+        self.entered.get().tag()
+    }
+
     #[inline(always)]
     pub(super) fn unwatched(&self) -> Option<&'static Tallies> {
         self.unwatched.get()

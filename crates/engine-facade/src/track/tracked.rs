@@ -30,6 +30,7 @@ use super::{Tag, ledger, observe, owners};
 ///
 /// Blocks keep their sizes, and are aligned to at least 16 bytes. A table from the system's
 /// allocator holds their owners: a few bytes for each block, and at most a twelfth of the heap.
+/// With 64-bit pointers it takes its address space 32 MiB at a time.
 ///
 /// To count an [`Allocator`](mem_alloc::api::Allocator), use [`Tagged`](crate::Tagged).
 #[derive(Debug, Default)]
@@ -138,16 +139,14 @@ impl<A: GlobalAlloc> Tracked<A> {
     /// The size is not 0.
     #[inline(always)]
     unsafe fn allocate(&self, layout: Layout, zeroed: bool) -> *mut u8 {
-        let (owner, tallies) = thread::with(|thread| (thread.tag.get(), unwatched(thread)));
-        let gain = tallies.and_then(|tallies| ledger::gain_alone(tallies, owner, layout.size()));
+        let (owner, tallies) = thread::with(|thread| (thread.tag(), unwatched(thread)));
         // SAFETY: the caller's promise.
         unsafe {
-            let Some(gain) = gain else { return self.allocate_slowly(layout, zeroed) };
-            let Some(block) = self.call_inner(layout, zeroed) else {
-                gain.undo(layout.size());
-                return ptr::null_mut();
+            let Some(tallies) = tallies.filter(|_| !ledger::is_strict(owner)) else {
+                return self.allocate_slowly(layout, zeroed);
             };
-            gain.keep();
+            let Some(block) = self.call_inner(layout, zeroed) else { return ptr::null_mut() };
+            ledger::gain(tallies, owner, layout.size());
             assign(block, owner, layout.size());
             block
         }
@@ -160,7 +159,7 @@ impl<A: GlobalAlloc> Tracked<A> {
     #[inline(never)]
     unsafe fn allocate_slowly(&self, layout: Layout, zeroed: bool) -> *mut u8 {
         thread::with(|thread| {
-            let (owner, is_observed) = (thread.tag.get(), watch(thread, Some(Call::Allocate)));
+            let (owner, is_observed) = (thread.tag(), watch(thread, Some(Call::Allocate)));
             // SAFETY: the caller's promise.
             let call = || unsafe { self.call_inner(layout, zeroed) };
             let block = ledger::resize(thread.tallies(), owner, (0, layout.size()), call)?;
@@ -189,7 +188,7 @@ fn count_free_slowly(block: *mut u8, owner: Tag, size: usize) {
 // SAFETY: the inner allocator does the work, with layouts that are at least what was asked for and
 // that are the same for all calls on one block (1). The guard and the observers do not unwind.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
-    #[inline]
+    #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
         unsafe { self.allocate(layout, false) }
@@ -201,15 +200,21 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
         unsafe { self.allocate(layout, true) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // All of this comes first, since another thread may have the address straight afterwards.
-        let (owner, tallies) = (owners::get(block, layout.size()), thread::with(unwatched));
-        if !tallies.is_some_and(|tallies| ledger::lose_alone(tallies, owner, layout.size())) {
-            count_free_slowly(block, owner, layout.size());
-        }
+        // Another thread may have the address as soon as it is freed.
+        let owner = owners::get(block, layout.size());
         // SAFETY: the block is live, so it was allocated with this layout (1).
-        unsafe { self.0.dealloc(block, widened(layout.size(), layout.align()).unwrap_unchecked()) }
+        let free = || unsafe {
+            self.0.dealloc(block, widened(layout.size(), layout.align()).unwrap_unchecked());
+        };
+        let Some(tallies) = thread::with(unwatched) else {
+            count_free_slowly(block, owner, layout.size());
+            return free();
+        };
+        // The count waits for the owner, and the processor holds later loads back until it is stored.
+        free();
+        ledger::lose(Some(tallies), owner, layout.size());
     }
 
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
@@ -221,6 +226,12 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
             (!moved.is_null()).then_some(moved)
         };
         let moved = thread::with(|thread| {
+            if let Some(tallies) = unwatched(thread)
+                && size >= old.size()
+                && !ledger::is_strict(owner)
+            {
+                return call().inspect(|_| ledger::gain(tallies, owner, size - old.size()));
+            }
             let is_observed = watch(thread, Some(Call::Resize));
             ledger::resize(thread.tallies(), owner, (old.size(), size), || match is_observed {
                 true => observe::resize(block, old.align(), size, owner, call),
