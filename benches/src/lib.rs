@@ -6,7 +6,11 @@ pub mod replay;
 pub mod rows;
 pub mod studies;
 
-/// The page's examples run here, since a published crate cannot reach a file outside itself.
+/// The pages' examples run here, since a published crate cannot reach a file outside itself.
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/choosing-an-allocator.md")]
 struct ChoosingAnAllocator;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/recipes.md")]
+struct Recipes;

@@ -338,3 +338,15 @@ fn a_fold_visits_what_stepping_does_at_any_density_and_from_any_start() {
         assert!(pool.values().eq(expected.iter().filter(|&number| number % 3 == 0)));
     }
 }
+
+#[test]
+fn a_pool_in_another_allocator_holds_exactly_its_capacity() {
+    let parent = mem_alloc::Stack::with_capacity(8192);
+    for capacity in [0, 1, 32, 65] {
+        let mut pool = Pool::with_capacity_in(capacity, &parent);
+        (0..capacity).for_each(|index| _ = pool.insert([index; 3]));
+        assert_eq!(pool.try_insert([0; 3]).unwrap_err().cause(), Cause::Full);
+    }
+    let refusal = Pool::<u64, _>::try_with_capacity_in(2000, &parent).unwrap_err();
+    assert_eq!(refusal.cause(), Cause::BackingRefused);
+}

@@ -11,6 +11,9 @@ use crate::{RestartError, Subsystem, name_of};
 impl<C> Running<C> {
     /// Stops `S` and all that need it, directly or not, then starts them again by their closures.
     ///
+    /// An `Option` need counts too, since a start may set things up by what it was lent. Each
+    /// dependent's value is made anew, so state that must survive belongs in another subsystem.
+    ///
     /// `S` and its dependents need not be running, so this also retries after a failure. A stopped
     /// dependent that lacks some other need is left out.
     ///

@@ -153,7 +153,8 @@ impl EngineBuilder {
     }
 
     /// Sets who is told of each [`Warning`], at the end of its frame or of shut-down. By default
-    /// it goes to standard error, unless it is little worse than one that already has.
+    /// it goes to standard error, unless it is little worse than one that already has. Your own
+    /// handler is told again in every frame that breaks a budget.
     pub fn on_warning(mut self, warn: impl FnMut(&Warning) + 'static) -> Self {
         self.warn = Box::new(warn);
         self

@@ -20,7 +20,8 @@ pub type FrameSet<'f, T> = HashSet<T, DefaultHashBuilder, &'f FrameRing>;
 /// The present frame and its memory, which lasts through this frame and the next.
 ///
 /// It dereferences to its [`FrameRing`], so `frame.alloc(x)`, `frame.keep(x)` and
-/// `frame.get(kept)` work on it.
+/// `frame.get(kept)` work on it. It stays on its thread: take `frame.lanes()`, and send that to
+/// the workers.
 #[derive(Debug)]
 pub struct Frame {
     ring: FrameRing,

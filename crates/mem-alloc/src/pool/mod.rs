@@ -24,9 +24,10 @@ use key::RawKey;
 pub use key::{DisjointError, Key};
 use slots::{KIND, Slots};
 
+use crate::api::Allocator;
 use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
-use crate::{AllocError, Backing, Cause, Stats, Virtual};
+use crate::{AllocError, Backing, Cause, Parent, Stats, Virtual};
 
 /// Values of one type, found by [`Key`]. Insert, remove and lookup are O(1), and nothing moves.
 ///
@@ -81,13 +82,25 @@ impl<T> Pool<T> {
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(capacity: usize) -> Result<Self, AllocError> {
-        let size = capacity.saturating_mul(size_of::<T>());
-        let error = |cause| AllocError::new(KIND, cause, size, align_of::<T>());
-        let red_zone = RedZone::after(size_of::<T>(), align_of::<T>());
-        let bytes = Columns::backing_bytes(red_zone.pad(Layout::new::<T>()), capacity)
-            .ok_or_else(|| error(Cause::SizeOverflow))?;
-        let backing = Virtual::try_new(bytes).map_err(|refusal| error(refusal.cause()))?;
-        Ok(Self::with_at_most(capacity, red_zone, backing))
+        Self::try_with_exactly(capacity, Virtual::try_new)
+    }
+}
+
+impl<T, A: Allocator> Pool<T, Parent<A>> {
+    /// A pool for exactly `capacity` values, in one block of `allocator`.
+    ///
+    /// # Panics
+    ///
+    /// If the size overflows, `capacity` is above `u32::MAX`, or the allocator refuses.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
+        or_panic(Self::try_with_capacity_in(capacity, allocator))
+    }
+
+    /// As [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
+    pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, AllocError> {
+        Self::try_with_exactly(capacity, |bytes| Parent::try_new(allocator, bytes))
     }
 }
 
@@ -96,6 +109,19 @@ impl<T, B: Backing> Pool<T, B> {
     #[must_use]
     pub fn with_backing(backing: B) -> Self {
         Self::with_at_most(usize::MAX, RedZone::NONE, backing)
+    }
+
+    fn try_with_exactly<V>(
+        capacity: usize,
+        backing_of: impl FnOnce(usize) -> Result<B, AllocError<V>>,
+    ) -> Result<Self, AllocError> {
+        let size = capacity.saturating_mul(size_of::<T>());
+        let error = |cause| AllocError::new(KIND, cause, size, align_of::<T>());
+        let red_zone = RedZone::after(size_of::<T>(), align_of::<T>());
+        let bytes = Columns::backing_bytes(red_zone.pad(Layout::new::<T>()), capacity)
+            .ok_or_else(|| error(Cause::SizeOverflow))?;
+        let backing = backing_of(bytes).map_err(|refusal| error(refusal.cause()))?;
+        Ok(Self::with_at_most(capacity, red_zone, backing))
     }
 
     fn with_at_most(capacity: usize, red_zone: RedZone, backing: B) -> Self {
