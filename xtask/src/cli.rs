@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, arg, value_parser};
 
@@ -46,6 +47,10 @@ pub(crate) fn command() -> Command {
                     .value_parser(crate::platforms::names()),
             ),
             Command::new("fuzz").about("Fuzz the trace reader").arg(seconds_arg()),
+            Command::new("soak")
+                .about("Run each program of model tests under AddressSanitizer, with new seeds")
+                .arg(arg!(filters: [FILTER]... "Only the programs whose PACKAGE/TARGET has one of these"))
+                .arg(seconds_arg()),
             Command::new("loom").about("Check the loom models; fail if there are none"),
             Command::new("miri").about("Run the tests under Miri; fail if it is missing"),
             Command::new("sanitize").about(
@@ -67,8 +72,8 @@ fn seconds_arg() -> Arg {
         .default_value("600")
 }
 
-pub(crate) fn seconds(args: &ArgMatches) -> u64 {
-    *args.get_one("seconds").expect("it has a default")
+pub(crate) fn time(args: &ArgMatches) -> Duration {
+    Duration::from_secs(*args.get_one("seconds").expect("it has a default"))
 }
 
 pub(crate) fn values<T: Clone + Send + Sync + 'static>(args: &ArgMatches, id: &str) -> Vec<T> {

@@ -1,6 +1,7 @@
 //! `cargo xtask fuzz`: libFuzzer on the trace reader.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use xshell::Shell;
@@ -11,7 +12,7 @@ use crate::workspace::Workspace;
 
 pub(crate) const DIR: &str = "tools/keel-replay/fuzz";
 
-pub(crate) fn run(seconds: u64) -> Result<ExitCode> {
+pub(crate) fn run(time: Duration) -> Result<ExitCode> {
     let sh = Shell::new()?;
     let workspace = Workspace::load(&sh)?;
     sh.change_dir(&workspace.root);
@@ -23,7 +24,7 @@ pub(crate) fn run(seconds: u64) -> Result<ExitCode> {
     );
     fuzz()
         .args(["run", "--fuzz-dir", DIR, "--debug-assertions", "--release", "trace", "--"])
-        .args([format!("-max_total_time={seconds}"), format!("-dict={DIR}/trace.dict")])
+        .args([format!("-max_total_time={}", time.as_secs()), format!("-dict={DIR}/trace.dict")])
         .env("CARGO_TARGET_DIR", workspace.target_dir.join("fuzz"))
         .run()?;
     Ok(ExitCode::SUCCESS)

@@ -7,6 +7,7 @@ mod layering;
 mod no_std;
 pub(crate) mod outcome;
 mod semver;
+pub(crate) mod soak;
 pub(crate) mod soundness;
 pub(crate) mod tests;
 pub(crate) mod toolchain;
@@ -138,6 +139,13 @@ struct Ci {
 }
 
 impl Ci {
+    fn new() -> Result<Self> {
+        let sh = Shell::new()?;
+        let workspace = Workspace::load(&sh)?;
+        sh.change_dir(&workspace.root);
+        Ok(Self { sh, workspace })
+    }
+
     /// A step with its own compiler or flags builds apart, so that it evicts nobody's cache.
     fn target_dir(&self, step: Step) -> PathBuf {
         self.workspace.target_dir.join(step.name())
@@ -147,11 +155,7 @@ impl Ci {
 /// Runs the `selected` steps (all, if there are none) and the `required` ones. A failure does not
 /// stop the later steps.
 pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
-    let sh = Shell::new()?;
-    let workspace = Workspace::load(&sh)?;
-    sh.change_dir(&workspace.root);
-    let ci = Ci { sh, workspace };
-
+    let ci = Ci::new()?;
     let mut verdicts = Vec::new();
     for &step in Step::value_variants() {
         let required = required.contains(&step);

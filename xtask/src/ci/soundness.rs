@@ -40,14 +40,19 @@ pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
     Ok(Outcome::Passed(Some(format!("models checked: {models}"))))
 }
 
-/// With `debug-checks`, without which the sanitizer sees nothing inside an allocator.
 pub(super) fn address_sanitizer(ci: &Ci) -> Result<Outcome> {
-    sanitized_tests(ci, &Nightly::find(&ci.sh)?, Step::Asan)?
-        .arg(debug_checks::FEATURE)
-        .env("RUSTFLAGS", ASAN_FLAGS)
-        .env("ASAN_OPTIONS", format!("{SANITIZER_OPTIONS} detect_stack_use_after_return=1"))
-        .run()?;
+    address_sanitized_tests(ci)?.env("ASAN_OPTIONS", asan_options()).run()?;
     Ok(Outcome::Passed(None))
+}
+
+/// With `debug-checks`, without which the sanitizer sees nothing inside an allocator.
+pub(super) fn address_sanitized_tests(ci: &Ci) -> Result<Cmd<'_>> {
+    let tests = sanitized_tests(ci, &Nightly::find(&ci.sh)?, Step::Asan)?;
+    Ok(tests.arg(debug_checks::FEATURE).env("RUSTFLAGS", ASAN_FLAGS))
+}
+
+pub(super) fn asan_options() -> String {
+    format!("{SANITIZER_OPTIONS} detect_stack_use_after_return=1")
 }
 
 pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {

@@ -1,0 +1,27 @@
+//! Model tests take their seeds from here. They run the same cases every time, unless `KEEL_SEED`
+//! is set to a number, as `cargo xtask soak` does.
+
+use std::{env, thread};
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The test's `own` seed, or one that differs for each `KEEL_SEED`.
+#[must_use]
+pub fn seed(own: u64) -> u64 {
+    let Ok(round) = env::var("KEEL_SEED") else { return own };
+    let round: u64 = round.parse().expect("KEEL_SEED is a number");
+    // This is how the soak finds the model tests.
+    eprintln!("\nseeded: {}", thread::current().name().unwrap_or_default());
+    own ^ round.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Runs `cases` cases, or 1 under Miri, and writes no failure file.
+#[must_use]
+pub fn config(cases: u32) -> Config {
+    Config {
+        cases: if cfg!(miri) { 1 } else { cases },
+        rng_seed: RngSeed::Fixed(seed(1)),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

@@ -1,0 +1,77 @@
+//! `cargo xtask soak`: the model tests under AddressSanitizer, with one new seed after another.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::Ci;
+use super::soundness::{address_sanitized_tests, asan_options};
+
+struct Program {
+    /// `PACKAGE/TARGET`.
+    name: String,
+    path: PathBuf,
+    package_dir: PathBuf,
+}
+
+/// Gives each test program that has models the whole `time`, if its name has one of the `filters`.
+pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
+    let ci = Ci::new()?;
+    let built = address_sanitized_tests(&ci)?.args(["--no-run", "--message-format=json"]).read()?;
+    let programs = built.lines().filter_map(|line| program(&serde_json::from_str(line).ok()?));
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    let mut soaked = 0;
+    for program in programs.filter(|program| is_wanted(&program.name)) {
+        let first = SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64;
+        let output = play(&ci, &program, first, &[])?;
+        let models =
+            BTreeSet::from_iter(output.lines().filter_map(|it| it.strip_prefix("seeded: ")));
+        if models.is_empty() {
+            continue;
+        }
+        let (models, start, mut seeds) = (Vec::from_iter(models), Instant::now(), 0);
+        while start.elapsed() < time {
+            seeds += 1;
+            let output = play(&ci, &program, first + seeds, &models)?;
+            ensure!(output.contains("seeded: "), "{}: no model test ran", program.name);
+        }
+        println!("{:32} passed: {} tests with {seeds} seeds", program.name, models.len());
+        soaked += 1;
+    }
+    ensure!(soaked > 0, "no program with model tests has such a name");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn program(message: &Value) -> Option<Program> {
+    let path = message["executable"].as_str()?.into();
+    let package_dir = PathBuf::from(message["manifest_path"].as_str()?).parent()?.to_owned();
+    let target = &message["target"];
+    let target = if target["kind"][0] == "test" { target["name"].as_str()? } else { "lib" };
+    let name = format!("{}/{target}", package_dir.file_name()?.display());
+    Some(Program { name, path, package_dir })
+}
+
+/// Runs the named tests, or all, and gives what they wrote to standard error.
+fn play(ci: &Ci, program: &Program, seed: u64, tests: &[&str]) -> Result<String> {
+    let _in_package = ci.sh.push_dir(&program.package_dir);
+    let output = (ci.sh.cmd(&program.path).args(["--nocapture", "--exact"]).args(tests))
+        .env("KEEL_SEED", seed.to_string())
+        .env("ASAN_OPTIONS", asan_options())
+        // The models cause panics by the thousand.
+        .env("RUST_BACKTRACE", "0")
+        .ignore_status()
+        .output()
+        .with_context(|| format!("cannot run {}", program.name))?;
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+    if !output.status.success() {
+        let last = Vec::from_iter(stderr.lines().rev().take(100));
+        last.iter().rev().for_each(|line| eprintln!("{line}"));
+        bail!("{stdout}{} failed with KEEL_SEED={seed}", program.name);
+    }
+    Ok(stderr)
+}
