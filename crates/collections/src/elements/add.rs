@@ -1,5 +1,6 @@
 //! Adding values. Numbers in `SAFETY` comments are the parent module's invariants.
 
+use core::hint::cold_path;
 use core::iter::{self, Chain, Once};
 use core::ops::ControlFlow::{Break, Continue};
 use core::ops::Range;
@@ -19,6 +20,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         if additional <= self.spare_len() {
             return Ok(());
         }
+        cold_path();
         // SAFETY: the spare slots are too few, and `len` is within the capacity (1).
         unsafe { self.storage.try_grow(self.len, additional) }
     }
@@ -27,6 +29,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     pub(crate) fn try_push(&mut self, value: T) -> Result<(), ReserveError<T>> {
         let len = self.len;
         if len == self.storage.capacity() {
+            cold_path();
             // SAFETY: there is no spare slot.
             if let Err(error) = unsafe { self.storage.try_grow(len, 1) } {
                 return Err(error.with(value));
@@ -126,6 +129,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
             // Left to run the loop itself, a chain, filter or flatten has a much simpler one.
             let stop = items.try_for_each(|item| {
                 if writer.written == capacity {
+                    cold_path();
                     return Break(item);
                 }
                 // SAFETY: a slot is spare.
