@@ -68,32 +68,27 @@ impl Bucket {
         prefetch_line(self.row);
     }
 
-    /// The first node that may have this hash and that `is_wanted` accepts.
+    /// The first node in a slot that may have this hash. Nearly always it is the only one.
     #[inline]
-    pub(super) fn find(
-        self,
-        hash: u64,
-        mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
-    ) -> Option<NonNull<Link>> {
-        if let Some(slot) = self.tags().candidates(hash).next() {
-            // A processor that predicts a hit gets here early, and need not wait for the tags and
-            // then for the row.
-            self.prefetch_row();
-            // SAFETY: the slot has a tag (1).
-            let node = unsafe { self.row.add(slot).read() };
-            if is_wanted(node) {
-                return Some(node);
-            }
-        } else if !self.tags().chain_may_have(hash) {
-            return None;
-        }
-        self.find_rest(hash, is_wanted)
+    pub(super) fn first_candidate(self, hash: u64) -> Option<NonNull<Link>> {
+        let slot = self.tags().candidates(hash).next()?;
+        // A processor that predicts a hit gets here early, and need not wait for the tags and then
+        // for the row.
+        self.prefetch_row();
+        // SAFETY: the slot has a tag (1).
+        Some(unsafe { self.row.add(slot).read() })
     }
 
-    /// Like `find`, after the first candidate. Out of line, so that `find` stays small.
-    #[cold]
-    #[inline(never)]
-    fn find_rest(
+    #[inline]
+    pub(super) fn chain_may_have(self, hash: u64) -> bool {
+        // Read anew, or the compiler takes the tags to a vector by way of a scalar register.
+        // SAFETY: `new`'s caller promised that they are readable.
+        unsafe { self.tags.read_volatile() }.chain_may_have(hash)
+    }
+
+    /// The first node after `first_candidate` that may have this hash and that `is_wanted` accepts.
+    #[inline]
+    pub(super) fn find_rest(
         self,
         hash: u64,
         mut is_wanted: impl FnMut(NonNull<Link>) -> bool,

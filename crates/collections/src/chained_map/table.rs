@@ -46,8 +46,8 @@ impl Table {
     #[inline]
     fn bucket_of(&self, hash: u64) -> Bucket {
         let index = hash as usize & self.mask;
-        let unsplit = index.wrapping_sub(self.mask.div_ceil(2));
-        // SAFETY: an index past the buckets is in the mask's upper half, or the mask is zero (2).
+        let unsplit = hash as usize & self.mask >> 1;
+        // SAFETY: half the mask is below the number of buckets, or zero (2).
         unsafe {
             self.buckets.get(select_unpredictable(index < self.buckets.len(), index, unsplit))
         }
@@ -58,9 +58,25 @@ impl Table {
     pub(super) fn find(
         &self,
         hash: u64,
+        mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
+    ) -> Option<NonNull<Link>> {
+        let bucket = self.bucket_of(hash);
+        match bucket.first_candidate(hash) {
+            Some(node) if is_wanted(node) => Some(node),
+            None if !bucket.chain_may_have(hash) => None,
+            _ => self.find_rest(hash, is_wanted),
+        }
+    }
+
+    /// Out of line, and finds the bucket again, so that `find` is small and keeps few registers.
+    #[cold]
+    #[inline(never)]
+    fn find_rest(
+        &self,
+        hash: u64,
         is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        self.bucket_of(hash).find(hash, is_wanted)
+        self.bucket_of(hash).find_rest(hash, is_wanted)
     }
 
     /// Starts to load what `add` writes for this hash.
