@@ -14,7 +14,7 @@ use super::node::Node;
 use super::rank::{rank, scan};
 use super::{End, Gap, Slot, Span, Tree};
 
-/// A tree whose entries take less than this is likely to be in the cache already.
+/// A level whose entries take less than this is likely to be in the cache already.
 const CACHED_BYTES: usize = 128 << 10;
 
 /// Where a key is, or else where it belongs: `None` if the tree has no node yet.
@@ -34,7 +34,7 @@ impl<K, V> Node<K, V> {
     #[inline(always)]
     unsafe fn search_without_branches(
         self,
-        prefetch: bool,
+        cold_levels: u8,
         compare: impl Fn(NonNull<K>) -> Ordering,
     ) -> Search<K, V> {
         // SAFETY: the nodes are live and none is empty (`Tree`, 1 and 2). `rank` asks only for
@@ -53,7 +53,7 @@ impl<K, V> Node<K, V> {
                 let index = rank(node.len(), Self::CAPACITY, is_below);
                 pass(node, index);
                 node = node.child(index);
-                if prefetch {
+                if height < cold_levels {
                     node.prefetch_for_search(height);
                 }
             }
@@ -72,7 +72,7 @@ impl<K, V> Node<K, V> {
     #[inline(always)]
     unsafe fn search_in_strides(
         self,
-        prefetch: bool,
+        cold_levels: u8,
         compare: impl Fn(NonNull<K>) -> Ordering,
     ) -> Search<K, V> {
         let stride = const { Self::CAPACITY.isqrt() };
@@ -85,7 +85,7 @@ impl<K, V> Node<K, V> {
                     Ok(index) => return Ok(Slot { node, index }),
                     Err(index) => node = node.child(index),
                 }
-                if prefetch {
+                if height < cold_levels {
                     node.prefetch_for_search(height);
                 }
             }
@@ -98,6 +98,16 @@ impl<K, V> Node<K, V> {
 }
 
 impl<K, V, A: Allocator> Tree<K, V, A> {
+    /// How many levels, from the leaves up, are too large for the cache and so worth prefetching.
+    #[inline(always)]
+    fn cold_levels(&self) -> u8 {
+        let cached = (CACHED_BYTES / size_of::<(K, V)>().max(1)).max(1);
+        if self.len <= cached {
+            return 0;
+        }
+        ((self.len / cached).ilog2() / Node::<K, V>::CAPACITY.ilog2() + 1) as u8
+    }
+
     #[inline(always)]
     pub(in crate::tree_map) fn search<Q: Ord + ?Sized>(&self, wanted: &Q) -> Search<K, V>
     where
@@ -106,14 +116,14 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
         let Some(root) = self.root.filter(|_| self.len > 0) else {
             return Err(self.gap_at(End::Front));
         };
-        let prefetch = self.len > CACHED_BYTES / size_of::<(K, V)>().max(1);
+        let cold_levels = self.cold_levels();
         // SAFETY: the tree has entries, and both searches compare only their keys.
         unsafe {
             let compare = |key: NonNull<K>| key.as_ref().borrow().cmp(wanted);
             if Node::<K, V>::CHEAP_KEYS {
-                root.search_without_branches(prefetch, compare)
+                root.search_without_branches(cold_levels, compare)
             } else {
-                root.search_in_strides(prefetch, compare)
+                root.search_in_strides(cold_levels, compare)
             }
         }
     }
