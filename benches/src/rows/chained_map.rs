@@ -25,9 +25,10 @@ pub(super) fn rows() -> Vec<Row> {
         for (outcome, hit) in [("hits", true), ("misses", false)] {
             lookup = lookup.case(
                 Case::new(format!("{outcome} in {name}"))
-                    .keel("ChainedMap", move || lookups::<Chained>(entries, hit))
-                    .peer("griddle", move || lookups::<Griddle>(entries, hit))
-                    .shown("hashbrown", move || lookups::<Hashbrown>(entries, hit)),
+                    .keel("ChainedMap", move || lookups(Chained::default(), entries, hit))
+                    .peer("griddle", move || lookups(Griddle::default(), entries, hit))
+                    .peer("griddle, not resizing", move || lookups(presized(entries), entries, hit))
+                    .shown("hashbrown", move || lookups(Hashbrown::default(), entries, hit)),
             );
         }
     }
@@ -71,11 +72,15 @@ fn worst_insert<M: Map>(entries: usize) -> WorstOf {
     })
 }
 
-/// Every map is grown from empty, as one whose size is not known would be.
-fn lookups<M: Map>(entries: usize, hit: bool) -> Timed {
+/// griddle searches two tables while it resizes, as it does for an eighth of its growth. Grown to
+/// 1,000 or to 1 million entries it is caught doing so, and this one shows it the rest of the time.
+fn presized(entries: usize) -> Griddle {
+    Griddle::with_capacity_and_hasher(entries, DefaultHashBuilder::default())
+}
+
+fn lookups(mut map: impl Map, entries: usize, hit: bool) -> Timed {
     let keys = random_keys(entries + LOOKUPS);
     let (present, absent) = keys.split_at(entries);
-    let mut map = M::default();
     for &key in present {
         map.put(key, key);
     }
