@@ -120,7 +120,7 @@ impl Table {
         if top_bit != 0 {
             // SAFETY: both buckets exist (2), and that bit tells their nodes apart (1).
             unsafe {
-                self.buckets.get(last - top_bit).split(self.buckets.get(last), top_bit as u64)
+                self.buckets.get(last - top_bit).split(self.buckets.get(last), top_bit as u64);
             }
         }
     }

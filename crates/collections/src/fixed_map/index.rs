@@ -5,7 +5,7 @@
 //! ```
 //!
 //! An entry takes the first vacant slot of the window that starts at its home. If there is none,
-//! other entries hop forward within their own windows to make one. If that fails too, the entry
+//! other entries hop within their own windows to make one. If that fails too, the entry
 //! goes in the first later window with room, and is counted in each that it passes. A lookup stops
 //! at the first window that no entry has passed.
 //!
@@ -19,7 +19,8 @@ use core::slice;
 
 use mem_alloc::api::Layout;
 
-use super::group::{Group, HOPS, Lanes, Pattern, REACH, Tag, VACANT, WIDTH, Window, hopped};
+use super::group::{Group, Lanes, Pattern, REACH, Tag, VACANT, WIDTH, Window};
+use super::hop::vacate_lane;
 use super::overflow::{Counters, Passed};
 
 /// Entries per group in a full map. With more, churn displaces enough entries to slow lookups.
@@ -27,9 +28,6 @@ const LOAD: usize = 9;
 
 /// 2^64 divided by the golden ratio: spreads hashes that differ only in their low bits.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-
-/// How far from an entry's home a vacant slot is fetched by hops. It bounds the entries that move.
-const FARTHEST: usize = 4 * REACH;
 
 /// Where a hash leads in one index.
 #[derive(Clone, Copy)]
@@ -225,7 +223,7 @@ impl Index {
         // SAFETY: groups are arrays of tags with no padding (1), and are ours to write (2).
         let tags =
             unsafe { slice::from_raw_parts_mut(self.tags.cast().as_ptr(), self.groups * WIDTH) };
-        match fetch_vacancy(&mut tags[home..], |from, to| hop(home + from, home + to)) {
+        match vacate_lane(tags, home, hop) {
             Some(lane) => (home, lane),
             // SAFETY: the caller's promise.
             None => unsafe { self.pass_full_windows(home) },
@@ -296,22 +294,6 @@ impl Index {
             self.passed.copy_from_nonoverlapping(source.passed, self.groups);
         }
     }
-}
-
-/// Moves the first vacancy into the window that starts `tags`, by hops of the entries before it.
-fn fetch_vacancy(tags: &mut [Tag], hop: impl Fn(usize, usize)) -> Option<usize> {
-    let mut windows = tags.as_chunks().0.iter().take(FARTHEST / REACH).enumerate();
-    let mut vacant =
-        windows.find_map(|(nth, &tags)| Some(nth * REACH + Window(tags).first_vacant()?))?;
-    while vacant >= REACH {
-        let try_hop =
-            |&distance| Some((vacant - distance, hopped(tags[vacant - distance], distance)?));
-        let (from, tag) = HOPS.iter().find_map(try_hop)?;
-        (tags[from], tags[vacant]) = (VACANT, tag);
-        hop(from, vacant);
-        vacant = from;
-    }
-    Some(vacant)
 }
 
 /// A position in a walk over the occupied slots.

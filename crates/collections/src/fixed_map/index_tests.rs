@@ -2,7 +2,6 @@
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
-use core::cell::RefCell;
 use core::hash::BuildHasher;
 
 use super::*;
@@ -37,7 +36,7 @@ fn lookups_do_not_decay_under_churn_at_full_capacity() {
         map.insert(key, ());
     }
     let aged = mean_probes(&map);
-    assert!(cfg!(miri) || aged[0] < 1.02 && aged[1] < 1.03, "{fresh:?} {aged:?}");
+    assert!(cfg!(miri) || aged[0] < 1.01 && aged[1] < 1.01, "{fresh:?} {aged:?}");
 }
 
 #[test]
@@ -84,17 +83,35 @@ fn the_path_from_every_home_covers_every_slot() {
 }
 
 #[test]
-fn a_vacancy_is_fetched_by_hops_that_keep_each_entry_in_its_window() {
-    let tag = |lane| Pattern(0).tag(lane);
-    let (mut tags, hops) = ([tag(0); 24], RefCell::new(Vec::new()));
-    (tags[11], tags[17]) = (tag(2), VACANT);
-    assert_eq!(fetch_vacancy(&mut tags, |from, to| hops.borrow_mut().push((from, to))), Some(7));
-    assert_eq!(hops.take(), [(13, 17), (7, 13)]);
-    assert_eq!([tags[7], tags[13], tags[17]], [VACANT, tag(6), tag(4)]);
+fn every_count_is_taken_back_whatever_hopped_meanwhile() {
+    let mut overflowed = false;
+    for capacity in [LOAD, 2 * LOAD, 5 * LOAD] {
+        let mut map = FixedMap::<u64, ()>::with_capacity(capacity);
+        let (mut random, mut hashes) = (1_u64, Vec::new());
+        let remove = |map: &mut FixedMap<u64, ()>, hash: u64| {
+            let slot = map.table.find(hash, |entry| entry.0 == hash).unwrap();
+            // SAFETY: the slot was just found.
+            unsafe { map.table.remove(slot, hash) };
+        };
+        for _ in 0..if cfg!(miri) { 50 } else { 20_000 } {
+            random = DefaultHashBuilder::default().hash_one(random);
+            if map.is_full() {
+                remove(&mut map, hashes.swap_remove(random as usize % capacity));
+            }
+            // Few hashes, so that windows fill.
+            let hash = random >> 40 & 15;
+            hashes.push(hash);
+            map.table.try_insert(hash, (hash, ())).unwrap();
+            overflowed |= is_any_passed(map.table.index());
+        }
+        hashes.into_iter().for_each(|hash| remove(&mut map, hash));
+        assert!(!is_any_passed(map.table.index()));
+    }
+    assert!(cfg!(miri) || overflowed);
+}
 
-    let mut stuck = [tag(REACH - 1); 24];
-    stuck[10] = VACANT;
-    assert_eq!(fetch_vacancy(&mut stuck, |_, _| panic!("none can hop")), None);
+fn is_any_passed(index: &Index) -> bool {
+    (0..index.starts).any(|start| index.passed()[start / WIDTH].may_include(start))
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod entry;
 mod group;
+mod hop;
 mod index;
 mod iter;
 mod overflow;

@@ -50,11 +50,12 @@ impl Pattern {
 /// The distances by which an entry can move and keep its byte of the [`Pattern`], longest first.
 pub(super) const HOPS: [usize; 3] = [6, 4, 2];
 
-/// An entry's tag after one of the [`HOPS`], if that leaves it in its window.
+/// An entry's tag after one of the [`HOPS`] either way, if that leaves it in its window.
 #[inline]
-pub(super) fn hopped(tag: Tag, distance: usize) -> Option<Tag> {
-    let lane = usize::from(tag >> 8).checked_sub(1)?;
-    (lane + distance < REACH).then(|| tag + ((distance as Tag) << 8))
+pub(super) fn hopped(tag: Tag, from: usize, to: usize) -> Option<Tag> {
+    let [byte, lane] = tag.to_le_bytes();
+    let lane = (usize::from(lane.checked_sub(LANES[0])?) + to).checked_sub(from)?;
+    Some(Tag::from_le_bytes([byte, *LANES.get(lane)?]))
 }
 
 /// The tags that a lookup compares at once. It starts at any slot.
@@ -149,8 +150,11 @@ mod tests {
     fn a_hop_gives_the_tag_of_the_new_lane_and_never_leaves_the_window() {
         let pattern = Pattern(0xfe12 << 48);
         for (lane, hop) in (0..REACH).flat_map(|lane| HOPS.map(|hop| (lane, hop))) {
-            let expected = (lane + hop < REACH).then(|| pattern.tag(lane + hop));
-            assert_eq!((hopped(pattern.tag(lane), hop), hopped(VACANT, hop)), (expected, None));
+            let (tag, inside) =
+                (pattern.tag(lane), |lane| (lane < REACH).then(|| pattern.tag(lane)));
+            assert_eq!(hopped(tag, 20, 20 + hop), inside(lane + hop));
+            assert_eq!(hopped(tag, 20, 20 - hop), inside(lane.wrapping_sub(hop)));
+            assert_eq!(hopped(VACANT, 20, 20 + hop), None);
         }
     }
 }
