@@ -14,7 +14,7 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
         Entry::new(&mut self.raw, self.hasher.hash_one(&key), key)
     }
 
-    crate::map::keyed_methods!(query: [Eq + Hash]);
+    crate::map::keyed_methods!(query: [Eq + Hash], inserts: #[inline]);
 
     /// The key that the map holds, and its value.
     #[inline]

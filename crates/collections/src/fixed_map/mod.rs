@@ -163,7 +163,7 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         (hash, self.table.find(hash, move |entry| key == entry.0.borrow()))
     }
 
-    crate::map::keyed_methods!(query: [Eq + Hash]);
+    crate::map::keyed_methods!(query: [Eq + Hash], inserts: #[inline(always)]);
 
     /// The stored key and its value.
     #[inline]

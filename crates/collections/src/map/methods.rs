@@ -1,9 +1,9 @@
 //! The methods that follow from a map's others. Each macro goes inside an `impl` block.
 
 /// What follows from `entry`, `get_key_value` and `remove_entry`. `query` is what those ask of a
-/// borrowed key.
+/// borrowed key, and `inserts` is how eagerly those are inlined.
 macro_rules! keyed_methods {
-    (query: [$($query:tt)*]) => {
+    (query: [$($query:tt)*], inserts: #[$inline:meta]) => {
         /// The key's value.
         #[inline]
         pub fn get<Q: ?Sized + $($query)*>(&self, key: &Q) -> Option<&V>
@@ -15,14 +15,14 @@ macro_rules! keyed_methods {
 
         /// Sets the key's value, and returns the old one. A key that is already there is kept.
         /// Panics if the key is new and there is no room.
-        #[inline]
+        #[$inline]
         #[track_caller]
         pub fn insert(&mut self, key: K, value: V) -> Option<V> {
             $crate::error::OrPanic::or_panic(self.try_insert(key, value))
         }
 
         /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
-        #[inline]
+        #[$inline]
         pub fn try_insert(
             &mut self,
             key: K,

@@ -139,7 +139,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
 }
 
 impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
-    map::keyed_methods!(query: [Ord]);
+    map::keyed_methods!(query: [Ord], inserts: #[inline]);
 
     /// The stored key, and its value.
     #[inline]
