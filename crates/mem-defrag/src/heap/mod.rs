@@ -60,7 +60,7 @@ impl Heap {
     ///
     /// # Panics
     ///
-    /// If the OS refuses the address space.
+    /// If the OS refuses the address space, or the process has reached its [limit](crate#limits).
     #[must_use]
     #[track_caller]
     pub fn new() -> Self {
@@ -80,7 +80,7 @@ impl Heap {
     ///
     /// # Panics
     ///
-    /// If the OS refuses the address space.
+    /// If the OS refuses the address space, or the process has reached its [limit](crate#limits).
     #[must_use]
     #[track_caller]
     pub fn with_capacity(bytes: usize) -> Self {
@@ -98,7 +98,8 @@ impl<B: Backing> Heap<B> {
     ///
     /// # Panics
     ///
-    /// If the OS refuses the address space for the bookkeeping.
+    /// If the OS refuses the address space for the bookkeeping, or the process has reached its
+    /// [limit](crate#limits).
     #[must_use]
     #[track_caller]
     pub fn with_backing(backing: B, max_blocks: usize) -> Self {
@@ -119,13 +120,14 @@ impl<B: Backing> Heap<B> {
     ///
     /// # Panics
     ///
-    /// If the heap has one already, or the OS refuses the address space for its bookkeeping.
+    /// If the heap has one already, or as [`with_backing`](Self::with_backing) does.
     #[track_caller]
     pub fn add_separate_region(&mut self, backing: B) {
         or_panic(self.try_add_separate_region(backing));
     }
 
-    /// As [`add_separate_region`](Self::add_separate_region), but a refusal by the OS is an error.
+    /// As [`add_separate_region`](Self::add_separate_region), but a refusal is an error. It still
+    /// panics if the heap has one already.
     #[track_caller]
     pub fn try_add_separate_region(&mut self, backing: B) -> Result<(), AllocError> {
         assert!(self.separate.is_none(), "the heap already has a separate region");

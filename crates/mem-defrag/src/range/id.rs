@@ -4,20 +4,26 @@ use core::num::NonZeroU32;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
+use mem_alloc::{AllocError, Cause};
+
 use super::record::Index;
 
 /// Names one allocator. With a generation it fits in a word, which a lookup compares at once.
 pub(crate) type Owner = NonZeroU32;
 
-/// A name that no other call gives. `None` once they have run out.
-pub(super) fn new_owner() -> Option<Owner> {
+/// A name that no other call gives, for an allocator of `size` offsets. Once the names have run
+/// out, the counter stays where it is: a name given twice would let a handle into another heap.
+pub(super) fn new_owner(size: u64) -> Result<Owner, AllocError> {
+    const KIND: &str = "the process's count of heaps and range allocators, 2^32 - 1 in all,";
     // A plain counter orders nothing, so loom has nothing to check here.
     static LAST: AtomicU32 = AtomicU32::new(0);
-    next_owner(&LAST)
-}
-
-fn next_owner(last: &AtomicU32) -> Option<Owner> {
-    Owner::new(last.try_update(Relaxed, Relaxed, |last| last.checked_add(1)).ok()? + 1)
+    let last = &LAST;
+    #[cfg(test)]
+    let last = tests::COUNTER.get().unwrap_or(last);
+    match last.try_update(Relaxed, Relaxed, |last| last.checked_add(1)) {
+        Ok(before) => Ok(Owner::MIN.saturating_add(before)),
+        Err(_) => Err(AllocError::new(KIND, Cause::Full, size.try_into().unwrap_or(usize::MAX), 1)),
+    }
 }
 
 /// Names one block of a [`RangeAllocator`](crate::RangeAllocator), wherever it moves. Once the
@@ -33,11 +39,39 @@ static_assertions::assert_eq_size!(Option<BlockId>, [u32; 3]);
 
 #[cfg(test)]
 mod tests {
+    use core::cell::Cell;
+    use std::string::ToString;
+
+    use mem_alloc::Virtual;
+
     use super::*;
+    use crate::{Heap, RangeAllocator};
+
+    std::thread_local! {
+        /// Stands in for the process's counter, which the other tests still need.
+        pub(super) static COUNTER: Cell<Option<&'static AtomicU32>> = const { Cell::new(None) };
+    }
 
     #[test]
-    fn owners_run_out_and_never_wrap() {
-        let last = AtomicU32::new(u32::MAX - 1);
-        assert_eq!([(); 3].map(|()| next_owner(&last)), [Some(Owner::MAX), None, None]);
+    fn once_the_names_run_out_every_constructor_refuses_and_the_counter_never_wraps() {
+        static LAST: AtomicU32 = AtomicU32::new(u32::MAX - 1);
+        COUNTER.set(Some(&LAST));
+        let mut heap = Heap::with_capacity(64);
+        let handle = heap.alloc(7u8);
+        let refusals = [
+            RangeAllocator::try_with_capacity(64, 1).err(),
+            Heap::try_with_capacity(64).err(),
+            Heap::try_with_backing(Virtual::new(64), 1).err(),
+            heap.try_add_separate_region(Virtual::new(64)).err(),
+            #[cfg(all(feature = "std", not(loom)))]
+            crate::SharedHeap::try_with_capacity(64).err(),
+        ];
+        COUNTER.set(None);
+        for refusal in refusals.map(Option::unwrap) {
+            assert_eq!(refusal.cause(), Cause::Full);
+            assert!(refusal.to_string().contains("2^32 - 1 in all, is full"), "{refusal}");
+        }
+        assert_eq!((LAST.load(Relaxed), handle.block().owner), (u32::MAX, Owner::MAX));
+        assert_eq!((heap.separate_stats(), heap.take(handle)), (None, Ok(7)));
     }
 }

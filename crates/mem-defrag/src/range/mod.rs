@@ -74,7 +74,8 @@ impl RangeAllocator {
     ///
     /// # Panics
     ///
-    /// If the OS refuses the address space for the records, or `size` is above `i64::MAX`.
+    /// If the OS refuses the address space for the records, `size` is above `i64::MAX`, or the
+    /// process has reached its [limit](crate#limits) of allocators.
     #[must_use]
     #[track_caller]
     pub fn with_capacity(size: u64, max_blocks: usize) -> Self {
@@ -95,9 +96,9 @@ impl RangeAllocator {
         offsets: Range<u64>,
         max_blocks: usize,
     ) -> Result<Self, AllocError> {
-        let records = Self::records_for(max_blocks);
-        let blocks = Blocks::try_new(offsets.start, offsets.end - offsets.start, records)?;
-        let id = id::new_owner().expect("the process has used up its names for allocators");
+        let size = offsets.end - offsets.start;
+        let blocks = Blocks::try_new(offsets.start, size, Self::records_for(max_blocks))?;
+        let id = id::new_owner(size)?;
         let planner = Planner::new(id, max_blocks.min(MOST_PENDING));
         Ok(Self {
             id,

@@ -62,7 +62,8 @@ impl SharedHeap {
     ///
     /// # Panics
     ///
-    /// If the OS refuses the address space, as does every constructor that has a `try_` form.
+    /// If the OS refuses the address space or the process has reached its [limit](crate#limits),
+    /// as does every constructor that has a `try_` form.
     #[must_use]
     #[track_caller]
     pub fn new() -> Self {
