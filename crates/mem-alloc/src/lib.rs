@@ -52,7 +52,7 @@ pub use tlsf::Tlsf;
 /// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::bins::{Bin, BinSet};
+    pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::error::or_panic;
     #[cfg(all(feature = "std", loom))]
     pub use crate::global::{GlobalHeap, modelled::end_thread};

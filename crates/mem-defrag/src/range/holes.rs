@@ -17,7 +17,7 @@ use core::hint::select_unpredictable;
 use core::iter::successors;
 
 use mem_alloc::AllocError;
-use mem_alloc::internal::{Bin, BinSet};
+use mem_alloc::internal::{Bin, WideBinSet};
 
 use super::record::Index;
 use crate::table::Table;
@@ -26,7 +26,7 @@ use crate::table::Table;
 #[derive(Debug)]
 pub(super) struct Holes {
     nodes: Table<Node>,
-    occupied: BinSet,
+    occupied: WideBinSet,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,13 +35,7 @@ struct Node {
     next: u32,
 }
 
-const HEADS: u32 = Bin::COUNT as u32;
-
-/// Holes of 4 GiB and more share the last bin. There cannot be many.
-#[inline(always)]
-fn bin_of(size: u64) -> Bin {
-    Bin::of_any(size.try_into().unwrap_or(u32::MAX))
-}
+const HEADS: u32 = Bin::WIDE_COUNT as u32;
 
 #[inline(always)]
 fn link(nodes: &mut [Node], previous: u32, at: u32) {
@@ -52,7 +46,7 @@ fn link(nodes: &mut [Node], previous: u32, at: u32) {
 
 /// The node's own links are left for the caller to set.
 #[inline(always)]
-fn unlink(nodes: &mut [Node], occupied: &mut BinSet, at: u32) {
+fn unlink(nodes: &mut [Node], occupied: &mut WideBinSet, at: u32) {
     let Node { previous, next } = nodes[at as usize];
     nodes[next as usize].previous = previous;
     nodes[previous as usize].next = next;
@@ -62,7 +56,7 @@ fn unlink(nodes: &mut [Node], occupied: &mut BinSet, at: u32) {
 
 impl Holes {
     pub(super) fn try_new(records: usize) -> Result<Self, AllocError> {
-        Ok(Self { nodes: Table::try_new(Bin::COUNT + records)?, occupied: BinSet::EMPTY })
+        Ok(Self { nodes: Table::try_new(Bin::WIDE_COUNT + records)?, occupied: WideBinSet::EMPTY })
     }
 
     /// Makes sure that this record has a node. False if the table is full or the OS refuses.
@@ -74,14 +68,14 @@ impl Holes {
 
     #[must_use]
     pub(super) fn prefault(&mut self, records: usize) -> bool {
-        self.nodes.prefault_anew(records.saturating_add(Bin::COUNT))
+        self.nodes.prefault_anew(records.saturating_add(Bin::WIDE_COUNT))
     }
 
     /// Files a hole under its new size, as the first of its bin to be found. An empty one goes
     /// through the same steps and stays alone: that is a coin toss, so a branch would be slower.
     #[inline(always)]
     pub(super) fn resize(&mut self, owner: Index, size: u64) {
-        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, bin_of(size));
+        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, Bin::of_wide(size));
         unlink(nodes, &mut self.occupied, at);
         nodes[at as usize].next = at;
         link(nodes, select_unpredictable(size == 0, at, bin.index() as u32), at);
@@ -91,7 +85,7 @@ impl Holes {
     /// As [`resize`](Self::resize), to a size that is not 0.
     #[inline(always)]
     pub(super) fn grow(&mut self, owner: Index, size: u64) {
-        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, bin_of(size));
+        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, Bin::of_wide(size));
         unlink(nodes, &mut self.occupied, at);
         link(nodes, bin.index() as u32, at);
         self.occupied.insert(bin);
@@ -107,7 +101,7 @@ impl Holes {
 
     /// Makes a hole, which is not empty, the last of its bin to be found.
     pub(super) fn demote(&mut self, owner: Index, size: u64) {
-        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, bin_of(size));
+        let (nodes, at, bin) = (&mut *self.nodes, HEADS + owner, Bin::of_wide(size));
         unlink(nodes, &mut self.occupied, at);
         link(nodes, nodes[bin.index()].previous, at);
         self.occupied.insert(bin);
@@ -119,18 +113,19 @@ impl Holes {
         self.nodes[(HEADS + owner) as usize].next.saturating_sub(HEADS)
     }
 
-    /// The first hole of the first bin that holds only sizes of `size` and more, unless that is
-    /// the last bin, whose sizes have no bound.
+    /// The first hole of the first bin that holds only sizes of `size` and more.
     #[inline(always)]
     pub(super) fn first_beyond(&self, size: u64) -> Option<Index> {
-        Some(self.nodes[self.occupied.first_after(bin_of(size - 1))?.index()].next - HEADS)
+        Some(self.nodes[self.occupied.first_after(Bin::of_wide(size - 1))?.index()].next - HEADS)
     }
 
     /// The holes from `size`'s bin on, smaller bins first.
     #[inline]
     pub(super) fn upward(&self, size: u64, most_per_bin: usize) -> impl Iterator<Item = Index> {
-        successors(self.occupied.first_from(bin_of(size)), |&bin| self.occupied.first_after(bin))
-            .flat_map(move |bin| self.ring(bin).take(most_per_bin))
+        successors(self.occupied.first_from(Bin::of_wide(size)), |&bin| {
+            self.occupied.first_after(bin)
+        })
+        .flat_map(move |bin| self.ring(bin).take(most_per_bin))
     }
 
     /// Every hole, larger bins first.
@@ -159,11 +154,11 @@ impl Holes {
             }
         }
         let mut bins = 0;
-        for bin in
-            successors(self.occupied.first_after(bin_of(0)), |&bin| self.occupied.first_after(bin))
-        {
+        for bin in successors(self.occupied.first_after(Bin::of_wide(0)), |&bin| {
+            self.occupied.first_after(bin)
+        }) {
             assert!(self.ring(bin).next().is_some());
-            assert!(self.ring(bin).all(|owner| size_of(owner).map(bin_of) == Some(bin)));
+            assert!(self.ring(bin).all(|owner| size_of(owner).map(Bin::of_wide) == Some(bin)));
             bins += 1;
         }
         assert_eq!(bins, (0..HEADS).filter(|&at| self.nodes[at as usize].next != at).count());

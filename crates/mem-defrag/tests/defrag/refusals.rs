@@ -191,3 +191,18 @@ fn a_block_inherits_no_pin_from_the_one_freed_before_it() {
     let second = heap.alloc(2u8);
     assert_eq!(heap.unpin(second), Ok(false));
 }
+
+#[test]
+fn holes_above_4_gib_are_told_apart_by_size() {
+    for unit in [1u64 << 32, 1 << 45, 1 << 55] {
+        let mut ranges = RangeAllocator::with_capacity(120 * unit + 21, 42);
+        let sizes = std::iter::once(100 * unit).chain([unit; 20]);
+        let gaps: Vec<_> =
+            sizes.map(|size| (ranges.allocate(size, 1), ranges.allocate(1, 1)).0).collect();
+        gaps.into_iter().for_each(|gap| ranges.free(gap).unwrap());
+        let block = ranges.try_allocate(2 * unit, 1).unwrap();
+        assert_eq!(ranges.get(block), Some(0..2 * unit));
+        assert_eq!(ranges.stats().largest_hole, 98 * unit);
+        assert_eq!(ranges.largest_holes(&mut vec![0..0; 2])[0], 2 * unit..100 * unit);
+    }
+}
