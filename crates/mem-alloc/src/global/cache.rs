@@ -41,7 +41,9 @@ enum State {
     Closed,
 }
 
-#[repr(align(32))]
+/// Aligned so that it lies in one cache line. A cache is a thread local, and some loaders, such as
+/// macOS's, align those only as `malloc` does, whatever the type asks for.
+#[cfg_attr(any(target_os = "linux", windows), repr(align(32)))]
 struct Bin {
     /// A copy, so that the first write to a new block waits for one load and not for two.
     next: Cell<Slot>,
