@@ -1,9 +1,12 @@
 //! `Mem` and `Level`.
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
+use std::alloc::Layout;
+use std::ptr::NonNull;
 use std::thread;
 
 use engine_facade::collections::{Array, HashMap, List, TreeMap};
-use engine_facade::mem_alloc::api::Box;
+use engine_facade::mem_alloc::api::{Allocator, Box};
 use engine_facade::{Level, Mem, Tag};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -107,6 +110,53 @@ fn a_freed_block_serves_only_a_request_that_it_is_aligned_for() {
 }
 
 #[test]
+fn churning_blocks_of_one_size_and_two_alignments_do_not_use_a_level_up() {
+    #[repr(align(16))]
+    struct Vector(#[expect(dead_code)] [u64; 2]);
+
+    let level = Level::with_capacity(4096);
+    let mem = level.mem("Mixed");
+    let (_first, loose) = (Box::new_in(0u8, mem.clone()), Box::new_in([0u64; 2], mem.clone()));
+    let vector = || Box::new_in(Vector([0; 2]), mem.clone());
+    let mut queue = std::collections::VecDeque::from([vector(), vector()]);
+    drop(loose);
+    for _ in 0..ROUNDS {
+        let loose = Box::new_in([0u64; 2], mem.clone());
+        drop((queue.pop_front(), loose));
+        queue.push_back(vector());
+    }
+}
+
+#[test]
+fn a_full_level_of_an_odd_size_refuses_without_a_panic() {
+    let level = Level::with_capacity(4099);
+    let _all = Array::<u8, _>::with_capacity_in(4099, level.mem("Odd"));
+    assert!(Array::<u8, _>::try_with_capacity_in(1, level.mem("Odd")).is_err());
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn a_scope_holds_while_the_threads_locals_are_destroyed() {
+    struct Late(std::sync::mpsc::Sender<&'static str>);
+
+    impl Drop for Late {
+        fn drop(&mut self) {
+            self.0.send(Mem::new("late").scope(Mem::default).name()).unwrap();
+        }
+    }
+
+    thread_local!(static LATE: std::cell::Cell<Option<Late>> = const { std::cell::Cell::new(None) });
+    let (send, names) = std::sync::mpsc::channel();
+    thread::spawn(move || {
+        LATE.set(Some(Late(send)));
+        Mem::new("early").scope(|| ());
+    })
+    .join()
+    .unwrap();
+    assert_eq!(names.recv(), Ok("late"));
+}
+
+#[test]
 fn the_default_is_the_innermost_scope_and_ends_with_it() {
     let (mut level, outer) = (Level::with_capacity(64), Mem::new("outer"));
     let name = || Mem::default().name();
@@ -142,6 +192,11 @@ fn threads_share_a_level_through_a_contended_mutex() {
     share_between_threads(&Level::new().mem("level"));
 }
 
+/// Tiny ones, so that they meet, and those around the largest that a level uses again.
+fn sizes() -> impl Strategy<Value = usize> {
+    prop_oneof![3 => 0..40usize, 1 => 4080..4112usize]
+}
+
 proptest! {
     #![proptest_config(Config {
         cases: if cfg!(miri) { 2 } else { 64 },
@@ -149,6 +204,47 @@ proptest! {
         failure_persistence: None,
         ..Config::default()
     })]
+
+    #[test]
+    fn a_levels_blocks_keep_their_bytes_through_any_change_of_layout(
+        steps in prop::collection::vec((0..6usize, sizes(), 0..14u32, 0..4u8), 0..80),
+        capacity in prop_oneof![15 => Just(1 << 20), 1 => Just(20_001)],
+    ) {
+        let mut level = Level::with_capacity(capacity);
+        let mem = level.mem("layouts");
+        let mut blocks: [Option<(NonNull<u8>, Layout)>; 6] = [None; 6];
+        for (which, size, log, action) in steps {
+            let (new, fill) = (Layout::from_size_align(size, 1 << log).unwrap(), which as u8 + 1);
+            let held = blocks[which].map_or(0, |(_, old)| old.size());
+            // SAFETY: each block is live with its layout, and has been filled.
+            unsafe {
+                let result = match blocks[which] {
+                    None => mem.allocate_zeroed(new),
+                    Some((block, old)) if action == 0 => {
+                        mem.deallocate(block, old);
+                        blocks[which] = None;
+                        continue;
+                    }
+                    Some((block, old)) if size < held => mem.shrink(block, old, new),
+                    Some((block, old)) => mem.grow_zeroed(block, old, new),
+                };
+                if let Ok(mut block) = result {
+                    prop_assert!(block.addr().get().is_multiple_of(new.align()));
+                    let (kept, added) = block.as_mut().split_at_mut(held.min(size));
+                    prop_assert!(kept.iter().all(|&byte| byte == fill));
+                    prop_assert!(added.iter().all(|&byte| byte == 0));
+                    added.fill(fill);
+                    blocks[which] = Some((block.cast(), new));
+                }
+            }
+        }
+        for (block, layout) in blocks.into_iter().flatten() {
+            // SAFETY: the block is live with this layout.
+            unsafe { mem.deallocate(block, layout) };
+        }
+        drop(mem);
+        level.unload().unwrap();
+    }
 
     #[test]
     fn usage_and_contents_match_a_model(

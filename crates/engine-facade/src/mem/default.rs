@@ -2,17 +2,19 @@
 #![forbid(unsafe_code)]
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use super::Mem;
 use crate::Tag;
 
 thread_local! {
-    static IN_SCOPE: RefCell<Option<Mem>> = const { RefCell::new(None) };
+    /// Every scope has ended before its thread does. So this needs no destructor, and still works
+    /// in those of other thread locals.
+    static IN_SCOPE: RefCell<Option<ManuallyDrop<Mem>>> = const { RefCell::new(None) };
 }
 
-/// `None` also while the thread's locals are being destroyed.
 fn replace(mem: Option<Mem>) -> Option<Mem> {
-    IN_SCOPE.try_with(|in_scope| in_scope.replace(mem)).ok().flatten()
+    IN_SCOPE.replace(mem.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
 }
 
 impl Mem {
@@ -46,10 +48,11 @@ impl Mem {
 }
 
 /// That of the innermost [`scope`](Mem::scope) on this thread. Outside any, it is a new account on
-/// the global allocator, under the current tag.
+/// the global allocator, under the current tag, and making that is a heap call. So `mem::take` of a
+/// level's container leaves one that is off the level.
 impl Default for Mem {
     fn default() -> Self {
-        let in_scope = IN_SCOPE.try_with(|in_scope| in_scope.borrow().clone());
-        in_scope.ok().flatten().unwrap_or_else(|| Self::new(Tag::current().name()))
+        let in_scope = IN_SCOPE.with_borrow(|in_scope| in_scope.as_deref().cloned());
+        in_scope.unwrap_or_else(|| Self::new(Tag::current().name()))
     }
 }

@@ -1,6 +1,7 @@
 //! Bump-backed memory that is freed all at once. It keeps invariant 2 of the parent module.
 #![forbid(unsafe_code)]
 
+use std::alloc::Layout;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -26,14 +27,16 @@ impl SharedStack {
 
     /// An `Allocator`'s error holds nothing, so the container's panic cannot say this.
     #[cold]
-    pub(super) fn explain_refusal(&self, holder: &str, bytes: usize) {
+    pub(super) fn explain_refusal(&self, holder: &str, layout: Layout) {
         let Stats { used, capacity, .. } = self.lock().stats();
-        let left = capacity - used;
+        let (bytes, align, left) = (layout.size(), layout.align(), capacity - used);
+        // Padding may come before the block and after it.
+        let most = layout.pad_to_align().size().saturating_add(align.max(size_of::<u64>()));
         // With room left, it was the tag's budget that refused, and that has said so.
-        if bytes.saturating_add(size_of::<u64>()) > left && !self.has_refused.swap(true, Relaxed) {
+        if most > left && !self.has_refused.swap(true, Relaxed) {
             stderr::print(format_args!(
-                "error: a level is full: \"{holder}\" asked for {bytes} bytes, {left} of \
-                 {capacity} left\n"
+                "error: a level is full: \"{holder}\" asked for {bytes} bytes aligned to {align}, \
+                 {left} of {capacity} left\n"
             ));
         }
     }
@@ -41,9 +44,10 @@ impl SharedStack {
 
 /// The memory of one level: its containers bump-allocate, and unloading frees it all in one go.
 ///
-/// A freed block of up to 4 KiB serves the next request of its size, so lists and maps can churn.
-/// A larger one is reused only if it is the newest, so give arrays their capacity up front. The
-/// first request that does not fit prints a line that names its holder.
+/// A freed block of up to 4 KiB serves the next request of its size and alignment, so lists and
+/// maps can churn. Such a block takes a multiple of its alignment, and of 8 bytes. A larger one is
+/// reused only if it is the newest, so give arrays their capacity up front. The first request that
+/// does not fit prints a line that names its holder.
 ///
 /// Threads that allocate at the same moment take turns at a lock.
 ///
@@ -135,7 +139,7 @@ impl Level {
         Ok(())
     }
 
-    /// The level's use of its backing. Freed blocks count until the level unloads, but for the newest.
+    /// The level's use of its backing. Freed blocks still count, but for the newest.
     #[must_use]
     pub fn stats(&self) -> Stats {
         self.stack.lock().stats()

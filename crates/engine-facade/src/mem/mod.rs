@@ -93,7 +93,7 @@ impl Mem {
     #[inline]
     fn count(&self, block: BlockResult, old_size: usize, new: Layout) -> BlockResult {
         let block = block.inspect_err(|_| {
-            self.0.level.iter().for_each(|level| level.explain_refusal(self.name(), new.size()));
+            self.0.level.iter().for_each(|level| level.explain_refusal(self.name(), new));
         })?;
         self.0.counters.resized(old_size, new.size());
         Ok(NonNull::slice_from_raw_parts(block.cast(), new.size()))

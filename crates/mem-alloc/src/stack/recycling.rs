@@ -1,7 +1,8 @@
 //! A stack that uses small freed blocks again, so that churning a list or a map does not use it up.
 //!
 //! Invariants:
-//! 1. The stack knows each block by its [`padded`] layout, so a small one has room for a link.
+//! 1. The stack knows each block by its [`padded`] layout, so a small one has room for a link, and
+//!    suits every request of its class.
 //! 2. `freed[class]` is 0, or the address of a block of that class which the stack counts as live
 //!    and nobody owns. That block's first word goes on in the same way.
 
@@ -10,13 +11,13 @@ use core::num::NonZeroUsize;
 use core::ptr::NonNull;
 
 use super::Stack;
+use crate::Stats;
 use crate::api::{AllocError, Allocator, Layout};
 use crate::bump::{Arena, Bump};
 use crate::debug_checks::{self, Record};
-use crate::{Stats, align_up};
 
 const GRAIN: usize = 8;
-/// Blocks of up to this size are used again, for requests of their own size.
+/// Blocks of up to this size and alignment are used again, for requests of their own layout.
 const LARGEST: usize = 4096;
 
 type BlockResult = Result<NonNull<[u8]>, AllocError>;
@@ -25,20 +26,21 @@ type BlockResult = Result<NonNull<[u8]>, AllocError>;
 #[derive(Debug)]
 pub struct RecyclingStack {
     stack: Stack,
-    freed: [Cell<usize>; LARGEST / GRAIN],
+    freed: [Cell<usize>; 2 * LARGEST / GRAIN],
 }
 
+/// Each alignment has its own classes. On a shared list, one block that is aligned too loosely
+/// would hide all behind it, and the list could grow for ever.
 #[inline]
 fn class(layout: Layout) -> Option<usize> {
-    (1..=LARGEST).contains(&layout.size()).then(|| (layout.size() - 1) / GRAIN)
+    let is_small = (1..=LARGEST).contains(&layout.size()) && layout.align() <= LARGEST;
+    is_small.then(|| (LARGEST + layout.size() - 1) >> layout.align().max(GRAIN).trailing_zeros())
 }
 
 #[inline]
 fn padded(layout: Layout) -> Layout {
-    let pad = |_| {
-        Layout::from_size_align(align_up(layout.size(), GRAIN)?, layout.align().max(GRAIN)).ok()
-    };
-    class(layout).and_then(pad).unwrap_or(layout)
+    let aligned = class(layout).and_then(|_| layout.align_to(GRAIN).ok());
+    aligned.map_or(layout, |aligned| aligned.pad_to_align())
 }
 
 impl RecyclingStack {
@@ -79,14 +81,11 @@ impl RecyclingStack {
     #[inline]
     fn take_freed(&self, layout: Layout) -> Option<NonNull<[u8]>> {
         let first = &self.freed[class(layout)?];
-        let address = NonZeroUsize::new(first.get())?;
-        address.get().is_multiple_of(layout.align()).then(|| {
-            let block = self.whole(address);
-            // SAFETY: the block is nobody's, and starts with a link (2).
-            first.set(unsafe { Record::at(block.cast::<usize>()).read() });
-            let size = padded(layout).size();
-            NonNull::slice_from_raw_parts(debug_checks::hand_out(block, size), size)
-        })
+        let block = self.whole(NonZeroUsize::new(first.get())?);
+        // SAFETY: the block is nobody's, and starts with a link (2).
+        first.set(unsafe { Record::at(block.cast::<usize>()).read() });
+        let size = padded(layout).size();
+        Some(NonNull::slice_from_raw_parts(debug_checks::hand_out(block, size), size))
     }
 
     /// The list for a block when it is freed. The stack itself takes back its last one.
@@ -117,6 +116,24 @@ impl RecyclingStack {
         }
         Some(moved)
     }
+
+    /// # Safety
+    ///
+    /// `block` is live with the layout `old`.
+    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
+        // SAFETY: the caller's promise, and (1). A change of alignment can reverse the order of
+        // two sizes, so it is the padded ones that are compared.
+        unsafe {
+            if let Some(moved) = self.try_move(block, old, new) {
+                return Ok(moved);
+            }
+            let (block, old, new) = (self.whole(block.addr()), padded(old), padded(new));
+            match new.size() < old.size() {
+                true => (&self.stack).shrink(block, old, new),
+                false => (&self.stack).grow(block, old, new),
+            }
+        }
+    }
 }
 
 // SAFETY: each block is the stack's, and has one owner (2). Only `reset` ends them, with `&mut`.
@@ -141,20 +158,21 @@ unsafe impl Allocator for &RecyclingStack {
     }
 
     unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
-        // SAFETY: the caller's promise, and (1). Padding keeps the order of two sizes.
+        // SAFETY: the caller's promise.
+        unsafe { self.resize(block, old, new) }
+    }
+
+    unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
+        // SAFETY: the caller's promise, by which the grown block is no shorter than the old.
         unsafe {
-            let in_stack =
-                || (&self.stack).grow(self.whole(block.addr()), padded(old), padded(new));
-            self.try_move(block, old, new).map_or_else(in_stack, Ok)
+            let grown = self.resize(block, old, new)?;
+            grown.cast::<u8>().add(old.size()).write_bytes(0, grown.len() - old.size());
+            Ok(grown)
         }
     }
 
     unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
-        // SAFETY: the caller's promise, and (1). Padding keeps the order of two sizes.
-        unsafe {
-            let in_stack =
-                || (&self.stack).shrink(self.whole(block.addr()), padded(old), padded(new));
-            self.try_move(block, old, new).map_or_else(in_stack, Ok)
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.resize(block, old, new) }
     }
 }
