@@ -10,16 +10,17 @@
 //!
 //! Invariants:
 //! 1. Every link is null or leads to a table that lasts for good.
-//! 2. Every block is aligned to [`GRANULE`], so no two live ones share an entry. The allocator
-//!    orders one owner's use of an entry before the next one's.
+//! 2. Every block is aligned to [`GRANULE`], so no two live ones share an entry, unless their
+//!    addresses differ only beyond [`ADDRESS_BITS`]. The allocator orders one owner's use of an
+//!    entry before the next one's.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicPtr, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
 
-use super::Tag;
 use super::tallies::zeroed;
+use super::{Tag, stderr};
 
 pub(super) const GRANULE: usize = 16;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
@@ -33,6 +34,8 @@ const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
 /// A band spans this factor of sizes.
 const BAND: usize = 4;
 const LARGEST_SCALE: usize = 4096;
+/// A refusal takes several system calls, so this many blocks go without before the next try.
+const BLOCKS_PER_TRY: u32 = 1024;
 
 /// The logarithm of the bytes to an entry, for a block that takes up this many granules.
 const fn scale_of(granules: usize) -> u32 {
@@ -89,7 +92,7 @@ pub(super) fn set(block: *mut u8, size: usize, owner: Tag) -> bool {
 
 #[cold]
 fn make_entry(block: *mut u8, size: usize) -> Option<&'static AtomicU8> {
-    let (link, table) = (&TABLES[place(block, size).0], zeroed::<Table>()?.as_ptr());
+    let (link, table) = (&TABLES[place(block, size).0], new_table()?.as_ptr());
     if link.compare_exchange(ptr::null_mut(), table, AcqRel, Acquire).is_err() {
         // SAFETY: another thread's table came first, so nothing has seen ours.
         unsafe { System.dealloc(table.cast(), Layout::new::<Table>()) };
@@ -97,11 +100,37 @@ fn make_entry(block: *mut u8, size: usize) -> Option<&'static AtomicU8> {
     entry(block, size)
 }
 
+fn new_table() -> Option<NonNull<Table>> {
+    static TO_SKIP: AtomicU32 = AtomicU32::new(0);
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if TO_SKIP.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+        return None;
+    }
+    zeroed().or_else(|| {
+        TO_SKIP.store(BLOCKS_PER_TRY, Relaxed);
+        if !HAS_WARNED.swap(true, Relaxed) {
+            stderr::print(format_args!(
+                "warning: tracking was refused {} bytes for a table of owners: some blocks will \
+                 count as untagged, and against no budget of their own\n",
+                size_of::<Table>()
+            ));
+        }
+        None
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
 
     use super::*;
+
+    #[test]
+    #[cfg(target_pointer_width = "64")]
+    fn the_top_bits_of_an_address_are_ignored() {
+        let at = |address| place(ptr::without_provenance_mut(address), 100);
+        assert_eq!(at(0xb4ff_7fff_1234_5670), at(0x7fff_1234_5670));
+    }
 
     #[test]
     fn blocks_that_do_not_overlap_never_share_an_entry() {

@@ -29,8 +29,9 @@ use super::{Tag, ledger, observe, owners};
 /// ```
 ///
 /// Blocks keep their sizes, and are aligned to at least 16 bytes. A table from the system's
-/// allocator holds their owners: a few bytes for each block, and at most a twelfth of the heap.
-/// With 64-bit pointers it takes its address space 32 MiB at a time.
+/// allocator holds their owners: a few bytes for each block, and about an eighth of the addresses
+/// that the heap has used. With 64-bit pointers it takes those 32 MiB at a time, and only the pages
+/// that it writes become resident. If the system refuses, blocks count as untagged.
 ///
 /// To count an [`Allocator`](mem_alloc::api::Allocator), use [`Tagged`](crate::Tagged).
 #[derive(Debug, Default)]

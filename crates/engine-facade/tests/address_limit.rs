@@ -1,0 +1,50 @@
+//! Tracking under `ulimit -v`. The limit is the whole process's, so this test is alone in its own.
+#![cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
+
+use std::alloc::{GlobalAlloc, Layout};
+
+use engine_facade::collections::Array;
+use engine_facade::mem_alloc::{StaticBuffer, StaticHeap};
+use engine_facade::{Level, Tag, Tracked};
+
+/// Says what the limit was.
+fn limit_address_space(bytes: libc::rlim_t) -> libc::rlim_t {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the calls only fill and read `limit`.
+    unsafe {
+        assert_eq!(libc::getrlimit(libc::RLIMIT_AS, &raw mut limit), 0);
+        let old = std::mem::replace(&mut limit.rlim_cur, bytes);
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &raw const limit), 0);
+        old
+    }
+}
+
+#[test]
+fn blocks_count_as_untagged_until_there_is_room_for_their_owners() {
+    static BYTES: StaticBuffer<{ 1 << 20 }> = StaticBuffer::new();
+    let (heap, tag) = (Tracked::new(StaticHeap::new(&BYTES)), Tag::new("limited"));
+    let layout = Layout::new::<[u8; 100]>();
+    // SAFETY: the size is not 0.
+    let allocate = || tag.scope(|| unsafe { heap.alloc(layout) });
+    let live = || (tag.usage().live, Tag::UNTAGGED.usage().live);
+    // This takes the counters, which are not what should be refused.
+    drop(Array::from_elem_in(0u8, 1, Level::with_capacity(8).mem("first")));
+
+    // `malloc` may have room for a table in what it has already reserved.
+    let (mut spare, mut blocks) = (Vec::with_capacity(16), Vec::with_capacity(2000));
+    let old = limit_address_space(0);
+    spare.extend((0..16).map_while(|_| {
+        let mut block = Vec::<u8>::new();
+        block.try_reserve_exact(16 << 20).ok().map(|()| std::hint::black_box(block))
+    }));
+    blocks.push(allocate());
+    limit_address_space(old);
+    assert_eq!(live(), (0, 100));
+
+    blocks.extend((1..2000).map(|_| allocate()));
+    let (tagged, untagged) = live();
+    assert!(tagged != 0 && untagged > 100 && tagged + untagged == 200_000, "{:?}", live());
+    // SAFETY: each block is live with this layout.
+    blocks.into_iter().for_each(|block| unsafe { heap.dealloc(block, layout) });
+    assert_eq!(live(), (0, 0));
+}
