@@ -5,6 +5,7 @@
 //! 2. The words `next_word..words` are initialised. Their set bits, but for the spare's, are the
 //!    other unvisited live slots.
 
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::columns::WORD_BITS;
@@ -13,8 +14,8 @@ use super::set_bits::{self, SetBits};
 
 /// A fold lists its slots ahead if there are this many, which repays fetching the tables,
 const LEAST_LISTED: usize = 512;
-/// and if each word has this many on average.
-const LEAST_LISTED_PER_WORD: usize = 20;
+/// and if each word has this many on average. In fuller words, a loop's end is too rare to matter.
+const LISTED_PER_WORD: Range<usize> = 20..48;
 
 #[derive(Clone)]
 pub(super) struct Cursor {
@@ -83,12 +84,12 @@ impl Cursor {
     #[inline]
     pub(super) unsafe fn fold<A>(mut self, mut sum: A, mut add: impl FnMut(A, RawKey) -> A) -> A {
         let words_left = self.words - self.next_word;
-        let is_dense = self.left >= LEAST_LISTED && self.left / LEAST_LISTED_PER_WORD >= words_left;
-        // SAFETY: the caller's promise. A bit is taken only if there is one, and a listed slot is
-        // live and not yet visited (2).
+        let is_worth_listing =
+            self.left >= LEAST_LISTED && LISTED_PER_WORD.contains(&(self.left / words_left.max(1)));
+        // SAFETY: the caller's promise, and a listed slot is live and not yet visited (2).
         unsafe {
             // A loop over one word's bits mispredicts its end, and ends often.
-            if is_dense && self.bits == 0 {
+            if is_worth_listing && self.bits == 0 {
                 let mut listed = SetBits::new();
                 while self.next_word != self.words {
                     let first = self.next_word * WORD_BITS;
@@ -99,6 +100,23 @@ impl Cursor {
                 }
                 return sum;
             }
+            self.fold_by_word(sum, add)
+        }
+    }
+
+    /// [`fold`](Self::fold) without listing ahead.
+    ///
+    /// # Safety
+    ///
+    /// As for `fold`.
+    #[inline]
+    pub(super) unsafe fn fold_by_word<A>(
+        mut self,
+        mut sum: A,
+        mut add: impl FnMut(A, RawKey) -> A,
+    ) -> A {
+        // SAFETY: the caller's promise, and a bit is taken only if there is one.
+        unsafe {
             // Two nested loops, so that work per word is hoisted.
             loop {
                 while self.bits != 0 {

@@ -51,7 +51,8 @@ impl<T, B: Backing> Pool<T, B> {
         let Walk { cursor, values } = self.walk();
         // SAFETY: each key is live when visited (2), and only that one is released.
         unsafe {
-            cursor.fold((), |(), key| {
+            // `fold` calls its closure in two places, so a large `keep` would not be inlined.
+            cursor.fold_by_word((), |(), key| {
                 if !keep(Key::new(key), values.add(key.index()).as_mut()) {
                     self.slots.release(key);
                     values.add(key.index()).drop_in_place();
