@@ -64,7 +64,7 @@ impl Ranges for RangeAllocator {
 
     #[inline(always)]
     fn take(&mut self, size: u32) -> (Self::Id, u64) {
-        let block = self.allocate(size.into(), 1);
+        let block = self.alloc(size.into(), 1);
         (block, self.get(block).expect("it is new").start)
     }
 

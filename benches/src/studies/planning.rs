@@ -49,8 +49,8 @@ fn play(live: usize, budget: Budget, churn: usize) -> [(f64, Step); STEPS] {
         Vec::from_iter((0..2 * live).map(|_| log_uniform(&mut rng, SIZES.0, SIZES.1) as u64));
     // With no room to spare, the planner has reason to work while blocks are being allocated too.
     let mut ranges = RangeAllocator::with_capacity(sizes.iter().sum(), 2 * live);
-    let mut blocks = Vec::from_iter(sizes.iter().map(|&size| ranges.allocate(size, 1)));
-    ranges.defragment(budget, |_| ());
+    let mut blocks = Vec::from_iter(sizes.iter().map(|&size| ranges.alloc(size, 1)));
+    ranges.defragment_with(budget, |_| ());
     rng.shuffle(&mut blocks);
     for block in blocks.drain(live..) {
         ranges.free(block).expect("the block is live");
@@ -59,10 +59,10 @@ fn play(live: usize, budget: Budget, churn: usize) -> [(f64, Step); STEPS] {
         for _ in 0..churn {
             let block = blocks.swap_remove(rng.usize(..blocks.len()));
             ranges.free(block).expect("the block is live");
-            blocks.extend(ranges.try_allocate(sizes[rng.usize(..sizes.len())], 1));
+            blocks.extend(ranges.try_alloc(sizes[rng.usize(..sizes.len())], 1));
         }
         let start = Instant::now();
-        let step = ranges.defragment(budget, |planned| _ = black_box(planned));
+        let step = ranges.defragment_with(budget, |planned| _ = black_box(planned));
         (start.elapsed().as_nanos() as f64, step)
     })
 }

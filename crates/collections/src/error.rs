@@ -42,8 +42,8 @@ impl<T> ReserveError<T> {
         self.value
     }
 
-    /// Drops the rejected value, so that the error can outlive it or be sent elsewhere.
-    pub fn without_value(self) -> ReserveError {
+    /// The same error without its value, so that it can be sent or boxed whatever the value is.
+    pub fn without_value(&self) -> ReserveError {
         self.kind.into()
     }
 
@@ -91,6 +91,17 @@ impl<T> fmt::Debug for ReserveError<T> {
 }
 
 impl<T> core::error::Error for ReserveError<T> {}
+
+/// Adds each of `values`. A refusal gets the rejected one and the rest.
+#[inline]
+pub(crate) fn try_each<I: IntoIterator, R>(
+    values: I,
+    mut add: impl FnMut(I::Item) -> Result<R, ReserveError<I::Item>>,
+) -> Result<(), ReserveError<crate::Rejected<I>>> {
+    let mut values = values.into_iter();
+    let added = values.try_for_each(|value| add(value).map(drop));
+    added.map_err(|error| error.map(|value| core::iter::once(value).chain(values)))
+}
 
 /// Turns a `try_` call into its plain form.
 pub(crate) trait OrPanic<T> {

@@ -22,6 +22,7 @@ macro_rules! float_key {
         impl $key {
             /// The key of `value`.
             #[inline]
+            #[must_use]
             pub const fn new(value: $float) -> Self {
                 // Bits alone, since a CPU that flushes subnormals would compare them equal to zero.
                 let bits = value.to_bits();

@@ -13,6 +13,7 @@ where
     /// Turns the elements into a reference with no lifetime, which the ring reads until it reuses
     /// their frame. O(1): nothing is copied. Does not compile if `T` needs dropping.
     #[inline]
+    #[must_use]
     pub fn freeze(self) -> FrameRef<[T]> {
         FrameRef::freeze(self.into_boxed_slice())
     }
@@ -25,6 +26,7 @@ where
     /// Turns the text into a reference with no lifetime, which the ring reads until it reuses its
     /// frame. O(1): nothing is copied.
     #[inline]
+    #[must_use]
     pub fn freeze(self) -> FrameRef<str> {
         FrameRef::freeze(self.into_boxed_str())
     }

@@ -171,14 +171,8 @@ macro_rules! list_shell {
             pub fn try_extend<I: IntoIterator<Item = T>>(
                 &mut self,
                 values: I,
-            ) -> Result<(), ReserveError<$crate::array::Rejected<I>>> {
-                let mut values = values.into_iter();
-                while let Some(value) = values.next() {
-                    if let Err(error) = self.try_push_back(value) {
-                        return Err(error.map(|value| core::iter::once(value).chain(values)));
-                    }
-                }
-                Ok(())
+            ) -> Result<(), ReserveError<$crate::Rejected<I>>> {
+                $crate::error::try_each(values, |value| self.try_push_back(value))
             }
 
             /// As `clone`, but a refusal by the allocator is an error.
@@ -188,7 +182,7 @@ macro_rules! list_shell {
                 A: Clone,
             {
                 let mut copy = Self::new_in(self.allocator().clone());
-                copy.try_extend(self.iter().cloned()).map_err(ReserveError::without_value)?;
+                copy.try_extend(self.iter().cloned()).map_err(|error| error.without_value())?;
                 Ok(copy)
             }
         }

@@ -54,6 +54,7 @@ impl<T, A: Allocator> SinglyList<T, A> {
 
     /// An empty list on `allocator`. Does not allocate.
     #[inline]
+    #[must_use]
     pub const fn new_in(allocator: A) -> Self {
         Self { head: None, tail: None, len: 0, allocator, owns: PhantomData }
     }

@@ -8,7 +8,7 @@ use collections::{Array, VirtualVec};
 use mem_alloc::api::Allocator;
 use proptest::prelude::*;
 use support::{
-    Counted, CountedUnit, Element, Lying, OverAligned, TestAllocator, fuse, live, panics, seeded,
+    Counted, CountedUnit, Element, Lying, OverAligned, TestAllocator, fuse, live, panics,
 };
 
 test_heap::install!();
@@ -148,7 +148,7 @@ fn virtual_vec_survives<T: Element>(steps: &[Step], with_panics: bool) {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(test_seed::config(256))]
 
     #[test]
     fn agrees_with_vec_for_every_kind_of_element(steps in steps(), surplus in 0..40usize) {

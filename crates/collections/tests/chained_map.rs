@@ -69,7 +69,7 @@ fn agrees_on_chains<const MASK: u64>(steps: &[map_model::Step]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: support::seeded().cases.min(16), ..support::seeded() })]
+    #![proptest_config(test_seed::config(16))]
 
     #[test]
     fn agrees_with_std_when_keys_collide(steps in steps()) {

@@ -117,13 +117,16 @@ fn a_full_map_replaces_values_and_refuses_new_keys_with_one_message() {
     let Entry::Vacant(entry) = map.entry(2) else { panic!("2 was refused") };
     assert_eq!(entry.try_insert('c').unwrap_err().into_value(), (2, 'c'));
     assert_eq!(map, FixedMap::from([(1, 'b')]));
+
+    let rest = map.try_extend([(1, 'd'), (2, 'e'), (1, 'f')]).unwrap_err().into_value();
+    assert_eq!((Vec::from_iter(rest), map[&1]), (vec![(2, 'e'), (1, 'f')], 'd'));
 }
 
 #[test]
 fn extending_past_the_capacity_is_reported_and_loses_no_pair() {
     let mut map = FixedMap::with_capacity(3);
     let mut pairs = (0..6).map(|key| (key, key));
-    assert_eq!(map.try_extend(&mut pairs).unwrap_err().into_value(), (3, 3));
+    assert_eq!(map.try_extend(&mut pairs).unwrap_err().into_value().next(), Some((3, 3)));
     assert_eq!((map.len(), pairs.next()), (3, Some((4, 4))));
 }
 

@@ -29,7 +29,7 @@ fn freezing_the_last_block_returns_its_spare_capacity() {
     let ring = FrameRing::<1>::with_capacity(1024);
     let mut numbers = Array::with_capacity_in(128, &ring);
     numbers.push(1u64);
-    numbers.freeze();
+    assert_eq!(ring.get(numbers.freeze()), Some(&[1][..]));
     assert!(ring.try_alloc([0u64; 127]).is_ok());
 }
 

@@ -57,6 +57,11 @@ fn insert_with_no_room_gives_a_new_entry_back_and_still_updates_an_old_one() {
     let key = (1..).find_map(|key| set.try_insert(key).err()).unwrap().into_value();
     assert_eq!((pair, key), ((map.len() as i32, -pair.0), set.len() as i32));
     assert_eq!((map.try_insert(0, 5), set.try_insert(0)), (Ok(Some(0)), Ok(false)));
+
+    let rest = map.try_extend([(0, 6), (-1, 1), (-2, 2)]).unwrap_err().into_value();
+    assert_eq!((Vec::from_iter(rest), map[&0]), (vec![(-1, 1), (-2, 2)], 6));
+    let rest = set.try_extend([0, -1, -2]).unwrap_err().into_value();
+    assert_eq!(Vec::from_iter(rest), [-1, -2]);
 }
 
 #[test]

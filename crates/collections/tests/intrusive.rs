@@ -178,7 +178,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(test_seed::config(256))]
 
     #[test]
     fn agrees_with_a_model_for_every_kind_of_owner(steps in steps()) {

@@ -8,7 +8,7 @@ use collections::{F32Key, F64Key, HashSet, Interner, StringId};
 use mem_alloc::api::Allocator;
 use mem_alloc::{FrameRing, Stack, Tlsf};
 use proptest::prelude::*;
-use support::{TestAllocator, seeded};
+use support::TestAllocator;
 
 test_heap::install!();
 
@@ -98,7 +98,7 @@ macro_rules! float_key_tests {
             }
 
             proptest! {
-                #![proptest_config(seeded())]
+                #![proptest_config(test_seed::config(256))]
 
                 #[test]
                 fn numbers_keep_their_value_and_order(a: $float, b: $float) {

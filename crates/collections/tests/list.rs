@@ -162,7 +162,7 @@ macro_rules! list_tests {
             }
 
             proptest! {
-                #![proptest_config(seeded())]
+                #![proptest_config(test_seed::config(256))]
 
                 #[test]
                 fn agrees_with_vec_deque_for_every_kind_of_element(steps in steps()) {

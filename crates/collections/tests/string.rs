@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use collections::{String, array};
 use proptest::prelude::*;
-use support::{TestAllocator, panics, seeded};
+use support::{TestAllocator, panics};
 
 test_heap::install!();
 
@@ -47,7 +47,7 @@ fn text() -> impl Strategy<Value = std::string::String> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(test_seed::config(256))]
 
     #[test]
     #[cfg_attr(panic = "abort", ignore = "needs unwinding")]

@@ -156,10 +156,7 @@ fn survives_in_order(steps: &[Step], sorted: bool, sabotage: impl Fn(&TestAlloca
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: support::seeded().cases.min(12),
-        ..support::seeded()
-    })]
+    #![proptest_config(test_seed::config(12))]
 
     #[test]
     fn ordered_calls_agree_with_std(steps in steps()) {

@@ -120,13 +120,13 @@ impl<C> Builder<C> {
     }
 
     /// Adds what [`register!`](crate::register) has queued for this type of builder, in the order
-    /// that [`add_registered`](crate::add_registered) describes.
+    /// that [`register!`](crate::register) describes.
     #[cfg(feature = "registry")]
     pub fn add_registered(self) -> Self
     where
         C: 'static,
     {
-        crate::add_registered(self)
+        crate::registry::add_registered(self)
     }
 
     fn push<S: Subsystem<C>>(mut self, options: Options, entry: Entry<C>) -> Self {

@@ -34,19 +34,17 @@ pub use needs::{Need, Needs};
 #[cfg(feature = "std")]
 pub use parallel::SendNeeds;
 pub use quit::Quit;
-#[cfg(feature = "registry")]
-pub use registry::add_registered;
 pub use running::Running;
 pub use subsystem::Subsystem;
 pub use timing::Timing;
 
-/// What [`register!`] expands to. Not part of the API.
+/// For `engine-facade`, and for what [`register!`] expands to. Not part of the API.
 #[cfg(feature = "registry")]
 #[doc(hidden)]
-pub mod __private {
+pub mod internal {
     pub use inventory::submit;
 
-    pub use crate::registry::{Registration, Site};
+    pub use crate::registry::{Registration, Site, add_registered};
 }
 
 #[cfg(test)]

@@ -28,11 +28,6 @@ pub struct Registration {
 inventory::collect!(Registration);
 
 /// Passes `builder` through every [`register!`](crate::register) in the program that names its type.
-///
-/// They run in the order of their module paths, then of their lines, so the linker has no say.
-/// That is their order of registration: priorities and needs outrank it as usual.
-///
-/// This serves any builder that wraps a [`Builder`](crate::Builder), which has it as a method.
 pub fn add_registered<B: 'static>(builder: B) -> B {
     let mut queue: Vec<_> = inventory::iter::<Registration>().collect();
     queue.sort_by_key(|registration| &registration.site);
@@ -43,6 +38,9 @@ pub fn add_registered<B: 'static>(builder: B) -> B {
 }
 
 /// Queues subsystems, from any crate, for `add_registered` on the builder of the type named.
+///
+/// They are added in the order of their module paths, then of their lines, so the linker has no
+/// say. That is their order of registration: priorities and needs outrank it as usual.
 ///
 /// Rust links a crate only if the program names it. If nothing else does, write `use plugin as _;`.
 ///
@@ -65,9 +63,9 @@ pub fn add_registered<B: 'static>(builder: B) -> B {
 #[macro_export]
 macro_rules! register {
     (|$builder:ident: $Builder:ty| $body:expr $(,)?) => {
-        $crate::__private::submit! {
-            $crate::__private::Registration {
-                site: $crate::__private::Site {
+        $crate::internal::submit! {
+            $crate::internal::Registration {
+                site: $crate::internal::Site {
                     module: ::core::module_path!(),
                     version: ::core::option_env!("CARGO_PKG_VERSION"),
                     place: (::core::line!(), ::core::column!()),

@@ -19,7 +19,7 @@ pub use engine::{
 pub use mem::{Level, Mem, UnloadError};
 pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap};
 pub use record::{RecordError, Recorder, Recording};
-pub use report::{Report, TraceBlock, TraceReport};
+pub use report::Report;
 pub use track::{
     CallSite, HeapCalls, Limit, NoAlloc, NotTracked, Tag, TagScope, Tagged, Tracked, Usage,
     allow_alloc, end_frame,
@@ -27,6 +27,12 @@ pub use track::{
 #[cfg(feature = "tracy")]
 pub use tracy::wait_for_tracy;
 pub use {collections, core_lifecycle, mem_alloc, mem_defrag};
+
+/// For `keel-replay`, which depends on this exact version. Not part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::report::{TraceBlock, TraceReport};
+}
 
 #[cfg(test)]
 test_heap::install!();

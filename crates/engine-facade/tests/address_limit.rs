@@ -1,11 +1,15 @@
 //! Tracking under `ulimit -v`. The limit is the whole process's, so this test is alone in its own.
 #![cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 
 use engine_facade::collections::Array;
 use engine_facade::mem_alloc::{StaticBuffer, StaticHeap};
 use engine_facade::{Level, Tag, Tracked};
+
+/// `GlobalHeap` has reserved its space beforehand, and would not feel the limit.
+#[global_allocator]
+static HEAP: System = System;
 
 /// Says what the limit was.
 fn limit_address_space(bytes: libc::rlim_t) -> libc::rlim_t {

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use std::rc::Rc;
 
 use engine_facade::collections::Array;
-use engine_facade::mem_alloc::{Cause, FrameRef};
+use engine_facade::mem_alloc::{AllocErrorKind, FrameRef};
 use engine_facade::mem_defrag::{Budget, SharedHeap};
 use engine_facade::{BoxedError, Engine, EngineError, Frame, Mem, Subsystem, Warning};
 
@@ -127,7 +127,7 @@ fn memory_that_cannot_be_had_fails_before_any_subsystem_starts() {
         let game = Engine::builder().add::<Script>(|(), _| panic!("started"));
         let error = game.frame_budget(usize::MAX).strict_frame_budget(strict).start().unwrap_err();
         assert!(
-            matches!(error, EngineError::Memory(error) if error.cause() == Cause::SizeOverflow)
+            matches!(error, EngineError::Memory(error) if error.kind() == AllocErrorKind::SizeOverflow)
         );
     }
 }

@@ -9,7 +9,6 @@ use engine_facade::collections::{Array, HashMap, List, TreeMap};
 use engine_facade::mem_alloc::api::{Allocator, Box};
 use engine_facade::{Level, Mem, Tag};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 test_heap::install!();
 
@@ -198,12 +197,7 @@ fn sizes() -> impl Strategy<Value = usize> {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: if cfg!(miri) { 2 } else { 64 },
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(test_seed::config(64))]
 
     #[test]
     fn a_levels_blocks_keep_their_bytes_through_any_change_of_layout(

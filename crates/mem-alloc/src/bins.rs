@@ -27,6 +27,7 @@ impl Bin {
 
     /// The bin that holds `size`.
     #[inline(always)]
+    #[must_use]
     pub fn of(size: u32) -> Self {
         if size < Self::EXACT {
             return Self(size as usize);
@@ -38,6 +39,7 @@ impl Bin {
     /// [`of`](Self::of) for a [`WideBinSet`]. It has no branch, for sizes that are often small
     /// and often not.
     #[inline(always)]
+    #[must_use]
     pub fn of_wide(size: u64) -> Self {
         let shift = (size | 1 << LEVEL_BITS).ilog2() - LEVEL_BITS;
         Self((shift << LEVEL_BITS) as usize + (size >> shift) as usize)
@@ -45,6 +47,7 @@ impl Bin {
 
     /// The bin's number, from 0.
     #[inline(always)]
+    #[must_use]
     pub fn index(self) -> usize {
         self.0
     }
@@ -98,6 +101,7 @@ impl<const LEVELS: usize> BinSet<LEVELS> {
 
     /// The first member that is `bin` or later.
     #[inline(always)]
+    #[must_use]
     pub fn first_from(&self, bin: Bin) -> Option<Bin> {
         let (level, bit) = bin.level_and_bit();
         let in_level = self.levels[level] >> bit;
@@ -112,6 +116,7 @@ impl<const LEVELS: usize> BinSet<LEVELS> {
 
     /// The last member that is earlier than `bin`, or the last of all.
     #[inline]
+    #[must_use]
     pub fn last_before(&self, bin: Option<Bin>) -> Option<Bin> {
         let (level, bit) = bin.unwrap_or(Self::BEYOND).level_and_bit();
         let (level, bits) = match self.levels[level] & !(!0 << bit) {
@@ -126,6 +131,7 @@ impl<const LEVELS: usize> BinSet<LEVELS> {
 
     /// The first member that is later than `bin`.
     #[inline]
+    #[must_use]
     pub fn first_after(&self, bin: Bin) -> Option<Bin> {
         self.first_from(Bin(bin.0 + 1))
     }

@@ -6,7 +6,7 @@ use core::fmt;
 /// Why a request was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Cause {
+pub enum AllocErrorKind {
     /// Too few bytes are left.
     Full,
     /// Enough bytes are left, but no hole holds the request.
@@ -42,9 +42,9 @@ pub struct AllocError<T = ()> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Refusal {
-    kind: &'static str,
+    allocator: &'static str,
     name: &'static str,
-    cause: Cause,
+    kind: AllocErrorKind,
     size: usize,
     align: usize,
     left: usize,
@@ -53,17 +53,25 @@ struct Refusal {
     ends: Option<[usize; 2]>,
 }
 
+// Making an error is for the other Keel crates, and is not part of the API.
 impl AllocError {
-    /// The error of an allocator of some `kind` ("stack") that refused `size` bytes aligned to
+    /// The error of an `allocator` ("stack") that refused `size` bytes aligned to
     /// `align`. A size too large to count is given as `usize::MAX`.
+    #[doc(hidden)]
     #[must_use]
-    pub const fn new(kind: &'static str, cause: Cause, size: usize, align: usize) -> Self {
+    pub const fn new(
+        allocator: &'static str,
+        kind: AllocErrorKind,
+        size: usize,
+        align: usize,
+    ) -> Self {
         let refusal =
-            Refusal { kind, name: "", cause, size, align, left: 0, capacity: 0, ends: None };
+            Refusal { allocator, name: "", kind, size, align, left: 0, capacity: 0, ends: None };
         Self { refusal, value: () }
     }
 
     /// Adds the allocator's name, and how many of its `capacity` bytes are `left`.
+    #[doc(hidden)]
     #[must_use]
     pub const fn in_allocator(mut self, name: &'static str, left: usize, capacity: usize) -> Self {
         self.refusal.name = name;
@@ -73,6 +81,7 @@ impl AllocError {
     }
 
     /// Adds the value that was to be stored.
+    #[doc(hidden)]
     #[must_use]
     pub const fn with_value<T>(self, value: T) -> AllocError<T> {
         AllocError { refusal: self.refusal, value }
@@ -84,15 +93,19 @@ impl AllocError {
     }
 
     /// An error for `layout`.
-    pub(crate) const fn for_layout(kind: &'static str, cause: Cause, layout: Layout) -> Self {
-        Self::new(kind, cause, layout.size(), layout.align())
+    pub(crate) const fn for_layout(
+        allocator: &'static str,
+        kind: AllocErrorKind,
+        layout: Layout,
+    ) -> Self {
+        Self::new(allocator, kind, layout.size(), layout.align())
     }
 }
 
 impl<T> AllocError<T> {
     /// Why the request was refused.
-    pub const fn cause(&self) -> Cause {
-        self.refusal.cause
+    pub const fn kind(&self) -> AllocErrorKind {
+        self.refusal.kind
     }
 
     /// The allocator's name, or `""` if it has none.
@@ -150,23 +163,23 @@ pub(crate) fn fail(error: AllocError) -> ! {
 
 impl<T> fmt::Display for AllocError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Refusal { kind, name, cause, size, align, left, capacity, ends } = self.refusal;
-        f.write_str(kind)?;
+        let Refusal { allocator, name, kind, size, align, left, capacity, ends } = self.refusal;
+        f.write_str(allocator)?;
         if !name.is_empty() {
             write!(f, " {name:?}")?;
         }
-        f.write_str(match cause {
-            Cause::Full => " is full",
-            Cause::Fragmented => " is fragmented",
-            Cause::TooManyBlocks => " holds as many blocks as it can",
-            Cause::SizeOverflow => " was given a size that overflows",
-            Cause::BadAlignment => " was given an alignment that is not a power of two",
-            Cause::DoesNotFit => " has no block of that size and alignment",
-            Cause::BackingRefused => " could not get memory for its backing",
+        f.write_str(match kind {
+            AllocErrorKind::Full => " is full",
+            AllocErrorKind::Fragmented => " is fragmented",
+            AllocErrorKind::TooManyBlocks => " holds as many blocks as it can",
+            AllocErrorKind::SizeOverflow => " was given a size that overflows",
+            AllocErrorKind::BadAlignment => " was given an alignment that is not a power of two",
+            AllocErrorKind::DoesNotFit => " has no block of that size and alignment",
+            AllocErrorKind::BackingRefused => " could not get memory for its backing",
         })?;
         let or_more = if size == usize::MAX { " or more" } else { "" };
         write!(f, ": asked for {size}{or_more} bytes aligned to {align}")?;
-        if capacity != 0 || cause == Cause::Full {
+        if capacity != 0 || kind == AllocErrorKind::Full {
             write!(f, ", {left} of {capacity} left")?;
         }
         if let Some([bottom, top]) = ends {

@@ -32,10 +32,10 @@ mod unique;
 
 pub use align::{align_down, align_up};
 pub use aligned::Aligned;
-pub use backing::{Backing, Buffer, Parent, Region, Virtual};
+pub use backing::{Backing, Buffer, Parent, Virtual};
 pub use block_pool::BlockPool;
 pub use bump::ArenaBox;
-pub use error::{AllocError, Cause};
+pub use error::{AllocError, AllocErrorKind};
 pub use frame::{FrameAllocator, FrameRef, FrameRing, Lane, Lanes, SyncFrameRing};
 #[cfg(all(feature = "std", not(loom)))]
 pub use global::GlobalHeap;
@@ -52,6 +52,7 @@ pub use tlsf::Tlsf;
 /// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::backing::Region;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::error::or_panic;
     #[cfg(all(feature = "std", loom))]

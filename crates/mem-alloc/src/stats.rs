@@ -19,7 +19,8 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// Statistics for an allocator built on top of this crate.
+    /// For the other Keel crates. Not part of the API, since there may be more fields one day.
+    #[doc(hidden)]
     #[must_use]
     pub const fn new(used: usize, peak: usize, committed: usize, capacity: usize) -> Self {
         Self { used, peak, committed, capacity }

@@ -9,7 +9,6 @@ use mem_alloc::api::{AllocError, Allocator, Global};
 use mem_alloc::{Aligned, Stack};
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 test_heap::install!();
 
@@ -93,12 +92,7 @@ fn calls() -> impl Strategy<Value = Vec<(Call, Layout, bool)>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: if cfg!(miri) { 2 } else { 64 },
-        failure_persistence: None,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(test_seed::config(64))]
 
     #[test]
     fn blocks_are_aligned_keep_their_bytes_and_all_go_back(calls in calls()) {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use mem_alloc::api::Global;
-use mem_alloc::{Buffer, Cause, FrameRing, Parent, Stack, Virtual};
+use mem_alloc::{AllocErrorKind, Buffer, FrameRing, Parent, Stack, Virtual};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
 test_heap::install!();
@@ -45,9 +45,11 @@ fn parent_gets_its_block_back() {
 #[test]
 fn parent_that_refuses_is_given_back() {
     let parent = Stack::with_capacity(64);
-    for (bytes, cause) in [(65, Cause::BackingRefused), (usize::MAX, Cause::SizeOverflow)] {
+    for (bytes, cause) in
+        [(65, AllocErrorKind::BackingRefused), (usize::MAX, AllocErrorKind::SizeOverflow)]
+    {
         let error = Parent::try_new(&parent, bytes).unwrap_err();
-        assert_eq!((error.cause(), error.size()), (cause, bytes));
+        assert_eq!((error.kind(), error.size()), (cause, bytes));
         assert!(std::ptr::eq(error.into_value(), &parent));
     }
 }
@@ -55,11 +57,14 @@ fn parent_that_refuses_is_given_back() {
 #[test]
 fn capacity_that_overflows_is_an_error() {
     for bytes in [usize::MAX, usize::MAX - 4096, isize::MAX as usize] {
-        assert_eq!(Stack::try_with_capacity(bytes).unwrap_err().cause(), Cause::SizeOverflow);
+        assert_eq!(
+            Stack::try_with_capacity(bytes).unwrap_err().kind(),
+            AllocErrorKind::SizeOverflow
+        );
     }
     for bytes in [usize::MAX, usize::MAX / 4 + 1] {
         let error = FrameRing::<4>::try_with_capacity(bytes).unwrap_err();
-        assert_eq!(error.cause(), Cause::SizeOverflow);
+        assert_eq!(error.kind(), AllocErrorKind::SizeOverflow);
     }
 }
 

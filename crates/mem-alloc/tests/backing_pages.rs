@@ -5,7 +5,7 @@ use std::alloc::Layout;
 use std::process::Command;
 
 use mem_alloc::api::Allocator;
-use mem_alloc::{Cause, FrameRing, Stack, Virtual};
+use mem_alloc::{AllocErrorKind, FrameRing, Stack, Virtual};
 
 test_heap::install!();
 
@@ -106,5 +106,5 @@ fn new_works_under_a_small_address_limit_and_leaves_room_for_others() {
         fill(ring, MIB / 4);
     }
     assert!(others_have_room);
-    assert_eq!(Stack::try_with_capacity(ROOM).unwrap_err().cause(), Cause::BackingRefused);
+    assert_eq!(Stack::try_with_capacity(ROOM).unwrap_err().kind(), AllocErrorKind::BackingRefused);
 }

@@ -7,9 +7,8 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use mem_alloc::api::{self, Allocator, Global};
-use mem_alloc::{Backing, BlockPool, Buffer, Cause, Parent};
+use mem_alloc::{AllocErrorKind, Backing, BlockPool, Buffer, Parent};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 test_heap::install!();
 
@@ -36,7 +35,7 @@ fn with_capacity_holds_exactly_that_many_aligned_blocks() {
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn a_refusal_names_its_cause_and_gives_the_value_back() {
     let pool = BlockPool::with_capacity(layout(8, 4), 1).named("nodes");
-    assert_eq!(pool.try_alloc_box([0u8; 9]).unwrap_err().cause(), Cause::DoesNotFit);
+    assert_eq!(pool.try_alloc_box([0u8; 9]).unwrap_err().kind(), AllocErrorKind::DoesNotFit);
     assert!((&pool).allocate(layout(8, 8)).is_err());
     assert!((&pool).allocate(layout(isize::MAX as usize, 1)).is_err());
 
@@ -52,7 +51,7 @@ fn a_refusal_names_its_cause_and_gives_the_value_back() {
 fn a_capacity_that_overflows_is_an_error() {
     for (size, capacity) in [(8, usize::MAX), (16, usize::MAX / 16), (isize::MAX as usize, 1)] {
         let error = BlockPool::try_with_capacity(layout(size, 1), capacity).unwrap_err();
-        assert_eq!(error.cause(), Cause::SizeOverflow);
+        assert_eq!(error.kind(), AllocErrorKind::SizeOverflow);
     }
 }
 
@@ -173,12 +172,7 @@ fn run<B: Backing>(mut pool: BlockPool<B>, steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: if cfg!(miri) { 2 } else { 128 },
-        rng_seed: RngSeed::Fixed(2),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(test_seed::config(128))]
 
     #[test]
     fn blocks_match_the_model_on_every_backing(

@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 
 use allocator_api2::vec::Vec;
-use mem_alloc::{Bottom, Cause, DoubleStack, End, FrameRef, Scope, Top};
+use mem_alloc::{AllocErrorKind, Bottom, DoubleStack, End, FrameRef, Scope, Top};
 use static_assertions::assert_not_impl_any;
 
 test_heap::install!();
@@ -37,7 +37,7 @@ fn top_does_not_count_a_short_last_grain_as_left() {
     assert_eq!(top.try_alloc(0u8).unwrap_err().left(), 0);
     bottom.reset();
     top.alloc(2u64);
-    assert_eq!(bottom.try_alloc(0u8).unwrap_err().cause(), Cause::Full);
+    assert_eq!(bottom.try_alloc(0u8).unwrap_err().kind(), AllocErrorKind::Full);
 }
 
 #[test]
@@ -94,8 +94,8 @@ fn markers_and_kept_values_follow_their_stack_when_ends_are_swapped() {
     let (marker, kept) = (one.marker(), one.keep(1u8));
     std::mem::swap(&mut one, &mut other);
     assert_eq!((one.get(kept), top.get(kept), other.get(kept)), (None, None, Some(&1)));
-    let marker = one.rewind(marker).unwrap_err().into_marker();
-    let marker = top.rewind(marker).unwrap_err().into_marker();
+    let marker = one.rewind(marker).unwrap_err().into_value();
+    let marker = top.rewind(marker).unwrap_err().into_value();
     other.rewind(marker).unwrap();
     assert_eq!((first.get(kept), second.get(kept)), (None, None));
 }

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use allocator_api2::vec::Vec;
-use mem_alloc::{Buffer, Cause, FrameRef, FrameRing};
+use mem_alloc::{AllocErrorKind, Buffer, FrameRef, FrameRing};
 
 test_heap::install!();
 
@@ -104,8 +104,8 @@ fn first_request_larger_than_the_frame_is_refused_and_takes_nothing() {
         );
         assert_eq!(error.into_value(), [7; 101]);
         assert_eq!(ring.try_keep_iter(0..101u8).unwrap_err().into_value(), 0..101);
-        assert_eq!(ring.try_keep_slice(&[0u8; 101]).unwrap_err().cause(), Cause::Full);
-        assert_eq!(ring.try_keep_str(&"x".repeat(101)).unwrap_err().cause(), Cause::Full);
+        assert_eq!(ring.try_keep_slice(&[0u8; 101]).unwrap_err().kind(), AllocErrorKind::Full);
+        assert_eq!(ring.try_keep_str(&"x".repeat(101)).unwrap_err().kind(), AllocErrorKind::Full);
         ring.keep([0u8; 100]);
         ring.flip();
     }

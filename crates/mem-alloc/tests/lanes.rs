@@ -4,7 +4,7 @@ use std::iter::{from_fn, repeat_n};
 use std::sync::Barrier;
 
 use allocator_api2::vec::Vec as FrameVec;
-use mem_alloc::{Cause, FrameRef, FrameRing, Lane};
+use mem_alloc::{AllocErrorKind, FrameRef, FrameRing, Lane};
 
 test_heap::install!();
 
@@ -97,7 +97,10 @@ fn workers_that_race_to_fill_a_frame_get_every_grain_once() {
         let lane = lanes.lane();
         let values: Vec<_> = from_fn(|| lane.try_alloc(worker as u64).ok()).collect();
         let error = lane.try_alloc(7u64).unwrap_err();
-        assert_eq!((error.cause(), error.name(), error.into_value()), (Cause::Full, "jobs", 7));
+        assert_eq!(
+            (error.kind(), error.name(), error.into_value()),
+            (AllocErrorKind::Full, "jobs", 7)
+        );
         values
     };
     let made = on_workers(fill, || ());

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::MutexGuard;
 
 use mem_alloc::pool::{DisjointError, Drain, IntoIter, Iter, IterMut, Values, ValuesMut};
-use mem_alloc::{Buffer, Cause, Key, Pool};
+use mem_alloc::{AllocErrorKind, Buffer, Key, Pool};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
 test_heap::install!();
@@ -95,9 +95,12 @@ fn with_capacity_holds_exactly_that_many() {
 fn a_capacity_that_overflows_is_an_error() {
     for capacity in [usize::MAX, usize::MAX / 8 + 1, isize::MAX as usize / 8] {
         let error = Pool::<u64>::try_with_capacity(capacity).unwrap_err();
-        assert_eq!(error.cause(), Cause::SizeOverflow);
+        assert_eq!(error.kind(), AllocErrorKind::SizeOverflow);
     }
-    assert_eq!(Pool::<()>::try_with_capacity(usize::MAX).unwrap_err().cause(), Cause::SizeOverflow);
+    assert_eq!(
+        Pool::<()>::try_with_capacity(usize::MAX).unwrap_err().kind(),
+        AllocErrorKind::SizeOverflow
+    );
 }
 
 #[test]
@@ -105,7 +108,7 @@ fn a_backing_too_small_for_one_value_is_a_full_pool() {
     let mut bytes = [MaybeUninit::uninit(); 24];
     for len in 0..bytes.len() {
         let mut pool = Pool::with_backing(Buffer::new(&mut bytes[..len]));
-        assert_eq!(pool.try_insert(0u128).unwrap_err().cause(), Cause::Full);
+        assert_eq!(pool.try_insert(0u128).unwrap_err().kind(), AllocErrorKind::Full);
         assert_eq!((pool.prefault(usize::MAX), pool.trim(usize::MAX)), (Ok(()), 0));
     }
 }
@@ -345,8 +348,8 @@ fn a_pool_in_another_allocator_holds_exactly_its_capacity() {
     for capacity in [0, 1, 32, 65] {
         let mut pool = Pool::with_capacity_in(capacity, &parent);
         (0..capacity).for_each(|index| _ = pool.insert([index; 3]));
-        assert_eq!(pool.try_insert([0; 3]).unwrap_err().cause(), Cause::Full);
+        assert_eq!(pool.try_insert([0; 3]).unwrap_err().kind(), AllocErrorKind::Full);
     }
     let refusal = Pool::<u64, _>::try_with_capacity_in(2000, &parent).unwrap_err();
-    assert_eq!(refusal.cause(), Cause::BackingRefused);
+    assert_eq!(refusal.kind(), AllocErrorKind::BackingRefused);
 }

@@ -5,9 +5,8 @@ use std::fmt::Debug;
 use std::mem::MaybeUninit;
 
 use mem_alloc::api::Global;
-use mem_alloc::{Backing, Buffer, Cause, Key, Parent, Pool};
+use mem_alloc::{AllocErrorKind, Backing, Buffer, Key, Parent, Pool};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 test_heap::install!();
 
@@ -101,7 +100,10 @@ impl<T: PartialEq + Debug, B: Backing> Model<T, B> {
                 self.peak = self.peak.max(self.live.len());
             }
             Err(error) => {
-                assert_eq!((error.cause(), self.live.len()), (Cause::Full, self.pool.capacity()));
+                assert_eq!(
+                    (error.kind(), self.live.len()),
+                    (AllocErrorKind::Full, self.pool.capacity())
+                );
                 assert_eq!(error.into_value(), (self.make)(number));
             }
         }
@@ -139,12 +141,7 @@ fn on_every_backing<T: PartialEq + Debug>(make: fn(usize) -> T, slots: usize, st
 struct OverAligned(usize);
 
 proptest! {
-    #![proptest_config(Config {
-        cases: if cfg!(miri) { 1 } else { 24 },
-        rng_seed: RngSeed::Fixed(2),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(test_seed::config(24))]
 
     #[test]
     fn values_that_own_memory_match_the_model(slots in 0..400usize, steps in steps()) {

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use allocator_api2::vec::Vec;
-use mem_alloc::{Cause, Stack};
+use mem_alloc::{AllocErrorKind, Stack};
 
 test_heap::install!();
 
@@ -62,7 +62,10 @@ fn request_after_a_rewind_may_be_larger_than_what_was_kept() {
     let marker = stack.marker();
     stack.alloc([1u8; 100]);
     stack.rewind(marker).unwrap();
-    assert_eq!(stack.try_alloc_slice(&vec![2u8; 200_001]).unwrap_err().cause(), Cause::Full);
+    assert_eq!(
+        stack.try_alloc_slice(&vec![2u8; 200_001]).unwrap_err().kind(),
+        AllocErrorKind::Full
+    );
     assert_eq!(stack.alloc_slice(&vec![2u8; 200_000]).len(), 200_000);
 }
 
@@ -72,8 +75,8 @@ fn marker_out_of_order_is_refused_and_live_data_is_untouched() {
     let older = stack.marker();
     let live = &raw const *stack.alloc(7u64);
     let newer = stack.marker();
-    let older = stack.rewind(older).unwrap_err().into_marker();
-    let older = stack.unmark(older).unwrap_err().into_marker();
+    let older = stack.rewind(older).unwrap_err().into_value();
+    let older = stack.unmark(older).unwrap_err().into_value();
     stack.alloc(u64::MAX);
     // SAFETY: no rewind has freed the value.
     assert_eq!(unsafe { *live }, 7);

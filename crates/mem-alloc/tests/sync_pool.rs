@@ -9,9 +9,8 @@ use std::sync::mpsc::{TryRecvError, TrySendError, sync_channel};
 use std::{iter, thread};
 
 use mem_alloc::api::{self, Allocator, Global};
-use mem_alloc::{Backing, Buffer, Cause, Parent, SyncPool};
+use mem_alloc::{AllocErrorKind, Backing, Buffer, Parent, SyncPool};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 test_heap::install!();
 
@@ -144,7 +143,7 @@ fn a_free_from_the_destructor_of_a_thread_local_works() {
 #[test]
 fn a_refusal_names_its_cause_and_gives_the_value_back() {
     let pool = SyncPool::with_capacity(layout(8, 4), 1).named("jobs");
-    assert_eq!(pool.try_alloc_box([0u8; 9]).unwrap_err().cause(), Cause::DoesNotFit);
+    assert_eq!(pool.try_alloc_box([0u8; 9]).unwrap_err().kind(), AllocErrorKind::DoesNotFit);
     assert!((&pool).allocate(layout(isize::MAX as usize, 1)).is_err());
     let _only = pool.alloc_box(1u32);
     let error = pool.try_alloc_box(2u32).unwrap_err();
@@ -157,7 +156,7 @@ fn a_capacity_that_overflows_is_an_error() {
     let too_many = (u32::MAX as usize).saturating_add(1);
     for (size, capacity) in [(8, usize::MAX), (1, too_many), (isize::MAX as usize, 1)] {
         let error = SyncPool::try_with_capacity(layout(size, 1), capacity).unwrap_err();
-        assert_eq!(error.cause(), Cause::SizeOverflow);
+        assert_eq!(error.kind(), AllocErrorKind::SizeOverflow);
     }
 }
 
@@ -219,12 +218,7 @@ fn run<B: Backing>(mut pool: SyncPool<B>, steps: &[(u8, usize)]) {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: if cfg!(miri) { 2 } else { 128 },
-        rng_seed: RngSeed::Fixed(3),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(test_seed::config(128))]
 
     #[test]
     fn blocks_match_the_model_on_every_backing(

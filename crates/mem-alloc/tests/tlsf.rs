@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 
 use allocator_api2::vec::Vec as VecIn;
 use mem_alloc::api::{Allocator, Box, Global, Layout};
-use mem_alloc::{Buffer, Cause, Parent, Tlsf};
+use mem_alloc::{AllocErrorKind, Buffer, Parent, Tlsf};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
 test_heap::install!();
@@ -49,14 +49,20 @@ fn a_size_or_alignment_near_the_limit_is_an_error_and_the_allocator_still_works(
     on_each_backing!(4096, |tlsf| {
         let mut kept = bytes(tlsf, 8, 7);
         for size in [most, most - 15, most - 16, most / 2, Tlsf::MAX_CAPACITY.min(most) - 16] {
-            assert_eq!(tlsf.try_allocate(layout(size, 1)).unwrap_err().cause(), Cause::Full);
+            assert_eq!(
+                tlsf.try_allocate(layout(size, 1)).unwrap_err().kind(),
+                AllocErrorKind::Full
+            );
             assert!(tlsf.try_allocate(layout(size & !63, 64)).is_err());
             assert!(kept.try_reserve_exact(size - 8).is_err());
         }
         assert!(tlsf.try_allocate(layout(1, most / 2 + 1)).is_err());
         assert_eq!((&kept[..], *tlsf.alloc_box(1)), (&[7; 8][..], 1));
     });
-    assert_eq!(Tlsf::try_with_capacity(usize::MAX).unwrap_err().cause(), Cause::SizeOverflow);
+    assert_eq!(
+        Tlsf::try_with_capacity(usize::MAX).unwrap_err().kind(),
+        AllocErrorKind::SizeOverflow
+    );
 }
 
 #[test]
@@ -84,7 +90,7 @@ fn a_block_of_no_bytes_is_aligned_and_needs_no_memory() {
     on_each_backing!(0, |tlsf| {
         assert_eq!(tlsf.try_allocate(layout(0, 1 << 20)).unwrap().addr().get() % (1 << 20), 0);
         drop(tlsf.alloc_box(()));
-        assert_eq!(tlsf.try_alloc_box(1u8).unwrap_err().cause(), Cause::Full);
+        assert_eq!(tlsf.try_alloc_box(1u8).unwrap_err().kind(), AllocErrorKind::Full);
     });
     let threads = [(); 2].map(|()| {
         std::thread::spawn(|| {
@@ -181,7 +187,7 @@ fn an_error_tells_full_from_fragmented_and_gives_the_value_back() {
 
     boxes.iter_mut().step_by(2).for_each(|slot| *slot = None);
     let error = tlsf.try_allocate(layout(100, 1)).unwrap_err();
-    assert_eq!((error.cause(), error.left()), (Cause::Fragmented, 256));
+    assert_eq!((error.kind(), error.left()), (AllocErrorKind::Fragmented, 256));
 }
 
 #[test]
@@ -210,7 +216,10 @@ fn the_limit_is_exact_and_an_emptied_allocator_gives_it_all() {
     for capacity in [33, 47, 48, 1000, 70_001] {
         on_each_backing!(capacity, |tlsf| {
             assert_eq!(tlsf.stats().capacity, capacity);
-            assert_eq!(tlsf.try_allocate(layout(capacity, 1)).unwrap_err().cause(), Cause::Full);
+            assert_eq!(
+                tlsf.try_allocate(layout(capacity, 1)).unwrap_err().kind(),
+                AllocErrorKind::Full
+            );
             let boxes = std::iter::from_fn(|| tlsf.try_alloc_box(1u8).ok()).take(100);
             drop(boxes.collect::<Vec<_>>());
             assert!(tlsf.try_allocate(layout(capacity - Tlsf::OVERHEAD, 16)).is_ok());

@@ -24,8 +24,12 @@ pub use mem_alloc;
 pub use range::{BlockId, DefragStats, Move, MoveOutcome, PendingMove, RangeAllocator};
 #[cfg(feature = "std")]
 pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
+
+/// For `keel-replay`, which depends on this exact version. Not part of the API.
 #[doc(hidden)]
-pub use space::dry::DryHeap;
+pub mod internal {
+    pub use crate::space::dry::DryHeap;
+}
 
 #[cfg(test)]
 test_heap::install!();

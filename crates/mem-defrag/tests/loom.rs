@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use loom::thread::{JoinHandle, spawn};
-use mem_alloc::{Cause, Virtual};
+use mem_alloc::{AllocErrorKind, Virtual};
 use mem_defrag::{Budget, HeapBox, SharedHeap};
 
 const LEN: usize = 32;
@@ -230,6 +230,6 @@ fn room_that_is_made_is_not_taken_by_another_thread() {
         let block = heap.making_room().try_alloc_bytes(2 * LEN, 16);
         let refusal = rival.join().unwrap().unwrap_err();
         assert!(block.is_ok());
-        (refusal.cause() == Cause::Full).into()
+        (refusal.kind() == AllocErrorKind::Full).into()
     });
 }

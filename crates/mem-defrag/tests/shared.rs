@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use mem_alloc::api::Global;
-use mem_alloc::{Cause, Parent};
+use mem_alloc::{AllocErrorKind, Parent};
 use mem_defrag::{Budget, BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
@@ -210,16 +210,18 @@ fn refusal_names_its_cause_and_gives_the_value_back() {
     let heap = SharedHeap::with_capacity(48).named("assets");
     let [_, kept, _] = [(); 3].map(|()| heap.alloc(0u128));
     let error = heap.try_alloc([7u8; 32]).unwrap_err();
-    assert_eq!((error.cause(), error.name()), (Cause::Fragmented, "assets"));
+    assert_eq!((error.kind(), error.name()), (AllocErrorKind::Fragmented, "assets"));
     assert_eq!(error.into_value(), [7; 32]);
     assert_eq!(heap.try_alloc_iter(0..usize::MAX).unwrap_err().into_value(), 0..usize::MAX);
-    for (len, align, cause) in
-        [(33, 1, Cause::Full), (usize::MAX, 1, Cause::SizeOverflow), (1, 3, Cause::BadAlignment)]
-    {
-        assert_eq!(heap.making_room().try_alloc_bytes(len, align).unwrap_err().cause(), cause);
+    for (len, align, cause) in [
+        (33, 1, AllocErrorKind::Full),
+        (usize::MAX, 1, AllocErrorKind::SizeOverflow),
+        (1, 3, AllocErrorKind::BadAlignment),
+    ] {
+        assert_eq!(heap.making_room().try_alloc_bytes(len, align).unwrap_err().kind(), cause);
     }
     let reader = kept.read();
-    assert_eq!(heap.make_room(32, 1).unwrap_err().cause(), Cause::Fragmented);
+    assert_eq!(heap.make_room(32, 1).unwrap_err().kind(), AllocErrorKind::Fragmented);
     drop(reader);
     assert_eq!(heap.make_room(32, 1).unwrap().moves, 1);
     assert!(heap.try_alloc([7u8; 32]).is_ok());

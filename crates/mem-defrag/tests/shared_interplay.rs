@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mem_alloc::Cause;
+use mem_alloc::AllocErrorKind;
 use mem_defrag::{Budget, HeapBox, SharedHeap};
 
 test_heap::install!();
@@ -38,7 +38,7 @@ fn make_room_works_around_any_number_of_guards() {
     let readers: Vec<_> = read.iter().map(HeapBox::read).collect();
     let writers: Vec<_> = written.iter_mut().map(HeapBox::write).collect();
     assert_eq!(heap.make_room(32, 16).unwrap().bytes, 64);
-    assert_eq!(heap.make_room(48, 16).unwrap_err().cause(), Cause::Fragmented);
+    assert_eq!(heap.make_room(48, 16).unwrap_err().kind(), AllocErrorKind::Fragmented);
     drop((readers, writers));
     heap.make_room(42 * 16, 16).unwrap();
     for (number, block) in (0..).zip(&blocks) {

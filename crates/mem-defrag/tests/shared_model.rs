@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use mem_alloc::Cause;
+use mem_alloc::AllocErrorKind;
 use mem_defrag::{Budget, HeapArc, HeapBox, SharedHeap};
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -13,7 +13,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 test_heap::install!();
 
 fn seeded(seed: u8) -> TestRng {
-    TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32])
+    TestRng::from_seed(RngAlgorithm::ChaCha, &test_seed::seed(seed.into()).to_le_bytes().repeat(4))
 }
 
 /// Plain bytes, and a value that needs dropping and points into the same heap.
@@ -26,11 +26,15 @@ struct Asset {
 }
 
 impl Asset {
-    fn try_new(heap: &SharedHeap, token: &Arc<()>, rng: &mut TestRng) -> Result<Self, Cause> {
+    fn try_new(
+        heap: &SharedHeap,
+        token: &Arc<()>,
+        rng: &mut TestRng,
+    ) -> Result<Self, AllocErrorKind> {
         let (len, align) = (rng.random_range(0..1500), 1 << rng.random_range(0..8));
-        let bytes = heap.try_alloc_bytes(len, align).map_err(|error| error.cause())?;
-        let name = heap.try_alloc_str(&len.to_string()).map_err(|error| error.cause())?;
-        let value = heap.try_alloc((token.clone(), name)).map_err(|error| error.cause())?;
+        let bytes = heap.try_alloc_bytes(len, align).map_err(|error| error.kind())?;
+        let name = heap.try_alloc_str(&len.to_string()).map_err(|error| error.kind())?;
+        let value = heap.try_alloc((token.clone(), name)).map_err(|error| error.kind())?;
         Ok(Self { bytes, value, expected: vec![0; len], align, pinned_at: None })
     }
 
@@ -63,7 +67,9 @@ fn change(heap: &SharedHeap, assets: &mut Vec<Asset>, token: &Arc<()>, rng: &mut
             let heap = if rng.random() { &heap.making_room() } else { heap };
             match Asset::try_new(heap, token, rng) {
                 Ok(asset) => assets.push(asset),
-                Err(cause) => assert!(matches!(cause, Cause::Full | Cause::Fragmented)),
+                Err(cause) => {
+                    assert!(matches!(cause, AllocErrorKind::Full | AllocErrorKind::Fragmented));
+                }
             }
         }
         (3..5, _) => assets.swap_remove(at).check(),

@@ -10,8 +10,8 @@ use proptest::test_runner::{Config, RngSeed};
 pub fn seed(own: u64) -> u64 {
     let Ok(round) = env::var("KEEL_SEED") else { return own };
     let round: u64 = round.parse().expect("KEEL_SEED is a number");
-    // This is how the soak finds the model tests.
-    eprintln!("\nseeded: {}", thread::current().name().unwrap_or_default());
+    // This is how the soak finds the model tests. Only a test's own thread has its name.
+    thread::current().name().inspect(|test| eprintln!("\nseeded: {test}"));
     own ^ round.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 

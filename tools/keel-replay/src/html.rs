@@ -3,8 +3,10 @@
 use std::alloc::Layout;
 
 use anyhow::{Context, Result};
-use engine_facade::{Tag, TraceBlock, TraceReport};
-use mem_defrag::{BlockId, Budget, DryHeap};
+use engine_facade::Tag;
+use engine_facade::internal::{TraceBlock, TraceReport};
+use mem_defrag::internal::DryHeap;
+use mem_defrag::{BlockId, Budget};
 
 use crate::trace::{Event, Reader, Summary};
 

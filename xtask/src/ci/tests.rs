@@ -13,6 +13,7 @@ const INSTALL: &str = "test_heap::install!();";
 const PROOF: &str = "these_tests_run_on_the_global_heap: test";
 /// The test targets that name an allocator themselves, most of them to count its calls.
 const OWN_ALLOCATOR: &[&str] = &[
+    "address_limit",
     "demo",
     "global_heap",
     "heap_calls",

@@ -157,7 +157,7 @@ impl<'a> Churn<'a> {
             let (mesh, _) = self.live.swap_remove(self.dice.usize(..self.live.len()));
             self.meshes.ranges.free(mesh)?;
         }
-        while self.meshes.ranges.stats().live < MOST_LIVE {
+        while self.meshes.ranges.defrag_stats().live < MOST_LIVE {
             let most_words = 16 << self.dice.u32(..10);
             let words = self.dice.usize(1..=most_words);
             let bytes = self.random_bytes(4 * words);
@@ -245,7 +245,7 @@ impl<'a> Churn<'a> {
         while !self.in_flight.is_empty() {
             self.retire(false)?;
         }
-        let stats = self.meshes.ranges.stats();
+        let stats = self.meshes.ranges.defrag_stats();
         let live: usize = self.live.iter().map(|(_, bytes)| bytes.len()).sum();
         if [stats.live, stats.top] != [live as u64; 2] {
             return Err(Stop::Other(format!("{live} bytes are not compact: {stats:?}")));

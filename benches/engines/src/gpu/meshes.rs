@@ -28,7 +28,7 @@ impl Meshes {
     }
 
     pub(super) fn add(&mut self, queue: &Queue, bytes: &[u8]) -> Option<BlockId> {
-        let mesh = self.ranges.try_allocate(bytes.len() as u64, COPY_BUFFER_ALIGNMENT).ok()?;
+        let mesh = self.ranges.try_alloc(bytes.len() as u64, COPY_BUFFER_ALIGNMENT).ok()?;
         self.write(queue, mesh, bytes);
         Some(mesh)
     }

@@ -14,6 +14,7 @@ impl<T: Clone> Array<T> {
     /// An array of `len` clones of `value`.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn from_elem(value: T, len: usize) -> Self {
         Self::from_elem_in(value, len, Global)
     }
@@ -29,6 +30,7 @@ impl<T, A: Allocator> Array<T, A> {
     /// Collects `items` on `allocator`.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn from_iter_in(items: impl IntoIterator<Item = T>, allocator: A) -> Self {
         Self::try_from_iter_in(items, allocator).or_panic()
     }
@@ -50,6 +52,7 @@ impl<T, A: Allocator> Array<T, A> {
     /// Clones `values` onto `allocator`.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn from_slice_in(values: &[T], allocator: A) -> Self
     where
         T: Clone,
@@ -71,6 +74,7 @@ impl<T, A: Allocator> Array<T, A> {
     /// An array of `len` clones of `value` on `allocator`.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn from_elem_in(value: T, len: usize, allocator: A) -> Self
     where
         T: Clone,

@@ -12,7 +12,8 @@ use mem_alloc::api::{Allocator, Global};
 
 use self::block::Block;
 pub use self::iter::IntoIter;
-pub use crate::elements::{Drain, ExtractIf, Rejected};
+use crate::Rejected;
+pub use crate::elements::{Drain, ExtractIf};
 use crate::elements::{Elements, Storage, api, checked_range};
 use crate::error::{OrPanic, ReserveError};
 use crate::growth::{Double, Growth, Never};
@@ -54,6 +55,7 @@ static_assertions::assert_eq_size!(Option<Array<u8>>, [usize; 3]);
 impl<T> Array<T> {
     /// An empty array on the global allocator.
     #[inline]
+    #[must_use]
     pub const fn new() -> Self {
         Self::new_in(Global)
     }
@@ -61,6 +63,7 @@ impl<T> Array<T> {
     /// An empty array with room for at least `capacity` elements.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
         Self::with_capacity_in(capacity, Global)
     }
@@ -75,6 +78,7 @@ impl<T> Array<T> {
 impl<T, A: Allocator> Array<T, A> {
     /// An empty array on `allocator`.
     #[inline]
+    #[must_use]
     pub const fn new_in(allocator: A) -> Self {
         Self::on(Block::new(allocator))
     }
@@ -82,6 +86,7 @@ impl<T, A: Allocator> Array<T, A> {
     /// An empty array on `allocator`, with room for at least `capacity` elements.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
         Self::try_with_capacity_in(capacity, allocator).or_panic()
     }
@@ -96,6 +101,7 @@ impl<T, A: Allocator> Array<T, A> {
 impl<T> Array<T, Global, Never> {
     /// An empty array that holds exactly `capacity` elements and never grows.
     #[track_caller]
+    #[must_use]
     pub fn fixed(capacity: usize) -> Self {
         Self::fixed_in(capacity, Global)
     }
@@ -109,6 +115,7 @@ impl<T> Array<T, Global, Never> {
 impl<T, A: Allocator> Array<T, A, Never> {
     /// [`fixed`](Array::fixed), on `allocator`.
     #[track_caller]
+    #[must_use]
     pub fn fixed_in(capacity: usize, allocator: A) -> Self {
         Self::try_fixed_in(capacity, allocator).or_panic()
     }
@@ -149,6 +156,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     /// assert_eq!(ids.capacity(), 100);
     /// ```
     #[inline]
+    #[must_use]
     pub fn with_growth<H: Growth>(self) -> Array<T, A, H> {
         let (block, len) = self.elements.into_parts();
         let mut array = Array::on(block.with_growth());

@@ -46,12 +46,14 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 
     /// The key that the map holds.
     #[inline]
+    #[must_use]
     pub fn key(&self) -> &K {
         self.pair().0
     }
 
     /// The value.
     #[inline]
+    #[must_use]
     pub fn get(&self) -> &V {
         self.pair().1
     }
@@ -65,6 +67,7 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 
     /// The value, for as long as the map is borrowed.
     #[inline]
+    #[must_use]
     pub fn into_mut(self) -> &'a mut V {
         // SAFETY: the node is ours alone for `'a` (1).
         unsafe { self.node.pair_mut() }.1

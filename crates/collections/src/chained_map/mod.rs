@@ -62,6 +62,7 @@ pub struct ChainedMap<K, V, S = DefaultHashBuilder, A: Allocator = Global> {
 impl<K, V> ChainedMap<K, V> {
     /// An empty map on the global allocator.
     #[inline]
+    #[must_use]
     pub fn new() -> Self {
         Self::new_in(Global)
     }
@@ -69,6 +70,7 @@ impl<K, V> ChainedMap<K, V> {
     /// An empty map whose table holds `capacity` entries.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
         Self::with_capacity_in(capacity, Global)
     }
@@ -83,6 +85,7 @@ impl<K, V> ChainedMap<K, V> {
 impl<K, V, A: Allocator> ChainedMap<K, V, DefaultHashBuilder, A> {
     /// An empty map on `allocator`.
     #[inline]
+    #[must_use]
     pub fn new_in(allocator: A) -> Self {
         Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
     }
@@ -90,6 +93,7 @@ impl<K, V, A: Allocator> ChainedMap<K, V, DefaultHashBuilder, A> {
     /// An empty map on `allocator`, whose table holds `capacity` entries.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
         Self::try_with_capacity_in(capacity, allocator).or_panic()
     }
@@ -104,6 +108,7 @@ impl<K, V, A: Allocator> ChainedMap<K, V, DefaultHashBuilder, A> {
 impl<K, V, S> ChainedMap<K, V, S> {
     /// An empty map that hashes with `hasher`.
     #[inline]
+    #[must_use]
     pub const fn with_hasher(hasher: S) -> Self {
         Self::with_hasher_in(hasher, Global)
     }
@@ -111,6 +116,7 @@ impl<K, V, S> ChainedMap<K, V, S> {
     /// An empty map that hashes with `hasher`, whose table holds `capacity` entries.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
         Self::with_capacity_and_hasher_in(capacity, hasher, Global)
     }
@@ -123,6 +129,7 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
 
     /// [`with_hasher`](ChainedMap::with_hasher), on `allocator`.
     #[inline]
+    #[must_use]
     pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
         Self { raw: RawMap::new(allocator), hasher }
     }
@@ -130,6 +137,7 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
     /// [`with_capacity_and_hasher`](ChainedMap::with_capacity_and_hasher), on `allocator`.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
         Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator).or_panic()
     }

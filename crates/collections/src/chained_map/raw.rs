@@ -203,7 +203,7 @@ impl<K: Clone, V: Clone, A: Allocator + Clone> RawMap<K, V, A> {
             while let Some(link) = cursor.next(&self.table) {
                 let (key, value) = NodePtr::<K, V>::new(link).pair();
                 copy.add((*link.as_ptr()).hash, key.clone(), value.clone())
-                    .map_err(ReserveError::without_value)?;
+                    .map_err(|error| error.without_value())?;
             }
         }
         Ok(copy)

@@ -15,6 +15,7 @@ pub struct Drain<'a, T> {
 
 impl<T> Drain<'_, T> {
     /// The values not yet yielded.
+    #[must_use]
     pub fn as_slice(&self) -> &[T] {
         self.unread.as_slice()
     }

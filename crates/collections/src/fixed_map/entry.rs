@@ -37,6 +37,7 @@ pub struct OccupiedEntry<'a, K, V, A: Allocator = Global> {
 impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
     /// The stored key.
     #[inline]
+    #[must_use]
     pub fn key(&self) -> &K {
         // SAFETY: (1).
         unsafe { &self.table.get(self.slot).0 }
@@ -44,6 +45,7 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 
     /// The value.
     #[inline]
+    #[must_use]
     pub fn get(&self) -> &V {
         // SAFETY: (1).
         unsafe { &self.table.get(self.slot).1 }
@@ -58,6 +60,7 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 
     /// The value, for as long as the map is borrowed.
     #[inline]
+    #[must_use]
     pub fn into_mut(self) -> &'a mut V {
         // SAFETY: (1).
         unsafe { &mut self.table.get_mut(self.slot).1 }

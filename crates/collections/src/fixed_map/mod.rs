@@ -65,6 +65,7 @@ pub struct FixedMap<K, V, S = DefaultHashBuilder, A: Allocator = Global> {
 impl<K, V> FixedMap<K, V> {
     /// A map that holds exactly `capacity` entries. Panics if there is no room for it.
     #[track_caller]
+    #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
         Self::with_capacity_in(capacity, Global)
     }
@@ -78,6 +79,7 @@ impl<K, V> FixedMap<K, V> {
 impl<K, V, A: Allocator> FixedMap<K, V, DefaultHashBuilder, A> {
     /// Like [`with_capacity`](FixedMap::with_capacity), on `allocator`.
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
         Self::try_with_capacity_in(capacity, allocator).or_panic()
     }
@@ -91,6 +93,7 @@ impl<K, V, A: Allocator> FixedMap<K, V, DefaultHashBuilder, A> {
 impl<K, V, S> FixedMap<K, V, S> {
     /// Like [`with_capacity`](FixedMap::with_capacity), with `hasher`.
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
         Self::with_capacity_and_hasher_in(capacity, hasher, Global)
     }
@@ -99,6 +102,7 @@ impl<K, V, S> FixedMap<K, V, S> {
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
     /// Like [`with_capacity`](FixedMap::with_capacity), with `hasher` and on `allocator`.
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
         Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator).or_panic()
     }
@@ -194,15 +198,6 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         K: Borrow<Q>,
     {
         self.find(key).1.is_some()
-    }
-
-    /// Inserts each pair in turn, and gives back the first for which there is no room. To keep the
-    /// pairs after that one, pass the iterator by reference.
-    pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
-        &mut self,
-        pairs: I,
-    ) -> Result<(), ReserveError<(K, V)>> {
-        pairs.into_iter().try_for_each(|(key, value)| self.try_insert(key, value).map(drop))
     }
 
     /// Removes the key, and returns the stored key and its value.

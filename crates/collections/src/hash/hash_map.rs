@@ -13,7 +13,8 @@ use mem_alloc::api::{Allocator, Global};
 
 use super::DefaultHashBuilder;
 use super::table::impl_table;
-use crate::ReserveError;
+use crate::error::try_each;
+use crate::{Rejected, ReserveError};
 
 /// hashbrown's map on allocator `A`, with a fixed seed. Choose it where a pause does no harm, or the
 /// size is known: an insert that grows it rehashes every entry.
@@ -65,6 +66,14 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
                 None => Err(error.with((key, value))),
             },
         }
+    }
+
+    /// Inserts each pair in turn. If there is no room for one, the error has it and the rest.
+    pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
+        &mut self,
+        pairs: I,
+    ) -> Result<(), ReserveError<Rejected<I>>> {
+        try_each(pairs, |(key, value)| self.try_insert(key, value))
     }
 
     /// The place of `key`, to read, fill or empty with one lookup.

@@ -12,7 +12,8 @@ use mem_alloc::api::{Allocator, Global};
 
 use super::DefaultHashBuilder;
 use super::table::impl_table;
-use crate::ReserveError;
+use crate::error::try_each;
+use crate::{Rejected, ReserveError};
 
 /// hashbrown's set on allocator `A`, with a fixed seed. Choose it where a pause does no harm, or the
 /// size is known: an insert that grows it rehashes every entry.
@@ -39,6 +40,14 @@ impl<K: Eq + Hash, S: BuildHasher, A: Allocator> HashSet<K, S, A> {
             Err(_) if self.contains(&key) => Ok(false),
             Err(error) => Err(error.with(key)),
         }
+    }
+
+    /// Adds each key in turn. If there is no room for one, the error has it and the rest.
+    pub fn try_extend<I: IntoIterator<Item = K>>(
+        &mut self,
+        keys: I,
+    ) -> Result<(), ReserveError<Rejected<I>>> {
+        try_each(keys, |key| self.try_insert(key))
     }
 
     /// Whether `key` is there.

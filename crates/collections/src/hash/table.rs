@@ -18,11 +18,13 @@ macro_rules! impl_table {
         impl<$($param),*> $table<$($param),*> {
             /// An empty table on the global allocator. Does not allocate.
             #[inline]
+            #[must_use]
             pub fn new() -> Self {
                 Self::default()
             }
 
             /// An empty table with room for at least `capacity` entries.
+            #[must_use]
             pub fn with_capacity(capacity: usize) -> Self {
                 Self::with_capacity_in(capacity, Global)
             }
@@ -39,11 +41,13 @@ macro_rules! impl_table {
         impl<$($param,)* A: Allocator> $table<$($param,)* DefaultHashBuilder, A> {
             /// An empty table on `allocator`. Does not allocate.
             #[inline]
+            #[must_use]
             pub fn new_in(allocator: A) -> Self {
                 Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
             }
 
             /// An empty table on `allocator`, with room for at least `capacity` entries.
+            #[must_use]
             pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
                 let hasher = DefaultHashBuilder::default();
                 Self::with_capacity_and_hasher_in(capacity, hasher, allocator)
@@ -62,11 +66,13 @@ macro_rules! impl_table {
         impl<$($param,)* S> $table<$($param,)* S> {
             /// An empty table that uses `hasher`. Does not allocate.
             #[inline]
+            #[must_use]
             pub const fn with_hasher(hasher: S) -> Self {
                 Self::with_hasher_in(hasher, Global)
             }
 
             /// An empty table that uses `hasher`, with room for at least `capacity` entries.
+            #[must_use]
             pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
                 Self::with_capacity_and_hasher_in(capacity, hasher, Global)
             }
@@ -75,11 +81,13 @@ macro_rules! impl_table {
         impl<$($param,)* S, A: Allocator> $table<$($param,)* S, A> {
             /// [`with_hasher`](Self::with_hasher), on `allocator`.
             #[inline]
+            #[must_use]
             pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
                 Self(hashbrown::$table::with_hasher_in(hasher, allocator))
             }
 
             /// [`with_capacity_and_hasher`](Self::with_capacity_and_hasher), on `allocator`.
+            #[must_use]
             pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
                 Self(hashbrown::$table::with_capacity_and_hasher_in(capacity, hasher, allocator))
             }

@@ -41,7 +41,7 @@ impl<P> LinkError<P> {
     }
 
     /// The same error without the owner, so that it can be sent or boxed.
-    pub fn without_value(self) -> LinkError {
+    pub fn without_value(&self) -> LinkError {
         LinkError { kind: self.kind, value: () }
     }
 }

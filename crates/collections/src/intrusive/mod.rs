@@ -86,30 +86,35 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
 
     /// How many elements there are.
     #[inline]
+    #[must_use]
     pub fn len(&self) -> usize {
         self.chain.len
     }
 
     /// Whether there are none.
     #[inline]
+    #[must_use]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
     /// The first element.
     #[inline]
+    #[must_use]
     pub fn front(&self) -> Option<&P::Target> {
         self.iter().next()
     }
 
     /// The last element.
     #[inline]
+    #[must_use]
     pub fn back(&self) -> Option<&P::Target> {
         self.iter().next_back()
     }
 
     /// The elements, from the front.
     #[inline]
+    #[must_use]
     pub fn iter(&self) -> Iter<'_, P> {
         Iter { chain: &self.chain, ends: self.chain.first.zip(self.chain.last()), left: self.len() }
     }

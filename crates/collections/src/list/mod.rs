@@ -53,6 +53,7 @@ impl<T, A: Allocator> List<T, A> {
 
     /// An empty list on `allocator`. Does not allocate.
     #[inline]
+    #[must_use]
     pub const fn new_in(allocator: A) -> Self {
         Self { chain: Chain::EMPTY, allocator, owns: PhantomData }
     }

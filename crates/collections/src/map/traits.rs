@@ -1,6 +1,8 @@
 //! The traits that follow from a map's `len`, `iter`, `get` and `insert`.
 
-/// `Debug`, `Index` and both `Extend`s. `lookup` is what `get` and `insert` ask of the map's
+/// `Debug`, `Index`, both `Extend`s and `try_extend`.
+///
+/// `lookup` is what `get` and `insert` ask of the map's
 /// parameters, and `query` what `get` asks of a borrowed key.
 macro_rules! impl_map_traits {
     ([$($generics:tt)*] $map:ty, lookup: [$($lookup:tt)*], query: [$($query:tt)*] $(,)?) => {
@@ -26,6 +28,19 @@ macro_rules! impl_map_traits {
             #[track_caller]
             fn index(&self, key: &Q) -> &V {
                 self.get(key).expect("no entry found for key")
+            }
+        }
+
+        impl<$($generics)*> $map
+        where
+            $($lookup)*
+        {
+            /// Inserts each pair in turn. If there is no room for one, the error has it and the rest.
+            pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
+                &mut self,
+                pairs: I,
+            ) -> Result<(), $crate::ReserveError<$crate::Rejected<I>>> {
+                $crate::error::try_each(pairs, |(key, value)| self.try_insert(key, value))
             }
         }
 

@@ -8,7 +8,7 @@ use mem_alloc::api::Allocator;
 
 use super::piece::sealed::Push;
 use super::{Piece, String};
-use crate::array::Rejected;
+use crate::Rejected;
 use crate::elements::checked_range;
 use crate::error::{OrPanic, ReserveError};
 use crate::{Array, array};
@@ -25,7 +25,7 @@ impl<A: Allocator> String<A> {
     #[inline]
     pub fn try_push(&mut self, character: char) -> Result<(), ReserveError> {
         if character.is_ascii() {
-            self.bytes.try_push(character as u8).map_err(ReserveError::without_value)
+            self.bytes.try_push(character as u8).map_err(|error| error.without_value())
         } else {
             self.try_push_str(character.encode_utf8(&mut [0; 4]))
         }
@@ -204,6 +204,7 @@ pub struct Drain<'a> {
 
 impl Drain<'_> {
     /// The text not yet yielded.
+    #[must_use]
     pub fn as_str(&self) -> &str {
         // SAFETY: the range was on boundaries, and only whole characters are taken from it.
         unsafe { str::from_utf8_unchecked(self.bytes.as_slice()) }

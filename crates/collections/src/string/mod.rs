@@ -39,6 +39,7 @@ pub struct String<A: Allocator = Global> {
 impl String {
     /// An empty string on the global allocator.
     #[inline]
+    #[must_use]
     pub const fn new() -> Self {
         Self::new_in(Global)
     }
@@ -46,6 +47,7 @@ impl String {
     /// An empty string with room for at least `capacity` bytes.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
         Self::with_capacity_in(capacity, Global)
     }
@@ -60,6 +62,7 @@ impl String {
 impl<A: Allocator> String<A> {
     /// An empty string on `allocator`.
     #[inline]
+    #[must_use]
     pub const fn new_in(allocator: A) -> Self {
         Self { bytes: Array::new_in(allocator) }
     }
@@ -67,6 +70,7 @@ impl<A: Allocator> String<A> {
     /// An empty string on `allocator`, with room for at least `capacity` bytes.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
         Self::try_with_capacity_in(capacity, allocator).or_panic()
     }
@@ -80,6 +84,7 @@ impl<A: Allocator> String<A> {
     /// Copies `text` onto `allocator`.
     #[inline]
     #[track_caller]
+    #[must_use]
     pub fn from_str_in(text: &str, allocator: A) -> Self {
         Self::try_from_str_in(text, allocator).or_panic()
     }

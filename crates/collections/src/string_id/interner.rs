@@ -35,6 +35,7 @@ pub enum InternError {
 
 impl Interner {
     /// An empty interner on the global allocator.
+    #[must_use]
     pub fn new() -> Self {
         Self::new_in(Global)
     }
@@ -42,6 +43,7 @@ impl Interner {
 
 impl<A: Allocator> Interner<A> {
     /// An empty interner on `allocator`. Does not allocate.
+    #[must_use]
     pub fn new_in(allocator: A) -> Self {
         Self { names: ChainedMap::new_in(allocator) }
     }
@@ -97,7 +99,7 @@ impl<A: Allocator + Clone> Interner<A> {
 
     fn try_add(&mut self, id: StringId, name: &str) -> Result<(), ReserveError> {
         let name = String::try_from_str_in(name, self.names.allocator().clone())?;
-        self.names.try_insert(id, name).map(drop).map_err(ReserveError::without_value)
+        self.names.try_insert(id, name).map(drop).map_err(|error| error.without_value())
     }
 }
 

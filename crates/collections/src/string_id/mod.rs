@@ -42,18 +42,21 @@ pub struct StringId(u64);
 impl StringId {
     /// The ID of `name`.
     #[inline]
+    #[must_use]
     pub const fn new(name: &str) -> Self {
         Self(xxhash_rust::const_xxh3::xxh3_64(name.as_bytes()))
     }
 
     /// The ID whose hash is `bits`.
     #[inline]
+    #[must_use]
     pub const fn from_bits(bits: u64) -> Self {
         Self(bits)
     }
 
     /// The hash.
     #[inline]
+    #[must_use]
     pub const fn to_bits(self) -> u64 {
         self.0
     }

@@ -38,6 +38,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
 impl<'a, K: Ord, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
     /// The stored key.
     #[inline]
+    #[must_use]
     pub fn key(&self) -> &K {
         // SAFETY: the slot is valid (1), and the reference borrows this entry (2).
         unsafe { self.slot.shared().0 }
@@ -45,6 +46,7 @@ impl<'a, K: Ord, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 
     /// The value.
     #[inline]
+    #[must_use]
     pub fn get(&self) -> &V {
         // SAFETY: the slot is valid (1), and the reference borrows this entry (2).
         unsafe { self.slot.shared().1 }
@@ -59,6 +61,7 @@ impl<'a, K: Ord, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
 
     /// The value, for as long as the map is borrowed.
     #[inline]
+    #[must_use]
     pub fn into_mut(self) -> &'a mut V {
         // SAFETY: the slot is valid (1), and the reference takes over the tree's borrow (2).
         unsafe { self.slot.exclusive().1 }

@@ -58,6 +58,7 @@ pub struct TreeMap<K, V, A: Allocator = Global> {
 
 impl<K, V> TreeMap<K, V> {
     /// An empty map. Does not allocate.
+    #[must_use]
     pub const fn new() -> Self {
         Self::new_in(Global)
     }
@@ -77,6 +78,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
     pub const NODE_LAYOUT: Layout = Tree::<K, V, A>::NODE_LAYOUT;
 
     /// An empty map on `allocator`. Does not allocate.
+    #[must_use]
     pub const fn new_in(allocator: A) -> Self {
         Self { tree: Tree::new(allocator) }
     }

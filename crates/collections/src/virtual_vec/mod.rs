@@ -10,7 +10,8 @@ use mem_alloc::{Backing, Virtual};
 
 use self::pages::Pages;
 pub use self::traits::IntoIter;
-pub use crate::elements::{Drain, ExtractIf, Rejected};
+use crate::Rejected;
+pub use crate::elements::{Drain, ExtractIf};
 use crate::elements::{Elements, Storage, api, checked_range};
 use crate::error::{OrPanic, ReserveError};
 
@@ -59,6 +60,7 @@ pub struct VirtualVec<T, B: Backing = Virtual> {
 impl<T> VirtualVec<T> {
     /// An empty vector that reserves [`Virtual::DEFAULT_BYTES`] now, so that no push has to.
     #[track_caller]
+    #[must_use]
     pub fn new() -> Self {
         Self::try_new().or_panic()
     }
@@ -71,6 +73,7 @@ impl<T> VirtualVec<T> {
     /// An empty vector with at least `capacity` slots committed. Its limit is that of
     /// [`new`](Self::new), or `capacity` if that is more.
     #[track_caller]
+    #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
         Self::try_with_capacity(capacity).or_panic()
     }
@@ -88,6 +91,7 @@ impl<T> VirtualVec<T> {
 
     /// An empty vector that reserves address space for exactly `max_len` elements.
     #[track_caller]
+    #[must_use]
     pub fn with_max_len(max_len: usize) -> Self {
         Self::try_with_max_len(max_len).or_panic()
     }
@@ -126,6 +130,7 @@ impl<T> VirtualVec<T> {
 
 impl<T, B: Backing> VirtualVec<T, B> {
     /// An empty vector that holds as many elements as fit in `backing`.
+    #[must_use]
     pub fn with_backing(backing: B) -> Self {
         Self::on(Pages::on(backing, usize::MAX))
     }
@@ -172,13 +177,7 @@ impl<T, B: Backing> VirtualVec<T, B> {
 
     /// Makes room for `additional` more elements and touches its pages, so that adding them makes
     /// no system call and takes no page fault. Takes time in proportion, so call it while loading.
-    #[track_caller]
-    pub fn prefault(&mut self, additional: usize) {
-        self.try_prefault(additional).or_panic();
-    }
-
-    /// [`prefault`](Self::prefault), or an error.
-    pub fn try_prefault(&mut self, additional: usize) -> Result<(), ReserveError> {
+    pub fn prefault(&mut self, additional: usize) -> Result<(), ReserveError> {
         self.try_reserve(additional)?;
         let len = self.len();
         // SAFETY: the slots were just reserved, and only those below the length are in use.

@@ -14,7 +14,8 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::api::Layout;
-use mem_alloc::{Backing, Region, Virtual};
+use mem_alloc::internal::Region;
+use mem_alloc::{Backing, Virtual};
 
 use crate::elements::{Storage, detached};
 use crate::{ReserveError, ReserveErrorKind};

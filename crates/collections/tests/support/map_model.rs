@@ -202,10 +202,7 @@ macro_rules! map_model_tests {
             }
 
             proptest! {
-                #![proptest_config(ProptestConfig {
-                    cases: support::seeded().cases.min(32),
-                    ..support::seeded()
-                })]
+                #![proptest_config(test_seed::config(32))]
 
                 #[test]
                 fn agrees_with_std(steps in steps()) {

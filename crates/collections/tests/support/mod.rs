@@ -8,17 +8,6 @@ use std::panic::{self, AssertUnwindSafe};
 
 pub use allocator::TestAllocator;
 pub use element::{Counted, CountedUnit, Element, OverAligned, fuse, live};
-use proptest::test_runner::{Config, RngSeed};
-
-/// The same cases on every run, and no failure files.
-pub fn seeded() -> Config {
-    Config {
-        cases: if cfg!(miri) { 2 } else { 256 },
-        failure_persistence: None,
-        rng_seed: RngSeed::Fixed(1),
-        ..Config::default()
-    }
-}
 
 /// Whether `run` panics.
 pub fn panics<R>(run: impl FnOnce() -> R) -> bool {

@@ -10,7 +10,6 @@ use std::sync::mpsc::channel;
 use std::thread;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::RestartError;
@@ -130,13 +129,7 @@ fn comparable(events: Vec<Event>) -> [Vec<Event>; 2] {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: if cfg!(miri) { 1 } else { 48 },
-        failure_persistence: None,
-        rng_seed: RngSeed::Fixed(1),
-        max_shrink_iters: 200,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 200, ..test_seed::config(48) })]
 
     #[test]
     #[cfg_attr(panic = "abort", ignore = "needs unwinding")]

@@ -2,7 +2,6 @@
 
 use core_lifecycle::{PlanError, StartError};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::probe::Call::{Start, Stop, Update};
 use crate::probe::Fault::{Error, Panic};
@@ -54,12 +53,7 @@ fn until<'a>(all: &'a [Registration], faults: &[Fault]) -> [&'a [Registration]; 
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: if cfg!(miri) { 4 } else { 1000 },
-        failure_persistence: None,
-        rng_seed: RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(test_seed::config(1000))]
 
     #[test]
     fn whatever_started_stops_once_in_reverse(all in registrations(), by_drop: bool) {

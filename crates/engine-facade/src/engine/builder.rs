@@ -75,7 +75,7 @@ impl EngineBuilder {
     }
 
     /// Adds what [`register!`](crate::register) has queued for `EngineBuilder`, in the order that
-    /// [`core_lifecycle::add_registered`] describes.
+    /// [`register!`](crate::register) describes.
     ///
     /// ```
     /// use engine_facade::{Engine, EngineBuilder, Frame, Mem, Subsystem, register};
@@ -94,7 +94,7 @@ impl EngineBuilder {
     /// ```
     #[cfg(feature = "registry")]
     pub fn add_registered(self) -> Self {
-        core_lifecycle::add_registered(self)
+        core_lifecycle::internal::add_registered(self)
     }
 
     /// Sets how many parallel starts may run at once, as [`Builder::max_workers`] describes.

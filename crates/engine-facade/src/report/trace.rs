@@ -22,7 +22,7 @@ const LONGEST_NOTE: usize = 500;
 /// Its memory is bounded, since the caller keeps the live blocks.
 ///
 /// ```
-/// let mut report = engine_facade::TraceReport::new("level 1");
+/// let mut report = engine_facade::internal::TraceReport::new("level 1");
 /// report.set_tag("audio");
 /// let mut samples = report.allocate(4096);
 /// report.end_frame(None);
@@ -128,7 +128,7 @@ impl TraceReport {
     /// Ends a frame. If the blocks are also played on a `heap`, the page has a map of it.
     pub fn end_frame(&mut self, heap: Option<&RangeAllocator>) {
         self.timeline.add_frame(&self.samples, || {
-            heap.map(|heap| Map::draw(heap.stats(), heap.largest_holes(&mut self.holes)))
+            heap.map(|heap| Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
         });
         for sample in &mut self.samples[..self.tags.len()] {
             (sample.held.peak, sample.calls) = (sample.live, 0);

@@ -9,7 +9,6 @@ use engine_facade::collections::Array;
 use engine_facade::mem_alloc::Tlsf;
 use engine_facade::{GlobalHeap, Level, Mem, Tag, Tagged, Tracked, Usage, end_frame};
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::{block, own_the_frames};
 
@@ -174,12 +173,7 @@ fn a_mem_a_level_and_any_allocator_count_under_their_own_tags() {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: if cfg!(miri) { 1 } else { 40 },
-        rng_seed: RngSeed::Fixed(7),
-        failure_persistence: None,
-        ..Config::default()
-    })]
+    #![proptest_config(test_seed::config(40))]
 
     #[test]
     fn one_threads_figures_are_those_of_a_plain_count(

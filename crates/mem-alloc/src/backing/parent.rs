@@ -10,7 +10,7 @@ use super::sealed::Sealed;
 use super::{BASE_ALIGN, Backing, Span};
 use crate::api::Allocator;
 use crate::error::or_panic;
-use crate::{AllocError, Cause};
+use crate::{AllocError, AllocErrorKind};
 
 /// A backing taken from another allocator as one block, and freed there on drop.
 ///
@@ -50,11 +50,11 @@ impl<A: Allocator> Parent<A> {
     pub fn try_new(allocator: A, bytes: usize) -> Result<Self, AllocError<A>> {
         let error = |cause| AllocError::new("child allocator", cause, bytes, BASE_ALIGN);
         let Ok(layout) = Layout::from_size_align(bytes, BASE_ALIGN) else {
-            return Err(error(Cause::SizeOverflow).with_value(allocator));
+            return Err(error(AllocErrorKind::SizeOverflow).with_value(allocator));
         };
         match allocator.allocate(layout) {
             Ok(block) => Ok(Self { block: block.cast(), layout, allocator }),
-            Err(_) => Err(error(Cause::BackingRefused).with_value(allocator)),
+            Err(_) => Err(error(AllocErrorKind::BackingRefused).with_value(allocator)),
         }
     }
 }

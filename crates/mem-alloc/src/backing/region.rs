@@ -6,7 +6,7 @@ use core::ptr::NonNull;
 
 use super::{Backing, Extent, Virtual};
 
-/// A backing's raw bytes and pages, for building an allocator or a container of your own.
+/// A backing's raw bytes and pages, for the other crates' heaps and containers.
 ///
 /// The bytes below [`committed`](Self::committed) may be used through [`as_ptr`](Self::as_ptr).
 /// They start uninitialised, and never move.

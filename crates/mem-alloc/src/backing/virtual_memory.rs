@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 use super::sealed::Sealed;
 use super::{Backing, Span};
 use crate::error::or_panic;
-use crate::{AllocError, Cause, align_up, os};
+use crate::{AllocError, AllocErrorKind, align_up, os};
 
 /// The default backing: address space that is reserved at once and committed as it is used.
 ///
@@ -61,8 +61,8 @@ impl Virtual {
         let error = |cause| AllocError::new("allocator", cause, bytes, page);
         let reserved = align_up(bytes, page)
             .filter(|&reserved| isize::try_from(reserved).is_ok())
-            .ok_or_else(|| error(Cause::SizeOverflow))?;
-        let base = os::reserve(reserved).ok_or_else(|| error(Cause::BackingRefused))?;
+            .ok_or_else(|| error(AllocErrorKind::SizeOverflow))?;
+        let base = os::reserve(reserved).ok_or_else(|| error(AllocErrorKind::BackingRefused))?;
         Ok(Self { base, len: bytes, reserved })
     }
 
@@ -78,6 +78,7 @@ impl Virtual {
     }
 
     /// The backing of an allocator's `new()`: see [`DEFAULT_BYTES`](Self::DEFAULT_BYTES).
+    #[doc(hidden)]
     pub fn try_default() -> Result<Self, AllocError> {
         Self::try_share(Self::DEFAULT_BYTES)
     }

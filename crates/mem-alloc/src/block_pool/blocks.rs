@@ -18,7 +18,7 @@ use core::ptr::NonNull;
 
 use crate::backing::{Extent, Span};
 use crate::debug_checks::{self, Record, RedZone};
-use crate::{Cause, Stats};
+use crate::{AllocErrorKind, Stats};
 
 type Link = Option<NonNull<u8>>;
 
@@ -72,7 +72,7 @@ impl Blocks {
     }
 
     #[inline]
-    pub(super) fn take(&self) -> Result<NonNull<u8>, Cause> {
+    pub(super) fn take(&self) -> Result<NonNull<u8>, AllocErrorKind> {
         let block = match self.free.get() {
             Some(block) => {
                 // SAFETY: the block is free and ours, so its first word is a link (2).
@@ -86,7 +86,7 @@ impl Blocks {
     }
 
     #[inline]
-    fn take_fresh(&self) -> Result<NonNull<u8>, Cause> {
+    fn take_fresh(&self) -> Result<NonNull<u8>, AllocErrorKind> {
         let start = self.fresh.get();
         let end = start.saturating_add(self.stride);
         if end > self.extent.committed() {
@@ -103,10 +103,10 @@ impl Blocks {
     }
 
     #[cold]
-    fn commit(&self, end: usize) -> Result<(), Cause> {
+    fn commit(&self, end: usize) -> Result<(), AllocErrorKind> {
         match end <= self.extent.len() {
-            false => Err(Cause::Full),
-            true => self.extent.commit(end).then_some(()).ok_or(Cause::BackingRefused),
+            false => Err(AllocErrorKind::Full),
+            true => self.extent.commit(end).then_some(()).ok_or(AllocErrorKind::BackingRefused),
         }
     }
 

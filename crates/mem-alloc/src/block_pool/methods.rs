@@ -13,7 +13,7 @@ macro_rules! impl_block_pool {
         use $crate::api::Box;
         use $crate::debug_checks::{self, RedZone};
         use $crate::error::or_panic;
-        use $crate::{AllocError, Cause, Stats};
+        use $crate::{AllocError, AllocErrorKind, Stats};
 
         $crate::block_pool::impl_block_allocator!($pool);
 
@@ -50,7 +50,7 @@ macro_rules! impl_block_pool {
             pub fn try_with_capacity(layout: Layout, capacity: usize) -> Result<Self, AllocError> {
                 let bytes = Blocks::backing_bytes(layout, capacity).unwrap_or(usize::MAX);
                 let backing = Virtual::try_new(bytes).map_err(|refusal| {
-                    AllocError::new($kind, refusal.cause(), bytes, layout.align())
+                    AllocError::new($kind, refusal.kind(), bytes, layout.align())
                 })?;
                 Ok(Self::with_at_most(layout, Blocks::red_zone(layout), capacity, backing))
             }
@@ -143,7 +143,7 @@ macro_rules! impl_block_pool {
                     return Ok(());
                 }
                 let bytes = bytes.min(self.stats().capacity);
-                Err(self.error(Cause::BackingRefused, bytes, self.layout.align()))
+                Err(self.error(AllocErrorKind::BackingRefused, bytes, self.layout.align()))
             }
 
             /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
@@ -159,18 +159,18 @@ macro_rules! impl_block_pool {
             }
 
             #[inline]
-            fn take(&self, layout: Layout) -> Result<NonNull<u8>, Cause> {
+            fn take(&self, layout: Layout) -> Result<NonNull<u8>, AllocErrorKind> {
                 if layout.size() == 0 {
                     Ok(layout.dangling_ptr())
                 } else if self.fits(layout) {
                     self.blocks.take().map(|block| debug_checks::hand_out(block, layout.size()))
                 } else {
-                    Err(Cause::DoesNotFit)
+                    Err(AllocErrorKind::DoesNotFit)
                 }
             }
 
             #[cold]
-            fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+            fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError {
                 let Stats { used, capacity, .. } = self.stats();
                 AllocError::new($kind, cause, size, align).in_allocator(
                     self.name,

@@ -24,7 +24,7 @@ use crate::{Backing, Virtual};
 ///
 /// ```
 /// use core::alloc::Layout;
-/// use mem_alloc::{BlockPool, Cause};
+/// use mem_alloc::{BlockPool, AllocErrorKind};
 ///
 /// let matrices = BlockPool::with_capacity(Layout::new::<[f32; 16]>(), 100);
 /// let matrix = matrices.alloc_box([0.0f32; 16]);
@@ -33,7 +33,7 @@ use crate::{Backing, Virtual};
 /// assert!(matrices.is_empty());
 ///
 /// let error = matrices.try_alloc_box([0.0f32; 17]).unwrap_err();
-/// assert_eq!(error.cause(), Cause::DoesNotFit);
+/// assert_eq!(error.kind(), AllocErrorKind::DoesNotFit);
 /// ```
 ///
 /// A free block holds a link, so each takes at least a pointer's size and alignment.

@@ -7,10 +7,10 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::{Arena, Bump, Step, grains, out_of_line};
-use crate::{Cause, debug_checks};
+use crate::{AllocErrorKind, debug_checks};
 
 #[inline(always)]
-pub(crate) fn allocate(arena: &impl Arena, layout: Layout) -> Result<NonNull<u8>, Cause> {
+pub(crate) fn allocate(arena: &impl Arena, layout: Layout) -> Result<NonNull<u8>, AllocErrorKind> {
     let cursor = arena.cursor();
     let step = match cursor.plan(layout) {
         Some(step) => step,
@@ -25,7 +25,10 @@ pub(crate) fn allocate(arena: &impl Arena, layout: Layout) -> Result<NonNull<u8>
 
 #[cold]
 #[inline(never)]
-pub(crate) fn allocate_slow(arena: &impl Arena, layout: Layout) -> Result<NonNull<u8>, Cause> {
+pub(crate) fn allocate_slow(
+    arena: &impl Arena,
+    layout: Layout,
+) -> Result<NonNull<u8>, AllocErrorKind> {
     if layout.size() == 0 {
         return Ok(layout.dangling_ptr());
     }
@@ -33,7 +36,7 @@ pub(crate) fn allocate_slow(arena: &impl Arena, layout: Layout) -> Result<NonNul
         return Ok(block);
     }
     arena.make_room(layout)?;
-    arena.cursor().bump_exact(layout).ok_or(Cause::Full)
+    arena.cursor().bump_exact(layout).ok_or(AllocErrorKind::Full)
 }
 
 #[inline(always)]
@@ -50,7 +53,7 @@ pub(crate) unsafe fn grow(
     block: NonNull<u8>,
     old: Layout,
     new: Layout,
-) -> Result<NonNull<u8>, Cause> {
+) -> Result<NonNull<u8>, AllocErrorKind> {
     let cursor = arena.cursor();
     if cursor.is_last(block, old.size()) && (new.align() <= old.align() || is_aligned(block, new)) {
         // SAFETY: the block is the last, and the caller promises that it does not get shorter.
@@ -74,10 +77,10 @@ unsafe fn grow_last_slow(
     block: NonNull<u8>,
     old: Layout,
     new: Layout,
-) -> Result<NonNull<u8>, Cause> {
+) -> Result<NonNull<u8>, AllocErrorKind> {
     let cursor = arena.cursor();
     let missing = new.size().saturating_sub(grains(old.size()));
-    let missing = Layout::from_size_align(missing, 1).map_err(|_| Cause::SizeOverflow)?;
+    let missing = Layout::from_size_align(missing, 1).map_err(|_| AllocErrorKind::SizeOverflow)?;
     // The new room may be somewhere else, and then the block is no longer the last.
     if arena.make_room(missing).is_ok() && cursor.is_last(block, old.size()) {
         // SAFETY: the block is the last, and the caller promises that it does not get shorter.
@@ -98,7 +101,7 @@ pub(crate) unsafe fn shrink(
     block: NonNull<u8>,
     old: Layout,
     new: Layout,
-) -> Result<NonNull<u8>, Cause> {
+) -> Result<NonNull<u8>, AllocErrorKind> {
     if !is_aligned(block, new) {
         // SAFETY: the block has at least `new.size()` bytes.
         return unsafe { relocate(arena, block, old, new.size(), new) };
@@ -135,7 +138,7 @@ unsafe fn relocate(
     old: Layout,
     kept: usize,
     new: Layout,
-) -> Result<NonNull<u8>, Cause> {
+) -> Result<NonNull<u8>, AllocErrorKind> {
     let moved = allocate(arena, new)?;
     // SAFETY: both blocks have `kept` bytes, and two live blocks never overlap.
     unsafe { moved.copy_from_nonoverlapping(block, kept) };
@@ -156,7 +159,7 @@ macro_rules! impl_allocator {
 
             #[inline(always)]
             fn sized(
-                block: Result<NonNull<u8>, $crate::Cause>,
+                block: Result<NonNull<u8>, $crate::AllocErrorKind>,
                 layout: Layout,
             ) -> Result<NonNull<[u8]>, AllocError> {
                 match block {

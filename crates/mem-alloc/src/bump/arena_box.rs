@@ -41,6 +41,7 @@ impl<T: ?Sized> ArenaBox<'_, T> {
 impl<T> ArenaBox<'_, T> {
     /// Moves the value out of the arena.
     #[inline]
+    #[must_use]
     pub fn into_inner(this: Self) -> T {
         // SAFETY: the value is ours (1), and the box will not drop it.
         unsafe { ManuallyDrop::new(this).value.read() }

@@ -20,7 +20,7 @@ pub(crate) use down_cursor::DownCursor;
 pub(crate) use {allocator::impl_allocator, methods::arena_methods};
 
 use crate::backing::Span;
-use crate::{AllocError, Cause};
+use crate::{AllocError, AllocErrorKind};
 
 /// Blocks start at multiples of this, so the usual alignments need no arithmetic.
 const GRAIN: usize = Span::ALIGN;
@@ -128,9 +128,9 @@ pub(crate) unsafe trait Arena: Sized {
     unsafe fn reattach(&self, _detached: &Self) {}
 
     /// Gives the cursor room for `layout`, where possible right after the room that it has.
-    fn make_room(&self, layout: Layout) -> Result<(), Cause>;
+    fn make_room(&self, layout: Layout) -> Result<(), AllocErrorKind>;
 
-    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError;
+    fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError;
 }
 
 /// Calls a slow path with the arena [detached](Arena::detach). It is a macro because a closure

@@ -14,7 +14,7 @@ use core::ptr::NonNull;
 
 use super::allocator::{self, allocate_slow};
 use super::{Arena, ArenaBox, Bump, Lend, Step, out_of_line};
-use crate::{AllocError, Cause};
+use crate::{AllocError, AllocErrorKind};
 
 /// Fails the build if dropping a `T` does anything.
 #[inline(always)]
@@ -81,7 +81,7 @@ fn claim_or_panic<T>(arena: &impl Arena) -> NonNull<T> {
 
 #[inline(always)]
 fn claim_array<T>(arena: &impl Arena, len: usize) -> Result<NonNull<T>, AllocError> {
-    let layout = Layout::array::<T>(len).map_err(|_| Cause::SizeOverflow);
+    let layout = Layout::array::<T>(len).map_err(|_| AllocErrorKind::SizeOverflow);
     match layout.and_then(|layout| allocator::allocate(arena, layout)) {
         Ok(block) => Ok(block.cast()),
         Err(cause) => Err(out_of_line!(error::<T>(arena, cause, len))),
@@ -89,7 +89,7 @@ fn claim_array<T>(arena: &impl Arena, len: usize) -> Result<NonNull<T>, AllocErr
 }
 
 #[cold]
-fn error<T>(arena: &impl Arena, cause: Cause, len: usize) -> AllocError {
+fn error<T>(arena: &impl Arena, cause: AllocErrorKind, len: usize) -> AllocError {
     arena.error(cause, size_of::<T>().saturating_mul(len), align_of::<T>())
 }
 
@@ -284,9 +284,9 @@ struct Text<'a, A: Arena> {
 }
 
 impl<A: Arena> Text<'_, A> {
-    fn grow_to(&mut self, capacity: usize) -> Result<(), Cause> {
+    fn grow_to(&mut self, capacity: usize) -> Result<(), AllocErrorKind> {
         let bytes = &mut self.bytes;
-        let layout = |len| Layout::array::<u8>(len).map_err(|_| Cause::SizeOverflow);
+        let layout = |len| Layout::array::<u8>(len).map_err(|_| AllocErrorKind::SizeOverflow);
         let (old, new) = (layout(bytes.capacity)?, layout(capacity)?);
         // SAFETY: the block is ours and has the old layout (2); callers only ever enlarge it.
         bytes.start = unsafe { allocator::grow(bytes.arena, bytes.start, old, new) }?;
@@ -294,7 +294,7 @@ impl<A: Arena> Text<'_, A> {
         Ok(())
     }
 
-    fn reserve(&mut self, needed: usize) -> Result<(), Cause> {
+    fn reserve(&mut self, needed: usize) -> Result<(), AllocErrorKind> {
         let Filling { arena, start, capacity, .. } = self.bytes;
         if needed <= capacity {
             return Ok(());

@@ -17,7 +17,7 @@ use super::forecast::Forecast;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
 use crate::sync::{AtomicUsize, Ordering};
-use crate::{AllocError, Cause, Stats, debug_checks};
+use crate::{AllocError, AllocErrorKind, Stats, debug_checks};
 
 /// A chunk takes no more than this share of what is left, so no cursor starves the others.
 const CHUNK_SHARE: usize = 16;
@@ -95,7 +95,7 @@ impl Area {
         cursor: &Cursor,
         layout: Layout,
         held: Option<usize>,
-    ) -> Result<(), Cause> {
+    ) -> Result<(), AllocErrorKind> {
         let (base, len) = (self.base(), self.extent.len());
         let mut claimed = self.claimed();
         let chunk = match held {
@@ -104,13 +104,13 @@ impl Area {
         };
         loop {
             let top = if base + claimed == cursor.limit() { cursor.top() } else { base + claimed };
-            let needed = Cursor::end_of(top, layout).ok_or(Cause::Full)? - base;
+            let needed = Cursor::end_of(top, layout).ok_or(AllocErrorKind::Full)? - base;
             if needed > len {
-                return Err(Cause::Full);
+                return Err(AllocErrorKind::Full);
             }
             let end = needed.max(claimed + chunk).next_multiple_of(Span::ALIGN).min(len);
             if !self.extent.commit(end) {
-                return Err(Cause::BackingRefused);
+                return Err(AllocErrorKind::BackingRefused);
             }
             // Acquire: another cursor may have written these bytes and given them back.
             match self.claimed.compare_exchange(claimed, end, Ordering::Acquire, Ordering::Relaxed)
@@ -172,7 +172,7 @@ impl Area {
         &self,
         cursor: &Cursor,
         name: &'static str,
-        cause: Cause,
+        cause: AllocErrorKind,
         size: usize,
         align: usize,
     ) -> AllocError {

@@ -78,6 +78,7 @@ impl<T: ?Sized + Send + Sync> FrameRef<T> {
     /// Turns a box into a reference, with no copy. This is how a frame's vector or
     /// string is frozen.
     #[inline]
+    #[must_use]
     pub fn freeze<'a, A: FrameAllocator>(value: Box<T, &'a A>) -> Self
     where
         &'a A: Allocator,

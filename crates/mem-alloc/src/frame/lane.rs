@@ -13,7 +13,7 @@ use core::mem::MaybeUninit;
 use super::area::Area;
 use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped, keep_methods};
 use crate::bump::{Arena, Cursor, Lend, arena_methods, impl_allocator};
-use crate::{AllocError, Cause, Stats};
+use crate::{AllocError, AllocErrorKind, Stats};
 
 /// The present frame of a [`FrameRing`](crate::FrameRing), for sharing with other threads. Each
 /// thread or task takes a [`Lane`] from it.
@@ -159,7 +159,7 @@ unsafe impl Arena for Lane<'_> {
         self.held.set(detached.held.get());
     }
 
-    fn make_room(&self, layout: Layout) -> Result<(), Cause> {
+    fn make_room(&self, layout: Layout) -> Result<(), AllocErrorKind> {
         let (held, old_room) = (self.held.get(), self.cursor.room());
         // SAFETY: invariants 1 and 3.
         unsafe { self.frame.area.make_room(&self.cursor, layout, Some(held)) }?;
@@ -167,7 +167,7 @@ unsafe impl Arena for Lane<'_> {
         Ok(())
     }
 
-    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+    fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError {
         self.frame.area.error(&self.cursor, self.frame.name, cause, size, align)
     }
 }

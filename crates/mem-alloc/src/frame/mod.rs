@@ -23,7 +23,7 @@ pub use sync_ring::SyncFrameRing;
 use crate::backing::Span;
 use crate::bump::{Arena, Cursor, arena_methods, impl_allocator};
 use crate::error::or_panic;
-use crate::{AllocError, Backing, Cause, Stats, Virtual, align_down};
+use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual, align_down};
 
 /// Memory that lasts `N` frames: `N` stacks used in turn. Every call is O(1) but for the bytes
 /// that it copies.
@@ -195,7 +195,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         if self.areas.iter().all(touch) {
             Ok(())
         } else {
-            Err(self.error(Cause::BackingRefused, bytes, 1))
+            Err(self.error(AllocErrorKind::BackingRefused, bytes, 1))
         }
     }
 
@@ -220,12 +220,12 @@ unsafe impl<const N: usize, B: Backing> Arena for FrameRing<N, B> {
         &self.cursor
     }
 
-    fn make_room(&self, layout: Layout) -> Result<(), Cause> {
+    fn make_room(&self, layout: Layout) -> Result<(), AllocErrorKind> {
         // SAFETY: invariant 2.
         unsafe { self.area().make_room(&self.cursor, layout, None) }
     }
 
-    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+    fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError {
         self.area().error(&self.cursor, self.name, cause, size, align)
     }
 }

@@ -3,6 +3,7 @@
 
 /// Whether the other threads have been ended so. Once true, it stays true.
 #[inline(always)]
+#[must_use]
 pub fn is_process_exiting() -> bool {
     cfg_select! {
         all(windows, feature = "std", not(miri)) => {

@@ -30,6 +30,7 @@ cfg_select! {
         pub fn note_thread_ending() {}
 
         /// Always false here.
+        #[must_use]
         pub fn is_thread_ending() -> bool {
             false
         }

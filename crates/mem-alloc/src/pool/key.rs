@@ -126,6 +126,7 @@ impl<T> fmt::Debug for Key<T> {
 
 /// Why [`Pool::get_disjoint_mut`](super::Pool::get_disjoint_mut) refused its keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DisjointError {
     /// The key at this position names no value in the pool.
     Dead(usize),

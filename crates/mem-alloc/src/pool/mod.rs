@@ -27,7 +27,7 @@ use slots::{KIND, Slots};
 use crate::api::Allocator;
 use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
-use crate::{AllocError, Backing, Cause, Parent, Stats, Virtual};
+use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 
 /// Values of one type, found by [`Key`]. Insert, remove and lookup are O(1), and nothing moves.
 ///
@@ -119,8 +119,8 @@ impl<T, B: Backing> Pool<T, B> {
         let error = |cause| AllocError::new(KIND, cause, size, align_of::<T>());
         let red_zone = RedZone::after(size_of::<T>(), align_of::<T>());
         let bytes = Columns::backing_bytes(red_zone.pad(Layout::new::<T>()), capacity)
-            .ok_or_else(|| error(Cause::SizeOverflow))?;
-        let backing = backing_of(bytes).map_err(|refusal| error(refusal.cause()))?;
+            .ok_or_else(|| error(AllocErrorKind::SizeOverflow))?;
+        let backing = backing_of(bytes).map_err(|refusal| error(refusal.kind()))?;
         Ok(Self::with_at_most(capacity, red_zone, backing))
     }
 

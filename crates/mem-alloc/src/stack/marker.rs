@@ -24,7 +24,7 @@ pub struct MarkerError(Marker);
 
 impl MarkerError {
     /// Takes the marker back.
-    pub fn into_marker(self) -> Marker {
+    pub fn into_value(self) -> Marker {
         self.0
     }
 }

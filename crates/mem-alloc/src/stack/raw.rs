@@ -17,7 +17,7 @@ use core::ops::Range;
 
 use crate::backing::{Extent, Span};
 use crate::bump::{Cursor, DownCursor};
-use crate::{AllocError, Cause, Stats, align_down, debug_checks};
+use crate::{AllocError, AllocErrorKind, Stats, align_down, debug_checks};
 
 #[derive(Debug)]
 pub(super) struct RawStack {
@@ -95,23 +95,24 @@ impl RawStack {
         unsafe { debug_checks::retire_in(self.extent.span(), offsets) }
     }
 
-    pub(super) fn make_room_below(&self, layout: Layout) -> Result<(), Cause> {
-        let end = Cursor::end_of(self.up.top(), layout).ok_or(Cause::Full)? - self.base();
+    pub(super) fn make_room_below(&self, layout: Layout) -> Result<(), AllocErrorKind> {
+        let end = Cursor::end_of(self.up.top(), layout).ok_or(AllocErrorKind::Full)? - self.base();
         if end > self.gap_end() {
-            return Err(Cause::Full);
+            return Err(AllocErrorKind::Full);
         }
         if !self.extent.commit(end) {
-            return Err(Cause::BackingRefused);
+            return Err(AllocErrorKind::BackingRefused);
         }
         self.share_gap(end.next_multiple_of(Span::ALIGN).min(self.gap_end()), self.gap_end());
         Ok(())
     }
 
-    pub(super) fn make_room_above(&self, layout: Layout) -> Result<(), Cause> {
+    pub(super) fn make_room_above(&self, layout: Layout) -> Result<(), AllocErrorKind> {
         let start = DownCursor::start_of(self.down.edge(), layout);
-        let start = start.filter(|&start| start >= self.up.top()).ok_or(Cause::Full)? - self.base();
+        let start = start.filter(|&start| start >= self.up.top()).ok_or(AllocErrorKind::Full)?
+            - self.base();
         if !self.commit_top(start) {
-            return Err(Cause::BackingRefused);
+            return Err(AllocErrorKind::BackingRefused);
         }
         self.share_gap(self.gap_start(), start);
         Ok(())
@@ -173,7 +174,7 @@ impl RawStack {
     pub(super) fn error(
         &self,
         at_top: bool,
-        cause: Cause,
+        cause: AllocErrorKind,
         size: usize,
         align: usize,
     ) -> AllocError {
@@ -190,7 +191,12 @@ impl RawStack {
         let (start, end) = (self.gap_start(), self.gap_end());
         let (low, high) = (bottom.min(self.capacity()), self.capacity().saturating_sub(top));
         if !(self.extent.commit(low) && self.commit_top(high)) {
-            return Err(self.error(false, Cause::BackingRefused, bottom.saturating_add(top), 1));
+            return Err(self.error(
+                false,
+                AllocErrorKind::BackingRefused,
+                bottom.saturating_add(top),
+                1,
+            ));
         }
         let low = low.clamp(start, end);
         for range in [start..low, high.clamp(low, end)..end] {

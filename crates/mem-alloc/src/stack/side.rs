@@ -7,7 +7,7 @@ use core::ptr::{self, NonNull};
 
 use super::raw::RawStack;
 use crate::bump::{Arena, Bump, Cursor, DownCursor, Step};
-use crate::{AllocError, Cause, Stats};
+use crate::{AllocError, AllocErrorKind, Stats};
 
 /// [`Bottom`] or [`Top`]. The trait is sealed.
 pub trait Side: sealed::Sealed + 'static {}
@@ -174,11 +174,11 @@ unsafe impl<S: Side> Arena for RawEnd<S> {
         self
     }
 
-    fn make_room(&self, layout: Layout) -> Result<(), Cause> {
+    fn make_room(&self, layout: Layout) -> Result<(), AllocErrorKind> {
         if S::IS_TOP { self.0.make_room_above(layout) } else { self.0.make_room_below(layout) }
     }
 
-    fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+    fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError {
         self.0.error(S::IS_TOP, cause, size, align)
     }
 }

@@ -20,7 +20,7 @@ use crate::backing::{Extent, Span};
 use crate::block_pool::stride;
 use crate::debug_checks::{self, RedZone};
 use crate::sync::{AtomicUsize, Ordering};
-use crate::{Cause, Stats};
+use crate::{AllocErrorKind, Stats};
 
 pub(super) struct Blocks {
     lists: Lists,
@@ -90,7 +90,7 @@ impl Blocks {
     }
 
     #[inline]
-    pub(super) fn take(&self) -> Result<NonNull<u8>, Cause> {
+    pub(super) fn take(&self) -> Result<NonNull<u8>, AllocErrorKind> {
         let block = match self.lists.pop_nearby() {
             Some(block) => block,
             None => self.search()?,
@@ -101,7 +101,7 @@ impl Blocks {
 
     /// Goes round again only if another thread freed a block meanwhile, so it is lock-free.
     #[cold]
-    fn search(&self) -> Result<u32, Cause> {
+    fn search(&self) -> Result<u32, AllocErrorKind> {
         loop {
             let seen = match self.lists.pop_anywhere() {
                 Ok(block) => return Ok(block),
@@ -114,20 +114,20 @@ impl Blocks {
         }
     }
 
-    fn take_fresh(&self) -> Result<u32, Cause> {
+    fn take_fresh(&self) -> Result<u32, AllocErrorKind> {
         let ledger = self.lists.ledger();
         loop {
             // Acquire, and Release below: a thread that finds the last block gone must also see
             // the frees that came before it went, or it could refuse while a block is free.
             let fresh = self.fresh.load(Ordering::Acquire);
             if fresh == self.capacity {
-                return Err(Cause::Full);
+                return Err(AllocErrorKind::Full);
             }
             let block = fresh + 1;
             if !(self.extent.commit(block * self.stride)
                 && ledger.extent().commit(ledger.bytes_for(block)))
             {
-                return Err(Cause::BackingRefused);
+                return Err(AllocErrorKind::BackingRefused);
             }
             if self
                 .fresh

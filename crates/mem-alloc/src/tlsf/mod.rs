@@ -23,7 +23,7 @@ use self::granules::GRANULE;
 pub(crate) use self::raw::RawTlsf;
 use crate::api::{Allocator, Box, Layout};
 use crate::error::or_panic;
-use crate::{AllocError, Backing, Cause, Stats, Virtual};
+use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 
 const KIND: &str = "TLSF allocator";
 
@@ -102,7 +102,7 @@ impl Tlsf {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         if !(..=Self::MAX_CAPACITY).contains(&bytes) {
-            return Err(AllocError::new(KIND, Cause::SizeOverflow, bytes, GRANULE));
+            return Err(AllocError::new(KIND, AllocErrorKind::SizeOverflow, bytes, GRANULE));
         }
         Virtual::try_new(bytes).map(Self::with_backing)
     }
@@ -125,8 +125,8 @@ impl<B: Backing> Tlsf<B> {
         self
     }
 
-    /// As [`Allocator::allocate`], but the error says why: [`Cause::Full`], or
-    /// [`Cause::Fragmented`] if enough bytes are left but no hole holds them.
+    /// As [`Allocator::allocate`], but the error says why: [`AllocErrorKind::Full`], or
+    /// [`AllocErrorKind::Fragmented`] if enough bytes are left but no hole holds them.
     ///
     /// Free the block with [`Allocator::deallocate`].
     #[inline]
@@ -169,7 +169,7 @@ impl<B: Backing> Tlsf<B> {
             return Ok(());
         }
         let bytes = bytes.min(self.stats().capacity);
-        Err(self.signed(AllocError::new(KIND, Cause::BackingRefused, bytes, GRANULE)))
+        Err(self.signed(AllocError::new(KIND, AllocErrorKind::BackingRefused, bytes, GRANULE)))
     }
 
     /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.

@@ -15,7 +15,7 @@ use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf, bytes_in, granules_for};
 use crate::api::{Allocator, Global, Layout};
 use crate::bins::Bin;
-use crate::{Backing, Buffer, Cause, Parent};
+use crate::{AllocErrorKind, Backing, Buffer, Parent};
 
 const SCALE: usize = if cfg!(miri) { 1 } else { 32 };
 const CAPACITY: usize = 12_345 * SCALE;
@@ -135,7 +135,7 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
 }
 
 /// A refusal is right only if no free range is as large as the documented search needs.
-fn check_refusal(raw: &RawTlsf, blocks: &[Block], layout: Layout, cause: Cause) {
+fn check_refusal(raw: &RawTlsf, blocks: &[Block], layout: Layout, cause: AllocErrorKind) {
     assert!(raw.recent.is_empty());
     let size = granules_for(layout.size());
     let padded = size + (layout.align() - 1) / GRANULE;
@@ -143,7 +143,7 @@ fn check_refusal(raw: &RawTlsf, blocks: &[Block], layout: Layout, cause: Cause) 
     assert!(check(raw, blocks).iter().all(|hole| (hole.size as usize) < sure_fit));
     assert!(raw.stats().capacity / GRANULE < raw.top as usize + padded);
     let enough_left = size * GRANULE <= raw.left() && raw.top != FIRST;
-    assert_eq!(cause, if enough_left { Cause::Fragmented } else { Cause::Full });
+    assert_eq!(cause, if enough_left { AllocErrorKind::Fragmented } else { AllocErrorKind::Full });
 }
 
 fn run<B: Backing>(mut tlsf: Tlsf<B>, steps: &[Step]) {
@@ -153,7 +153,7 @@ fn run<B: Backing>(mut tlsf: Tlsf<B>, steps: &[Step]) {
         match step {
             Step::Allocate(layout) => match tlsf.try_allocate(layout) {
                 Ok(block) => blocks.push(Block::filled(block, layout, fill)),
-                Err(error) => check_refusal(tlsf.raw.get_mut(), &blocks, layout, error.cause()),
+                Err(error) => check_refusal(tlsf.raw.get_mut(), &blocks, layout, error.kind()),
             },
             Step::Free(_) | Step::Resize(..) if blocks.is_empty() => {}
             Step::Free(pick) => blocks.swap_remove(pick % blocks.len()).free(&tlsf),

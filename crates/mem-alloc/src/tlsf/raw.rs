@@ -22,7 +22,7 @@ use super::granules::{GRANULE, Granules};
 use super::holes::Holes;
 use super::recent::Recent;
 use crate::backing::{Extent, Span};
-use crate::{Cause, Stats, debug_checks};
+use crate::{AllocErrorKind, Stats, debug_checks};
 
 /// The first granule that a block can have.
 pub(super) const FIRST: u32 = 1;
@@ -153,15 +153,15 @@ impl RawTlsf {
     }
 
     /// Why `allocate` has just refused `layout`.
-    pub(crate) fn cause_of_refusal(&self, layout: Layout) -> Cause {
+    pub(crate) fn cause_of_refusal(&self, layout: Layout) -> AllocErrorKind {
         let size = granules_for(layout.size());
         let at_top = size.saturating_add(self.padding(self.top, layout.align()));
         if at_top <= (self.end - self.top) as usize {
-            Cause::BackingRefused
+            AllocErrorKind::BackingRefused
         } else if size <= self.left() / GRANULE && self.used != 0 {
-            Cause::Fragmented
+            AllocErrorKind::Fragmented
         } else {
-            Cause::Full
+            AllocErrorKind::Full
         }
     }
 

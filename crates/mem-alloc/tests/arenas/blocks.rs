@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use allocator_api2::vec::Vec;
 use mem_alloc::api::{Allocator, Box};
-use mem_alloc::{ArenaBox, Cause, FrameRing, Scope, Stack};
+use mem_alloc::{AllocErrorKind, ArenaBox, FrameRing, Scope, Stack};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
 use crate::every::{every_arena, every_upward_arena};
@@ -32,11 +32,11 @@ fn huge_sizes_are_refused_and_the_arena_still_works() {
             assert!(arena.allocate(huge).is_err());
         }
         assert!(bytes.try_reserve_exact(LARGEST - 1).is_err());
-        let cause = |count| arena.try_alloc_iter(repeat_n(0u64, count)).unwrap_err().cause();
-        assert_eq!(cause(LARGEST / 8), Cause::Full);
-        assert_eq!(cause(LARGEST / 8 + 1), Cause::SizeOverflow);
-        assert_eq!(cause(usize::MAX / 8 + 2), Cause::SizeOverflow);
-        assert_eq!(cause(usize::MAX), Cause::SizeOverflow);
+        let cause = |count| arena.try_alloc_iter(repeat_n(0u64, count)).unwrap_err().kind();
+        assert_eq!(cause(LARGEST / 8), AllocErrorKind::Full);
+        assert_eq!(cause(LARGEST / 8 + 1), AllocErrorKind::SizeOverflow);
+        assert_eq!(cause(usize::MAX / 8 + 2), AllocErrorKind::SizeOverflow);
+        assert_eq!(cause(usize::MAX), AllocErrorKind::SizeOverflow);
         assert_eq!((*arena.alloc(9u8), bytes[0], arena.stats().used), (9, 7, 16));
     });
 }
@@ -95,7 +95,7 @@ fn zero_sized_blocks_need_no_room_at_any_alignment() {
         assert_eq!((&raw const *arena.alloc(Nothing)).addr() % 4096, 0);
         assert_eq!(arena.alloc_slice(&[(); usize::MAX]).len(), usize::MAX);
         assert_eq!(arena.alloc_fmt(format_args!("")), "");
-        assert_eq!(arena.try_alloc(1u8).unwrap_err().cause(), Cause::Full);
+        assert_eq!(arena.try_alloc(1u8).unwrap_err().kind(), AllocErrorKind::Full);
     });
 }
 
@@ -178,7 +178,7 @@ fn capacity_that_is_not_round_is_exact() {
             let capacity = arena.stats().capacity;
             assert_eq!(capacity % 2, 1);
             let error = arena.try_alloc_slice(&vec![1u8; capacity + 1]).unwrap_err();
-            assert_eq!((error.cause(), error.size()), (Cause::Full, capacity + 1));
+            assert_eq!((error.kind(), error.size()), (AllocErrorKind::Full, capacity + 1));
             assert_eq!((error.left(), arena.stats().used), (capacity, 0));
             assert_eq!(arena.alloc_slice(&vec![1u8; capacity]).len(), capacity);
             assert_eq!(arena.try_alloc(1u8).unwrap_err().left(), 0);

@@ -18,7 +18,11 @@ fn cases() -> impl Iterator<Item = (u64, usize)> {
     let (sizes, count): (&[usize], _) =
         if cfg!(miri) { (&[0, 301], 2) } else { (&[0, 1, 13, 64, 301, 4096, 20_001, 700_003], 48) };
     // Shown if the test fails.
-    (0..count).zip(sizes.iter().copied().cycle()).inspect(|case| println!("seed, size: {case:?}"))
+    let first = test_seed::seed(0);
+    (0..count)
+        .map(move |seed| first ^ seed)
+        .zip(sizes.iter().copied().cycle())
+        .inspect(|case| println!("seed, size: {case:?}"))
 }
 
 fn drive_scope(scope: &mut Scope<'_, '_, impl Side>, model: &mut Model) {

@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use mem_alloc::{AllocError, ArenaBox, Cause};
+use mem_alloc::{AllocError, AllocErrorKind, ArenaBox};
 
 use crate::every::{every_arena, every_upward_arena};
 
@@ -77,7 +77,7 @@ fn initialiser_may_allocate_and_its_blocks_outlive_its_failure() {
             inner.push(arena.alloc(3u64));
             Err(arena.try_alloc([0u8; 300]).unwrap_err().without_value())
         });
-        assert_eq!(failed.unwrap_err().cause(), Cause::Full);
+        assert_eq!(failed.unwrap_err().kind(), AllocErrorKind::Full);
         arena.alloc([u64::MAX; 4]);
         assert_eq!((*inner[0], *outer, *inner[1]), (1, 2, 3));
     });

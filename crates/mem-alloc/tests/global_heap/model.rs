@@ -89,7 +89,7 @@ pub(crate) fn churn<'h, H: GlobalAlloc>(
     most_log: usize,
     mut finish: impl FnMut(Block<'h, H>),
 ) {
-    let mut random = Random(seed);
+    let mut random = Random(test_seed::seed(seed));
     let mut slots: Vec<Option<Block<'h, H>>> = (0..200).map(|_| None).collect();
     for _ in 0..if cfg!(miri) { 100 } else { steps } {
         let slot = &mut slots[random.below(200)];
@@ -125,7 +125,9 @@ pub(crate) fn drain<T>(inbox: &Receiver<T>) -> usize {
 pub(crate) fn churn_on_threads(heap: &'static (impl GlobalAlloc + Sync), most_log: usize) {
     let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..8).map(|_| sync_channel(64)).unzip();
     senders.rotate_left(1);
-    let threads = senders.into_iter().zip(receivers).zip(0..).map(|((next, inbox), seed)| {
+    let first = test_seed::seed(0);
+    let threads = senders.into_iter().zip(receivers).zip(0..).map(|((next, inbox), own)| {
+        let seed = first.rotate_left(32) ^ own;
         thread::spawn(move || {
             churn(heap, seed, 8000, most_log, |block| {
                 drop(next.try_send(block));

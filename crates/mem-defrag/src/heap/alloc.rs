@@ -6,7 +6,7 @@
 use core::alloc::Layout;
 
 use mem_alloc::internal::or_panic;
-use mem_alloc::{AllocError, Backing, Cause};
+use mem_alloc::{AllocError, AllocErrorKind, Backing};
 
 use super::raw::RawHeap;
 use super::{Handle, Heap, Stored};
@@ -86,7 +86,7 @@ impl<B: Backing> Heap<B> {
     }
 
     /// As [`alloc`](Self::alloc), but a refusal is an error that gives the value back and says
-    /// whether the heap is [full](Cause::Full) or [fragmented](Cause::Fragmented).
+    /// whether the heap is [full](AllocErrorKind::Full) or [fragmented](AllocErrorKind::Fragmented).
     #[inline]
     pub fn try_alloc<T: Stored>(&mut self, value: T) -> Result<Handle<T>, AllocError<T>> {
         self.moving.put(value)
@@ -219,7 +219,9 @@ impl<B: Backing> Heap<B> {
         align: usize,
     ) -> Result<&mut RawHeap<B>, AllocError> {
         let name = self.moving.space.ranges.name;
-        let none = || AllocError::new(SEPARATE, Cause::Full, size, align).in_allocator(name, 0, 0);
+        let none = || {
+            AllocError::new(SEPARATE, AllocErrorKind::Full, size, align).in_allocator(name, 0, 0)
+        };
         self.separate.as_mut().ok_or_else(none)
     }
 

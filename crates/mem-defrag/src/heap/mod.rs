@@ -16,7 +16,7 @@ use core::ptr::NonNull;
 
 pub use handle::{Handle, Stored};
 use mem_alloc::internal::or_panic;
-use mem_alloc::{AllocError, Backing, Cause, Stats, Virtual};
+use mem_alloc::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 use raw::RawHeap;
 pub use split::{Split, SplitError};
 
@@ -282,7 +282,7 @@ impl<B: Backing> Heap<B> {
     /// How fragmented the heap is, without the separate region. O(1).
     #[must_use]
     pub fn defrag_stats(&self) -> DefragStats {
-        self.moving.space.ranges.stats()
+        self.moving.space.ranges.defrag_stats()
     }
 
     /// Touches the first `bytes` (`usize::MAX` for all) and the bookkeeping for `blocks`, so that
@@ -290,7 +290,7 @@ impl<B: Backing> Heap<B> {
     /// [`trim`](Self::trim). The time it takes grows with both.
     pub fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
         if !self.moving.prefault_tables(blocks) {
-            return Err(self.moving.space.error(Cause::BackingRefused, bytes, 1));
+            return Err(self.moving.space.error(AllocErrorKind::BackingRefused, bytes, 1));
         }
         self.moving.space.prefault(bytes)
     }

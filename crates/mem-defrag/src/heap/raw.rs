@@ -12,7 +12,7 @@ use core::alloc::Layout;
 use core::mem::needs_drop;
 use core::ptr::NonNull;
 
-use mem_alloc::{AllocError, Backing, Cause};
+use mem_alloc::{AllocError, AllocErrorKind, Backing};
 
 use super::handle::{Handle, Key, Stored};
 use super::slot::{Packing, Slot};
@@ -65,7 +65,11 @@ impl<B: Backing> RawHeap<B> {
         let (id, address) = self.space.allocate(layout, divisible)?;
         if id.index as usize >= self.slots.len() && !self.extend_tables(id.index) {
             self.space.ranges.free(id).expect("the block is new");
-            return Err(self.space.error(Cause::BackingRefused, layout.size(), layout.align()));
+            return Err(self.space.error(
+                AllocErrorKind::BackingRefused,
+                layout.size(),
+                layout.align(),
+            ));
         }
         Ok((id, address))
     }

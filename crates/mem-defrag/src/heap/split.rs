@@ -125,7 +125,7 @@ impl<B: Backing> Heap<B> {
         let chunk_len = NonZeroUsize::new(chunk_len).expect("a chunk must hold at least one byte");
         self.moving.space.layout(Some(len), align)?;
         if len as u64 > self.defrag_stats().free {
-            return Err(self.moving.space.error(mem_alloc::Cause::Full, len, align));
+            return Err(self.moving.space.error(mem_alloc::AllocErrorKind::Full, len, align));
         }
         let count = len.div_ceil(chunk_len.get());
         let directory =
@@ -138,7 +138,7 @@ impl<B: Backing> Heap<B> {
                 Ok(handle) => self[directory][chunk] = Some(handle),
                 Err(error) => {
                     self.free_split(split).expect("the chunks are new");
-                    return Err(self.moving.space.error(error.cause(), len, align));
+                    return Err(self.moving.space.error(error.kind(), len, align));
                 }
             }
         }

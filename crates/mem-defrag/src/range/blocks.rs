@@ -16,7 +16,7 @@
 
 use core::ops::{Index as IndexOp, IndexMut, Range};
 
-use mem_alloc::{AllocError, Cause};
+use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::holes::Holes;
 use super::record::{END, Hints, Index, Record, State};
@@ -54,7 +54,12 @@ impl Blocks {
         let (mut table, mut holes) = (Table::try_new(records)?, Holes::try_new(records)?);
         let end = Record { offset: start + len, hole: len, pinned: true, ..Record::SPARE };
         if !(holes.cover(END) && table.push(end)) {
-            return Err(AllocError::new("table", Cause::BackingRefused, size_of::<Record>(), 8));
+            return Err(AllocError::new(
+                "table",
+                AllocErrorKind::BackingRefused,
+                size_of::<Record>(),
+                8,
+            ));
         }
         Ok(Self {
             records: table,
@@ -217,7 +222,7 @@ impl Blocks {
             (self.lowest_hole, self.unsettled) = (above, true);
         }
         let mut hole_above = u64::from(hole_above);
-        if hole_above == u32::MAX.into() {
+        if hole_above == u64::from(u32::MAX) {
             core::hint::cold_path();
             hole_above = records[above as usize].hole;
         }

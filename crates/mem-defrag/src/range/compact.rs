@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use mem_alloc::{AllocError, Cause};
+use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::record::{Hints, Index, State};
 use super::{BlockId, Move, MoveOutcome, PendingMove, RangeAllocator};
@@ -16,7 +16,7 @@ impl RangeAllocator {
     ///
     /// Call it once a frame. While blocks are being allocated, only moves that pay are made, and
     /// a step may do nothing. Once allocation pauses, steps go on until nothing can move lower.
-    pub fn defragment(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
+    pub fn defragment_with(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
         self.step(&mut Meter::new(budget), &mut AtOnce(copy))
     }
 
@@ -77,26 +77,26 @@ impl RangeAllocator {
 
     /// Moves as few bytes as it can find a way to, so that the next request for `size` offsets at
     /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
-    /// loading thread or screen. `copy` is as for [`defragment`](Self::defragment).
+    /// loading thread or screen. `copy` is as for [`defragment_with`](Self::defragment_with).
     ///
     /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
-    pub fn make_room(
+    pub fn make_room_with(
         &mut self,
         size: u64,
         align: u64,
         copy: impl FnMut(Move),
     ) -> Result<Step, AllocError> {
-        self.make_room_with(size, align, &mut AtOnce(copy))
+        self.clear_room(size, align, &mut AtOnce(copy))
     }
 
-    pub(crate) fn make_room_with(
+    pub(crate) fn clear_room(
         &mut self,
         size: u64,
         align: u64,
         mover: &mut impl Mover,
     ) -> Result<Step, AllocError> {
         if !align.is_power_of_two() {
-            return Err(self.error(Cause::BadAlignment, size, align));
+            return Err(self.error(AllocErrorKind::BadAlignment, size, align));
         }
         if size == 0 || self.find_at_any_cost(size, align).is_ok() {
             return Ok(Step::default());

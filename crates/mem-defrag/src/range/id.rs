@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use mem_alloc::{AllocError, Cause};
+use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::record::Index;
 
@@ -22,7 +22,12 @@ pub(super) fn new_owner(size: u64) -> Result<Owner, AllocError> {
     let last = tests::COUNTER.get().unwrap_or(last);
     match last.try_update(Relaxed, Relaxed, |last| last.checked_add(1)) {
         Ok(before) => Ok(Owner::MIN.saturating_add(before)),
-        Err(_) => Err(AllocError::new(KIND, Cause::Full, size.try_into().unwrap_or(usize::MAX), 1)),
+        Err(_) => Err(AllocError::new(
+            KIND,
+            AllocErrorKind::Full,
+            size.try_into().unwrap_or(usize::MAX),
+            1,
+        )),
     }
 }
 
@@ -68,7 +73,7 @@ mod tests {
         ];
         COUNTER.set(None);
         for refusal in refusals.map(Option::unwrap) {
-            assert_eq!(refusal.cause(), Cause::Full);
+            assert_eq!(refusal.kind(), AllocErrorKind::Full);
             assert!(refusal.to_string().contains("2^32 - 1 in all, is full"), "{refusal}");
         }
         assert_eq!((LAST.load(Relaxed), handle.block().owner), (u32::MAX, Owner::MAX));

@@ -19,7 +19,7 @@ use blocks::{Blocks, Place};
 pub use id::BlockId;
 use id::Owner;
 use mem_alloc::internal::or_panic;
-use mem_alloc::{AllocError, Cause};
+use mem_alloc::{AllocError, AllocErrorKind};
 pub use moves::{Move, MoveOutcome, PendingMove};
 use record::{END, Index, MOST_RECORDS, State};
 pub use stats::DefragStats;
@@ -39,19 +39,19 @@ const MOST_PENDING: usize = 4096;
 /// let mut buffer = *b"............";
 /// let mut ranges = RangeAllocator::with_capacity(12, 10);
 /// let [ant, bee, cat] = [b"ant ", b"bee ", b"cat "].map(|name| {
-///     let block = ranges.allocate(4, 1);
+///     let block = ranges.alloc(4, 1);
 ///     buffer[ranges.get(block).unwrap().start as usize..][..4].copy_from_slice(name);
 ///     block
 /// });
 /// ranges.free(ant)?;
 /// ranges.free(cat)?;
-/// assert!(ranges.try_allocate(8, 1).unwrap_err().to_string().contains("fragmented"));
+/// assert!(ranges.try_alloc(8, 1).unwrap_err().to_string().contains("fragmented"));
 ///
-/// ranges.defragment(Budget::bytes(4), |step| {
+/// ranges.defragment_with(Budget::bytes(4), |step| {
 ///     buffer.copy_within(step.from as usize..(step.from + step.size) as usize, step.to as usize);
 /// });
 /// assert_eq!((ranges.get(bee), &buffer[..4]), (Some(0..4), &b"bee "[..]));
-/// assert!(ranges.try_allocate(8, 1).is_ok());
+/// assert!(ranges.try_alloc(8, 1).is_ok());
 /// # Ok::<(), mem_defrag::StaleError>(())
 /// ```
 pub struct RangeAllocator {
@@ -86,7 +86,7 @@ impl RangeAllocator {
     pub fn try_with_capacity(size: u64, max_blocks: usize) -> Result<Self, AllocError> {
         const KIND: &str = "range allocator";
         if i64::try_from(size).is_err() {
-            return Err(AllocError::new(KIND, Cause::SizeOverflow, usize::MAX, 1));
+            return Err(AllocError::new(KIND, AllocErrorKind::SizeOverflow, usize::MAX, 1));
         }
         Self::try_over(KIND, 0..size, max_blocks)
     }
@@ -131,7 +131,7 @@ impl RangeAllocator {
     /// The time it takes grows with `blocks`.
     pub fn prefault(&mut self, blocks: usize) -> Result<(), AllocError> {
         let granted = self.blocks.prefault(blocks.saturating_add(2));
-        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, 0, 1)) }
+        if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, 0, 1)) }
     }
 
     /// Takes `size` offsets, of which the first is a multiple of `align`. No other block moves.
@@ -141,14 +141,14 @@ impl RangeAllocator {
     /// If no hole holds them, or `align` is not a power of two.
     #[inline]
     #[track_caller]
-    pub fn allocate(&mut self, size: u64, align: u64) -> BlockId {
-        or_panic(self.try_allocate(size, align))
+    pub fn alloc(&mut self, size: u64, align: u64) -> BlockId {
+        or_panic(self.try_alloc(size, align))
     }
 
-    /// As [`allocate`](Self::allocate), but a refusal is an error, which tells
-    /// [`Full`](Cause::Full) from [`Fragmented`](Cause::Fragmented).
+    /// As [`alloc`](Self::alloc), but a refusal is an error, which tells
+    /// [`Full`](AllocErrorKind::Full) from [`Fragmented`](AllocErrorKind::Fragmented).
     #[inline]
-    pub fn try_allocate(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
+    pub fn try_alloc(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
         match self.take(size, align) {
             Some(block) => Ok(block),
             None => self.take_slowly(size, align),
@@ -178,7 +178,7 @@ impl RangeAllocator {
     #[cold]
     fn take_slowly(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
         if !align.is_power_of_two() {
-            return Err(self.error(Cause::BadAlignment, size, align));
+            return Err(self.error(AllocErrorKind::BadAlignment, size, align));
         }
         let block = if self.len == self.max_blocks {
             None
@@ -190,7 +190,7 @@ impl RangeAllocator {
             let place = self.find_at_any_cost(size, align)?;
             self.take_at(place, size, align)
         };
-        block.ok_or_else(|| self.error(Cause::TooManyBlocks, size, align))
+        block.ok_or_else(|| self.error(AllocErrorKind::TooManyBlocks, size, align))
     }
 
     fn find_at_any_cost(&mut self, size: u64, align: u64) -> Result<Place, AllocError> {
@@ -267,7 +267,7 @@ impl RangeAllocator {
 
     /// How full and how fragmented the offsets are. O(1).
     #[must_use]
-    pub fn stats(&self) -> DefragStats {
+    pub fn defrag_stats(&self) -> DefragStats {
         let copying = self.planner.reserved_for_copy();
         DefragStats {
             blocks: self.len,
@@ -285,7 +285,7 @@ impl RangeAllocator {
     ///
     /// ```
     /// let mut ranges = mem_defrag::RangeAllocator::with_capacity(100, 10);
-    /// let [small, _, large, _] = [5, 10, 20, 10].map(|size| ranges.allocate(size, 1));
+    /// let [small, _, large, _] = [5, 10, 20, 10].map(|size| ranges.alloc(size, 1));
     /// ranges.free(small)?;
     /// ranges.free(large)?;
     /// assert_eq!(ranges.largest_holes(&mut vec![0..0; 8]), [15..35, 0..5]);
@@ -319,14 +319,18 @@ impl RangeAllocator {
 
     #[cold]
     fn no_room(&self, missing: u64, size: u64, align: u64) -> AllocError {
-        let full = missing > self.stats().free;
-        self.error(if full { Cause::Full } else { Cause::Fragmented }, size, align)
+        let full = missing > self.defrag_stats().free;
+        self.error(
+            if full { AllocErrorKind::Full } else { AllocErrorKind::Fragmented },
+            size,
+            align,
+        )
     }
 
     #[cold]
-    pub(crate) fn error(&self, cause: Cause, size: u64, align: u64) -> AllocError {
+    pub(crate) fn error(&self, cause: AllocErrorKind, size: u64, align: u64) -> AllocError {
         let [size, align, left, capacity] =
-            [size, align, self.stats().free, self.blocks.capacity()]
+            [size, align, self.defrag_stats().free, self.blocks.capacity()]
                 .map(|number| number.try_into().unwrap_or(usize::MAX));
         AllocError::new(self.kind, cause, size, align).in_allocator(self.name, left, capacity)
     }
@@ -336,7 +340,7 @@ impl fmt::Debug for RangeAllocator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RangeAllocator")
             .field("name", &self.name)
-            .field("stats", &self.stats())
+            .field("stats", &self.defrag_stats())
             .finish()
     }
 }

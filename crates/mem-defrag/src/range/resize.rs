@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use mem_alloc::Cause;
+use mem_alloc::AllocErrorKind;
 
 use super::blocks::Place;
 use super::record::{Index, State};
@@ -27,7 +27,7 @@ impl RangeAllocator {
             let found = self.find_or_cancel_copy(|this| this.place_for_resized(index, size));
             let found = found.ok_or_else(|| self.no_room(size - old.size, size, old.align()))?;
             if !usable(found.offset..found.offset + size) {
-                return Err(self.error(Cause::BackingRefused, size, old.align()).into());
+                return Err(self.error(AllocErrorKind::BackingRefused, size, old.align()).into());
             }
             place = Some(found);
         }

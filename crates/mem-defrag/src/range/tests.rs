@@ -11,13 +11,13 @@ use crate::{Budget, StaleError};
 #[test]
 fn record_is_retired_after_its_last_generation() {
     let mut ranges = RangeAllocator::with_capacity(64, 1);
-    let first = ranges.allocate(8, 1);
+    let first = ranges.alloc(8, 1);
     ranges.free(first).unwrap();
     ranges.blocks[first.index].generation = u32::MAX - 1;
-    let last = ranges.allocate(8, 1);
+    let last = ranges.alloc(8, 1);
     assert_eq!(last, BlockId { generation: u32::MAX - 1, ..first });
     ranges.free(last).unwrap();
-    assert_ne!(ranges.allocate(8, 1).index, first.index);
+    assert_ne!(ranges.alloc(8, 1).index, first.index);
     assert_eq!([ranges.free(first), ranges.free(last)], [Err(StaleError::Freed); 2]);
 }
 
@@ -25,20 +25,16 @@ fn record_is_retired_after_its_last_generation() {
 #[cfg_attr(miri, ignore = "there are no pages to touch")]
 fn prefault_of_a_large_table_keeps_the_blocks_and_holes() {
     let mut ranges = RangeAllocator::with_capacity(100, 200_000);
-    let [first, second] = [10, 20].map(|size| ranges.allocate(size, 1));
+    let [first, second] = [10, 20].map(|size| ranges.alloc(size, 1));
     ranges.free(first).unwrap();
     ranges.prefault(usize::MAX).unwrap();
     ranges.blocks.check();
-    let third = ranges.allocate(5, 1);
+    let third = ranges.alloc(5, 1);
     assert_eq!([first, second, third].map(|id| ranges.get(id)), [None, Some(10..30), Some(0..5)]);
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: if cfg!(miri) { 1 } else { 64 },
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(test_seed::config(64))]
 
     #[test]
     fn invariants_hold_after_every_operation(
@@ -56,11 +52,11 @@ proptest! {
                 (2, Some(block)) if pending.iter().all(|started| started.block != block) => {
                     _ = ranges.resize(block, size, |_| choice % 5 != 0);
                 }
-                (3, _) => _ = ranges.defragment(budget, |_| ()),
+                (3, _) => _ = ranges.defragment_with(budget, |_| ()),
                 (4, _) => _ = ranges.begin_moves(budget, |started| pending.push(started)),
                 (5, _) => pending.drain(..).for_each(|done| _ = ranges.confirm(done).unwrap()),
-                (6, _) => _ = ranges.make_room(size, 1, |_| ()),
-                _ => blocks.extend(ranges.try_allocate(size, 1 << (choice % 6)).ok()),
+                (6, _) => _ = ranges.make_room_with(size, 1, |_| ()),
+                _ => blocks.extend(ranges.try_alloc(size, 1 << (choice % 6)).ok()),
             }
             ranges.blocks.check();
         }

@@ -163,7 +163,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// How fragmented the heap is. O(1).
     #[must_use]
     pub fn defrag_stats(&self) -> DefragStats {
-        self.raw.with(|heap| heap.space.ranges.stats())
+        self.raw.with(|heap| heap.space.ranges.defrag_stats())
     }
 
     /// Where the heap is empty, in bytes from its start, as
@@ -201,7 +201,7 @@ impl<B: Backing> fmt::Debug for SharedHeap<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The formatter is user code, so it runs outside the lock.
         let (name, stats) =
-            self.raw.with(|heap| (heap.space.ranges.name, heap.space.ranges.stats()));
+            self.raw.with(|heap| (heap.space.ranges.name, heap.space.ranges.defrag_stats()));
         f.debug_struct("SharedHeap").field("name", &name).field("stats", &stats).finish()
     }
 }

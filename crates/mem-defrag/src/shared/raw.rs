@@ -15,7 +15,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
-use mem_alloc::{AllocError, Backing, Cause};
+use mem_alloc::{AllocError, AllocErrorKind, Backing};
 
 use super::access::Access;
 use super::hook::Hook;
@@ -170,7 +170,11 @@ impl<B: Backing> RawHeap<B> {
             core::hint::cold_path();
             if !self.slots.push(Slot::unused(self.slots.len() as Index)) {
                 self.space.ranges.free(id).expect("the block is new");
-                return Err(self.space.error(Cause::BackingRefused, layout.size(), layout.align()));
+                return Err(self.space.error(
+                    AllocErrorKind::BackingRefused,
+                    layout.size(),
+                    layout.align(),
+                ));
             }
         }
         // SAFETY: the table has that many slots.
@@ -199,7 +203,7 @@ impl<B: Backing> RawHeap<B> {
         if self.space.ranges.blocks.prefault(records) && self.slots.prefault(records) {
             self.space.prefault(bytes)
         } else {
-            Err(self.space.error(Cause::BackingRefused, bytes, 1))
+            Err(self.space.error(AllocErrorKind::BackingRefused, bytes, 1))
         }
     }
 }
@@ -224,7 +228,7 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
     let block = home.with(|heap| {
         let layout = heap.space.layout(size, align)?;
         match heap.allocate(layout, divisible) {
-            Err(error) if make_room && error.cause() == Cause::Fragmented => {
+            Err(error) if make_room && error.kind() == AllocErrorKind::Fragmented => {
                 heap.make_room(layout.size(), align)?;
                 heap.allocate(layout, divisible)
             }

@@ -28,7 +28,7 @@ impl DryHeap {
 
     /// A `divisible` block may be copied over several steps, as one of plain bytes may.
     pub fn allocate(&mut self, layout: Layout, divisible: bool) -> Option<BlockId> {
-        let block = self.ranges.try_allocate(grains(layout.size()), layout.align() as u64).ok()?;
+        let block = self.ranges.try_alloc(grains(layout.size()), layout.align() as u64).ok()?;
         if divisible {
             self.ranges.mark_divisible(block.index);
         }

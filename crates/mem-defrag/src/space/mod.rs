@@ -12,7 +12,8 @@ use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use mem_alloc::{AllocError, Backing, Cause, Region, Stats, Virtual};
+use mem_alloc::internal::Region;
+use mem_alloc::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 use pages::Pages;
 
 use crate::budget::Meter;
@@ -106,15 +107,19 @@ impl<B: Backing> Space<B> {
         divisible: bool,
     ) -> Result<(BlockId, NonNull<u8>), AllocError> {
         let size = grains(layout.size());
-        let block = match self.ranges.try_allocate(size, layout.align() as u64) {
+        let block = match self.ranges.try_alloc(size, layout.align() as u64) {
             Ok(block) => block,
-            Err(error) => return Err(self.error(error.cause(), layout.size(), layout.align())),
+            Err(error) => return Err(self.error(error.kind(), layout.size(), layout.align())),
         };
         if size != 0 {
             let end = offset_in(&self.region, self.ranges.blocks[block.index].end());
             if !self.region.commit(end) {
                 self.ranges.free(block).expect("the block is new");
-                return Err(self.error(Cause::BackingRefused, layout.size(), layout.align()));
+                return Err(self.error(
+                    AllocErrorKind::BackingRefused,
+                    layout.size(),
+                    layout.align(),
+                ));
             }
             self.pages.note_use(end);
         }
@@ -207,8 +212,8 @@ impl<B: Backing> Space<B> {
     ) -> Result<Step, AllocError> {
         let layout = self.layout(Some(size), align)?;
         let mut copier = Copier { region: &self.region, pages: &mut self.pages, tenants };
-        let step = self.ranges.make_room_with(grains(layout.size()), align as u64, &mut copier);
-        step.map_err(|error| self.error(error.cause(), size, align))
+        let step = self.ranges.clear_room(grains(layout.size()), align as u64, &mut copier);
+        step.map_err(|error| self.error(error.kind(), size, align))
     }
 
     /// The offset in the region at which the last block ends.
@@ -217,7 +222,7 @@ impl<B: Backing> Space<B> {
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let stats = self.ranges.stats();
+        let stats = self.ranges.defrag_stats();
         let capacity = (stats.live + stats.free) as usize;
         Stats::new(
             stats.live as usize,
@@ -233,7 +238,7 @@ impl<B: Backing> Space<B> {
         let top = self.top();
         // SAFETY: no block ends above `top`.
         let granted = unsafe { self.region.prefault(top, bytes) };
-        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, bytes, 1)) }
+        if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, bytes, 1)) }
     }
 
     pub(crate) fn trim(&mut self, max_bytes: usize) -> usize {
@@ -247,12 +252,16 @@ impl<B: Backing> Space<B> {
     #[inline]
     pub(crate) fn layout(&self, size: Option<usize>, align: usize) -> Result<Layout, AllocError> {
         let size = size.unwrap_or(usize::MAX);
-        let cause = if align.is_power_of_two() { Cause::SizeOverflow } else { Cause::BadAlignment };
+        let cause = if align.is_power_of_two() {
+            AllocErrorKind::SizeOverflow
+        } else {
+            AllocErrorKind::BadAlignment
+        };
         Layout::from_size_align(size, align).map_err(|_| self.error(cause, size, align))
     }
 
     #[cold]
-    pub(crate) fn error(&self, cause: Cause, size: usize, align: usize) -> AllocError {
+    pub(crate) fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError {
         self.ranges.error(cause, size as u64, align as u64)
     }
 }

@@ -9,7 +9,8 @@ use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
-use mem_alloc::{AllocError, Region, Virtual};
+use mem_alloc::internal::Region;
+use mem_alloc::{AllocError, Virtual};
 pub(crate) use sparse::SparseTable;
 
 /// The usual huge page. A table is read at random, so it gains most from one.

@@ -8,7 +8,8 @@
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use mem_alloc::{AllocError, Region};
+use mem_alloc::AllocError;
+use mem_alloc::internal::Region;
 
 use super::{Table, region_for};
 

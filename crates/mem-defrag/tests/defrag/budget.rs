@@ -15,9 +15,9 @@ fn planning_has_the_same_bound_with_a_thousand_blocks_and_a_million() {
         let mut most = 0;
         for frame in 0..200 {
             if frame > 100 {
-                ranges.allocate(1, 1);
+                ranges.alloc(1, 1);
             }
-            most = most.max(limits.check(|budget| ranges.defragment(budget, |_| ())).visits);
+            most = most.max(limits.check(|budget| ranges.defragment_with(budget, |_| ())).visits);
         }
         assert_eq!(most, 256);
     }
@@ -29,9 +29,9 @@ fn step_with_nothing_to_do_visits_nothing() {
         let (mut ranges, blocks) = every_other_freed(100, 64);
         ranges.set_pinned(blocks[40], pinned).unwrap();
         ranges.set_pinned(blocks[49], pinned).unwrap();
-        Limits::bytes(256).settle(|budget| ranges.defragment(budget, |_| ()));
+        Limits::bytes(256).settle(|budget| ranges.defragment_with(budget, |_| ()));
         for bytes in 200..400 {
-            let step = ranges.defragment(Budget::bytes(bytes), |_| ());
+            let step = ranges.defragment_with(Budget::bytes(bytes), |_| ());
             assert_eq!((step.visits, step.moves, step.settled), (0, 0, true));
         }
     }
@@ -40,10 +40,10 @@ fn step_with_nothing_to_do_visits_nothing() {
 #[test]
 fn hole_that_an_allocation_filled_costs_no_visits() {
     let mut ranges = RangeAllocator::with_capacity(100, 100);
-    let blocks = [(); 100].map(|()| ranges.allocate(1, 1));
+    let blocks = [(); 100].map(|()| ranges.alloc(1, 1));
     ranges.free(blocks[0]).unwrap();
-    ranges.allocate(1, 1);
-    assert!((0..100).all(|_| ranges.defragment(Budget::bytes(8), |_| ()).visits == 0));
+    ranges.alloc(1, 1);
+    assert!((0..100).all(|_| ranges.defragment_with(Budget::bytes(8), |_| ()).visits == 0));
 }
 
 #[test]

@@ -9,20 +9,20 @@ use crate::support::{Limits, address, assert_compact, every_other_freed, for_see
 #[test]
 fn every_other_block_freed_compacts_and_then_stops() {
     let (mut ranges, _) = every_other_freed(200, 48);
-    Limits::bytes(100).settle(|budget| ranges.defragment(budget, |_| ()));
-    assert_eq!(ranges.stats().bytes_moved, 50 * 48, "only the upper half has to move");
-    assert_eq!(ranges.defragment(Budget::UNLIMITED, |_| ()).moves, 0);
+    Limits::bytes(100).settle(|budget| ranges.defragment_with(budget, |_| ()));
+    assert_eq!(ranges.defrag_stats().bytes_moved, 50 * 48, "only the upper half has to move");
+    assert_eq!(ranges.defragment_with(Budget::UNLIMITED, |_| ()).moves, 0);
     assert_compact(&mut ranges);
 }
 
 #[test]
 fn hole_among_blocks_that_filled_the_lowest_hole_is_closed() {
     let mut ranges = RangeAllocator::with_capacity(110, 10);
-    let [first, _] = [60, 50].map(|size| ranges.allocate(size, 1));
+    let [first, _] = [60, 50].map(|size| ranges.alloc(size, 1));
     ranges.free(first).unwrap();
-    let [_, second, _] = [10, 5, 20].map(|size| ranges.allocate(size, 1));
+    let [_, second, _] = [10, 5, 20].map(|size| ranges.alloc(size, 1));
     ranges.free(second).unwrap();
-    Limits::bytes(64).settle(|budget| ranges.defragment(budget, |_| ()));
+    Limits::bytes(64).settle(|budget| ranges.defragment_with(budget, |_| ()));
     assert_compact(&mut ranges);
 }
 
@@ -47,7 +47,7 @@ fn two_phase_moves_confirmed_frames_later_end_compact_given_room_to_step_aside()
         let sizes: Vec<_> = (0..100).map(|_| 1 + random.size(10) as u64).collect();
         let top = [0, 1024, 2048, 2048][random.below(4)];
         let mut ranges = RangeAllocator::with_capacity(sizes.iter().sum::<u64>() + top, 100);
-        let blocks: Vec<_> = sizes.iter().map(|&size| ranges.allocate(size, 1)).collect();
+        let blocks: Vec<_> = sizes.iter().map(|&size| ranges.alloc(size, 1)).collect();
         ranges.free(blocks[0]).unwrap();
         let share = 2 + random.below(30);
         for &block in blocks[1..].iter().filter(|_| random.one_in(share)) {
@@ -62,7 +62,7 @@ fn two_phase_moves_confirmed_frames_later_end_compact_given_room_to_step_aside()
             step
         });
         if top < 2048 && step.too_large > 0 {
-            Limits::bytes(2048).settle(|budget| ranges.defragment(budget, |_| ()));
+            Limits::bytes(2048).settle(|budget| ranges.defragment_with(budget, |_| ()));
         }
         assert_compact(&mut ranges);
     });
@@ -72,8 +72,8 @@ fn two_phase_moves_confirmed_frames_later_end_compact_given_room_to_step_aside()
 fn the_rest_compact_when_one_blocks_moves_are_cancelled_or_dropped() {
     for (stubborn, dropped) in [(0, false), (19, false), (0, true), (19, true)] {
         let mut ranges = RangeAllocator::with_capacity(1000, 21);
-        let first = ranges.allocate(10, 1);
-        let blocks = [(); 20].map(|()| ranges.allocate(20, 1));
+        let first = ranges.alloc(10, 1);
+        let blocks = [(); 20].map(|()| ranges.alloc(20, 1));
         ranges.free(first).unwrap();
         [3, 8, 12].into_iter().for_each(|at| ranges.free(blocks[at]).unwrap());
         let home = ranges.get(blocks[stubborn]);
@@ -173,7 +173,7 @@ fn split_block_compacts_under_a_budget_of_one_chunk() {
 #[test]
 fn a_block_written_during_its_move_stays_where_it_was_written_and_moves_later() {
     let mut ranges = RangeAllocator::with_capacity(100, 4);
-    let [first, block] = [(); 2].map(|()| ranges.allocate(10, 1));
+    let [first, block] = [(); 2].map(|()| ranges.alloc(10, 1));
     ranges.free(first).unwrap();
     let next_move = |ranges: &mut RangeAllocator| {
         let mut started = None;
@@ -188,9 +188,9 @@ fn a_block_written_during_its_move_stays_where_it_was_written_and_moves_later() 
 
     let pending = next_move(&mut ranges);
     assert_eq!(ranges.get_for_write(block), Some(10..20));
-    assert_eq!(ranges.stats().live, 20, "the copy may still be writing its destination");
+    assert_eq!(ranges.defrag_stats().live, 20, "the copy may still be writing its destination");
     assert_eq!(ranges.confirm(pending), Ok(MoveOutcome::Stayed));
-    assert_eq!((ranges.get(block), ranges.stats().live), (Some(10..20), 10));
+    assert_eq!((ranges.get(block), ranges.defrag_stats().live), (Some(10..20), 10));
 
     // A write with no move pending spoils no later one.
     assert_eq!(ranges.get_for_write(block), Some(10..20));

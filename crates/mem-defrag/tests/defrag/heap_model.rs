@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 
 use mem_alloc::api::Global;
-use mem_alloc::{Backing, Buffer, Cause, Parent, Virtual};
+use mem_alloc::{AllocErrorKind, Backing, Buffer, Parent, Virtual};
 use mem_defrag::{Budget, Handle, Heap, Move, ResizeError, Split, StaleError};
 
 use crate::support::{Counted, Drops, Limits, Random, address, for_seeds, pattern};
@@ -57,8 +57,12 @@ impl<B: Backing> Model<B> {
                 self.bytes.push(Bytes { handle, contents, align, address, pins: 0, immovable });
             }
             Err(error) => {
-                let cause = if len as u64 > free { Cause::Full } else { Cause::Fragmented };
-                assert!(room != Some(true) && (immovable || error.cause() == cause), "{error}");
+                let cause = if len as u64 > free {
+                    AllocErrorKind::Full
+                } else {
+                    AllocErrorKind::Fragmented
+                };
+                assert!(room != Some(true) && (immovable || error.kind() == cause), "{error}");
             }
         }
     }

@@ -1,6 +1,6 @@
 //! A load that fits never fails.
 
-use mem_alloc::Cause;
+use mem_alloc::AllocErrorKind;
 use mem_defrag::{BlockId, RangeAllocator};
 
 use crate::support::{Random, every_other_freed, for_seeds};
@@ -12,13 +12,13 @@ fn no_load_is_refused_in_a_space_kept_nine_tenths_full() {
         let (mut ranges, mut blocks) = (RangeAllocator::with_capacity(CAPACITY, 1 << 14), vec![]);
         for _ in 0..if cfg!(miri) { 200 } else { 1000 } {
             let size = (1 + random.size(10) as u64) << 14;
-            while ranges.stats().live + size > CAPACITY / 10 * 9 {
+            while ranges.defrag_stats().live + size > CAPACITY / 10 * 9 {
                 ranges.free(blocks.swap_remove(random.below(blocks.len()))).unwrap();
             }
-            ranges.make_room(size, 16, |_| ()).unwrap();
-            blocks.push(ranges.allocate(size, 16));
+            ranges.make_room_with(size, 16, |_| ()).unwrap();
+            blocks.push(ranges.alloc(size, 16));
         }
-        assert!(ranges.stats().bytes_moved > 0);
+        assert!(ranges.defrag_stats().bytes_moved > 0);
     });
 }
 
@@ -30,7 +30,7 @@ fn scattered(
     let (mut ranges, mut blocks) = (RangeAllocator::with_capacity(6000, 6000), vec![]);
     for _ in 0..120 {
         let align = random.align(align_bits) as u64;
-        let block = ranges.try_allocate(1 + random.size(9) as u64, align);
+        let block = ranges.try_alloc(1 + random.size(9) as u64, align);
         blocks.extend(block.ok().map(|block| (block, align, random.one_in(12))));
     }
     blocks.retain(|&(block, ..)| !random.one_in(4) || ranges.free(block).is_err());
@@ -59,8 +59,8 @@ fn the_largest_window_between_pins_is_found() {
             let align = random.align(8) as u64;
             let size = largest_window(&ranges, &blocks, align);
             let is_pinned = |id| blocks.iter().any(|&(block, _, pinned)| pinned && block == id);
-            ranges.make_room(size, align, |moved| assert!(!is_pinned(moved.block))).unwrap();
-            ranges.allocate(size, align);
+            ranges.make_room_with(size, align, |moved| assert!(!is_pinned(moved.block))).unwrap();
+            ranges.alloc(size, align);
         });
     }
 }
@@ -68,15 +68,19 @@ fn the_largest_window_between_pins_is_found() {
 #[test]
 fn small_request_moves_few_bytes() {
     let (mut ranges, _) = every_other_freed(200, 100);
-    assert_eq!(ranges.make_room(100, 1, |_| ()).unwrap().bytes, 0);
-    assert_eq!(ranges.make_room(200, 1, |_| ()).unwrap().bytes, 100);
+    assert_eq!(ranges.make_room_with(100, 1, |_| ()).unwrap().bytes, 0);
+    assert_eq!(ranges.make_room_with(200, 1, |_| ()).unwrap().bytes, 100);
 }
 
 #[test]
 fn refusal_says_whether_bytes_are_missing_or_kept_apart() {
     let (mut ranges, blocks) = every_other_freed(10, 100);
     blocks.iter().for_each(|&block| ranges.set_pinned(block, true).unwrap());
-    let mut cause = |size, align| ranges.make_room(size, align, |_| panic!()).unwrap_err().cause();
-    assert_eq!([cause(501, 1), cause(u64::MAX, 1)], [Cause::Full; 2]);
-    assert_eq!([cause(101, 1), cause(1, 3)], [Cause::Fragmented, Cause::BadAlignment]);
+    let mut cause =
+        |size, align| ranges.make_room_with(size, align, |_| panic!()).unwrap_err().kind();
+    assert_eq!([cause(501, 1), cause(u64::MAX, 1)], [AllocErrorKind::Full; 2]);
+    assert_eq!(
+        [cause(101, 1), cause(1, 3)],
+        [AllocErrorKind::Fragmented, AllocErrorKind::BadAlignment]
+    );
 }

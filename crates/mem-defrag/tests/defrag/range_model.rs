@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mem_alloc::Cause;
+use mem_alloc::AllocErrorKind;
 use mem_defrag::{
     BlockId, Budget, Move, MoveOutcome, PendingMove, RangeAllocator, StaleError, Step,
 };
@@ -64,8 +64,8 @@ struct Model {
 impl Model {
     fn allocate(&mut self, size: u64, align: u64, make_room: bool) {
         let copy = |planned| self.shadow.move_at_once(planned);
-        let has_room = make_room && self.ranges.make_room(size, align, copy).is_ok();
-        match self.ranges.try_allocate(size, align) {
+        let has_room = make_room && self.ranges.make_room_with(size, align, copy).is_ok();
+        match self.ranges.try_alloc(size, align) {
             Ok(id) => {
                 let offset = self.ranges.get(id).unwrap().start;
                 assert!(offset.is_multiple_of(align) && self.shadow.blocks.len() < MAX_BLOCKS);
@@ -75,11 +75,14 @@ impl Model {
                 self.shadow.blocks.insert(id, Block { offset, size, align, pinned: false });
             }
             Err(error) if self.shadow.blocks.len() == MAX_BLOCKS => {
-                assert_eq!(error.cause(), Cause::TooManyBlocks);
+                assert_eq!(error.kind(), AllocErrorKind::TooManyBlocks);
             }
             Err(error) => {
-                let full = size > self.ranges.stats().free;
-                assert_eq!(error.cause(), if full { Cause::Full } else { Cause::Fragmented });
+                let full = size > self.ranges.defrag_stats().free;
+                assert_eq!(
+                    error.kind(),
+                    if full { AllocErrorKind::Full } else { AllocErrorKind::Fragmented }
+                );
                 assert!(!has_room);
             }
         }
@@ -135,7 +138,7 @@ impl Model {
                 self.shadow.begin(&pending);
                 self.pending.push(pending);
             }),
-            false => self.ranges.defragment(budget, |planned| {
+            false => self.ranges.defragment_with(budget, |planned| {
                 count(&planned);
                 self.shadow.move_at_once(planned);
             }),
@@ -150,7 +153,7 @@ impl Model {
         }
         let live = self.shadow.held.iter().map(|(start, end)| end - start).sum();
         let top = self.shadow.held.last_key_value().map_or(0, |(_, &end)| end);
-        let stats = self.ranges.stats();
+        let stats = self.ranges.defrag_stats();
         assert_eq!((stats.live, stats.free, stats.top), (live, CAPACITY - live, top));
     }
 
@@ -234,7 +237,7 @@ fn whatever_came_before_steps_end_fully_compact() {
         model.settle(Limits::bytes(random.size(14)), random.one_in(2));
         model.settle(Limits { bytes: 4096, moves: 1 + random.below(8) }, false);
         if model.shadow.blocks.len() == MAX_BLOCKS {
-            assert_eq!(model.ranges.stats().top, model.ranges.stats().live);
+            assert_eq!(model.ranges.defrag_stats().top, model.ranges.defrag_stats().live);
         } else {
             assert_compact(&mut model.ranges);
         }

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use mem_alloc::{Buffer, Cause};
+use mem_alloc::{AllocErrorKind, Buffer};
 use mem_defrag::{Budget, Heap, MoveOutcome, RangeAllocator, ResizeError, SplitError, StaleError};
 
 use crate::support::{address, every_other_freed};
@@ -40,11 +40,11 @@ fn split_block_refuses_bad_ranges_and_a_second_free() {
 #[test]
 fn range_freed_twice_is_an_error_and_is_handed_out_once() {
     let mut ranges = RangeAllocator::with_capacity(10, 5);
-    let block = ranges.allocate(10, 1);
+    let block = ranges.alloc(10, 1);
     ranges.free(block).unwrap();
-    ranges.allocate(10, 1);
+    ranges.alloc(10, 1);
     assert_eq!((ranges.free(block), ranges.get(block)), (Err(StaleError::Freed), None));
-    assert_eq!(ranges.try_allocate(1, 1).unwrap_err().cause(), Cause::Full);
+    assert_eq!(ranges.try_alloc(1, 1).unwrap_err().kind(), AllocErrorKind::Full);
 }
 
 #[test]
@@ -64,7 +64,10 @@ fn refusal_tells_full_from_fragmented_and_gives_the_value_back() {
     [0, 2].into_iter().for_each(|at| heap.free(blocks[at]).unwrap());
     let (fragmented, full) = (heap.try_alloc([1u8; 32]), heap.try_alloc([2u8; 33]));
     let (fragmented, full) = (fragmented.unwrap_err(), full.unwrap_err());
-    assert_eq!((fragmented.cause(), full.cause()), (Cause::Fragmented, Cause::Full));
+    assert_eq!(
+        (fragmented.kind(), full.kind()),
+        (AllocErrorKind::Fragmented, AllocErrorKind::Full)
+    );
     assert_eq!((full.name(), full.size(), full.left()), ("assets", 33, 32));
     assert_eq!((fragmented.into_value(), full.into_value()), ([1; 32], [2; 33]));
     assert!(heap.try_alloc_iter(0..9u32).unwrap_err().into_value().eq(0..9));
@@ -77,15 +80,15 @@ fn room_for_two_records_holds_exactly_two_whatever_is_pending() {
     let mut ranges = RangeAllocator::with_capacity(1000, 2);
     let mut pending = vec![];
     for _ in 0..5 {
-        let [first, second] = [(); 2].map(|()| ranges.allocate(8, 1));
-        assert_eq!(ranges.try_allocate(8, 1).unwrap_err().cause(), Cause::TooManyBlocks);
+        let [first, second] = [(); 2].map(|()| ranges.alloc(8, 1));
+        assert_eq!(ranges.try_alloc(8, 1).unwrap_err().kind(), AllocErrorKind::TooManyBlocks);
         ranges.free(first).unwrap();
         ranges.begin_moves(Budget::UNLIMITED, |started| pending.push(started));
         ranges.free(second).unwrap();
     }
     assert!(!pending.is_empty());
     pending.into_iter().for_each(|started| _ = ranges.confirm(started).unwrap());
-    assert_eq!(ranges.stats().largest_hole, 1000);
+    assert_eq!(ranges.defrag_stats().largest_hole, 1000);
 }
 
 #[test]
@@ -100,7 +103,7 @@ fn sizes_that_overflow_are_errors() {
         assert!(heap.try_alloc_iter(std::iter::repeat_n(0u64, len)).is_err());
     }
     assert!(Heap::try_with_capacity(usize::MAX).is_err());
-    assert_eq!(heap.try_alloc_bytes(1, 0).unwrap_err().cause(), Cause::BadAlignment);
+    assert_eq!(heap.try_alloc_bytes(1, 0).unwrap_err().kind(), AllocErrorKind::BadAlignment);
     assert_eq!((&heap[words], heap.stats().used), (&[7][..], 16));
 }
 
@@ -108,18 +111,18 @@ fn sizes_that_overflow_are_errors() {
 fn the_largest_range_allocator_works_to_its_last_offset() {
     assert!(RangeAllocator::try_with_capacity(1 << 63, 1).is_err());
     let mut ranges = RangeAllocator::with_capacity(u64::MAX / 2, 4);
-    let [first, _] = [(); 2].map(|()| ranges.allocate(1 << 61, 1 << 61));
-    assert!(ranges.try_allocate(u64::MAX, 1 << 63).is_err());
-    assert!(ranges.try_allocate(1, 1 << 63).is_err());
+    let [first, _] = [(); 2].map(|()| ranges.alloc(1 << 61, 1 << 61));
+    assert!(ranges.try_alloc(u64::MAX, 1 << 63).is_err());
+    assert!(ranges.try_alloc(1, 1 << 63).is_err());
     ranges.free(first).unwrap();
-    assert!(ranges.defragment(Budget::UNLIMITED, |_| ()).settled);
+    assert!(ranges.defragment_with(Budget::UNLIMITED, |_| ()).settled);
     crate::support::assert_compact(&mut ranges);
 }
 
 #[test]
 fn capacity_is_exact() {
     let mut heap = Heap::with_capacity(5008);
-    assert_eq!(heap.try_alloc_bytes(5009, 1).unwrap_err().cause(), Cause::Full);
+    assert_eq!(heap.try_alloc_bytes(5009, 1).unwrap_err().kind(), AllocErrorKind::Full);
     heap.alloc_bytes(5008, 1);
 }
 
@@ -142,7 +145,7 @@ fn alignment_above_a_page_survives_moves_and_resizes() {
 fn heap_of_no_bytes_holds_only_empty_blocks() {
     fn check(mut heap: Heap<impl mem_alloc::Backing>) {
         let (unit, aligned) = (heap.alloc(()), heap.alloc_bytes(0, 1 << 30));
-        assert_eq!(heap.try_alloc(0u8).unwrap_err().cause(), Cause::Full);
+        assert_eq!(heap.try_alloc(0u8).unwrap_err().kind(), AllocErrorKind::Full);
         assert!(heap.defragment(Budget::bytes(1)).settled && heap.make_room(1, 1).is_err());
         heap.prefault(usize::MAX, 0).unwrap();
         assert_eq!((heap.trim(usize::MAX), heap.take(unit)), (0, Ok(())));
@@ -198,11 +201,11 @@ fn holes_above_4_gib_are_told_apart_by_size() {
         let mut ranges = RangeAllocator::with_capacity(120 * unit + 21, 42);
         let sizes = std::iter::once(100 * unit).chain([unit; 20]);
         let gaps: Vec<_> =
-            sizes.map(|size| (ranges.allocate(size, 1), ranges.allocate(1, 1)).0).collect();
+            sizes.map(|size| (ranges.alloc(size, 1), ranges.alloc(1, 1)).0).collect();
         gaps.into_iter().for_each(|gap| ranges.free(gap).unwrap());
-        let block = ranges.try_allocate(2 * unit, 1).unwrap();
+        let block = ranges.try_alloc(2 * unit, 1).unwrap();
         assert_eq!(ranges.get(block), Some(0..2 * unit));
-        assert_eq!(ranges.stats().largest_hole, 98 * unit);
+        assert_eq!(ranges.defrag_stats().largest_hole, 98 * unit);
         assert_eq!(ranges.largest_holes(&mut vec![0..0; 2])[0], 2 * unit..100 * unit);
     }
 }

@@ -49,8 +49,9 @@ impl Random {
 
 /// Runs `test` with each of `count` seeds, and names the one that fails.
 pub(crate) fn for_seeds(count: u64, test: impl Fn(&mut Random)) {
+    let first = test_seed::seed(0);
     for seed in 0..if cfg!(miri) { 1 } else { count } {
-        let run = std::panic::AssertUnwindSafe(|| test(&mut Random(seed)));
+        let run = std::panic::AssertUnwindSafe(|| test(&mut Random(first ^ seed)));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} failed");
     }
 }
@@ -86,16 +87,16 @@ impl Limits {
 /// `count` blocks of `size` in a full allocator, of which the first and every other are freed.
 pub(crate) fn every_other_freed(count: usize, size: u64) -> (RangeAllocator, Vec<BlockId>) {
     let mut ranges = RangeAllocator::with_capacity(count as u64 * size, count);
-    let blocks: Vec<_> = (0..count).map(|_| ranges.allocate(size, 1)).collect();
+    let blocks: Vec<_> = (0..count).map(|_| ranges.alloc(size, 1)).collect();
     blocks.iter().step_by(2).for_each(|&block| ranges.free(block).unwrap());
     (ranges, blocks.into_iter().skip(1).step_by(2).collect())
 }
 
 #[track_caller]
 pub(crate) fn assert_compact(ranges: &mut RangeAllocator) {
-    let stats = ranges.stats();
+    let stats = ranges.defrag_stats();
     assert_eq!(stats.top, stats.live);
-    let rest = ranges.allocate(stats.free, 1);
+    let rest = ranges.alloc(stats.free, 1);
     ranges.free(rest).unwrap();
 }
 

@@ -112,8 +112,8 @@ fn report_that_panics_loses_no_byte() {
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn copy_that_panics_leaves_its_range_in_place() {
     let (mut ranges, blocks) = every_other_freed(2, 8);
-    assert_panics(|| ranges.defragment(Budget::UNLIMITED, |_| panic!("a copy panics")));
+    assert_panics(|| ranges.defragment_with(Budget::UNLIMITED, |_| panic!("a copy panics")));
     assert_eq!(ranges.get(blocks[0]), Some(8..16));
-    ranges.defragment(Budget::UNLIMITED, |_| ());
+    ranges.defragment_with(Budget::UNLIMITED, |_| ());
     assert_compact(&mut ranges);
 }

@@ -6,8 +6,9 @@ use std::{env, fs};
 use mem_defrag::{Budget, RangeAllocator};
 
 use crate::collections::Array;
+use crate::internal::TraceReport;
 use crate::mem_alloc::Tlsf;
-use crate::{Limit, Report, Tag, Tagged, TraceReport, end_frame};
+use crate::{Limit, Report, Tag, Tagged, end_frame};
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -118,7 +119,7 @@ fn names_stay_text_whatever_they_contain() {
 fn scrubbing_shows_the_heap_compact_and_a_merged_spike_is_named() {
     let (mut report, mut heap) =
         (TraceReport::new("map"), RangeAllocator::with_capacity(1 << 20, 64));
-    let blocks = [(); 64].map(|()| heap.allocate(1024, 16));
+    let blocks = [(); 64].map(|()| heap.alloc(1024, 16));
     blocks.into_iter().step_by(2).for_each(|block| heap.free(block).unwrap());
     for frame in 1..=3000 {
         let (tag, calls) = if frame == 1234 { ("<b>loader", 500) } else { ("ui", 5) };
@@ -128,7 +129,7 @@ fn scrubbing_shows_the_heap_compact_and_a_merged_spike_is_named() {
             report.free(block);
         }
         report.end_frame(Some(&heap));
-        heap.defragment(Budget::bytes(1024), |_| ());
+        heap.defragment_with(Budget::bytes(1024), |_| ());
     }
 
     let findings = Findings::without_faults("map", html(&report));

@@ -11,7 +11,7 @@ use super::{LONGEST_NAME, Report, TraceReport};
 use crate::{Engine, Tag};
 
 fn draw(heap: &RangeAllocator) -> Map {
-    Map::draw(heap.stats(), heap.largest_holes(&mut hole_buffer()))
+    Map::draw(heap.defrag_stats(), heap.largest_holes(&mut hole_buffer()))
 }
 
 #[test]
@@ -48,11 +48,11 @@ fn a_spike_of_one_frame_survives_every_merge() {
 #[test]
 fn the_map_shows_holes_until_they_are_compacted() {
     let mut heap = RangeAllocator::with_capacity(1000, 10);
-    let [_, first, _, second, _] = [32, 40, 24, 16, 16].map(|size| heap.allocate(size, 1));
+    let [_, first, _, second, _] = [32, 40, 24, 16, 16].map(|size| heap.alloc(size, 1));
     heap.free(first).unwrap();
     heap.free(second).unwrap();
     assert_eq!(draw(&heap).cells, "99005909");
-    while !heap.defragment(Budget::UNLIMITED, |_| ()).settled {}
+    while !heap.defragment_with(Budget::UNLIMITED, |_| ()).settled {}
     assert_eq!(draw(&heap).cells, "99995");
 }
 
@@ -60,7 +60,7 @@ fn the_map_shows_holes_until_they_are_compacted() {
 #[cfg_attr(miri, ignore = "too slow")]
 fn holes_beyond_the_limit_still_count_on_the_map() {
     let mut heap = RangeAllocator::with_capacity(1 << 20, 1 << 16);
-    let blocks: Vec<_> = (0..1 << 16).map(|_| heap.allocate(16, 1)).collect();
+    let blocks: Vec<_> = (0..1 << 16).map(|_| heap.alloc(16, 1)).collect();
     blocks.into_iter().step_by(2).for_each(|block| heap.free(block).unwrap());
     let cells = draw(&heap).cells;
     let eighths: f64 = cells.bytes().map(|digit| f64::from(digit - b'0') - 0.5).sum();
@@ -71,7 +71,7 @@ fn holes_beyond_the_limit_still_count_on_the_map() {
 #[cfg_attr(miri, ignore = "too slow")]
 fn the_largest_possible_page_is_under_5_mib() {
     let mut heap = RangeAllocator::with_capacity(1 << 62, 1);
-    heap.allocate(1 << 62, 1);
+    heap.alloc(1 << 62, 1);
     let (mut timeline, name) = (Timeline::new(), "\u{1f600}".repeat(10 * LONGEST_NAME));
     let held = Held { peak: u64::MAX, budget: Some(u64::MAX), broke_budget: true };
     let samples = [Sample { live: u64::MAX, calls: u64::MAX, held }; Tag::COUNT + 2];
@@ -114,7 +114,7 @@ fn ten_million_operations_give_a_page_under_5_mib() {
             report.free(block);
             size += 1;
         }
-        heap.allocate(4096, 1);
+        heap.alloc(4096, 1);
         report.end_frame(Some(&heap));
     }
     let mut html = Vec::new();

@@ -34,7 +34,7 @@ use super::cursor::Cursor;
 use super::key::RawKey;
 use crate::backing::Span;
 use crate::debug_checks::{self, RedZone};
-use crate::{AllocError, Cause, Stats, unique};
+use crate::{AllocError, AllocErrorKind, Stats, unique};
 
 pub(super) const KIND: &str = "pool";
 
@@ -119,7 +119,7 @@ impl Slots {
 
     /// Makes a vacant slot live. The caller then fills it.
     #[inline]
-    pub(super) fn claim(&mut self) -> Result<RawKey, Cause> {
+    pub(super) fn claim(&mut self) -> Result<RawKey, AllocErrorKind> {
         let key = match self.spare {
             Some(key) => {
                 self.spare = None;
@@ -175,7 +175,7 @@ impl Slots {
 
     /// Takes a slot off the free stack, sets its bit and gives its next key.
     #[inline]
-    fn pop(&mut self) -> Result<RawKey, Cause> {
+    fn pop(&mut self) -> Result<RawKey, AllocErrorKind> {
         if self.free_len == self.parked {
             self.add_free_slot()?;
         }
@@ -190,7 +190,7 @@ impl Slots {
 
     /// Unparks a slot of the free stack, or if that is empty, puts the next fresh slot on it.
     #[cold]
-    fn add_free_slot(&mut self) -> Result<(), Cause> {
+    fn add_free_slot(&mut self) -> Result<(), AllocErrorKind> {
         if self.parked != 0 {
             self.unpark();
             return Ok(());
@@ -231,12 +231,12 @@ impl Slots {
 
     #[cold]
     #[inline(never)]
-    fn commit_more(&mut self) -> Result<(), Cause> {
+    fn commit_more(&mut self) -> Result<(), AllocErrorKind> {
         if self.ready == self.capacity() {
-            return Err(Cause::Full);
+            return Err(AllocErrorKind::Full);
         }
         if !self.columns.commit(self.ready + 1) {
-            return Err(Cause::BackingRefused);
+            return Err(AllocErrorKind::BackingRefused);
         }
         self.ready = self.columns.committed();
         Ok(())
@@ -254,7 +254,7 @@ impl Slots {
     /// The error for a request of so many `slots`.
     #[cold]
     #[inline(never)]
-    pub(super) fn error(&self, cause: Cause, slots: usize) -> AllocError {
+    pub(super) fn error(&self, cause: AllocErrorKind, slots: usize) -> AllocError {
         let Columns { value, capacity, .. } = self.columns;
         let left = capacity - self.len() - self.retired;
         let size = value.size() - self.red_zone.bytes();
@@ -266,7 +266,7 @@ impl Slots {
     #[cold]
     #[inline(never)]
     #[track_caller]
-    pub(super) fn refuse(&self, cause: Cause) -> ! {
+    pub(super) fn refuse(&self, cause: AllocErrorKind) -> ! {
         crate::error::fail(self.error(cause, 1))
     }
 
@@ -308,7 +308,7 @@ unsafe fn set_bit(bitmap: NonNull<u64>, index: usize, set: bool) {
 mod tests {
     use std::vec::Vec;
 
-    use crate::{Cause, Pool};
+    use crate::{AllocErrorKind, Pool};
 
     /// A pool whose first slot is as if it had only `uses` left.
     fn worn_pool(capacity: usize, uses: u32) -> Pool<u8> {
@@ -343,7 +343,7 @@ mod tests {
         pool.remove(last);
         for _ in 0..2 {
             let error = pool.try_insert(2).unwrap_err();
-            assert_eq!((error.cause(), error.left(), pool.len()), (Cause::Full, 0, 0));
+            assert_eq!((error.kind(), error.left(), pool.len()), (AllocErrorKind::Full, 0, 0));
             pool.clear();
             pool.trim(usize::MAX);
         }

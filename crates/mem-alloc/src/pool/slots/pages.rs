@@ -7,7 +7,7 @@
 use core::ops::Range;
 
 use super::{Columns, Slots, WORD_BITS, set_bit};
-use crate::{AllocError, Cause, align_down};
+use crate::{AllocError, AllocErrorKind, align_down};
 
 /// Parking a slot costs about as much as giving back this many bytes.
 const LEAST_COST_OF_A_SLOT: usize = 64;
@@ -28,7 +28,7 @@ impl Slots {
         // SAFETY: these are the bounds of invariants 2 to 5.
         let granted = unsafe { self.columns.prefault(in_use, slots) };
         self.ready = self.columns.committed();
-        if granted { Ok(()) } else { Err(self.error(Cause::BackingRefused, slots)) }
+        if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, slots)) }
     }
 
     pub(in crate::pool) fn trim(&mut self, max_bytes: usize) -> usize {

@@ -2,7 +2,8 @@
 
 use std::alloc::Layout;
 
-use mem_defrag::{BlockId, Budget, DryHeap, Handle, Heap, Split};
+use mem_defrag::internal::DryHeap;
+use mem_defrag::{BlockId, Budget, Handle, Heap, Split};
 
 use super::Fit;
 

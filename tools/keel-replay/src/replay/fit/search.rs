@@ -7,7 +7,8 @@
 //! heap's own placement and planner without the bytes, and the answer is played on the real heap,
 //! which must complete and move exactly as many bytes.
 
-use mem_defrag::{DryHeap, Heap};
+use mem_defrag::Heap;
+use mem_defrag::internal::DryHeap;
 
 use super::keel::{CHUNK, Chunked, DryChunked};
 use super::{Arena, Traffic, complete};
