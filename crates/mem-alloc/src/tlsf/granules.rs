@@ -12,19 +12,41 @@ pub(super) const GRANULE: usize = 16;
 /// The end of a list.
 pub(super) const NONE: u32 = 0;
 
-/// Which side of a boundary is a hole.
+/// The least size of a hole whose tags cannot hold its size. A smaller hole is *narrow*.
+pub(super) const WIDE: u32 = i8::MAX as u32;
+
+/// The size of the hole at a boundary, up to [`WIDE`]: positive above it, negative below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub(super) enum Tag {
-    Neither,
-    HoleAbove,
-    HoleBelow,
+pub(super) struct Tag(i8);
+
+impl Tag {
+    pub(super) const NO_HOLE: Self = Self(0);
+
+    /// The tags at the start and the end of a hole. With a `size` of 0, both say there is none.
+    #[inline(always)]
+    pub(super) fn around(size: u32) -> (Self, Self) {
+        let size = size.min(WIDE) as i8;
+        (Self(size), Self(-size))
+    }
+
+    /// The size of the hole that starts here, up to [`WIDE`], or 0.
+    #[inline(always)]
+    pub(super) fn above(self) -> u32 {
+        i32::from(self.0).max(0) as u32
+    }
+
+    /// The size of the hole that ends here, up to [`WIDE`], or 0.
+    #[inline(always)]
+    pub(super) fn below(self) -> u32 {
+        (-i32::from(self.0)).max(0) as u32
+    }
 }
 
 /// The words of a granule in a record.
 #[derive(Clone, Copy)]
 pub(super) enum Word {
     Next,
+    /// Means nothing in a list's first node, so taking that node need not touch the second.
     Prev,
     /// A size, or in a large hole's second granule its `resident_end`.
     Value,
@@ -62,12 +84,27 @@ impl Granules {
         Record::at(unsafe { self.at(boundary).sub(1).cast() })
     }
 
-    /// Starts to fetch the bytes on both sides of a boundary, where stable Rust can ask for that.
+    /// Tags both ends of a hole, or with a `size` of 0, a boundary that has none.
+    ///
+    /// # Safety
+    ///
+    /// As for [`tag`](Self::tag), at both ends.
     #[inline(always)]
-    pub(super) fn prefetch_boundary(self, boundary: u32) {
-        let above = self.0.as_ptr().wrapping_add(boundary as usize * GRANULE);
-        prefetch(above.wrapping_sub(1));
-        prefetch(above);
+    pub(super) unsafe fn tag_hole(self, start: u32, size: u32) {
+        let (first, last) = Tag::around(size);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.tag(start).write(first);
+            self.tag(start + size).write(last);
+        }
+    }
+
+    /// Starts to fetch the tags at both ends of a range, where stable Rust can ask for that.
+    #[inline(always)]
+    pub(super) fn prefetch_tags(self, (start, size): (u32, u32)) {
+        let first = self.0.as_ptr().wrapping_add(start as usize * GRANULE).wrapping_sub(1);
+        prefetch(first);
+        prefetch(first.wrapping_add(size as usize * GRANULE));
     }
 
     /// Puts `node` first on the list that starts at `head`.
@@ -96,7 +133,8 @@ impl Granules {
         // SAFETY: each neighbour is a node, or granule 0 (1).
         unsafe {
             let next = self.word(node, Word::Next).read();
-            let prev = self.word(node, Word::Prev).read();
+            let prev =
+                select_unpredictable(*head == node, NONE, self.word(node, Word::Prev).read());
             self.word(prev, Word::Next).write(next);
             self.word(next, Word::Prev).write(prev);
             *head = select_unpredictable(prev == NONE, next, *head);

@@ -1,8 +1,9 @@
 //! The holes of a TLSF: their records, which live inside them, and the lists that find them.
 //!
 //! Positions and sizes count *granules* from the base. The byte below a *boundary*, where two
-//! blocks or holes meet, is its *tag*, and says which side is a hole. A block has no other
-//! record, because whoever frees it gives its size.
+//! blocks or holes meet, is its *tag*, and says which side is a hole and, if that is *narrow*,
+//! its size. Only a wide hole needs the sizes in its record. A block has no record but its tag,
+//! because whoever frees it gives its size.
 //!
 //! ```text
 //! block | the user's bytes                                                        tag |
@@ -21,8 +22,9 @@
 
 use core::ops::Range;
 
-use super::granules::{GRANULE, Granules, NONE, Tag, Word};
-use crate::bins::{Bin, BinSet};
+use super::granules::{GRANULE, Granules, NONE, WIDE, Word};
+use super::occupied::Occupied;
+use crate::bins::Bin;
 
 /// The granules at the start of a large hole that hold its record.
 const LARGE_RECORD: u32 = 2;
@@ -59,7 +61,7 @@ pub(super) struct Holes {
     /// The least size of a large hole: wherever it starts, its interior holds a whole page.
     large: u32,
     pub(super) untrimmed: u32,
-    pub(super) occupied: BinSet,
+    pub(super) occupied: Occupied,
     pub(super) heads: [u32; Bin::COUNT],
 }
 
@@ -68,7 +70,7 @@ impl Holes {
     pub(super) fn new(granules: Granules, page: Option<usize>) -> Self {
         let two_pages = page.and_then(|page| u32::try_from(2 * page / GRANULE).ok());
         let large = two_pages.map_or(u32::MAX, |size| size.max(Bin::EXACT) + LARGE_RECORD);
-        Self { granules, large, untrimmed: NONE, occupied: BinSet::EMPTY, heads: [NONE; _] }
+        Self { granules, large, untrimmed: NONE, occupied: Occupied::EMPTY, heads: [NONE; _] }
     }
 
     /// Records `hole`, and tags both its ends.
@@ -84,8 +86,7 @@ impl Holes {
             granules.link(&mut self.heads[bin.index()], hole.start);
             granules.word(hole.start, Word::Value).write(hole.size);
             granules.word(hole.end() - 1, Word::Value).write(hole.size);
-            granules.tag(hole.start).write(Tag::HoleAbove);
-            granules.tag(hole.end()).write(Tag::HoleBelow);
+            granules.tag_hole(hole.start, hole.size);
             if self.is_large(hole.size) {
                 granules.word(hole.start + 1, Word::Value).write(hole.resident_end);
                 if self.is_untrimmed(hole) {
@@ -133,10 +134,13 @@ impl Holes {
     /// `boundary` is one.
     #[inline(always)]
     pub(super) unsafe fn size_above(&self, boundary: u32) -> Option<u32> {
-        // SAFETY: the tag is true (3), so a record follows it (2).
+        // SAFETY: the tag is true (3), so a wide hole's record follows it (2).
         unsafe {
-            (self.granules.tag(boundary).read() == Tag::HoleAbove)
-                .then(|| self.granules.word(boundary, Word::Value).read())
+            match self.granules.tag(boundary).read().above() {
+                0 => None,
+                WIDE => Some(self.granules.word(boundary, Word::Value).read()),
+                narrow => Some(narrow),
+            }
         }
     }
 
@@ -147,10 +151,13 @@ impl Holes {
     /// `boundary` is one.
     #[inline(always)]
     pub(super) unsafe fn size_below(&self, boundary: u32) -> Option<u32> {
-        // SAFETY: the tag is true (3), so it is the end of a record (2).
+        // SAFETY: the tag is true (3), so it may end a wide hole's record (2).
         unsafe {
-            (self.granules.tag(boundary).read() == Tag::HoleBelow)
-                .then(|| self.granules.word(boundary - 1, Word::Value).read())
+            match self.granules.tag(boundary).read().below() {
+                0 => None,
+                WIDE => Some(self.granules.word(boundary - 1, Word::Value).read()),
+                narrow => Some(narrow),
+            }
         }
     }
 
@@ -168,6 +175,12 @@ impl Holes {
         self.occupied.first_after(bin).map(|bin| self.first_in(bin))
     }
 
+    /// The start and size of a hole from the first occupied bin that is not exact.
+    #[inline(always)]
+    pub(super) fn find_inexact(&self) -> Option<(u32, u32)> {
+        self.occupied.first_from(Bin::of(Bin::EXACT)).map(|bin| self.first_in(bin))
+    }
+
     /// The large hole that was recorded last, of those that still have a page to give back.
     pub(super) fn next_untrimmed(&self) -> Option<Hole> {
         let start = self.untrimmed.checked_sub(1)?;
@@ -175,8 +188,8 @@ impl Holes {
         Some(unsafe { self.read(start, self.granules.word(start, Word::Value).read()) })
     }
 
-    /// Calls `update` with every hole that is too wide for an exact bin, and takes the result as
-    /// its `resident_end`. A narrower hole has a record on each page that it reaches.
+    /// Calls `update` with every hole that is too big for an exact bin, and takes the result as
+    /// its `resident_end`. A smaller hole has a record on each page that it reaches.
     pub(super) fn update_resident_ends(&mut self, mut update: impl FnMut(Hole) -> u32) {
         let mut next_bin = self.occupied.first_from(Bin::of(Bin::EXACT));
         while let Some(bin) = next_bin {

@@ -1,7 +1,7 @@
 //! How a freed block joins the free space around it. The invariants are those of
 //! [`holes`](super::holes) and [`raw`](super::raw).
 
-use super::granules::Tag;
+use super::granules::{Tag, WIDE};
 use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf};
 
@@ -9,19 +9,10 @@ impl RawTlsf {
     /// Merges every block that is waiting.
     #[inline]
     pub(super) fn merge_recent(&mut self) {
-        if !self.recent.is_empty() {
-            // Fetching the far ends of the holes first lets their cache misses overlap.
-            for (start, size) in self.recent.blocks() {
-                // SAFETY: a block's ends are boundaries (5).
-                let (below, above) =
-                    unsafe { (self.holes.size_below(start), self.holes.size_above(start + size)) };
-                self.holes.granules.prefetch_boundary(start - below.unwrap_or(0));
-                self.holes.granules.prefetch_boundary(start + size + above.unwrap_or(0));
-            }
-            for (start, size) in self.recent.drain() {
-                // SAFETY: the block is ours, and has left `recent` (7).
-                unsafe { self.merge(start, size) };
-            }
+        self.holes.granules.prefetch_tags(self.recent.newest());
+        while let Some((start, size)) = self.recent.take_oldest() {
+            // SAFETY: the block is ours, and has left `recent` (7).
+            unsafe { self.merge_small(start, size) };
         }
     }
 
@@ -33,7 +24,28 @@ impl RawTlsf {
         self.holes.clear();
         self.top = FIRST;
         // SAFETY: a block existed, so granule 0 is usable (1).
-        unsafe { self.holes.granules.tag(FIRST).write(Tag::Neither) };
+        unsafe { self.holes.granules.tag(FIRST).write(Tag::NO_HOLE) };
+    }
+
+    /// As [`merge`](Self::merge), but quicker if the result is a narrow hole.
+    ///
+    /// # Safety
+    ///
+    /// The block is ours, and has just left `recent`.
+    #[inline(never)]
+    pub(super) unsafe fn merge_small(&mut self, start: u32, size: u32) {
+        let (granules, end) = (self.holes.granules, start + size);
+        // SAFETY: a block's ends are boundaries (5) with true tags (3). Both holes are narrow if
+        // the sum is, so their tags hold their sizes.
+        unsafe {
+            let (below, above) =
+                (granules.tag(start).read().below(), granules.tag(end).read().above());
+            if below + size + above < WIDE && end != self.top {
+                self.holes.merge_narrow(start, size, below, above);
+            } else {
+                self.merge(start, size);
+            }
+        }
     }
 
     /// Frees a block, and merges it with the free space on both sides.
@@ -70,7 +82,7 @@ impl RawTlsf {
                 self.holes.insert(Hole { start, size: size + above, resident_end });
             } else if end == self.top {
                 self.top = start;
-                self.holes.granules.tag(start).write(Tag::Neither);
+                self.holes.granules.tag(start).write(Tag::NO_HOLE);
             } else {
                 self.holes.insert(Hole::resident(start, size));
             }

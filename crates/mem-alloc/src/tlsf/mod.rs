@@ -10,6 +10,8 @@ mod holes;
 mod merge;
 #[cfg(test)]
 mod model;
+mod narrow;
+mod occupied;
 mod pages;
 mod raw;
 mod recent;
@@ -36,10 +38,10 @@ const KIND: &str = "TLSF allocator";
 /// [`prefault`](Self::prefault) pays for that ahead. A block shrinks in place, and grows in place
 /// if there is room above it; if not, it is copied.
 ///
-/// A freed block merges with its free neighbours, but up to 16 small ones (under 2 KiB) first wait
+/// A freed block merges with its free neighbours, but up to 8 small ones (under 2 KiB) first wait
 /// to be reused. They are merged before any request is refused. They are also merged when no hole
 /// holds a large request, or one aligned above 16, unless the committed pages above the last block
-/// would hold it 16 times over. Those 16 merges are the most that one call does.
+/// would hold it 8 times over. Those 8 merges are the most that one call does.
 ///
 /// A block takes its size plus one byte, rounded up to 16. The `Tlsf` itself holds 7 KiB of bins.
 ///

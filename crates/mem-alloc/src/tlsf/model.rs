@@ -7,7 +7,6 @@ use std::vec::Vec;
 use std::{iter, slice, vec};
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::Tlsf;
 use super::granules::{GRANULE, NONE, Tag, Word};
@@ -45,6 +44,17 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 0..20 * SCALE)
 }
 
+/// Sizes that repeat, and whose holes merge to both sides of the limit of a narrow one.
+fn small_steps() -> impl Strategy<Value = Vec<Step>> {
+    let granules = prop_oneof![4 => 1..4usize, 2 => 40..45usize, 1 => 122..131usize];
+    let layout = granules.prop_map(|size| Layout::from_size_align(size * GRANULE - 1, 1).unwrap());
+    let step = prop_oneof![
+        6 => layout.prop_map(Step::Allocate),
+        5 => any::<usize>().prop_map(Step::Free),
+    ];
+    prop::collection::vec(step, 0..60 * SCALE)
+}
+
 /// A live block, every byte of which is `fill`.
 struct Block {
     start: NonNull<u8>,
@@ -79,7 +89,7 @@ fn list(raw: &RawTlsf, head: u32) -> Vec<u32> {
     let link = |node| Some(node).filter(|&node| node != NONE);
     let nodes: Vec<_> =
         iter::successors(link(head), |&node| link(read(node, Word::Next))).collect();
-    for (&prev, &node) in iter::once(&NONE).chain(&nodes).zip(&nodes) {
+    for (&prev, &node) in nodes.iter().zip(nodes.iter().skip(1)) {
         assert_eq!(read(node, Word::Prev), prev);
     }
     nodes
@@ -106,7 +116,7 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
         assert_eq!(raw.top, end);
         if raw.ready != 0 || end != FIRST {
             assert!(end <= raw.ready);
-            assert_eq!(holes.granules.tag(end).read(), Tag::Neither);
+            assert_eq!(holes.granules.tag(end).read(), Tag::NO_HOLE);
         }
     }
 
@@ -136,7 +146,7 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
 
 /// A refusal is right only if no free range is as large as the documented search needs.
 fn check_refusal(raw: &RawTlsf, blocks: &[Block], layout: Layout, cause: AllocErrorKind) {
-    assert!(raw.recent.is_empty());
+    assert!(raw.recent.blocks().next().is_none());
     let size = granules_for(layout.size());
     let padded = size + (layout.align() - 1) / GRANULE;
     let sure_fit = if padded < Bin::EXACT as usize { padded } else { padded + padded / 64 };
@@ -184,12 +194,7 @@ fn run<B: Backing>(mut tlsf: Tlsf<B>, steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(Config {
-        cases: SCALE as u32,
-        failure_persistence: None,
-        rng_seed: RngSeed::Fixed(1),
-        ..Config::default()
-    })]
+    #![proptest_config(test_seed::config(SCALE as u32))]
 
     #[test]
     fn agrees_with_its_shadow_on_virtual_memory(steps in steps()) {
@@ -200,6 +205,11 @@ proptest! {
     fn agrees_with_its_shadow_on_a_buffer(steps in steps(), skipped in 0..GRANULE) {
         let mut bytes = vec![MaybeUninit::uninit(); CAPACITY];
         run(Tlsf::with_backing(Buffer::new(&mut bytes[skipped..])), &steps);
+    }
+
+    #[test]
+    fn agrees_with_its_shadow_on_small_blocks_in_a_full_heap(steps in small_steps()) {
+        run(Tlsf::with_capacity(CAPACITY / 16), &steps);
     }
 
     #[test]

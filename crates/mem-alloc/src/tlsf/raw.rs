@@ -110,11 +110,12 @@ impl RawTlsf {
             // SAFETY: the block is now ours.
             return unsafe { self.merge(start, size) };
         }
-        self.holes.granules.prefetch_boundary(start);
-        self.holes.granules.prefetch_boundary(start + size);
+        // Not this block's tags: its address is often still on its way from memory, and a prefetch
+        // that misses the TLB holds up what follows it. This way the two waits overlap.
+        self.holes.granules.prefetch_tags(self.recent.newest());
         if let Some((start, size)) = self.recent.push(start, size) {
             // SAFETY: the block is ours, and has left `recent` (7).
-            unsafe { self.merge(start, size) };
+            unsafe { self.merge_small(start, size) };
         }
     }
 

@@ -7,93 +7,131 @@
 
 use crate::bins::Bin;
 
-/// How many blocks can wait. This bounds the merges of the worst operation.
-pub(super) const SLOTS: usize = 16;
+/// A byte for each block, so that one subtraction searches them all.
+type Sizes = u64;
 
-/// A ring of blocks as starts and sizes, where a size of 0 is an empty slot.
+const _: () = assert!(Recent::SIZES <= 1 << 7, "a size leaves the top bit of its byte clear");
+
+/// How many blocks can wait. This bounds the merges of the worst operation.
+pub(super) const SLOTS: usize = size_of::<Sizes>();
+
+/// A queue of blocks. A block's *age* is its place in it: 0 when pushed, and one more at each push.
 pub(super) struct Recent {
+    /// A byte for each age, from the lowest, or 0 if that block has gone.
+    sizes: Sizes,
+    /// A ring, in which age counts up from `newest`.
     starts: [u32; SLOTS],
-    sizes: [u8; SLOTS],
-    /// For each slot, the one that had its size before it. A hint: it may have been reused.
-    older: [u8; SLOTS],
-    /// For each size, the slot that had it last. Also a hint.
-    newest: [u8; Self::SIZES as usize],
-    oldest: usize,
+    newest: usize,
 }
 
 impl Recent {
     /// Only a block smaller than this can wait.
     pub(super) const SIZES: u32 = Bin::EXACT;
-    pub(super) const EMPTY: Self =
-        Self { starts: [0; _], sizes: [0; _], older: [0; _], newest: [0; _], oldest: 0 };
+    pub(super) const EMPTY: Self = Self { sizes: 0, starts: [0; _], newest: 0 };
 
     /// Adds a block, and gives the one whose wait that ends.
     #[inline(always)]
     pub(super) fn push(&mut self, start: u32, size: u32) -> Option<(u32, u32)> {
-        let slot = self.oldest % SLOTS;
-        let evicted = self.get(slot);
-        self.starts[slot] = start;
-        self.sizes[slot] = size as u8;
-        self.older[slot] = core::mem::replace(&mut self.newest[size as usize], slot as u8);
-        self.oldest = slot + 1;
-        evicted
+        let (old_start, old_size) = self.aged(SLOTS - 1);
+        self.newest = self.slot(SLOTS - 1);
+        self.starts[self.newest] = start;
+        self.sizes = self.sizes << u8::BITS | Sizes::from(size);
+        (old_size != 0).then_some((old_start, old_size))
     }
 
-    /// Takes the newest block of `size`, which is not 0, and gives its start.
+    /// Takes the youngest block of `size`, which is not 0 and is below `SIZES`, and gives its start.
     #[inline(always)]
     pub(super) fn take(&mut self, size: u32) -> Option<u32> {
-        let newest = self.newest.get_mut(size as usize)?;
-        let slot = usize::from(*newest) % SLOTS;
-        if u32::from(self.sizes[slot]) != size {
+        const ONES: Sizes = Sizes::MAX / 0xFF;
+        // Only a byte that matched borrows, and no byte below the first such one is disturbed.
+        let matches = (self.sizes ^ (Sizes::from(size) * ONES)).wrapping_sub(ONES) & (ONES << 7);
+        if matches == 0 {
             return None;
         }
-        *newest = self.older[slot];
-        self.sizes[slot] = 0;
-        Some(self.starts[slot])
+        let age = matches.trailing_zeros() / u8::BITS;
+        // The oldest block fills the gap, so that the push which ends no wait is always the next
+        // one. A branch predictor can learn that.
+        let (old_start, old_size) = self.aged(SLOTS - 1);
+        self.sizes ^= Sizes::from(size ^ old_size) << (age * u8::BITS);
+        self.sizes &= Sizes::MAX >> u8::BITS;
+        Some(core::mem::replace(&mut self.starts[self.slot(age as usize)], old_start))
     }
 
-    /// Takes all the blocks.
+    /// Takes the oldest block.
     #[inline]
-    pub(super) fn drain(&mut self) -> impl Iterator<Item = (u32, u32)> + use<> {
-        let blocks = self.blocks();
-        self.clear();
-        blocks
+    pub(super) fn take_oldest(&mut self) -> Option<(u32, u32)> {
+        let age = self.sizes.checked_ilog2()? / u8::BITS;
+        let (start, size) = self.aged(age as usize);
+        self.sizes ^= Sizes::from(size) << (age * u8::BITS);
+        Some((start, size))
+    }
+
+    /// The start and size of the block of age 0. The size is 0 if it has gone.
+    #[inline(always)]
+    pub(super) fn newest(&self) -> (u32, u32) {
+        self.aged(0)
     }
 
     #[inline]
     pub(super) fn clear(&mut self) {
-        self.sizes = [0; _];
+        self.sizes = 0;
     }
 
     /// The blocks that are waiting now.
     #[inline]
-    pub(super) fn blocks(&self) -> impl Iterator<Item = (u32, u32)> + use<> {
-        let (starts, sizes) = (self.starts, self.sizes);
-        // A mask leaves one branch to mispredict, where a test of each slot would leave many.
-        let mut full =
-            (0..SLOTS).fold(0u32, |mask, slot| mask | u32::from(sizes[slot] != 0) << slot);
-        core::iter::from_fn(move || {
-            let slot = full.trailing_zeros() as usize;
-            full &= full.checked_sub(1)?;
-            Some((starts[slot % SLOTS], sizes[slot % SLOTS].into()))
-        })
-    }
-
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.sizes == [0; SLOTS]
+    pub(super) fn blocks(&self) -> impl Iterator<Item = (u32, u32)> {
+        (0..SLOTS).map(|age| self.aged(age)).filter(|&(_, size)| size != 0)
     }
 
     /// Whether a block that starts at `start` is waiting.
     #[inline]
     pub(super) fn holds(&self, start: u32) -> bool {
-        // With no early exit this is a few vector compares.
-        (0..SLOTS)
-            .fold(false, |found, i| found | ((self.starts[i] == start) & (self.sizes[i] != 0)))
+        self.blocks().any(|(waiting, _)| waiting == start)
+    }
+
+    /// The start and size of the block of this age. The size is 0 if it has gone.
+    #[inline(always)]
+    fn aged(&self, age: usize) -> (u32, u32) {
+        (self.starts[self.slot(age)], u32::from((self.sizes >> (age as u32 * u8::BITS)) as u8))
     }
 
     #[inline(always)]
-    fn get(&self, slot: usize) -> Option<(u32, u32)> {
-        (self.sizes[slot] != 0).then(|| (self.starts[slot], self.sizes[slot].into()))
+    fn slot(&self, age: usize) -> usize {
+        (self.newest + age) % SLOTS
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn every_block_leaves_once_and_a_waiting_size_is_always_found() {
+        // Neighbours, which a borrow between bytes would confuse, and both limits.
+        const SIZES: [u32; 6] = [1, 2, 3, 64, Recent::SIZES - 2, Recent::SIZES - 1];
+        let (mut recent, mut waiting) = (Recent::EMPTY, BTreeMap::new());
+        for start in 1..if cfg!(miri) { 100 } else { 5_000u32 } {
+            let random = start.wrapping_mul(start).wrapping_mul(0x9E37_79B9) >> 16;
+            let size = SIZES[random as usize % SIZES.len()];
+            let left = match random >> 12 {
+                0 => recent.take_oldest(),
+                1..7 => {
+                    let taken = recent.take(size);
+                    assert_eq!(taken.is_some(), waiting.values().any(|&other| other == size));
+                    taken.map(|start| (start, size))
+                }
+                _ => {
+                    waiting.insert(start, size);
+                    recent.push(start, size)
+                }
+            };
+            if let Some((start, size)) = left {
+                assert_eq!(waiting.remove(&start), Some(size));
+                assert!(!recent.holds(start));
+            }
+            assert_eq!(BTreeMap::from_iter(recent.blocks()), waiting);
+        }
     }
 }

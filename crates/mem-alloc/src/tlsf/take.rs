@@ -12,8 +12,19 @@ impl RawTlsf {
     pub(super) fn take_small(&mut self, size: u32) -> Option<u32> {
         // The caller has checked this. Saying so removes the arithmetic for wide bins.
         let size = size % Recent::SIZES;
-        (self.take_from_hole(size).or_else(|| self.take_from_top(size)))
-            .or_else(|| self.take_after_merging(size, GRANULE))
+        // SAFETY: a block has at least one granule (7), and the size was just bounded.
+        unsafe { self.holes.take_exact(size) }.or_else(|| self.take_small_elsewhere(size))
+    }
+
+    /// For a request that no hole in an exact bin holds.
+    #[inline(never)]
+    fn take_small_elsewhere(&mut self, size: u32) -> Option<u32> {
+        let Some((start, hole_size)) = self.holes.find_inexact() else {
+            return self.take_from_top(size).or_else(|| self.take_after_merging(size, GRANULE));
+        };
+        // SAFETY: the hole is recorded, and is larger than any size with an exact bin.
+        unsafe { self.take_front(start, hole_size, size) };
+        Some(start)
     }
 
     /// Waiting blocks may be all that splits a hole, so these requests merge before they grow.
@@ -88,9 +99,9 @@ impl RawTlsf {
         // SAFETY: the caller's promise. The rest has blocks on both sides, as the hole had (3).
         unsafe {
             let hole = self.holes.remove(start, hole_size);
-            self.holes.granules.tag(start).write(Tag::Neither);
+            self.holes.granules.tag(start).write(Tag::NO_HOLE);
             if size == hole_size {
-                self.holes.granules.tag(start + size).write(Tag::Neither);
+                self.holes.granules.tag(start + size).write(Tag::NO_HOLE);
             } else {
                 self.holes.insert(Hole { start: start + size, size: hole_size - size, ..hole });
             }
@@ -133,7 +144,7 @@ impl RawTlsf {
             self.make_ready(top)?;
         }
         // SAFETY: the byte is committed (6), and was above the top.
-        unsafe { self.holes.granules.tag(top).write(Tag::Neither) };
+        unsafe { self.holes.granules.tag(top).write(Tag::NO_HOLE) };
         Some(core::mem::replace(&mut self.top, top))
     }
 
@@ -146,7 +157,7 @@ impl RawTlsf {
         self.ready = (self.extent.committed() / GRANULE) as u32;
         debug_checks::hide_in(self.extent.span(), bytes_in(self.top)..bytes_in(self.ready));
         // SAFETY: the old top is below the new, so committed, and no hole touches it (5).
-        unsafe { self.holes.granules.tag(self.top).write(Tag::Neither) };
+        unsafe { self.holes.granules.tag(self.top).write(Tag::NO_HOLE) };
         Some(())
     }
 
