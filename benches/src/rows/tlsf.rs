@@ -27,6 +27,15 @@ type FineRlsf = rlsf::Tlsf<'static, u32, u64, 21, 64>;
 type CoarseRlsf = rlsf::Tlsf<'static, u32, u16, 21, 16>;
 
 pub(super) fn rows() -> Vec<Row> {
+    macro_rules! worst_case {
+        ($name:expr, $work:ident($($size:ident)?)) => {
+            Case::new($name)
+                .keel("Tlsf", || $work::<Tlsf>($($size)?))
+                .peer("rlsf, 64 bins", || $work::<InArena<FineRlsf>>($($size)?))
+                .peer("rlsf, 16 bins", || $work::<InArena<CoarseRlsf>>($($size)?))
+                .shown("talc", || $work::<InArena<Talc<Manual, DefaultBinning>>>($($size)?))
+        };
+    }
     vec![
         Row::new("tlsf-churn", 1.2).case(
             Case::new(WORK)
@@ -36,17 +45,10 @@ pub(super) fn rows() -> Vec<Row> {
                 .peer("rlsf, 16 bins", churn::<InArena<CoarseRlsf>>),
         ),
         Row::new("tlsf-worst", 1.0)
-            .case(worst_case(WORK, small_size))
-            .case(worst_case("the same, but 1 block in 100 is of 2 to 32 KiB", mixed_size)),
+            .case(worst_case!(WORK, worst(small_size)))
+            .case(worst_case!("the same, but 1 block in 100 is of 2 to 32 KiB", worst(mixed_size)))
+            .case(worst_case!("a full heap empties, and is asked for 64 KiB meanwhile", full())),
     ]
-}
-
-fn worst_case(name: &str, size: Size) -> Case {
-    Case::new(name)
-        .keel("Tlsf", move || worst::<Tlsf>(size))
-        .peer("rlsf, 64 bins", move || worst::<InArena<FineRlsf>>(size))
-        .peer("rlsf, 16 bins", move || worst::<InArena<CoarseRlsf>>(size))
-        .shown("talc", move || worst::<InArena<Talc<Manual, DefaultBinning>>>(size))
 }
 
 /// Picks a block's size.
@@ -56,8 +58,7 @@ fn small_size(rng: &mut Rng) -> u16 {
     rng.u16(16..=1024)
 }
 
-/// Large requests often find no hole. A heap that was nearly full would then also merge every
-/// waiting block, which is `Tlsf`'s longest path. This one has a quarter to spare.
+/// Large requests often find no hole, but the heap has a quarter to spare.
 fn mixed_size(rng: &mut Rng) -> u16 {
     if rng.u8(..100) == 0 { rng.u16(2 << 10..=32 << 10) } else { small_size(rng) }
 }
@@ -177,10 +178,15 @@ impl Slot {
     /// Allocates a block and writes to it.
     #[inline(always)]
     fn filled(heap: &mut impl Heap, size: u16) -> Self {
-        let block = heap.allocate(Self::layout(size)).expect("the heap has room");
+        Self::try_filled(heap, size).expect("the heap has room")
+    }
+
+    #[inline(always)]
+    fn try_filled(heap: &mut impl Heap, size: u16) -> Option<Self> {
+        let block = heap.allocate(Self::layout(size))?;
         // SAFETY: the block is new, aligned for a `u64` and larger than one.
         unsafe { block.cast::<u64>().write_volatile(size.into()) };
-        Self { block, size }
+        Some(Self { block, size })
     }
 
     /// # Safety
@@ -224,6 +230,34 @@ fn worst<H: Heap>(size: Size) -> WorstOf {
         for slot in slots {
             // SAFETY: this consumes the slot (1).
             worst.time(|| unsafe { slot.free(&mut heap) });
+        }
+    })
+}
+
+/// Times each call while small blocks fill the heap until it refuses one, and are then freed in
+/// random order, with a large request now and then. Until the heap is nearly empty no hole holds
+/// that, so `Tlsf` takes its longest path: it merges every waiting block, at last each with a hole
+/// on both sides, and searches again.
+fn full<H: Heap>() -> WorstOf {
+    const FREES_PER_REQUEST: usize = 32;
+    let mut heap = H::touched();
+    WorstOf::new(move |worst| {
+        let mut rng = rng();
+        let fill = || {
+            let size = small_size(&mut rng);
+            worst.time(|| Slot::try_filled(&mut heap, size))
+        };
+        let mut slots: Vec<_> = std::iter::from_fn(fill).collect();
+        rng.shuffle(&mut slots);
+        for batch in slots.chunks(FREES_PER_REQUEST) {
+            for &slot in batch {
+                // SAFETY: each slot is visited once (1).
+                worst.time(|| unsafe { slot.free(&mut heap) });
+            }
+            if let Some(large) = worst.time(|| Slot::try_filled(&mut heap, u16::MAX)) {
+                // SAFETY: this consumes the slot (1).
+                worst.time(|| unsafe { large.free(&mut heap) });
+            }
         }
     })
 }
