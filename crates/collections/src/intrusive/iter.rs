@@ -11,6 +11,7 @@ use super::{Link, Owner};
 /// An intrusive list's elements, from the front.
 pub struct Iter<'a, P: Owner> {
     pub(super) chain: &'a Chain<P>,
+    /// The next link from each end. They may be stale once nothing is left.
     pub(super) ends: Option<(NonNull<Link>, NonNull<Link>)>,
     pub(super) left: usize,
 }
@@ -22,7 +23,7 @@ impl<'a, P: Owner> Iterator for Iter<'a, P> {
     fn next(&mut self) -> Option<&'a P::Target> {
         self.left = self.left.checked_sub(1)?;
         let (front, _) = self.ends.as_mut()?;
-        // SAFETY: both links are in the chain, which is borrowed for `'a` (1, 2).
+        // SAFETY: an element was left, so this link is in the chain (4), borrowed for `'a` (2).
         unsafe { Some(self.chain.element(mem::replace(front, front.as_ref().next.get()))) }
     }
 
@@ -36,7 +37,7 @@ impl<'a, P: Owner> DoubleEndedIterator for Iter<'a, P> {
     fn next_back(&mut self) -> Option<&'a P::Target> {
         self.left = self.left.checked_sub(1)?;
         let (_, back) = self.ends.as_mut()?;
-        // SAFETY: both links are in the chain, which is borrowed for `'a` (1, 2).
+        // SAFETY: an element was left, so this link is in the chain (4), borrowed for `'a` (2).
         unsafe { Some(self.chain.element(mem::replace(back, back.as_ref().previous.get()))) }
     }
 }

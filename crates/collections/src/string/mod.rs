@@ -1,7 +1,7 @@
 //! [`String`] and its iterator.
 //!
 //! Invariants:
-//! 1. The bytes are UTF-8 whenever user code runs, the allocator's included.
+//! 1. The bytes are UTF-8 whenever user code could read them, also after a panic or a `mem::forget`.
 
 mod edit;
 mod piece;
