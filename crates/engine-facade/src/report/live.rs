@@ -9,8 +9,8 @@ use super::map::{self, Map};
 use super::page::Page;
 use super::timeline::{Held, Sample, Timeline};
 use super::{LONGEST_NAME, clip};
-use crate::track::broke_budget;
 use crate::track::observe::{Event, Observer, Watch, as_tools};
+use crate::track::{BySlot, broke_budget};
 use crate::{Engine, Tag};
 
 /// An engine's own memory, which no tag counts. These series come before the tags'.
@@ -40,8 +40,9 @@ const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
 /// ```
 ///
 /// While a report exists, all threads' heap calls pass one lock, and it keeps a record for each
-/// live block. Nothing that it keeps grows with the number of frames or calls. Its own memory is
-/// left out of the page, and no [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
+/// live block, so dropping it takes time in proportion to those. Nothing that it keeps grows with
+/// the number of frames or calls. Its own memory is left out of the page, and no
+/// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
 pub struct Report {
     title: String,
     timeline: Timeline,
@@ -146,31 +147,20 @@ fn engine_samples(engine: &Engine) -> [Sample; ENGINE_SERIES.len()] {
 #[derive(Default)]
 struct Births {
     frame: u64,
-    /// By slot, in chunks, so that growing copies none of them.
-    chunks: Vec<Box<[u64]>>,
+    born_in: BySlot<u64>,
     lifetimes: Lifetimes,
-}
-
-impl Births {
-    fn of(&mut self, slot: usize) -> &mut u64 {
-        const CHUNK: usize = 4096;
-        while self.chunks.len() <= slot / CHUNK {
-            self.chunks.push(vec![0; CHUNK].into());
-        }
-        &mut self.chunks[slot / CHUNK][slot % CHUNK]
-    }
 }
 
 impl Observer for Births {
     fn see(&mut self, _thread: u64, event: Event) {
         match event {
             Event::Allocate { block, .. } => {
-                *self.of(block.slot) = self.frame;
+                *self.born_in.of(block.slot) = self.frame;
                 self.lifetimes.allocate(block.size as u64);
             }
             Event::Resize { old, new } => self.lifetimes.resize(old.size as u64, new.size as u64),
             Event::Free(block) => {
-                let frames_lived = self.frame - *self.of(block.slot);
+                let frames_lived = self.frame - *self.born_in.of(block.slot);
                 self.lifetimes.free(block.size as u64, frames_lived);
             }
             Event::FrameEnd => self.frame += 1,

@@ -18,6 +18,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use collections::ChainedMap;
 use collections::chained_map::Entry;
 
+use super::slots::Slots;
 pub(crate) use super::thread::as_tools;
 use super::{NotTracked, Tag, thread};
 
@@ -58,7 +59,7 @@ struct Attached {
     is_retired: bool,
     /// By address. It never pauses to rehash.
     blocks: ChainedMap<usize, Block>,
-    free_slots: Vec<usize>,
+    slots: Slots,
 }
 
 impl Attached {
@@ -67,10 +68,9 @@ impl Attached {
     }
 
     fn add(&mut self, mut block: Block, zeroed: bool) {
-        let count = self.blocks.len();
         match self.blocks.entry(block.address) {
             Entry::Vacant(entry) => {
-                block.slot = self.free_slots.pop().unwrap_or(count);
+                block.slot = self.slots.take();
                 entry.insert(block);
             }
             // The tools may have freed a block that was not theirs.
@@ -85,7 +85,7 @@ impl Attached {
 
     fn remove(&mut self, address: usize) {
         if let Some(block) = self.blocks.remove(&address) {
-            self.free_slots.push(block.slot);
+            self.slots.give_back(block.slot);
             self.tell(Event::Free(block));
         }
     }
@@ -212,7 +212,7 @@ impl<O: Observer> Watch<O> {
                 observer,
                 is_retired: false,
                 blocks,
-                free_slots: Vec::new(),
+                slots: Slots::default(),
             });
             IS_ON.store(true, Relaxed);
         });
