@@ -4,8 +4,8 @@
 //! passes the account's `slack`, which is 0 under [`Limit::Fail`].
 #![forbid(unsafe_code)]
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize, fence};
 
 use super::tallies::{self, Tallies, Tally};
 use super::{Limit, Tag, Usage, stderr};
@@ -13,6 +13,8 @@ use crate::Warning;
 
 const MOST_SLACK: usize = 32 << 10;
 const SLACK_PER_BUDGET: usize = 64;
+/// Bounded, since in a forked child the thread that was settling never finishes.
+const MOST_REREADS: usize = 1000;
 
 /// Apart from the accounts, since every call reads this and nothing writes it.
 static SLACKS: [AtomicUsize; Tag::COUNT] = [const { AtomicUsize::new(MOST_SLACK) }; Tag::COUNT];
@@ -33,6 +35,9 @@ struct Account {
     calls_before_frame: AtomicUsize,
     /// Live, peak and calls.
     last_frame: [AtomicUsize; 3],
+    /// How many threads have begun to settle for the last time, and how many are done.
+    ends_begun: AtomicUsize,
+    ends_done: AtomicUsize,
 }
 
 impl Account {
@@ -47,6 +52,8 @@ impl Account {
             has_refused: AtomicBool::new(false),
             calls_before_frame: AtomicUsize::new(0),
             last_frame: [const { AtomicUsize::new(0) }; 3],
+            ends_begun: AtomicUsize::new(0),
+            ends_done: AtomicUsize::new(0),
         }
     }
 
@@ -205,12 +212,36 @@ fn reserve(owner: Tag, bytes: usize, most: usize) -> Option<i64> {
 
 pub(super) fn settle_all(tallies: &Tallies) {
     for tag in Tag::all() {
-        // It may have freed what another thread has not settled, and then only it knows the peak.
-        if tallies.of(tag).change.load(Relaxed) < 0 {
-            ACCOUNTS[tag.index()].note_peak(sum(tag, |_, _| ()).1);
+        let (account, change) = (&ACCOUNTS[tag.index()], tallies.of(tag).change.load(Relaxed));
+        if change == 0 {
+            settle(tallies, tag);
+            continue;
         }
+        // It may have freed what another thread has not settled, and then only it knows the peak.
+        if change < 0 {
+            account.note_peak(sum(tag, |_, _| ()).1);
+        }
+        account.ends_begun.fetch_add(1, Relaxed);
+        fence(Release);
         settle(tallies, tag);
+        account.ends_done.fetch_add(1, Release);
     }
+}
+
+/// As [`sum`], again if a thread's end moved its change meanwhile. A program can keep its threads
+/// from allocating while it reads, but seldom knows when they end.
+fn steady_sum(tag: Tag) -> (i64, i64, usize) {
+    let account = &ACCOUNTS[tag.index()];
+    for _ in 0..MOST_REREADS {
+        let done = account.ends_done.load(Acquire);
+        let figures = sum(tag, |_, _| ());
+        fence(Acquire);
+        if account.ends_begun.load(Relaxed) == done {
+            return figures;
+        }
+        std::thread::yield_now();
+    }
+    sum(tag, |_, _| ())
 }
 
 /// What is live, this frame's peak, and all calls so far.
@@ -234,7 +265,7 @@ fn bytes(sum: i64) -> usize {
 }
 
 pub(super) fn usage(tag: Tag) -> Usage {
-    let (live, frame_peak, calls) = sum(tag, |_, _| ());
+    let (live, frame_peak, calls) = steady_sum(tag);
     let peak = ACCOUNTS[tag.index()].peak.load(Relaxed).max(frame_peak);
     Usage { live: bytes(live), peak: bytes(peak), calls }
 }
@@ -246,6 +277,8 @@ pub(super) fn last_frame(tag: Tag) -> Usage {
 
 pub(super) fn end_frame(tag: Tag) -> Option<Warning> {
     let account = &ACCOUNTS[tag.index()];
+    // Before the sum, which then cannot be less, even if another engine is ending a frame too.
+    let before = account.calls_before_frame.load(Acquire);
     let (live, peak, calls) = sum(tag, |tally, change| {
         // A needless store would take the line from the thread that owns it.
         if tally.high.load(Relaxed) != change {
@@ -254,7 +287,8 @@ pub(super) fn end_frame(tag: Tag) -> Option<Warning> {
     });
     let peak = peak.max(account.frame_peak.swap(live, Relaxed));
     account.peak.fetch_max(peak, Relaxed);
-    let calls = calls.wrapping_sub(account.calls_before_frame.swap(calls, Relaxed));
+    let claimed = account.calls_before_frame.compare_exchange(before, calls, Release, Relaxed);
+    let calls = claimed.map_or(0, |before| calls.wrapping_sub(before));
     let figures = [bytes(live), bytes(peak), calls];
     account.last_frame.iter().zip(figures).for_each(|(place, n)| place.store(n, Relaxed));
 

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 use engine_facade::collections::Array;
@@ -210,5 +211,26 @@ proptest! {
             unsafe { HEAP.dealloc(block, layout(size)) };
         }
         prop_assert_eq!(tags.map(|tag| figures(tag.last_frame())), model);
+    }
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn a_thread_that_ends_does_not_bring_back_what_it_freed() {
+    let tag = Tag::new("freed before the end");
+    for _ in 0..if cfg!(miri) { 1 } else { 40 } {
+        let (freed, is_freed) = (tag.scope(|| block(512)), AtomicBool::new(false));
+        thread::scope(|scope| {
+            let work = || {
+                drop(freed);
+                is_freed.store(true, SeqCst);
+            };
+            // Only a join waits for a thread's very end.
+            let joining = scope.spawn(|| scope.spawn(work).join().unwrap());
+            while !joining.is_finished() {
+                assert!(!is_freed.load(SeqCst) || tag.usage().live == 0);
+            }
+            joining.join().unwrap();
+        });
     }
 }
