@@ -18,7 +18,7 @@ pub enum RecordError {
         /// The buffer's size in bytes.
         buffer: usize,
     },
-    /// The writer took nothing while [`finish`](crate::Recorder::finish) waited for it.
+    /// [`finish`](crate::Recorder::finish) gave up waiting for the writer.
     Stalled,
     /// The writer panicked.
     WriterPanicked,

@@ -36,7 +36,7 @@ use crate::NotTracked;
 use crate::track::observe::as_tools;
 
 const DEFAULT_BUFFER: usize = 16 << 20;
-/// How long [`Recorder::finish`] waits for a writer that takes nothing.
+/// How long [`Recorder::finish`] waits for the writer to get through one batch.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Writes every heap call, thread and [frame](crate::end_frame) as a trace, until it is finished
@@ -147,8 +147,8 @@ impl<W> Recorder<W> {
         !self.session.is_stopped() && !self.session.is_forked()
     }
 
-    /// Ends the recording and waits until the buffer is written. It gives up on a writer that has
-    /// taken nothing for two seconds. Dropping the recorder does the same.
+    /// Ends the recording and waits until the buffer is written. It gives up on a writer that
+    /// takes more than two seconds over 64 KiB. Dropping the recorder does the same.
     pub fn finish(mut self) -> Recording<W> {
         self.end().expect("a recorder finishes once")
     }

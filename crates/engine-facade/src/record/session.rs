@@ -13,7 +13,7 @@ use super::intake::Intake;
 use super::queue::Queue;
 use crate::track::observe::{Watch, as_tools};
 
-/// How long a thread's end waits for a writer that takes nothing.
+/// How long a thread's end waits for the writer to get through one batch.
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 
 pub(super) struct Session {
@@ -108,7 +108,7 @@ impl Session {
         }
     }
 
-    /// False if the writer took nothing for as long as `patience`.
+    /// False if the writer finished no batch for as long as `patience`.
     pub(super) fn wait_until(&self, patience: Duration, is_done: impl Fn() -> bool) -> bool {
         let (mut released, mut since) = (self.queue.released(), Instant::now());
         while !is_done() {

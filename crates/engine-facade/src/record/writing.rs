@@ -25,9 +25,10 @@ pub(super) fn run<W: Write>(session: &Session, mut writer: W, close: Close<W>) -
         close(&mut writer, cut);
         result
     }));
-    let writer = outcome.is_ok().then_some(writer);
+    let is_whole = outcome.is_ok();
+    // Before a broken writer is dropped, which may panic again or hang.
     session.end_writing(outcome.unwrap_or(Err(RecordError::WriterPanicked)).err());
-    writer
+    is_whole.then_some(writer)
 }
 
 fn write_trace(

@@ -7,6 +7,7 @@ mod engine;
 mod faults;
 mod guard;
 mod locks;
+mod recorder;
 mod report;
 mod tags;
 
