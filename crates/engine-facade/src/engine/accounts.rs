@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::Warning;
+use core_lifecycle::Failure;
+
+use super::{Warning, baseline};
 use crate::{Mem, NotTracked, Tag};
 
 pub(super) type WarningHandler = Box<dyn FnMut(&Warning)>;
@@ -12,8 +14,7 @@ pub(super) type WarningHandler = Box<dyn FnMut(&Warning)>;
 /// Reports leaks when it is dropped, which is after every subsystem and start closure.
 pub(super) struct Accounts {
     pub(super) mems: Vec<Mem>,
-    /// What each one's tag held before the start. Tags outlive engines.
-    baselines: Vec<usize>,
+    is_abandoned: bool,
     pub(super) warn: WarningHandler,
 }
 
@@ -22,51 +23,54 @@ impl Accounts {
         if NotTracked::check().is_ok() {
             make_lasting_blocks();
         }
-        let baselines = mems.iter().map(|mem| mem.tag().usage().live).collect();
-        Self { mems, baselines, warn }
+        mems.iter().for_each(|mem| baseline::join(mem.tag()));
+        Self { mems, is_abandoned: false, warn }
     }
 
     /// Without a start there is nothing to report, and the error is still live.
     pub(super) fn abandon(&mut self) {
-        self.baselines.clear();
+        self.is_abandoned = true;
     }
+}
 
-    /// An error that a subsystem made is still live, and is no leak.
-    pub(super) fn excuse(&mut self, subsystem: &'static str) {
-        let (all, tag) = (self.mems.iter().zip(&mut self.baselines), Tag::new(subsystem));
-        all.filter(|(mem, _)| mem.tag() == tag).for_each(|(_, base)| *base = usize::MAX);
-    }
+/// Errors that are handed to the program may outlive the engine, and are no leaks.
+pub(super) fn excuse<'a>(failures: impl IntoIterator<Item = &'a Failure>) {
+    failures.into_iter().for_each(|failure| baseline::excuse(Tag::new(failure.subsystem)));
 }
 
 impl Drop for Accounts {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        let is_quiet = self.is_abandoned || std::thread::panicking();
+        // Every tag is left before the handler runs, since that may panic.
+        let mut off_mems = [0; Tag::COUNT];
+        for mem in &self.mems {
+            if is_quiet {
+                baseline::excuse(mem.tag());
+            }
+            off_mems[mem.tag().index()] = baseline::leave(mem);
+        }
+        if is_quiet {
             return;
         }
-        let on_mems = |is_counted: &dyn Fn(&Mem) -> bool| -> usize {
-            self.mems.iter().filter(|mem| is_counted(mem)).map(|mem| mem.usage().live).sum()
-        };
         let mut list = |subsystem, bytes| {
             if bytes != 0 {
                 (self.warn)(&Warning::Leak { subsystem, bytes });
             }
         };
-        for (index, (mem, &baseline)) in self.mems.iter().zip(&self.baselines).enumerate() {
-            let (name, tag, earlier) = (mem.name(), mem.tag(), &self.mems[..index]);
-            if earlier.iter().any(|other| other.name() == name) {
+        for (index, mem) in self.mems.iter().enumerate() {
+            let (name, tag) = (mem.name(), mem.tag());
+            let is_namesake = |other: &&Mem| other.name() == name;
+            if self.mems[..index].iter().any(|other| is_namesake(&other)) {
                 continue;
             }
-            // Untracked, the tag counts nothing of what is on a `Mem`.
-            let grown = tag.usage().live.saturating_sub(baseline);
-            let own = on_mems(&|other| other.name() == name);
+            let own: usize = self.mems.iter().filter(is_namesake).map(|mem| mem.usage().live).sum();
+            let rest = std::mem::take(&mut off_mems[tag.index()]);
             if tag.name() == name {
-                list(name, grown.max(own));
-                continue;
-            }
-            // Names beyond the last tag share one, so only their `Mem`s tell them apart.
-            list(name, own);
-            if earlier.iter().all(|other| other.tag() != tag) {
-                list(tag.name(), grown.saturating_sub(on_mems(&|other| other.tag() == tag)));
+                list(name, own + rest);
+            } else {
+                // Names beyond the last tag share one, so only their `Mem`s tell them apart.
+                list(name, own);
+                list(tag.name(), rest);
             }
         }
     }

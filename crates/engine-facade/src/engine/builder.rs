@@ -8,7 +8,7 @@ use core_lifecycle::{
 
 use mem_defrag::{Budget, SharedHeap, Step};
 
-use super::accounts::{Accounts, WarningHandler, print_new_worst};
+use super::accounts::{Accounts, WarningHandler, excuse, print_new_worst};
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
 use crate::Mem;
 use crate::tracy::EnginePools;
@@ -162,8 +162,11 @@ impl EngineBuilder {
 
     /// Sets who is told of shut-down errors that no call can return: those on drop or in a panic.
     /// By default they go to standard error.
-    pub fn on_stop_error(mut self, report: impl FnMut(StopError) + 'static) -> Self {
-        self.subsystems = self.subsystems.on_stop_error(report);
+    pub fn on_stop_error(mut self, mut report: impl FnMut(StopError) + 'static) -> Self {
+        self.subsystems = self.subsystems.on_stop_error(move |error| {
+            excuse(error.failures());
+            report(error);
+        });
         self
     }
 

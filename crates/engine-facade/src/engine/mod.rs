@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
+mod baseline;
 mod builder;
 mod error;
 mod frame;
@@ -9,7 +10,7 @@ mod frame_budget;
 
 use std::fmt;
 
-use accounts::Accounts;
+use accounts::{Accounts, excuse};
 pub use builder::EngineBuilder;
 use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing};
 pub use error::{EngineError, Warning};
@@ -83,7 +84,7 @@ impl Engine {
     }
 
     /// The frame that ran last. What is kept in it now can be read during the next one, which is
-    /// how an outer loop passes input in.
+    /// how an outer loop passes input in. That brings no [`Warning`], since this frame has ended.
     #[must_use]
     pub fn frame(&self) -> &Frame {
         &self.frame
@@ -120,7 +121,13 @@ impl Engine {
     /// Restarts `S` and its dependents, as [`Running::restart`] describes. Each gets the [`Mem`]
     /// that it had. If a start fails, they stay stopped and the rest run on.
     pub fn restart<S: Subsystem<Frame>>(&mut self) -> Result<(), RestartError> {
-        self.subsystems.restart::<S>()
+        self.subsystems.restart::<S>().inspect_err(|error| match error {
+            RestartError::Stop(errors) => excuse(errors.failures()),
+            RestartError::Failed { failure, others } => {
+                excuse(others.iter().flat_map(StopError::failures).chain([failure]));
+            }
+            _ => {}
+        })
     }
 
     /// How long each registered subsystem's calls took, in start order.
@@ -157,16 +164,16 @@ impl Engine {
     ///
     /// What a subsystem allocated and is then still live is a [`Warning::Leak`]. That is what is
     /// left on its [`Mem`], and under a [`Tracked`](crate::Tracked) on the global allocator too.
+    /// Engines that run at once share the tags of subsystems with equal names. Each lists its own
+    /// `Mem`s, and the last to stop lists the rest.
     pub fn stop(self) -> Result<(), StopError> {
         self.stop_timed().0
     }
 
     /// Stops as [`stop`](Self::stop) does, and gives the final timings, those of the stops included.
-    pub fn stop_timed(mut self) -> (Result<(), StopError>, Vec<Timing>) {
+    pub fn stop_timed(self) -> (Result<(), StopError>, Vec<Timing>) {
         let (result, timings) = self.subsystems.stop_timed();
-        for failure in result.as_ref().err().map_or(&[][..], StopError::failures) {
-            self.accounts.excuse(failure.subsystem);
-        }
+        excuse(result.as_ref().err().into_iter().flat_map(StopError::failures));
         (result, timings)
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use engine_facade::collections::Array;
 use engine_facade::{BoxedError, Engine, EngineBuilder, Frame, NoAlloc, Options, Subsystem, Tag};
 
 use crate::{block, own_the_frames};
@@ -131,4 +132,80 @@ fn what_std_and_keel_keep_from_their_first_use_is_no_leak() {
     running.run_frame();
     running.stop().unwrap();
     assert_eq!(warnings.take(), [""; 0]);
+}
+
+/// Holds a block while it runs. Each test has its own `N`, and so its own tag.
+struct Holder<const N: usize>(#[allow(dead_code, reason = "it is only held")] Vec<u8>);
+
+impl<const N: usize> Subsystem<Frame> for Holder<N> {
+    type Needs<'a> = ();
+}
+
+#[test]
+fn what_another_running_engine_holds_is_no_leak() {
+    let start = || {
+        let (builder, warnings) = engine();
+        (builder.add(|(), _| Ok(Holder::<0>(block(512)))).start().unwrap(), warnings)
+    };
+    let mut older = start();
+    for _ in 0..3 {
+        let (running, warnings) = std::mem::replace(&mut older, start());
+        running.stop().unwrap();
+        assert_eq!(warnings.take(), [""; 0]);
+    }
+    older.0.stop().unwrap();
+    assert_eq!(older.1.take(), [""; 0]);
+}
+
+#[test]
+fn engines_that_overlap_list_their_own_mems_and_the_last_lists_the_rest() {
+    let kept = Rc::new(RefCell::new(Vec::with_capacity(2)));
+    let engines = [1, 2].map(|bytes| {
+        let ((builder, warnings), kept) = (engine(), Rc::clone(&kept));
+        let builder = builder.add(move |(), mem| {
+            kept.borrow_mut().push((Array::from_elem_in(0u8, bytes, mem), block(100 * bytes)));
+            Ok(Holder::<1>(block(512)))
+        });
+        (builder.start().unwrap(), warnings)
+    });
+    let listed = engines.map(|(running, warnings)| running.stop().map(|()| warnings.take()));
+    assert_eq!(
+        listed.map(Result::unwrap),
+        [["Holder<1> leaked 1 bytes"], ["Holder<1> leaked 302 bytes"]]
+    );
+}
+
+#[test]
+fn another_engines_failed_start_is_no_leak() {
+    let (builder, warnings) = engine();
+    let running = builder.add(|(), _| Ok(Holder::<2>(block(1)))).start().unwrap();
+    let _error = engine().0.add::<Holder<2>>(|(), _| Err("no room".into())).start().unwrap_err();
+    running.stop().unwrap();
+    assert_eq!(warnings.take(), [""; 0]);
+}
+
+#[test]
+fn the_error_of_a_restart_is_no_leak() {
+    let ((builder, warnings), mut blocks) = (engine(), vec![block(1)]);
+    let builder = builder.add(move |(), _| Ok(Holder::<3>(blocks.pop().ok_or("no device")?)));
+    let _error = builder.start().unwrap().restart::<Holder<3>>().unwrap_err();
+    assert_eq!(warnings.take(), [""; 0]);
+}
+
+#[test]
+fn an_error_that_its_handler_keeps_is_no_leak() {
+    struct Jammed;
+
+    impl Subsystem<Frame> for Jammed {
+        type Needs<'a> = ();
+
+        fn stop(self, (): ()) -> Result<(), BoxedError> {
+            Err("jammed".into())
+        }
+    }
+
+    let ((builder, warnings), (keep, kept)) = (engine(), std::sync::mpsc::channel());
+    let builder = builder.on_stop_error(move |error| keep.send(error).unwrap());
+    drop(builder.add(|(), _| Ok(Jammed)).start().unwrap());
+    assert_eq!((warnings.take(), kept.try_iter().count()), (vec![], 1));
 }
