@@ -122,23 +122,27 @@ fn without_tracking_a_guard_says_so_and_does_not_pass() {
     assert!(std::panic::catch_unwind(|| NoAlloc::begin().assert_no_calls()).is_err());
 }
 
-#[test]
-fn without_tracking_a_leak_on_a_mem_is_still_listed() {
-    struct Hoarder;
-    impl Subsystem<Frame> for Hoarder {
+/// The warnings of an engine whose subsystem leaves `N` bytes on its `Mem`.
+fn hoard<const N: usize>() -> Vec<String> {
+    struct Hoarder<const N: usize>;
+    impl<const N: usize> Subsystem<Frame> for Hoarder<N> {
         type Needs<'a> = ();
     }
 
-    let ((keep, kept), (warn, warnings)) = (mpsc::channel(), mpsc::channel());
+    let ((keep, _kept), (warn, warnings)) = (mpsc::channel(), mpsc::channel());
     let builder =
         Engine::builder().on_warning(move |warning| warn.send(warning.to_string()).unwrap());
     let builder = builder.add(move |(), mem| {
-        keep.send(Array::from_elem_in(0u8, 33, mem)).unwrap();
-        Ok(Hoarder)
+        keep.send(Array::from_elem_in(0u8, N, mem)).unwrap();
+        Ok(Hoarder::<N>)
     });
     builder.start().unwrap().stop().unwrap();
-    assert_eq!(Vec::from_iter(warnings.try_iter()), ["Hoarder leaked 33 bytes"]);
-    drop(kept);
+    warnings.try_iter().collect()
+}
+
+#[test]
+fn without_tracking_a_leak_on_a_mem_is_still_listed() {
+    assert_eq!(hoard::<33>(), ["Hoarder<33> leaked 33 bytes"]);
 }
 
 #[test]
@@ -148,4 +152,5 @@ fn names_beyond_the_last_tag_share_one() {
     let tags = Vec::from_iter((1..=300).map(|len| Tag::new(name(len))));
     assert_eq!((tags[0].name(), tags[299].name()), ("x", "(other tags)"));
     assert_eq!((Tag::all().count(), Mem::new(name(300)).name()), (256, name(300)));
+    assert_eq!(hoard::<7>(), ["Hoarder<7> leaked 7 bytes"]);
 }
