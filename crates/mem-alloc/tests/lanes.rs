@@ -220,6 +220,37 @@ fn lanes_that_repeat_their_work_take_it_in_two_chunks_and_strand_nothing() {
 }
 
 #[test]
+fn work_that_repeats_and_ends_in_large_blocks_fits_in_every_frame() {
+    static BYTES: [u8; 24 << 10] = [0; _];
+    for last in [[20 << 10; 4], [18 << 10, 20 << 10, 22 << 10, 24 << 10]] {
+        let mut ring = FrameRing::<1>::with_capacity(100 << 10);
+        for _ in 0..4 {
+            let lanes = last.map(|_| ring.lanes().lane());
+            for sizes in [[600; 4], [600; 4], last] {
+                for (lane, size) in lanes.iter().zip(sizes) {
+                    lane.alloc_slice(&BYTES[..size]);
+                }
+            }
+            drop(lanes);
+            ring.flip();
+        }
+    }
+}
+
+#[test]
+fn lanes_that_repeat_their_work_take_two_chunks_also_if_a_block_does_not_fill_the_first() {
+    let mut ring = FrameRing::<1>::with_capacity(1 << 20);
+    let frame = |ring: &FrameRing<1>| {
+        let lanes = [(); 3].map(|()| ring.lanes().lane());
+        (0..20).for_each(|_| lanes.iter().for_each(|lane| _ = lane.alloc([0u8; 600])));
+        ring.stats().used
+    };
+    frame(&ring);
+    ring.flip();
+    assert_eq!(frame(&ring), 3 * (1024 + 19 * 600));
+}
+
+#[test]
 fn work_that_shrinks_strands_no_more_than_it_used_and_only_once() {
     let mut ring = FrameRing::<1>::with_capacity(1 << 20);
     fill_side_by_side(&ring, 2, 16 << 10);

@@ -73,13 +73,17 @@ impl Area {
         ((self.extent.len() - claimed) / CHUNK_SHARE).min(LARGEST_CHUNK)
     }
 
-    fn chunk_for_lane(&self, claimed: usize, held: usize) -> usize {
-        let chunk = self.largest_chunk(claimed).min(held.max(FIRST_CHUNK));
-        let expected = self.forecast.bytes().saturating_sub(held);
-        // A wrong forecast must not fill the frame, so it has only the first half to spend.
-        let spare = (self.extent.len() / 2).saturating_sub(claimed);
-        let is_worth_it = held != 0 && chunk < expected && expected <= spare;
-        if is_worth_it && self.forecast.accept() { expected } else { chunk }
+    /// How much more a lane that has `used` so much is likely to use, from this request on.
+    fn expected(&self, used: usize, layout: Layout) -> usize {
+        let usual_chunk = self.largest_chunk(self.claimed()).min(used.max(FIRST_CHUNK));
+        if layout.size().max(layout.align()) > usual_chunk {
+            // If a forecast reached part of the way into so large a block, that part would be lost.
+            if used > FIRST_CHUNK {
+                self.forecast.stop_at(used);
+            }
+            return 0;
+        }
+        if used == 0 { 0 } else { self.forecast.bytes().saturating_sub(used) }
     }
 
     /// Claims room for `layout`, or a chunk if that is more. If nothing was claimed since the
@@ -98,17 +102,23 @@ impl Area {
     ) -> Result<(), AllocErrorKind> {
         let (base, len) = (self.base(), self.extent.len());
         let mut claimed = self.claimed();
-        let chunk = match held {
-            Some(held) => self.chunk_for_lane(claimed, held),
-            None => self.largest_chunk(claimed),
-        };
+        let (most, expected) = held.map_or((LARGEST_CHUNK, 0), |held| {
+            (held.max(FIRST_CHUNK), self.expected(held.saturating_sub(cursor.room()), layout))
+        });
+        let mut has_offer = false;
         loop {
             let top = if base + claimed == cursor.limit() { cursor.top() } else { base + claimed };
             let needed = Cursor::end_of(top, layout).ok_or(AllocErrorKind::Full)? - base;
             if needed > len {
                 return Err(AllocErrorKind::Full);
             }
-            let end = needed.max(claimed + chunk).next_multiple_of(Span::ALIGN).min(len);
+            let (usual, foreseen) =
+                (claimed + self.largest_chunk(claimed).min(most), top - base + expected);
+            // A wrong forecast must not fill the frame, so it has only the first half to spend.
+            let is_worth_it = usual < foreseen && foreseen <= len / 2;
+            has_offer = is_worth_it && (has_offer || self.forecast.accept());
+            let wanted = if has_offer { foreseen } else { usual };
+            let end = needed.max(wanted).next_multiple_of(Span::ALIGN).min(len);
             if !self.extent.commit(end) {
                 return Err(AllocErrorKind::BackingRefused);
             }

@@ -10,7 +10,8 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// Its counts order nothing and any values are correct, so loom need not check them.
 #[derive(Debug)]
 pub(super) struct Forecast {
-    /// The least that a noted lane used in the last frame, so a frame like it strands nothing.
+    /// The least that a noted lane used in the last frame, in all or before a large block. So a
+    /// frame like it strands no more than small chunks would.
     bytes: usize,
     /// How many more lanes may take that much. So all of them take no more than was used then.
     offers: AtomicUsize,
@@ -35,8 +36,13 @@ impl Forecast {
 
     /// Notes what a lane used in all.
     pub(super) fn note(&self, bytes: usize) {
-        self.least_noted.fetch_min(bytes, Relaxed);
+        self.stop_at(bytes);
         self.noted.fetch_add(1, Relaxed);
+    }
+
+    /// Keeps the next forecast to `bytes` at most.
+    pub(super) fn stop_at(&self, bytes: usize) {
+        self.least_noted.fetch_min(bytes, Relaxed);
     }
 
     #[inline]

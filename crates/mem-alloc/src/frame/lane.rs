@@ -77,9 +77,9 @@ impl<'f> Lanes<'f> {
 ///
 /// The unused end of its last chunk counts as used, unless that chunk is still the frame's newest
 /// when the lane is dropped. That end is at most 64 KiB, and about as much as the lane has used.
-/// But a lane that outgrows its first kibibyte may take at once the least that such lanes used `N`
-/// frames ago. If the work has shrunk since, the frame loses at most what they used then, and at
-/// most half of its capacity.
+/// But a lane that outgrows its first kibibyte may take at once the least that such lanes used in
+/// small blocks `N` frames ago. If the work has changed since, the frame loses at most what they
+/// used then, and at most half of its capacity.
 pub struct Lane<'f> {
     cursor: Cursor,
     /// The bytes of its blocks and its room. It only guides the size of chunks.

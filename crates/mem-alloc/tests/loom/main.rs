@@ -247,6 +247,22 @@ fn room_that_a_lane_gives_back_goes_to_another_after_its_writes() {
 }
 
 #[test]
+fn lanes_that_race_for_a_wrong_forecast_leave_half_of_the_frame() {
+    model(2, || {
+        let mut ring = FrameRing::with_backing(Parent::new(Global, 32 << 10));
+        for lane in [(); 2].map(|()| ring.lanes().lane()) {
+            (0..24).for_each(|_| _ = lane.alloc([0u8; 512]));
+        }
+        ring.flip();
+        with_lanes(ring, 2, |lanes, _| {
+            let lane = lanes.lane();
+            (0..3).for_each(|_| _ = lane.alloc([0u8; 512]));
+            assert!(lanes.lane().stats().used <= (16 + 2) << 10);
+        });
+    });
+}
+
+#[test]
 fn lanes_that_race_to_commit_get_different_usable_blocks() {
     const LARGE: Layout = Layout::new::<[u64; 10_000]>();
     model(3, || {
