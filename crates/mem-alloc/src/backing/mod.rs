@@ -5,6 +5,7 @@
 //! 2. An allocator that holds a span, or an extent made from one, also owns that backing.
 
 mod buffer;
+mod constructors;
 mod extent;
 mod parent;
 mod region;
@@ -12,6 +13,7 @@ mod span;
 mod virtual_memory;
 
 pub use buffer::Buffer;
+pub(crate) use constructors::impl_constructors;
 pub(crate) use extent::Extent;
 pub use parent::Parent;
 pub use region::Region;

@@ -113,7 +113,6 @@ impl Span {
     /// # Safety
     ///
     /// `range` is committed and nothing in it is live.
-    #[allow(dead_code)]
     pub(crate) unsafe fn discard(self, range: Range<usize>) -> usize {
         let Some((start, len)) = self.pages(range, pages_within) else { return 0 };
         // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.

@@ -25,6 +25,7 @@ pub use key::{DisjointError, Key};
 use slots::{KIND, Slots};
 
 use crate::api::Allocator;
+use crate::backing::impl_constructors;
 use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
@@ -52,34 +53,21 @@ pub struct Pool<T, B: Backing = Virtual> {
     _backing: B,
 }
 
-impl<T> Pool<T> {
-    /// A pool that grows within a reservation of [`Virtual::DEFAULT_BYTES`].
-    ///
-    /// # Panics
-    ///
-    /// If the OS gives no address space.
-    #[must_use]
-    #[track_caller]
-    pub fn new() -> Self {
-        or_panic(Self::try_new())
-    }
+impl_constructors! {
+    [T] Pool<T>;
 
-    /// As [`new`](Self::new), but a refusal is an error.
-    pub fn try_new() -> Result<Self, AllocError> {
-        Virtual::try_default().map(Self::with_backing)
-    }
+    /// A pool that grows within a reservation of [`Virtual::DEFAULT_BYTES`].
+    fn new();
 
     /// A pool for exactly `capacity` values. Memory is committed as it fills.
     ///
     /// # Panics
     ///
     /// If the size overflows, `capacity` is above `u32::MAX`, or the OS refuses.
-    #[must_use]
-    #[track_caller]
-    pub fn with_capacity(capacity: usize) -> Self {
-        or_panic(Self::try_with_capacity(capacity))
-    }
+    fn with_capacity(capacity);
+}
 
+impl<T> Pool<T> {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(capacity: usize) -> Result<Self, AllocError> {
         Self::try_with_exactly(capacity, Virtual::try_new)
@@ -345,13 +333,6 @@ impl<T, B: Backing> Drop for Pool<T, B> {
         }
 
         ClearAgain(self).0.clear();
-    }
-}
-
-impl<T> Default for Pool<T> {
-    #[track_caller]
-    fn default() -> Self {
-        Self::new()
     }
 }
 

@@ -9,7 +9,7 @@ use core::fmt;
 use super::end::{End, EndState};
 use super::raw::RawStack;
 use super::side::{Bottom, Top};
-use crate::error::or_panic;
+use crate::backing::impl_constructors;
 use crate::{AllocError, Backing, FrameRef, Stats, Virtual};
 
 /// Two stacks in one backing: a level loads at the bottom while temporaries come and go at the
@@ -43,34 +43,21 @@ pub struct DoubleStack<B: Backing = Virtual> {
 static_assertions::assert_impl_all!(DoubleStack: Send);
 static_assertions::assert_not_impl_any!(DoubleStack: Sync);
 
-impl DoubleStack {
-    /// A double stack whose ends grow as they are used, up to [`Virtual::DEFAULT_BYTES`] together.
-    ///
-    /// # Panics
-    ///
-    /// If the OS refuses the address space.
-    #[must_use]
-    #[track_caller]
-    pub fn new() -> Self {
-        or_panic(Self::try_new())
-    }
+impl_constructors! {
+    [] DoubleStack;
 
-    /// As [`new`](Self::new), but a refusal is an error.
-    pub fn try_new() -> Result<Self, AllocError> {
-        Virtual::try_default().map(Self::with_backing)
-    }
+    /// A double stack whose ends grow as they are used, up to [`Virtual::DEFAULT_BYTES`] together.
+    fn new();
 
     /// A double stack of exactly `bytes`. Only the pages that it touches cost memory.
     ///
     /// # Panics
     ///
     /// If the OS refuses the address space.
-    #[must_use]
-    #[track_caller]
-    pub fn with_capacity(bytes: usize) -> Self {
-        or_panic(Self::try_with_capacity(bytes))
-    }
+    fn with_capacity(bytes);
+}
 
+impl DoubleStack {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         Virtual::try_new(bytes).map(Self::with_backing)
@@ -125,12 +112,6 @@ impl<B: Backing> DoubleStack<B> {
     /// Gives up to `max_bytes` of the gap's pages back to the OS, and says how many bytes that was.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.raw.trim(max_bytes)
-    }
-}
-
-impl Default for DoubleStack {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

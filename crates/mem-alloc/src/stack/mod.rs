@@ -28,8 +28,8 @@ pub use scratch::{Scratch, scratch, trim_scratch, try_scratch};
 use side::RawEnd;
 pub use side::{Bottom, Side, Top};
 
+use crate::backing::impl_constructors;
 use crate::bump::{arena_methods, impl_allocator};
-use crate::error::or_panic;
 use crate::{AllocError, Backing, Stats, Virtual};
 
 /// Bump allocation for values that are freed together. Every call is O(1) but for the bytes that
@@ -57,34 +57,21 @@ static_assertions::assert_impl_all!(Stack: Send);
 static_assertions::assert_not_impl_any!(Stack: Sync);
 static_assertions::assert_not_impl_any!(Scope<'static, 'static>: Send, Sync);
 
-impl Stack {
-    /// A stack that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
-    ///
-    /// # Panics
-    ///
-    /// If the OS refuses the address space.
-    #[must_use]
-    #[track_caller]
-    pub fn new() -> Self {
-        or_panic(Self::try_new())
-    }
+impl_constructors! {
+    [] Stack;
 
-    /// As [`new`](Self::new), but a refusal is an error.
-    pub fn try_new() -> Result<Self, AllocError> {
-        Virtual::try_default().map(Self::with_backing)
-    }
+    /// A stack that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
+    fn new();
 
     /// A stack of exactly `bytes`. Only the pages that it touches cost memory.
     ///
     /// # Panics
     ///
     /// If the OS refuses the address space.
-    #[must_use]
-    #[track_caller]
-    pub fn with_capacity(bytes: usize) -> Self {
-        or_panic(Self::try_with_capacity(bytes))
-    }
+    fn with_capacity(bytes);
+}
 
+impl Stack {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         Virtual::try_new(bytes).map(Self::with_backing)
@@ -180,12 +167,6 @@ impl<B: Backing> Stack<B> {
 }
 
 impl_allocator!([B: Backing] Stack<B>);
-
-impl Default for Stack {
-    fn default() -> Self {
-        Self::new()
-    }
-}
 
 impl<B: Backing> fmt::Debug for Stack<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
