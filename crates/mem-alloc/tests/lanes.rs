@@ -251,6 +251,15 @@ fn lanes_that_repeat_their_work_take_two_chunks_also_if_a_block_does_not_fill_th
 }
 
 #[test]
+fn lanes_that_use_a_little_more_than_before_take_a_little_more() {
+    let mut ring = FrameRing::<1>::with_capacity(1 << 20);
+    fill_side_by_side(&ring, 3, 9600);
+    ring.flip();
+    fill_side_by_side(&ring, 3, 9600 + 64);
+    assert!(ring.stats().used <= 3 * (9600 + 1024));
+}
+
+#[test]
 fn work_that_shrinks_strands_no_more_than_it_used_and_only_once() {
     let mut ring = FrameRing::<1>::with_capacity(1 << 20);
     fill_side_by_side(&ring, 2, 16 << 10);

@@ -103,7 +103,9 @@ impl Area {
         let (base, len) = (self.base(), self.extent.len());
         let mut claimed = self.claimed();
         let (most, expected) = held.map_or((LARGEST_CHUNK, 0), |held| {
-            (held.max(FIRST_CHUNK), self.expected(held.saturating_sub(cursor.room()), layout))
+            // A lane that passes the forecast is likely to end soon, so it starts small again.
+            let growth = held.checked_sub(self.forecast.bytes()).unwrap_or(held);
+            (growth.max(FIRST_CHUNK), self.expected(held.saturating_sub(cursor.room()), layout))
         });
         let mut has_offer = false;
         loop {

@@ -79,7 +79,8 @@ impl<'f> Lanes<'f> {
 /// when the lane is dropped. That end is at most 64 KiB, and about as much as the lane has used.
 /// But a lane that outgrows its first kibibyte may take at once the least that such lanes used in
 /// small blocks `N` frames ago. If the work has changed since, the frame loses at most what they
-/// used then, and at most half of its capacity.
+/// used then, and at most half of its capacity. Chunks end at other places from frame to frame,
+/// so the same work can strand more in one frame than in the last.
 pub struct Lane<'f> {
     cursor: Cursor,
     /// The bytes of its blocks and its room. It only guides the size of chunks.
