@@ -1,35 +1,12 @@
 //! Each thread's temporary stacks.
 #![cfg(feature = "std")]
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::mpsc::{Sender, channel};
 
 use mem_alloc::{Scratch, Stack, scratch, trim_scratch};
 
 static_assertions::assert_not_impl_any!(Scratch: Send, Sync);
-
-struct Counting;
-
-thread_local!(static HEAP_CALLS: Cell<usize> = const { Cell::new(0) });
-
-// SAFETY: every call goes to `System` unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP_CALLS.set(HEAP_CALLS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP_CALLS.set(HEAP_CALLS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static HEAP: Counting = Counting;
 
 /// Each level reads its callee's result from its own scratch, and writes into its caller's.
 fn count_down(out: &Stack, from: u32) -> &str {
@@ -44,9 +21,9 @@ fn count_down(out: &Stack, from: u32) -> &str {
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn callees_return_data_into_their_callers_scratch_with_no_heap_call_once_warm() {
     let heap_calls = || {
-        let before = HEAP_CALLS.get();
+        let before = test_calls::heap_calls();
         assert_eq!(count_down(&scratch(), 3), "3 2 1 go");
-        HEAP_CALLS.get() - before
+        test_calls::heap_calls() - before
     };
     let calls = std::thread::spawn(move || [(); 3].map(|()| heap_calls())).join().unwrap();
     // Without virtual memory, the stacks themselves come from the heap.

@@ -1,38 +1,13 @@
 //! Once built, a `SharedHeap` never calls the global allocator.
 #![cfg(feature = "std")]
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use mem_defrag::{Budget, SharedHeap};
-
-thread_local!(static CALLS: Cell<usize> = const { Cell::new(0) });
-
-struct Counted;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counted {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        CALLS.set(CALLS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        CALLS.set(CALLS.get() + 1);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counted = Counted;
 
 #[test]
 fn no_operation_calls_the_global_allocator() {
-    let at_start = CALLS.get();
+    let at_start = test_calls::heap_calls();
     let heap = SharedHeap::with_capacity(4096);
-    let once_built = CALLS.get();
+    let once_built = test_calls::heap_calls();
     assert!(once_built > at_start);
     {
         let [_, mut bytes, _] = [(); 3].map(|()| heap.alloc_bytes(1024, 16));
@@ -48,5 +23,5 @@ fn no_operation_calls_the_global_allocator() {
         heap.prefault(4096, 16).unwrap();
         heap.trim(usize::MAX);
     }
-    assert_eq!(CALLS.get(), once_built);
+    assert_eq!(test_calls::heap_calls(), once_built);
 }

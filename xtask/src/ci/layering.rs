@@ -7,7 +7,7 @@ use super::tests::TEST_HEAP;
 use crate::workspace::Package;
 
 /// From the bottom up. A crate may use only those before it, in its tests too, but for
-/// the allocator and the seeds that they all run on.
+/// the allocators and the seeds that they all run on.
 const LAYERS: [&str; 5] =
     ["core-lifecycle", "mem-alloc", "mem-defrag", "collections", "engine-facade"];
 
@@ -46,7 +46,7 @@ pub(super) fn check(packages: &[Package]) -> Result<Outcome> {
             // The tools have no layer, and are above every crate that has one.
             let is_above = |own| layer(used).is_none_or(|layer| layer > own);
             if is_ours(used)
-                && ![TEST_HEAP, "test-seed"].contains(&used.as_str())
+                && !["test-calls", TEST_HEAP, "test-seed"].contains(&used.as_str())
                 && own_layer.is_some_and(is_above)
             {
                 faults.push(format!("{name} depends on {used}, which is above it"));

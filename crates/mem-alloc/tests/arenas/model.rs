@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use mem_alloc::Stats;
 use mem_alloc::api::Allocator;
+use test_seed::Random;
 
 /// What the model needs of an arena. `impl_subject!` writes it.
 pub(crate) trait Subject {
@@ -65,18 +66,6 @@ macro_rules! impl_subject {
     };
 }
 pub(crate) use impl_subject;
-
-/// SplitMix64.
-pub(crate) struct Random(u64);
-
-impl Random {
-    pub(crate) fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
-    }
-}
 
 struct Block {
     start: NonNull<u8>,

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use crate::alone::{MIB, alone};
-use crate::model::Random;
 use crate::resident::{peak_resident, residency};
 use crate::steady::{assert_peak_below, level};
 use crate::{HEAP, block};
+use test_seed::Random;
 
 #[test]
 #[ignore = "takes a minute"]

@@ -5,24 +5,15 @@ use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
 use std::time::Duration;
 use std::{slice, thread};
 
-pub(crate) struct Random(pub(crate) u64);
+use test_seed::Random;
 
-impl Random {
-    pub(crate) fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        (self.0 >> 33) as usize % bound
-    }
+fn any_size(random: &mut Random, most_log: usize) -> usize {
+    1 + random.size(most_log)
+}
 
-    /// Each doubling up to `2^most_log` is as likely as any other.
-    fn size(&mut self, most_log: usize) -> usize {
-        let log = self.below(most_log + 1);
-        1 + self.below(1 << log)
-    }
-
-    fn layout(&mut self, most_log: usize) -> Layout {
-        let align_log = if self.below(4) == 0 { self.below(most_log + 1) } else { self.below(5) };
-        Layout::from_size_align(self.size(most_log), 1 << align_log).unwrap()
-    }
+fn any_layout(random: &mut Random, most_log: usize) -> Layout {
+    let align_log = if random.one_in(4) { random.below(most_log + 1) } else { random.below(5) };
+    Layout::from_size_align(any_size(random, most_log), 1 << align_log).unwrap()
 }
 
 /// A live block, in which every byte is `fill`.
@@ -95,9 +86,13 @@ pub(crate) fn churn<'h, H: GlobalAlloc>(
         let slot = &mut slots[random.below(200)];
         match slot {
             None => {
-                *slot = Some(Block::new(heap, random.layout(most_log), random.below(256) as u8));
+                *slot = Some(Block::new(
+                    heap,
+                    any_layout(&mut random, most_log),
+                    random.below(256) as u8,
+                ));
             }
-            Some(block) if random.below(3) == 0 => block.resize(random.size(most_log)),
+            Some(block) if random.below(3) == 0 => block.resize(any_size(&mut random, most_log)),
             Some(_) => finish(slot.take().unwrap()),
         }
     }
@@ -144,7 +139,7 @@ pub(crate) fn grow_and_shrink_aligned_to_256(heap: &impl GlobalAlloc, most_log: 
     let mut random = Random(256);
     let mut block = Block::new(heap, Layout::from_size_align(256, 256).unwrap(), 1);
     for _ in 0..if cfg!(miri) { 20 } else { 1000 } {
-        let _neighbour = Block::new(heap, random.layout(most_log), 2);
-        block.resize(random.size(most_log));
+        let _neighbour = Block::new(heap, any_layout(&mut random, most_log), 2);
+        block.resize(any_size(&mut random, most_log));
     }
 }

@@ -6,8 +6,9 @@ use std::thread;
 use std::time::Duration;
 
 use crate::alone::{MIB, alone};
-use crate::model::{Random, drain, pause};
+use crate::model::{drain, pause};
 use crate::{HEAP, block};
+use test_seed::Random;
 
 pub(crate) fn level(bytes: usize, size: usize) -> Vec<Vec<u8>> {
     (0..bytes / size).map(|_| vec![1; size]).collect()

@@ -179,7 +179,7 @@ fn run<B: Backing>(backing: B, separate: B, random: &mut Random) {
             13 => model.change_splits(random),
             14 => drop(model.heap.trim(random.size(17))),
             _ => {
-                let limits = random.limits();
+                let limits = Limits::any(random);
                 for _ in 0..if random.one_in(20) { 80 } else { 1 } {
                     limits.check(|budget| model.step(budget));
                 }

@@ -167,7 +167,7 @@ impl Model {
                 (0..4, Some(id)) => model.free(id),
                 (4, Some(id)) => model.set_pinned(id, random.one_in(2)),
                 (5..8, _) => {
-                    random.limits().check(|budget| model.step(budget, !random.one_in(3)));
+                    Limits::any(random).check(|budget| model.step(budget, !random.one_in(3)));
                     model.check();
                 }
                 (8..14, _) => {

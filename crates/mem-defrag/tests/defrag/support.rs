@@ -4,48 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mem_defrag::{BlockId, Budget, Handle, Heap, RangeAllocator, Step};
-
-/// SplitMix64.
-pub(crate) struct Random(u64);
-
-impl Random {
-    pub(crate) fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
-    }
-
-    pub(crate) fn one_in(&mut self, times: usize) -> bool {
-        self.below(times) == 0
-    }
-
-    /// Below `2^bits`, with every magnitude equally likely.
-    pub(crate) fn size(&mut self, bits: usize) -> usize {
-        let bound = 2 << self.below(bits);
-        self.below(bound)
-    }
-
-    /// Up to `2^bits`, but mostly 1.
-    pub(crate) fn align(&mut self, bits: usize) -> usize {
-        if self.one_in(4) { 1 << self.below(bits + 1) } else { 1 }
-    }
-
-    pub(crate) fn pick<T>(&mut self, items: &[T]) -> Option<usize> {
-        (!items.is_empty()).then(|| self.below(items.len()))
-    }
-
-    pub(crate) fn limits(&mut self) -> Limits {
-        let (bytes, moves) = (self.size(13), self.below(6));
-        match self.below(24) {
-            0 => Limits { bytes: usize::MAX, moves: usize::MAX },
-            1 => Limits::bytes(usize::MAX - 1),
-            2..6 => Limits { bytes: usize::MAX, moves },
-            6..12 => Limits { bytes, moves },
-            _ => Limits::bytes(bytes),
-        }
-    }
-}
+pub(crate) use test_seed::Random;
 
 /// Runs `test` with each of `count` seeds, and names the one that fails.
 pub(crate) fn for_seeds(count: u64, test: impl Fn(&mut Random)) {
@@ -64,6 +23,17 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
+    pub(crate) fn any(random: &mut Random) -> Self {
+        let (bytes, moves) = (random.size(13), random.below(6));
+        match random.below(24) {
+            0 => Self { bytes: usize::MAX, moves: usize::MAX },
+            1 => Self::bytes(usize::MAX - 1),
+            2..6 => Self { bytes: usize::MAX, moves },
+            6..12 => Self { bytes, moves },
+            _ => Self::bytes(bytes),
+        }
+    }
+
     pub(crate) fn bytes(bytes: usize) -> Self {
         Self { bytes, moves: usize::MAX }
     }
