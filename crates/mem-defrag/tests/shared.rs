@@ -63,7 +63,7 @@ fn guard_keeps_its_block_in_place() {
 fn shared_guards_exclude_each_other_and_say_why() {
     let block = HeapArc::from(SharedHeap::with_capacity(64).alloc(7));
     let other = block.clone();
-    assert!(block.ptr_eq(&other));
+    assert!(block.ptr_eq(&other) && !block.ptr_eq(&SharedHeap::with_capacity(64).alloc(7).into()));
     let readers = (block.read(), other.read());
     assert_eq!(other.try_write().unwrap_err(), BusyError::Reading);
     drop(readers);

@@ -9,6 +9,8 @@ pub(crate) mod handle;
 mod raw;
 mod slot;
 mod split;
+#[cfg(all(test, target_pointer_width = "64", not(miri)))]
+mod tests;
 
 use core::fmt;
 use core::ops::{Index, IndexMut};

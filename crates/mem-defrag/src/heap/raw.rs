@@ -265,3 +265,20 @@ impl<F: FnMut(Move)> Tenants for Addresses<'_, F> {
         (self.report)(moved);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Heap;
+
+    #[test]
+    fn only_a_block_that_needs_dropping_starts_with_an_extra() {
+        let mut heap = Heap::with_capacity(256);
+        let blocks = [
+            heap.alloc(0u8).block(),
+            heap.alloc_str("keel").block(),
+            heap.alloc(std::vec![0]).block(),
+        ];
+        let has_extra = blocks.map(|block| heap.moving.extras.get(block.index as usize).is_some());
+        assert_eq!(has_extra, [false, false, true]);
+    }
+}

@@ -250,3 +250,24 @@ macro_rules! pointer {
 
 pointer!(HeapBox, Rivals::Forgotten);
 pointer!(HeapArc, Rivals::Possible);
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    use super::*;
+    use crate::SharedHeap;
+
+    #[test]
+    #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
+    fn clone_panics_before_the_count_of_owners_can_wrap() {
+        let block = SharedHeap::with_capacity(16).alloc(7).into_shared();
+        let owners = &block.block.slot().owners;
+        // Other threads may have overshot.
+        for count in [usize::MAX / 2 + 1, usize::MAX / 2 + 9] {
+            owners.store(count, Relaxed);
+            assert!(catch_unwind(AssertUnwindSafe(|| block.clone())).is_err());
+            assert_eq!(owners.swap(1, Relaxed), count);
+        }
+    }
+}

@@ -323,3 +323,21 @@ impl<B: Backing, T: Tenants> Mover for Copier<'_, B, T> {
         done
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_shrink_until_the_os_grants_them_and_a_refusal_of_the_least_is_an_error() {
+        let granted = |most| {
+            let refusal = AllocError::new("table", AllocErrorKind::BackingRefused, 0, 1);
+            let build = |blocks| if blocks <= most { Ok(blocks) } else { Err(refusal) };
+            with_default_max_blocks(1 << 30, build).ok()
+        };
+        let fit = (1 << 30) / if Virtual::IS_PAGED && usize::BITS == 64 { 16 } else { 256 };
+        assert!(granted(usize::MAX).unwrap() >= fit);
+        assert!(granted(100_000).unwrap() > 1000);
+        assert_eq!(granted(0), None);
+    }
+}

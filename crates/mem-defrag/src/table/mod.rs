@@ -119,3 +119,22 @@ impl<T> DerefMut for Table<T> {
         unsafe { NonNull::slice_from_raw_parts(self.as_ptr(), self.len).as_mut() }
     }
 }
+
+#[cfg(all(test, not(miri)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prefault_keeps_the_elements_and_starts_anew_only_to_make_a_small_table_large() {
+        const LARGE: usize = HUGE_PAGE / size_of::<[u8; 1024]>();
+        let mut table = Table::try_new(2 * LARGE).unwrap();
+        assert!((0..200).all(|_| table.push([1u8; 1024])));
+        for (len, starts_anew) in [(LARGE / 8, false), (LARGE, true), (2 * LARGE, false)] {
+            let old = table.as_ptr();
+            assert!(table.prefault_anew(len));
+            assert_eq!((table.as_ptr() != old, table.capacity()), (starts_anew, 2 * LARGE));
+            assert!(table.region.committed() >= len * 1024 && *table == [[1; 1024]; 200]);
+            assert!(!Virtual::IS_PAGED || len >= LARGE || table.region.committed() < HUGE_PAGE);
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 mod budget;
 mod compaction;
+mod handles;
 mod heap_model;
 mod make_room;
 #[cfg(not(miri))]

@@ -94,3 +94,57 @@ fn prefaulted_pages_stay_until_a_trim() {
     assert_eq!(heap.stats().committed, MIB);
     assert_eq!((heap.trim(usize::MAX) > 0, &heap[text]), (Virtual::IS_PAGED, "kept"));
 }
+
+#[test]
+fn one_limit_covers_a_trim_of_both_regions() {
+    let mut heap = Heap::with_capacity(MIB);
+    heap.add_separate_region(Virtual::new(MIB));
+    for block in [heap.alloc_bytes(MIB, 16), heap.alloc_immovable_bytes(MIB, 16)] {
+        heap.free(block).unwrap();
+    }
+    let expected = [3 * MIB / 2, MIB / 2].map(|bytes| bytes * usize::from(Virtual::IS_PAGED));
+    assert_eq!([(); 2].map(|()| heap.trim(3 * MIB / 2)), expected);
+}
+
+#[test]
+#[cfg(feature = "std")]
+fn step_that_is_out_of_time_gives_no_pages_back() {
+    let mut heap = Heap::with_capacity(MIB);
+    let spike = heap.alloc_bytes(MIB, 16);
+    heap.free(spike).unwrap();
+    (0..100).for_each(|_| _ = heap.defragment(Budget::time(std::time::Duration::ZERO)));
+    assert_eq!(heap.stats().committed, MIB);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", feature = "std"))]
+fn prefaulted_blocks_and_their_bookkeeping_take_no_page_faults() {
+    const BLOCKS: usize = 15_000;
+    if option_env!("RUSTFLAGS").is_some_and(|flags| flags.contains("sanitizer")) {
+        return eprintln!("not checked: a sanitizer takes page faults of its own");
+    }
+    let faults = || {
+        // SAFETY: all zeroes are a valid `rusage`, and the call writes only that.
+        unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            assert_eq!(libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage), 0);
+            usage.ru_minflt
+        }
+    };
+    let (mut heap, shared) = (Heap::with_capacity(MIB), mem_defrag::SharedHeap::with_capacity(MIB));
+    heap.prefault(MIB, BLOCKS).unwrap();
+    shared.prefault(MIB, BLOCKS).unwrap();
+    let mut boxes: Vec<_> = (0..BLOCKS).map(|_| None).collect();
+    let mut fill = |place: &mut Option<_>| {
+        let handle = heap.alloc(1u8);
+        heap.pin(handle).unwrap();
+        *place = Some(shared.alloc(1u8));
+    };
+    // The first turn brings the code in, and the vector is written before the count begins.
+    fill(&mut std::hint::black_box(&mut boxes)[0]);
+    boxes[1..].iter_mut().for_each(|place| *std::hint::black_box(place) = None);
+    let before = faults();
+    boxes[1..].iter_mut().for_each(fill);
+    let taken = faults() - before;
+    assert!(taken < 32, "{taken} page faults");
+}
