@@ -70,5 +70,7 @@ mod tests {
     fn a_peer_is_worth_a_somewhat_looser_hole_and_not_a_far_looser_one() {
         assert_eq!(place_of(0, &[(100, 0), (100, 16), (0, 48)]), Some(64));
         assert_eq!(place_of(0, &[(100, 0), (100, 16), (0, 480)]), Some(8));
+        // Twice as large, and under four times as near.
+        assert_eq!(place_of(0, &[(150, 0), (150, 16), (50, 32)]), Some(8));
     }
 }

@@ -51,7 +51,8 @@ fn search(
     let mut in_use = in_use.iter_mut();
     let mut hopeful_tries = HOPEFUL_TRIES;
     loop {
-        let leaving = if hopeful_tries > 0 { carrier.blocks.largest_hole() } else { 0 };
+        // The largest hole is often inside the window, and cannot take every block that fits it.
+        let leaving = if hopeful_tries > 0 { carrier.blocks.largest_hole() / 2 } else { 0 };
         let window = cheapest_window(carrier, size, leaving);
         let window = window
             .filter(|found| hopeful_tries == 0 || may_hope_for(carrier, found.0, size, align));
@@ -86,7 +87,11 @@ fn may_hope_for(carrier: &Carrier<'_, impl Mover>, first: Index, size: u64, alig
 
 /// The room that sliding is sure to make between the immovable blocks on either side of `owner`'s
 /// hole, however the blocks between them are ordered.
-fn room_in_any_order(carrier: &Carrier<'_, impl Mover>, owner: Index, align: u64) -> u64 {
+pub(super) fn room_in_any_order(
+    carrier: &Carrier<'_, impl Mover>,
+    owner: Index,
+    align: u64,
+) -> u64 {
     let blocks = &*carrier.blocks;
     let run = |from: Index, next: fn(&Record) -> Index| {
         successors(Some(&blocks[from]), move |&block| Some(&blocks[next(block)]))
@@ -114,14 +119,12 @@ fn is_movable(carrier: &Carrier<'_, impl Mover>, block: &Record) -> bool {
 
 /// The first record and the span of the window with the fewest bytes in blocks, among those that
 /// make `size` bytes of room if every block of up to `leaving` bytes leaves.
-fn cheapest_window(
+pub(super) fn cheapest_window(
     carrier: &mut Carrier<'_, impl Mover>,
     size: u64,
     leaving: u64,
 ) -> Option<(Index, Range<u64>)> {
     let blocks = &*carrier.blocks;
-    // The largest hole is often inside the window, and cannot take every block that fits it.
-    let leaving = leaving / 2;
     let gain = |block: &Record| if block.size <= leaving { block.size } else { 0 };
     let (mut first, mut last) = (blocks[END].above, blocks[END].above);
     let (mut room, mut cost) = (blocks[first].hole, 0);

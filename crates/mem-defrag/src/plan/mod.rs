@@ -17,6 +17,9 @@ mod carry;
 mod make_room;
 mod pace;
 mod settle;
+// Miri has nothing to find in safe code.
+#[cfg(all(test, not(miri)))]
+mod tests;
 mod widen;
 
 pub(crate) use carry::{AtOnce, InTwoPhases, Mover};

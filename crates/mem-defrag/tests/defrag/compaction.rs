@@ -136,6 +136,18 @@ fn write_during_a_copy_is_kept() {
 }
 
 #[test]
+fn writes_to_another_block_do_not_hold_up_a_copy() {
+    let mut heap = Heap::with_capacity(4096);
+    let [other, first, _] = [16, 1024, 1024].map(|len| heap.alloc_bytes(len, 16));
+    heap.free(first).unwrap();
+    Limits::bytes(400).settle(|budget| {
+        heap[other][0] = 1;
+        heap.defragment(budget)
+    });
+    assert_eq!((heap.defrag_stats().top, heap.defrag_stats().bytes_moved), (1040, 1024));
+}
+
+#[test]
 fn pin_during_a_copy_keeps_the_block_in_place() {
     let (mut heap, block) = halfway_through_a_copy();
     let old = address(&heap, block);

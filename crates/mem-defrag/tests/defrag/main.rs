@@ -9,6 +9,7 @@ mod make_room;
 mod pages;
 mod range_model;
 mod refusals;
+mod streaming;
 mod support;
 mod user_code;
 

@@ -84,3 +84,13 @@ fn refusal_says_whether_bytes_are_missing_or_kept_apart() {
         [AllocErrorKind::Fragmented, AllocErrorKind::BadAlignment]
     );
 }
+
+#[test]
+fn request_finds_its_room_behind_many_holes_that_are_just_too_small() {
+    let mut ranges = RangeAllocator::with_capacity(21 * 4098 + 1, 42);
+    let sizes = std::iter::once(4098).chain([4097; 20]);
+    let gaps: Vec<_> = sizes.map(|size| (ranges.alloc(size, 1), ranges.alloc(1, 1)).0).collect();
+    gaps.into_iter().for_each(|gap| ranges.free(gap).unwrap());
+    assert_eq!(ranges.make_room_with(4098, 1, |_| ()).unwrap().bytes, 0);
+    ranges.alloc(4098, 1);
+}

@@ -43,6 +43,7 @@ impl Shadow {
     fn begin(&mut self, planned: &Move) {
         let block = self.blocks[&planned.block];
         assert_eq!((block.offset, block.size), (planned.from, planned.size));
+        assert_ne!(planned.from, planned.to);
         assert!(!block.pinned && planned.to.is_multiple_of(block.align));
         self.hold(planned.to, planned.size);
         self.written.remove(&planned.block);

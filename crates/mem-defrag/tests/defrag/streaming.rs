@@ -1,0 +1,36 @@
+//! Steps keep a fixed capacity usable while blocks come and go in every frame.
+
+use mem_defrag::RangeAllocator;
+
+use crate::support::{Limits, Random, for_seeds};
+
+/// Loads a block in each frame into a space kept nine tenths full. Gives how many were refused.
+fn refusals(mut random: Random, limits: Limits) -> usize {
+    const CAPACITY: u64 = 16 << 20;
+    let (mut ranges, mut blocks) = (RangeAllocator::with_capacity(CAPACITY, 1 << 12), vec![]);
+    let (mut refused, mut loaded) = (0, 0);
+    for _ in 0..1500 {
+        let size = (1 + random.size(7) as u64) << 12;
+        while ranges.defrag_stats().live + size > CAPACITY / 10 * 9 {
+            ranges.free(blocks.swap_remove(random.below(blocks.len()))).unwrap();
+        }
+        match ranges.try_alloc(size, 16) {
+            Ok(block) => blocks.push(block),
+            Err(_) => refused += 1,
+        }
+        loaded += size;
+        limits.check(|budget| ranges.defragment_with(budget, |_| ()));
+    }
+    assert!(ranges.defrag_stats().bytes_moved <= loaded + CAPACITY);
+    refused
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "takes thousands of frames")]
+fn steps_prevent_most_refusals_without_copying_the_heap_over_and_over() {
+    for_seeds(2, |random| {
+        let [without, with] =
+            [0, 8].map(|moves| refusals(Random(random.0), Limits { bytes: 1 << 20, moves }));
+        assert!(with * 10 < without, "{with} refusals with steps, {without} without");
+    });
+}
