@@ -5,9 +5,9 @@ use super::report::ratio;
 
 const LINE: f64 = 19.0;
 const TOP: f64 = 34.0;
-const COLUMN: f64 = 450.0;
+const COLUMN: f64 = 500.0;
 /// Where a ratio of 1 lies in its column.
-const AXIS: f64 = 300.0;
+const AXIS: f64 = 290.0;
 const DOUBLING: f64 = 50.0;
 /// Bars end at these ratios. Their labels do not.
 const SHOWN: (f64, f64) = (0.5, 4.0);
@@ -41,12 +41,18 @@ fn bar(score: &RowScore, x: f64, y: f64) -> String {
     // What follows a comma is the peer's settings.
     let peer = case.best_peer.name.split(',').next().unwrap_or_default();
     let peer = peer.replace('&', "&amp;").replace('<', "&lt;");
+    let mut label = ratio(case.ratio.median);
+    let (tick, reach) = if score.target <= SHOWN.1 {
+        (format!(r##"<path d="M{target:.1} -1v15" stroke="#222"/>"##), end.max(target))
+    } else {
+        label += &format!(" (target {})", score.target);
+        (String::new(), end)
+    };
     format!(
-        r##"<g transform="translate({x} {y})"><text x="10" y="11">{} <tspan fill="#666">vs {peer}</tspan></text><rect x="{left:.1}" width="{length:.1}" height="13" fill="{colour}"/><path d="M{target:.1} -1v15" stroke="#222"/><text x="{:.1}" y="11">{}</text></g>
+        r##"<g transform="translate({x} {y})"><text x="10" y="11">{} <tspan fill="#666">vs {peer}</tspan></text><rect x="{left:.1}" width="{length:.1}" height="13" fill="{colour}"/>{tick}<text x="{:.1}" y="11">{label}</text></g>
 "##,
         score.row,
-        end.max(target).max(AXIS) + 4.0,
-        ratio(case.ratio.median),
+        reach.max(AXIS) + 4.0,
     )
 }
 
@@ -62,17 +68,19 @@ mod tests {
 
     #[test]
     fn a_win_comes_first_and_points_right_and_a_loss_points_left() {
-        let score = |row, peer| {
+        let score = |row, target, peer| {
             let case = Case::new("work").keel("ours", reporting(&[2.0]));
             let case = case.peer("Box<T>, tuned", reporting(peer));
-            RowScore::measure(&Row::new(row, 1.0).case(case)).unwrap()
+            RowScore::measure(&Row::new(row, target).case(case)).unwrap()
         };
-        let svg = svg(&[score("slower", &[1.0]), score("faster", &[200.0])]);
+        let svg = svg(&[score("slower", 1.0, &[1.0]), score("faster", 500.0, &[200.0])]);
         let [win, loss] = Vec::from_iter(svg.split("<g ").skip(1))[..] else { panic!("{svg}") };
-        for part in ["faster", r#"x="300.0" width="100.0""#, WIN, ">100.00<", "Box&lt;T><"] {
+        for part in
+            ["faster", r#"x="290.0" width="100.0""#, WIN, ">100 (target 500)<", "Box&lt;T><"]
+        {
             assert!(win.contains(part), "{part} is not in {win}");
         }
-        for part in ["slower", r#"x="250.0" width="50.0""#, LOSS, ">0.50<"] {
+        for part in ["slower", r#"x="240.0" width="50.0""#, LOSS, ">0.50<", "M290.0 "] {
             assert!(loss.contains(part), "{part} is not in {loss}");
         }
     }

@@ -121,6 +121,9 @@ fn title(case: &CaseScore) -> String {
 
 /// Rounds down, so that a narrow miss never reads as the target.
 pub(super) fn ratio(ratio: f64) -> String {
+    if ratio >= 100.0 {
+        return ratio.floor().to_string();
+    }
     format!("{:.2}", (ratio * 100.0).next_up().floor() / 100.0)
 }
 
