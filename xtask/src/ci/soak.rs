@@ -21,7 +21,12 @@ struct Program {
 /// Gives each test program that has models the whole `time`, if its name has one of the `filters`.
 pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
     let ci = Ci::new()?;
-    let built = address_sanitized_tests(&ci)?.args(["--no-run", "--message-format=json"]).read()?;
+    let built = address_sanitized_tests(&ci)?
+        .args(["--no-run", "--message-format=json"])
+        // The build is slower, but many more cases fit in the time. Debug assertions stay on.
+        .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1")
+        .env("CARGO_INCREMENTAL", "0")
+        .read()?;
     let programs = built.lines().filter_map(|line| program(&serde_json::from_str(line).ok()?));
     let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
     let mut soaked = 0;
