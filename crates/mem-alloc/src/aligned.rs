@@ -214,3 +214,25 @@ impl<A: fmt::Debug> fmt::Debug for Aligned<A> {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Stack;
+
+    fn depth(link: Option<NonNull<Header>>) -> usize {
+        // SAFETY: a link that is not empty leads to a live header (1).
+        let below = |header, side| depth(unsafe { child(header, side).read_unaligned() });
+        link.map_or(0, |header| 1 + below(header, 0).max(below(header, 1)))
+    }
+
+    #[test]
+    fn the_tree_stays_shallow_for_evenly_spaced_blocks() {
+        let stack = Stack::with_capacity(64 << 10);
+        let aligned = Aligned::new(&stack, 1);
+        for _ in 0..256 {
+            aligned.allocate(Layout::from_size_align(64, 64).unwrap()).unwrap();
+        }
+        assert!(depth(aligned.root.get()) <= 24);
+    }
+}

@@ -78,3 +78,17 @@ impl<T> Lock<T> {
         self.held.store(false, Ordering::Release);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_in_take_the_lock() {
+        for enter in [Lock::acquire, Lock::wait] {
+            let lock = Lock::new(());
+            enter(&lock);
+            assert!(!lock.try_acquire());
+        }
+    }
+}

@@ -1,9 +1,15 @@
 //! Buffers, parents and reservations.
 
+use std::collections::BTreeSet;
+use std::fmt::Debug;
 use std::mem::MaybeUninit;
 
-use mem_alloc::api::Global;
-use mem_alloc::{AllocErrorKind, Buffer, FrameRing, Parent, Stack, Virtual};
+use mem_alloc::api::{Allocator, Global, Layout};
+use mem_alloc::internal::Region;
+use mem_alloc::{
+    Aligned, AllocErrorKind, Buffer, DoubleStack, End, FrameRing, Parent, Side, Stack,
+    StaticBuffer, StaticHeap, Tlsf, Virtual,
+};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
 test_heap::install!();
@@ -74,4 +80,58 @@ fn blocks_stay_in_place_when_their_arena_moves() {
     let first = (&raw const *stack.alloc(1u64)).addr();
     let moved = Box::new(stack);
     assert_eq!((&raw const *moved.alloc(2u64)).addr(), first + 8);
+}
+
+#[test]
+fn a_range_of_sizes_whose_least_is_refused_is_an_error() {
+    let least = isize::MAX as usize + 1;
+    assert_eq!(Virtual::try_between(least, usize::MAX).unwrap_err().size(), least);
+}
+
+#[test]
+fn a_commit_beyond_the_backing_is_refused() {
+    let region = Region::new(Virtual::new(1000));
+    assert_eq!([1001, 1000, 1001].map(|bytes| region.commit(bytes)), [false, true, false]);
+}
+
+#[test]
+#[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
+fn commits_are_few_and_never_far_ahead_of_use_at_either_end() {
+    fn fill(end: &End<'_, impl Side>) {
+        let commits = BTreeSet::from_iter((0..512).map(|_| {
+            end.allocate(Layout::new::<[u8; 16 << 10]>()).unwrap();
+            let stats = end.stats();
+            assert!(stats.committed <= stats.used * 3 / 2 + (128 << 10), "{stats}");
+            stats.committed
+        }));
+        assert!(commits.len() < 20, "{commits:?}");
+    }
+    fill(&DoubleStack::new().split().0);
+    fill(&DoubleStack::new().split().1);
+}
+
+#[test]
+fn debug_output_names_the_type_whatever_the_backing() {
+    static BYTES: StaticBuffer<64> = StaticBuffer::new();
+    fn check(value: &dyn Debug, start: &str) {
+        assert!(format!("{value:?}").starts_with(start), "{value:?}");
+    }
+
+    let parent = || Parent::new(Global, 256);
+    let (mut stack, ring) = (Stack::with_backing(parent()), FrameRing::<1>::with_capacity(64));
+    let mut double = DoubleStack::with_backing(parent()).named("level");
+    check(&parent(), "Parent { bytes: 256");
+    check(&Region::new(parent()), "Region {");
+    check(&Aligned::new(Global, 8), "Aligned {");
+    check(&Tlsf::with_backing(parent()), "Tlsf {");
+    check(&BYTES, "StaticBuffer<64>");
+    check(&StaticHeap::new(&BYTES), "StaticHeap {");
+    check(&stack, "Stack {");
+    stack.scope(|scope| check(scope, "Scope {"));
+    check(&double, "DoubleStack { name: \"level\"");
+    check(&double.split().1, "End { name: \"level\"");
+    check(&ring.keep(1u8), "FrameRef(");
+    check(&ring.lanes(), "Lanes {");
+    check(&ring.lanes().lane(), "Lane {");
+    assert_eq!(format!("{0} {0:?}", stack.alloc_box("a")), "a \"a\"");
 }

@@ -5,7 +5,7 @@ use std::alloc::Layout;
 use std::process::Command;
 
 use mem_alloc::api::Allocator;
-use mem_alloc::{AllocErrorKind, FrameRing, Stack, Virtual};
+use mem_alloc::{AllocErrorKind, BlockPool, FrameRing, Pool, Stack, Tlsf, Virtual};
 
 test_heap::install!();
 
@@ -76,35 +76,110 @@ fn prefault_reaches_all_the_room_of_every_frame_in_use() {
     assert_eq!((resident(older, MIB), resident(present, MIB)), (MIB, MIB));
 }
 
-/// Runs itself again in a child, since a limit holds for a whole process.
 #[test]
-fn new_works_under_a_small_address_limit_and_leaves_room_for_others() {
-    const NAME: &str = "new_works_under_a_small_address_limit_and_leaves_room_for_others";
-    const IN_CHILD: &str = "KEEL_TEST_LIMITS_ADDRESS_SPACE";
-    const ROOM: usize = 40 * MIB;
+fn sync_ring_prefaults_and_gives_a_spike_back() {
+    let mut ring = FrameRing::<1>::with_capacity(MIB).into_sync();
+    let start = fill(&ring.lane(), 1);
+    ring.prefault(usize::MAX).unwrap();
+    assert_eq!(resident(start, MIB), MIB);
+    ring.flip();
+    assert_eq!((ring.trim(usize::MAX), resident(start, MIB)), (MIB, 0));
+}
+
+#[test]
+#[cfg_attr(feature = "debug-checks", ignore = "red zones move the values off their pages")]
+fn pool_gives_a_spike_back_and_prefaults_only_what_is_asked() {
+    const EDGE: usize = 64 << 10;
+    let mut pool = Pool::with_capacity(256);
+    pool.prefault(MIB / 4).unwrap();
+    let first = pool.insert([7u8; 4096]);
+    let start = pool[first].as_mut_ptr();
+    assert_eq!(resident(start, MIB), MIB / 4);
+
+    while pool.try_insert([7; 4096]).is_ok() {}
+    pool.retain(|key, _| !(EDGE..MIB - EDGE).contains(&(key.index() * 4096)));
+    assert_eq!((pool.trim(usize::MAX), resident(start, MIB)), (MIB - 2 * EDGE, 2 * EDGE));
+    pool.prefault(MIB / 2).unwrap();
+    assert_eq!(resident(start, MIB), MIB / 2 + EDGE);
+}
+
+#[test]
+fn a_large_reservation_starts_on_a_huge_page() {
+    let stacks = [0, 1, 2, 3].map(|extra| Stack::with_capacity(2 * MIB + (extra << 16)));
+    assert_eq!(stacks.each_ref().map(|stack| fill(stack, 1).addr() % (2 * MIB)), [0; 4]);
+}
+
+const ROOM: usize = 40 * MIB;
+
+/// Runs the calling test again in a child, since a limit holds for a whole process. There `test`
+/// may have `ROOM` more of `resource`, whose use is the `field` of the process's status.
+fn limited(resource: libc::c_int, field: &str, test: impl FnOnce()) {
+    const IN_CHILD: &str = "KEEL_TEST_SETS_A_LIMIT";
     if std::env::var_os(IN_CHILD).is_none() {
         let mut child = Command::new(std::env::current_exe().unwrap());
-        let output = child.args(["--exact", NAME]).env(IN_CHILD, "1").output().unwrap();
+        child.args(["--exact", std::thread::current().name().unwrap()]);
+        let output = child.env(IN_CHILD, "1").output().unwrap();
         let report = String::from_utf8_lossy(&output.stdout);
         assert!(output.status.success() && report.contains(" 1 passed"), "{output:?}");
         return;
     }
 
-    // This is `ulimit -v`, counted from what is mapped now, because a sanitizer maps terabytes.
+    // Counted from what is in use now, because a sanitizer maps terabytes.
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let mapped = status.lines().find_map(|line| line.strip_prefix("VmSize:")).unwrap();
-    let mapped_kib: libc::rlim_t = mapped.trim_end_matches("kB").trim().parse().unwrap();
-    let limit = mapped_kib * 1024 + ROOM as libc::rlim_t;
+    let used = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    let used_kib: libc::rlim_t = used.trim_end_matches("kB").trim().parse().unwrap();
+    let limit = used_kib * 1024 + ROOM as libc::rlim_t;
     let limit = libc::rlimit { rlim_cur: limit, rlim_max: limit };
     // SAFETY: the call only reads `limit`.
-    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &raw const limit) }, 0);
+    assert_eq!(unsafe { libc::setrlimit(resource as _, &raw const limit) }, 0);
+    test();
+}
 
-    let arenas = [(); 3].map(|()| (Stack::new(), FrameRing::<2>::new()));
-    let others_have_room = Virtual::try_new(ROOM / 4).is_ok();
-    for (stack, ring) in &arenas {
-        fill(stack, MIB / 4);
-        fill(ring, MIB / 4);
+#[test]
+fn new_works_under_a_small_address_limit_and_leaves_room_for_others() {
+    limited(libc::RLIMIT_AS as _, "VmSize:", || {
+        let arenas = [(); 3].map(|()| (Stack::new(), FrameRing::<2>::new()));
+        let others_have_room = Virtual::try_new(ROOM / 4).is_ok();
+        for (stack, ring) in &arenas {
+            fill(stack, MIB / 4);
+            fill(ring, MIB / 4);
+        }
+        assert!(others_have_room);
+        assert_eq!(
+            Stack::try_with_capacity(ROOM).unwrap_err().kind(),
+            AllocErrorKind::BackingRefused
+        );
+    });
+}
+
+#[test]
+fn under_a_limit_reservations_that_come_and_go_leave_no_address_space_behind() {
+    limited(libc::RLIMIT_AS as _, "VmSize:", || {
+        (0..200).for_each(|turn| drop(Virtual::new(2 * MIB + (turn << 12))));
+        assert!(Virtual::try_new(ROOM * 3 / 4).is_ok());
+    });
+}
+
+#[test]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer needs writable memory of its own")]
+fn under_a_limit_on_memory_a_refused_commit_is_an_error_and_loses_nothing() {
+    const BYTES: usize = 2 * ROOM;
+    macro_rules! check {
+        ($allocator:expr, $store:ident) => {
+            let mut allocator = $allocator;
+            let error = allocator.prefault(BYTES).unwrap_err();
+            assert_eq!(error.kind(), AllocErrorKind::BackingRefused, "{error}");
+            assert!(allocator.stats().committed < ROOM && allocator.$store(7u64).is_ok());
+        };
     }
-    assert!(others_have_room);
-    assert_eq!(Stack::try_with_capacity(ROOM).unwrap_err().kind(), AllocErrorKind::BackingRefused);
+    limited(libc::RLIMIT_DATA as _, "VmData:", || {
+        let block = Layout::new::<[u64; 512]>();
+        check!(Stack::with_capacity(BYTES), try_alloc);
+        check!(FrameRing::<1>::with_capacity(BYTES), try_alloc);
+        check!(Tlsf::with_capacity(BYTES), try_alloc_box);
+        check!(Pool::with_capacity(BYTES / 8), try_insert);
+        check!(BlockPool::with_capacity(block, BYTES / block.size()), try_alloc_box);
+        #[cfg(target_has_atomic = "64")]
+        check!(mem_alloc::SyncPool::with_capacity(block, BYTES / block.size()), try_alloc_box);
+    });
 }

@@ -6,7 +6,7 @@ use std::alloc::Layout;
 use std::mem::MaybeUninit;
 
 use mem_alloc::api::{self, Global};
-use mem_alloc::{BlockPool, Buffer, DoubleStack, FrameRing, Parent, Pool, Stack, Tlsf};
+use mem_alloc::{BlockPool, Buffer, DoubleStack, FrameRing, Parent, Pool, Stack, SyncPool, Tlsf};
 
 test_heap::install!();
 
@@ -51,6 +51,41 @@ fn arenas_fill_what_they_free_and_hand_the_buffer_back() {
 }
 
 #[test]
+fn a_resize_or_a_rewind_fills_only_what_it_frees() {
+    assert_filled(|buffer| {
+        let stack = Stack::with_backing(buffer);
+        let mut bytes = allocator_api2::vec![in &stack; 7u8; 72];
+        let neighbour = stack.alloc(VALUE);
+        bytes.truncate(8);
+        bytes.shrink_to_fit();
+        assert_eq!((&bytes[..], *neighbour), (&VALUE[..8], VALUE));
+        bytes.leak().as_ptr().addr()
+    });
+    assert_filled(|buffer| {
+        let tlsf = Tlsf::with_backing(buffer);
+        let mut bytes = allocator_api2::vec![in &tlsf; 7u8; 200];
+        let neighbour = tlsf.alloc_box(VALUE);
+        bytes.truncate(100);
+        bytes.shrink_to_fit();
+        bytes.reserve_exact(10);
+        assert_eq!((&bytes[..], *neighbour), (&[7; 100][..], VALUE));
+        bytes.leak().as_ptr().addr() + 128
+    });
+    assert_filled(|buffer| {
+        let mut stack = DoubleStack::with_backing(buffer);
+        let (mut bottom, mut top) = stack.split();
+        let kept = [bottom.keep(VALUE), top.keep(VALUE)];
+        let mut slid = allocator_api2::vec![in &top; 7u8; 16];
+        slid.reserve_exact(16);
+        assert_eq!(slid.leak(), [7; 16]);
+        bottom.scope(|scope| address(scope.alloc(VALUE)));
+        let freed = top.scope(|scope| address(scope.alloc(VALUE)));
+        assert_eq!(kept.map(|kept| stack.get(kept)), [Some(&VALUE); 2]);
+        freed
+    });
+}
+
+#[test]
 fn pools_and_tlsf_fill_what_they_free_and_hand_the_buffer_back() {
     let removals: [fn(&mut Pool<Value, Buffer<'_>>); 3] =
         [|pool| pool.clear(), |pool| pool.retain(|_, _| false), |pool| pool.drain().for_each(drop)];
@@ -76,10 +111,16 @@ fn red_zones_come_on_top_of_a_capacity_and_stay_out_of_the_statistics() {
         let boxes = Vec::from_iter(std::iter::from_fn(|| blocks.try_alloc_box(VALUE).ok()));
         let mut pool = Pool::with_capacity(capacity);
         while pool.try_insert(VALUE).is_ok() {}
+        assert_eq!(pool.try_insert(VALUE).unwrap_err().size(), size_of::<Value>());
+        let shared = SyncPool::with_capacity(Layout::new::<Value>(), capacity);
+        let shares = Vec::from_iter(std::iter::from_fn(|| shared.try_alloc_box(VALUE).ok()));
 
         let in_blocks = Vec::from_iter(boxes.iter().map(|value| address(value)));
         let in_pool = Vec::from_iter(pool.values().map(address));
-        for (addresses, stats) in [(in_blocks, blocks.stats()), (in_pool, pool.stats())] {
+        let in_shared = Vec::from_iter(shares.iter().map(|value| address(value)));
+        for (addresses, stats) in
+            [(in_blocks, blocks.stats()), (in_pool, pool.stats()), (in_shared, shared.stats())]
+        {
             assert_eq!(addresses.len(), capacity);
             assert!(addresses.windows(2).all(|pair| pair[1] - pair[0] >= size_of::<Value>() + 16));
             assert_eq!([stats.used, stats.capacity], [capacity * size_of::<Value>(); 2]);
@@ -109,13 +150,33 @@ fn a_parent_reuses_the_block_of_a_child_that_was_dropped_or_forgotten() {
 }
 
 #[cfg(asan)]
-#[test]
-fn prefault_keeps_freed_bytes_poisoned_and_trim_does_not() {
+fn poisoned(address: usize) -> bool {
     unsafe extern "C" {
         fn __asan_address_is_poisoned(address: usize) -> std::ffi::c_int;
     }
     // SAFETY: it reads only the sanitizer's own memory.
-    let poisoned = |address| unsafe { __asan_address_is_poisoned(address) } != 0;
+    unsafe { __asan_address_is_poisoned(address) != 0 }
+}
+
+#[cfg(asan)]
+#[test]
+fn the_byte_after_each_new_block_is_poisoned_and_the_block_is_not() {
+    let shared = SyncPool::with_capacity(Layout::new::<Value>(), 4);
+    let (mut pool, mut boxes) = (Pool::with_capacity(4), Vec::new());
+    let mut blocks = Vec::new();
+    for _ in 0..4 {
+        let key = pool.insert(VALUE);
+        boxes.push(shared.alloc_box(VALUE));
+        blocks.extend([address(&pool[key]), address(boxes.last().unwrap())]);
+    }
+    for block in blocks {
+        assert_eq!([0, 63, 64].map(|offset| poisoned(block + offset)), [false, false, true]);
+    }
+}
+
+#[cfg(asan)]
+#[test]
+fn prefault_keeps_freed_bytes_poisoned_and_trim_does_not() {
     let mut stack = DoubleStack::with_capacity(1 << 20);
     let (mut bottom, mut top) = stack.split();
     let freed = [bottom.scope(|s| address(s.alloc(VALUE))), top.scope(|s| address(s.alloc(VALUE)))];

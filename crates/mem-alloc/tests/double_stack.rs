@@ -132,3 +132,12 @@ fn trim_gives_back_the_gap_whichever_end_committed_it() {
         assert_eq!(kept.map(|kept| *stack.get(kept).unwrap()), [[1; 1000], [2; 1000]]);
     }
 }
+
+#[test]
+#[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
+fn trim_at_the_top_counts_whole_pages_and_the_short_last_one() {
+    let mut stack = DoubleStack::with_capacity((1 << 20) + 100);
+    stack.prefault(0, usize::MAX).unwrap();
+    assert_eq!(stack.trim((64 << 10) + 1), 64 << 10);
+    assert_eq!((stack.trim(usize::MAX), stack.stats().committed), ((15 << 16) + 100, 0));
+}

@@ -299,3 +299,15 @@ fn what_a_panic_hook_takes_from_a_full_lane_is_not_handed_out_again() {
     assert!(catch_unwind(AssertUnwindSafe(|| lane.alloc([0u8; 4096]).len())).is_err());
     assert_eq!(std::ptr::from_mut(lane.alloc(3u64)).addr(), first + 16);
 }
+
+#[test]
+fn a_lane_takes_a_sixteenth_of_what_is_left_at_most() {
+    let ring = FrameRing::<1>::with_capacity(8192);
+    let mut lanes = Vec::new();
+    for _ in 0..40 {
+        let (before, lane) = (ring.stats().used, ring.lanes().lane());
+        lane.alloc(0u8);
+        assert!(ring.stats().used - before <= (8192 - before) / 16 + 8, "{}", ring.stats());
+        lanes.push(lane);
+    }
+}

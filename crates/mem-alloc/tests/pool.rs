@@ -353,3 +353,37 @@ fn a_pool_in_another_allocator_holds_exactly_its_capacity() {
     let refusal = Pool::<u64, _>::try_with_capacity_in(2000, &parent).unwrap_err();
     assert_eq!(refusal.kind(), AllocErrorKind::BackingRefused);
 }
+
+#[test]
+fn a_value_is_changed_and_shown_through_its_key() {
+    let mut pool = Pool::with_capacity(1);
+    let key = pool.insert(1);
+    *pool.get_mut(key).unwrap() += 1;
+    assert_eq!((format!("{pool:?}"), pool.is_empty()), (format!("{{{key:?}: 2}}"), false));
+    assert_eq!((pool.remove(key), pool.is_empty()), (Some(2), true));
+    assert_eq!(pool.get_mut(key), None);
+}
+
+#[test]
+#[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
+fn a_trim_spares_values_in_slots_that_were_trimmed_before_a_clear() {
+    const SLICE: usize = 128 << 10;
+    let mut pool = Pool::new();
+    let keys = Vec::from_iter((0..1001).map(|_| pool.insert([7u8; 500])));
+    pool.prefault(pool.stats().committed + 1).unwrap();
+    pool.retain(|key, _| key == keys[1000]);
+    // Some of these take pages both from above the last value and from below it.
+    assert!((0..8).all(|_| pool.trim(SLICE) <= SLICE));
+    assert!(pool.stats().committed <= SLICE, "{}", pool.stats());
+
+    pool.clear();
+    (0..1001).for_each(|_| _ = pool.insert([8; 500]));
+    pool.retain(|key, _| key.index() % 2 == 0);
+    pool.trim(usize::MAX);
+    assert!(pool.values().all(|value| *value == [8; 500]));
+
+    // An empty pool gives back even the page that its last slot only partly fills.
+    pool.retain(|_, _| false);
+    pool.trim(usize::MAX);
+    assert_eq!(pool.stats().committed, 0);
+}

@@ -57,6 +57,7 @@ fn the_budget_can_be_used_up_and_comes_back_whole() {
     let heap = StaticHeap::new(&BYTES);
     let blocks = [1, 2, 3, 4].map(|fill| Block::new(&heap, bytes(2470), fill));
     assert!(is_refused(&heap, 100));
+    assert_eq!(heap.stats().used, 4 * 2480);
     drop(blocks);
     assert_eq!(heap.stats().used, 0);
     assert!(is_refused(&heap, 10_000));

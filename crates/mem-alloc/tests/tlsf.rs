@@ -254,3 +254,17 @@ fn it_serves_as_the_parent_of_another() {
     drop(child);
     assert_eq!((parent.stats().used, parent.stats().peak), (0, 4096 + 16));
 }
+
+#[test]
+fn a_request_takes_a_hole_though_the_top_has_room() {
+    for (hole, request) in [(100, 50), (5000, 50), (5000, 3000)] {
+        let mut tlsf = Tlsf::with_backing(Parent::new(Global, 1 << 20));
+        let freed = bytes(&tlsf, hole, 0);
+        let start = freed.as_ptr();
+        std::mem::forget(tlsf.alloc_box(0u8));
+        drop(freed);
+        // This merges the block that was just freed.
+        tlsf.trim(0);
+        assert_eq!(bytes(&tlsf, request, 0).as_ptr(), start);
+    }
+}

@@ -96,6 +96,10 @@ fn a_hole_leaves_memory_when_trimmed_and_returns_when_prefaulted() {
         assert_eq!(any_and_all_resident(), (true, true));
         trim_in_slices(&mut tlsf);
         assert_eq!(any_and_all_resident(), (false, false));
+        tlsf.prefault(MIB).unwrap();
+        assert_eq!(any_and_all_resident(), (true, false));
+        trim_in_slices(&mut tlsf);
+        assert_eq!(any_and_all_resident(), (false, false));
         tlsf.prefault(usize::MAX).unwrap();
     }
 }

@@ -174,6 +174,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_span_stops_short_of_the_last_address() {
+        let start = NonZeroUsize::new(Span::LAST_ADDRESS - 3 * Span::HEADROOM + 1).unwrap();
+        // SAFETY: the span's bytes are never used.
+        let span =
+            unsafe { Span::new(NonNull::without_provenance(start), 3 * Span::HEADROOM, None) };
+        assert_eq!(start.get() + span.len(), Span::LAST_ADDRESS - Span::HEADROOM);
+    }
+
+    #[test]
     fn commit_stays_in_the_reservation_and_decommit_rounds_inward_at_any_page_size() {
         for page in [4 << 10, 16 << 10, 64 << 10] {
             let reservation = 5 * page..9 * page;

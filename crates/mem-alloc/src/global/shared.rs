@@ -207,3 +207,118 @@ impl Shared {
         }
     }
 }
+
+/// Each test has a heap of its own, which is never dropped: a sanitizer may have marked its pages.
+#[cfg(all(test, any(unix, windows), not(miri)))]
+mod tests {
+    use core::time::Duration;
+
+    use super::super::cache::Cache;
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    fn layout(size: usize, align: usize) -> Layout {
+        Layout::from_size_align(size, align).unwrap()
+    }
+
+    /// An open cache that holds blocks of the class.
+    fn warm_cache(shared: &Shared) -> (Cache, Class) {
+        let (cache, class) = (Cache::new(), Class::of(64, 1).unwrap());
+        cache.open(shared, || true);
+        // SAFETY: the cache is new, so the bin is empty, and the block is not used again.
+        assert!(unsafe { cache.push(class, cache.refill(shared, class).unwrap()) });
+        (cache, class)
+    }
+
+    #[test]
+    fn a_block_freed_in_a_full_slab_is_the_next_to_be_taken() {
+        static SHARED: Shared = Shared::new(32 * MIB);
+        let class = Class::of(64, 1).unwrap();
+        let (mut slab, mut next) = (std::vec![None; class.shape().blocks()], [None]);
+        assert_eq!(SHARED.take(class, &mut slab), 0);
+        // SAFETY: the block was just taken.
+        unsafe { SHARED.give(class, &slab[3..4]) };
+        assert_eq!((SHARED.take(class, &mut next), next[0]), (0, slab[3]));
+    }
+
+    #[test]
+    fn a_cache_that_is_closed_or_abandoned_neither_gives_nor_takes_a_block() {
+        static SHARED: Shared = Shared::new(32 * MIB);
+        for closes in [true, false] {
+            let (cache, class) = warm_cache(&SHARED);
+            // SAFETY: the cache has only this heap, and each block is live until it is given up.
+            unsafe {
+                if closes {
+                    cache.close(&SHARED);
+                } else {
+                    cache.abandon();
+                }
+                assert_eq!(SHARED.stats().used == 0, closes);
+                cache.open(&SHARED, || true);
+                assert_eq!(cache.pop(class), None);
+                let block = cache.refill(&SHARED, class).unwrap();
+                assert_eq!(cache.widen(block).is_some(), closes);
+                assert!(!cache.push(class, block));
+                cache.spill(&SHARED, class, block);
+            }
+        }
+    }
+
+    #[test]
+    fn slow_paths_give_back_idle_pages_and_after_a_round_empty_the_cache() {
+        static SHARED: Shared = Shared::new(32 * MIB);
+        let ((cache, class), now) = (warm_cache(&SHARED), Instant::now());
+        let large = layout(MIB, 64 << 10);
+        // SAFETY: the cache has only this heap, and the block has this layout.
+        unsafe {
+            SHARED.free_large(SHARED.allocate_large(large).unwrap(), large);
+            // The first call starts the clock, and the round of the second ages the block.
+            for ago in [4, 2].map(Duration::from_secs) {
+                SHARED.pages.with(|pages| pages.trim_idle(0, now.checked_sub(ago).unwrap()));
+            }
+            assert_eq!(cache.trim_idle(&SHARED, MIB / 2), MIB / 2);
+            let before = SHARED.stats().committed;
+            (0..100 * Class::COUNT).for_each(|_| cache.tick(&SHARED));
+            assert!(SHARED.stats().committed <= before - MIB / 2);
+        }
+        assert_eq!(cache.pop(class), None);
+    }
+
+    #[test]
+    fn a_block_that_the_reservation_cannot_spare_is_mapped_at_any_alignment() {
+        static SHARED: Shared = Shared::new(2 * MIB);
+        for align in [1, os::page_size(), 2 * os::page_size(), MIB, 4 * MIB, 16 * MIB] {
+            let layout = layout(MIB + 1, align);
+            let block = SHARED.allocate_large(layout).unwrap();
+            assert_eq!((block.addr().get() % align, SHARED.stats().used), (0, 0));
+            // SAFETY: the block is live, and has this layout.
+            unsafe {
+                [0, MIB].into_iter().for_each(|offset| block.add(offset).write_volatile(1));
+                SHARED.free_large(block, layout);
+            }
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn realloc_remaps_only_a_block_that_is_large_enough_and_aligned_to_a_page_at_most() {
+        static SHARED: Shared = Shared::new(12 * REMAP_FROM);
+        let (page, checked) = (os::page_size(), debug_checks::ENABLED || cfg!(tsan));
+        for (size, align, moves) in [
+            (REMAP_FROM, page, !checked),
+            (REMAP_FROM, 2 * page, false),
+            (REMAP_FROM - page, page, false),
+        ] {
+            let (old, new) = (layout(size, align), layout(2 * size, align));
+            let [block, _fence] = [old; 2].map(|old| SHARED.allocate_large(old).unwrap());
+            // SAFETY: the block is live with the old layout, and what replaces it with the new.
+            let moved = unsafe {
+                let moved = SHARED.resize_large(block, old, new.size());
+                SHARED.free_large(moved.unwrap_or(block), if moved.is_some() { new } else { old });
+                moved
+            };
+            assert_eq!(moved.is_some(), moves, "{old:?}");
+        }
+    }
+}

@@ -141,3 +141,22 @@ fn total_bytes(value: Layout, slots: usize) -> Option<usize> {
     u32::try_from(slots).ok()?;
     column_bytes(value, slots).into_iter().try_fold(0, add)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Virtual;
+    use crate::backing::sealed::Sealed;
+
+    #[test]
+    #[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
+    fn a_slot_counts_as_committed_only_if_it_is_in_every_column() {
+        let backing = Virtual::new(32 << 20);
+        let columns = Columns::new(backing.span(), Layout::new::<u8>(), usize::MAX);
+        while columns.committed() < columns.capacity {
+            assert!(columns.commit(columns.committed() + 1));
+            let needed = column_bytes(columns.value, columns.committed());
+            assert!(columns.all().iter().zip(needed).all(|(one, end)| one.committed() >= end));
+        }
+    }
+}

@@ -176,3 +176,77 @@ unsafe impl Allocator for &RecyclingStack {
         unsafe { self.resize(block, old, new) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    fn layout(size: usize, align: usize) -> Layout {
+        Layout::from_size_align(size, align).unwrap()
+    }
+
+    fn filled(stack: &RecyclingStack, layout: Layout, fill: u8) -> NonNull<u8> {
+        let block = stack.allocate(layout).unwrap().cast::<u8>();
+        // SAFETY: the block is ours and has that many bytes.
+        unsafe { block.write_bytes(fill, layout.size()) };
+        block
+    }
+
+    #[test]
+    fn a_freed_block_serves_exactly_the_small_requests_of_its_padded_layout() {
+        let stack = &RecyclingStack::new(Stack::new());
+        let sizes = |align| (align..=LARGEST).step_by(align).map(move |size| layout(size, align));
+        let small = (GRAIN.ilog2()..=LARGEST.ilog2()).flat_map(|log| sizes(1 << log));
+        let others = [layout(LARGEST + GRAIN, GRAIN), layout(2 * LARGEST, 2 * LARGEST)];
+        let layouts = small.step_by(if cfg!(miri) { 101 } else { 1 }).chain(others);
+        let blocks = Vec::from_iter(layouts.map(|layout| (filled(stack, layout, 1), layout)));
+        let last = filled(stack, layout(1, 1), 1);
+        let used = stack.stats().used;
+        // SAFETY: each block is live, and has this layout.
+        unsafe {
+            blocks.iter().for_each(|&(block, layout)| stack.deallocate(block, layout));
+            stack.deallocate(last, layout(1, 1));
+        }
+        assert_eq!(stack.stats().used, used - GRAIN);
+        for (block, old) in blocks {
+            let again = filled(stack, layout(old.size() - old.align() + 1, old.align()), 2);
+            assert_eq!(again == block, old.size() <= LARGEST, "{old:?}");
+        }
+    }
+
+    #[test]
+    fn a_zeroed_grow_and_a_shrink_change_only_their_own_block() {
+        for (short, long) in [(16, 64), (5000, 6000)] {
+            let stack = &RecyclingStack::new(Stack::with_capacity(1 << 15));
+            let (old, new) = (layout(short, 1), layout(long, 1));
+            let [block, freed, neighbour] = [old, new, old].map(|layout| filled(stack, layout, 7));
+            // SAFETY: each block is live with its layout, and is read only where it was written.
+            unsafe {
+                let all = |start: NonNull<u8>, len, fill| {
+                    NonNull::slice_from_raw_parts(start, len).as_ref().iter().all(|&b| b == fill)
+                };
+                stack.deallocate(freed, new);
+                let grown = stack.grow_zeroed(block, old, new).unwrap().cast::<u8>();
+                assert!(all(grown, short, 7) && all(grown.add(short), long - short, 0));
+                let shrunk = stack.shrink(grown, new, old).unwrap().cast::<u8>();
+                assert!(all(shrunk, short, 7) && all(neighbour, short, 7));
+                assert_eq!([grown == freed, shrunk == block], [long <= LARGEST; 2]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_reset_forgets_the_freed_blocks_and_lets_a_trim_take_every_page() {
+        let mut stack = RecyclingStack::new(Stack::with_capacity(1 << 17));
+        stack.prefault(usize::MAX).unwrap();
+        let word = Layout::new::<u64>();
+        let [first, _] = [word; 2].map(|word| filled(&stack, word, 1));
+        // SAFETY: the block is live, and has this layout.
+        unsafe { (&stack).deallocate(first, word) };
+        stack.reset();
+        assert_eq!(stack.trim(usize::MAX), if crate::Virtual::IS_PAGED { 1 << 17 } else { 0 });
+        assert_eq!((filled(&stack, word, 2), stack.stats().used), (first, 8));
+    }
+}

@@ -115,3 +115,22 @@ impl Ledger {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Virtual;
+    use crate::backing::sealed::Sealed;
+
+    #[test]
+    fn a_backing_sized_for_a_capacity_holds_it_with_the_longest_rings_that_fit() {
+        for (capacity, ring_len) in [(3, 0), (8, 2), (100, 16), (10_000, LONGEST_RING)] {
+            let bytes = Ledger::bytes(capacity).unwrap();
+            let fit = [0, 1].map(|less| Ledger::capacity_in(bytes + capacity * 24 - less, 24));
+            assert_eq!(fit, [capacity, capacity - 1]);
+            let backing = Virtual::new(bytes);
+            // SAFETY: the span has that size, and outlives the ledger.
+            assert_eq!(unsafe { Ledger::new(backing.span(), capacity) }.ring_len(), ring_len);
+        }
+    }
+}

@@ -241,3 +241,23 @@ impl Holes {
         hole.resident_end >= hole.start + self.large
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use core::ptr::NonNull;
+
+    use super::*;
+
+    #[test]
+    fn a_hole_is_large_exactly_if_its_interior_holds_a_page_wherever_it_starts() {
+        for page in [4 << 10, 16 << 10, 64 << 10].into_iter().take(if cfg!(miri) { 1 } else { 3 }) {
+            let large = Holes::new(Granules(NonNull::dangling()), Some(page)).large;
+            let page = (page / GRANULE) as u32;
+            let always_holds_a_page = |size| {
+                let mut interiors = (0..page).map(|start| Hole::resident(start, size).interior());
+                interiors.all(|inside| inside.start.next_multiple_of(page) + page <= inside.end)
+            };
+            assert_eq!([large - 1, large].map(always_holds_a_page), [false, true]);
+        }
+    }
+}

@@ -174,6 +174,8 @@ fn run<B: Backing>(mut tlsf: Tlsf<B>, steps: &[Step]) {
                 let resized = unsafe {
                     if new.size() < old.size() {
                         (&tlsf).shrink(start, old, new)
+                    } else if number.is_multiple_of(2) {
+                        (&tlsf).grow_zeroed(start, old, new)
                     } else {
                         (&tlsf).grow(start, old, new)
                     }

@@ -195,3 +195,12 @@ fn refusal_gives_the_value_back() {
         assert_eq!(arena.try_alloc_box_iter(0..9).unwrap_err().into_value(), 0..9);
     });
 }
+
+#[test]
+fn last_block_grows_in_place_to_a_stricter_alignment_that_it_already_has() {
+    let stack = &Stack::with_capacity(64);
+    let block = stack.allocate(layout(8, 1)).unwrap().cast();
+    // SAFETY: the block is ours and has the old layout.
+    let grown = unsafe { stack.grow(block, layout(8, 1), layout(64, 8)) };
+    assert_eq!(grown.map(|grown| grown.cast()), Ok(block));
+}

@@ -145,6 +145,8 @@ fn iterator_with_a_wrong_length_neither_overruns_nor_leaves_a_gap() {
     every_upward_arena!(64, |arena| {
         drop(arena.alloc_box_iter(Lying(0..3, 50)));
         assert_eq!((DROPS.take(), arena.stats().used), (3, 8));
+        drop(arena.alloc_box_iter(Lying(0..3, 7).map(|_| 7u64)));
+        assert_eq!((DROPS.take(), arena.stats().used), (3, 32));
     });
 }
 

@@ -62,6 +62,15 @@ fn realloc_crosses_every_boundary_both_ways() {
 }
 
 #[test]
+#[cfg(all(any(unix, windows), not(miri)))]
+fn realloc_within_a_class_keeps_the_block_in_place() {
+    let mut bytes = std::hint::black_box(vec![7u8; 1025]);
+    let start = bytes.as_ptr();
+    bytes.reserve_exact(255);
+    assert_eq!((bytes.as_ptr(), &bytes[..]), (start, &[7; 1025][..]));
+}
+
+#[test]
 fn a_block_aligned_to_256_keeps_its_contents_and_alignment() {
     model::grow_and_shrink_aligned_to_256(&HEAP, 17);
 }

@@ -1,21 +1,24 @@
 //! The edges of a process's life: before `main`, `fork`, and a limit on address space.
 
 use std::hint::black_box;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
+use std::time::Duration;
 
 use crate::alone::{MIB, alone, alone_after};
 use crate::{HEAP, block, model};
 
 static BYTES_BEFORE_MAIN: AtomicUsize = AtomicUsize::new(0);
-static ALLOCATE_IN_FORK_HANDLERS: AtomicBool = AtomicBool::new(false);
+static IN_FORK_HANDLERS: OnceLock<fn()> = OnceLock::new();
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn fork_handler() {
-        if ALLOCATE_IN_FORK_HANDLERS.load(Relaxed) {
-            drop(block(100_000, 1));
+        if let Some(work) = IN_FORK_HANDLERS.get() {
+            work();
         }
     }
 
@@ -70,9 +73,38 @@ fn a_child_allocates_though_other_threads_were_inside_the_heap() {
 #[test]
 fn other_fork_handlers_may_allocate() {
     alone(|| {
-        ALLOCATE_IN_FORK_HANDLERS.store(true, Relaxed);
+        IN_FORK_HANDLERS.set(|| drop(block(100_000, 1))).unwrap();
         fork_and_allocate();
         fork_and_allocate();
+    });
+}
+
+#[test]
+fn no_other_thread_enters_the_heap_during_a_fork_even_after_a_handler_has() {
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    static ENTERED: AtomicBool = AtomicBool::new(false);
+    static ENTERED_EARLY: AtomicBool = AtomicBool::new(false);
+    fn invite() {
+        drop(block(100_000, 1));
+        if !ASKED.swap(true, SeqCst) {
+            // Too short a wait could only miss a fault.
+            thread::sleep(Duration::from_millis(50));
+            ENTERED_EARLY.store(ENTERED.load(SeqCst), SeqCst);
+        }
+    }
+
+    alone(|| {
+        let other = thread::spawn(|| {
+            while !ASKED.load(SeqCst) {
+                model::pause();
+            }
+            black_box(HEAP.stats());
+            ENTERED.store(true, SeqCst);
+        });
+        IN_FORK_HANDLERS.set(invite).unwrap();
+        fork_and_allocate();
+        other.join().unwrap();
+        assert!(!ENTERED_EARLY.load(SeqCst));
     });
 }
 

@@ -4,6 +4,8 @@
 //! 1. `holes` and the chunks' bitmaps agree on which units are in use.
 //! 2. A free unit that is not dirty is zero once it is committed.
 
+#[cfg(all(test, any(unix, windows), not(miri)))]
+mod tests;
 mod trim;
 
 use core::alloc::Layout;

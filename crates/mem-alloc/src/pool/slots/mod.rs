@@ -327,7 +327,7 @@ mod tests {
             let mut stale = Vec::new();
             for slot in [0, 0, 0, 1, 1] {
                 let key = pool.insert(7);
-                assert_eq!((key.index(), pool.len()), (slot, 1));
+                assert_eq!((key.index(), pool.len(), pool.stats().peak), (slot, 1, 1));
                 assert!(pool.keys().eq([key]));
                 assert!(!stale.iter().any(|&key| pool.contains(key)));
                 stale.push(key);
