@@ -62,8 +62,8 @@ impl Holes {
     /// Makes sure that this record has a node. False if the table is full or the OS refuses.
     #[must_use]
     pub(super) fn cover(&mut self, owner: Index) -> bool {
-        (self.nodes.len() as u32..=HEADS + owner)
-            .all(|at| self.nodes.push(Node { previous: at, next: at }))
+        let alone = |at| Node { previous: at as u32, next: at as u32 };
+        self.nodes.grow_to((HEADS + owner) as usize + 1, alone)
     }
 
     #[must_use]

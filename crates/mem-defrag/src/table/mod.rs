@@ -51,6 +51,18 @@ impl<T> Table<T> {
         has_room
     }
 
+    /// Builds elements, each from its index, until there are `len`. It fails as `push` does.
+    #[must_use]
+    pub(crate) fn grow_to(&mut self, len: usize, element: impl Fn(usize) -> T) -> bool {
+        let has_room = self.region.commit(len.saturating_mul(size_of::<T>()));
+        while has_room && self.len < len {
+            // SAFETY: the places below `len` are committed, and a region is aligned for `T`.
+            unsafe { self.as_ptr().add(self.len).write(element(self.len)) };
+            self.len += 1;
+        }
+        has_room
+    }
+
     /// The first element. Only [`prefault_anew`](Self::prefault_anew) changes the address.
     #[inline(always)]
     pub(crate) fn as_ptr(&self) -> NonNull<T> {
@@ -123,6 +135,15 @@ impl<T> DerefMut for Table<T> {
 #[cfg(all(test, not(miri)))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn growing_builds_only_the_missing_elements_or_none() {
+        let mut table = Table::try_new(4).unwrap();
+        assert!(table.push(9) && table.grow_to(3, |at| at) && table.grow_to(2, |_| 7));
+        assert!(!table.grow_to(table.capacity() + 1, |at| at));
+        assert!(!table.grow_to(usize::MAX, |at| at));
+        assert_eq!(*table, [9, 1, 2]);
+    }
 
     #[test]
     fn prefault_keeps_the_elements_and_starts_anew_only_to_make_a_small_table_large() {
