@@ -74,6 +74,38 @@ fn capacity_follows_the_policy() {
 }
 
 #[test]
+fn exact_reserve_and_shrinking_set_the_capacity() {
+    let allocator = TestAllocator::default();
+    let mut array = array![in &allocator; 7u32; 10];
+    array.reserve_exact(3);
+    assert_eq!(array.capacity(), 13);
+    array.shrink_to(12);
+    assert_eq!(array.capacity(), 12);
+    allocator.fail_at(0);
+    array.shrink_to_fit();
+    assert_eq!(array.capacity(), 12);
+    array.shrink_to_fit();
+    assert_eq!((array.capacity(), &array[..]), (10, &[7; 10][..]));
+}
+
+#[test]
+fn spare_capacity_is_the_slots_after_the_elements() {
+    let mut array = Array::fixed(5);
+    array.extend([1u32, 2]);
+    let end = array.as_ptr_range().end;
+    let spare = array.spare_capacity_mut();
+    assert_eq!((spare.as_ptr().cast(), spare.len()), (end, 3));
+}
+
+#[test]
+fn extract_if_may_yield_what_is_left_of_its_range() {
+    let mut array = Array::from_iter(0..10);
+    let mut even = array.extract_if(3..9, |value| *value % 2 == 0);
+    assert_eq!(even.size_hint(), (0, Some(6)));
+    assert_eq!((even.next(), even.size_hint()), (Some(4), (0, Some(4))));
+}
+
+#[test]
 fn last_block_of_a_stack_grows_in_place() {
     let stack = Stack::with_capacity(1 << 16);
     let mut array = array![in &stack; 0u32];
@@ -227,6 +259,15 @@ fn io_write_that_does_not_fit_adds_nothing() {
     assert_eq!(bytes.write(b"abc").unwrap(), 3);
     assert_eq!(bytes.write(b"de").unwrap_err().kind(), ErrorKind::OutOfMemory);
     assert_eq!(bytes, b"abc");
+}
+
+#[test]
+fn refused_doubling_asks_next_for_half_as_much_to_spare() {
+    let allocator = TestAllocator::default();
+    let mut array = array![in &allocator; 0u32; 101];
+    allocator.fail_at(0);
+    array.push(0);
+    assert_eq!(array.capacity(), 102 + 50);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! `ChainedMap` against std's map, and its own promises: no pause, and no entry moves.
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 #[macro_use]
 #[path = "support/map_model.rs"]
@@ -17,7 +18,7 @@ use mem_alloc::api::{AllocError, Allocator, Global, Layout};
 use mem_alloc::{BlockPool, FrameRing, Stack, SyncPool, Tlsf};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, Element, TestAllocator, fuse, live, panic_message, panics};
+use support::{Counted, Element, PanicsOnFree, TestAllocator, fuse, live, panic_message, panics};
 
 test_heap::install!();
 
@@ -158,6 +159,15 @@ fn work_per_insert_is_bounded_up_to_ten_million() {
 }
 
 #[test]
+fn the_table_grows_in_few_blocks_and_stays_inside_them() {
+    let allocator = &TestAllocator::fenced();
+    let mut map = ChainedMap::<u8, u8, _, _>::new_in(allocator);
+    map.reserve(3 * 256);
+    assert_eq!(allocator.calls(), 10, "a directory, and a segment that doubles from 1 to 256");
+    map.reserve(MANY as usize);
+}
+
+#[test]
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn a_hasher_that_panics_during_growth_leaves_length_and_contents_matching() {
     let mut map = ChainedMap::new();
@@ -255,22 +265,6 @@ fn a_drop_that_panics_does_not_stop_the_others() {
     fuse(Some(30));
     assert!(panics(|| drop(map)));
     assert_eq!(live(), 0);
-}
-
-/// Panics after it frees a block, if it was told to.
-struct PanicsOnFree<'a>(&'a TestAllocator, &'a Cell<bool>);
-
-// SAFETY: every call goes to the one `TestAllocator`.
-unsafe impl Allocator for PanicsOnFree<'_> {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        self.0.allocate(layout)
-    }
-
-    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the block is that allocator's.
-        unsafe { self.0.deallocate(block, layout) };
-        assert!(!self.1.take(), "told to panic");
-    }
 }
 
 #[test]

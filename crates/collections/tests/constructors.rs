@@ -1,13 +1,25 @@
-//! The constructors that fill a container, when there is room and when there is none.
+//! The constructors that size or fill a container, when there is room and when there is none.
 #![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 
-use collections::{Array, ReserveErrorKind, String};
+use collections::{Array, ReserveErrorKind, String, VirtualVec};
 use mem_alloc::api::Layout;
 use support::TestAllocator;
 
 test_heap::install!();
+
+#[test]
+fn constructors_give_the_room_and_the_elements_asked_for() {
+    let capacities = [
+        Array::<u8>::try_with_capacity(100).unwrap().capacity(),
+        String::with_capacity(100).capacity(),
+        String::try_with_capacity(100).unwrap().capacity(),
+        VirtualVec::<u8>::with_capacity(100).capacity(),
+    ];
+    assert!(capacities.iter().all(|&capacity| capacity >= 100), "{capacities:?}");
+    assert_eq!(Array::from_elem(b'x', 3), b"xxx");
+}
 
 #[test]
 fn refused_constructor_names_its_block_and_succeeds_the_next_time() {

@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use collections::fixed_map::{Drain, Entry, IntoIter, Iter, IterMut};
 use collections::{FixedMap, ReserveErrorKind};
-use mem_alloc::api::Allocator;
+use mem_alloc::api::{Allocator, Layout};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::{Counted, Element, Lying, TestAllocator, fuse, live, panic_message, panics};
 
@@ -110,7 +110,7 @@ fn a_full_map_replaces_values_and_refuses_new_keys_with_one_message() {
     let mut map = FixedMap::from([(1, 'a')]);
     assert_eq!(map.insert(1, 'b'), Some('a'));
     let error = map.try_insert(2, 'c').unwrap_err();
-    assert!(matches!(error.kind(), ReserveErrorKind::Fixed(_)));
+    assert_eq!(error.kind(), ReserveErrorKind::Fixed(Layout::new::<[(i32, char); 2]>()));
     assert_eq!(panic_message(|| map.insert(2, 'c')), error.to_string());
     assert_eq!(panic_message(|| *map.entry(2).or_default()), error.to_string());
     assert_eq!(panic_message(|| map.extend([(2, 'c')])), error.to_string());
@@ -151,6 +151,24 @@ fn construction_reports_why_it_failed_and_an_empty_map_does_not_allocate() {
     assert_eq!((empty.remove(&1), empty.clone().drain().count(), allocator.calls()), (None, 0, 0));
     allocator.fail_at(0);
     assert!(matches!(make(1).unwrap_err().kind(), ReserveErrorKind::Refused(_)));
+}
+
+#[test]
+fn the_block_has_the_documented_size_and_is_not_overrun() {
+    let allocator = &TestAllocator::fenced();
+    let make = || FixedMap::<u32, u32, _, _>::try_with_capacity_in(90, allocator);
+    allocator.fail_at(0);
+    let bytes = make().unwrap_err().layout().unwrap().size();
+    assert!(bytes <= 160 * (size_of::<(u32, u32)>() + 3), "{bytes}");
+    make().unwrap().extend((0..90).map(|key| (key, key)));
+}
+
+#[test]
+fn extract_if_may_yield_the_entries_that_it_has_not_seen() {
+    let mut map = FixedMap::from([(1, 1), (2, 2), (3, 3)]);
+    let mut all = map.extract_if(|_, _| true);
+    all.next();
+    assert_eq!(all.size_hint(), (0, Some(2)));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The hash tables' constructors and default hasher.
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
-use std::process::Command;
+mod support;
 
 use collections::{HashMap, HashSet, ReserveErrorKind, String};
 use mem_alloc::Stack;
@@ -28,24 +29,12 @@ fn capacity_that_cannot_be_had_is_an_error() {
 #[test]
 #[cfg_attr(any(miri, target_family = "wasm"), ignore = "starts a process")]
 fn iteration_order_is_the_same_in_another_process() {
-    const IS_CHILD: &str = "KEEL_PRINT_SET_ORDER";
     let (mut map, mut set) = (HashMap::new(), HashSet::with_capacity(8));
     map.extend((0..100).map(|key| (key.to_string(), key)));
     set.extend(0..100);
     let order = format!("{map:?} {set:?} {:?}", (0..100).collect::<HashSet<u32>>());
-    if std::env::var_os(IS_CHILD).is_some() {
-        return println!("{order}");
-    }
-    // The runner is an emulator, if there is one.
-    let this = std::env::current_exe().unwrap().into_os_string();
-    let mut words = std::env::var_os("KEEL_TEST_RUNNER").into_iter().chain([this]);
-    let child = Command::new(words.next().unwrap())
-        .args(words)
-        .args(["iteration_order", "--nocapture"])
-        .env(IS_CHILD, "1")
-        .output()
-        .unwrap();
-    assert!(str::from_utf8(&child.stdout).unwrap().contains(&order));
+    let Some(printed) = support::printed_by_child(|| println!("{order}")) else { return };
+    assert!(printed.contains(&order));
 }
 
 #[test]

@@ -1,4 +1,5 @@
 //! `IntrusiveList` against a model, and with elements that misbehave.
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 
@@ -61,6 +62,9 @@ fn keys<P: Owner<Target = Entity>, Tag>(list: &IntrusiveList<P, Tag>) -> Vec<u8>
     let keys: Vec<u8> = list.iter().map(key).collect();
     assert!(list.iter().rev().map(key).eq(keys.iter().rev().copied()));
     assert_eq!((list.len(), list.is_empty()), (keys.len(), keys.is_empty()));
+    let mut rest = list.iter();
+    rest.next();
+    assert_eq!(rest.len(), keys.len().saturating_sub(1));
     assert_eq!(list.front().map(key), keys.first().copied());
     assert_eq!(list.back().map(key), keys.last().copied());
     keys
@@ -210,6 +214,14 @@ fn only_element_counts_as_linked() {
     assert_eq!(list.push_front(&only).unwrap_err().kind(), AlreadyLinked);
     drop(list);
     assert!(!only.main.is_linked());
+}
+
+#[test]
+fn debug_shows_the_elements_and_which_links_are_in_use() {
+    let (only, mut list) = (entity(0), IntrusiveList::<&Entity>::new());
+    list.push_back(&only).unwrap();
+    assert_eq!(format!("{list:?}"), format!("[{only:?}]"));
+    assert_eq!(format!("{:?} {:?}", only.main, only.spare), "Link(linked) Link(unlinked)");
 }
 
 #[test]

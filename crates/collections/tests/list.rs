@@ -1,4 +1,5 @@
 //! `List` and `SinglyList` against std's `LinkedList` and `VecDeque`.
+#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 #[path = "list/cursor.rs"]
 mod cursor;
@@ -138,6 +139,9 @@ macro_rules! list_tests {
                     assert_eq!(keys(&list), keys(&model), "{next:?}");
                     assert_eq!((list.len(), list.iter().len()), (model.len(), model.len()));
                     assert_eq!(list.is_empty(), model.is_empty());
+                    let mut rest = list.iter();
+                    rest.next();
+                    assert_eq!(rest.len(), model.len().saturating_sub(1));
                     assert_eq!((list.front(), list.back()), (model.front(), model.back()));
                 }
                 drop((list, model));
@@ -220,6 +224,7 @@ macro_rules! list_tests {
                 one.push_back(1u8);
                 other.push_back(2);
                 let message = one.try_append(&mut other).unwrap_err().to_string();
+                assert!(message.contains("different allocators"), "{message}");
                 assert_eq!(panic_message(|| one.append(&mut other)), message);
                 assert_eq!((keys(&one), keys(&other)), (vec![1], vec![2]));
             }

@@ -77,6 +77,25 @@ fn text_of_every_short_length_is_copied_whole() {
 }
 
 #[test]
+fn reserving_and_shrinking_set_the_capacity() {
+    let allocator = TestAllocator::default();
+    let mut string = String::from_str_in("aé", &allocator);
+    string.reserve(100);
+    assert!(string.capacity() >= 103);
+    string.shrink_to_fit();
+    assert_eq!((string.capacity(), string.as_str()), (3, "aé"));
+}
+
+#[test]
+fn partly_read_drain_describes_the_text_that_is_left() {
+    let mut string = String::from("a€é🦀z");
+    let mut drain = string.drain(..10);
+    drain.next();
+    assert_eq!(drain.size_hint(), "€é🦀".chars().size_hint());
+    assert_eq!(format!("{drain:?}"), r#""€é🦀""#);
+}
+
+#[test]
 fn refused_edit_changes_nothing() {
     let allocator = TestAllocator::default();
     let mut string = String::from_str_in("aé", &allocator);

@@ -12,6 +12,7 @@ use std::fmt::Debug;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::rc::Rc;
 use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use collections::{ReserveErrorKind, TreeMap, tree_map};
 use map_model::{Key, Step, lie, steps};
@@ -19,7 +20,10 @@ use mem_alloc::api::Allocator;
 use mem_alloc::{BlockPool, FrameRing, Stack, SyncPool, Tlsf};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, Element, OverAligned, TestAllocator, fuse, live, panic_message, panics};
+use support::{
+    Counted, Element, OverAligned, PanicsOnFree, TestAllocator, fuse, live, panic_message, panics,
+    printed_by_child,
+};
 
 test_heap::install!();
 
@@ -323,6 +327,50 @@ fn an_empty_map_never_allocates() {
 }
 
 #[test]
+fn an_emptied_map_does_not_find_the_keys_left_in_its_root() {
+    let mut map = TreeMap::new();
+    for key in 0..3_u32 {
+        assert_eq!((map.insert(key, 'a'), map.remove(&key)), (None, Some('a')));
+        assert_eq!((map.get(&key), map.range(key..).next()), (None, None));
+    }
+}
+
+#[test]
+fn removing_and_inserting_one_key_does_not_merge_and_split_a_node() {
+    let allocator = TestAllocator::default();
+    let mut map = deep_map(&allocator, 0);
+    for number in 0..20 {
+        map.insert(Key::new(number), wide(number));
+        let calls = allocator.calls();
+        let (first, value) = map.pop_first().unwrap();
+        map.insert(first, value);
+        assert_eq!(allocator.calls(), calls, "{number}");
+    }
+}
+
+#[test]
+#[cfg_attr(any(miri, panic = "abort"), ignore = "starts a process, and needs unwinding")]
+fn an_allocator_that_panics_during_a_merge_never_leaves_a_half_repaired_tree() {
+    let Some(printed) = printed_by_child(|| {
+        let (allocator, armed) = (TestAllocator::default(), Cell::new(true));
+        let mut map = TreeMap::new_in(PanicsOnFree(&allocator, &armed));
+        map.extend((0..20).map(|number| (number, wide(number))));
+        // A second panic during the first aborts. Exiting just before that dumps no core.
+        let has_panicked = AtomicBool::new(false);
+        std::panic::set_hook(Box::new(move |panic| {
+            if has_panicked.swap(true, Relaxed) {
+                println!("{panic}");
+                std::process::exit(0);
+            }
+        }));
+        panics(|| map.retain(|_, _| false));
+    }) else {
+        return;
+    };
+    assert!(printed.contains("while a tree was being rebalanced"), "{printed}");
+}
+
+#[test]
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn a_full_pool_is_reported_with_the_layout() {
     let pool = BlockPool::with_capacity(TreeMap::<u64, u64>::NODE_LAYOUT, 1);
@@ -342,7 +390,7 @@ macro_rules! ordered_program {
         let hash = |map| BuildHasherDefault::<DefaultHasher>::default().hash_one(map);
         format!(
             "{:?} {:?} {:?} {:?} {} {}",
-            names.range("b".to_owned()..),
+            names.range("b".to_owned()..).clone(),
             names.values().rev().collect::<Vec<_>>(),
             names.cmp(&before),
             before.partial_cmp(&names),

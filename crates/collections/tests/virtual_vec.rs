@@ -112,6 +112,30 @@ fn sizes_that_overflow_are_errors() {
 }
 
 #[test]
+#[cfg_attr(any(miri, target_pointer_width = "32"), ignore = "the system may grant any size")]
+fn capacity_beyond_the_default_limit_is_asked_of_the_system() {
+    let error = VirtualVec::<u8>::try_with_capacity(usize::MAX / 2).unwrap_err();
+    assert!(matches!(error.kind(), ReserveErrorKind::Refused(_)), "{error}");
+}
+
+#[test]
+fn exact_reserve_commits_up_to_the_limit() {
+    let mut vector = VirtualVec::<u32>::with_max_len(100);
+    assert!(vector.try_reserve_exact(101).is_err());
+    vector.reserve_exact(100);
+    assert_eq!(vector.capacity(), 100);
+}
+
+#[test]
+fn converts_to_and_from_vec_and_lends_what_is_unread() {
+    assert_eq!(Vec::from(VirtualVec::from(vec![1, 2, 3])), [1, 2, 3]);
+    let mut rest = VirtualVec::from([1, 2, 3]).into_iter();
+    rest.next();
+    rest.as_mut_slice().reverse();
+    assert!(rest.eq([3, 2]));
+}
+
+#[test]
 fn alignment_above_a_page_is_kept() {
     #[repr(align(131072))]
     struct Huge(#[expect(dead_code, reason = "gives it a size")] u8);

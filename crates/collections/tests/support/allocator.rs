@@ -1,12 +1,14 @@
-//! An allocator that checks its callers and fails on request.
+//! Allocators that check their callers and fail on request.
 
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
+use std::slice;
 
 use mem_alloc::api::{AllocError, Allocator, Global, Layout};
 
 /// Larger requests are refused, as sanitizers abort on huge ones.
 const LARGEST_BLOCK: usize = 1 << 24;
+const FENCE: [u8; 16] = [0xa5; 16];
 
 /// Moves a block on every grow and shrink. Panics if a block is freed that is not live, or with a
 /// layout that does not fit it, and on drop if one was never freed.
@@ -17,6 +19,7 @@ pub struct TestAllocator {
     failing_call: Cell<Option<usize>>,
     is_full: Cell<bool>,
     surplus: usize,
+    fence: &'static [u8],
 }
 
 #[derive(Debug)]
@@ -31,6 +34,14 @@ impl TestAllocator {
     pub fn generous(surplus: usize) -> Self {
         let mut allocator = Self::default();
         allocator.surplus = surplus;
+        allocator
+    }
+
+    /// One that also panics if a block was written past its end. That is not the default, since
+    /// the fence hides a read past the end from the sanitizers.
+    pub fn fenced() -> Self {
+        let mut allocator = Self::default();
+        allocator.fence = &FENCE;
         allocator
     }
 
@@ -59,11 +70,12 @@ unsafe impl Allocator for &TestAllocator {
             return Err(AllocError);
         }
         let size = (layout.size() + self.surplus).max(1);
-        let given = Layout::from_size_align(size, layout.align()).unwrap();
-        let block = Global.allocate(given)?;
-        let live = LiveBlock { start: block.cast(), asked: layout.size(), given };
-        self.blocks.borrow_mut().push(live);
-        Ok(block)
+        let given = Layout::from_size_align(size + self.fence.len(), layout.align()).unwrap();
+        let start = Global.allocate(given)?.cast::<u8>();
+        // SAFETY: the block has room for the fence after `size` bytes.
+        unsafe { start.add(size).as_ptr().copy_from(self.fence.as_ptr(), self.fence.len()) };
+        self.blocks.borrow_mut().push(LiveBlock { start, asked: layout.size(), given });
+        Ok(NonNull::slice_from_raw_parts(start, size))
     }
 
     unsafe fn deallocate(&self, start: NonNull<u8>, layout: Layout) {
@@ -71,10 +83,12 @@ unsafe impl Allocator for &TestAllocator {
         let index = blocks.iter().position(|block| block.start == start).expect("not a live block");
         let block = blocks.swap_remove(index);
         assert_eq!(layout.align(), block.given.align());
-        assert!(
-            (block.asked..=block.given.size()).contains(&layout.size()),
-            "{layout:?} {block:?}"
-        );
+        let size = block.given.size() - self.fence.len();
+        assert!((block.asked..=size).contains(&layout.size()), "{layout:?} {block:?}");
+        // SAFETY: `allocate` wrote the fence there.
+        let fence =
+            unsafe { slice::from_raw_parts(block.start.add(size).as_ptr(), self.fence.len()) };
+        assert_eq!(fence, self.fence, "written past the end of {block:?}");
         // SAFETY: `Global` gave this block for this layout.
         unsafe { Global.deallocate(block.start, block.given) }
     }
@@ -84,5 +98,21 @@ impl Drop for TestAllocator {
     fn drop(&mut self) {
         let leaked = self.blocks.get_mut();
         assert!(leaked.is_empty() || std::thread::panicking(), "leaked {leaked:?}");
+    }
+}
+
+/// Panics after it frees a block, if it was told to.
+pub struct PanicsOnFree<'a>(pub &'a TestAllocator, pub &'a Cell<bool>);
+
+// SAFETY: every call goes to the one `TestAllocator`.
+unsafe impl Allocator for PanicsOnFree<'_> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.0.allocate(layout)
+    }
+
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the block is that allocator's.
+        unsafe { self.0.deallocate(block, layout) };
+        assert!(!self.1.take(), "told to panic");
     }
 }

@@ -3,11 +3,13 @@
 
 mod allocator;
 mod element;
+mod process;
 
 use std::panic::{self, AssertUnwindSafe};
 
-pub use allocator::TestAllocator;
+pub use allocator::{PanicsOnFree, TestAllocator};
 pub use element::{Counted, CountedUnit, Element, OverAligned, fuse, live};
+pub use process::printed_by_child;
 
 /// Whether `run` panics.
 pub fn panics<R>(run: impl FnOnce() -> R) -> bool {
