@@ -5,6 +5,7 @@ mod support;
 
 use std::cell::Cell;
 use std::mem::{self, MaybeUninit};
+use std::ptr;
 use std::rc::Rc;
 
 use collections::virtual_vec::IntoIter;
@@ -146,6 +147,11 @@ fn alignment_above_a_page_is_kept() {
     let mut units = VirtualVec::<[Huge; 0]>::with_backing(Virtual::new(64));
     units.prefault(5).unwrap();
     assert!(units.as_ptr().is_aligned() && units.capacity() == usize::MAX);
+
+    // The padding may be more than the backing, so no pointer may be made by skipping it.
+    let mut none = VirtualVec::<Huge>::with_backing(Virtual::new(64));
+    assert!(none.prefault(0).is_ok() && none.prefault(1).is_err());
+    assert_eq!((none.as_ptr(), units.as_ptr().cast()), (ptr::dangling(), ptr::dangling::<Huge>()));
 }
 
 #[test]
