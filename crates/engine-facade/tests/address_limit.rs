@@ -2,6 +2,8 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use engine_facade::collections::Array;
 use engine_facade::mem_alloc::{StaticBuffer, StaticHeap};
@@ -23,6 +25,21 @@ fn limit_address_space(bytes: libc::rlim_t) -> libc::rlim_t {
     }
 }
 
+/// What `run` writes to standard error, which must fit in a pipe.
+fn stderr_of(run: impl FnOnce()) -> String {
+    let redirect = |to: BorrowedFd<'_>| {
+        // SAFETY: both are open, and standard error stays so.
+        assert_ne!(unsafe { libc::dup2(to.as_raw_fd(), libc::STDERR_FILENO) }, -1);
+    };
+    let old = io::stderr().as_fd().try_clone_to_owned().unwrap();
+    let (reader, writer) = io::pipe().unwrap();
+    redirect(writer.as_fd());
+    drop(writer);
+    run();
+    redirect(old.as_fd());
+    io::read_to_string(reader).unwrap()
+}
+
 #[test]
 fn blocks_count_as_untagged_until_there_is_room_for_their_owners() {
     static BYTES: StaticBuffer<{ 1 << 20 }> = StaticBuffer::new();
@@ -35,19 +52,26 @@ fn blocks_count_as_untagged_until_there_is_room_for_their_owners() {
     drop(Array::from_elem_in(0u8, 1, Level::with_capacity(8).mem("first")));
 
     // `malloc` may have room for a table in what it has already reserved.
-    let (mut spare, mut blocks) = (Vec::with_capacity(16), Vec::with_capacity(2000));
-    let old = limit_address_space(0);
-    spare.extend((0..16).map_while(|_| {
-        let mut block = Vec::<u8>::new();
-        block.try_reserve_exact(16 << 20).ok().map(|()| std::hint::black_box(block))
-    }));
-    blocks.push(allocate());
-    limit_address_space(old);
+    let (mut spare, mut blocks) = (Vec::with_capacity(16), Vec::with_capacity(4000));
+    let mut allocate_under_the_limit = |count| {
+        stderr_of(|| {
+            let old = limit_address_space(0);
+            spare.extend((spare.len()..16).map_while(|_| {
+                let mut block = Vec::<u8>::new();
+                block.try_reserve_exact(16 << 20).ok().map(|()| std::hint::black_box(block))
+            }));
+            blocks.extend((0..count).map(|_| allocate()));
+            limit_address_space(old);
+        })
+    };
+    let warning = allocate_under_the_limit(1);
+    assert!(warning.starts_with("warning: tracking was refused"), "{warning}");
     assert_eq!(live(), (0, 100));
+    assert_eq!(allocate_under_the_limit(1099), "", "a second refusal is silent");
 
-    blocks.extend((1..2000).map(|_| allocate()));
+    blocks.extend((1100..4000).map(|_| allocate()));
     let (tagged, untagged) = live();
-    assert!(tagged != 0 && untagged > 100 && tagged + untagged == 200_000, "{:?}", live());
+    assert!(tagged != 0 && untagged > 110_000 && tagged + untagged == 400_000, "{:?}", live());
     // SAFETY: each block is live with this layout.
     blocks.into_iter().for_each(|block| unsafe { heap.dealloc(block, layout) });
     assert_eq!(live(), (0, 0));

@@ -53,6 +53,13 @@ fn lists_share_nodes_only_within_one_account() {
 }
 
 #[test]
+fn debug_shows_the_name_and_the_usage() {
+    let mem = Mem::new("shown");
+    let _block = Box::new_in(0u32, mem.clone());
+    assert_eq!(format!("{mem:?}"), format!(r#"Mem {{ name: "shown", usage: {:?} }}"#, mem.usage()));
+}
+
+#[test]
 fn memory_outlives_its_level() {
     let level = Level::with_capacity(1 << 16);
     let mut names = HashMap::new_in(level.mem("Names"));
@@ -65,7 +72,7 @@ fn memory_outlives_its_level() {
 #[test]
 fn a_block_that_outlives_its_mem_keeps_the_level_loaded() {
     let mut level = Level::with_capacity(4096);
-    let block = Box::into_raw(Box::new_in(5u64, level.mem("Leaky")));
+    let (block, _) = Box::into_raw_with_allocator(Box::new_in(5u64, level.mem("Leaky")));
     assert_eq!(level.unload().unwrap_err().holders(), ["Leaky"]);
     // SAFETY: the block is from this account and is freed once.
     assert_eq!(*unsafe { Box::from_raw_in(block, level.mem("Leaky")) }, 5);
@@ -105,7 +112,8 @@ fn a_freed_block_serves_only_a_request_that_it_is_aligned_for() {
     drop(loose);
     let line = Box::new_in(Line([0; 64]), mem.clone());
     assert!((&raw const *line).is_aligned());
-    assert_eq!(Box::new_in([0u8; 57], mem).as_ptr().addr(), address);
+    let reused = Box::new_in([0u8; 57], mem);
+    assert_eq!(reused.as_ptr().addr(), address);
 }
 
 #[test]

@@ -163,3 +163,35 @@ impl fmt::Debug for Mem {
         f.debug_struct("Mem").field("name", &self.name()).field("usage", &self.usage()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Weak;
+
+    use super::*;
+
+    fn stack_of(mem: &Mem) -> Weak<SharedStack> {
+        Arc::downgrade(mem.0.level.as_ref().unwrap())
+    }
+
+    #[test]
+    fn a_levels_memory_goes_with_its_last_mem() {
+        let mem = Level::with_capacity(64).mem("tidy");
+        let stack = stack_of(&mem);
+        drop(collections::Array::from_elem_in(0u8, 1, mem));
+        assert_eq!(stack.strong_count(), 0);
+    }
+
+    #[test]
+    fn a_block_that_outlives_its_level_and_every_mem_keeps_the_memory() {
+        let mem = Level::with_capacity(64).mem("leaky");
+        let (stack, block) = (stack_of(&mem), mem.allocate_zeroed(Layout::new::<u64>()).unwrap());
+        drop(mem);
+        assert_eq!(stack.strong_count(), 1);
+        // SAFETY: the block was never freed, and its stack is alive.
+        assert_eq!(unsafe { block.as_ref() }, [0; 8]);
+        let stack = Arc::into_raw(stack.upgrade().unwrap());
+        // SAFETY: one count is ours, and the account forgot the other. Leak checkers would see it.
+        (0..2).for_each(|_| unsafe { Arc::decrement_strong_count(stack) });
+    }
+}

@@ -133,6 +133,14 @@ mod tests {
     }
 
     #[test]
+    fn neighbours_of_one_size_have_entries_less_than_a_band_apart() {
+        for size in (GRANULE..BAND * LARGEST_SCALE).step_by(GRANULE) {
+            let at = |address| place(ptr::without_provenance_mut(address), size).1;
+            assert!((1..BAND).contains(&(at(REGION + size) - at(REGION))), "{size}");
+        }
+    }
+
+    #[test]
     fn blocks_that_do_not_overlap_never_share_an_entry() {
         let sizes = [1, 16, 17, 48, 49, 64, 240, 241, 1008, 1009, 1025, 4095, 4096, 4097, 1 << 16];
         for start in [GRANULE, REGION - 4096, 3 * REGION] {

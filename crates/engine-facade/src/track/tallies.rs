@@ -80,3 +80,23 @@ pub(super) fn claim() -> Option<&'static Tallies> {
         Some(tallies)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn tallies_that_were_left_are_claimed_again_and_only_once() {
+        // Other tests' threads claim and leave tallies too, so which ones come back is not known.
+        let mut seen = HashSet::new();
+        let claims_old_ones = |_| {
+            let pair = [(); 2].map(|()| claim().unwrap());
+            assert!(!ptr::eq(pair[0], pair[1]));
+            pair.into_iter().for_each(Tallies::leave);
+            !seen.insert(ptr::from_ref(pair[0]))
+        };
+        assert!((0..1000).any(claims_old_ones));
+    }
+}

@@ -242,3 +242,20 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
         moved.inspect(|&moved| assign(moved, owner, size)).unwrap_or(ptr::null_mut())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn widening_refuses_just_the_sizes_that_no_layout_has() {
+        for (align, wide) in [(1, 16), (16, 16), (4096, 4096)] {
+            let largest = isize::MAX as usize + 1 - wide;
+            assert_eq!(
+                widened(largest, align),
+                Some(Layout::from_size_align(largest, wide).unwrap())
+            );
+            assert_eq!(widened(largest + 1, align), None);
+        }
+    }
+}
