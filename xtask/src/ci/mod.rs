@@ -2,6 +2,7 @@
 
 mod browser;
 mod debug_checks;
+mod early;
 mod features;
 mod layering;
 mod no_std;
@@ -14,14 +15,14 @@ pub(crate) mod toolchain;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Instant;
 
 use anyhow::Result;
 use clap::{ValueEnum, builder::PossibleValue};
 use xshell::{Cmd, Shell, cmd};
 
 use crate::workspace::Workspace;
-use outcome::{Outcome, Verdict};
+use early::Early;
+use outcome::{Outcome, Verdict, timed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -156,15 +157,21 @@ impl Ci {
 /// stop the later steps.
 pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
     let ci = Ci::new()?;
+    let is_wanted =
+        |step: &&Step| selected.is_empty() || selected.contains(step) || required.contains(step);
+    let steps = Vec::from_iter(Step::value_variants().iter().filter(is_wanted).copied());
+    // The longest step starts at once, on the cores that those before it leave idle.
+    let mut early = steps[1..].contains(&Step::Asan).then(|| Early::start(&ci)).transpose()?;
+
     let mut verdicts = Vec::new();
-    for &step in Step::value_variants() {
+    for step in steps {
+        eprintln!("\n== {}", step.name());
+        let (outcome, took) = match early.take_if(|_| step == Step::Asan) {
+            Some(early) => early.finish(),
+            None => timed(|| step.run(&ci)),
+        };
         let required = required.contains(&step);
-        if required || selected.is_empty() || selected.contains(&step) {
-            eprintln!("\n== {}", step.name());
-            let start = Instant::now();
-            let outcome = step.run(&ci).unwrap_or_else(Outcome::from);
-            verdicts.push(Verdict { step: step.name(), required, outcome, took: start.elapsed() });
-        }
+        verdicts.push(Verdict { step: step.name(), required, outcome, took });
     }
     println!();
     verdicts.iter().for_each(|verdict| println!("{verdict}"));

@@ -1,7 +1,7 @@
 //! How a step ended, and what that means for the run.
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Debug)]
 pub(crate) enum Outcome {
@@ -36,6 +36,12 @@ impl From<anyhow::Error> for Outcome {
             Err(error) => Self::Failed(format!("{error:#}")),
         }
     }
+}
+
+/// Runs a step, and says how it ended and how long it took.
+pub(crate) fn timed(step: impl FnOnce() -> anyhow::Result<Outcome>) -> (Outcome, Duration) {
+    let start = Instant::now();
+    (step().unwrap_or_else(Outcome::from), start.elapsed())
 }
 
 /// One line of the summary.

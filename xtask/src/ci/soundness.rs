@@ -41,14 +41,17 @@ pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
 }
 
 pub(super) fn address_sanitizer(ci: &Ci) -> Result<Outcome> {
-    address_sanitized_tests(ci)?.env("ASAN_OPTIONS", asan_options()).run()?;
+    address_sanitized_tests(ci)?.run()?;
     Ok(Outcome::Passed(None))
 }
 
 /// With `debug-checks`, without which the sanitizer sees nothing inside an allocator.
 pub(super) fn address_sanitized_tests(ci: &Ci) -> Result<Cmd<'_>> {
     let tests = sanitized_tests(ci, &Nightly::find(&ci.sh)?, Step::Asan)?;
-    Ok(tests.arg(debug_checks::FEATURE).env("RUSTFLAGS", ASAN_FLAGS))
+    Ok(tests
+        .arg(debug_checks::FEATURE)
+        .env("RUSTFLAGS", ASAN_FLAGS)
+        .env("ASAN_OPTIONS", asan_options()))
 }
 
 pub(super) fn asan_options() -> String {

@@ -6,12 +6,11 @@ mod suite;
 mod target;
 
 use std::process::ExitCode;
-use std::time::Instant;
 
 use anyhow::Result;
 use xshell::Shell;
 
-use crate::ci::outcome::{Outcome, Verdict};
+use crate::ci::outcome::{Outcome, Verdict, timed};
 use crate::workspace::Workspace;
 use target::Target;
 
@@ -52,9 +51,8 @@ pub(crate) fn run(selected: &[String]) -> Result<ExitCode> {
         let required = selected.iter().any(|selected| selected == name);
         if required || selected.is_empty() {
             eprintln!("\n== {name}");
-            let start = Instant::now();
-            let outcome = check(&host).map_or_else(Outcome::from, |did| Outcome::Passed(Some(did)));
-            verdicts.push(Verdict { step: name, required, outcome, took: start.elapsed() });
+            let (outcome, took) = timed(|| Ok(Outcome::Passed(Some(check(&host)?))));
+            verdicts.push(Verdict { step: name, required, outcome, took });
         }
     }
     println!();
