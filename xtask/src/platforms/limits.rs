@@ -50,6 +50,7 @@ pub(super) const QEMU_LARGE_PAGES: &[Limit] = &[
             "idle_pages_go_back_by_themselves",
             "prefault_reaches_all_the_room",
             "prefault_takes_memory_and_shrinking",
+            "prefaulted_blocks_and_their_bookkeeping",
             "trim_gives_back_free_pages_within",
         ],
     ),
