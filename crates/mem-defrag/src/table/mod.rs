@@ -150,7 +150,9 @@ mod tests {
         const LARGE: usize = HUGE_PAGE / size_of::<[u8; 1024]>();
         let mut table = Table::try_new(2 * LARGE).unwrap();
         assert!((0..200).all(|_| table.push([1u8; 1024])));
-        for (len, starts_anew) in [(LARGE / 8, false), (LARGE, true), (2 * LARGE, false)] {
+        // Without pages, a table is committed whole, and so is never small.
+        let steps = [(LARGE / 8, false), (LARGE, Virtual::IS_PAGED), (2 * LARGE, false)];
+        for (len, starts_anew) in steps {
             let old = table.as_ptr();
             assert!(table.prefault_anew(len));
             assert_eq!((table.as_ptr() != old, table.capacity()), (starts_anew, 2 * LARGE));
