@@ -73,7 +73,10 @@ pub(super) fn i686(host: &Host) -> Result<String> {
     require(host, &[(GCC, "gcc-i686-linux-gnu")])?;
     let mut target = Target::find(host, "i686-unknown-linux-gnu")?;
     target.config("linker", json!(GCC));
-    if works(cmd!(host.sh, "/lib/ld-linux.so.2 --version")) {
+    // A host may have the 32-bit C library without the unwinder, which Rust programs need too.
+    let (source, probe) = (support_file(host, "page_size.c"), target.support_dir()?.join("page"));
+    cmd!(host.sh, "{GCC} {source} -Wl,--no-as-needed -lgcc_s -o {probe}").run()?;
+    if works(host.sh.cmd(&probe)) {
         return suite::run(&target, &[]);
     }
     require(host, &[(QEMU, "qemu-user")])?;
