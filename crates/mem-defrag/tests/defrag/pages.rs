@@ -131,7 +131,10 @@ fn prefaulted_blocks_and_their_bookkeeping_take_no_page_faults() {
             usage.ru_minflt
         }
     };
-    let (mut heap, shared) = (Heap::with_capacity(MIB), mem_defrag::SharedHeap::with_capacity(MIB));
+    // With 32-bit pointers a heap keeps track of one block for each 256 bytes.
+    let bytes = BLOCKS * 256;
+    let (mut heap, shared) =
+        (Heap::with_capacity(bytes), mem_defrag::SharedHeap::with_capacity(bytes));
     heap.prefault(MIB, BLOCKS).unwrap();
     shared.prefault(MIB, BLOCKS).unwrap();
     let mut boxes: Vec<_> = (0..BLOCKS).map(|_| None).collect();
