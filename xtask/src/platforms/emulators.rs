@@ -53,9 +53,7 @@ pub(super) fn aarch64(host: &Host, page_size: Option<usize>) -> Result<String> {
     let (sh, mut target) = (&host.sh, Target::find(host, "aarch64-unknown-linux-gnu")?);
     let root = libc_root(host, GCC)?;
     if let Some(size) = page_size.map(|size| size.to_string()) {
-        let (source, probe) =
-            (support_file(host, "page_size.c"), target.support_dir()?.join("page"));
-        cmd!(sh, "{GCC} {source} -o {probe}").run()?;
+        let probe = build_probe(host, &target, GCC, &[])?;
         let seen = cmd!(sh, "{QEMU} -L {root} -p {size} {probe}").ignore_status().read()?;
         let reason = "this qemu's `-p` does not set the page size; that of qemu 7.2 does";
         ensure!(seen == size, NotRun(reason.to_owned()));
@@ -74,13 +72,19 @@ pub(super) fn i686(host: &Host) -> Result<String> {
     let mut target = Target::find(host, "i686-unknown-linux-gnu")?;
     target.config("linker", json!(GCC));
     // A host may have the 32-bit C library without the unwinder, which Rust programs need too.
-    let (source, probe) = (support_file(host, "page_size.c"), target.support_dir()?.join("page"));
-    cmd!(host.sh, "{GCC} {source} -Wl,--no-as-needed -lgcc_s -o {probe}").run()?;
+    let probe = build_probe(host, &target, GCC, &["-Wl,--no-as-needed", "-lgcc_s"])?;
     if works(host.sh.cmd(&probe)) {
         return suite::run(&target, &[]);
     }
     require(host, &[(QEMU, "qemu-user")])?;
     under_qemu(target, QEMU, &libc_root(host, GCC)?, &[])
+}
+
+/// A program for the target that prints its page size.
+fn build_probe(host: &Host, target: &Target<'_>, gcc: &str, flags: &[&str]) -> Result<PathBuf> {
+    let (source, probe) = (support_file(host, "page_size.c"), target.support_dir()?.join("page"));
+    cmd!(host.sh, "{gcc} {source} {flags...} -o {probe}").run()?;
+    Ok(probe)
 }
 
 /// The folder whose `lib` has a cross compiler's C library.
