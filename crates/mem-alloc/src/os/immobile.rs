@@ -5,7 +5,11 @@ use core::ptr::NonNull;
 /// # Safety
 ///
 /// None here; the signature is that of Unix.
-pub(crate) unsafe fn remap(_base: NonNull<u8>, _len: usize, _new_len: usize) -> Option<NonNull<u8>> {
+pub(crate) unsafe fn remap(
+    _base: NonNull<u8>,
+    _len: usize,
+    _new_len: usize,
+) -> Option<NonNull<u8>> {
     None
 }
 
