@@ -4,13 +4,13 @@
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, ensure};
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use crate::workspace::Workspace;
 
 pub(crate) const MANIFEST: &str = "benches/engines/Cargo.toml";
 /// All but the last run by default.
-pub(crate) const PARTS: [&str; 3] = ["gpu", "game", "clippy"];
+pub(crate) const PARTS: [&str; 4] = ["tracy", "gpu", "game", "clippy"];
 /// `gpu-check`'s exit code when it finds no adapter.
 const NO_ADAPTER: i32 = 77;
 
@@ -38,16 +38,31 @@ pub(crate) fn run(selected: &[String]) -> Result<ExitCode> {
 fn run_part(workspace: &Workspace, part: &str) -> Result<()> {
     let cargo = |words| cargo(workspace, words);
     match part {
+        "tracy" => share_one_tracy_client(workspace),
         "gpu" => succeed(&mut cargo("run --features gpu --bin gpu-check")),
         "game" => {
             succeed(&mut build_games(workspace))?;
             succeed(cargo("run --bin compare").arg("--").arg(workspace.target_dir.join("release")))
         }
-        "clippy" => {
-            succeed(cargo("clippy --all-features --all-targets").args(["--", "-D", "warnings"]))
-        }
+        "clippy" => succeed(
+            cargo("clippy --features game,gpu --all-targets").args(["--", "-D", "warnings"]),
+        ),
         _ => unreachable!("`{part}` is not a part"),
     }
+}
+
+/// Two versions of the client in one program would define each of its C symbols twice.
+fn share_one_tracy_client(workspace: &Workspace) -> Result<()> {
+    let (sh, manifest) = (Shell::new()?, workspace.root.join(MANIFEST));
+    // Cargo refuses the bare name if two versions have it.
+    let users = cmd!(sh, "cargo tree --manifest-path {manifest} --features tracy")
+        .args(["--invert", "tracy-client-sys"])
+        .read()?;
+    eprintln!("{users}");
+    for user in ["engine-facade", "bevy_log"] {
+        ensure!(users.contains(user), "failed: {user} does not use the client");
+    }
+    Ok(())
 }
 
 /// Puts the game's programs beside the scoreboard, which looks for them there.

@@ -1,5 +1,4 @@
 //! `Array`'s capacity, errors and conversions.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

@@ -1,5 +1,4 @@
 //! `Array` and `VirtualVec` against `Vec`, on random sequences of calls.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

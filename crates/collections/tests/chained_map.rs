@@ -1,5 +1,4 @@
 //! `ChainedMap` against std's map, and its own promises: no pause, and no entry moves.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 #[macro_use]
 #[path = "support/map_model.rs"]

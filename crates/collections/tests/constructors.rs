@@ -1,5 +1,4 @@
 //! The constructors that size or fill a container, when there is room and when there is none.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

@@ -1,5 +1,4 @@
 //! `FixedMap` against std's maps, and at the limits of its capacity.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 #[macro_use]
 #[path = "support/map_model.rs"]

@@ -1,5 +1,4 @@
 //! The hash tables' constructors and default hasher.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

@@ -1,5 +1,4 @@
 //! `IntrusiveList` against a model, and with elements that misbehave.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

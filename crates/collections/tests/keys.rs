@@ -1,5 +1,4 @@
 //! String IDs, their interner, and floats as keys.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

@@ -1,5 +1,4 @@
 //! `List` and `SinglyList` against std's `LinkedList` and `VecDeque`.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 #[path = "list/cursor.rs"]
 mod cursor;

@@ -1,5 +1,4 @@
 //! The `serde` feature.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

@@ -1,5 +1,4 @@
 //! `String` against std's.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

@@ -1,5 +1,4 @@
 //! `TreeMap` against `BTreeMap`, and under panics, lies and failed allocations.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 #[macro_use]
 #[path = "support/map_model.rs"]

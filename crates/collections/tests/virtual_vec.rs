@@ -1,5 +1,4 @@
 //! `VirtualVec`'s pages, limits and backings. `array_model.rs` compares it with `Vec`.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod support;
 

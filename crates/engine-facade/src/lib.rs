@@ -1,5 +1,4 @@
 #![doc = include_str!("../README.md")]
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 mod engine;
 mod mem;

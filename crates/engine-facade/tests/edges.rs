@@ -1,6 +1,5 @@
 //! Containers on each kind of memory at the edges: pages that come and go beside live data, tiny
 //! capacities, and types of no size or of huge alignment.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 use std::alloc::Layout;
 use std::sync::mpsc;

@@ -1,5 +1,4 @@
 //! `Mem` and `Level`.
-#![cfg_attr(feature = "nightly", feature(allocator_api))]
 
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -39,6 +38,16 @@ fn an_unloaded_level_has_all_its_room_again() {
         drop((first, second));
         level.unload().unwrap();
     }
+}
+
+#[test]
+fn a_hash_table_that_never_allocated_lets_its_level_unload() {
+    let mut level = Level::with_capacity(4096);
+    let map = || HashMap::<u8, u8, _, _>::new_in(level.mem("Names"));
+    let set = || engine_facade::collections::HashSet::<u8, _, _>::new_in(level.mem("Seen"));
+    drop((map(), map().into_iter(), map().into_keys(), map().into_values()));
+    drop((set(), set().into_iter()));
+    level.unload().unwrap();
 }
 
 #[test]

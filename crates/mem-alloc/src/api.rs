@@ -1,6 +1,19 @@
 //! The allocator interface that every Keel crate uses.
 //!
-//! These are `allocator-api2`'s items. With the `nightly` feature they are std's own.
+//! By default these are the items of `allocator-api2`, a copy of std's that works on any compiler.
+//! With the `nightly` feature they are std's own, so that `Vec::new_in(&stack)` makes a plain `Vec`.
+//! The feature is named after the one of `allocator-api2` that it turns on, for the whole program.
+//!
+//! | Compiler | The feature needs |
+//! |---|---|
+//! | Rust 1.100 or later, stable or not | Nothing more |
+//! | An older nightly | `RUSTFLAGS='-Zcrate-attr=feature(allocator_api)'` |
+//!
+//! Keel's allocators keep the contract of std's trait, with or without the feature: no call
+//! unwinds, a refused `grow` or `shrink` leaves the block as it was, and nothing that takes `&self`
+//! takes a block back from its owner.
 
+// Rust 1.100 made only these functions of a `Box` with an allocator stable, so Keel uses no other:
+// `new_in`, `allocator`, `from_raw_in` and `into_raw_with_allocator`.
 pub use allocator_api2::alloc::{AllocError, Allocator, Global, Layout};
 pub use allocator_api2::boxed::Box;

@@ -18,8 +18,6 @@ use tracy_client::{Client, PlotName, plot_name, sys};
 use super::feed::{self, Pool};
 
 const MOVED: PlotName = plot_name!("engine: heap bytes moved");
-/// Has the client look whether it is still there.
-const SECURE: i32 = 1;
 
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
@@ -70,13 +68,13 @@ impl Sink {
     pub(super) fn allocate(&mut self, pool: Pool, address: usize, size: usize) {
         let (block, name) = (ptr::without_provenance(address), self.name(pool));
         // SAFETY: invariants 1 to 3.
-        unsafe { sys::___tracy_emit_memory_alloc_named(block, size, SECURE, name) };
+        unsafe { sys::___tracy_emit_memory_alloc_named(block, size, name) };
     }
 
     pub(super) fn free(&mut self, pool: Pool, address: usize) {
         let (block, name) = (ptr::without_provenance(address), self.name(pool));
         // SAFETY: invariants 1 to 3.
-        unsafe { sys::___tracy_emit_memory_free_named(block, SECURE, name) };
+        unsafe { sys::___tracy_emit_memory_free_named(block, name) };
     }
 
     pub(super) fn plot_moved(&mut self, bytes: usize) {

@@ -93,7 +93,9 @@ pub(super) fn show(pool: Pool, address: usize, size: usize) {
     if is_on() && size != 0 {
         with(|Feed { sink, shown }| {
             let Some(shown) = shown else { return };
-            if shown.insert((pool, address), ()).is_some() {
+            // An allocator must not unwind, so a block that there is no room to note is not shown.
+            let Ok(stale) = shown.try_insert((pool, address), ()) else { return };
+            if stale.is_some() {
                 sink.free(pool, address);
             }
             sink.allocate(pool, address, size);

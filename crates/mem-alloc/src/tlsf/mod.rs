@@ -138,9 +138,15 @@ impl<B: Backing> Tlsf<B> {
     /// As [`alloc_box`](Self::alloc_box), but a refusal is an error that gives the value back.
     #[inline]
     pub fn try_alloc_box<T>(&self, value: T) -> Result<Box<T, &Self>, AllocError<T>> {
-        match Box::try_new_uninit_in(self) {
-            Ok(empty) => Ok(Box::write(empty, value)),
-            Err(_) => Err(self.refusal(Layout::new::<T>()).with_value(value)),
+        // std's `Box` has no stable constructor that can fail.
+        let layout = Layout::new::<T>();
+        let Ok(block) = self.allocate(layout).map(NonNull::cast::<T>) else {
+            return Err(self.refusal(layout).with_value(value));
+        };
+        // SAFETY: the block is new, is this allocator's, and has the layout of a `T`.
+        unsafe {
+            block.write(value);
+            Ok(Box::from_raw_in(block.as_ptr(), self))
         }
     }
 

@@ -79,7 +79,9 @@ impl<T> Table<T> {
                 // SAFETY: the target has SSE, and a prefetch never faults.
                 unsafe { _mm_prefetch::<_MM_HINT_T0>(element.cast()) }
             }
-            _ => _ = element,
+            _ => {
+                let _ = element;
+            }
         }
     }
 
