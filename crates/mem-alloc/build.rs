@@ -1,13 +1,49 @@
-//! Sets `cfg(asan)` under AddressSanitizer and `cfg(tsan)` under ThreadSanitizer. `cfg(sanitize)`
-//! would do, but stable Rust rejects it.
+//! Tells the crate two things that it cannot see for itself: which sanitizer it is built with, and
+//! which other copies of it lay out their state as it does.
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    let sanitizers = std::env::var("CARGO_CFG_SANITIZE").unwrap_or_default();
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=src");
+    name_sanitizers();
+    name_build()
+}
+
+/// Sets `cfg(asan)` and `cfg(tsan)`. `cfg(sanitize)` would do, but stable Rust rejects it.
+fn name_sanitizers() {
+    let sanitizers = env::var("CARGO_CFG_SANITIZE").unwrap_or_default();
     for (sanitizer, cfg) in [("address", "asan"), ("thread", "tsan")] {
         println!("cargo::rustc-check-cfg=cfg({cfg})");
         if sanitizers.split(',').any(|name| name == sanitizer) {
             println!("cargo::rustc-cfg={cfg}");
         }
     }
+}
+
+/// Sets `KEEL_BUILD` to a hash of the source and the compiler, which decide every layout. The
+/// version number would not do, since two commits can have the same one.
+fn name_build() -> io::Result<()> {
+    let compiler = env::var_os("RUSTC").expect("cargo names the compiler");
+    let mut hasher = DefaultHasher::new();
+    Command::new(compiler).arg("--version").output()?.stdout.hash(&mut hasher);
+    hash_files(Path::new("src"), &mut hasher)?;
+    println!("cargo::rustc-env=KEEL_BUILD={}", hasher.finish());
+    Ok(())
+}
+
+fn hash_files(folder: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    for path in paths {
+        if path.is_dir() {
+            hash_files(&path, hasher)?;
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            fs::read(path)?.hash(hasher);
+        }
+    }
+    Ok(())
 }

@@ -20,6 +20,7 @@ mod lock;
 mod os;
 pub mod pool;
 mod prefetch;
+mod process;
 mod stack;
 mod static_heap;
 mod stats;
@@ -27,7 +28,6 @@ mod sync;
 #[cfg(target_has_atomic = "64")]
 mod sync_pool;
 mod tlsf;
-mod unique;
 
 pub use align::{align_down, align_up};
 pub use aligned::Aligned;
@@ -39,6 +39,7 @@ pub use frame::{FrameAllocator, FrameRef, FrameRing, Lane, Lanes, SyncFrameRing}
 #[cfg(all(feature = "std", not(loom)))]
 pub use global::GlobalHeap;
 pub use pool::{Key, Pool};
+use process::unique;
 pub use stack::{Bottom, DoubleStack, End, Marker, MarkerError, Scope, Side, Stack, Top};
 #[cfg(feature = "std")]
 pub use stack::{Scratch, scratch, trim_scratch, try_scratch};
@@ -59,14 +60,26 @@ pub mod internal {
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
     pub use crate::os::thread_ending::{is_thread_ending, note_thread_ending};
+    #[cfg(all(feature = "std", loom))]
+    pub use crate::process::chain::Chain;
+    pub use crate::process::lasting;
+    pub use crate::process::unique::next as unique_number;
+    #[cfg(feature = "std")]
+    pub use crate::process::{
+        NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, has_dynamic_std, is_permanent,
+    };
     pub use crate::stack::RecyclingStack;
-    pub use crate::unique::next as unique_number;
 
     /// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.
     pub fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
-        #[cfg(all(unix, feature = "std"))]
+        #[cfg(all(
+            unix,
+            feature = "std",
+            not(miri),
+            not(target_family = "wasm"),
+            not(target_os = "espidf")
+        ))]
         crate::os::around_fork(before, after);
-        #[cfg(not(all(unix, feature = "std")))]
         let _ = (before, after);
     }
 }

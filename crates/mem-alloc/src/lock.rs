@@ -26,6 +26,22 @@ impl<T> Lock<T> {
     #[inline]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         self.acquire();
+        // SAFETY: we have just taken the lock.
+        unsafe { self.run_and_release(work) }
+    }
+
+    /// As [`with`](Self::with), but `None` at once if the lock is held.
+    #[cfg(feature = "std")]
+    pub(crate) fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        // SAFETY: we have just taken the lock.
+        self.try_acquire().then(|| unsafe { self.run_and_release(work) })
+    }
+
+    /// # Safety
+    ///
+    /// This thread holds the lock.
+    #[inline(always)]
+    unsafe fn run_and_release<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: we hold the lock (1), and the borrow ends before it is released.
         unsafe {
             let result = self.value.with_mut(|value| work(&mut *value));

@@ -6,6 +6,8 @@ pub(crate) use core::hint::spin_loop;
 #[cfg(not(loom))]
 use core::sync::atomic;
 
+#[cfg(feature = "std")]
+pub(crate) use atomic::AtomicPtr;
 pub(crate) use atomic::{AtomicBool, AtomicUsize, Ordering};
 #[cfg(target_has_atomic = "64")]
 pub(crate) use atomic::{AtomicU32, AtomicU64};

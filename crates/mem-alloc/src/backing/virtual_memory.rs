@@ -12,8 +12,8 @@ use crate::{AllocError, AllocErrorKind, align_up, os};
 
 /// The default backing: address space that is reserved at once and committed as it is used.
 ///
-/// Only touched pages cost memory, and nothing ever moves. On wasm, on bare metal and under Miri
-/// one block of the global allocator stands in, so there the whole size is paid for at once.
+/// Only touched pages cost memory, and nothing ever moves. On wasm and on bare metal one block of
+/// the global allocator stands in, so there the whole size is paid for at once.
 #[derive(Debug)]
 pub struct Virtual {
     base: NonNull<u8>,
@@ -35,9 +35,9 @@ impl Virtual {
     ///
     /// If the OS refuses, as under `ulimit -v`, `new()` takes at most an eighth of what is left.
     pub const DEFAULT_BYTES: usize = match (os::PAGED, usize::BITS) {
+        _ if cfg!(miri) => 256 << 10,
         (true, 64..) => 1 << 30,
         (true, _) => 64 << 20,
-        (false, _) if cfg!(miri) => 256 << 10,
         (false, _) => 4 << 20,
     };
 

@@ -77,7 +77,7 @@ macro_rules! impl_block_pool {
             /// Names the pool in its errors.
             #[must_use]
             pub fn named(mut self, name: &'static str) -> Self {
-                self.name = name;
+                self.name = $crate::process::lasting(name);
                 self
             }
 

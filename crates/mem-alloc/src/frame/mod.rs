@@ -107,7 +107,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     /// Names the ring in its errors.
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
-        self.name = name;
+        self.name = crate::process::lasting(name);
         self
     }
 

@@ -9,10 +9,10 @@
 //! 1. A cache is only ever used with one `Shared`, from which all its blocks and `stacks` came.
 //! 2. A bin's slots above its floor, up to `top`, hold free blocks of its class, with the heap's
 //!    provenance. The floor holds `None`, and `end` is two batches above it.
-//! 3. Or else the bin is *shut*: `top` and `end` both point at a constant `None`, so it is both
+//! 3. Or else the bin is *shut*: `next` is `None`, and `top` and `end` are null, so it is both
 //!    empty and full. Every bin is shut unless the state is `Open`.
 //! 4. `stacks` has the heap's provenance once the cache has been open, until it is abandoned.
-//! 5. A bin's `next` is what its `top` slot holds.
+//! 5. An open bin's `next` is what its `top` slot holds.
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -25,13 +25,10 @@ use super::shared::Shared;
 use crate::prefetch::prefetch;
 
 const STACKS: Layout = Layout::new::<[Slot; Class::STACK_SLOTS]>();
-static NO_BLOCK: usize = 0;
-const SHUT: *mut Slot = (&raw const NO_BLOCK).cast_mut().cast();
+const SHUT: *mut Slot = ptr::null_mut();
 
 /// Reading the clock costs as much as a slow path, so most do not.
 const SLOW_PATHS_PER_TRIM: u32 = 64;
-/// What a slow path may give back, when it finds pages that have long been idle.
-const SLICE: usize = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -58,7 +55,7 @@ impl Bin {
 
     /// # Safety
     ///
-    /// `top` is a slot that has been written, or `SHUT`.
+    /// `top` is a slot that has been written.
     #[inline(always)]
     unsafe fn set_top(&self, top: *mut Slot) {
         // SAFETY: the caller's promise.
@@ -77,6 +74,9 @@ pub(super) struct Cache {
     round: Cell<u32>,
     emptied: Cell<usize>,
 }
+
+// SAFETY: the pointers are into the heap (1), which every thread may use.
+unsafe impl Send for Cache {}
 
 impl Cache {
     pub(super) const fn new() -> Self {
@@ -204,18 +204,17 @@ impl Cache {
         }
     }
 
-    /// # Safety
-    ///
-    /// Invariant 1.
-    unsafe fn empty(&self, shared: &Shared, class: Class) {
+    /// Offers a bin's blocks to `give`, and empties the bin if that takes them.
+    fn empty(&self, class: Class, give: impl FnOnce(&[Slot]) -> bool) {
         let bin = &self.bins[class.index()];
         // SAFETY: a bin that holds a block is not shut, and has that many above its floor (2).
         unsafe {
             if bin.next.get().is_some() {
                 let floor = bin.end.get().sub(2 * class.shape().batch());
                 let count = bin.top.get().offset_from_unsigned(floor);
-                bin.set_top(floor);
-                shared.give(class, slice::from_raw_parts(floor.add(1), count));
+                if give(slice::from_raw_parts(floor.add(1), count)) {
+                    bin.set_top(floor);
+                }
             }
         }
     }
@@ -226,40 +225,58 @@ impl Cache {
     ///
     /// Invariant 1.
     pub(super) unsafe fn flush(&self, shared: &Shared) {
+        for class in Class::all() {
+            self.empty(class, |blocks| {
+                // SAFETY: the caller's promise, and the bin then forgets the blocks.
+                unsafe { shared.give(class, blocks) };
+                true
+            });
+        }
+    }
+
+    /// Gives a bin's blocks back, unless that means waiting for another thread.
+    ///
+    /// # Safety
+    ///
+    /// Invariant 1.
+    unsafe fn try_empty(&self, shared: &Shared, class: Class) {
+        // SAFETY: the caller's promise, and the bin forgets the blocks if they are taken.
+        self.empty(class, |blocks| unsafe { shared.try_give(class, blocks) });
+    }
+
+    /// Gives back the blocks that it can without waiting for another thread.
+    ///
+    /// # Safety
+    ///
+    /// Invariant 1.
+    pub(super) unsafe fn try_flush(&self, shared: &Shared) {
         // SAFETY: the caller's promise.
-        Class::all().for_each(|class| unsafe { self.empty(shared, class) });
+        Class::all().for_each(|class| unsafe { self.try_empty(shared, class) });
     }
 
     /// Gives back idle pages. A cached block may be all that keeps a slab, so after each round of
-    /// that the bins are emptied too, one at a call.
+    /// that the bins are emptied too, one at a call. It waits for no other thread.
     ///
     /// # Safety
     ///
     /// Invariant 1.
     pub(super) unsafe fn trim_idle(&self, shared: &Shared, max_bytes: usize) -> usize {
-        let (given, round) = shared.trim_idle(max_bytes);
+        let Some((given, round)) = shared.try_trim_idle(max_bytes) else { return 0 };
         if let Some(class) = Class::nth(self.emptied.get()) {
             self.emptied.set(class.index() + 1);
             // SAFETY: the caller's promise.
-            unsafe { self.empty(shared, class) };
+            unsafe { self.try_empty(shared, class) };
         } else if self.round.replace(round) != round {
             self.emptied.set(0);
         }
         given
     }
 
-    /// Counts a slow path, and now and then trims, so that no program has to.
-    ///
-    /// # Safety
-    ///
-    /// Invariant 1.
+    /// Says whether this slow path should also trim.
     #[inline]
-    pub(super) unsafe fn tick(&self, shared: &Shared) {
+    pub(super) fn count_slow_path(&self) -> bool {
         self.slow_paths.set(self.slow_paths.get().wrapping_add(1));
-        if self.slow_paths.get().is_multiple_of(SLOW_PATHS_PER_TRIM) {
-            // SAFETY: the caller's promise.
-            unsafe { self.trim_idle(shared, SLICE) };
-        }
+        self.slow_paths.get().is_multiple_of(SLOW_PATHS_PER_TRIM)
     }
 
     /// # Safety

@@ -7,22 +7,24 @@ use std::alloc::System;
 use super::cache::Cache;
 use super::class::Class;
 use super::clear::clear;
+use super::home::{close_at_exit, with_cache, with_shared, with_thread_local, yields_to_system};
 use super::shared::Shared;
-use super::{
-    CACHE, GlobalHeap, Slot, close_at_exit, is_process_exiting, unless_exiting, with_shared,
-};
+use super::{GlobalHeap, Slot, trim_idle};
+use crate::os::process_exit::is_process_exiting;
 use crate::static_heap::move_block;
 use crate::{debug_checks, os};
 
-/// Runs a slow path, with this thread's cache.
+/// What a slow path may give back, when it finds pages that have long been idle.
+const SLICE: usize = 256 << 10;
+
+/// Runs a slow path, and now and then trims, so that no program has to.
 #[inline(always)]
-fn slow_path<R: Default>(work: impl FnOnce(&Cache, &Shared) -> R) -> R {
-    unless_exiting(|shared| {
-        CACHE.with(|cache| {
-            // SAFETY: invariant 1.
-            unsafe { cache.tick(shared) };
-            work(cache, shared)
-        })
+fn slow_path<R>(cache: &Cache, work: impl FnOnce(&Shared) -> R) -> R {
+    with_shared(|shared| {
+        if cache.count_slow_path() {
+            trim_idle(shared, cache, SLICE);
+        }
+        work(shared)
     })
 }
 
@@ -31,68 +33,127 @@ fn or_null(block: Slot) -> *mut u8 {
     block.map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
+/// What an allocation does if the thread local has no block for it.
+///
+/// # Safety
+///
+/// The size is not 0.
 #[cold]
 #[inline(never)]
-fn allocate_small(class: Class) -> Slot {
-    if is_process_exiting() {
-        CACHE.with(Cache::abandon);
-        // SAFETY: no class has a size of 0.
-        return NonNull::new(unsafe { System.alloc(class.layout()) });
+unsafe fn allocate_slowly(layout: Layout) -> *mut u8 {
+    let class = Class::of(layout.size(), layout.align());
+    // SAFETY: the caller's promise, and no class has a size of 0.
+    unsafe {
+        if yields_to_system() {
+            return System.alloc(layout);
+        } else if is_process_exiting() {
+            with_thread_local(Cache::abandon);
+            return System.alloc(class.map_or(layout, Class::layout));
+        }
     }
-    slow_path(|cache, shared| {
+    let Some(class) = class else { return allocate_large(layout) };
+    let block = with_cache(|cache| cache.pop(class).or_else(|| refill(cache, class)));
+    or_null(block.map(|block| debug_checks::hand_out(block, layout.size())))
+}
+
+#[inline(never)]
+fn allocate_large(layout: Layout) -> *mut u8 {
+    or_null(with_shared(|shared| shared.allocate_large(layout)))
+}
+
+#[inline(never)]
+fn refill(cache: &Cache, class: Class) -> Slot {
+    slow_path(cache, |shared| {
         cache.open(shared, close_at_exit);
         // SAFETY: invariant 1, and the bin was just found empty.
         cache.pop(class).or_else(|| unsafe { cache.refill(shared, class) })
     })
 }
 
+/// What a free does if the thread local has no room for the block.
+///
+/// # Safety
+///
+/// `block` is a live block of `layout`, and is not used again.
+#[cold]
+#[inline(never)]
+unsafe fn free_slowly(block: NonNull<u8>, layout: Layout) {
+    // SAFETY: the caller's promise, and the layout says where the block is from (2).
+    unsafe {
+        if yields_to_system() {
+            return System.dealloc(block.as_ptr(), layout);
+        } else if is_process_exiting() {
+            return;
+        }
+        with_cache(|cache| match Class::of(layout.size(), layout.align()) {
+            Some(class) if cache.push(class, block) => {}
+            Some(class) => spill(cache, class, block),
+            None => free_large(cache, block, layout),
+        });
+    }
+}
+
 /// # Safety
 ///
 /// `block` is a live block of `class`, and is not used again.
-#[cold]
 #[inline(never)]
-unsafe fn free_small(class: Class, block: NonNull<u8>) {
-    slow_path(|cache, shared| {
+unsafe fn spill(cache: &Cache, class: Class, block: NonNull<u8>) {
+    slow_path(cache, |shared| {
         cache.open(shared, close_at_exit);
         // SAFETY: the caller's promise and invariant 1.
         unsafe { cache.spill(shared, class, block) }
     });
 }
 
+/// # Safety
+///
+/// `block` is a live large block of `layout`, and is not used again.
 #[inline(never)]
-fn allocate_large(layout: Layout) -> *mut u8 {
-    if is_process_exiting() {
-        // SAFETY: no call of `GlobalAlloc` has a size of 0.
-        return unsafe { System.alloc(layout) };
-    }
-    or_null(with_shared(|shared| shared.allocate_large(layout)))
+unsafe fn free_large(cache: &Cache, block: NonNull<u8>, layout: Layout) {
+    // SAFETY: the caller's promise.
+    slow_path(cache, |shared| unsafe { shared.free_large(block, layout) });
 }
 
+/// # Safety
+///
+/// The size is not 0.
 #[inline(never)]
-fn allocate_large_zeroed(layout: Layout) -> *mut u8 {
-    if is_process_exiting() {
-        // SAFETY: no call of `GlobalAlloc` has a size of 0.
+unsafe fn allocate_large_zeroed(layout: Layout) -> *mut u8 {
+    if yields_to_system() || is_process_exiting() {
+        // SAFETY: the caller's promise.
         return unsafe { System.alloc_zeroed(layout) };
     }
     or_null(with_shared(|shared| shared.allocate_large_zeroed(layout)))
 }
 
+/// Resizes a large block to another large size, or a small one within its class, without a copy.
+///
 /// # Safety
 ///
-/// `block` is a live large block of `layout`, and is not used again.
+/// As for `GlobalAlloc::realloc`, and the sizes are as above.
 #[inline(never)]
-unsafe fn free_large(block: NonNull<u8>, layout: Layout) {
-    // SAFETY: the caller's promise.
-    slow_path(|_, shared| unsafe { shared.free_large(block, layout) });
+unsafe fn resize_slowly(block: NonNull<u8>, old: Layout, size: usize) -> Slot {
+    // SAFETY: the caller's promise, and the layout says where the block is from (2).
+    unsafe {
+        if yields_to_system() {
+            NonNull::new(System.realloc(block.as_ptr(), old, size))
+        } else if is_process_exiting() {
+            None
+        } else if Class::of(old.size(), old.align()).is_some() {
+            with_cache(|cache| resize_in_class(cache, block, old, size))
+        } else {
+            with_shared(|shared| shared.resize_large(block, old, size))
+        }
+    }
 }
 
 /// # Safety
 ///
-/// As for [`Shared::resize_large`].
-#[inline(never)]
-unsafe fn resize_large(block: NonNull<u8>, old: Layout, size: usize) -> Slot {
+/// `block` is a live block of the layout `old`, whose class also holds `size`.
+#[inline(always)]
+unsafe fn resize_in_class(cache: &Cache, block: NonNull<u8>, old: Layout, size: usize) -> Slot {
     // SAFETY: the caller's promise.
-    unless_exiting(|shared| unsafe { shared.resize_large(block, old, size) })
+    cache.widen(block).map(|block| unsafe { debug_checks::resize(block, old.size(), size) })
 }
 
 // SAFETY: each block is handed out once until it is freed, and goes back where it came from (2, 4).
@@ -100,32 +161,32 @@ unsafe fn resize_large(block: NonNull<u8>, old: Layout, size: usize) -> Slot {
 unsafe impl GlobalAlloc for GlobalHeap {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        if !os::PAGED {
-            // SAFETY: the caller's promise.
-            return unsafe { System.alloc(layout) };
+        if os::PAGED
+            && let Some(class) = Class::of(layout.size(), layout.align())
+            && let Some(block) = with_thread_local(|cache| cache.pop(class))
+        {
+            return debug_checks::hand_out(block, layout.size()).as_ptr();
         }
-        let Some(class) = Class::of(layout.size(), layout.align()) else {
-            return allocate_large(layout);
-        };
-        let block = CACHE.with(|cache| cache.pop(class)).or_else(|| allocate_small(class));
-        or_null(block.map(|block| debug_checks::hand_out(block, layout.size())))
+        // SAFETY: the caller's promise.
+        unsafe { allocate_slowly(layout) }
     }
 
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller gives up a live block of this layout, which says where it is from (2).
         unsafe {
-            if !os::PAGED {
-                return System.dealloc(block, layout);
-            }
             let block = NonNull::new_unchecked(block);
-            let Some(class) = Class::of(layout.size(), layout.align()) else {
-                return free_large(block, layout);
-            };
-            debug_checks::retire(block, layout.size());
-            if !CACHE.with(|cache| cache.push(class, block)) {
-                free_small(class, block);
+            if os::PAGED
+                && let Some(class) = Class::of(layout.size(), layout.align())
+            {
+                if debug_checks::ENABLED && !yields_to_system() {
+                    debug_checks::retire(block, layout.size());
+                }
+                if with_thread_local(|cache| cache.push(class, block)) {
+                    return;
+                }
             }
+            free_slowly(block, layout);
         }
     }
 
@@ -133,10 +194,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise; a block that is not null has this size.
         unsafe {
-            if !os::PAGED {
-                return System.alloc_zeroed(layout);
-            }
-            if Class::of(layout.size(), layout.align()).is_none() {
+            if !os::PAGED || Class::of(layout.size(), layout.align()).is_none() {
                 return allocate_large_zeroed(layout);
             }
             let block = self.alloc(layout);
@@ -157,9 +215,11 @@ unsafe impl GlobalAlloc for GlobalHeap {
             }
             let live = NonNull::new_unchecked(block);
             let resized = match (Class::of(old.size(), old.align()), Class::of(size, old.align())) {
-                (Some(class), Some(new)) if class == new => (CACHE.with(|cache| cache.widen(live)))
-                    .map(|block| debug_checks::resize(block, old.size(), size)),
-                (None, None) => resize_large(live, old, size),
+                (Some(class), Some(new)) if class == new => {
+                    with_thread_local(|cache| resize_in_class(cache, live, old, size))
+                        .or_else(|| resize_slowly(live, old, size))
+                }
+                (None, None) => resize_slowly(live, old, size),
                 _ => None,
             };
             resized.map_or_else(|| move_block(self, block, old, size), NonNull::as_ptr)

@@ -2,8 +2,7 @@
 //! room for, as under `ulimit -v`.
 //!
 //! Invariant:
-//! 1. A block aligned to a page or less starts its reservation. Any other has `align` spare bytes
-//!    around it, and the reservation's base is in the word below it.
+//! 1. The block is a whole reservation, of its size rounded up to pages and of its alignment.
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
@@ -11,37 +10,26 @@ use core::ptr::NonNull;
 use super::{UNIT, units_of};
 use crate::{align_down, os};
 
-/// The spare bytes, and the length of the reservation. A `Layout` is too small for an overflow.
-fn spare_and_len(layout: Layout) -> (usize, usize) {
+/// The length and alignment of the reservation. A `Layout` is too small for an overflow.
+fn len_and_align(layout: Layout) -> (usize, usize) {
     let page = os::page_size();
-    let spare = if layout.align() > page { layout.align() } else { 0 };
-    (spare, spare + layout.size().next_multiple_of(page))
+    (layout.size().next_multiple_of(page), layout.align().max(page))
 }
 
 /// A block of zeroes.
 #[cold]
 pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
-    let (spare, len) = spare_and_len(layout);
+    let (len, align) = len_and_align(layout);
     isize::try_from(len).ok()?;
-    let base = os::reserve(len)?;
-    let (offset, below) = match spare {
-        0 => (0, 0),
-        _ => (spare - base.addr().get() % spare, os::page_size()),
-    };
-    // SAFETY: `below <= offset <= spare`, so these are whole pages of the new reservation.
+    let block = os::reserve_aligned(len, align)?;
+    // SAFETY: this is the new reservation, whole.
     unsafe {
-        let block = base.add(offset);
-        if !os::commit(block.sub(below), below + len - spare) {
-            os::release(base, len);
+        if !os::commit(block, len) {
+            os::release_aligned(block, len, align);
             return None;
         }
-        if spare != 0 {
-            block.cast::<NonNull<u8>>().sub(1).write(base);
-            // `unmap` is given a pointer that may cover only the block.
-            base.expose_provenance();
-        }
-        Some(block)
     }
+    Some(block)
 }
 
 /// # Safety
@@ -49,15 +37,9 @@ pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
 /// `block` is from [`map`] with this layout, and is not used again.
 #[cold]
 pub(super) unsafe fn unmap(block: NonNull<u8>, layout: Layout) {
-    let (spare, len) = spare_and_len(layout);
+    let (len, align) = len_and_align(layout);
     // SAFETY: the caller's promise and invariant 1.
-    unsafe {
-        let base = match spare {
-            0 => block,
-            _ => NonNull::<NonNull<u8>>::with_exposed_provenance(block.addr()).sub(1).read(),
-        };
-        os::release(base, len);
-    }
+    unsafe { os::release_aligned(block, len, align) }
 }
 
 /// Resizes a block by moving its pages, where the OS can.
@@ -66,7 +48,11 @@ pub(super) unsafe fn unmap(block: NonNull<u8>, layout: Layout) {
 ///
 /// `block` has a mapping of its own, with the layout `old`. On success the result replaces it.
 pub(super) unsafe fn remap(block: NonNull<u8>, old: Layout, new: usize) -> Option<NonNull<u8>> {
-    let (0, len) = spare_and_len(old) else { return None };
+    let (len, align) = len_and_align(old);
+    // The OS moves pages to any address that starts one.
+    if align > os::page_size() {
+        return None;
+    }
     // SAFETY: the caller's promise, and the block is its whole reservation (1).
     unsafe { os::remap(block, len, new.next_multiple_of(os::page_size())) }
 }

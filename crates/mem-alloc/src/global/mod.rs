@@ -10,11 +10,13 @@
 //! for a block that has gone cold, and knows which pages are still zero.
 //!
 //! Invariants:
-//! 1. There is one `SHARED`, and every thread's `CACHE` is used only with it.
-//! 2. A block whose layout has a class is from that class's slabs. Any other is large.
-//! 3. Its locks are taken only within `with_shared`.
-//! 4. Once the process is exiting nothing reaches `SHARED`, and invariant 2 lapses: new blocks are
-//!    the system's, none is freed or resized in place, and no cache takes a small one of these.
+//! 1. The process has one `Shared`, whichever copy of Keel made it, and every cache is used only
+//!    with it. Neither points into any copy's code or constants.
+//! 2. A block whose layout has a class is from that class's slabs. Any other is large. But a copy
+//!    that yields to the system has only the system's blocks, and never opens a cache.
+//! 3. The locks of the `Shared` are taken only within `with_shared`.
+//! 4. Once the process is exiting nothing reaches it, and invariant 2 lapses: new blocks are the
+//!    system's, none is freed or resized in place, and this copy's cache takes none of these.
 
 mod cache;
 mod calls;
@@ -22,9 +24,11 @@ mod chunk;
 mod class;
 mod clear;
 mod decay;
-#[cfg(unix)]
+#[cfg(all(unix, not(miri), not(loom)))]
 mod fork;
 mod holes;
+#[cfg(not(loom))]
+mod home;
 mod mapping;
 #[cfg(loom)]
 pub(crate) mod modelled;
@@ -36,21 +40,21 @@ mod slabs;
 
 use core::ptr::NonNull;
 
-#[cfg(not(loom))]
 use cache::Cache;
-#[cfg(unix)]
-use fork::with_shared;
 #[cfg(loom)]
-use modelled::{CACHE, SHARED, close_at_exit};
+use modelled as home;
 use shared::Shared;
 
 use crate::Stats;
-use crate::os;
 use crate::os::process_exit::is_process_exiting;
 
 /// What slabs and large blocks are made of. No system has smaller pages.
 const UNIT: usize = 4 << 10;
-const MOST_BYTES: usize = 1 << if usize::BITS >= 64 { 36 } else { 30 };
+const MOST_BYTES: usize = match usize::BITS {
+    _ if cfg!(miri) => 64 << 20,
+    64.. => (64u64 << 30) as usize,
+    _ => 1 << 30,
+};
 /// The number of no unit.
 const NONE: u32 = u32::MAX;
 
@@ -59,29 +63,6 @@ type Slot = Option<NonNull<u8>>;
 
 const fn units_of(bytes: usize) -> usize {
     bytes.div_ceil(UNIT)
-}
-
-#[cfg(not(loom))]
-static SHARED: Shared = Shared::new(MOST_BYTES);
-
-#[cfg(not(loom))]
-std::thread_local! {
-    /// It has no destructor, so it is there before `main` and while other locals are destroyed.
-    static CACHE: Cache = const { Cache::new() };
-    static CLOSER: Closer = const { Closer };
-}
-
-struct Closer;
-
-impl Drop for Closer {
-    fn drop(&mut self) {
-        os::thread_ending::note_thread_ending();
-        // Once its thread locals are gone, this library may be unloaded.
-        #[cfg(unix)]
-        os::cancel_at_thread_exit();
-        // SAFETY: invariant 1.
-        unless_exiting(|shared| CACHE.with(|cache| unsafe { cache.close(shared) }));
-    }
 }
 
 /// A global allocator for games, in pure Rust.
@@ -101,10 +82,17 @@ impl Drop for Closer {
 ///
 /// On Linux it asks for huge pages, so memory becomes resident 2 MiB at a time.
 ///
-/// Every value is a handle to the same heap. It reserves 64 GiB of address space (1 GiB with
-/// 32-bit pointers), or under a limit at most half of what is left. Small blocks must fit in that,
-/// so a large one that would take it past half full gets a mapping of its own. Where there is no
-/// virtual memory, on wasm and under Miri, every call goes to the system's allocator.
+/// Every value is a handle to the same heap, also in the libraries that the process loads: a block
+/// may be freed by any of them, even after the one that made it was unloaded. Each must install
+/// `GlobalHeap`, and be built from the same Keel by the same compiler.
+///
+/// The heap reserves 64 GiB of address space (1 GiB with 32-bit pointers), or under a limit at most
+/// half of what is left. Small blocks must fit in that, so a large one that would take it past half
+/// full gets a mapping of its own.
+///
+/// Every call goes to the system's allocator where there is no virtual memory, as on wasm, and
+/// where std is linked dynamically, as by Bevy's `dynamic_linking`: such a std frees the program's
+/// blocks with the system's allocator, whichever one the program has installed.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct GlobalHeap;
@@ -119,50 +107,45 @@ impl GlobalHeap {
     /// Gives up to `max_bytes` of free pages back to the OS now, as after a level is unloaded,
     /// and says how many bytes that was. It first empties this thread's cache.
     pub fn trim(&self, max_bytes: usize) -> usize {
-        unless_exiting(|shared| {
+        if_in_use(|shared| {
             // SAFETY: invariant 1.
-            CACHE.with(|cache| unsafe { cache.flush(shared) });
+            let flush = |cache: &Cache| unsafe { cache.flush(shared) };
+            home::with_thread_local(flush);
+            home::visit_spare_caches(flush);
             shared.trim(max_bytes)
         })
     }
 
     /// As [`trim`](Self::trim), but only for pages that have been idle for a second or two, and
-    /// for 16 stretches of them at most, so it is cheap enough for the end of every frame. The heap
-    /// also does this by itself now and then.
+    /// for 16 stretches of them at most, so it is cheap enough for the end of every frame. It waits
+    /// for no other thread. The heap also does this by itself now and then.
     pub fn trim_idle(&self, max_bytes: usize) -> usize {
-        // SAFETY: invariant 1.
-        unless_exiting(|shared| CACHE.with(|cache| unsafe { cache.trim_idle(shared, max_bytes) }))
+        if_in_use(|shared| home::with_cache(|cache| trim_idle(shared, cache, max_bytes)))
     }
 
     /// The heap's use of its reservation. Small blocks count by the slabs that hold them, and a
     /// block with a mapping of its own does not count.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        unless_exiting(Shared::stats)
+        if_in_use(Shared::stats)
     }
 }
 
-/// Does nothing if the locks' holders may be gone (4).
+/// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
 #[inline(always)]
-fn unless_exiting<R: Default>(work: impl FnOnce(&Shared) -> R) -> R {
-    if is_process_exiting() { R::default() } else { with_shared(work) }
-}
-
-#[cfg(not(unix))]
-#[inline(always)]
-fn with_shared<R>(work: impl FnOnce(&Shared) -> R) -> R {
-    work(&SHARED)
-}
-
-#[cfg(not(loom))]
-fn close_at_exit() -> bool {
-    /// glibc never drops a thread local that is first used in the destructor of a C key.
-    #[cfg(unix)]
-    extern "C" fn close_late(_: *mut core::ffi::c_void) {
-        drop(Closer);
+fn if_in_use<R: Default>(work: impl FnOnce(&Shared) -> R) -> R {
+    if home::yields_to_system() || is_process_exiting() {
+        return R::default();
     }
+    home::with_shared(work)
+}
 
-    #[cfg(unix)]
-    os::at_thread_exit(close_late);
-    !os::thread_ending::is_thread_ending() && CLOSER.try_with(|_| ()).is_ok()
+/// One slice of upkeep, by the thread whose cache this is.
+#[cold]
+fn trim_idle(shared: &Shared, cache: &Cache, max_bytes: usize) -> usize {
+    // SAFETY: invariant 1.
+    unsafe {
+        home::visit_next_spare_cache(|spare| spare.try_flush(shared));
+        cache.trim_idle(shared, max_bytes)
+    }
 }

@@ -1,16 +1,33 @@
-//! The heap's statics under loom, which makes them afresh for each run of a model.
+//! The heap's home under loom, which makes it afresh for each run of a model.
 
-use super::Closer;
 use super::cache::Cache;
 use super::shared::Shared;
 
 loom::lazy_static! {
-    pub(super) static ref SHARED: Shared = Shared::new(2 << 20);
+    static ref SHARED: Shared = Shared::new(2 << 20);
 }
 
 loom::thread_local! {
-    pub(super) static CACHE: Cache = Cache::new();
+    static CACHE: Cache = Cache::new();
 }
+
+pub(super) fn yields_to_system() -> bool {
+    false
+}
+
+pub(super) fn with_shared<R>(work: impl FnOnce(&Shared) -> R) -> R {
+    work(&SHARED)
+}
+
+pub(super) fn with_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
+    CACHE.with(work)
+}
+
+pub(super) use with_cache as with_thread_local;
+
+pub(super) fn visit_spare_caches(_visit: impl FnMut(&Cache)) {}
+
+pub(super) use visit_spare_caches as visit_next_spare_cache;
 
 /// loom lets no thread local's destructor reach another, so a model calls [`end_thread`].
 pub(super) fn close_at_exit() -> bool {
@@ -19,5 +36,6 @@ pub(super) fn close_at_exit() -> bool {
 
 /// Does what the end of this thread would.
 pub fn end_thread() {
-    drop(Closer);
+    // SAFETY: the model has one heap.
+    CACHE.with(|cache| unsafe { cache.close(&SHARED) });
 }

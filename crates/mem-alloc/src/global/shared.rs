@@ -65,7 +65,25 @@ impl Shared {
     /// Each slot holds a block of `class` from [`take`](Self::take), which is not used again.
     pub(super) unsafe fn give(&self, class: Class, blocks: &[Slot]) {
         // SAFETY: the caller's promise and invariant 1.
-        self.slabs(class).with(|slabs| unsafe { slabs.give(blocks, class.shape(), &self.pages) });
+        unsafe {
+            let free = |slab, len| _ = self.pages.with(|pages| pages.free(slab, len));
+            self.slabs(class).with(|slabs| slabs.give(blocks, class.shape(), free));
+        }
+    }
+
+    /// As [`give`](Self::give), but false, and nothing changes, if another thread has a lock.
+    ///
+    /// # Safety
+    ///
+    /// As for [`give`](Self::give), if this is true.
+    pub(super) unsafe fn try_give(&self, class: Class, blocks: &[Slot]) -> bool {
+        // SAFETY: the caller's promise and invariant 1.
+        let give = |slabs: &mut Slabs, pages: &mut Pages| unsafe {
+            slabs.give(blocks, class.shape(), |slab, len| _ = pages.free(slab, len));
+        };
+        let given =
+            self.slabs(class).try_with(|slabs| self.pages.try_with(|pages| give(slabs, pages)));
+        given.flatten().is_some()
     }
 
     #[inline]
@@ -174,14 +192,11 @@ impl Shared {
         given
     }
 
-    /// Says how many bytes were given back, and how many rounds have ended.
-    pub(super) fn trim_idle(&self, max_bytes: usize) -> (usize, u32) {
-        // There is nothing to give, and on wasm reading the clock panics.
-        if !os::PAGED {
-            return (0, 0);
-        }
+    /// Says how many bytes were given back, and how many rounds have ended. `None` if another
+    /// thread has the lock.
+    pub(super) fn try_trim_idle(&self, max_bytes: usize) -> Option<(usize, u32)> {
         let now = Instant::now();
-        self.pages.with(|pages| (pages.trim_idle(max_bytes, now), pages.rounds()))
+        self.pages.try_with(|pages| (pages.trim_idle(max_bytes, now), pages.rounds()))
     }
 
     pub(super) fn stats(&self) -> Stats {
@@ -189,7 +204,7 @@ impl Shared {
     }
 
     /// Takes every lock, so that a `fork` copies no change that is half made.
-    #[cfg(unix)]
+    #[cfg(all(unix, not(miri), not(loom)))]
     pub(super) fn freeze(&self) {
         Class::all().for_each(|class| self.slabs(class).acquire());
         self.pages.acquire();
@@ -198,7 +213,7 @@ impl Shared {
     /// # Safety
     ///
     /// This thread has called [`freeze`](Self::freeze), here or in the parent process.
-    #[cfg(unix)]
+    #[cfg(all(unix, not(miri), not(loom)))]
     pub(super) unsafe fn thaw(&self) {
         // SAFETY: the caller's promise.
         unsafe {
@@ -209,7 +224,7 @@ impl Shared {
 }
 
 /// Each test has a heap of its own, which is never dropped: a sanitizer may have marked its pages.
-#[cfg(all(test, any(unix, windows), not(miri)))]
+#[cfg(all(test, any(unix, windows)))]
 mod tests {
     use core::time::Duration;
 
@@ -266,7 +281,7 @@ mod tests {
     }
 
     #[test]
-    fn slow_paths_give_back_idle_pages_and_after_a_round_empty_the_cache() {
+    fn trims_give_back_idle_pages_and_after_a_round_empty_the_cache() {
         static SHARED: Shared = Shared::new(32 * MIB);
         let ((cache, class), now) = (warm_cache(&SHARED), Instant::now());
         let large = layout(MIB, 64 << 10);
@@ -279,10 +294,24 @@ mod tests {
             }
             assert_eq!(cache.trim_idle(&SHARED, MIB / 2), MIB / 2);
             let before = SHARED.stats().committed;
-            (0..100 * Class::COUNT).for_each(|_| cache.tick(&SHARED));
+            (0..2 * Class::COUNT).for_each(|_| _ = cache.trim_idle(&SHARED, MIB / 4));
             assert!(SHARED.stats().committed <= before - MIB / 2);
         }
         assert_eq!(cache.pop(class), None);
+    }
+
+    #[test]
+    fn an_idle_trim_waits_for_no_lock_and_does_its_work_later() {
+        static SHARED: Shared = Shared::new(32 * MIB);
+        let (cache, class) = warm_cache(&SHARED);
+        let used = SHARED.stats().used;
+        // SAFETY: the cache has only this heap.
+        let trim = || unsafe { (cache.trim_idle(&SHARED, MIB), cache.try_flush(&SHARED)).0 };
+        // The locks do not know their holder, so a call that waited here would never return.
+        assert_eq!(SHARED.pages.with(|_| trim()) + SHARED.slabs(class).with(|_| trim()), 0);
+        assert_eq!(SHARED.stats().used, used);
+        trim();
+        assert_eq!(SHARED.stats().used, used - class.shape().units() * super::super::UNIT);
     }
 
     #[test]
@@ -301,7 +330,7 @@ mod tests {
     }
 
     #[test]
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(miri)))]
     fn realloc_remaps_only_a_block_that_is_large_enough_and_aligned_to_a_page_at_most() {
         static SHARED: Shared = Shared::new(12 * REMAP_FROM);
         let (page, checked) = (os::page_size(), debug_checks::ENABLED || cfg!(tsan));

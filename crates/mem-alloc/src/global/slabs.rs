@@ -57,13 +57,19 @@ impl Slabs {
         empty
     }
 
-    /// Puts each block back in its slab. A slab that this empties can then serve any size.
+    /// Puts each block back in its slab. A slab that this empties is passed to `free`, by its start
+    /// and length, and can then serve any size.
     ///
     /// # Safety
     ///
     /// As for [`take`](Self::take), from which the blocks came. They are not used again.
     #[inline]
-    pub(super) unsafe fn give(&mut self, blocks: &[Slot], shape: Shape, pages: &Lock<Pages>) {
+    pub(super) unsafe fn give(
+        &mut self,
+        blocks: &[Slot],
+        shape: Shape,
+        mut free: impl FnMut(NonNull<u8>, usize),
+    ) {
         let Some(map) = self.map else { return };
         for block in blocks {
             // SAFETY: the block lies in a slab of this class (1), whose list is as invariant 2 says.
@@ -73,7 +79,7 @@ impl Slabs {
                 slab.give(shape.block_at(offset));
                 match slab.free_count() {
                     1 => self.link(map, first),
-                    count if count == shape.blocks() => self.release(map, first, shape, pages),
+                    count if count == shape.blocks() => self.release(map, first, shape, &mut free),
                     _ => {}
                 }
             }
@@ -98,12 +104,17 @@ impl Slabs {
     ///
     /// The slab is on the open list, and none of its blocks is in use.
     #[inline(never)]
-    unsafe fn release(&mut self, map: SlabMap, first: u32, shape: Shape, pages: &Lock<Pages>) {
+    unsafe fn release(
+        &mut self,
+        map: SlabMap,
+        first: u32,
+        shape: Shape,
+        free: impl FnOnce(NonNull<u8>, usize),
+    ) {
         // SAFETY: the caller's promise; the slab is one run of these pages (1).
         unsafe {
             self.unlink(map, first);
-            let start: NonNull<u8> = map.start_of(first);
-            pages.with(|pages| pages.free(start, shape.units() * UNIT));
+            free(map.start_of(first), shape.units() * UNIT);
         }
     }
 

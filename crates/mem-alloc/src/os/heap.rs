@@ -1,4 +1,4 @@
-//! The stand-in where there is no virtual memory: wasm, bare metal and Miri. A reservation is
+//! The stand-in where there is no virtual memory: wasm and bare metal. A reservation is
 //! one block of the global allocator, usable from start to end.
 
 use core::alloc::Layout;
@@ -15,15 +15,27 @@ pub(crate) fn page_size() -> usize {
 }
 
 pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
-    Some(Global.allocate(Layout::from_size_align(len, page_size()).ok()?).ok()?.cast())
+    reserve_aligned(len, page_size())
+}
+
+pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
+    Some(Global.allocate(Layout::from_size_align(len, align).ok()?).ok()?.cast())
 }
 
 /// # Safety
 ///
 /// `base` and `len` are one whole reservation, which nothing uses again.
 pub(crate) unsafe fn release(base: NonNull<u8>, len: usize) {
-    // SAFETY: `reserve` checked this layout and allocated `base` with it.
-    unsafe { Global.deallocate(base, Layout::from_size_align_unchecked(len, page_size())) }
+    // SAFETY: the caller's promise.
+    unsafe { release_aligned(base, len, page_size()) }
+}
+
+/// # Safety
+///
+/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
+pub(crate) unsafe fn release_aligned(start: NonNull<u8>, len: usize, align: usize) {
+    // SAFETY: `reserve_aligned` checked this layout and allocated `start` with it.
+    unsafe { Global.deallocate(start, Layout::from_size_align_unchecked(len, align)) }
 }
 
 /// # Safety
@@ -49,14 +61,3 @@ pub(crate) unsafe fn discard(_start: NonNull<u8>, _len: usize) {}
 pub(crate) unsafe fn purge(_start: NonNull<u8>, _len: usize) -> bool {
     false
 }
-
-/// Nothing of ours is locked at a `fork` here.
-#[cfg(all(unix, feature = "std"))]
-pub(crate) fn around_fork(_before: extern "C" fn(), _after: extern "C" fn()) {}
-
-/// No thread has a cache here.
-#[cfg(all(unix, feature = "std"))]
-pub(crate) fn at_thread_exit(_work: extern "C" fn(*mut core::ffi::c_void)) {}
-
-#[cfg(all(unix, feature = "std"))]
-pub(crate) fn cancel_at_thread_exit() {}

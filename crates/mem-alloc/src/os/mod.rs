@@ -5,6 +5,7 @@
 //! | `PAGED` | Whether reserving is free. If not, the heap stands in and pages do not exist. |
 //! | `page_size` | The unit of the calls below. |
 //! | `reserve`, `release` | Take and give back address space, whole. |
+//! | `reserve_aligned`, `release_aligned` | The same, at an alignment above a page. |
 //! | `commit` | Make pages usable. Pages that already are keep their contents. |
 //! | `decommit` | Give pages back. They must be committed again before use. |
 //! | `discard` | Give pages back but leave them usable, with undefined contents. |
@@ -13,29 +14,40 @@
 //! | `remap`, `detach` | Move pages to other addresses without copying, where the OS can. |
 //! | `allow_huge_pages` | Say whether the first touches of a range may take huge pages. |
 //! | `with_huge_pages` | Run a closure whose first touches of a range may take huge pages. |
-//! | `around_fork` | On Unix, run handlers before and after each `fork`. |
-//! | `at_thread_exit`, `cancel_at_thread_exit` | On Unix, run a handler as a thread ends. |
+//! | `around_fork`, `this_thread` | On Unix, run handlers around each `fork`, and tell its thread. |
+//! | `at_thread_exit` | On Linux, run a handler as a thread ends. |
 //!
 //! Invariant:
-//! 1. A range passed to any call but `reserve` and `release` is whole pages of one live reservation,
-//!    and at least one: Windows takes a length of 0 to mean all of it.
+//! 1. A range passed to any call but those that reserve and release is whole pages of one live
+//!    reservation, and at least one: Windows takes a length of 0 to mean all of it.
 
 // Only `GlobalHeap` needs some of these.
-#![cfg_attr(any(loom, not(feature = "std")), allow(dead_code))]
+#![cfg_attr(any(loom, miri, not(feature = "std")), allow(dead_code))]
 
+pub(crate) mod image;
 pub(crate) mod process_exit;
 #[cfg(feature = "std")]
 pub(crate) mod thread_ending;
+#[cfg(all(target_os = "linux", feature = "std", not(miri)))]
+mod thread_exit;
+#[cfg(feature = "std")]
+pub(crate) mod thread_key;
+
+#[cfg(all(target_os = "linux", feature = "std", not(miri), not(loom)))]
+pub(crate) use thread_exit::at_thread_exit;
 
 cfg_select! {
-    all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf")) => {
-        mod thread_exit;
+    all(miri, any(unix, windows)) => {
+        mod immobile;
+        mod miri;
+        pub(crate) use immobile::*;
+        pub(crate) use miri::*;
+    }
+    all(unix, not(target_family = "wasm"), not(target_os = "espidf")) => {
         mod unix;
-        #[cfg(feature = "std")]
-        pub(crate) use thread_exit::*;
         pub(crate) use unix::*;
     }
-    all(windows, not(miri)) => {
+    windows => {
         mod immobile;
         mod windows;
         pub(crate) use immobile::*;

@@ -1,5 +1,5 @@
-//! A call at the very end of a Unix thread, by the destructor of a key. It is made even if it was
-//! asked for in another key's destructor.
+//! A call at the very end of a Linux thread, by the destructor of a key. It is made even if it was
+//! asked for in another key's destructor. The key is never deleted, so this is for the executable.
 
 use core::ffi::c_void;
 use core::ptr;
@@ -22,17 +22,9 @@ pub(crate) fn at_thread_exit(work: extern "C" fn(*mut c_void)) {
             }
         }
     }
-    set(ptr::dangling());
-}
-
-pub(crate) fn cancel_at_thread_exit() {
-    set(ptr::null());
-}
-
-fn set(value: *const c_void) {
     let key = KEY.load(Acquire);
     if key != NO_KEY {
         // SAFETY: the key is never deleted, and nothing reads through its value.
-        unsafe { libc::pthread_setspecific(key as libc::pthread_key_t, value) };
+        unsafe { libc::pthread_setspecific(key as libc::pthread_key_t, ptr::dangling()) };
     }
 }

@@ -22,19 +22,25 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// On Linux a large reservation starts on a huge page, so that all of it but its tail can be such.
 pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
-    if !cfg!(any(target_os = "linux", target_os = "android")) || len < HUGE_PAGE {
-        return map(len);
-    }
+    let is_huge = cfg!(any(target_os = "linux", target_os = "android")) && len >= HUGE_PAGE;
+    is_huge.then(|| map_aligned(len, HUGE_PAGE)).flatten().or_else(|| map(len))
+}
+
+/// `align` is a power of two, and at least a page.
+pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
+    if align == page_size() { reserve(len) } else { map_aligned(len, align) }
+}
+
+fn map_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
     // With 32-bit pointers the OS may grant more than a pointer's offset can span.
-    let padded = len.checked_add(HUGE_PAGE).filter(|&padded| isize::try_from(padded).is_ok());
-    let Some(wider) = padded.and_then(map) else { return map(len) };
-    let before = wider.addr().get().wrapping_neg() % HUGE_PAGE;
+    let wider = map(len.checked_add(align).filter(|&padded| isize::try_from(padded).is_ok())?)?;
+    let before = wider.addr().get().wrapping_neg() % align;
     // SAFETY: the ends are whole pages of the mapping just made, and nothing uses them.
     unsafe {
         if before != 0 {
             release(wider, before);
         }
-        release(wider.add(before + len), HUGE_PAGE - before);
+        release(wider.add(before + len), align - before);
         Some(wider.add(before))
     }
 }
@@ -52,6 +58,14 @@ fn map(len: usize) -> Option<NonNull<u8>> {
 pub(crate) unsafe fn release(base: NonNull<u8>, len: usize) {
     // SAFETY: the caller's promise. A failure only leaks address space.
     unsafe { libc::munmap(base.as_ptr().cast(), len) };
+}
+
+/// # Safety
+///
+/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
+pub(crate) unsafe fn release_aligned(start: NonNull<u8>, len: usize, _align: usize) {
+    // SAFETY: the caller's promise, and the padding is gone already.
+    unsafe { release(start, len) }
 }
 
 /// Fails when memory or the limit on mappings runs out.
@@ -191,6 +205,12 @@ unsafe fn drop_pages(start: NonNull<u8>, len: usize, access: c_int) -> bool {
             libc::mmap(start, len, access, MAP_PRIVATE | MAP_ANON | libc::MAP_FIXED, -1, 0) == start
         }
     }
+}
+
+/// A number above 0 that no other live thread has. The child of a `fork` keeps its parent's.
+pub(crate) fn this_thread() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::pthread_self() as usize }
 }
 
 /// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.

@@ -1,10 +1,11 @@
 //! Pages on Windows. The invariant is the parent module's.
 
+use core::ffi::c_void;
 use core::ptr::{self, NonNull};
 
 use windows_sys::Win32::System::Memory::{
-    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, PAGE_NOACCESS, PAGE_READWRITE,
-    VirtualAlloc, VirtualFree, VirtualUnlock,
+    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, MEMORY_BASIC_INFORMATION,
+    PAGE_NOACCESS, PAGE_READWRITE, VirtualAlloc, VirtualFree, VirtualQuery, VirtualUnlock,
 };
 use windows_sys::Win32::System::SystemInformation::{GetSystemInfo, SYSTEM_INFO};
 
@@ -30,6 +31,32 @@ pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
 pub(crate) unsafe fn release(base: NonNull<u8>, _len: usize) {
     // SAFETY: the caller's promise. `MEM_RELEASE` demands a size of 0.
     unsafe { VirtualFree(base.as_ptr().cast(), 0, MEM_RELEASE) };
+}
+
+/// `align` is a power of two, and at least a page. Windows cannot release part of a reservation,
+/// so the padding stays reserved.
+pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
+    let padded =
+        len.checked_add(align - page_size()).filter(|&all| isize::try_from(all).is_ok())?;
+    let base = reserve(padded)?;
+    // SAFETY: the base starts a page, so the offset is within the padding.
+    Some(unsafe { base.add(base.addr().get().wrapping_neg() % align) })
+}
+
+/// # Safety
+///
+/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
+pub(crate) unsafe fn release_aligned(start: NonNull<u8>, _len: usize, _align: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { VirtualFree(reservation_of(start.as_ptr().cast()), 0, MEM_RELEASE) };
+}
+
+/// The base of the reservation that holds an address, or null.
+pub(crate) fn reservation_of(address: *const c_void) -> *mut c_void {
+    let mut info = MEMORY_BASIC_INFORMATION::default();
+    // SAFETY: the call takes any address, and only fills `info`.
+    unsafe { VirtualQuery(address, &raw mut info, size_of_val(&info)) };
+    info.AllocationBase
 }
 
 /// Fails at the system's commit limit.

@@ -122,7 +122,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// Names the pool in its errors.
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
-        self.slots.name = name;
+        self.slots.name = crate::process::lasting(name);
         self
     }
 

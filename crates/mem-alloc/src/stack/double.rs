@@ -76,7 +76,7 @@ impl<B: Backing> DoubleStack<B> {
     /// Names the stack in its errors.
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
-        self.raw.name = name;
+        self.raw.name = crate::process::lasting(name);
         self
     }
 

@@ -1,6 +1,11 @@
 //! Each thread's temporary stacks. A live [`Scratch`] owns a whole stack, so no order of making
 //! and dropping them can free another's blocks.
-#![forbid(unsafe_code)]
+//!
+//! The executable keeps a thread's idle stacks in a thread local, and frees them with the thread.
+//! Libraries keep theirs with the process, where an ended thread's go to the next new thread.
+//!
+//! Invariant:
+//! 1. A stack in `LIBRARIES_STACKS` points at no library's code or constants.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -9,6 +14,7 @@ use std::alloc::System;
 
 use super::Stack;
 use crate::error::or_panic;
+use crate::process::{PerThread, ProcessWide, Tenant, is_permanent};
 use crate::{AllocError, Virtual};
 
 /// How many large stacks a thread keeps. More would use up the address space.
@@ -23,8 +29,18 @@ type Box<T> = crate::api::Box<T, System>;
 #[derive(Debug)]
 struct Node {
     stack: Stack,
-    kept: bool,
+    home: Home,
     next_idle: Option<Box<Node>>,
+}
+
+/// Where a stack goes when its scratch is dropped, which may be in another copy of Keel.
+#[derive(Clone, Copy, Debug)]
+enum Home {
+    /// To the executable's thread local, by the executable's own code.
+    Executable(fn(Box<Node>)),
+    Libraries,
+    /// It is freed.
+    Nowhere,
 }
 
 struct Stacks {
@@ -32,8 +48,66 @@ struct Stacks {
     made: Cell<usize>,
 }
 
+impl Stacks {
+    const fn new() -> Self {
+        Self { idle: Cell::new(None), made: Cell::new(0) }
+    }
+
+    #[inline]
+    fn pop(&self) -> Option<Box<Node>> {
+        let mut node = self.idle.take()?;
+        self.idle.set(node.next_idle.take());
+        Some(node)
+    }
+
+    #[inline]
+    fn push(&self, mut node: Box<Node>) {
+        node.next_idle = self.idle.take();
+        self.idle.set(Some(node));
+    }
+
+    fn trim(&self, max_bytes: usize) -> usize {
+        let Some(mut node) = self.pop() else { return 0 };
+        let deeper = self.trim(max_bytes);
+        let given_back = deeper + node.stack.trim(max_bytes - deeper);
+        self.push(node);
+        given_back
+    }
+}
+
+impl Tenant for Stacks {
+    fn new() -> Self {
+        Self::new()
+    }
+
+    /// The last thread may have forgotten some of its scratches.
+    fn move_in(&self) {
+        let (others, mut count) = (Self::new(), 0);
+        while let Some(node) = self.pop() {
+            others.push(node);
+            count += 1;
+        }
+        self.idle.swap(&others.idle);
+        self.made.set(count);
+    }
+}
+
 std::thread_local! {
-    static STACKS: Stacks = const { Stacks { idle: Cell::new(None), made: Cell::new(0) } };
+    static STACKS: Stacks = const { Stacks::new() };
+}
+
+// SAFETY: the name is only used here, and invariant 1.
+static LIBRARIES_STACKS: ProcessWide<PerThread<Stacks>> =
+    unsafe { ProcessWide::new("scratches", PerThread::new) };
+
+/// While the thread's locals are being destroyed there is no list, and stacks are made and dropped.
+#[inline]
+fn with_stacks<R>(work: impl FnOnce(&Stacks) -> R) -> Option<R> {
+    if is_permanent() {
+        STACKS.try_with(work).ok()
+    } else {
+        LIBRARIES_STACKS.get().with(|stacks| stacks.map(work))
+    }
 }
 
 /// An empty [`Stack`] for temporaries, with no set-up. Dropping it frees all that is in it.
@@ -72,7 +146,7 @@ pub fn scratch() -> Scratch {
 /// As [`scratch`], but a refusal is an error.
 #[inline]
 pub fn try_scratch() -> Result<Scratch, AllocError> {
-    let node = match pop_idle() {
+    let node = match with_stacks(Stacks::pop).flatten() {
         Some(node) => node,
         None => new_node()?,
     };
@@ -82,45 +156,33 @@ pub fn try_scratch() -> Result<Scratch, AllocError> {
 /// Gives up to `max_bytes` of this thread's idle scratch pages back to the OS, and says how many
 /// bytes that was.
 pub fn trim_scratch(max_bytes: usize) -> usize {
-    let Some(mut node) = pop_idle() else { return 0 };
-    let deeper = trim_scratch(max_bytes);
-    let given_back = deeper + node.stack.trim(max_bytes - deeper);
-    push_idle(node);
-    given_back
-}
-
-/// While the thread's locals are being destroyed there is no list, and stacks are made and dropped.
-#[inline]
-fn pop_idle() -> Option<Box<Node>> {
-    let pop = |stacks: &Stacks| {
-        let mut node = stacks.idle.take()?;
-        stacks.idle.set(node.next_idle.take());
-        Some(node)
-    };
-    STACKS.try_with(pop).ok().flatten()
-}
-
-#[inline]
-fn push_idle(mut node: Box<Node>) {
-    let _ = STACKS.try_with(|stacks| {
-        node.next_idle = stacks.idle.take();
-        stacks.idle.set(Some(node));
-    });
+    let mut given = 0;
+    let mut trim = |stacks: &Stacks| given += stacks.trim(max_bytes - given);
+    if is_permanent() {
+        let _ = STACKS.try_with(&mut trim);
+    }
+    LIBRARIES_STACKS.get().with_existing(|stacks| stacks.map(trim));
+    given
 }
 
 #[cold]
 fn new_node() -> Result<Box<Node>, AllocError> {
-    let kept = STACKS.try_with(|stacks| stacks.made.get() < KEPT).unwrap_or(true);
+    let kept = with_stacks(|stacks| stacks.made.get() < KEPT).unwrap_or(true);
     let backing = Virtual::try_share(if kept { KEPT_BYTES } else { DEEP_BYTES })?;
     let stack = Stack::with_backing(backing).named("scratch");
     if kept {
-        let _ = STACKS.try_with(|stacks| stacks.made.set(stacks.made.get() + 1));
+        with_stacks(|stacks| stacks.made.set(stacks.made.get() + 1));
     } else if cfg!(unix) {
         // A half-committed stack is two mappings, and a process may have only some 65,000. Wholly
         // committed neighbours merge into one. If this fails, the stack commits as it goes.
         stack.raw.commit_all();
     }
-    Ok(Box::new_in(Node { stack, kept, next_idle: None }, System))
+    let home = match (kept, is_permanent()) {
+        (false, _) => Home::Nowhere,
+        (true, true) => Home::Executable(|node| _ = STACKS.try_with(|stacks| stacks.push(node))),
+        (true, false) => Home::Libraries,
+    };
+    Ok(Box::new_in(Node { stack, home, next_idle: None }, System))
 }
 
 /// A temporary [`Stack`], from [`scratch`].
@@ -150,9 +212,14 @@ impl DerefMut for Scratch {
 impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
-        if let Some(mut node) = self.node.take().filter(|node| node.kept) {
-            node.stack.reset();
-            push_idle(node);
+        let Some(mut node) = self.node.take() else { return };
+        node.stack.reset();
+        match node.home {
+            Home::Executable(keep) => keep(node),
+            Home::Libraries => {
+                _ = LIBRARIES_STACKS.get().with(|stacks| stacks.map(|own| own.push(node)));
+            }
+            Home::Nowhere => {}
         }
     }
 }

@@ -111,7 +111,7 @@ impl<B: Backing> Tlsf<B> {
     /// Gives it the name that its errors show.
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
-        self.name = name;
+        self.name = crate::process::lasting(name);
         self
     }
 

@@ -42,18 +42,19 @@ fn blocks_of_any_size_and_alignment_keep_their_bytes_through_trims() {
 }
 
 #[test]
-#[cfg_attr(miri, ignore = "Miri gets the system's allocator, which has no classes")]
 fn every_class_fills_several_slabs_without_overlap() {
-    for size in (16..1024).step_by(16).chain((1024..=33 << 10).step_by(256)) {
+    let sizes = (16..1024).step_by(16).chain((1024..=33 << 10).step_by(256));
+    for size in sizes.skip(if cfg!(miri) { 62 } else { 0 }).step_by(if cfg!(miri) { 64 } else { 1 })
+    {
         drop(Vec::from_iter((0..(200 << 10) / size).map(|turn| block(size - turn % 16, 1))));
     }
 }
 
 #[test]
-#[cfg_attr(miri, ignore = "Miri gets the system's allocator, which has no classes")]
 fn realloc_crosses_every_boundary_both_ways() {
     let sizes = [1, 16, 17, 1024, 1025, 1280, 1281, 32 << 10, (32 << 10) + 1, 65_536, 1 << 17];
-    for align in [1, 16, 32, 2048, 4096, 8192, 32 << 10, 4 << 20] {
+    let aligns = [1, 16, 32, 2048, 4096, 8192, 32 << 10, 4 << 20];
+    for align in aligns.into_iter().step_by(if cfg!(miri) { 5 } else { 1 }) {
         for (from, to) in sizes.into_iter().flat_map(|from| sizes.map(|to| (from, to))) {
             let (mut resized, _neighbour) = (block(from, align), block(from, align));
             resized.resize(to);
@@ -62,7 +63,7 @@ fn realloc_crosses_every_boundary_both_ways() {
 }
 
 #[test]
-#[cfg(all(any(unix, windows), not(miri)))]
+#[cfg(any(unix, windows))]
 fn realloc_within_a_class_keeps_the_block_in_place() {
     let mut bytes = std::hint::black_box(vec![7u8; 1025]);
     let start = bytes.as_ptr();
@@ -82,7 +83,6 @@ fn threads_free_each_others_blocks() {
 }
 
 #[test]
-#[cfg_attr(miri, ignore = "Miri ends the program when it runs out of memory")]
 #[cfg_attr(target_pointer_width = "32", ignore = "even the largest size may be granted")]
 fn an_impossible_request_is_an_error_and_loses_nothing() {
     for len in [1, 100_000] {

@@ -1,7 +1,8 @@
-//! `SyncPool`, lanes and `GlobalHeap` under every interleaving that loom finds. Run with
-//! `cargo xtask loom`.
+//! `SyncPool`, lanes, `GlobalHeap` and the process's chains under every interleaving that loom
+//! finds. Run with `cargo xtask loom`.
 #![cfg(all(loom, feature = "std"))]
 
+mod chain;
 mod global_heap;
 
 use std::alloc::Layout;

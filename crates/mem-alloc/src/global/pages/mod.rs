@@ -4,7 +4,7 @@
 //! 1. `holes` and the chunks' bitmaps agree on which units are in use.
 //! 2. A free unit that is not dirty is zero once it is committed.
 
-#[cfg(all(test, any(unix, windows), not(miri)))]
+#[cfg(all(test, any(unix, windows)))]
 mod tests;
 mod trim;
 

@@ -1,11 +1,8 @@
-//! Numbers that are never given out twice in one process.
+//! Numbers that are never given out twice in one process, by any copy of Keel.
 
-// A plain counter orders nothing, so loom has nothing to check here and these stay core's.
-#[cfg(not(target_has_atomic = "64"))]
-use core::sync::atomic::AtomicU32 as Counter;
-#[cfg(target_has_atomic = "64")]
-use core::sync::atomic::AtomicU64 as Counter;
 use core::sync::atomic::Ordering::Relaxed;
+
+use super::anchor::Anchor;
 
 /// The high bits that are always zero, so that a caller may shift a small index in.
 pub(crate) const SPARE_BITS: u32 = 4;
@@ -17,10 +14,9 @@ pub(crate) const SPARE_BITS: u32 = 4;
 /// When the numbers run out: after 2^60 calls, or 2^32 on a target without 64-bit atomics.
 #[allow(clippy::useless_conversion, reason = "the counter is narrower on some targets")]
 pub fn next() -> u64 {
-    static NEXT: Counter = Counter::new(1);
-    NEXT.try_update(Relaxed, Relaxed, |number| number.checked_add(1))
+    (Anchor::get().identities.try_update(Relaxed, Relaxed, |given| given.checked_add(1)))
         .ok()
-        .map(u64::from)
+        .map(|given| u64::from(given) + 1)
         .filter(|number| number.leading_zeros() >= SPARE_BITS)
         .expect("the process has used up its unique stamps")
 }

@@ -1,0 +1,192 @@
+//! Where a copy of Keel finds the process's one heap, and the calling thread's cache.
+//!
+//! The executable keeps each thread's cache in a thread local, which is the fastest to reach. All
+//! libraries share a second cache for each thread, which lies with the heap, so a library can be
+//! unloaded at any time and takes nothing of the heap with it. Their thread locals stay shut, which
+//! sends every call to the slow path, and that looks in the second cache first.
+//!
+//! The invariants are the parent module's.
+
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use core::sync::atomic::{AtomicU8, AtomicUsize};
+
+use super::MOST_BYTES;
+use super::cache::Cache;
+#[cfg(all(unix, not(miri)))]
+use super::fork::ForkGuard;
+use super::shared::Shared;
+use crate::os::process_exit::is_process_exiting;
+use crate::os::{self, image};
+use crate::process::{self, NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, linkage};
+
+struct Heap {
+    shared: Shared,
+    libraries_caches: PerThread<Cache>,
+    #[cfg(all(unix, not(miri)))]
+    fork_guard: ForkGuard,
+    /// How many loaded copies have used the heap.
+    users: AtomicUsize,
+    /// Decided once, since blocks pass between all the copies.
+    yields_to_system: bool,
+}
+
+// SAFETY: the name is only used here, and the heap holds numbers and pointers to its own pages.
+static HEAP: ProcessWide<Heap> = unsafe {
+    ProcessWide::new("global heap", || Heap {
+        shared: Shared::new(MOST_BYTES),
+        libraries_caches: PerThread::new(),
+        #[cfg(all(unix, not(miri)))]
+        fork_guard: ForkGuard::new(),
+        users: AtomicUsize::new(0),
+        yields_to_system: process::has_dynamic_std(),
+    })
+};
+
+impl Tenant for Cache {
+    fn new() -> Self {
+        Self::new()
+    }
+}
+
+/// Where this copy's calls go. It is found out at the first, and never changes.
+static ROUTE: AtomicU8 = AtomicU8::new(UNKNOWN);
+const UNKNOWN: u8 = 0;
+const TO_THREAD_LOCAL: u8 = 1;
+const TO_LIBRARIES_CACHE: u8 = 2;
+const TO_SYSTEM: u8 = 3;
+
+#[inline(always)]
+fn route() -> u8 {
+    match ROUTE.load(Acquire) {
+        UNKNOWN => join(),
+        route => route,
+    }
+}
+
+/// Threads that race here each do all of it. One that went on without would take a lock that no
+/// `fork` handler guards, and one that waited could be forked in a state where it waits for ever.
+#[cold]
+#[inline(never)]
+fn join() -> u8 {
+    let heap = HEAP.get();
+    if heap.yields_to_system || linkage::is_std_elsewhere() {
+        ROUTE.store(TO_SYSTEM, Release);
+        return TO_SYSTEM;
+    }
+    #[cfg(all(unix, not(miri)))]
+    {
+        extern "C" fn before() {
+            HEAP.get().fork_guard.freeze(&HEAP.get().shared);
+        }
+
+        extern "C" fn after() {
+            HEAP.get().fork_guard.thaw(&HEAP.get().shared);
+        }
+
+        heap.fork_guard.register(before, after);
+    }
+    let route = if process::is_permanent() { TO_THREAD_LOCAL } else { TO_LIBRARIES_CACHE };
+    if ROUTE.swap(route, AcqRel) == UNKNOWN {
+        heap.users.fetch_add(1, AcqRel);
+        if !linkage::is_in_executable() {
+            image::at_unload(leave);
+        }
+    }
+    route
+}
+
+/// When the last user is unloaded, no call may ever come that would give the free pages back.
+extern "C" fn leave() {
+    if HEAP.get().users.fetch_sub(1, AcqRel) == 1 {
+        super::GlobalHeap.trim(usize::MAX);
+    }
+}
+
+/// Whether this copy hands every call to the system's allocator.
+#[inline(always)]
+pub(super) fn yields_to_system() -> bool {
+    !os::PAGED || route() == TO_SYSTEM
+}
+
+/// Runs `work`, which may take the heap's locks.
+#[inline(always)]
+pub(super) fn with_shared<R>(work: impl FnOnce(&Shared) -> R) -> R {
+    let heap = HEAP.get();
+    cfg_select! {
+        all(unix, not(miri)) => { heap.fork_guard.enter(&heap.shared, work) }
+        _ => { work(&heap.shared) }
+    }
+}
+
+std::thread_local! {
+    /// It has no destructor, so it is there before `main` and while other locals are destroyed.
+    static CACHE: Cache = const { Cache::new() };
+    static CLOSER: Closer = const { Closer };
+}
+
+/// The fast path: runs `work` on the thread local, where reaching one is cheap and leaves nothing.
+#[inline(always)]
+pub(super) fn with_thread_local<R: Default>(work: impl FnOnce(&Cache) -> R) -> R {
+    if NATIVE_THREAD_LOCALS { CACHE.with(work) } else { R::default() }
+}
+
+/// Runs `work` on the cache that this thread has in this copy. That may be shut.
+#[inline(always)]
+pub(super) fn with_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
+    #[cold]
+    #[inline(never)]
+    fn with_no_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
+        let cache = Cache::new();
+        cache.abandon();
+        work(&cache)
+    }
+
+    if NATIVE_THREAD_LOCALS && route() == TO_THREAD_LOCAL {
+        return CACHE.with(work);
+    }
+    HEAP.get().libraries_caches.with(|cache| match cache {
+        Some(cache) => work(cache),
+        None => with_no_cache(work),
+    })
+}
+
+/// Calls `visit` on the libraries' caches that no other thread is using: this thread's, and those
+/// of threads that have ended.
+pub(super) fn visit_spare_caches(mut visit: impl FnMut(&Cache)) {
+    let caches = &HEAP.get().libraries_caches;
+    caches.with_existing(|own| own.map(&mut visit));
+    caches.visit_vacant(visit);
+}
+
+/// Looks at one of the libraries' caches, and calls `visit` on it if its thread has ended.
+pub(super) fn visit_next_spare_cache(visit: impl FnOnce(&Cache)) {
+    HEAP.get().libraries_caches.visit_next_vacant(visit);
+}
+
+struct Closer;
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        if !is_process_exiting() {
+            // SAFETY: invariant 1.
+            with_shared(|shared| CACHE.with(|cache| unsafe { cache.close(shared) }));
+        }
+    }
+}
+
+/// Sees to it that this thread's cache is not lost when the thread ends. False if it is too late.
+pub(super) fn close_at_exit() -> bool {
+    // One of the libraries' caches is emptied or inherited by another thread.
+    if !NATIVE_THREAD_LOCALS || route() != TO_THREAD_LOCAL {
+        return true;
+    }
+    // glibc never drops a thread local that is first used in the destructor of a C key.
+    #[cfg(all(target_os = "linux", not(miri)))]
+    os::at_thread_exit({
+        extern "C" fn close_late(_: *mut core::ffi::c_void) {
+            drop(Closer);
+        }
+        close_late
+    });
+    CLOSER.try_with(|_| ()).is_ok()
+}

@@ -1,0 +1,83 @@
+//! How this copy of Keel was linked into its process.
+
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::anchor::Anchor;
+use crate::os::image;
+
+/// Whether std's thread locals are known to be the compiler's own here.
+///
+/// Where they are not, as on Android, OpenBSD and illumos and with MinGW, each takes one of the
+/// process's few keys for good, and is made anew if it is used while its thread ends. Where Keel
+/// knows no keys, std's thread locals are all that there is.
+pub const NATIVE_THREAD_LOCALS: bool = cfg!(any(
+    all(target_os = "linux", not(target_env = "ohos")),
+    target_os = "freebsd",
+    target_os = "netbsd",
+    target_vendor = "apple",
+    all(windows, target_env = "msvc"),
+    target_family = "wasm",
+    target_os = "espidf",
+    not(any(unix, windows)),
+));
+
+const KNOWN: u8 = 1;
+const IN_EXECUTABLE: u8 = 2;
+const STD_ELSEWHERE: u8 = 4;
+static FACTS: AtomicU8 = AtomicU8::new(0);
+
+// Finding out takes the loader's lock, which a later caller might wait for for ever.
+image::on_load!(|| _ = find_out());
+
+#[inline]
+fn holds(fact: u8) -> bool {
+    let facts = match FACTS.load(Relaxed) {
+        0 => find_out(),
+        facts => facts,
+    };
+    facts & fact != 0
+}
+
+#[cold]
+fn find_out() -> u8 {
+    let mut facts = KNOWN;
+    if image::is_in_executable() {
+        facts |= IN_EXECUTABLE;
+    }
+    if image::is_std_elsewhere() {
+        facts |= STD_ELSEWHERE;
+        Anchor::get().saw_dynamic_std.store(true, Relaxed);
+    }
+    FACTS.store(facts, Relaxed);
+    facts
+}
+
+/// Whether this copy lies in the executable, and so is never unloaded.
+#[inline]
+pub(crate) fn is_in_executable() -> bool {
+    holds(IN_EXECUTABLE)
+}
+
+/// Whether this copy's own std is linked dynamically.
+pub(crate) fn is_std_elsewhere() -> bool {
+    holds(STD_ELSEWHERE)
+}
+
+/// Whether this copy may have thread locals with destructors: they are native, and it lies in the
+/// executable. In a library, such a destructor would keep the library loaded, or be called after it
+/// was unloaded. Other copies use a [`PerThread`](super::PerThread).
+#[inline]
+#[must_use]
+pub fn is_permanent() -> bool {
+    NATIVE_THREAD_LOCALS && is_in_executable()
+}
+
+/// Whether std is linked dynamically, in this copy or in one that has been loaded so far.
+///
+/// Such a std was built with the system's allocator and keeps to it, as do the libraries linked to
+/// it, whatever `#[global_allocator]` the executable names. Blocks pass freely between the two.
+#[must_use]
+pub fn has_dynamic_std() -> bool {
+    is_std_elsewhere() || Anchor::get().saw_dynamic_std.load(Relaxed)
+}

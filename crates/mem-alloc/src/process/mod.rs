@@ -1,0 +1,32 @@
+//! What all copies of Keel in one process share.
+//!
+//! Each library that links Keel has its own copy of Keel's code and statics, and may be unloaded
+//! while the values that it made live on. So state that must be one for the whole process lies in
+//! no static, and never points at a copy's code or constants.
+//!
+//! ```text
+//! executable --+                  +--> the counter of identities
+//! library   ---+--> anchor page --+
+//! library   ---+                  +--> each ProcessWide value --> a PerThread value for each thread
+//! ```
+
+mod anchor;
+#[cfg(feature = "std")]
+pub(crate) mod chain;
+#[cfg(feature = "std")]
+pub(crate) mod linkage;
+mod names;
+#[cfg(feature = "std")]
+mod per_thread;
+#[cfg(feature = "std")]
+mod process_wide;
+pub(crate) mod unique;
+
+pub use names::lasting;
+
+#[cfg(feature = "std")]
+pub use self::{
+    linkage::{NATIVE_THREAD_LOCALS, has_dynamic_std, is_permanent},
+    per_thread::{PerThread, Tenant},
+    process_wide::ProcessWide,
+};
