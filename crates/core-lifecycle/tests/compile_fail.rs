@@ -3,5 +3,5 @@
 #[test]
 #[cfg_attr(miri, ignore = "runs the compiler")]
 fn needs_cannot_be_kept_and_workers_take_only_send() {
-    trybuild::TestCases::new().compile_fail("tests/compile_fail/*.rs");
+    test_compile_fail::check!();
 }

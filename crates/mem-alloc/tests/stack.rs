@@ -120,3 +120,12 @@ fn stack_moves_to_another_thread_with_its_markers() {
     });
     assert_eq!(thread.join().unwrap(), Ok(0));
 }
+
+#[test]
+fn an_inner_scope_can_use_a_value_of_the_outer() {
+    Stack::with_capacity(64).scope(|outer| {
+        let value = outer.alloc(1);
+        outer.scope(|inner| *value += *inner.alloc(2));
+        assert_eq!(*value, 3);
+    });
+}

@@ -7,9 +7,11 @@ use super::tests::TEST_HEAP;
 use crate::workspace::Package;
 
 /// From the bottom up. A crate may use only those before it, in its tests too, but for
-/// the allocators and the seeds that they all run on.
+/// `TEST_SUPPORT`.
 const LAYERS: [&str; 5] =
     ["core-lifecycle", "mem-alloc", "mem-defrag", "collections", "engine-facade"];
+
+const TEST_SUPPORT: [&str; 4] = ["test-calls", "test-compile-fail", TEST_HEAP, "test-seed"];
 
 /// hashbrown is a peer as well, but `collections` offers its maps.
 const PEERS: &[&str] = &[
@@ -46,7 +48,7 @@ pub(super) fn check(packages: &[Package]) -> Result<Outcome> {
             // The tools have no layer, and are above every crate that has one.
             let is_above = |own| layer(used).is_none_or(|layer| layer > own);
             if is_ours(used)
-                && !["test-calls", TEST_HEAP, "test-seed"].contains(&used.as_str())
+                && !TEST_SUPPORT.contains(&used.as_str())
                 && own_layer.is_some_and(is_above)
             {
                 faults.push(format!("{name} depends on {used}, which is above it"));

@@ -12,5 +12,5 @@ impl Drop for Peer<'_> {
 
 fn main() {
     let peers = array![Peer(Cell::new(None)), Peer(Cell::new(None))];
-    peers[1].0.set(Some(&peers[0]));
+    peers[1].0.set(Some(&peers[0])); //~ E0597
 }

@@ -1,7 +1,7 @@
 use collections::fixed_map::IterMut;
 
 fn shorten<'a>(iter: IterMut<'a, u8, &'static str>) -> IterMut<'a, u8, &'a str> {
-    iter
+    iter //~ error lifetime
 }
 
 fn main() {}

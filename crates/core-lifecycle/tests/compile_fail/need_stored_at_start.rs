@@ -11,5 +11,5 @@ impl Subsystem for Physics {
 }
 
 fn main() {
-    let _ = Builder::new().add::<Physics>(|clock| Ok(Physics(clock)));
+    let _ = Builder::new().add::<Physics>(|clock| Ok(Physics(clock))); //~ error lifetime
 }

@@ -10,7 +10,7 @@ impl Subsystem for Physics {
     type Needs<'a> = &'a Clock;
 
     fn update(&mut self, clock: Self::Needs<'_>, _: &()) {
-        self.0 = Some(clock);
+        self.0 = Some(clock); //~ error lifetime
     }
 }
 

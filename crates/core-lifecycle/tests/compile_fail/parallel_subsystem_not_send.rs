@@ -6,5 +6,5 @@ impl Subsystem for Window {
 }
 
 fn main() {
-    let _ = Builder::new().add_parallel::<Window>(Options::new(), |()| Err("none".into()));
+    let _ = Builder::new().add_parallel::<Window>(Options::new(), |()| Err("none".into())); //~ E0277 Send
 }

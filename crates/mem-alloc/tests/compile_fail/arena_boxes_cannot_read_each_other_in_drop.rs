@@ -11,6 +11,6 @@ impl Drop for Node<'_> {
 fn main() {
     let stack = mem_alloc::Stack::new();
     let first = stack.alloc_box(Node(String::new(), Cell::new(None)));
-    let second = stack.alloc_box(Node(String::new(), Cell::new(Some(&first))));
-    first.1.set(Some(&second));
+    let second = stack.alloc_box(Node(String::new(), Cell::new(Some(&first)))); //~ E0597
+    first.1.set(Some(&second)); //~ E0597
 }

@@ -11,6 +11,6 @@ impl Drop for Node<'_> {
 fn main() {
     let pool = mem_alloc::BlockPool::new(std::alloc::Layout::new::<Node>());
     let first = pool.alloc_box(Node(Cell::new(None)));
-    let second = pool.alloc_box(Node(Cell::new(Some(&first))));
-    first.0.set(Some(&second));
+    let second = pool.alloc_box(Node(Cell::new(Some(&first)))); //~ E0597
+    first.0.set(Some(&second)); //~ E0597
 }

@@ -1,7 +1,7 @@
 use mem_alloc::pool::ValuesMut;
 
 fn shorten<'a>(values: ValuesMut<'a, &'static str>) -> ValuesMut<'a, &'a str> {
-    values
+    values //~ error lifetime
 }
 
 fn main() {

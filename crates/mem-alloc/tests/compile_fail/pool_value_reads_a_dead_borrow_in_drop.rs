@@ -9,5 +9,5 @@ impl Drop for Reader<'_> {
 fn main() {
     let mut pool = mem_alloc::Pool::with_capacity(1);
     let text = String::new();
-    pool.insert(Reader(&text));
+    pool.insert(Reader(&text)); //~ E0597
 }

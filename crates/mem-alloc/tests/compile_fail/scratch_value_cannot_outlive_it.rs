@@ -1,6 +1,6 @@
 fn main() {
     let temporary = mem_alloc::scratch();
     let value = temporary.alloc(1);
-    drop(temporary);
+    drop(temporary); //~ E0505
     *value = 2;
 }

@@ -8,5 +8,5 @@ fn on_another_thread(value: impl Send) {
 fn main() {
     let pool = mem_alloc::SyncPool::new(std::alloc::Layout::new::<Rc<u8>>());
     on_another_thread(pool.alloc_box(1u8));
-    on_another_thread(pool.alloc_box(Rc::new(1u8)));
+    on_another_thread(pool.alloc_box(Rc::new(1u8))); //~ E0277 Send
 }

@@ -13,6 +13,6 @@ impl Drop for Node<'_> {
 fn main() {
     let tlsf = Tlsf::with_capacity(64);
     let first = tlsf.alloc_box(Node(Cell::new(None)));
-    let second = tlsf.alloc_box(Node(Cell::new(Some(&first))));
-    first.0.set(Some(&second));
+    let second = tlsf.alloc_box(Node(Cell::new(Some(&first)))); //~ E0597
+    first.0.set(Some(&second)); //~ E0597
 }

@@ -1,11 +1,11 @@
 use mem_defrag::Handle;
 
 fn shorten<'a>(handle: Handle<&'static str>) -> Handle<&'a str> {
-    handle
+    handle //~ error lifetime
 }
 
 fn lengthen<'a>(handle: Handle<&'a str>) -> Handle<&'static str> {
-    handle
+    handle //~ error lifetime
 }
 
 fn main() {}

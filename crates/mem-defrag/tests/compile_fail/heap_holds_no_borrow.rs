@@ -1,5 +1,5 @@
 fn main() {
     let mut heap = mem_defrag::Heap::new();
     let local = 1;
-    heap.alloc(&local);
+    heap.alloc(&local); //~ E0597
 }

@@ -5,19 +5,19 @@ type Any = for<'a> fn(&'a u8);
 type Static = fn(&'static u8);
 
 fn unique(pointer: HeapBox<Any>) -> HeapBox<Static> {
-    pointer
+    pointer //~ E0308 general
 }
 
 fn shared(pointer: HeapArc<Any>) -> HeapArc<Static> {
-    pointer
+    pointer //~ E0308 general
 }
 
 fn guard(guard: WriteGuard<'_, Any>) -> WriteGuard<'_, Static> {
-    guard
+    guard //~ E0308 general
 }
 
 fn reversed(pointer: HeapArc<Static>) -> HeapArc<Any> {
-    pointer
+    pointer //~ E0308 general
 }
 
 fn main() {}
