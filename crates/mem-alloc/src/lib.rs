@@ -62,12 +62,12 @@ pub mod internal {
     pub use crate::os::thread_ending::{is_thread_ending, note_thread_ending};
     #[cfg(all(feature = "std", loom))]
     pub use crate::process::chain::Chain;
-    pub use crate::process::lasting;
-    pub use crate::process::unique::next as unique_number;
+    pub use crate::process::unique::{heap_count, next as unique_number};
     #[cfg(feature = "std")]
     pub use crate::process::{
         NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, has_dynamic_std, is_permanent,
     };
+    pub use crate::process::{Origin, lasting};
     pub use crate::stack::RecyclingStack;
 
     /// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.

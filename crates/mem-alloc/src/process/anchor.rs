@@ -15,7 +15,7 @@ use core::sync::atomic::AtomicU32 as Counter;
 #[cfg(target_has_atomic = "64")]
 use core::sync::atomic::AtomicU64 as Counter;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
-use core::sync::atomic::{AtomicBool, AtomicPtr};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use core::{iter, ptr};
 
 use crate::os::image;
@@ -43,6 +43,8 @@ pub(super) struct Anchor {
     signature: [u64; 2],
     /// How many identities have been given out.
     pub(super) identities: Counter,
+    /// How many heaps have been made. They count apart, since their handles have room for 32 bits.
+    pub(super) heaps: AtomicU32,
     /// The first link of the chain of process-wide values.
     pub(super) values: AtomicPtr<()>,
     /// Whether a copy has been loaded whose std lies in another library.
@@ -53,6 +55,7 @@ pub(super) struct Anchor {
 static OWN: Anchor = Anchor {
     signature: [0; 2],
     identities: Counter::new(0),
+    heaps: AtomicU32::new(0),
     values: AtomicPtr::new(ptr::null_mut()),
     saw_dynamic_std: AtomicBool::new(false),
 };

@@ -16,6 +16,7 @@ pub(crate) mod chain;
 #[cfg(feature = "std")]
 pub(crate) mod linkage;
 mod names;
+mod origin;
 #[cfg(feature = "std")]
 mod per_thread;
 #[cfg(feature = "std")]
@@ -23,6 +24,7 @@ mod process_wide;
 pub(crate) mod unique;
 
 pub use names::lasting;
+pub use origin::Origin;
 
 #[cfg(feature = "std")]
 pub use self::{

@@ -1,5 +1,6 @@
 //! Numbers that are never given out twice in one process, by any copy of Keel.
 
+use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::anchor::Anchor;
@@ -19,4 +20,10 @@ pub fn next() -> u64 {
         .map(|given| u64::from(given) + 1)
         .filter(|number| number.leading_zeros() >= SPARE_BITS)
         .expect("the process has used up its unique stamps")
+}
+
+/// The process's count of relocating heaps and range allocators, from which each takes its name.
+#[must_use]
+pub fn heap_count() -> &'static AtomicU32 {
+    &Anchor::get().heaps
 }
