@@ -1,0 +1,89 @@
+//! Blocks pass both ways, and a library takes none with it.
+
+use engine_facade::mem_alloc::{Scratch, scratch};
+
+use crate::HEAP;
+use crate::support::{Plugin, alone, assert_reloads_leave_nothing};
+
+#[test]
+#[cfg_attr(target_vendor = "apple", ignore = "macOS never unloads a library with thread locals")]
+fn every_load_runs_afresh_and_nothing_piles_up() {
+    let _alone = alone();
+    assert_reloads_leave_nothing();
+}
+
+#[test]
+fn blocks_of_every_size_are_resized_and_freed_by_another_copy_than_made_them() {
+    let _alone = alone();
+    let lens = || (0..3000).chain([32 << 10, 100_000, 20 << 20]);
+    let mut blocks = Vec::from_iter(lens().map(|len| vec![7; len]));
+    for byte in 1..=3 {
+        Plugin::load().function::<fn(&mut [Vec<u8>], u8)>("append_to_each")(&mut blocks, byte);
+    }
+    for (block, len) in blocks.into_iter().zip(lens()) {
+        assert!(block[..len] == vec![7; len] && block[len..] == [1, 2, 3], "{len} bytes");
+    }
+}
+
+#[test]
+fn what_the_libraries_cached_on_threads_that_have_ended_comes_back() {
+    let _alone = alone();
+    let plugin = Plugin::load();
+    let used_after_threads = |count| {
+        let (work, all_cached) = (|| plugin.work(), std::sync::Barrier::new(count));
+        std::thread::scope(|threads| {
+            let spawn = |_| threads.spawn(|| (work(), all_cached.wait()));
+            Vec::from_iter((0..count).map(spawn)).into_iter().for_each(|one| _ = one.join());
+        });
+        HEAP.stats().used
+    };
+    let cached = used_after_threads(8);
+    (0..1000).for_each(|_| _ = HEAP.trim_idle(0));
+    assert!(HEAP.stats().used + (2 << 20) < cached, "{cached}, then {}", HEAP.stats());
+    let cached = used_after_threads(8);
+    HEAP.trim(0);
+    assert!(HEAP.stats().used + (2 << 20) < cached, "{cached}, then {}", HEAP.stats());
+}
+
+#[test]
+fn a_scratch_goes_home_whichever_copy_drops_it() {
+    let _alone = alone();
+    let capacity = scratch().stats().capacity;
+    for _ in 0..100 {
+        let theirs = Plugin::load().function::<fn(Scratch) -> Scratch>("swap_scratch")(scratch());
+        let error = theirs.try_alloc_iter(std::iter::repeat_n(0u8, capacity + 1)).unwrap_err();
+        assert_eq!(error.name(), "scratch");
+        assert_eq!([theirs.stats().capacity, scratch().stats().capacity], [capacity; 2]);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_child_allocates_though_a_library_was_inside_the_heap_at_the_fork() {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    let _alone = alone();
+    Plugin::load().work();
+    let (plugin, stop) = (Plugin::load(), AtomicBool::new(false));
+    let used_bytes = plugin.function::<extern "C" fn() -> usize>("used_bytes");
+    let statuses = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            while !stop.load(Relaxed) {
+                used_bytes();
+            }
+        });
+        // SAFETY: the child uses only the heap, and leaves without running the parent's clean-up.
+        let statuses = [(); 20].map(|()| unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::alarm(20);
+                libc::_exit((used_bytes() < HEAP.stats().used).into());
+            }
+            libc::waitpid(child, &raw mut status, 0);
+            status
+        });
+        stop.store(true, Relaxed);
+        statuses
+    });
+    assert_eq!(statuses, [0; 20]);
+}

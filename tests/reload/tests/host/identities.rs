@@ -1,0 +1,63 @@
+//! No copy accepts what names a value of another.
+//!
+//! Each load would count from the start if it counted by itself, so values of two loads are the
+//! surest to collide.
+
+use engine_facade::collections::intrusive::IntrusiveList;
+use engine_facade::mem_alloc::{DoubleStack, FrameRing, Marker, Pool, Stack};
+
+use crate::element::Element;
+use crate::support::{Plugin, alone};
+
+fn from_two_loads<T>(maker: &str) -> [T; 2] {
+    let _alone = alone();
+    [(); 2].map(|()| Plugin::load().function::<fn() -> T>(maker)())
+}
+
+#[test]
+fn a_pool_refuses_another_copys_key() {
+    let mut both = from_two_loads::<Pool<u32>>("new_pool");
+    let [first, _] = both.each_mut().map(|pool| pool.insert(7));
+    assert_eq!(both.each_ref().map(|pool| pool.get(first)), [Some(&7), None]);
+}
+
+#[test]
+fn a_ring_and_a_double_stack_refuse_another_copys_reference() {
+    let rings = from_two_loads::<FrameRing<1>>("new_ring");
+    let kept = rings[0].keep(7u8);
+    assert_eq!(rings.each_ref().map(|ring| ring.get(kept)), [Some(&7), None]);
+
+    let mut stacks = from_two_loads::<DoubleStack>("new_double_stack");
+    let kept = stacks[0].split().0.keep(7u8);
+    assert_eq!(stacks.each_ref().map(|stack| stack.get(kept)), [Some(&7), None]);
+}
+
+#[test]
+fn a_reference_is_dead_after_a_flip_by_any_copy() {
+    let _alone = alone();
+    let mut ring = Plugin::load().function::<fn() -> FrameRing<1>>("new_ring")();
+    for _ in 0..3 {
+        let kept = ring.keep(7u8);
+        Plugin::load().function::<fn(&mut FrameRing<1>)>("flip")(&mut ring);
+        assert_eq!(ring.get(kept), None);
+    }
+}
+
+#[test]
+fn a_stack_refuses_a_marker_that_another_copy_made() {
+    let _alone = alone();
+    let mut stacks = [(); 2].map(|()| Stack::with_capacity(64));
+    let [first, _second] = stacks
+        .each_mut()
+        .map(|stack| Plugin::load().function::<fn(&mut Stack) -> Marker>("mark")(stack));
+    assert!(stacks[1].rewind(first).is_err());
+}
+
+#[test]
+fn a_list_refuses_an_element_of_another_copys_list() {
+    let _alone = alone();
+    let element = Element::default();
+    Plugin::load().function::<fn(&Element)>("link_and_forget")(&element);
+    assert!(!Plugin::load().function::<fn(&Element) -> bool>("is_in_a_new_list")(&element));
+    assert!(!IntrusiveList::<&Element>::new().contains(&element));
+}
