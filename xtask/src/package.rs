@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
+use crate::ci::toolchain::Toolchain;
 use crate::workspace::{Package, Workspace};
 
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
@@ -42,7 +43,9 @@ pub(crate) fn run() -> Result<ExitCode> {
     passed.push("metadata, licences and READMEs".to_owned());
 
     let oldest = published[0].rust_version.as_deref().context("no rust-version")?;
-    let user = User { sh: &sh, toolchain: toolchain_of(&sh, oldest) };
+    let toolchain =
+        Toolchain::installed(&sh).find(|it| it.version.starts_with(&format!("{oldest}.")));
+    let user = User { sh: &sh, toolchain };
     let game = first_example(&sh, &workspace.root)?;
     let url = file_url(&workspace.root);
     for (name, source) in
@@ -102,16 +105,6 @@ fn file_url(path: &Path) -> String {
     format!("file:///{}", path.to_string_lossy().replace('\\', "/").trim_start_matches('/'))
 }
 
-/// The rustup toolchain that is this version of Rust.
-fn toolchain_of(sh: &Shell, version: &str) -> Option<String> {
-    let installed = cmd!(sh, "rustup toolchain list").read().ok()?;
-    let is_it = |name: &&str| {
-        let rustc = cmd!(sh, "rustup run {name} rustc --version").ignore_stderr().read();
-        rustc.is_ok_and(|rustc| rustc.starts_with(&format!("rustc {version}.")))
-    };
-    installed.lines().filter_map(|line| line.split(' ').next()).find(is_it).map(str::to_owned)
-}
-
 /// The first Rust example of a directory's README, as a program.
 fn first_example(sh: &Shell, dir: &Path) -> Result<String> {
     let readme = sh.read_file(dir.join("README.md"))?;
@@ -134,13 +127,13 @@ fn program(readme: &str) -> Option<String> {
 /// Works in the shell's directory.
 struct User<'a> {
     sh: &'a Shell,
-    toolchain: Option<String>,
+    toolchain: Option<Toolchain<'a>>,
 }
 
 impl<'a> User<'a> {
     fn cargo(&self) -> Cmd<'a> {
         match &self.toolchain {
-            Some(name) => cmd!(self.sh, "rustup run {name} cargo").env_remove("CARGO"),
+            Some(toolchain) => toolchain.tool("cargo"),
             None => cmd!(self.sh, "cargo"),
         }
     }

@@ -13,8 +13,6 @@ pub(crate) struct Workspace {
     pub(crate) root: PathBuf,
     pub(crate) target_dir: PathBuf,
     pub(crate) packages: Vec<Package>,
-    /// The commit of the last release, if there has been one.
-    pub(crate) release_commit: Option<String>,
 }
 
 #[derive(Default)]
@@ -68,9 +66,8 @@ impl Workspace {
         };
         let packages =
             metadata["packages"].as_array()?.iter().map(package).collect::<Option<_>>()?;
-        let release_commit = metadata["metadata"]["release-commit"].as_str().map(str::to_owned);
         let target_dir = metadata["target_directory"].as_str()?.into();
-        Some(Self { root, target_dir, packages, release_commit })
+        Some(Self { root, target_dir, packages })
     }
 
     /// The crates that users depend on.

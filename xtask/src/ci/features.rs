@@ -1,38 +1,56 @@
 //! Checks each library on its own under every combination of its features.
 //!
-//! A workspace build merges features, which hides a missing `cfg`, and `--all-features` needs a
-//! nightly compiler.
+//! A workspace build merges features, which hides a missing `cfg`, and `--all-features` does not
+//! build on the oldest Rust that we support.
 
 use anyhow::Result;
-use xshell::cmd;
 
-use super::toolchain::{Nightly, require_component};
-use super::{Ci, Outcome, Step};
+use super::toolchain::{Nightly, Toolchain};
+use super::{Ci, Outcome, Step, lints};
 use crate::workspace::Package;
 
+/// The feature that swaps in std's `Allocator`.
 const NIGHTLY: &str = "nightly";
+/// The minor version of Rust that made that trait stable.
+const STABLE_ALLOCATOR: u32 = 100;
 /// It compiles a C++ library, and would double the number of sets.
 const TRACY: &str = "tracy";
 
 pub(super) fn on_stable(ci: &Ci) -> Result<Outcome> {
-    require_component(&ci.sh, "clippy", "clippy")?;
-    check_each(ci, false, |set| cmd!(ci.sh, "cargo clippy {set...} -- -D warnings").run())
+    let toolchain = lints::toolchain(ci)?;
+    let sets = check_each(ci, false, |set| {
+        toolchain.tool("cargo").arg("clippy").args(set).args(lints::DENY).run()
+    })?;
+    Ok(Outcome::Passed(Some(format!("{sets} feature sets"))))
 }
 
-/// Without clippy, whose nightly lints change from day to day.
-pub(super) fn on_nightly(ci: &Ci) -> Result<Outcome> {
-    let nightly = Nightly::find(&ci.sh)?;
+/// Checks the sets that have the `nightly` feature, and runs std's containers on each allocator.
+pub(super) fn with_stds_allocator(ci: &Ci) -> Result<Outcome> {
+    let stable = Toolchain::installed(&ci.sh).find(|it| it.minor() >= STABLE_ALLOCATOR);
+    let (toolchain, flags, caveat) = match stable {
+        Some(toolchain) => (toolchain, "", ""),
+        None => (
+            Nightly::find(&ci.sh)?.0,
+            "-Zcrate-attr=feature(allocator_api) -Aunused-features",
+            ", which also accepts the calls that stayed unstable",
+        ),
+    };
     let target_dir = ci.target_dir(Step::Nightly);
-    check_each(ci, true, |set| {
-        nightly.tool("cargo").arg("check").args(set).env("CARGO_TARGET_DIR", &target_dir).run()
-    })
+    let cargo = |subcommand| {
+        let cargo = toolchain.tool("cargo").arg(subcommand);
+        cargo.env("RUSTFLAGS", flags).env("CARGO_TARGET_DIR", &target_dir)
+    };
+    let sets = check_each(ci, true, |set| cargo("check").args(set).run())?;
+    cargo("test").args(["-p", "test-std-allocator", "--features", NIGHTLY, "--test=std"]).run()?;
+    Ok(Outcome::Passed(Some(format!("{sets} feature sets on Rust {}{caveat}", toolchain.version))))
 }
 
+/// Gives the number of sets.
 fn check_each(
     ci: &Ci,
     nightly: bool,
     check: impl Fn(&[&str]) -> xshell::Result<()>,
-) -> Result<Outcome> {
+) -> Result<usize> {
     let mut checked = 0;
     for package in ci.workspace.libraries() {
         for set in feature_sets(package, nightly) {
@@ -40,7 +58,7 @@ fn check_each(
             checked += 1;
         }
     }
-    Ok(Outcome::Passed(Some(format!("{checked} feature sets"))))
+    Ok(checked)
 }
 
 /// Every subset of the package's features that has the `nightly` feature, or every one without.

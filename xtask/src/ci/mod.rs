@@ -5,20 +5,23 @@ mod debug_checks;
 mod early;
 mod features;
 mod layering;
+mod lints;
 mod no_std;
 pub(crate) mod outcome;
-mod semver;
+mod races;
 pub(crate) mod soak;
 pub(crate) mod soundness;
+mod targets;
 pub(crate) mod tests;
 pub(crate) mod toolchain;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::{ValueEnum, builder::PossibleValue};
-use xshell::{Cmd, Shell, cmd};
+use xshell::Shell;
 
 use crate::workspace::Workspace;
 use early::Early;
@@ -29,13 +32,14 @@ pub(crate) enum Step {
     Fmt,
     Layering,
     Clippy,
+    /// Clippy for another system.
+    Lint(&'static targets::Target),
     Features,
     Nightly,
     NoStd,
     Test,
     Browser,
     Doc,
-    Semver,
     Loom,
     DebugChecks,
     Asan,
@@ -49,13 +53,13 @@ impl Step {
             Self::Fmt => "fmt",
             Self::Layering => "layering",
             Self::Clippy => "clippy",
+            Self::Lint(target) => target.step,
             Self::Features => "features",
             Self::Nightly => "nightly",
             Self::NoStd => "no-std",
             Self::Test => "test",
             Self::Browser => "browser",
             Self::Doc => "doc",
-            Self::Semver => "semver",
             Self::Loom => "loom",
             Self::DebugChecks => "debug-checks",
             Self::Asan => "asan",
@@ -64,42 +68,23 @@ impl Step {
         }
     }
 
-    fn run(self, ci: &Ci) -> Result<Outcome> {
-        let sh = &ci.sh;
-        let passes = |command: Cmd<'_>| Ok(command.run().map(|()| Outcome::Passed(None))?);
+    /// A step that `is_named` on the command line may go to more trouble to run.
+    fn run(self, ci: &Ci, is_named: bool) -> Result<Outcome> {
         match self {
-            Self::Fmt => {
-                toolchain::require_component(sh, "fmt", "rustfmt")?;
-                for apart in [crate::engines::MANIFEST, &format!("{}/Cargo.toml", crate::fuzz::DIR)]
-                {
-                    cmd!(sh, "cargo fmt --manifest-path {apart} --check").run()?;
-                }
-                passes(cmd!(sh, "cargo fmt --all --check"))
-            }
+            Self::Fmt => lints::format(ci),
             Self::Layering => layering::check(&ci.workspace.packages),
-            Self::Clippy => {
-                toolchain::require_component(sh, "clippy", "clippy")?;
-                let (fuzz, target) = (crate::fuzz::DIR, &ci.workspace.target_dir);
-                // libFuzzer's C++ takes long to build, and nothing is linked here.
-                cmd!(sh, "cargo clippy --manifest-path {fuzz}/Cargo.toml --no-default-features")
-                    .args(["--", "-D", "warnings"])
-                    .env("CARGO_TARGET_DIR", target)
-                    .run()?;
-                passes(cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings"))
-            }
+            Self::Clippy => lints::clippy(ci),
+            Self::Lint(target) => target.lint(ci, is_named),
             Self::Features => features::on_stable(ci),
-            Self::Nightly => features::on_nightly(ci),
+            Self::Nightly => features::with_stds_allocator(ci),
             Self::NoStd => no_std::check(ci),
             Self::Test => tests::run(ci),
             Self::Browser => browser::check(ci),
-            Self::Doc => passes(
-                cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-Dwarnings"),
-            ),
-            Self::Semver => semver::check(ci),
+            Self::Doc => lints::doc(ci),
             Self::Loom => soundness::loom(ci),
             Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci),
-            Self::Tsan => soundness::thread_sanitizer(ci),
+            Self::Tsan => races::check(ci),
             Self::Miri => soundness::miri(ci),
         }
     }
@@ -109,23 +94,14 @@ impl ValueEnum for Step {
     /// In the order they run: the quick ones first.
     fn value_variants<'a>() -> &'a [Self] {
         use Step::*;
-        &[
-            Fmt,
-            Layering,
-            Clippy,
-            Features,
-            Nightly,
-            NoStd,
-            Test,
-            Browser,
-            Doc,
-            Semver,
-            Loom,
-            DebugChecks,
-            Asan,
-            Tsan,
-            Miri,
-        ]
+        static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
+            let mut steps = vec![Fmt, Layering, Clippy];
+            steps.extend(targets::TARGETS.iter().map(Lint));
+            steps.extend([Features, Nightly, NoStd, Test, Browser, Doc]);
+            steps.extend([Loom, DebugChecks, Asan, Tsan, Miri]);
+            steps
+        });
+        &STEPS
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
@@ -157,8 +133,8 @@ impl Ci {
 /// stop the later steps.
 pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
     let ci = Ci::new()?;
-    let is_wanted =
-        |step: &&Step| selected.is_empty() || selected.contains(step) || required.contains(step);
+    let is_named = |step: &Step| selected.contains(step) || required.contains(step);
+    let is_wanted = |step: &&Step| selected.is_empty() || is_named(step);
     let steps = Vec::from_iter(Step::value_variants().iter().filter(is_wanted).copied());
     // The longest step starts at once, on the cores that those before it leave idle.
     let mut early = steps[1..].contains(&Step::Asan).then(|| Early::start(&ci)).transpose()?;
@@ -168,7 +144,7 @@ pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
         eprintln!("\n== {}", step.name());
         let (outcome, took) = match early.take_if(|_| step == Step::Asan) {
             Some(early) => early.finish(),
-            None => timed(|| step.run(&ci)),
+            None => timed(|| step.run(&ci, is_named(&step))),
         };
         let required = required.contains(&step);
         verdicts.push(Verdict { step: step.name(), required, outcome, took });

@@ -1,12 +1,11 @@
 //! Every library that has a `std` feature must do without std when it is off.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use serde_json::json;
 use xshell::cmd;
 
 use super::outcome::NotRun;
+use super::toolchain::Toolchain;
 use super::{Ci, Outcome, Step};
 use crate::workspace::Package;
 
@@ -22,11 +21,8 @@ fn fails_to_compile_if_std_is_linked(_: &core::panic::PanicInfo<'_>) -> ! { loop
 pub(super) fn check(ci: &Ci) -> Result<Outcome> {
     let crates: Vec<_> = ci.workspace.libraries().filter(|p| p.has_feature("std")).collect();
     ensure!(!crates.is_empty(), NotRun("no crate has a `std` feature".to_owned()));
-    let is_installed = |target: &&str| {
-        let libraries = cmd!(ci.sh, "rustc --print target-libdir --target {target}").read();
-        libraries.is_ok_and(|dir| Path::new(&dir).is_dir())
-    };
-    let note = if let Some(target) = BARE_METAL.into_iter().find(is_installed) {
+    let toolchain = Toolchain::current(&ci.sh)?;
+    let note = if let Some(target) = BARE_METAL.into_iter().find(|it| toolchain.has_std_for(it)) {
         let packages = crates.iter().flat_map(|package| ["-p", &package.name]);
         cmd!(ci.sh, "cargo build --no-default-features --target {target} {packages...}").run()?;
         format!("built for {target}")

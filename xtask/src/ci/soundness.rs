@@ -1,25 +1,23 @@
-//! The steps that look for undefined behaviour: loom, the sanitizers and Miri.
+//! The steps that look for undefined behaviour: loom, AddressSanitizer and Miri.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
-use super::toolchain::{Nightly, works};
+use super::toolchain::{Nightly, Toolchain, works};
 use super::{Ci, Outcome, Step, debug_checks};
+use crate::workspace::Package;
 
 /// The name of the test target that holds a crate's loom models.
 pub(crate) const LOOM: &str = "loom";
 /// The name of the test target that only runs the compiler.
 pub(crate) const COMPILE_FAIL: &str = "compile_fail";
 /// Tests ask for impossible sizes, and expect an error rather than the sanitizer's abort.
-const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
+pub(super) const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
 pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
-
-/// rayon's queues synchronise by fences, which ThreadSanitizer does not model.
-const NOT_RAYON: [&str; 3] = ["--", "--skip", "rayon"];
 
 pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
     let mut models = 0;
@@ -47,8 +45,9 @@ pub(super) fn address_sanitizer(ci: &Ci) -> Result<Outcome> {
 
 /// With `debug-checks`, without which the sanitizer sees nothing inside an allocator.
 pub(super) fn address_sanitized_tests(ci: &Ci) -> Result<Cmd<'_>> {
-    let tests = sanitized_tests(ci, &Nightly::find(&ci.sh)?, Step::Asan)?;
-    Ok(tests
+    let (nightly, libraries) = (Nightly::find(&ci.sh)?, Vec::from_iter(ci.workspace.libraries()));
+    Ok(sanitized(ci, &nightly, Step::Asan, &libraries)?
+        .args(test_programs(&libraries))
         .arg(debug_checks::FEATURE)
         .env("RUSTFLAGS", ASAN_FLAGS)
         .env("ASAN_OPTIONS", asan_options()))
@@ -58,40 +57,11 @@ pub(super) fn asan_options() -> String {
     format!("{SANITIZER_OPTIONS} detect_stack_use_after_return=1")
 }
 
-pub(super) fn thread_sanitizer(ci: &Ci) -> Result<Outcome> {
-    let nightly = Nightly::find(&ci.sh)?;
-    let tests = sanitized_tests(ci, &nightly, Step::Tsan)?;
-    if nightly.has_std_source()? {
-        let tests = tests.arg("-Zbuild-std").env("RUSTFLAGS", "-Zsanitizer=thread");
-        tests.args(NOT_RAYON).env("TSAN_OPTIONS", SANITIZER_OPTIONS).run()?;
-        return Ok(Outcome::Passed(Some("std instrumented; rayon tests skipped".to_owned())));
-    }
-
-    let install = "rustup component add --toolchain nightly rust-src";
-    // Suppressions go by function name, and only the symbolizer knows those.
-    ensure!(works(cmd!(ci.sh, "llvm-symbolizer --version")), NotRun::missing("rust-src", install));
-    let suppressions = ci.workspace.root.join("xtask/tsan-suppressions.txt");
-    let suppressions = suppressions.display();
-    let result = tests
-        .args(NOT_RAYON)
-        .args(["--skip", "contended_mutex", "--test-threads=1"])
-        .env("RUSTFLAGS", "-Zsanitizer=thread -Cunsafe-allow-abi-mismatch=sanitizer")
-        .env("TSAN_OPTIONS", format!("{SANITIZER_OPTIONS} suppressions=\"{suppressions}\""))
-        .run();
-    if result.is_err() {
-        eprintln!("note: std is not instrumented, so a report may be false: see {suppressions}");
-    }
-    result?;
-    Ok(Outcome::Passed(Some(format!(
-        "rayon and mutex tests skipped; std not instrumented, for that, `{install}`"
-    ))))
-}
-
 /// The host's target, if it has the sanitizer.
-pub(super) fn sanitizer_target(nightly: &Nightly<'_>, sanitizer: Step) -> Result<String> {
-    let host = nightly.print("host-tuple")?;
+pub(super) fn sanitizer_target(toolchain: &Toolchain<'_>, sanitizer: Step) -> Result<String> {
+    let host = toolchain.print("host-tuple")?;
     let runtime = format!("_rt.{}.", sanitizer.name());
-    let mut libraries = fs::read_dir(nightly.print("target-libdir")?)?.flatten();
+    let mut libraries = fs::read_dir(toolchain.print("target-libdir")?)?.flatten();
     ensure!(
         libraries.any(|file| file.file_name().to_string_lossy().contains(&runtime)),
         NotRun(format!("Rust ships no runtime for {host}; use Linux or macOS"))
@@ -99,33 +69,27 @@ pub(super) fn sanitizer_target(nightly: &Nightly<'_>, sanitizer: Step) -> Result
     Ok(host)
 }
 
-/// `cargo test` on the libraries' unit and integration tests.
-fn sanitized_tests<'a>(ci: &Ci, nightly: &Nightly<'a>, sanitizer: Step) -> Result<Cmd<'a>> {
-    let host = sanitizer_target(nightly, sanitizer)?;
-    let tests = ci.workspace.libraries().flat_map(|package| {
-        let dir = ci.workspace.root.join(&package.dir).join("tests");
-        // One thread cannot race, and this sanitizer is slow.
-        package.tests.iter().filter(move |test| {
-            let sources = [dir.join(test), dir.join(format!("{test}.rs"))];
-            sanitizer != Step::Tsan || sources.iter().any(|path| mentions_threads(path))
-        })
-    });
-    let tests = tests.filter(|test| ![LOOM, COMPILE_FAIL].contains(&test.as_str()));
+/// `cargo test` on `packages`, set apart for a sanitizer's flags.
+pub(super) fn sanitized<'a>(
+    ci: &Ci,
+    toolchain: &Toolchain<'a>,
+    sanitizer: Step,
+    packages: &[&Package],
+) -> Result<Cmd<'a>> {
+    let host = sanitizer_target(toolchain, sanitizer)?;
     // Naming the target keeps the flags away from build scripts and procedural macros.
-    Ok(nightly
+    Ok(toolchain
         .tool("cargo")
-        .args(["test", "--no-fail-fast", "--target", &host, "--lib"])
-        .args(library_flags(ci))
-        .args(tests.flat_map(|test| ["--test", test]))
+        .args(["test", "--no-fail-fast", "--target", &host])
+        .args(packages.iter().flat_map(|package| ["-p", &package.name]))
         .env("CARGO_TARGET_DIR", ci.target_dir(sanitizer)))
 }
 
-/// Whether a file, or any in a folder, has the word.
-fn mentions_threads(path: &Path) -> bool {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().any(|entry| mentions_threads(&entry.path())),
-        Err(_) => fs::read_to_string(path).is_ok_and(|source| source.contains("thread")),
-    }
+/// The arguments that choose the unit tests, and each integration test that runs Keel's code.
+pub(crate) fn test_programs<'a>(packages: &[&'a Package]) -> Vec<&'a str> {
+    let names = BTreeSet::from_iter(packages.iter().flat_map(|package| &package.tests));
+    let names = names.into_iter().filter(|name| ![LOOM, COMPILE_FAIL].contains(&name.as_str()));
+    names.flat_map(|name| ["--test", name]).chain(["--lib"]).collect()
 }
 
 pub(super) fn miri(ci: &Ci) -> Result<Outcome> {

@@ -122,7 +122,7 @@ pub(super) fn wasi(host: &Host) -> Result<String> {
     // A panic aborts, which would lose a message that the harness has captured.
     target.env("RUST_TEST_NOCAPTURE", "1");
     // An installed target brings its own C library.
-    if target.std_source.is_some() {
+    if target.builds_std {
         let libc = env::var("WASI_LIBC").unwrap_or_else(|_| "/usr/lib/wasm32-wasi".to_owned());
         let missing = NotRun::missing("C library for WASI", "rustup target add wasm32-wasip1");
         ensure!(Path::new(&libc).join("libc.a").is_file(), missing);

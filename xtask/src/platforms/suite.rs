@@ -1,6 +1,5 @@
 //! Runs the libraries' unit and integration tests for a target, and counts them.
 
-use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
@@ -8,16 +7,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::limits::Limit;
 use super::target::Target;
-use crate::ci::soundness::{COMPILE_FAIL, LOOM};
+use crate::ci::soundness::test_programs;
 use crate::ci::tests::TEST_HEAP;
 
 pub(super) fn run(target: &Target<'_>, limits: &[Limit]) -> Result<String> {
-    let libraries = || target.host.workspace.libraries();
-    let tests: BTreeSet<_> = libraries().flat_map(|package| &package.tests).collect();
-    let tests = tests.into_iter().filter(|test| ![COMPILE_FAIL, LOOM].contains(&test.as_str()));
-    let cargo = (target.cargo("test").args(["--no-fail-fast", "--lib", "-p", TEST_HEAP]))
-        .args(libraries().flat_map(|package| ["-p", &package.name]))
-        .args(tests.flat_map(|test| ["--test", test]))
+    let libraries = Vec::from_iter(target.host.workspace.libraries());
+    let cargo = (target.cargo("test").args(["--no-fail-fast", "-p", TEST_HEAP]))
+        .args(libraries.iter().flat_map(|package| ["-p", &package.name]))
+        .args(test_programs(&libraries))
         .arg("--")
         .args(limits.iter().flat_map(|(_, names)| *names).flat_map(|name| ["--skip", name]));
     eprintln!("$ {cargo}");

@@ -1,36 +1,31 @@
 //! Cargo for another target, with a standard library from wherever one can be had.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
 use super::Host;
 use crate::ci::outcome::NotRun;
+use crate::ci::toolchain::{Toolchain, building_std};
 
 pub(super) struct Target<'a> {
     pub(super) host: &'a Host,
     triple: &'static str,
-    /// Where std's source is, if the target is not installed.
-    pub(super) std_source: Option<PathBuf>,
+    /// The target is not installed, so std is built from its source.
+    pub(super) builds_std: bool,
     env: Vec<(String, OsString)>,
     config: Vec<String>,
 }
 
 impl<'a> Target<'a> {
     pub(super) fn find(host: &'a Host, triple: &'static str) -> Result<Self> {
-        let sh = &host.sh;
-        let libraries = cmd!(sh, "rustc --print target-libdir --target {triple}").read()?;
-        let mut std_source = None;
-        if !Path::new(&libraries).is_dir() {
-            let sysroot = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
-            let source = sysroot.join("lib/rustlib/src/rust/library");
-            let install = format!("rustup target add {triple}");
-            ensure!(source.is_dir(), NotRun::missing("standard library", &install));
-            std_source = Some(source);
-        }
-        Ok(Self { host, triple, std_source, env: Vec::new(), config: Vec::new() })
+        let toolchain = Toolchain::current(&host.sh)?;
+        let builds_std = !toolchain.has_std_for(triple);
+        let missing = NotRun::missing("standard library", &format!("rustup target add {triple}"));
+        ensure!(!builds_std || toolchain.has_std_source(), missing);
+        Ok(Self { host, triple, builds_std, env: Vec::new(), config: Vec::new() })
     }
 
     pub(super) fn env(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -61,14 +56,6 @@ impl<'a> Target<'a> {
             // Only the tests of call sites read debug info.
             .arg("--config=profile.dev.package.engine-facade.debug='line-tables-only'")
             .envs(self.env.iter().map(|(name, value)| (name, value)));
-        if self.std_source.is_none() {
-            return cargo;
-        }
-        let crates = match triple {
-            _ if triple.contains("-none") => "core,alloc",
-            _ if triple.starts_with("wasm") => "std,panic_abort",
-            _ => "std",
-        };
-        cargo.arg(format!("-Zbuild-std={crates}")).env("RUSTC_BOOTSTRAP", "1")
+        if self.builds_std { building_std(cargo, triple) } else { cargo }
     }
 }
