@@ -1,5 +1,7 @@
 //! `List` and `SinglyList` against std's `LinkedList` and `VecDeque`.
 
+#[path = "list/allocator_clone.rs"]
+mod allocator_clone;
 #[path = "list/cursor.rs"]
 mod cursor;
 mod support;

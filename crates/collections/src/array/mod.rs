@@ -132,8 +132,8 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         Self { elements: Elements::new(block) }
     }
 
-    /// An empty array with room for `len` elements, on the same allocator. One that cannot grow
-    /// passes its whole capacity on.
+    /// An empty array with room for `len` elements, on a clone of the allocator. One that cannot
+    /// grow passes its whole capacity on.
     fn try_sibling(&self, len: usize) -> Result<Self, ReserveError>
     where
         A: Clone,
@@ -189,7 +189,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         self.elements.try_take_tail(&mut other.elements, 0)
     }
 
-    /// Moves the elements from `at` on to a new array on the same allocator. O(n).
+    /// Moves the elements from `at` on to a new array on a clone of the allocator. O(n).
     #[must_use = "use `truncate` to drop the tail"]
     #[track_caller]
     pub fn split_off(&mut self, at: usize) -> Self

@@ -10,6 +10,7 @@ use mem_alloc::api::{Allocator, Global};
 use super::List;
 use super::chain::{Chain, Link, value_of};
 use crate::error::OrPanic;
+use crate::node::clone_same;
 use crate::{ReserveError, SameAllocator, SpliceError};
 
 /// A position in a [`List`]: on a value, or off the list, between its back and its front.
@@ -205,18 +206,28 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     }
 
     /// Moves the values before this one to a new list. Off the list, that is all of them.
+    ///
+    /// # Panics
+    ///
+    /// If a clone of the allocator is not the [same](SameAllocator) allocator.
+    #[track_caller]
     pub fn split_before(&mut self) -> List<T, A>
     where
-        A: Clone,
+        A: SameAllocator + Clone,
     {
         // SAFETY: `index` nodes come before the cursor (2).
         self.split(|chain, at, index| (unsafe { chain.cut(None, index, at) }, 0))
     }
 
     /// Moves the values after this one to a new list. Off the list, that is all of them.
+    ///
+    /// # Panics
+    ///
+    /// If a clone of the allocator is not the [same](SameAllocator) allocator.
+    #[track_caller]
     pub fn split_after(&mut self) -> List<T, A>
     where
-        A: Clone,
+        A: SameAllocator + Clone,
     {
         self.split(|chain, at, index| {
             let (kept, index) = if at.is_some() { (index + 1, index) } else { (0, 0) };
@@ -226,15 +237,16 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     }
 
     /// `cut` gives the nodes that leave, and the cursor's new index.
+    #[track_caller]
     fn split(
         &mut self,
         cut: impl FnOnce(&mut Chain<T>, Link<T>, usize) -> (Chain<T>, usize),
     ) -> List<T, A>
     where
-        A: Clone,
+        A: SameAllocator + Clone,
     {
-        // A clone is the same allocator (1). It may panic, so it comes first.
-        let mut part = List::new_in(self.list.allocator.clone());
+        // The nodes need the same allocator (1). Getting it may panic, so it comes first.
+        let mut part = List::new_in(clone_same(&self.list.allocator));
         (part.chain, self.index) = cut(&mut self.list.chain, self.at, self.index);
         part
     }

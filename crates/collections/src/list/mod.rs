@@ -178,12 +178,13 @@ impl<T, A: Allocator> List<T, A> {
     ///
     /// # Panics
     ///
-    /// If `at` is beyond the length.
+    /// If `at` is beyond the length, or a clone of the allocator is not the [same](SameAllocator)
+    /// allocator.
     #[must_use]
     #[track_caller]
     pub fn split_off(&mut self, at: usize) -> Self
     where
-        A: Clone,
+        A: SameAllocator + Clone,
     {
         let len = self.len();
         assert!(at <= len, "cannot split at {at} a list of {len}");

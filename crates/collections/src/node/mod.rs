@@ -11,6 +11,7 @@ use mem_alloc::api::{Allocator, Layout};
 use crate::{ReserveError, ReserveErrorKind};
 pub(crate) use iter::list_iterator;
 pub(crate) use shell::list_shell;
+pub(crate) use splice::clone_same;
 pub use splice::{SameAllocator, SpliceError};
 
 /// Room for one node, not yet written.

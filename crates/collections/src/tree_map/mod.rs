@@ -23,7 +23,7 @@ pub use self::iter::{
 };
 use self::raw::{End, Slot, Tree};
 use crate::error::{OrPanic, ReserveError};
-use crate::map;
+use crate::{SameAllocator, map};
 
 /// An ordered dictionary. Choose it when you need keys in order, or ranges of them; a hash map
 /// is faster otherwise. A lookup, insertion or removal is O(log n) at worst, and never pauses.
@@ -267,22 +267,27 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     }
 
     /// Moves the entries from `key` on into a new map. Takes O(log n), plus a visit to each node
-    /// that moves. Panics if there is no room.
+    /// that moves.
+    ///
+    /// # Panics
+    ///
+    /// If there is no room, or a clone of the allocator is not the [same](SameAllocator) allocator.
     #[must_use = "it returns the entries that it took out"]
     #[track_caller]
     pub fn split_off<Q: Ord + ?Sized>(&mut self, key: &Q) -> Self
     where
         K: Borrow<Q>,
-        A: Clone,
+        A: SameAllocator + Clone,
     {
         self.try_split_off(key).or_panic()
     }
 
-    /// Like [`split_off`](Self::split_off), but changes nothing if there is no room.
+    /// Like [`split_off`](Self::split_off), but a lack of room is an error that changes nothing.
+    #[track_caller]
     pub fn try_split_off<Q: Ord + ?Sized>(&mut self, key: &Q) -> Result<Self, ReserveError>
     where
         K: Borrow<Q>,
-        A: Clone,
+        A: SameAllocator + Clone,
     {
         self.tree.split_off(key).map(|tree| Self { tree })
     }

@@ -13,7 +13,9 @@ use super::node::Node;
 use super::remove::AbortOnUnwind;
 use super::shift::{move_children, move_entries};
 use super::{End, Tree};
+use crate::SameAllocator;
 use crate::error::ReserveError;
+use crate::node::clone_same;
 
 /// Moves all that is after `index` in `node`, and after the path in its ancestors, into new nodes.
 /// Returns the new node of this level, whose first child is the caller's to set, and the new root.
@@ -44,15 +46,16 @@ unsafe fn cut<K, V>(
 
 impl<K, V, A: Allocator> Tree<K, V, A> {
     /// Moves the entries from `key` on into a new tree.
+    #[track_caller]
     pub(in crate::tree_map) fn split_off<Q>(&mut self, key: &Q) -> Result<Self, ReserveError>
     where
         K: Borrow<Q>,
         Q: Ord + ?Sized,
-        A: Clone,
+        A: SameAllocator + Clone,
     {
-        let mut back = Self::new(self.allocator.clone());
+        let mut back = Self::new(clone_same(&self.allocator));
         let gap = self.gap_of(Bound::Included(key), End::Front);
-        // SAFETY: the gap was just found. A clone of an allocator may free the original's blocks.
+        // SAFETY: the gap was just found. `back` has the same allocator, so it may own nodes (1).
         // The cut leaves short nodes only along the two new borders.
         unsafe {
             let Some(gap) = gap.filter(|gap| gap.slot_toward(End::Back).is_some()) else {

@@ -23,7 +23,8 @@ pub(super) use position::{End, Gap, Slot, Span};
 /// Owns the nodes and their entries.
 ///
 /// Invariants:
-/// 1. `root` and the nodes below it are live, came from `allocator`, and belong to this tree alone.
+/// 1. `root` and the nodes below it are live, came from `allocator` or from one that is the same,
+///    and belong to this tree alone.
 /// 2. Every node but the root has at least `MIN_LEN` entries. The root is empty only if it is a leaf.
 /// 3. `len` counts the entries, except after [`disown_entries`](Self::disown_entries).
 ///
