@@ -145,6 +145,39 @@ impl Bucket {
         }
     }
 
+    /// Gives the bucket a clone of each of `source`'s nodes, in the same slot or the same place on
+    /// the chain. The bucket meets the invariants whenever `clone` is called.
+    ///
+    /// # Safety
+    /// The caller may write to the bucket, which is empty. `clone` gives a node as `add` needs it.
+    #[inline]
+    pub(super) unsafe fn fill_from<E>(
+        self,
+        source: Self,
+        mut clone: impl FnMut(NonNull<Link>) -> Result<NonNull<Link>, E>,
+    ) -> Result<(), E> {
+        // SAFETY: the caller may write. The source's tags and filter vouch for what is read, and
+        // each pointer is stored with what vouches for it (1, 2). A pointer and an optional one
+        // have the same layout.
+        unsafe {
+            for slot in source.tags().taken() {
+                let node = clone(source.row.add(slot).read())?;
+                self.row.add(slot).write(node);
+                self.tags.write(self.tags().with_slot(slot, (*node.as_ptr()).hash));
+            }
+            let mut end = self.row.add(SLOTS).cast::<Option<NonNull<Link>>>();
+            let mut rest = source.chain();
+            while let Some(original) = rest {
+                let node = clone(original)?;
+                (*node.as_ptr()).next = None;
+                end.write(Some(node));
+                self.tags.write(self.tags().with_chained((*node.as_ptr()).hash));
+                (end, rest) = (&raw mut (*node.as_ptr()).next, (*original.as_ptr()).next);
+            }
+        }
+        Ok(())
+    }
+
     /// Moves the nodes whose hashes have `bit` to `other`. Those in slots keep their slot and tag.
     ///
     /// # Safety

@@ -194,18 +194,23 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
 }
 
 impl<K: Clone, V: Clone, A: Allocator + Clone> RawMap<K, V, A> {
+    /// A copy that iterates in the same order, so that a game goes on from it as from the original.
     pub(super) fn try_clone(&self) -> Result<Self, ReserveError> {
         let mut copy = Self::new(self.allocator.clone());
-        copy.reserve(self.table.len())?;
-        let mut cursor = self.table.cursor();
-        // SAFETY: the map is borrowed, so its table is unchanged and its nodes are live (1).
-        unsafe {
-            while let Some(link) = cursor.next(&self.table) {
-                let (key, value) = NodePtr::<K, V>::new(link).pair();
-                copy.add((*link.as_ptr()).hash, key.clone(), value.clone())
-                    .map_err(|error| error.without_value())?;
-            }
-        }
+        copy.reserve(self.table.capacity())?;
+        let clone_node = |link: NonNull<Link>| {
+            // SAFETY: the table offers only its own nodes (1), and the map is borrowed.
+            let (hash, (key, value)) =
+                unsafe { ((*link.as_ptr()).hash, NodePtr::<K, V>::new(link).pair()) };
+            let node = Node { link: Link::new(hash), key: key.clone(), value: value.clone() };
+            let room = allocate(&copy.allocator, NodePtr::<K, V>::LAYOUT)?;
+            // SAFETY: the block is new and fits a node, which the copy then owns (1, 2).
+            unsafe { room.write(node) };
+            Ok(room.cast())
+        };
+        // SAFETY: the copy is empty and has the same capacity. Each clone is a new node (1) with
+        // the hash of its original.
+        unsafe { copy.table.fill_from(&self.table, clone_node) }?;
         Ok(copy)
     }
 }

@@ -168,6 +168,25 @@ impl Table {
         }
     }
 
+    /// Puts a clone of each of `source`'s nodes in the place that its original has. If `clone` fails
+    /// or panics, the table has the nodes that were made until then.
+    ///
+    /// # Safety
+    /// The table is empty and has the capacity of `source`. `clone` gives a node as `add` needs it,
+    /// with the hash of the one that it is given.
+    pub(super) unsafe fn fill_from(
+        &mut self,
+        source: &Self,
+        mut clone: impl FnMut(NonNull<Link>) -> Result<NonNull<Link>, ReserveError>,
+    ) -> Result<(), ReserveError> {
+        let mut counted = |node| clone(node).inspect(|_| self.len += 1);
+        // SAFETY: both tables have these buckets, and so equal masks (2): a clone belongs in the
+        // bucket of its original's number (1).
+        (0..source.buckets.len()).try_for_each(|index| unsafe {
+            self.buckets.get(index).fill_from(source.buckets.get(index), &mut counted)
+        })
+    }
+
     /// Frees the buckets, and forgets any nodes.
     ///
     /// # Safety
