@@ -33,7 +33,7 @@ pub use elements::Rejected;
 pub use error::{ReserveError, ReserveErrorKind};
 pub use fixed_map::FixedMap;
 pub use float_key::{F32Key, F64Key};
-pub use hash::{DefaultHashBuilder, HashMap, HashSet, hash_map, hash_set};
+pub use hash::{DefaultHashBuilder, DefaultHasher, HashMap, HashSet, hash_map, hash_set};
 pub use hashbrown;
 pub use intrusive::IntrusiveList;
 pub use list::List;

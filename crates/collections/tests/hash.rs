@@ -1,5 +1,9 @@
 //! The hash tables' constructors and default hasher.
 
+#[path = "hash/order.rs"]
+mod order;
+#[path = "hash/output.rs"]
+mod output;
 mod support;
 
 use collections::{HashMap, HashSet, ReserveErrorKind, String};

@@ -19,6 +19,9 @@ use crate::{Rejected, ReserveError};
 /// hashbrown's map on allocator `A`, with a fixed seed. Choose it where a pause does no harm, or the
 /// size is known: an insert that grows it rehashes every entry.
 ///
+/// Its order of iteration repeats in every run of one build, but differs between processors. That
+/// of a [`FixedMap`](crate::FixedMap) or a [`ChainedMap`](crate::ChainedMap) is the same everywhere.
+///
 /// It dereferences to [`hashbrown::HashMap`] for the methods not listed here. For untrusted keys,
 /// see [`DefaultHashBuilder`].
 ///

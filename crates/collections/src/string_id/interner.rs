@@ -64,7 +64,7 @@ impl<A: Allocator> Interner<A> {
         self.names.is_empty()
     }
 
-    /// Every name with its ID, in an order that repeats from run to run.
+    /// Every name with its ID, in an order that depends only on the calls made so far.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (StringId, &str)> {
         self.names.iter().map(|(&id, name)| (id, name.as_str()))
     }
