@@ -139,7 +139,7 @@ fn stale_key_stays_dead_after_clear_and_trim() {
 }
 
 #[test]
-#[ignore = "two billion inserts: run it with --release"]
+#[ignore = "a billion inserts: run it with --release"]
 fn one_slot_reused_until_its_generations_end_never_revives_a_key() {
     let mut pool = Pool::with_capacity(1);
     let first = pool.insert(0u8);
@@ -150,7 +150,7 @@ fn one_slot_reused_until_its_generations_end_never_revives_a_key() {
         pool.remove(key);
         uses += 1;
     }
-    assert_eq!(uses, 1 << 31);
+    assert_eq!(uses, 1 << 30);
 }
 
 #[test]

@@ -130,7 +130,8 @@ impl<T: ?Sized> Copy for FrameRef<T> {}
 
 impl<T: ?Sized> fmt::Debug for FrameRef<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "FrameRef({:p}, stamp {})", self.value.cast::<u8>(), self.stamp.0)
+        // The address and the stamp differ from run to run.
+        f.debug_struct("FrameRef").field("area", &self.area()).finish_non_exhaustive()
     }
 }
 

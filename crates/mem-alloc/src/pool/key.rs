@@ -1,7 +1,7 @@
 //! The name of one value in a pool.
 //!
 //! Invariant:
-//! 1. A key's generation is odd, so it never matches a vacant slot's.
+//! 1. A key's [generation word](generation) is odd, so it never matches a vacant slot's.
 
 use core::cmp::Ordering;
 use core::fmt;
@@ -9,8 +9,10 @@ use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 use core::num::NonZeroU32;
 
+use super::generation;
+
 /// A key without its type.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct RawKey {
     index: u32,
     generation: NonZeroU32,
@@ -36,12 +38,15 @@ impl RawKey {
 
 /// Names one value in a [`Pool<T>`](super::Pool). It is 8 bytes, and so is an `Option` of it.
 ///
-/// Once the value is removed, the key never finds anything in that pool again. Each pool starts
-/// its generations elsewhere, so another pool's key almost always finds nothing. At worst it, or
-/// a made-up key, finds the wrong value: never undefined behaviour.
+/// Once the value is removed, the key never finds anything in that pool again. It also carries
+/// some bits of its pool's serial number, so another pool's key almost always finds nothing. At
+/// worst it, or a made-up key, finds the wrong value: never undefined behaviour.
 ///
-/// Keys are ordered by slot, as iteration is. Their bits and hashes depend on what else the
-/// process has done, so keep those out of checksums and saved games.
+/// A key hashes and prints as its [`index`](Self::index) and [`generation`](Self::generation),
+/// which depend only on the calls made on its pool. It is ordered by those too, so first by slot,
+/// as iteration is. Keys of two pools that agree in both are told apart and ordered by those
+/// bits of the serial number. There are the lowest 20 for a slot's first 512 values, 11 up to its
+/// 2¹⁷th, 4 up to its 2²⁴th, and then none.
 pub struct Key<T> {
     pub(super) raw: RawKey,
     value: PhantomData<fn() -> T>,
@@ -64,7 +69,18 @@ impl<T> Key<T> {
         self.raw.index()
     }
 
+    /// How many values the slot had held before this one. With the [`index`](Self::index) it names
+    /// the value alike in every run, as a checksum or a log needs.
+    #[inline]
+    #[must_use]
+    pub const fn generation(self) -> u32 {
+        generation::count(self.raw.generation()) / 2
+    }
+
     /// The key as a number, never 0, for a script or a C library to hold.
+    ///
+    /// The number includes what tells pools apart, so it depends on how many pools the process had
+    /// made before. Keep it out of checksums, and do not order or hash by it.
     #[inline]
     #[must_use]
     pub const fn to_bits(self) -> u64 {
@@ -102,7 +118,8 @@ impl<T> PartialEq for Key<T> {
 
 impl<T> Ord for Key<T> {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.raw.cmp(&other.raw)
+        let rank = |key: &Self| (key.raw.index, key.generation(), key.raw.generation);
+        rank(self).cmp(&rank(other))
     }
 }
 
@@ -113,14 +130,15 @@ impl<T> PartialOrd for Key<T> {
 }
 
 impl<T> Hash for Key<T> {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.to_bits());
+        state.write_u64(u64::from(self.generation()) << u32::BITS | u64::from(self.raw.index));
     }
 }
 
 impl<T> fmt::Debug for Key<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Key({}#{:08x})", self.raw.index, self.raw.generation)
+        write!(f, "Key({}v{})", self.index(), self.generation())
     }
 }
 

@@ -7,8 +7,10 @@
 
 mod columns;
 mod cursor;
+mod generation;
 mod iter;
 mod key;
+mod salt;
 mod set_bits;
 mod slots;
 
@@ -45,7 +47,7 @@ use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 /// Beside its value, a slot takes 8 bytes and 2 bits of the backing. [`stats`](Self::stats),
 /// [`prefault`](Self::prefault) and errors count only the bytes of values.
 ///
-/// A slot that has held 2³¹ values is retired, so that no stale key ever comes back to life. The
+/// A slot that has held 2³⁰ values is retired, so that no stale key ever comes back to life. The
 /// pool then holds one value fewer.
 pub struct Pool<T, B: Backing = Virtual> {
     slots: Slots,
@@ -300,7 +302,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// A page is idle if no value touches it. A call looks at no more than `max_bytes` of free
     /// slots, oldest first, and the next call carries on: one that returns 0 may still have made
     /// progress, if `max_bytes` is at least a page. The slots' bookkeeping is kept, since it is what
-    /// keeps stale keys stale.
+    /// keeps stale keys stale. An empty pool then fills from its first slot again.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.slots.trim(max_bytes)
     }

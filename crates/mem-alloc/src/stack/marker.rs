@@ -9,12 +9,19 @@ use crate::unique;
 ///
 /// Markers are released newest first, by `rewind` or `unmark`. One that is dropped instead blocks
 /// the older ones until the next `reset`.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 #[must_use = "a marker that is not released blocks the older ones"]
 pub struct Marker {
     depth: usize,
     serial: u64,
     older: u64,
+}
+
+/// Leaves out the serial numbers, which differ from run to run.
+impl fmt::Debug for Marker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Marker").field("depth", &self.depth).finish_non_exhaustive()
+    }
 }
 
 /// A marker that is not its stack's newest: it is out of order, from before a reset, or from

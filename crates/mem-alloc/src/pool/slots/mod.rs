@@ -5,8 +5,8 @@
 //! | live, free or retired  | vacant by reset  | never used      |
 //! ```
 //!
-//! A slot's generation goes up by one on each insert and each remove, from `origin` round to
-//! `origin` again. There the slot is retired: it is never used again, so no key comes back.
+//! A slot's [generation] moves on with each insert and each remove. After the last one the slot is
+//! retired: it is never used again, so no key comes back.
 //!
 //! The slot freed last is the *spare*. Its bit stays set and it stays off the free stack until
 //! another is freed, so replacing a value touches neither.
@@ -31,10 +31,12 @@ use core::ptr::NonNull;
 
 use super::columns::{Columns, ValueArray, WORD_BITS};
 use super::cursor::Cursor;
+use super::generation::{self, RETIRED};
 use super::key::RawKey;
+use super::salt;
 use crate::backing::Span;
 use crate::debug_checks::{self, RedZone};
-use crate::{AllocError, AllocErrorKind, Stats, unique};
+use crate::{AllocError, AllocErrorKind, Stats};
 
 pub(super) const KIND: &str = "pool";
 
@@ -46,7 +48,8 @@ pub(super) struct Slots {
     fresh: usize,
     free_len: usize,
     parked: usize,
-    /// Bytes given back from below `fresh`, and not used since.
+    /// Bytes given back from below `fresh`, and not used since. A reset forgets which pages those
+    /// are, so their number is only kept until a slot is next used.
     discarded: usize,
     /// Idle pages that the budget of the last trim did not cover, as offsets in the values.
     owed: Range<usize>,
@@ -54,7 +57,7 @@ pub(super) struct Slots {
     seen: usize,
     ready: usize,
     peak: usize,
-    origin: u32,
+    salt: u32,
     pub(super) name: &'static str,
 }
 
@@ -65,9 +68,6 @@ impl Slots {
     ///
     /// `span` is for these slots alone, and its backing outlives them.
     pub(super) unsafe fn new(span: Span, value: Layout, red_zone: RedZone, most: usize) -> Self {
-        // Multiples of the golden ratio stay as far from each other as a sequence can.
-        const GOLDEN: u64 = 0x9E37_79B9_7F4A_7C15;
-        let origin = (unique::next().wrapping_mul(GOLDEN) >> u32::BITS) as u32 & !1;
         let columns = Columns::new(span, value, most);
         Self {
             ready: columns.committed(),
@@ -82,7 +82,7 @@ impl Slots {
             retired: 0,
             seen: 0,
             peak: 0,
-            origin,
+            salt: salt::next(),
             name: "",
         }
     }
@@ -139,12 +139,16 @@ impl Slots {
     /// `key` is live.
     #[inline]
     pub(super) unsafe fn release(&mut self, key: RawKey) {
-        let (index, vacant) = (key.index(), key.generation().wrapping_add(1));
+        let index = key.index();
         self.push_spare();
+        let vacant = match generation::plain_successor(key.generation()) {
+            Some(vacant) => vacant,
+            None => generation::successor(key.generation(), self.salt),
+        };
         // SAFETY: a live slot is below `fresh`, and ends as the spare or without its bit (3).
         unsafe {
             self.generations().add(index).write(vacant);
-            if vacant == self.origin {
+            if vacant == RETIRED {
                 core::hint::cold_path();
                 set_bit(self.live_bits(), index, false);
                 self.retired += 1;
@@ -157,7 +161,7 @@ impl Slots {
     /// Makes every slot vacant. Their generations move on when they are next used.
     pub(super) fn reset(&mut self) {
         (self.spare, self.owed) = (None, 0..0);
-        (self.fresh, self.free_len, self.retired, self.parked, self.discarded) = (0, 0, 0, 0, 0);
+        (self.fresh, self.free_len, self.retired, self.parked) = (0, 0, 0, 0);
     }
 
     /// Moves the spare, if there is one, to the free stack.
@@ -195,6 +199,7 @@ impl Slots {
             self.unpark();
             return Ok(());
         }
+        self.forget_discarded_after_reset();
         loop {
             let index = self.fresh;
             if index == self.ready {
@@ -214,11 +219,15 @@ impl Slots {
                     self.live_bits().add(index / WORD_BITS).write(0);
                     self.parked_bits().add(index / WORD_BITS).write(0);
                 }
-                let generation = self.generations().add(index);
-                let last = if is_new { self.origin } else { generation.read() };
-                let vacant = last.wrapping_add(last % 2);
-                generation.write(vacant);
-                if is_new || vacant != self.origin {
+                let place = self.generations().add(index);
+                let vacant = match (!is_new).then(|| place.read()) {
+                    None => generation::word(0, self.salt),
+                    Some(vacant) if vacant.is_multiple_of(2) => vacant,
+                    Some(live) => generation::plain_successor(live)
+                        .unwrap_or_else(|| generation::successor(live, self.salt)),
+                };
+                place.write(vacant);
+                if is_new || vacant != RETIRED {
                     self.peak = self.peak.max(self.fresh - self.retired);
                     self.free_stack().write(index as u32);
                     self.free_len = 1;
@@ -316,7 +325,7 @@ mod tests {
         pool.insert(0);
         pool.clear();
         // SAFETY: the slot has been seen (2), and is not below `fresh`.
-        unsafe { pool.slots.generations().write(pool.slots.origin.wrapping_sub(2 * uses)) };
+        unsafe { pool.slots.generations().write(super::generation::word((1 << 31) - 2 * uses, 0)) };
         pool
     }
 

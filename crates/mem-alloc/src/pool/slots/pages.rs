@@ -17,6 +17,7 @@ impl Slots {
         let Columns { value, capacity, .. } = self.columns;
         let bytes = self.red_zone.include(bytes, value.size());
         let slots = bytes.div_ceil(value.size().max(1)).min(capacity);
+        self.forget_discarded_after_reset();
         while self.parked != 0 {
             let pages = self.unpark();
             if pages.start < bytes {
@@ -32,20 +33,30 @@ impl Slots {
     }
 
     pub(in crate::pool) fn trim(&mut self, max_bytes: usize) -> usize {
+        // A reset changes which keys come next, so it must not depend on what pages there are.
+        if self.len() == 0 {
+            self.reset();
+        }
         let size = self.columns.value.size();
         if size == 0 || self.columns.values.span().page().is_none() {
             return 0;
         }
-        // A reset would forget which pages are discarded, and they would be counted again.
-        if self.len() == 0 && self.discarded == 0 {
-            self.reset();
-        }
         // SAFETY: no slot from `fresh` on is live, and the next line restores invariant 1.
         let above = unsafe { self.columns.values.trim(self.fresh * size, max_bytes) };
         self.ready = self.columns.committed();
-        let trimmed = above + self.park(max_bytes - above);
+        // Pages that were discarded before a reset are among those above, and count only once.
+        let counted_before = if self.fresh == 0 { above.min(self.discarded) } else { 0 };
+        self.discarded -= counted_before;
+        let trimmed = above - counted_before + self.park(max_bytes - above);
         let kept = self.columns.values.committed() - self.discarded;
         self.red_zone.exclude_trimmed(trimmed, kept, size)
+    }
+
+    /// The pages are about to be used from the start, and any of them may be one that was discarded.
+    pub(super) fn forget_discarded_after_reset(&mut self) {
+        if self.fresh == 0 {
+            self.discarded = 0;
+        }
     }
 
     /// Parks about `max_bytes` of slots, discards no more than that, and says how much.
