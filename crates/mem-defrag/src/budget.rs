@@ -45,7 +45,8 @@ impl Budget {
         Self::UNLIMITED.and_moves(moves)
     }
 
-    /// No move starts after this long. Where blocks end up then differs from run to run.
+    /// No move starts after this long. Where blocks end up then differs from run to run, though a
+    /// heap still gives out the same handles.
     ///
     /// `wasm32-unknown-unknown` has no clock. There a byte copied counts as a nanosecond, and a
     /// block looked at as 64.

@@ -11,6 +11,9 @@ use crate::range::id::Owner;
 
 /// Names a value in a [`Heap`](crate::Heap), wherever it moves. It is `Copy` and 12 bytes, and
 /// owns nothing. Once the value is freed it is dead for ever, and no other heap accepts it.
+///
+/// It hashes and prints alike in every run that allocates and frees alike, however the heap was
+/// defragmented meanwhile.
 pub struct Handle<T: ?Sized> {
     pub(super) key: Key,
     invariant: PhantomData<fn(*const T) -> *const T>,
@@ -19,7 +22,7 @@ pub struct Handle<T: ?Sized> {
 static_assertions::assert_eq_size!(Option<Handle<[u8]>>, [u32; 3]);
 
 /// A [`BlockId`] in the form that is quickest to look up.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub(super) struct Key {
     /// The owner, and below it the generation. No other block with this index ever has the same.
@@ -69,15 +72,16 @@ impl<T: ?Sized> PartialEq for Handle<T> {
 impl<T: ?Sized> Eq for Handle<T> {}
 
 impl<T: ?Sized> Hash for Handle<T> {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key.hash(state);
+        self.block().hash(state);
     }
 }
 
 impl<T: ?Sized> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let BlockId { owner, index, generation } = self.block();
-        write!(f, "Handle({index}v{generation} of heap {owner})")
+        let BlockId { index, generation, .. } = self.block();
+        write!(f, "Handle({index}v{generation})")
     }
 }
 

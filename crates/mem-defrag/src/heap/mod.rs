@@ -17,7 +17,7 @@ use core::ops::{Index, IndexMut};
 use core::ptr::NonNull;
 
 pub use handle::{Handle, Stored};
-use mem_alloc::internal::or_panic;
+use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 use raw::RawHeap;
 pub use split::{Split, SplitError};
@@ -142,7 +142,7 @@ impl<B: Backing> Heap<B> {
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
         for part in [Some(&mut self.moving), self.separate.as_mut()].into_iter().flatten() {
-            part.space.ranges.name = name;
+            part.space.ranges.name = lasting(name);
         }
         self
     }

@@ -19,7 +19,7 @@ use core::ops::{Index as IndexOp, IndexMut, Range};
 use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::holes::Holes;
-use super::record::{END, Hints, Index, Record, State};
+use super::record::{COPY, END, Hints, Index, Record, State};
 use crate::table::Table;
 
 /// How many holes a search looks at before it gives up on those that may be too small.
@@ -53,7 +53,8 @@ impl Blocks {
     pub(crate) fn try_new(start: u64, len: u64, records: usize) -> Result<Self, AllocError> {
         let (mut table, mut holes) = (Table::try_new(records)?, Holes::try_new(records)?);
         let end = Record { offset: start + len, hole: len, pinned: true, ..Record::SPARE };
-        if !(holes.cover(END) && table.push(end)) {
+        if !(holes.cover(END) && table.push(end) && holes.cover(COPY) && table.push(Record::SPARE))
+        {
             return Err(AllocError::new(
                 "table",
                 AllocErrorKind::BackingRefused,
@@ -157,12 +158,24 @@ impl Blocks {
     #[inline(always)]
     pub(crate) fn new_record(&mut self, size: u64, align: u64, state: State) -> Option<Index> {
         let index = if self.spare == END { self.grow_table()? } else { self.spare };
+        self.spare = self.describe(index, size, align, state).above;
+        Some(index)
+    }
+
+    /// Makes a spare record that of a block which is not yet in its place.
+    #[inline(always)]
+    pub(super) fn describe(
+        &mut self,
+        index: Index,
+        size: u64,
+        align: u64,
+        state: State,
+    ) -> &Record {
         let record = &mut self.records[index as usize];
-        self.spare = record.above;
         (record.size, record.align_log) = (size, align.trailing_zeros() as u8);
         (record.state, record.pinned, record.hints) = (state, false, Hints::empty());
         record.born = self.clock;
-        Some(index)
+        record
     }
 
     #[cold]

@@ -1,7 +1,9 @@
 //! The names of blocks and of their allocators.
 
+use core::cmp::Ordering;
+use core::fmt;
+use core::hash::{Hash, Hasher};
 use core::num::NonZeroU32;
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use mem_alloc::{AllocError, AllocErrorKind};
@@ -15,9 +17,8 @@ pub(crate) type Owner = NonZeroU32;
 /// out, the counter stays where it is: a name given twice would let a handle into another heap.
 pub(super) fn new_owner(size: u64) -> Result<Owner, AllocError> {
     const KIND: &str = "the process's count of heaps and range allocators, 2^32 - 1 in all,";
-    // A plain counter orders nothing, so loom has nothing to check here.
-    static LAST: AtomicU32 = AtomicU32::new(0);
-    let last = &LAST;
+    // All copies of Keel in the process share this counter.
+    let last = mem_alloc::internal::heap_count();
     #[cfg(test)]
     let last = tests::COUNTER.get().unwrap_or(last);
     match last.try_update(Relaxed, Relaxed, |last| last.checked_add(1)) {
@@ -33,7 +34,10 @@ pub(super) fn new_owner(size: u64) -> Result<Owner, AllocError> {
 
 /// Names one block of a [`RangeAllocator`](crate::RangeAllocator), wherever it moves. Once the
 /// block is freed the name is dead for ever, and no other allocator accepts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+///
+/// It hashes, prints and is ordered by what the calls on its allocator decide, so alike in every
+/// run. Names of two allocators are never equal, and in a tie the older allocator's is the lesser.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct BlockId {
     pub(crate) owner: Owner,
     pub(crate) index: Index,
@@ -42,9 +46,38 @@ pub struct BlockId {
 
 static_assertions::assert_eq_size!(Option<BlockId>, [u32; 3]);
 
+impl Ord for BlockId {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |id: &Self| (id.index, id.generation, id.owner);
+        rank(self).cmp(&rank(other))
+    }
+}
+
+impl PartialOrd for BlockId {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for BlockId {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(u64::from(self.generation) << u32::BITS | u64::from(self.index));
+    }
+}
+
+impl fmt::Debug for BlockId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "BlockId({}v{})", self.index, self.generation)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use core::cell::Cell;
+    use core::sync::atomic::AtomicU32;
     use std::string::ToString;
 
     use mem_alloc::Virtual;

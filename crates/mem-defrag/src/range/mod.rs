@@ -18,7 +18,7 @@ use core::ops::Range;
 use blocks::{Blocks, Place};
 pub use id::BlockId;
 use id::Owner;
-use mem_alloc::internal::or_panic;
+use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, AllocErrorKind};
 pub use moves::{Move, MoveOutcome, PendingMove};
 use record::{END, Index, MOST_RECORDS, State};
@@ -113,16 +113,16 @@ impl RangeAllocator {
         })
     }
 
-    /// How many records that many blocks need, with the end's and those of their moves. A move
-    /// holds two, once its block is freed.
+    /// How many records that many blocks need, with the two that every table has and those of
+    /// their moves. A move holds two, once its block is freed.
     pub(crate) fn records_for(max_blocks: usize) -> usize {
-        max_blocks.saturating_add(2 * max_blocks.min(MOST_PENDING) + 1).min(MOST_RECORDS)
+        max_blocks.saturating_add(2 * max_blocks.min(MOST_PENDING) + 2).min(MOST_RECORDS)
     }
 
     /// Names the allocator in its errors.
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
-        self.name = name;
+        self.name = lasting(name);
         self
     }
 

@@ -2,7 +2,7 @@
 
 use super::BlockId;
 use super::blocks::{Blocks, Place};
-use super::record::{Hints, Index, State};
+use super::record::{COPY, Hints, Index, State};
 
 /// A block's change of place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,10 +51,17 @@ pub enum MoveOutcome {
 }
 
 impl Blocks {
-    /// Holds `place`, a hole, for the block. `None` if there is no record for that.
+    /// Holds `place`, a hole, for the block. `None` if there is no record for that. A move that is
+    /// the only one under way has the record [`COPY`].
     pub(crate) fn begin_move(&mut self, planned: Move, place: Place) -> Option<PendingMove> {
         let index = planned.block.index;
-        let reservation = self.new_record(planned.size, self[index].align(), State::Reserved)?;
+        let (size, align) = (planned.size, self[index].align());
+        let reservation = if self[COPY].state == State::Spare {
+            self.describe(COPY, size, align, State::Reserved);
+            COPY
+        } else {
+            self.new_record(size, align, State::Reserved)?
+        };
         self.insert(reservation, place);
         self[index].state = State::Leaving;
         Some(PendingMove { planned, reservation })
@@ -65,7 +72,10 @@ impl Blocks {
     pub(crate) fn end_move(&mut self, pending: PendingMove, arrived: bool) {
         let index = pending.block.index;
         let owner = self.remove(pending.reservation);
-        self.recycle(pending.reservation);
+        match pending.reservation {
+            COPY => self[COPY].state = State::Spare,
+            reservation => self.recycle(reservation),
+        }
         if self[index].state == State::Abandoned {
             self.remove(index);
             self.recycle(index);

@@ -10,6 +10,11 @@ pub(crate) const MOST_RECORDS: usize = Index::MAX as usize / 2;
 /// In the list of spare records it stands for "none".
 pub(crate) const END: Index = 0;
 
+/// The record that holds the destination of a copy over several steps, and never names a block. If
+/// a copy took a spare record, the names of new blocks would depend on whether one was under way,
+/// and so on the budget, the clock and the heap's address.
+pub(crate) const COPY: Index = 1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State {
     /// Describes no block.
