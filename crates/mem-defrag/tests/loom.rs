@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use loom::thread::{JoinHandle, spawn};
+use loom::thread::{JoinHandle, spawn, yield_now};
 use mem_alloc::{AllocErrorKind, Virtual};
 use mem_defrag::{Budget, HeapBox, SharedHeap};
 
@@ -104,6 +104,78 @@ fn two_writers() {
     });
 }
 
+/// The block has a reader until a newcomer is refused, so this ends only if a writer that waits
+/// keeps newcomers out.
+#[test]
+fn writer_gets_its_turn_among_readers_that_always_overlap() {
+    model(1, || {
+        let (_, block) = above_a_hole(|heap| heap.alloc(0u32).into_shared());
+        let (guard, [writing, reading]) = (block.read(), [block.clone(), block.clone()]);
+        let writer = spawn(move || *writing.write() = 1);
+        let newcomer = spawn(move || {
+            while reading.try_read().is_ok() {
+                yield_now();
+            }
+        });
+        newcomer.join().unwrap();
+        drop(guard);
+        writer.join().unwrap();
+        *block.read()
+    });
+}
+
+/// The writer goes on until the reader has been in, so this ends only if the reader gets a turn.
+#[test]
+fn reader_gets_its_turn_before_a_writer_that_comes_back_at_once() {
+    model(1, || {
+        let (_, block) = above_a_hole(|heap| heap.alloc(AtomicU32::new(0)).into_shared());
+        let (mut guard, other) = (block.write(), block.clone());
+        let reader = spawn(move || other.read().store(1, Relaxed));
+        // This thread pauses only while it has the block, so a reader that polls never finds it free.
+        while *guard.get_mut() == 0 {
+            yield_now();
+            drop(guard);
+            guard = block.write();
+        }
+        drop(guard);
+        reader.join().unwrap();
+        0
+    });
+}
+
+#[test]
+fn writer_gets_its_turn_before_another_that_comes_back_at_once() {
+    model(1, || {
+        let (_, block) = above_a_hole(|heap| heap.alloc(false).into_shared());
+        let (mut guard, other) = (block.write(), block.clone());
+        let writer = spawn(move || *other.write() = true);
+        while !*guard {
+            yield_now();
+            drop(guard);
+            guard = block.write();
+        }
+        drop(guard);
+        writer.join().unwrap();
+        0
+    });
+}
+
+#[test]
+fn reader_reads_again_at_once_while_a_writer_waits() {
+    model(2, || {
+        let (_, block) = above_a_hole(|heap| heap.alloc(0u32).into_shared());
+        let other = block.clone();
+        let writer = spawn(move || *other.write() = 1);
+        let outer = block.read();
+        yield_now();
+        let seen = *block.try_read().unwrap();
+        assert_eq!([*outer, *block.read()], [seen; 2]);
+        drop(outer);
+        writer.join().unwrap();
+        seen
+    });
+}
+
 /// The reader does not wait, so that only one thread polls.
 #[test]
 fn reader_writer_and_move() {
@@ -135,7 +207,7 @@ impl Counted {
 
 impl Drop for Counted {
     fn drop(&mut self) {
-        loom::thread::yield_now();
+        yield_now();
         assert_eq!(self.1[0], 1);
         self.0.fetch_add(1, Relaxed);
     }

@@ -246,3 +246,75 @@ fn prefaulted_pages_stay_until_a_trim() {
     (0..500).for_each(|_| _ = heap.defragment(Budget::UNLIMITED));
     assert_eq!(heap.trim(usize::MAX), BYTES);
 }
+
+/// Returns once a writer that waits for `block` has turned a new thread away.
+fn await_a_waiting_writer(block: &HeapArc<u32>) {
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            while block.try_read().is_ok() {
+                std::thread::yield_now();
+            }
+        });
+    });
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn thread_that_is_reading_reads_again_while_a_writer_keeps_others_out() {
+    let block = SharedHeap::with_capacity(64).alloc(0u32).into_shared();
+    std::thread::scope(|threads| {
+        let outer = block.read();
+        threads.spawn(|| *block.write() = 1);
+        await_a_waiting_writer(&block);
+        assert_eq!([*outer, *block.try_read().unwrap(), *block.clone().read()], [0; 3]);
+    });
+    assert_eq!(*block.read(), 1);
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn waiting_writer_lets_through_a_thread_that_a_reader_depends_on() {
+    let block = SharedHeap::with_capacity(64).alloc(0u32).into_shared();
+    std::thread::scope(|threads| {
+        let guard = block.read();
+        threads.spawn(|| *block.write() = 1);
+        await_a_waiting_writer(&block);
+        // The guard goes to a thread that has no way to know what it holds.
+        threads.spawn(|| {
+            let outer = guard;
+            assert_eq!([*outer, *block.read()], [0; 2]);
+        });
+    });
+    assert_eq!(*block.read(), 1);
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn writer_gets_its_turn_among_threads_whose_nested_reads_overlap() {
+    use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+    let block = SharedHeap::with_capacity(64).alloc(0u32).into_shared();
+    let entries = AtomicU32::new(0);
+    // Each stays until the other has come in again, so they overlap unless one is kept out.
+    let read_until_written = || {
+        while let outer = block.read()
+            && *outer == 0
+        {
+            let mine = entries.fetch_add(1, Relaxed) + 1;
+            while entries.load(Relaxed) == mine
+                && block.try_write().err() != Some(BusyError::Writing)
+            {
+                std::thread::yield_now();
+            }
+            assert_eq!(*block.read(), 0);
+        }
+    };
+    std::thread::scope(|threads| {
+        threads.spawn(read_until_written);
+        threads.spawn(read_until_written);
+        while entries.load(Relaxed) < 4 {
+            std::thread::yield_now();
+        }
+        *block.write() = 1;
+    });
+}

@@ -29,9 +29,9 @@ const READERS: u32 = !(READER - 1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BusyError {
-    /// It has a read guard.
+    /// It has a read guard, or another thread is waiting for one and goes first.
     Reading,
-    /// It has a write guard.
+    /// It has a write guard, or another thread is waiting for one and goes first.
     Writing,
     /// Another thread is copying it at this moment.
     Moving,
@@ -101,6 +101,11 @@ impl Access {
     /// Whether it has a reader or a writer. This orders nothing, and may be out of date.
     pub(super) fn is_guarded(&self) -> bool {
         self.0.load(Relaxed) & (WRITING | READERS) != 0
+    }
+
+    /// How many readers it has. This orders nothing, and may be out of date.
+    pub(super) fn readers(&self) -> usize {
+        (self.0.load(Relaxed) / READER) as usize
     }
 
     /// Takes the block to copy one part of it, if that needs no waiting. One thread at a time.

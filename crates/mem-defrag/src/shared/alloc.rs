@@ -57,7 +57,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         divisible: bool,
     ) -> Result<Filling<T>, AllocError> {
         let request = Request { size: len.checked_mul(size_of::<T>()), align, divisible };
-        let block = raw::allocate(&self.raw, request, self.makes_room)?;
+        let block = raw::allocate(self, request)?;
         // SAFETY: we are the writer (1).
         let start = unsafe { block.slot().value() };
         Ok(Filling { block, start, len: 0 })

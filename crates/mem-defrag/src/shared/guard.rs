@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
-use super::access::{BusyError, Rivals};
+use super::held;
 use super::raw::Slot;
 use crate::Stored;
 
@@ -19,6 +19,8 @@ pub struct ReadGuard<'a, T: Stored + ?Sized> {
     slot: &'a Slot,
     /// Not a reference, which would have to stay valid until `drop` has returned.
     value: NonNull<T>,
+    /// No writer ever waits for the guard of a unique owner, so that one need not be listed.
+    is_listed: bool,
 }
 
 /// Lends a value in a [`SharedHeap`](crate::SharedHeap) mutably. It does not move meanwhile.
@@ -30,26 +32,46 @@ pub struct WriteGuard<'a, T: Stored + ?Sized> {
 }
 
 impl<'a, T: Stored + ?Sized> ReadGuard<'a, T> {
+    /// A guard that `is_listed` goes on the thread's [list](held) of what it is reading.
+    ///
     /// # Safety
     ///
-    /// The block holds a `T` and is live for `'a`. `rivals` is true for as long.
+    /// The block holds a `T` and is live for `'a`. The caller has just become its reader.
     #[inline]
-    pub(super) unsafe fn try_new(slot: &'a Slot, rivals: Rivals) -> Result<Self, BusyError> {
-        slot.access.begin_read(rivals)?;
-        // SAFETY: we are now a reader.
-        Ok(Self { slot, value: unsafe { slot.value() } })
+    pub(super) unsafe fn new(slot: &'a Slot, is_listed: bool) -> Self {
+        if is_listed {
+            held::add(&slot.access);
+        }
+        // SAFETY: the caller is a reader, and the guard takes that over (1).
+        Self { slot, value: unsafe { slot.value() }, is_listed }
     }
 }
 
 impl<'a, T: Stored + ?Sized> WriteGuard<'a, T> {
     /// # Safety
     ///
-    /// As for [`ReadGuard::try_new`].
+    /// The block holds a `T` and is live for `'a`. The caller has just become its writer.
     #[inline]
-    pub(super) unsafe fn try_new(slot: &'a Slot, rivals: Rivals) -> Result<Self, BusyError> {
-        slot.access.begin_write(rivals)?;
-        // SAFETY: we are now the writer.
-        Ok(Self { slot, value: unsafe { slot.value() }, invariant: PhantomData })
+    pub(super) unsafe fn new(slot: &'a Slot) -> Self {
+        // SAFETY: the caller is the writer, and the guard takes that over (1).
+        Self { slot, value: unsafe { slot.value() }, invariant: PhantomData }
+    }
+}
+
+impl<T: Stored + ?Sized> Drop for ReadGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.slot.access.end_read();
+        if self.is_listed {
+            held::remove(&self.slot.access);
+        }
+    }
+}
+
+impl<T: Stored + ?Sized> Drop for WriteGuard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.slot.access.end_write();
     }
 }
 
@@ -63,7 +85,7 @@ impl<T: Stored + ?Sized> DerefMut for WriteGuard<'_, T> {
 }
 
 macro_rules! guard {
-    ($guard:ident, $end:ident) => {
+    ($guard:ident) => {
         // SAFETY: it acts as a reference to a `T`, which is `Send + Sync`, and any thread may end
         // a use of the block.
         unsafe impl<T: Stored + ?Sized> Send for $guard<'_, T> {}
@@ -81,13 +103,6 @@ macro_rules! guard {
             }
         }
 
-        impl<T: Stored + ?Sized> Drop for $guard<'_, T> {
-            #[inline]
-            fn drop(&mut self) {
-                self.slot.access.$end();
-            }
-        }
-
         impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for $guard<'_, T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 T::fmt(self, f)
@@ -96,5 +111,5 @@ macro_rules! guard {
     };
 }
 
-guard!(ReadGuard, end_read);
-guard!(WriteGuard, end_write);
+guard!(ReadGuard);
+guard!(WriteGuard);

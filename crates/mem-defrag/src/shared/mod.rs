@@ -3,9 +3,12 @@
 mod access;
 mod alloc;
 mod guard;
+mod held;
 mod hook;
+mod lock;
 mod pointer;
 mod raw;
+mod turns;
 
 use core::fmt;
 use core::ops::Range;
@@ -13,21 +16,21 @@ use std::sync::Arc;
 
 pub use access::BusyError;
 pub use guard::{ReadGuard, WriteGuard};
-use mem_alloc::internal::or_panic;
+use lock::Lock;
+use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, Backing, Stats, Virtual};
 pub use pointer::{HeapArc, HeapBox};
-use raw::RawHeap;
+use raw::{Home, RawHeap};
 
-use crate::sync::Lock;
 use crate::{Budget, DefragStats, Step, space};
 
 /// A heap that one thread defragments while others read and write it. A clone is the same heap.
 ///
 /// Blocks are owned by [`HeapBox`]es and [`HeapArc`]s. Their guards take no lock, and keep a
 /// block in place. Allocating, freeing and the methods here share one lock, so they may wait for
-/// as long as a step or a [`make_room`](Self::make_room) takes on another thread. Filling a block
-/// and dropping its value happen outside that lock. Once built, the heap never calls the global
-/// allocator.
+/// as long as a step or a [`make_room`](Self::make_room) takes on another thread, though not
+/// for a whole loop of them. Filling a block and dropping its value happen outside that lock. Once
+/// built, the heap never calls the global allocator.
 ///
 /// For a separate region of blocks that never move, make a second heap and never defragment it:
 /// its pointers have the same types.
@@ -52,10 +55,13 @@ use crate::{Budget, DefragStats, Step, space};
 /// ```
 pub struct SharedHeap<B: Backing = Virtual> {
     raw: Arc<Lock<RawHeap<B>>>,
+    /// The same heap, as its blocks point to it. The table of methods is that of the code which
+    /// made the heap, so a block can be freed after the library that allocated it was unloaded.
+    home: Arc<dyn Home>,
     makes_room: bool,
 }
 
-static_assertions::assert_impl_all!(SharedHeap: Send, Sync);
+static_assertions::assert_impl_all!(SharedHeap: Send, Sync, core::panic::UnwindSafe, core::panic::RefUnwindSafe);
 
 impl SharedHeap {
     /// A heap that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
@@ -103,12 +109,14 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     }
 
     fn over(raw: RawHeap<B>) -> Self {
-        Self { raw: Arc::new(Lock::new(raw)), makes_room: false }
+        let raw = Arc::new(Lock::new(raw));
+        Self { home: raw.clone(), raw, makes_room: false }
     }
 
     /// Names the heap in its errors.
     #[must_use]
     pub fn named(self, name: &'static str) -> Self {
+        let name = lasting(name);
         self.raw.with(|heap| heap.space.ranges.name = name);
         self
     }
@@ -128,6 +136,12 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// cancels that move, and so does a read guard that is held during its last step.
     pub fn defragment(&self, budget: Budget) -> Step {
         self.raw.with(|heap| heap.step(budget))
+    }
+
+    /// As [`defragment`](Self::defragment), but it does nothing and gives `None` if another thread
+    /// has the heap's lock. A frame that must not wait calls this, and tries again in the next.
+    pub fn try_defragment(&self, budget: Budget) -> Option<Step> {
+        self.raw.try_with(|heap| heap.step(budget))
     }
 
     /// Clears a hole for `size` bytes at `align`, as [`Heap::make_room`](crate::Heap::make_room).
@@ -187,7 +201,11 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
 impl<B: Backing> Clone for SharedHeap<B> {
     fn clone(&self) -> Self {
-        Self { raw: Arc::clone(&self.raw), makes_room: self.makes_room }
+        Self {
+            raw: Arc::clone(&self.raw),
+            home: Arc::clone(&self.home),
+            makes_room: self.makes_room,
+        }
     }
 }
 

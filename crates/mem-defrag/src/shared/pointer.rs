@@ -30,9 +30,13 @@ pub struct HeapBox<T: Stored + ?Sized> {
 
 /// A [`HeapBox`] with several owners, of which the last frees the value.
 ///
-/// Its guards exclude each other as a `RwLock`'s do, but without poisoning. Waiters poll and form
-/// no queue, so readers that always overlap keep a writer waiting. A thread that asks for a guard
-/// which one of its own excludes waits for ever.
+/// Its guards exclude each other as a `RwLock`'s do, but without poisoning. Readers and writers
+/// take turns: a writer that waits keeps new readers out, and those go before the next writer.
+///
+/// A thread that has a read guard gets another at once, even while a writer waits. If it is another
+/// thread's read that a guard's holder depends on, that is delayed but never deadlocked: a writer
+/// that has waited for some tens of milliseconds lets readers through now and then. A thread that
+/// asks for a guard which one of its own excludes waits for ever.
 pub struct HeapArc<T: Stored + ?Sized> {
     block: Block,
     invariant: Invariant<T>,
@@ -88,19 +92,41 @@ impl<T: Stored + ?Sized> HeapBox<T> {
         Self { block, invariant: PhantomData }
     }
 
+    /// Lends the value. It stays in place until the guard is dropped.
+    ///
+    /// # Panics
+    ///
+    /// If so many guards were forgotten that their count would wrap.
+    #[inline]
+    #[track_caller]
+    pub fn read(&self) -> ReadGuard<'_, T> {
+        wait_for(move || self.try_read())
+    }
+
+    /// As [`read`](Self::read), but it never waits or panics.
+    #[inline]
+    pub fn try_read(&self) -> Result<ReadGuard<'_, T>, BusyError> {
+        self.block.slot().access.begin_read(Rivals::Forgotten)?;
+        // SAFETY: the block holds a `T` and outlives the borrow (1), which also rules out a write
+        // guard (2, 3). We are now a reader.
+        Ok(unsafe { ReadGuard::new(self.block.slot(), false) })
+    }
+
     /// Lends the value mutably. If it is being copied over several steps, this cancels that move.
     #[inline]
     pub fn write(&mut self) -> WriteGuard<'_, T> {
-        let slot = self.block.slot();
-        // SAFETY: the block holds a `T` (1), and the borrow rules out any other guard (2, 3).
-        wait_for(move || unsafe { WriteGuard::try_new(slot, Rivals::Forgotten) })
+        seize(&self.block);
+        // SAFETY: the block holds a `T` (1), and the borrow rules out any other guard (2, 3). We
+        // are now the writer.
+        unsafe { WriteGuard::new(self.block.slot()) }
     }
 
     /// As [`write`](Self::write), but it never waits.
     #[inline]
     pub fn try_write(&mut self) -> Result<WriteGuard<'_, T>, BusyError> {
-        // SAFETY: as in `write`.
-        unsafe { WriteGuard::try_new(self.block.slot(), Rivals::Forgotten) }
+        self.block.slot().access.begin_write(Rivals::Forgotten)?;
+        // SAFETY: as in `write` (1, 2, 3).
+        Ok(unsafe { WriteGuard::new(self.block.slot()) })
     }
 
     /// Lets the value have several owners. It stays where it is.
@@ -145,18 +171,52 @@ impl<T: Stored + ?Sized> Drop for HeapBox<T> {
 }
 
 impl<T: Stored + ?Sized> HeapArc<T> {
-    /// Lends the value mutably, once it has no other guard. If it is being copied over several
-    /// steps, this cancels that move.
+    /// Lends the value, once it is not being written or moved and a writer that was waiting has had
+    /// its turn. It stays in place until the guard is dropped.
+    ///
+    /// # Panics
+    ///
+    /// If so many guards were forgotten that their count would wrap.
     #[inline]
-    pub fn write(&self) -> WriteGuard<'_, T> {
-        wait_for(move || self.try_write())
+    #[track_caller]
+    pub fn read(&self) -> ReadGuard<'_, T> {
+        let slot = self.block.slot();
+        if slot.turns.try_read(&slot.access).is_err() {
+            slot.turns.wait_to_read(&slot.access);
+        }
+        // SAFETY: the block holds a `T` and outlives the borrow (1). We are now a reader.
+        unsafe { ReadGuard::new(slot, true) }
     }
 
-    /// As [`write`](Self::write), but it never waits.
+    /// As [`read`](Self::read), but it never waits or panics.
+    #[inline]
+    pub fn try_read(&self) -> Result<ReadGuard<'_, T>, BusyError> {
+        let slot = self.block.slot();
+        slot.turns.try_read(&slot.access)?;
+        // SAFETY: as in `read` (1).
+        Ok(unsafe { ReadGuard::new(slot, true) })
+    }
+
+    /// Lends the value mutably, once it has no other guard and it is this writer's turn. If it is
+    /// being copied over several steps, this cancels that move.
+    #[inline]
+    pub fn write(&self) -> WriteGuard<'_, T> {
+        let slot = self.block.slot();
+        if slot.turns.try_write(&slot.access).is_err() {
+            slot.turns.wait_to_write(&slot.access);
+        }
+        // SAFETY: the block holds a `T` and outlives the borrow (1). We are now the writer.
+        unsafe { WriteGuard::new(slot) }
+    }
+
+    /// As [`write`](Self::write), but it never waits. It claims no turn either, so readers that
+    /// always overlap refuse it every time.
     #[inline]
     pub fn try_write(&self) -> Result<WriteGuard<'_, T>, BusyError> {
-        // SAFETY: the block holds a `T` and outlives the borrow (1).
-        unsafe { WriteGuard::try_new(self.block.slot(), Rivals::Possible) }
+        let slot = self.block.slot();
+        slot.turns.try_write(&slot.access)?;
+        // SAFETY: as in `write` (1).
+        Ok(unsafe { WriteGuard::new(slot) })
     }
 
     /// Whether both point to the same block.
@@ -202,28 +262,8 @@ impl<T: Stored + ?Sized> From<HeapBox<T>> for HeapArc<T> {
 }
 
 macro_rules! pointer {
-    ($pointer:ident, $writers:expr) => {
+    ($pointer:ident) => {
         impl<T: Stored + ?Sized> $pointer<T> {
-            /// Lends the value, once it is not being written or moved. It stays in place until the
-            /// guard is dropped.
-            ///
-            /// # Panics
-            ///
-            /// If so many guards were forgotten that their count would wrap.
-            #[inline]
-            #[track_caller]
-            pub fn read(&self) -> ReadGuard<'_, T> {
-                wait_for(move || self.try_read())
-            }
-
-            /// As [`read`](Self::read), but it never waits or panics.
-            #[inline]
-            pub fn try_read(&self) -> Result<ReadGuard<'_, T>, BusyError> {
-                // SAFETY: the block holds a `T` and outlives the borrow (1). For a `HeapBox`, the
-                // borrow also rules out a write guard (2, 3).
-                unsafe { ReadGuard::try_new(self.block.slot(), $writers) }
-            }
-
             /// Keeps the block where it is, until it has been unpinned as often as pinned or is
             /// freed, and gives that address. Compaction works around it, and guards work as
             /// before. This takes the heap's lock.
@@ -248,8 +288,8 @@ macro_rules! pointer {
     };
 }
 
-pointer!(HeapBox, Rivals::Forgotten);
-pointer!(HeapArc, Rivals::Possible);
+pointer!(HeapBox);
+pointer!(HeapArc);
 
 #[cfg(all(test, not(loom)))]
 mod tests {

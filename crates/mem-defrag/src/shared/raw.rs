@@ -12,22 +12,27 @@
 //! 5. Slots are only ever borrowed shared.
 
 use core::alloc::Layout;
+use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
 use mem_alloc::{AllocError, AllocErrorKind, Backing};
 
+use super::SharedHeap;
 use super::access::Access;
 use super::hook::Hook;
+use super::lock::Lock;
+use super::turns::Turns;
 use crate::heap::handle::Stored;
 use crate::range::record::Index;
 use crate::space::{Space, Tenants};
-use crate::sync::{AtomicUsize, Cell, Lock, Ordering, Witness};
+use crate::sync::{AtomicUsize, Cell, Ordering, Witness};
 use crate::table::Table;
 use crate::{BlockId, Budget, Move, Step};
 
 pub(super) struct Slot {
     pub(super) access: Access,
+    pub(super) turns: Turns,
     index: Cell<Index>,
     address: Cell<NonNull<u8>>,
     /// How many elements are built.
@@ -49,6 +54,7 @@ impl Slot {
     fn unused(index: Index) -> Self {
         Self {
             access: Access::default(),
+            turns: Turns::default(),
             index: Cell::new(index),
             address: Cell::new(NonNull::dangling()),
             len: Cell::new(0),
@@ -116,7 +122,7 @@ impl Block {
 }
 
 /// A heap as its blocks see it, so that a pointer's type need not name the backing.
-trait Home: Send + Sync {
+pub(super) trait Home: Send + Sync + RefUnwindSafe {
     fn free(&self, index: Index);
 
     fn change_pins(&self, slot: &Slot, change: i64) -> Option<NonNull<u8>>;
@@ -221,22 +227,20 @@ pub(super) struct Request {
 /// A new block with no elements, of which the caller is the only owner and the writer.
 #[inline]
 pub(super) fn allocate<B: Backing + Send + 'static>(
-    home: &Arc<Lock<RawHeap<B>>>,
+    SharedHeap { raw, home, makes_room }: &SharedHeap<B>,
     Request { size, align, divisible }: Request,
-    make_room: bool,
 ) -> Result<Block, AllocError> {
-    let block = home.with(|heap| {
+    let block = raw.with(|heap| {
         let layout = heap.space.layout(size, align)?;
         match heap.allocate(layout, divisible) {
-            Err(error) if make_room && error.kind() == AllocErrorKind::Fragmented => {
+            Err(error) if *makes_room && error.kind() == AllocErrorKind::Fragmented => {
                 heap.make_room(layout.size(), align)?;
                 heap.allocate(layout, divisible)
             }
             result => result,
         }
     })?;
-    let home: Arc<dyn Home> = home.clone();
-    block.slot().home.set(NonNull::new(Arc::into_raw(home).cast_mut()));
+    block.slot().home.set(NonNull::new(Arc::into_raw(Arc::clone(home)).cast_mut()));
     Ok(block)
 }
 
