@@ -1,5 +1,11 @@
 //! The engine: order, frames and the frame budget.
 
+#[path = "engine/repeatable.rs"]
+mod repeatable;
+#[cfg(not(target_family = "wasm"))]
+#[path = "engine/upkeep.rs"]
+mod upkeep;
+
 use std::cell::RefCell;
 use std::iter::repeat_n;
 use std::rc::Rc;

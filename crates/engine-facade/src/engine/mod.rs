@@ -54,11 +54,14 @@ impl Engine {
 
     /// Runs one frame: flips the frame memory, updates every subsystem in start order, spends
     /// the defragmentation budget, and [ends the frame](end_frame) for tracking.
-    /// The engine's own part makes no heap call.
+    ///
+    /// The engine's own part makes no heap call, and waits for no heap's lock: if another thread has
+    /// one, that heap's upkeep is left to a later frame.
     pub fn run_frame(&mut self) {
         self.frame_budget.give_back_idle(self.frame.begin_next());
         self.subsystems.update(&self.frame);
-        self.last_defrag_step = self.frame.heap().defragment(self.defrag_budget);
+        self.last_defrag_step =
+            self.frame.heap().try_defragment(self.defrag_budget).unwrap_or_default();
         // This finds nothing to do unless it is the program's allocator.
         GlobalHeap::new().trim_idle(TRIM_PER_FRAME);
         if let Some(warning) = self.frame_budget.record(&self.frame) {
@@ -73,7 +76,8 @@ impl Engine {
         self.defrag_budget = budget;
     }
 
-    /// What defragmenting did in the last frame.
+    /// What defragmenting did in the last frame. If another thread had the heap's lock, that is
+    /// nothing, and the step is not `settled`.
     #[must_use]
     pub fn last_defrag_step(&self) -> Step {
         self.last_defrag_step
