@@ -82,14 +82,15 @@ impl Frame {
         FrameString::new_in(&self.ring)
     }
 
-    /// An empty map, which iterates in the same order on every run.
+    /// An empty map, which iterates in the same order in every run of one build. For an order
+    /// that is the same on every platform, put a `ChainedMap` on [`allocator`](Self::allocator).
     #[inline]
     #[must_use]
     pub fn map<K: Eq + Hash, V>(&self) -> FrameMap<'_, K, V> {
         HashMap::new_in(&self.ring)
     }
 
-    /// An empty set, which iterates in the same order on every run.
+    /// An empty set, whose order repeats as that of a [`map`](Self::map) does.
     #[inline]
     #[must_use]
     pub fn set<T: Eq + Hash>(&self) -> FrameSet<'_, T> {

@@ -190,3 +190,7 @@ impl fmt::Debug for Engine {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/determinism.md")]
+struct DeterminismPage;
