@@ -33,6 +33,7 @@ const STAGES: [Stage; 4] = [
     Stage { prefix: 0b1 << 31, salt_bits: 0, count_bits: 31 },
 ];
 
+#[inline]
 const fn mask(bits: u32) -> u32 {
     (1 << bits) - 1
 }
