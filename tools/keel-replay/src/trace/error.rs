@@ -25,10 +25,8 @@ pub enum Cause {
     CutOffGzip,
     /// The gzip data is damaged.
     CorruptGzip(io::Error),
-    /// The file is in this other format or encoding.
+    /// The file is in this other format.
     Unsupported(&'static str),
-    /// UTF-16 text ends in the middle of a character.
-    CutOffUtf16,
     /// A line holds this control byte.
     Binary(u8),
     /// There is no operation.
@@ -85,8 +83,11 @@ impl fmt::Display for Cause {
             Self::Unsupported(kind) => {
                 write!(f, "this is {kind}; a trace is UTF-8 text, plain or gzipped")
             }
-            Self::CutOffUtf16 => write!(f, "the UTF-16 text is cut off within a character"),
-            Self::Binary(byte) => write!(f, "binary data (byte {byte:#04x}); a trace is text"),
+            Self::Binary(byte) => write!(
+                f,
+                "binary data (byte {byte:#04x}); a trace is text in UTF-8, or in UTF-16 that \
+                 starts with a byte-order mark"
+            ),
             Self::Empty => write!(f, "the trace is empty: it has no a, z, r or f line"),
             Self::UnknownOperation(text) => {
                 write!(f, "unknown operation {text:?}: expected a, z, r, f, t, n or a # comment")

@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::Cause;
-use super::utf16::{HalfUnit, Utf16};
 
 /// How far to read on in search of a gzip checksum that explains a bad line.
 const CHECKSUM_SEARCH_BYTES: u64 = 64 << 20;
@@ -35,23 +35,12 @@ impl<'a> Lines<'a> {
             (head, source) =
                 peek(MultiGzDecoder::new(source)).map_err(|error| cause_of(error, gzipped))?;
         }
-        let utf16 = |source, unit_of| Box::new(Utf16::new(BufReader::new(source), unit_of));
-        let unsupported = |kind| Err(Cause::Unsupported(kind));
-        let text: Box<dyn Read> = match head[..] {
-            [0xff, 0xfe, 0, 0] | [0, 0, 0xfe, 0xff] => return unsupported("UTF-32"),
-            [0xff, 0xfe, ..] => utf16(source, u16::from_le_bytes),
-            [0xfe, 0xff, ..] => utf16(source, u16::from_be_bytes),
-            [b'\t'..=b'~', 0, b'\t'..=b'~', 0] | [0, b'\t'..=b'~', 0, b'\t'..=b'~'] => {
-                return unsupported("UTF-16 without a byte-order mark");
-            }
-            [0x1f, 0x8b, ..] => return unsupported("gzip inside gzip"),
-            [b'P', b'K', 3, 4] => return unsupported("a zip archive"),
-            [0x28, 0xb5, 0x2f, 0xfd] => return unsupported("zstd data"),
-            [0xfd, b'7', b'z', b'X'] => return unsupported("xz data"),
-            [b'B', b'Z', b'h', _] => return unsupported("bzip2 data"),
-            _ => source,
-        };
-        let text = BufReader::with_capacity(64 << 10, text);
+        if let Some(kind) = other_packing(&head) {
+            return Err(Cause::Unsupported(kind));
+        }
+        // UTF-8 passes through unchanged, so a stray byte in a comment does not lengthen its line.
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(source);
+        let text = BufReader::with_capacity(64 << 10, Box::new(text) as Box<dyn Read>);
         Ok(Self {
             text,
             gzipped,
@@ -75,7 +64,7 @@ impl<'a> Lines<'a> {
             };
             let is_cut = match chunk {
                 Ok([]) => !self.line.is_empty(),
-                _ => matches!(chunk, Err(Cause::CutOffGzip | Cause::CutOffUtf16)),
+                _ => matches!(chunk, Err(Cause::CutOffGzip)),
             };
             if is_cut && self.is_recording {
                 self.cut_short = true;
@@ -130,6 +119,18 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// The name of the packed format that starts with these four bytes, for an error that says so.
+fn other_packing(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [0x1f, 0x8b, ..] => Some("gzip inside gzip"),
+        [b'P', b'K', 3, 4] => Some("a zip archive"),
+        [0x28, 0xb5, 0x2f, 0xfd] => Some("zstd data"),
+        [0xfd, b'7', b'z', b'X'] => Some("xz data"),
+        [b'B', b'Z', b'h', _] => Some("bzip2 data"),
+        _ => None,
+    }
+}
+
 /// The first four bytes, and a reader that still starts with them.
 fn peek<'a>(mut source: impl Read + 'a) -> io::Result<(Vec<u8>, Box<dyn Read + 'a>)> {
     let mut head = Vec::new();
@@ -139,7 +140,6 @@ fn peek<'a>(mut source: impl Read + 'a) -> io::Result<(Vec<u8>, Box<dyn Read + '
 
 fn cause_of(error: io::Error, gzipped: bool) -> Cause {
     match error.kind() {
-        _ if error.get_ref().is_some_and(|inner| inner.is::<HalfUnit>()) => Cause::CutOffUtf16,
         ErrorKind::UnexpectedEof if gzipped => Cause::CutOffGzip,
         ErrorKind::InvalidInput | ErrorKind::InvalidData if gzipped => Cause::CorruptGzip(error),
         _ => Cause::Io(error),

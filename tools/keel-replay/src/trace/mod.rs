@@ -1,7 +1,7 @@
 //! Reads allocation traces. `docs/trace-format.md` is the specification.
 //!
 //! A [`Reader`] streams: it holds one line and one entry for each live block. This folder needs
-//! only std and `flate2`.
+//! only std, `flate2` and `encoding_rs_io`.
 //!
 //! ```
 //! use keel_replay::trace::{Event, Reader};
@@ -18,7 +18,6 @@ mod lines;
 mod reader;
 mod syntax;
 mod tags;
-mod utf16;
 
 pub use error::{Cause, Error};
 pub use ledger::Summary;

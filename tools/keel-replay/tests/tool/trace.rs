@@ -170,9 +170,9 @@ fn a_file_that_is_no_trace_is_named_for_what_it_is() {
         (&b""[..], "x: the trace is empty"),
         (b"# only marks\nt 1\nn\n", "x: the trace is empty"),
         (b"PK\x03\x04", "zip archive"),
-        (b"\xff\xfe\0\0a\0\0\0", "UTF-32"),
-        (b"\xff\xfen\0\n\0a", "x:2: the UTF-16 text is cut off"),
-        (&utf16(CLEAN, u16::to_le_bytes), "UTF-16 without a byte-order mark"),
+        (b"\xff\xfe\0\0a\0\0\0", "a trace is text in UTF-8, or"),
+        (b"\xff\xfen\0\n\0a", "x:2: unknown operation \"\u{fffd}\""),
+        (&utf16(CLEAN, u16::to_le_bytes), "UTF-16 that starts with a byte-order mark"),
     ] {
         assert!(refusal(bytes).contains(cause), "{}", refusal(bytes));
     }
@@ -286,4 +286,24 @@ fn a_recording_cut_anywhere_reads_up_to_its_last_whole_line_with_a_note() {
         assert_eq!((cuts.last(), cut(&packed)), (Some(&Some((5, true))), Some((5, false))));
     }
     assert_eq!(read(format!("\n{}", text.trim_end()).as_bytes()).unwrap(), whole);
+}
+
+#[test]
+fn utf16_that_is_cut_within_a_character_never_gives_a_shorter_number() {
+    let cut = |text: &str| {
+        let mut bytes = utf16(&format!("\u{feff}{text}a 1 8\na 7 128"), u16::to_le_bytes);
+        bytes.pop();
+        read(&bytes[..])
+    };
+    assert!(cut("").unwrap_err().to_string().starts_with("x:2: SIZE \"12\u{fffd}\" is not a"));
+    assert_eq!(cut("# keel recording, version 1\n").unwrap().len(), 1);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "reads long lines")]
+fn bytes_that_are_not_utf8_count_once_toward_a_lines_limit() {
+    let comment = [&b"#"[..], &vec![0xe9; Limits::default().line_bytes - 1]].concat();
+    for mark in ["", "\u{feff}"] {
+        assert!(read(&[mark.as_bytes(), b"a 0 8\n", &comment].concat()[..]).is_ok());
+    }
 }
