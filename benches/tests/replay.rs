@@ -9,7 +9,9 @@ use benches::replay::CONTENDERS;
 use keel_replay::replay::Contender;
 use serde_json::Value;
 
-const NOT_RUN: &str = "not run: it needs the all-peers feature";
+fn not_run(contender: &Contender) -> String {
+    format!("not run: {}", keel_replay::allocators::why_left_out(contender.name))
+}
 
 fn replay() -> Command {
     Command::new(env!("CARGO_BIN_EXE_replay"))
@@ -32,6 +34,13 @@ fn printed(command: &mut Command) -> String {
     stdout
 }
 
+/// What a run printed. It must end with status 1.
+fn printed_by_failure(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 fn json_of(name: &str, trace: &str, args: &str) -> Value {
     serde_json::from_str(&printed(replay_of(name, trace, args).args(["--json", "-"]))).unwrap()
 }
@@ -40,7 +49,7 @@ fn assert_all_ok(command: &mut Command) {
     let on_threads = command.get_args().any(|arg| arg == "--threads");
     let checked = |one: &&Contender| one.keeps_contents && (one.serves_threads || !on_threads);
     let expected = CONTENDERS.iter().filter(checked).map(|contender| {
-        let verdict = if contender.is_built { "ok" } else { NOT_RUN };
+        let verdict = if contender.is_built { "ok".into() } else { not_run(contender) };
         format!("{}: {verdict}\n", contender.name)
     });
     assert_eq!(printed(command), String::from_iter(expected));
@@ -75,7 +84,9 @@ fn a_random_trace_keeps_contents_zeroing_and_alignment_on_every_contender() {
 #[test]
 fn a_fault_on_another_thread_names_its_operation_and_ends_the_run() {
     let trace = "t 5\na 0 8\nt 6\na 1 8\nn\nt 7\nr 0 2000000\nt 5\nf 1\n";
-    let report = json_of("fault", trace, "--threads --rounds 1 --capacity 1 --only no-allocator");
+    let args = "--threads --rounds 1 --capacity 1 --only no-allocator --json -";
+    let report = printed_by_failure(&mut replay_of("fault", trace, args));
+    let report: Value = serde_json::from_str(&report).unwrap();
     let full = "out of memory at operation 3 (frame 2): resize to 2000000 bytes aligned to 8";
     assert_eq!(report["contenders"][0]["error"], full);
 }
@@ -121,7 +132,7 @@ fn every_contender_gets_every_figure_and_only_keel_gets_ratios() {
     assert_eq!(rows.len(), CONTENDERS.len());
     for (row, contender) in rows.iter().zip(CONTENDERS) {
         if !contender.is_built {
-            assert_eq!((&row["error"], &row["rounds"]), (&NOT_RUN.into(), &Value::Null));
+            assert_eq!((&row["error"], &row["rounds"]), (&not_run(contender).into(), &Value::Null));
             continue;
         }
         assert_eq!(row["rounds"].as_array().unwrap().len(), 2);
@@ -157,7 +168,7 @@ fn peak_memory_counts_the_blocks_and_not_the_trace() {
 #[test]
 fn a_contender_that_runs_out_gets_a_row_with_the_operation() {
     let args = "--rounds 1 --capacity 1 --only keel-tlsf,talc,rlsf,system";
-    let table = printed(&mut replay_of("full", "a 0 8\nn\nr 0 2000000\n", args));
+    let table = printed_by_failure(&mut replay_of("full", "a 0 8\nn\nr 0 2000000\n", args));
     let full = "out of memory at operation 2 (frame 2): resize to 2000000 bytes aligned to 8";
     assert_eq!(table.matches(full).count(), 3, "{table}");
     assert!(table.lines().any(|row| row.starts_with("system") && row.contains("under 2 frames")));
@@ -207,4 +218,25 @@ fn a_closed_pipe_is_no_error() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     printed(replay_of("piped", "a 0 8", "--rounds 1 --only system").stdout(writer));
+}
+
+#[test]
+fn the_output_is_short_and_ends_in_one_table_that_names_each_missing_peer() {
+    let trace = Path::new(env!("CARGO_TARGET_TMPDIR")).join("short");
+    std::fs::write(&trace, "a 0 8\nf 0\nn\n".repeat(3)).unwrap();
+    let mut command = replay();
+    command.arg(trace).args(["--rounds", "1", "--no-worst-op"]);
+    let text = printed(command.env("KEEL_WITHOUT_SNMALLOC", "install CMake"));
+    let (above, table) = text.rsplit_once("\n\n").unwrap();
+    assert!(above.contains("FrameRing::<1>::with_capacity(8)") && above.lines().count() < 30);
+    let rows = Vec::from_iter(table.lines().skip(1).filter(|row| !row.starts_with("  ratio")));
+    assert_eq!((rows.len(), text.matches("time/op").count()), (CONTENDERS.len(), 1), "{text}");
+    assert_eq!(table.contains("not run: install CMake"), !cfg!(feature = "snmalloc"), "{text}");
+}
+
+#[test]
+#[cfg(not(feature = "snmalloc"))]
+fn asking_only_for_a_peer_that_is_missing_fails() {
+    let text = printed_by_failure(&mut replay_of("missing", "a 0 8", "--only snmalloc"));
+    assert!(text.contains("not run: it needs the `snmalloc` feature"), "{text}");
 }

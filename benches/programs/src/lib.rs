@@ -6,6 +6,7 @@
 mod json;
 mod regexes;
 mod rust;
+mod sources;
 
 use std::hash::{DefaultHasher, Hasher};
 use std::hint::black_box;

@@ -1,8 +1,8 @@
 //! Parsing the sources of Keel's crates with syn.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hash};
 use std::path::Path;
-use std::{fs, io};
 
 use syn::visit::Visit;
 
@@ -11,24 +11,9 @@ use crate::Error;
 /// Every Rust file under each crate's `src`, in the order of their paths.
 pub(crate) fn sources() -> Result<Vec<String>, Error> {
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../crates");
-    let mut sources = Vec::new();
-    read_tree(&crates, false, &mut sources)
-        .map_err(|error| format!("cannot read the sources in {}: {error}", crates.display()))?;
-    Ok(sources)
-}
-
-fn read_tree(directory: &Path, in_src: bool, sources: &mut Vec<String>) -> io::Result<()> {
-    let entries = directory.read_dir()?.map(|entry| Ok(entry?.path()));
-    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        if path.is_dir() {
-            read_tree(&path, in_src || path.ends_with("src"), sources)?;
-        } else if in_src && path.extension().is_some_and(|extension| extension == "rs") {
-            sources.push(fs::read_to_string(path)?);
-        }
-    }
-    Ok(())
+    let read = crate::sources::find(&crates)
+        .and_then(|files| files.into_iter().map(fs::read_to_string).collect());
+    read.map_err(|error| format!("cannot read the sources in {}: {error}", crates.display()).into())
 }
 
 pub(crate) fn parse(source: &str, checksum: &mut DefaultHasher) -> Result<(), Error> {

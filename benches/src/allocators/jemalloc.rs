@@ -1,11 +1,11 @@
-//! jemalloc, if the `all-peers` feature is on and the target has it.
+//! jemalloc, if the `jemalloc` feature is on and the target has it.
 
 use std::ptr::null_mut;
 
 use super::Named;
 
 cfg_select! {
-    all(feature = "all-peers", not(target_env = "msvc")) => {
+    all(feature = "jemalloc", not(target_env = "msvc")) => {
         use tikv_jemalloc_sys::mallctl;
         use tikv_jemallocator::Jemalloc as Allocator;
 

@@ -1,28 +1,23 @@
 //! The global allocators that are compared, each set up once for the rows and the replay.
 //!
-//! Without the `all-peers` feature, the system's allocator stands in for jemalloc and snmalloc, so
-//! that their code is still compiled and linted. A stand-in is never measured: see [`Named::BUILT`].
+//! Without its feature, a peer has the system's allocator as a stand-in, so that its code is still
+//! compiled and linted. A stand-in is never measured: see [`Named::BUILT`].
 
 mod jemalloc;
+mod mimalloc;
 mod plain_free;
 
-pub(crate) use jemalloc::Jemalloc;
-pub(crate) use keel_replay::allocators::{Keel, NOT_BUILT, Named, System};
-pub(crate) use plain_free::MimallocPlainFree;
+pub(crate) use keel_replay::allocators::{Keel, Named, System};
 
-/// As its crate ships it, which picks the call that frees a block by the block's size.
-#[derive(Default)]
-pub(crate) struct Mimalloc;
+pub(crate) use self::jemalloc::Jemalloc;
+pub(crate) use self::mimalloc::{MiMalloc, Mimalloc};
+pub(crate) use self::plain_free::MimallocPlainFree;
 
-impl Named for Mimalloc {
-    const NAME: &str = "mimalloc";
-    const ALLOCATOR: &Self::Allocator = &mimalloc::MiMalloc;
-
-    type Allocator = mimalloc::MiMalloc;
-}
+/// The name of a peer that uses std's containers, and so the scoreboard's global allocator.
+pub(crate) const STD: &str = if Mimalloc::BUILT { "std on mimalloc" } else { "std on system" };
 
 cfg_select! {
-    feature = "all-peers" => { use snmalloc_rs::SnMalloc; }
+    feature = "snmalloc" => { use snmalloc_rs::SnMalloc; }
     _ => { use std::alloc::System as SnMalloc; }
 }
 
@@ -32,7 +27,7 @@ pub(crate) struct Snmalloc;
 impl Named for Snmalloc {
     const NAME: &str = "snmalloc";
     const ALLOCATOR: &SnMalloc = &SnMalloc;
-    const BUILT: bool = cfg!(feature = "all-peers");
+    const BUILT: bool = cfg!(feature = "snmalloc");
 
     type Allocator = SnMalloc;
 }

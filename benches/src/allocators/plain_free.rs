@@ -2,9 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
-use mimalloc::MiMalloc;
-
-use super::Named;
+use super::{MiMalloc, Mimalloc, Named};
 
 #[derive(Default)]
 pub(crate) struct MimallocPlainFree;
@@ -12,6 +10,7 @@ pub(crate) struct MimallocPlainFree;
 impl Named for MimallocPlainFree {
     const NAME: &str = "mimalloc-plain-free";
     const ALLOCATOR: &Self = &Self;
+    const BUILT: bool = Mimalloc::BUILT;
 
     type Allocator = Self;
 }
@@ -37,8 +36,16 @@ unsafe impl GlobalAlloc for MimallocPlainFree {
     }
 
     #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
-        // SAFETY: the block is live, and `mi_free` takes any of mimalloc's.
-        unsafe { mimalloc::sys::mi_free(block.cast()) }
+    unsafe fn dealloc(&self, block: *mut u8, _layout: Layout) {
+        cfg_select! {
+            feature = "mimalloc" => {
+                // SAFETY: the block is live, and `mi_free` takes any of mimalloc's.
+                unsafe { mimalloc::sys::mi_free(block.cast()) }
+            }
+            _ => {
+                // SAFETY: the caller's promise.
+                unsafe { MiMalloc.dealloc(block, _layout) }
+            }
+        }
     }
 }

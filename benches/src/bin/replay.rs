@@ -1,16 +1,23 @@
 //! `keel-replay`, with Keel's peers added and a trace to play when it is given none.
-//!
-//! This program sets no global allocator: the system's is a contender.
 
 use std::process::ExitCode;
 
 use benches::replay::{CONTENDERS, ENTRANTS};
 use keel_replay::cli::Program;
+use keel_replay::out_of_memory::SystemOrExit;
 
-const OWN_TRACE_NAME: &str = "benches/traces/game-supertuxkart.trace.gz";
-const OWN_TRACE: &[u8] = include_bytes!("../../traces/game-supertuxkart.trace.gz");
+const OWN_TRACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/traces/game-supertuxkart.trace.gz");
+
+#[global_allocator]
+static ALLOCATOR: SystemOrExit = SystemOrExit;
 
 fn main() -> ExitCode {
-    let default_trace = Some((OWN_TRACE_NAME, OWN_TRACE));
-    Program { name: "replay", contenders: CONTENDERS, entrants: ENTRANTS, default_trace }.main()
+    let program = Program {
+        name: "replay",
+        contenders: CONTENDERS,
+        entrants: ENTRANTS,
+        default_trace: Some(OWN_TRACE),
+        shortens_advice: true,
+    };
+    program.main()
 }

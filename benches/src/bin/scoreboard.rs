@@ -1,22 +1,24 @@
 //! Measures Keel beside its peers and prints the scoreboard.
 
 use std::fs;
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use benches::board::{self, CaseScore, RowScore, Standing, report};
+use benches::board::{self, CaseScore, Row, RowScore, Standing, Stop, report, terminal};
 use benches::replay::sparse;
 use benches::studies::STUDIES;
 use clap::Parser;
+use keel_replay::outputs::{self, print, write};
 use keel_replay::progress;
 use serde_json::{Value, json};
 
+#[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Measures Keel beside its peers. A missed target is reported, and is not an error.
+/// Measures Keel beside its peers. A missed target is reported, and is not an error. A run that
+/// fails is one.
 #[derive(Parser)]
 #[command(after_help = studies_help())]
 struct Args {
@@ -31,6 +33,9 @@ struct Args {
     /// Also draw the results in this SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// Also print every contender's figure in every case
+    #[arg(long)]
+    details: bool,
     /// Check the arguments and name the rows, without measuring
     #[arg(long)]
     list: bool,
@@ -52,73 +57,90 @@ fn main() -> ExitCode {
 fn run(args: &Args) -> Result<()> {
     if let [name, total, largest] = &args.sparse_worker[..] {
         let bytes = sparse::serve(name, total, largest).map_err(anyhow::Error::msg)?;
-        return Ok(writeln!(stdout(), "{bytes}")?);
+        return print(&format!("{bytes}\n"));
     }
     if let Some(study) = STUDIES.iter().find(|study| args.filter.as_deref() == Some(study.name)) {
         let writes = args.json.is_some() || args.markdown.is_some() || args.chart.is_some();
         ensure!(!writes, "{} has no ratio to write to a file", study.name);
         if !args.list {
             let progress = progress::bar(1);
-            progress.set_message(study.name);
+            progress::announce(&progress, study.name);
             let text = (study.run)()?;
             progress.finish_and_clear();
-            write!(stdout(), "{}\n\n{text}", board::describe_machine())?;
+            print(&format!("{}\n\n{text}", board::describe_machine()))?;
         }
         return Ok(());
     }
     let rows = benches::rows::all();
     let rows = board::select(&rows, args.filter.as_deref().unwrap_or_default())?;
-    if let Some(page) = &args.markdown {
-        // A page without markers should fail now, not after minutes of measuring.
-        page_with(page, "")?;
-    }
+    check_outputs(args)?;
     if args.list {
-        return Ok(rows.iter().try_for_each(|row| writeln!(stdout(), "{}", row.name))?);
+        return print(&String::from_iter(rows.iter().map(|row| format!("{}\n", row.name))));
     }
+    measure(&rows, args)
+}
 
+/// A bad destination should fail now, not after minutes of measuring.
+fn check_outputs(args: &Args) -> Result<()> {
+    let inputs = benches::rows::inputs();
+    let inputs = Vec::from_iter(inputs.iter().map(|file| ("the input", file.as_path())));
+    let files = [("--markdown", &args.markdown), ("--json", &args.json), ("--chart", &args.chart)];
+    let files = files.into_iter().filter_map(|(option, file)| Some((option, file.as_deref()?)));
+    outputs::check(&inputs, &Vec::from_iter(files))?;
+    args.markdown.iter().try_for_each(|page| page_with(page, "").map(drop))
+}
+
+/// A row that fails does not stop the others, and whatever was measured is printed and written.
+fn measure(rows: &[&Row], args: &Args) -> Result<()> {
     let progress = progress::bar(rows.len());
-    let (mut scores, mut json, mut not_run) = (Vec::new(), Vec::new(), String::new());
+    let (mut scores, mut json, mut not_run, mut failed) = (vec![], vec![], vec![], vec![]);
     for row in rows {
-        progress.set_message(row.name);
+        progress::announce(&progress, row.name);
         match RowScore::measure(row) {
             Ok(score) => {
                 json.push(row_json(&score));
                 scores.push(score);
             }
-            Err(ref error @ board::Error::NotRun { ref cause, .. }) => {
-                not_run += &format!("\n{error}\n");
-                let (row, target) = (row.name, row.target);
+            Err(error) => {
+                let cause = match &error {
+                    board::Error::NotRun { cause, .. } => cause.clone(),
+                    other => Stop::Failed(other.to_string()),
+                };
+                failed.extend(matches!(cause, Stop::Failed(_)).then_some(row.name));
+                let (row, target, cause) = (row.name, row.target, cause.to_string());
                 json.push(json!({
                     "row": row, "ratio": null, "target": target, "met": false, "not_run": cause,
                 }));
+                not_run.push(error);
             }
-            Err(error) => return Err(error.into()),
         }
         progress.inc(1);
     }
     progress.finish_and_clear();
 
     let machine = board::describe_machine();
-    write!(stdout(), "{machine}\n\n{}{not_run}", report::text(&scores))?;
+    let details = if args.details { terminal::details(&scores) } else { String::new() };
+    let (notes, table) = (terminal::notes(&scores, &not_run), terminal::table(&scores, &not_run));
+    let mut written = vec![print(&format!("{details}{machine}\n{notes}\n{table}"))];
     if let Some(file) = &args.json {
-        write(file, &format!("{:#}\n", Value::Array(json)))?;
+        written.push(write(file, &format!("{:#}\n", Value::Array(json))));
     }
     if let Some(file) = &args.chart {
-        write(file, &board::chart::svg(&scores))?;
+        written.push(write(file, &board::chart::svg(&scores)));
     }
     if let Some(page) = &args.markdown {
-        write(page, &page_with(page, &(report::markdown(&scores, &machine) + &not_run))?)?;
+        let mut table = report::markdown(&scores, &machine);
+        table.extend(not_run.iter().map(|error| format!("\n{error}\n")));
+        written.push(page_with(page, &table).and_then(|text| write(page, &text)));
     }
+    written.into_iter().collect::<Result<()>>()?;
+    ensure!(failed.is_empty(), "these rows failed: {}", failed.join(", "));
     Ok(())
 }
 
 fn page_with(page: &Path, table: &str) -> Result<String> {
     let context = || format!("cannot put the scoreboard in {}", page.display());
     report::splice(&fs::read_to_string(page).with_context(context)?, table).with_context(context)
-}
-
-fn write(file: &Path, contents: &str) -> Result<()> {
-    fs::write(file, contents).with_context(|| format!("cannot write {}", file.display()))
 }
 
 fn row_json(score: &RowScore) -> Value {
@@ -147,7 +169,7 @@ fn case_json(case: &CaseScore) -> Value {
         "rounds": case.rounds,
         "unit": format!("{:?}", case.unit).to_lowercase(),
         "floor": case.floor,
-        "peers_not_run": Value::from_iter(case.not_run.iter().map(|&(peer, _)| peer)),
+        "peers_not_run": case.not_run,
         "best_peer": case.best_peer.name,
         "contenders": Value::from_iter(case.contenders.iter().map(contender)),
     })

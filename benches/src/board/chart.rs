@@ -42,6 +42,9 @@ fn bar(score: &RowScore, x: f64, y: f64) -> String {
     let peer = case.best_peer.name.split(',').next().unwrap_or_default();
     let peer = peer.replace('&', "&amp;").replace('<', "&lt;");
     let mut label = ratio(case.ratio.median);
+    if score.is_sampled {
+        label += " on samples";
+    }
     let (tick, reach) = if score.target <= SHOWN.1 {
         (format!(r##"<path d="M{target:.1} -1v15" stroke="#222"/>"##), end.max(target))
     } else {

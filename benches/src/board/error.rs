@@ -21,15 +21,37 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
-    /// A row lacks something that it needs here. That is neither a hit nor a miss.
+    /// A row gave no figures. That is neither a hit nor a miss.
     NotRun {
         /// The row's name.
         row: &'static str,
-        /// What it lacks.
-        cause: String,
+        /// Why.
+        cause: Stop,
     },
     /// A docs page has no place marked for the table.
     NoMarkers,
+}
+
+/// Why a row gave no figures.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    /// This machine lacks something that the row needs. The command still succeeds.
+    Lacks(String),
+    /// An input is bad, or a run failed. The command fails once the other rows are done.
+    Failed(String),
+}
+
+impl From<String> for Stop {
+    fn from(why: String) -> Self {
+        Self::Failed(why)
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Lacks(why) | Self::Failed(why)) = self;
+        f.write_str(why)
+    }
 }
 
 impl fmt::Display for Error {

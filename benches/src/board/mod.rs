@@ -60,7 +60,7 @@
 //!
 //! let scores = benches::board::run(&rows(), "worst")?;
 //! assert_eq!(scores[0].row, "push-worst");
-//! print!("{}", benches::board::report::text(&scores));
+//! print!("{}", benches::board::terminal::table(&scores, &[]));
 //! # Ok::<(), benches::board::Error>(())
 //! ```
 //!
@@ -75,9 +75,10 @@ pub mod report;
 mod row;
 mod score;
 mod stats;
+pub mod terminal;
 mod worst;
 
-pub use error::Error;
+pub use error::{Error, Stop};
 pub use fastrand::Rng;
 pub use keel_replay::replay::{Role, WorstTimes};
 pub use machine::describe_machine;

@@ -1,4 +1,4 @@
-//! The scoreboard as text for a terminal and as Markdown for a docs page.
+//! The scoreboard as Markdown for a docs page, and the wording that the terminal shares.
 
 use super::{CaseScore, Error, Role, RowScore, Standing, Unit};
 
@@ -7,38 +7,10 @@ pub const BEGIN_MARKER: &str = "<!-- scoreboard:begin -->";
 /// The table in a docs page ends before this.
 pub const END_MARKER: &str = "<!-- scoreboard:end -->";
 
-const HEADINGS: [&str; 7] = ["Row", "Keel", "Best peer", "Ratio", "Spread", "Target", "Result"];
-const LEGEND: &str = "Ratio: the best peer's figure divided by Keel's, as the median over the \
+pub(super) const HEADINGS: [&str; 7] =
+    ["Row", "Keel", "Best peer", "Ratio", "Spread", "Target", "Result"];
+pub(super) const LEGEND: &str = "Ratio: the best peer's figure divided by Keel's, as the median over the \
     rounds of the row's worst case. Above 1, Keel wins. Spread: the middle half of the rounds.";
-
-/// The table, with every contender's figure beneath it.
-pub fn text(scores: &[RowScore]) -> String {
-    let mut lines = vec![HEADINGS.map(String::from)];
-    lines.extend(scores.iter().map(cells));
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-    let mut out = String::new();
-    for line in &lines {
-        let pad = |(column, cell)| format!("{cell:0$}  ", width(column).unwrap_or(0));
-        out += String::from_iter(line.iter().enumerate().map(pad)).trim_end();
-        out += "\n";
-    }
-    out += &format!("\n{}\n", LEGEND.replace(". ", ".\n"));
-    for score in scores {
-        for case in score.cases() {
-            let (ratio, spread, rounds) = (ratio(case.ratio.median), spread(case), case.rounds);
-            let basis =
-                if rounds == 1 { "1 round".into() } else { format!("{spread}, {rounds} rounds") };
-            out += &format!("\n{}, {}: {ratio} ({basis})\n", score.row, title(case));
-            for standing in &case.contenders {
-                out += &format!("  {:32} {}\n", label(standing), figure(standing, case.unit));
-            }
-            for (peer, why) in &case.not_run {
-                out += &format!("  {peer:32} not run: {why}\n");
-            }
-        }
-    }
-    out
-}
 
 /// The machine, the table and a second table of every contender's figure.
 pub fn markdown(scores: &[RowScore], machine: &str) -> String {
@@ -54,7 +26,7 @@ pub fn markdown(scores: &[RowScore], machine: &str) -> String {
     for score in scores {
         for case in score.cases() {
             let entry = |standing| format!("{} {}", label(standing), figure(standing, case.unit));
-            let absent = case.not_run.iter().map(|(peer, _)| format!("{peer} not run"));
+            let absent = case.not_run.iter().map(|peer| format!("{peer} not run"));
             let all = Vec::from_iter(case.contenders.iter().map(entry).chain(absent)).join("; ");
             out += &line(&[score.row.into(), title(case), ratio(case.ratio.median), all]);
         }
@@ -84,7 +56,7 @@ pub fn quantity(mut value: f64, unit: Unit) -> String {
     format!("{value:.decimals$} {}", names[multiple])
 }
 
-fn cells(score: &RowScore) -> [String; 7] {
+pub(super) fn cells(score: &RowScore) -> [String; 7] {
     let case = score.worst_case();
     [
         score.row.to_owned(),
@@ -104,13 +76,14 @@ fn result(score: &RowScore) -> String {
         (false, true) => "missed: a case is below its floor",
         (false, false) => "missed",
     };
-    match Vec::from_iter(case.not_run.iter().map(|&(peer, _)| peer)).join(", ") {
-        absent if absent.is_empty() => verdict.to_owned(),
-        absent => format!("{verdict} ({absent} not run)"),
+    let source = if score.is_sampled { ", on samples" } else { "" };
+    match case.not_run.join(", ") {
+        absent if absent.is_empty() => format!("{verdict}{source}"),
+        absent => format!("{verdict}{source} ({absent} not run)"),
     }
 }
 
-fn title(case: &CaseScore) -> String {
+pub(super) fn title(case: &CaseScore) -> String {
     match case.floor {
         Some(floor) if case.ratio.median < floor => {
             format!("{}, below its floor of {floor}", case.case)
@@ -127,11 +100,11 @@ pub(super) fn ratio(ratio: f64) -> String {
     format!("{:.2}", (ratio * 100.0).next_up().floor() / 100.0)
 }
 
-fn spread(case: &CaseScore) -> String {
+pub(super) fn spread(case: &CaseScore) -> String {
     format!("{}-{}", ratio(case.ratio.low), ratio(case.ratio.high))
 }
 
-fn label(standing: &Standing) -> String {
+pub(super) fn label(standing: &Standing) -> String {
     match standing.role {
         Role::Keel => format!("{} (Keel)", standing.name),
         Role::Peer => standing.name.to_owned(),
@@ -139,7 +112,7 @@ fn label(standing: &Standing) -> String {
     }
 }
 
-fn figure(standing: &Standing, unit: Unit) -> String {
+pub(super) fn figure(standing: &Standing, unit: Unit) -> String {
     let median = quantity(standing.median, unit);
     match standing.raw_max {
         Some(raw_max) => format!("{median}, raw maximum {}", quantity(raw_max, unit)),

@@ -3,7 +3,9 @@
 use std::any::{Any, TypeId};
 use std::fmt;
 
-use super::{Error, Measure, Role, Timed};
+use keel_replay::allocators::Named;
+
+use super::{Error, Measure, Role, Stop, Timed};
 
 /// One line of the scoreboard.
 #[derive(Debug)]
@@ -14,11 +16,13 @@ pub struct Row {
     pub target: f64,
     /// The variants of the work.
     pub cases: Vec<Case>,
+    /// Whether its input is only a part of what the published figure was measured on.
+    pub is_sampled: bool,
     pub(super) needs: Vec<Need>,
 }
 
 /// Says why a row cannot run, if it cannot.
-pub(super) struct Need(pub(super) Box<dyn Fn() -> Result<(), String>>);
+pub(super) struct Need(pub(super) Box<dyn Fn() -> Result<(), Stop>>);
 
 impl fmt::Debug for Need {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -29,13 +33,13 @@ impl fmt::Debug for Need {
 impl Row {
     /// A row with no cases yet.
     pub fn new(name: &'static str, target: f64) -> Self {
-        Self { name, target, cases: Vec::new(), needs: Vec::new() }
+        Self { name, target, cases: Vec::new(), is_sampled: false, needs: Vec::new() }
     }
 
     /// Adds a check that is made just before the row is measured. If it fails, the row is
     /// [not run](Error::NotRun), for the reason that it gives.
     #[must_use]
-    pub fn needs(mut self, check: impl Fn() -> Result<(), String> + 'static) -> Self {
+    pub fn needs(mut self, check: impl Fn() -> Result<(), Stop> + 'static) -> Self {
         self.needs.push(Need(Box::new(check)));
         self
     }
@@ -57,7 +61,7 @@ pub struct Case {
     pub contenders: Vec<Contender>,
     pub(super) rounds: Option<usize>,
     pub(super) floor: Option<f64>,
-    pub(super) not_run: Vec<(&'static str, &'static str)>,
+    pub(super) not_run: Vec<&'static str>,
 }
 
 impl Case {
@@ -91,11 +95,28 @@ impl Case {
         Self { floor: Some(floor), ..self }
     }
 
-    /// Names a peer that cannot take part, and the reason.
+    /// Names a peer that this build lacks.
     #[must_use]
-    pub fn without(mut self, peer: &'static str, why: &'static str) -> Self {
-        self.not_run.push((peer, why));
+    pub fn without(mut self, peer: &'static str) -> Self {
+        self.not_run.push(peer);
         self
+    }
+
+    /// Says that the case is meant to have `A`, and names it if this build lacks it.
+    #[must_use]
+    pub fn wants<A: Named>(self) -> Self {
+        if A::BUILT { self } else { self.without(A::NAME) }
+    }
+
+    /// Adds a contender that runs on `A`, or names `A` if this build lacks it.
+    #[must_use]
+    pub fn with_built<A: Named, M: Measure>(
+        self,
+        role: Role,
+        name: &'static str,
+        build: impl Fn() -> M + 'static,
+    ) -> Self {
+        if A::BUILT { self.with(role, name, build) } else { self.without(A::NAME) }
     }
 
     /// Adds Keel's contender. A case has exactly one.

@@ -16,6 +16,8 @@ pub struct RowScore {
     pub row: &'static str,
     /// The ratio to reach.
     pub target: f64,
+    /// As [`Row::is_sampled`].
+    pub is_sampled: bool,
     cases: Vec<CaseScore>,
 }
 
@@ -36,8 +38,8 @@ pub struct CaseScore {
     pub best_peer: Standing,
     /// Every contender, those two included.
     pub contenders: Vec<Standing>,
-    /// The peers that could not take part, each with the reason.
-    pub not_run: Vec<(&'static str, &'static str)>,
+    /// The peers that this build lacks.
+    pub not_run: Vec<&'static str>,
     /// For a [detail](Case::detail), the ratio that it must reach.
     pub floor: Option<f64>,
 }
@@ -69,7 +71,7 @@ impl RowScore {
                 .map_err(|cause| bad_row(format!("case {:?}: {cause}", case.name)))
         };
         let cases = row.cases.iter().map(score).collect::<Result<_, _>>()?;
-        Ok(Self { row: row.name, target: row.target, cases })
+        Ok(Self { row: row.name, target: row.target, is_sampled: row.is_sampled, cases })
     }
 
     /// Every case, in the order of definition.

@@ -34,7 +34,6 @@ pub fn purgers() -> Vec<Purger> {
             role: Role::Keel,
             run: |work| play::<mem_defrag::Heap>(work, || Ok(())),
         },
-        peer("mimalloc", |work| play::<Global<Mimalloc>>(work, purge_mimalloc)),
         peer("system", |work| play::<Global<System>>(work, purge_system)),
         // What stays in a game that cannot afford a purge, which is one long pause.
         Purger {
@@ -43,6 +42,9 @@ pub fn purgers() -> Vec<Purger> {
             run: |work| play::<Global<System>>(work, || Ok(())),
         },
     ];
+    if Mimalloc::BUILT {
+        all.push(peer("mimalloc", |work| play::<Global<Mimalloc>>(work, Mimalloc::purge)));
+    }
     if Jemalloc::BUILT {
         all.push(peer("jemalloc", |work| play::<Global<Jemalloc>>(work, Jemalloc::purge)));
     }
@@ -126,11 +128,6 @@ fn play<H: Heap>(work: Work, purge: fn() -> Result<(), String>) -> Result<u64, S
     // A peer's purge has no budget and waits for nothing, so one does all that 600 would.
     purge()?;
     Ok(resident()?.saturating_sub(baseline))
-}
-
-fn purge_mimalloc() -> Result<(), String> {
-    mimalloc::collect(true);
-    Ok(())
 }
 
 /// Only glibc has a call for it.

@@ -7,7 +7,8 @@ use std::ptr;
 
 use collections::{Array, VirtualVec};
 
-use crate::board::{Case, Row, Timed, WorstOf, rng};
+use crate::allocators::Mimalloc;
+use crate::board::{Case, Role, Row, Timed, WorstOf, rng};
 
 const VALUES: usize = 10_000;
 const SHORT: usize = 12;
@@ -38,7 +39,9 @@ pub(super) fn rows() -> Vec<Row> {
                     worst_push(VirtualVec::new, VirtualVec::push, VirtualVec::extend_from_slice)
                 })
                 .shown("VirtualVec, made by the first push", worst_push_with_new)
-                .peer("Vec on mimalloc", || worst_push(Vec::new, Vec::push, Vec::extend_from_slice))
+                .with_built::<Mimalloc, _>(Role::Peer, "Vec on mimalloc", || {
+                    worst_push(Vec::new, Vec::push, Vec::extend_from_slice)
+                })
                 .peer("Vec's growth on system", || {
                     worst_push(SystemVec::new, SystemVec::push, SystemVec::extend_from_slice)
                 }),

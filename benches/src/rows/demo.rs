@@ -1,4 +1,4 @@
-//! The demo's frames beside its twin's, which run on the scoreboard's global allocator, mimalloc.
+//! The demo's frames beside its twin's, which run on the scoreboard's global allocator.
 
 #[allow(dead_code, reason = "the demo's report uses the rest")]
 #[path = "../../../crates/engine-facade/examples/demo/game/mod.rs"]
@@ -6,6 +6,7 @@ mod game;
 
 use std::sync::mpsc;
 
+use crate::allocators::{Mimalloc, STD};
 use crate::board::{Case, Row, Sampled, Unit};
 use game::keel::{Journal, KeelGame};
 use game::twin::Twin;
@@ -17,7 +18,8 @@ pub(super) fn rows() -> Vec<Row> {
         Row::new("demo-frame", 1.3).case(
             Case::new("99th-percentile frame")
                 .keel("Engine", move || slow_frame(keel))
-                .peer("std on mimalloc", || slow_frame(|| Twin::new(Settings::FULL))),
+                .peer(STD, || slow_frame(|| Twin::new(Settings::FULL)))
+                .wants::<Mimalloc>(),
         ),
     ]
 }

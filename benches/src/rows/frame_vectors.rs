@@ -12,6 +12,7 @@ use bump_scope::settings::BumpSettings;
 use bump_scope::{BumpString, BumpVec};
 use mem_alloc::FrameRing;
 
+use crate::allocators::{Mimalloc, STD};
 use crate::board::{Case, Rng, Row, Timed, rng};
 
 /// Of each of the four kinds in a [`Script`].
@@ -38,7 +39,8 @@ pub(super) fn rows() -> Vec<Row> {
                 .peer("bump-scope, up, no frees", frames::<BumpScope<true, false>>)
                 .peer("bump-scope, down", frames::<BumpScope<false, true>>)
                 .peer("blink-alloc", frames::<BlinkAlloc>)
-                .peer("std on mimalloc", frames::<Heap>),
+                .peer(STD, frames::<Heap>)
+                .wants::<Mimalloc>(),
         ),
     ]
 }
@@ -273,7 +275,7 @@ impl Memory for BlinkAlloc {
     pushes!(bytes);
 }
 
-/// The global allocator, which the benchmark programs set to mimalloc.
+/// The global allocator, which the benchmark programs set to mimalloc if they have it.
 struct Heap;
 
 impl Memory for Heap {

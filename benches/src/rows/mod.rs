@@ -11,6 +11,8 @@ mod lifecycle;
 mod list;
 mod pool;
 mod second_thread;
+#[path = "../../programs/src/sources.rs"]
+mod sources;
 mod sparse;
 mod stack;
 mod streaming;
@@ -18,6 +20,8 @@ mod sync_pool;
 mod tlsf;
 mod trace_files;
 mod tree_map;
+
+use std::path::{Path, PathBuf};
 
 use crate::board::Row;
 
@@ -45,4 +49,11 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
 /// Every row. Listing them builds no contender.
 pub fn all() -> Vec<Row> {
     GROUPS.iter().flat_map(|rows| rows()).collect()
+}
+
+/// Every file that a row may read: the traces, and the sources that `global-programs` parses.
+pub fn inputs() -> Vec<PathBuf> {
+    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("crates");
+    // The row itself reports sources that cannot be listed.
+    [trace_files::all(), sources::find(&crates).unwrap_or_default()].concat()
 }

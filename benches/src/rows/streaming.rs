@@ -1,6 +1,6 @@
 //! `streaming-waste` and `streaming-copies`: the smallest heap in which a game's assets stream.
 //!
-//! The traces are the `streaming-*` files in the directory that `KEEL_TRACES` names.
+//! They play the `streaming-*` traces that [`trace_files`] finds.
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use keel_replay::replay::{Entrant, Smallest, Workload};
 use keel_replay::trace::Reader;
 
 use super::trace_files;
-use crate::board::{Case, Role, Row, Sampled, Unit};
+use crate::board::{Case, Role, Row, Sampled, Stop, Unit};
 use crate::replay::ENTRANTS;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -23,8 +23,8 @@ pub(super) fn rows() -> Vec<Row> {
             return vec![waste.needs(fail.clone()), copies.needs(fail)];
         }
     };
-    for file in files {
-        let name = &trace_files::name(&file);
+    for file in &files {
+        let name = &trace_files::name(file);
         let mut case = Case::new(name).once();
         // The split heap has no part in the ratio, and its search is slow. The replay shows it.
         for &entrant in ENTRANTS.iter().filter(|entrant| entrant.role != Role::Shown) {
@@ -41,7 +41,7 @@ pub(super) fn rows() -> Vec<Row> {
         }
         waste = waste.case(case);
     }
-    vec![waste, copies]
+    [waste, copies].map(|row| trace_files::mark_samples(row, &files)).into()
 }
 
 /// One entrant's search on one trace. It is made when first needed, and serves both rows.
@@ -62,9 +62,9 @@ impl Search {
         self.result.get_or_init(search).clone()
     }
 
-    fn check(&self) -> impl Fn() -> Result<(), String> + use<> {
+    fn check(&self) -> impl Fn() -> Result<(), Stop> + use<> {
         let search = self.clone();
-        move || search.result().map(drop)
+        move || Ok(search.result().map(drop)?)
     }
 
     /// No bytes count as one, so that there is a ratio.

@@ -4,10 +4,19 @@ use std::alloc::GlobalAlloc;
 
 use engine_facade::GlobalHeap;
 
-/// Why a peer is missing.
-pub const NOT_BUILT: &str = "it needs the all-peers feature";
 /// What `Engine` lets `trim_idle` give back in a frame.
 const TRIM_PER_FRAME: usize = 256 << 10;
+
+/// Why this build lacks a peer, and how to get it.
+///
+/// `cargo xtask` knows which tool was missing, and passes that on in a variable such as
+/// `KEEL_WITHOUT_MIMALLOC`.
+pub fn why_left_out(peer: &str) -> String {
+    // A name such as `mimalloc-plain-free` is a library and then a setting.
+    let library = peer.split('-').next().unwrap_or(peer);
+    std::env::var(format!("KEEL_WITHOUT_{}", library.to_uppercase()))
+        .unwrap_or_else(|_| format!("it needs the `{library}` feature"))
+}
 
 /// Stands for an allocator that serves the whole process.
 pub trait Named: Default + 'static {

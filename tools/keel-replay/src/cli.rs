@@ -1,6 +1,6 @@
 //! The command line, which `keel-replay` and the benchmarks' `replay` share.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,12 +9,12 @@ use clap::builder::PossibleValuesParser;
 use clap::{CommandFactory, FromArgMatches, Parser, value_parser};
 use indicatif::ProgressBar;
 
-use crate::html;
-use crate::progress;
+use crate::outputs::print;
 use crate::replay::advice::{self, Advice, TRIED};
 use crate::replay::worker::{self, Mode};
-use crate::replay::{self, Contender, Entrant, Plan, Runs, Workload, report};
+use crate::replay::{self, Contender, Entrant, Plan, Runs, Standing, Workload, report};
 use crate::trace::Reader;
+use crate::{html, outputs, progress};
 
 /// What differs from one replay program to another.
 pub struct Program {
@@ -24,8 +24,10 @@ pub struct Program {
     pub contenders: &'static [Contender],
     /// Who takes part in `--smallest-heap`.
     pub entrants: &'static [Entrant],
-    /// The name and the bytes of the trace that is played if none is given.
-    pub default_trace: Option<(&'static str, &'static [u8])>,
+    /// The trace that is played if none is given.
+    pub default_trace: Option<&'static str>,
+    /// Whether the advice is cut to a few lines when the standings follow it.
+    pub shortens_advice: bool,
 }
 
 /// Says which blocks of an allocation trace belong in a frame allocator or a pool, and plays the
@@ -113,20 +115,10 @@ impl Program {
         let command =
             Args::command().name(self.name).mut_arg("only", |only| only.value_parser(names));
         let command = command.mut_arg("file", |file| match self.default_trace {
-            Some((name, _)) => file.help(format!("The trace, plain or gzipped [default: {name}]")),
+            Some(path) => file.default_value(path),
             None => file.required_unless_present("worker"),
         });
         Args::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
-    }
-
-    /// The trace's name, and its reader.
-    fn open(&self, args: &Args, progress: &ProgressBar) -> Result<(String, Reader<'static>)> {
-        if let Some(file) = &args.file {
-            let reader = Reader::open_through(file, |file| progress::of_file(file, progress))?;
-            return Ok((file.display().to_string(), reader));
-        }
-        let (name, bytes) = self.default_trace.context("no trace was given")?;
-        Ok((name.to_owned(), Reader::new(name, bytes)?))
     }
 }
 
@@ -135,12 +127,18 @@ fn run(this: &Program, args: &Args, contenders: &[&'static Contender]) -> Result
         let name = contender.name;
         ensure!(contender.serves_threads || !args.threads, "{name} serves one thread only");
     }
+    let file = args.file.as_deref().context("no trace was given")?;
+    let json_file = args.json.as_deref().filter(|&file| file != "-");
+    let written = [("--json", json_file), ("--report", args.report.as_deref())];
+    let written = written.into_iter().filter_map(|(option, file)| Some((option, file?)));
+    outputs::check(&[("the trace", file)], &Vec::from_iter(written))?;
+
     let program = &std::env::current_exe().context("cannot find this program")?;
     let progress = progress::bar(1);
     if let Some(page) = &args.report {
-        return write_report(this, args, page, &progress);
+        return write_report(file, args, page, &progress);
     }
-    let (name, mut workload) = load(this, args, &progress)?;
+    let (name, mut workload) = (file.display().to_string(), load(file, args, &progress)?);
     if let Some(note) = &workload.note {
         progress.suspend(|| writeln!(io::stderr(), "note: {note}").ok());
     }
@@ -152,15 +150,19 @@ fn run(this: &Program, args: &Args, contenders: &[&'static Contender]) -> Result
     }
 
     let runs = Runs { program, rounds: args.rounds.into(), time_calls: !args.no_worst_op };
-    let prints_json = args.json.as_deref() == Some(Path::new("-"));
+    let prints_json = args.json.is_some() && json_file.is_none();
     let show = |text: String| if prints_json { Ok(()) } else { progress.suspend(|| print(&text)) };
     show(report::heading(&name, &workload))?;
 
     let (mut advice_json, mut advice_held) = (None, true);
     if !args.no_advice {
-        let advice = Advice::for_plan(&mut workload.plan, &progress);
+        let advice = Advice::for_plan(&mut workload.plan, workload.summary.peak_bytes, &progress);
         let trials = advice::try_out(&advice, &mut workload, runs, &progress);
-        show(report::advice(&advice, &trials, &workload.summary))?;
+        show(if this.shortens_advice && !args.advice {
+            report::short_advice(&advice, &trials)
+        } else {
+            report::advice(&advice, &trials, &workload.summary)
+        })?;
         advice_json = Some(report::advice_json(&advice, &trials, workload.summary.operations));
         advice_held = trials.iter().all(|trial| trial.outcome.is_ok());
     }
@@ -174,49 +176,65 @@ fn run(this: &Program, args: &Args, contenders: &[&'static Contender]) -> Result
     let mut json = report::json(&name, &workload, &standings);
     json["advice"] = advice_json.into();
     let json = format!("{json:#}\n");
-    match &args.json {
-        Some(_) if prints_json => print(&json)?,
-        Some(file) => std::fs::write(file, &json)
-            .with_context(|| format!("cannot write {}", file.display()))?,
+    match json_file {
+        Some(file) => outputs::write(file, &json)?,
+        None if prints_json => print(&json)?,
         None => {}
+    }
+    if !args.advice {
+        all_finished(&standings)?;
     }
     ensure!(advice_held, "the replay with the advice failed");
     Ok(())
 }
 
-fn load(this: &Program, args: &Args, progress: &ProgressBar) -> Result<(String, Workload)> {
-    let (name, reader) = this.open(args, progress)?;
-    let mut workload = Workload::read(reader, u64::from(args.frame_budget) << 20)?;
+/// A peer that this build lacks has not failed, but something must have run.
+fn all_finished(standings: &[Standing]) -> Result<()> {
+    let ran = Vec::from_iter(standings.iter().filter(|standing| standing.contender.is_built));
+    let failed = ran.iter().filter(|standing| standing.outcome.is_err());
+    let failed = Vec::from_iter(failed.map(|standing| standing.contender.name));
+    let (count, names) = (failed.len(), failed.join(", "));
+    ensure!(count == 0, "{count} of {} contenders failed: {names}", ran.len());
+    ensure!(!ran.is_empty(), "nothing was played: this build has none of those contenders");
+    Ok(())
+}
+
+fn open(file: &Path, progress: &ProgressBar) -> Result<Reader<'static>> {
+    Ok(Reader::open_through(file, |file| progress::of_file(file, progress))?)
+}
+
+fn load(file: &Path, args: &Args, progress: &ProgressBar) -> Result<Workload> {
+    let mut workload = Workload::read(open(file, progress)?, u64::from(args.frame_budget) << 20)?;
     workload.plan.on_threads = args.threads;
     workload.plan.step_bytes = u64::from(args.step_budget) << 10;
     if let Some(mebibytes) = args.capacity {
         workload.plan.capacity = u64::from(mebibytes) << 20;
     }
-    workload.fits_in_memory().map_err(|why| anyhow!("{name}: {why}"))?;
-    Ok((name, workload))
+    workload.fits_in_memory().map_err(|why| anyhow!("{}: {why}", file.display()))?;
+    Ok(workload)
 }
 
-fn write_report(this: &Program, args: &Args, page: &Path, progress: &ProgressBar) -> Result<()> {
-    let file = args.file.as_deref().filter(|file| file.exists());
-    ensure!(file.is_none_or(Path::is_file), "--report reads the trace twice, so it needs a file");
-    let is_trace = |page| file.is_some_and(|file| file.canonicalize().is_ok_and(|it| it == page));
-    ensure!(!page.canonicalize().is_ok_and(is_trace), "--report would overwrite the trace");
-
-    let name = PathBuf::from(this.open(args, progress)?.0);
-    let title = name.file_name().unwrap_or_default().to_string_lossy();
+fn write_report(file: &Path, args: &Args, page: &Path, progress: &ProgressBar) -> Result<()> {
+    ensure!(file.is_file() || !file.exists(), "--report reads the trace twice, so it needs a file");
+    let title = file.file_name().unwrap_or_default().to_string_lossy();
     let heap = html::HeapOptions {
         capacity: args.capacity.map(|mebibytes| u64::from(mebibytes) << 20),
         step_bytes: u64::from(args.step_budget) << 10,
     };
     let open = || {
         progress.set_position(0);
-        Ok(this.open(args, progress)?.1)
+        open(file, progress)
     };
-    let report = html::report(&title, open, &heap)?;
+    let (report, refusals) = html::report(&title, open, &heap)?;
     progress.finish_and_clear();
     let written = std::fs::File::create(page).and_then(|file| report.write_html(file));
     written.with_context(|| format!("cannot write {}", page.display()))?;
-    print(&format!("Report: {}\n", page.display()))
+    print(&format!("Report: {}\n", page.display()))?;
+    ensure!(
+        refusals == 0,
+        "the heap refused {refusals} requests, which the page's map leaves out; raise --capacity"
+    );
+    Ok(())
 }
 
 fn smallest_heaps(
@@ -258,12 +276,4 @@ fn check(
     ensure!(failures == 0, "{failures} of {} contenders failed the check", contenders.len());
     ensure!(contenders.iter().any(|contender| contender.is_built), "nothing was checked");
     Ok(())
-}
-
-/// A reader that has left, such as `head`, is not an error.
-fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot print the results"),
-    }
 }

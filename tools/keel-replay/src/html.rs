@@ -36,12 +36,13 @@ enum Split {
     Size,
 }
 
-/// Reads the trace twice: once to learn what it holds, and once to play it.
+/// Reads the trace twice: once to learn what it holds, and once to play it. Gives the page, and
+/// how many requests the heap refused.
 pub(crate) fn report(
     title: &str,
     open: impl Fn() -> Result<Reader<'static>>,
     heap: &HeapOptions,
-) -> Result<TraceReport> {
+) -> Result<(TraceReport, u64)> {
     let mut reader = open()?;
     reader.try_for_each(|event| event.map(drop))?;
     let summary = reader.summary();
@@ -52,7 +53,8 @@ pub(crate) fn report(
     while let Some(event) = reader.next() {
         player.play(event?, reader.tags());
     }
-    Ok(player.finish())
+    let refusals = player.refusals;
+    Ok((player.finish(), refusals))
 }
 
 struct Block {

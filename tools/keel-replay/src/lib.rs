@@ -7,6 +7,8 @@
 pub mod allocators;
 pub mod cli;
 mod html;
+pub mod out_of_memory;
+pub mod outputs;
 pub mod progress;
 pub mod replay;
 pub mod trace;

@@ -1,11 +1,13 @@
 //! Plays an allocation trace on Keel's allocators and on the system's.
-//!
-//! This program sets no global allocator: the system's is a contender.
 
 use std::process::ExitCode;
 
 use keel_replay::cli::Program;
+use keel_replay::out_of_memory::SystemOrExit;
 use keel_replay::replay::{Contender, Entrant};
+
+#[global_allocator]
+static ALLOCATOR: SystemOrExit = SystemOrExit;
 
 fn main() -> ExitCode {
     let program = Program {
@@ -13,6 +15,7 @@ fn main() -> ExitCode {
         contenders: Contender::OWN,
         entrants: &[Entrant::KEEL, Entrant::KEEL_SPLIT],
         default_trace: None,
+        shortens_advice: false,
     };
     program.main()
 }

@@ -1,7 +1,7 @@
 //! The one progress bar. It is drawn on standard error, and only if that is a terminal.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -10,6 +10,16 @@ pub fn bar(steps: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}");
     let style = style.expect("the template is valid");
     ProgressBar::new(steps as u64).with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+/// Names the step that begins. Where no bar is drawn, as in a log, it gets a line of its own. This
+/// is for steps that are few and take long.
+pub fn announce(progress: &ProgressBar, step: &'static str) {
+    progress.set_message(step);
+    if progress.is_hidden() {
+        let (number, steps) = (progress.position() + 1, progress.length().unwrap_or(1));
+        writeln!(io::stderr(), "[{number}/{steps}] {step}").ok();
+    }
 }
 
 /// Begins another stage on the same bar.

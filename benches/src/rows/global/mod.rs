@@ -9,10 +9,8 @@ mod tracking;
 
 use std::path::PathBuf;
 
-use crate::allocators::{
-    Jemalloc, Keel, Mimalloc, MimallocPlainFree, NOT_BUILT, Named, Snmalloc, System,
-};
-use crate::board::{Case, Row, Timed};
+use crate::allocators::{Jemalloc, Keel, Mimalloc, MimallocPlainFree, Named, Snmalloc, System};
+use crate::board::{Case, Role, Row, Stop, Timed};
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = vec![churn::row()];
@@ -28,11 +26,7 @@ trait Work: Copy + 'static {
 
 fn case(name: &str, work: impl Work) -> Case {
     fn peer<A: Named>(case: Case, work: impl Work) -> Case {
-        if A::BUILT {
-            case.peer(A::NAME, move || work.on::<A>())
-        } else {
-            case.without(A::NAME, NOT_BUILT)
-        }
+        case.with_built::<A, _>(Role::Peer, A::NAME, move || work.on::<A>())
     }
     let case = Case::new(name).keel(Keel::NAME, move || work.on::<Keel>());
     let case = peer::<Mimalloc>(case, work);
@@ -43,11 +37,12 @@ fn case(name: &str, work: impl Work) -> Case {
 }
 
 /// A program that was built beside this one.
-fn sibling(name: &str) -> Result<PathBuf, String> {
+fn sibling(name: &str) -> Result<PathBuf, Stop> {
     let this = std::env::current_exe().map_err(|why| format!("cannot find this program: {why}"))?;
     let program = this.with_file_name(format!("{name}{}", std::env::consts::EXE_SUFFIX));
     if !program.is_file() {
-        return Err(format!("{} is missing; `cargo xtask bench` builds it", program.display()));
+        let why = format!("{} is missing; `cargo xtask bench` builds it", program.display());
+        return Err(Stop::Lacks(why));
     }
     Ok(program)
 }

@@ -5,8 +5,8 @@ use std::process::Command;
 use std::rc::Rc;
 
 use super::sibling;
-use crate::allocators::{Jemalloc, Keel, Mimalloc, NOT_BUILT, Named, Snmalloc, System};
-use crate::board::{Case, Role, Row, Sampled, Unit};
+use crate::allocators::{Jemalloc, Keel, Mimalloc, Named, Snmalloc, System};
+use crate::board::{Case, Role, Row, Sampled, Stop, Unit};
 
 const WORKS: [&str; 3] = ["serde_json", "syn", "regex"];
 
@@ -27,7 +27,7 @@ pub(super) fn row() -> Row {
             if built {
                 entries.push((Role::Peer, name, program(name)));
             } else {
-                case = case.without(name, NOT_BUILT);
+                case = case.without(name);
             }
         }
         for (role, name, program) in entries {
@@ -53,7 +53,7 @@ struct Program {
 
 impl Program {
     /// The time that a fresh process reports, in nanoseconds.
-    fn run(&self) -> Result<f64, String> {
+    fn run(&self) -> Result<f64, Stop> {
         let name = format!("programs-{}", self.allocator);
         let output = Command::new(sibling(&name)?).arg(self.work).output();
         let output = output.map_err(|why| format!("cannot run {name}: {why}"))?;
@@ -65,10 +65,8 @@ impl Program {
             )?;
         let expected = self.checksum.get_or_init(|| checksum.to_owned());
         if checksum != expected {
-            return Err(format!(
-                "{name} {} gave the checksum {checksum}, not {expected}",
-                self.work
-            ));
+            let why = format!("{name} {} gave the checksum {checksum}, not {expected}", self.work);
+            return Err(Stop::Failed(why));
         }
         Ok(time)
     }

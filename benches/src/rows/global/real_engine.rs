@@ -8,17 +8,22 @@ use std::cell::LazyCell;
 use std::rc::Rc;
 
 use super::sibling;
-use crate::board::{Case, Figure, Recorded, Role, Row, Unit};
+use crate::allocators::{Mimalloc, Named};
+use crate::board::{Case, Figure, Recorded, Role, Row, Stop, Unit};
 use turns::{ROUNDS, SHORT_GAME, Turn, VERSIONS};
 
 const ROLES: [Role; VERSIONS.len()] = [Role::Keel, Role::Shown, Role::Peer, Role::Peer];
 
 pub(super) fn row() -> Row {
-    let played = Rc::new(LazyCell::new(|| turns::play(SHORT_GAME, ROUNDS, sibling)));
+    let is_built = |&((_, program), _): &_| Mimalloc::BUILT || program != "game-mimalloc";
+    let versions = Vec::from_iter(VERSIONS.into_iter().zip(ROLES).filter(is_built));
+    let programs = Vec::from_iter(versions.iter().map(|&((_, program), _)| program));
+    let played = Rc::new(LazyCell::new(move || play(&programs)));
     let case = |name: &str, figure: fn(&Turn) -> Figure| {
-        (0..VERSIONS.len()).fold(Case::new(name).rounds(ROUNDS), |case, version| {
+        let case = Case::new(name).rounds(ROUNDS).wants::<Mimalloc>();
+        versions.iter().enumerate().fold(case, |case, (version, &((name, _), role))| {
             let played = Rc::clone(&played);
-            case.with(ROLES[version], VERSIONS[version].0, move || {
+            case.with(role, name, move || {
                 let turns = &played.as_ref().as_ref().expect("the row needs the runs")[version];
                 Recorded::new(turns.iter().map(figure).collect())
             })
@@ -34,7 +39,16 @@ pub(super) fn row() -> Row {
             |turn: &Turn| Figure { value: turn.peak_resident(), unit: Unit::Bytes, raw_max: None };
         row = row.case(case("peak resident size", memory).detail(0.0));
     }
-    row.needs(move || played.as_ref().as_ref().map(drop).map_err(String::clone))
+    row.needs(move || played.as_ref().as_ref().map(drop).map_err(Stop::clone))
+}
+
+fn play(programs: &[&str]) -> Result<Vec<Vec<Turn>>, Stop> {
+    // `cargo xtask` sets this when the game does not build. Older programs may still lie here.
+    if let Ok(why) = std::env::var("KEEL_WITHOUT_ENGINES") {
+        return Err(Stop::Lacks(why));
+    }
+    let programs = programs.iter().copied().map(sibling).collect::<Result<Vec<_>, _>>()?;
+    Ok(turns::play(SHORT_GAME, ROUNDS, &programs)?)
 }
 
 fn time(value: f64, raw_max: Option<f64>) -> Figure {

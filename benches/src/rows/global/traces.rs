@@ -1,7 +1,7 @@
 //! `global-traces`, `global-worst-frame` and `global-memory`: three readings of one set of replays.
 //!
-//! The traces are the `game-*` files in the directory that `KEEL_TRACES` names. The `replay` program
-//! makes the runs, because this one has mimalloc as its own allocator.
+//! They play the `game-*` traces that [`trace_files`] finds. The `replay` program makes the runs,
+//! because this one has mimalloc as its own allocator.
 
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
@@ -12,8 +12,8 @@ use keel_replay::replay::{self, Contender, Figures, Runs, Workload};
 use keel_replay::trace::Reader;
 
 use super::sibling;
-use crate::allocators::{Keel, Mimalloc, NOT_BUILT, Named};
-use crate::board::{Case, Figure, Recorded, Role, Row, Unit};
+use crate::allocators::{Keel, Mimalloc, Named};
+use crate::board::{Case, Figure, Recorded, Role, Row, Stop, Unit};
 use crate::replay::CONTENDERS;
 use crate::rows::trace_files;
 
@@ -26,13 +26,14 @@ const FLOOR: f64 = 1.1;
 /// Each built contender's figures, in the order of [`contenders`], for each of [`WAYS`].
 type Results = [Vec<Figures>; 2];
 /// A trace, which is played when a row first needs it.
-type Played = Rc<LazyCell<Result<Results, String>, Box<dyn FnOnce() -> Result<Results, String>>>>;
+type Played = Rc<LazyCell<Result<Results, Stop>, Box<dyn FnOnce() -> Result<Results, Stop>>>>;
 
 pub(super) fn rows() -> [Row; 3] {
     let traces = trace_files::find("game").map(|files| {
         let played =
             |file: PathBuf| -> Played { Rc::new(LazyCell::new(Box::new(move || play(&file)))) };
-        Vec::from_iter(files.into_iter().map(|file| (trace_files::name(&file), played(file))))
+        let traces = files.iter().map(|file| (trace_files::name(file), played(file.clone())));
+        (Vec::from_iter(traces), files)
     });
     [
         (Row::new("global-traces", 1.5), Reading::Time),
@@ -40,7 +41,7 @@ pub(super) fn rows() -> [Row; 3] {
         (Row::new("global-memory", 1.0), Reading::Memory),
     ]
     .map(|(row, reading)| match traces.clone() {
-        Ok(traces) => reading.fill(row, &traces),
+        Ok((traces, files)) => reading.fill(trace_files::mark_samples(row, &files), &traces),
         Err(why) => row.needs(move || Err(why.clone())),
     })
 }
@@ -51,11 +52,11 @@ fn contenders(built: bool) -> impl Iterator<Item = &'static Contender> {
         .filter(move |contender| contender.serves_threads && contender.is_built == built)
 }
 
-fn play(file: &Path) -> Result<Results, String> {
+fn play(file: &Path) -> Result<Results, Stop> {
     let runs = Runs { program: &sibling("replay")?, rounds: ROUNDS, time_calls: false };
     let workload = Reader::open(file).and_then(|reader| Workload::read(reader, 0));
     let mut workload = workload.map_err(|why| why.to_string())?;
-    workload.fits_in_memory().map_err(|why| format!("{}: {why}", file.display()))?;
+    workload.fits_in_memory().map_err(|why| Stop::Lacks(format!("{}: {why}", file.display())))?;
     let contenders = Vec::from_iter(contenders(true));
     let measure = |workload: &Workload| -> Result<Vec<Figures>, String> {
         let standings = replay::measure(workload, &contenders, runs, &ProgressBar::hidden());
@@ -83,11 +84,12 @@ impl Reading {
     fn fill(self, mut row: Row, traces: &[(String, Played)]) -> Row {
         for (name, played) in traces.iter().cloned() {
             row = row.needs(move || {
-                let all = (**played).as_ref()?.iter().flat_map(|way| contenders(true).zip(way));
+                let results = (**played).as_ref().map_err(Stop::clone)?;
+                let all = results.iter().flat_map(|way| contenders(true).zip(way));
                 let mut ranked = all.filter(|(contender, _)| contender.role != Role::Shown);
                 ranked
                     .try_for_each(|(_, figures)| self.of(figures).map(drop))
-                    .map_err(|why| format!("{name}: {why}"))
+                    .map_err(|why| Stop::Lacks(format!("{name}: {why}")))
             });
         }
         for (way, how) in WAYS.into_iter().enumerate() {
@@ -120,7 +122,7 @@ impl Reading {
 
     fn empty_case(self, name: String) -> Case {
         let case = Case::new(name).rounds(if self == Self::Time { ROUNDS } else { 1 });
-        contenders(false).fold(case, |case, absent| case.without(absent.name, NOT_BUILT))
+        contenders(false).fold(case, |case, absent| case.without(absent.name))
     }
 
     /// Keel against whichever peer is best on each trace.
@@ -166,7 +168,8 @@ impl Series {
             let (role, name) = match (contender.role, self.reading) {
                 (Role::Keel, _) => (Role::Keel, Keel::NAME),
                 (Role::Shown, Reading::Memory) => continue,
-                (_, Reading::Memory) if contender.name != Mimalloc::NAME => {
+                // The target is set against mimalloc. Without it, the leanest of the rest counts.
+                (_, Reading::Memory) if Mimalloc::BUILT && contender.name != Mimalloc::NAME => {
                     (Role::Shown, contender.name)
                 }
                 (role, _) => (role, contender.name),

@@ -4,20 +4,23 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::NonNull;
 
 use engine_facade::{GlobalHeap, Tag, Tracked};
-use mimalloc::MiMalloc;
 
 use super::churn::Global;
+use crate::allocators::{Keel, MiMalloc, Mimalloc, Named, System};
 use crate::board::{Case, Row};
 use crate::rows::tlsf::{Heap, WORK, churn};
 
 const NAMES: [&str; 8] = ["ai", "audio", "input", "net", "physics", "render", "script", "ui"];
 
 pub(super) fn row() -> Row {
-    let case = Case::new(WORK)
-        .keel("Tracked<GlobalHeap>", churn::<Tagging<GlobalHeap>>)
-        .peer("mimalloc", churn::<Global<crate::allocators::Mimalloc>>)
-        .shown("Tracked<mimalloc>", churn::<Tagging<MiMalloc>>)
-        .shown("GlobalHeap", churn::<Global<crate::allocators::Keel>>);
+    let case = Case::new(WORK).keel("Tracked<GlobalHeap>", churn::<Tagging<GlobalHeap>>);
+    let case = if Mimalloc::BUILT {
+        case.peer(Mimalloc::NAME, churn::<Global<Mimalloc>>)
+            .shown("Tracked<mimalloc>", churn::<Tagging<MiMalloc>>)
+    } else {
+        case.peer(System::NAME, churn::<Global<System>>).without(Mimalloc::NAME)
+    };
+    let case = case.shown(Keel::NAME, churn::<Global<Keel>>);
     Row::new("tracking", 1.0).case(case)
 }
 

@@ -9,7 +9,7 @@ use mem_defrag::Budget;
 use super::advice::{Home, Setup};
 use super::memory::available_bytes;
 use super::relay::Turn;
-use crate::trace::{self, Event, Reader, Summary};
+use crate::trace::{self, Cause, Event, Reader, Summary, room};
 
 /// What a fixed-size heap is allowed for each block's header and rounding.
 const BLOCK_OVERHEAD: u64 = 64;
@@ -64,7 +64,7 @@ impl Request {
     }
 
     /// The most room that the block can take, if it is rounded up to a word and padded.
-    fn extent(self) -> u64 {
+    pub(super) fn extent(self) -> u64 {
         self.size().next_multiple_of(8) + self.align()
     }
 }
@@ -140,8 +140,16 @@ impl Workload {
     /// order of their allocation, if `frame_budget` still has room for them.
     pub fn read(mut reader: Reader<'_>, frame_budget: u64) -> Result<Self, trace::Error> {
         let mut planner = Planner { frame_budget, ..Planner::default() };
-        for event in &mut reader {
-            planner.add(event?);
+        while let Some(event) = reader.next() {
+            if let Err(cause) = planner.add(event?) {
+                let refusal = reader.error_here(cause);
+                // More memory would not help a trace that is at fault further on, or is over a
+                // limit. Reading alone takes far less memory, so it goes on to find out.
+                drop(planner);
+                let fault = reader.find_map(Result::err);
+                let fault = fault.filter(|fault| !matches!(fault.cause, Cause::OutOfMemory));
+                return Err(fault.unwrap_or(refusal));
+            }
         }
         let summary = reader.summary();
         let capacity = planner.peak_room.saturating_mul(2).saturating_add(HEAP_SLACK);
@@ -205,13 +213,19 @@ struct Planner {
 }
 
 impl Planner {
-    fn add(&mut self, event: Event) {
+    fn add(&mut self, event: Event) -> Result<(), Cause> {
         let (action, slot, request) = match event {
-            Event::Tag(_) => return,
-            Event::Thread(thread) => return self.thread = thread,
+            Event::Tag(_) => return Ok(()),
+            Event::Thread(thread) => {
+                self.thread = thread;
+                return Ok(());
+            }
             Event::Allocate { slot, size, align, zeroed } => {
                 let request = Request::new(size, align);
-                self.lives.resize(self.lives.len().max(slot as usize + 1), Life::default());
+                // Slots are dense, so a new one comes right after the last.
+                if slot as usize == self.lives.len() {
+                    room::push(&mut self.lives, Life::default())?;
+                }
                 self.lives[slot as usize] =
                     Life { birth: self.steps.len(), request, demand: request.extent() };
                 self.blocks += 1;
@@ -230,7 +244,7 @@ impl Planner {
                 let life = self.lives[slot as usize];
                 self.room -= life.request.extent() + BLOCK_OVERHEAD;
                 if life.birth >= self.frame_start {
-                    self.brief.push(life);
+                    room::push(&mut self.brief, life)?;
                 }
                 (Action::Free, slot, life.request)
             }
@@ -240,22 +254,23 @@ impl Planner {
             }
         };
         self.peak_room = self.peak_room.max(self.room);
-        self.steps.push(Step { action, slot, request });
-        self.extend_turn();
+        room::push(&mut self.steps, Step { action, slot, request })?;
+        self.extend_turn()
     }
 
     /// Gives the last step to the current thread.
-    fn extend_turn(&mut self) {
+    fn extend_turn(&mut self) -> Result<(), Cause> {
         let end = self.steps.len();
         match self.turns.last_mut() {
             Some(turn) if self.last_thread == Some(self.thread) => turn.end = end,
             _ => {
                 let unused = self.numbers.len() as u32;
                 let thread = *self.numbers.entry(self.thread).or_insert(unused);
-                self.turns.push(Turn { thread, end });
+                room::push(&mut self.turns, Turn { thread, end })?;
                 self.last_thread = Some(self.thread);
             }
         }
+        Ok(())
     }
 
     fn assign_frame_memory(&mut self) {

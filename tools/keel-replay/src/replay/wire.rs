@@ -68,9 +68,7 @@ impl Plan {
         for pool in &mut setup.pools {
             *pool = PoolSize { size: word(input)?, align: word(input)?, capacity: word(input)? };
         }
-        let (mut steps, mut turns) = (Vec::new(), Vec::new());
-        turns.try_reserve_exact(turn_count)?;
-        steps.try_reserve_exact(length)?;
+        let (mut steps, mut turns) = (Vec::with_capacity(length), Vec::with_capacity(turn_count));
         for _ in 0..length {
             let (head, request) = (word(input)?, Request(word(input)?));
             let action = *ACTIONS

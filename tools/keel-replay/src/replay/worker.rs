@@ -13,7 +13,7 @@ use super::plan::{Action, Plan};
 use super::player::play;
 use super::probe::{CallClock, FrameClock};
 use super::wire::Run;
-use crate::allocators::NOT_BUILT;
+use crate::allocators::why_left_out;
 
 const PIPE_BYTES: usize = 64 << 10;
 
@@ -69,7 +69,7 @@ pub(super) fn spawn(
     mode: Mode,
 ) -> Result<Run, String> {
     if !contender.is_built {
-        return Err(format!("not run: {NOT_BUILT}"));
+        return Err(format!("not run: {}", why_left_out(contender.name)));
     }
     let failed = |error: io::Error| format!("cannot run its process: {error}");
     let mode = format!("{mode:?}").to_lowercase();
@@ -81,16 +81,15 @@ pub(super) fn spawn(
         .spawn()
         .map_err(failed)?;
     let input = child.stdin.take().expect("standard input is piped");
-    let output = std::thread::scope(|scope| {
-        // A worker that stops reading says why by its status, so the error here adds nothing.
-        scope.spawn(|| plan.send(&mut BufWriter::with_capacity(PIPE_BYTES, input)).ok());
-        child.wait_with_output().map_err(failed)
-    })?;
+    // A worker reads its whole plan before it reports, so neither side waits for the other. One
+    // that stops reading says why by its status, so the error here adds nothing.
+    plan.send(&mut BufWriter::with_capacity(PIPE_BYTES, input)).ok();
+    let output = child.wait_with_output().map_err(failed)?;
     let said =
         Vec::from_iter(String::from_utf8_lossy(&output.stderr).lines().map(String::from)).join(" ");
     match output.status.code() {
         Some(0) => Run::receive(&output.stdout).map_err(failed),
-        Some(1) => Err(said),
+        Some(1) => Err(said.trim_start_matches("error: ").to_owned()),
         _ => Err(format!("its process died ({}) {said}", output.status)),
     }
 }

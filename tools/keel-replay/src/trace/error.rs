@@ -4,6 +4,10 @@ use std::{fmt, io};
 
 use super::Limits;
 
+/// What to do about a refusal of memory.
+pub(crate) const MORE_MEMORY: &str =
+    "raise this process's limit on memory (such as `ulimit -v`), or use a shorter trace";
+
 /// A fault in a trace, and where it is.
 #[derive(Debug)]
 pub struct Error {
@@ -61,6 +65,8 @@ pub enum Cause {
     OverLimit(&'static str, u64),
     /// The text outgrew its operations: see [`Limits::spare_text`].
     TooMuchText,
+    /// The system refused the memory to hold the trace up to this line.
+    OutOfMemory,
 }
 
 impl fmt::Display for Error {
@@ -110,6 +116,7 @@ impl fmt::Display for Cause {
             }
             Self::LiveId(id) => write!(f, "ID {id} is already live: free it before reusing it"),
             Self::OverLimit(what, limit) => write!(f, "over the limit of {limit} {what}"),
+            Self::OutOfMemory => write!(f, "out of memory for the trace so far; {MORE_MEMORY}"),
             Self::TooMuchText => {
                 write!(
                     f,

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use super::syntax::Line;
-use super::{Cause, Event, Limits};
+use super::{Cause, Event, Limits, room};
 
 /// Totals of the part of a trace that has been read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +50,7 @@ impl Ledger {
             }
             Line::Free { id } => {
                 let (slot, size) = self.live.remove(&id).ok_or(Cause::DeadId(id))?;
-                self.empty_slots.push(slot);
+                room::push(&mut self.empty_slots, slot)?;
                 (Event::Free { slot }, size, 0)
             }
         };
@@ -74,6 +74,9 @@ impl Ledger {
     }
 
     fn occupy(&mut self, id: u64, size: u64, limits: &Limits) -> Result<u32, Cause> {
+        if self.live.len() == self.live.capacity() {
+            room::ask(|| self.live.try_reserve(1))?;
+        }
         let Entry::Vacant(entry) = self.live.entry(id) else { return Err(Cause::LiveId(id)) };
         let slot = match self.empty_slots.pop() {
             Some(slot) => slot,

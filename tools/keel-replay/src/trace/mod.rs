@@ -16,9 +16,11 @@ mod ledger;
 mod limits;
 mod lines;
 mod reader;
+pub(crate) mod room;
 mod syntax;
 mod tags;
 
+pub(crate) use error::MORE_MEMORY;
 pub use error::{Cause, Error};
 pub use ledger::Summary;
 pub use limits::Limits;

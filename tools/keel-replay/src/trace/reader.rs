@@ -73,6 +73,11 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// An error at the line that was read last, for a caller that cannot use that line's event.
+    pub fn error_here(&self, cause: Cause) -> Error {
+        Error { file: self.file.clone(), line: Some(self.lines.number), cause }
+    }
+
     fn next_event(&mut self) -> Result<Option<Event>, Cause> {
         let operations = self.ledger.summary.operations;
         while let Some(text) = self.lines.next(self.limits.line_bytes)? {

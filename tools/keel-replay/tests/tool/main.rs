@@ -2,6 +2,10 @@
 
 #[cfg(not(miri))]
 mod html;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod memory_limit;
+#[cfg(not(miri))]
+mod outputs;
 #[cfg(not(miri))]
 mod program;
 #[cfg(all(unix, not(miri)))]

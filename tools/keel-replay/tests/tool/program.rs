@@ -16,7 +16,7 @@ fn game() -> String {
     String::from_iter((0..200).map(frame))
 }
 
-fn replay_of(name: &str, trace: &str, args: &str) -> Command {
+pub(crate) fn replay_of(name: &str, trace: &str, args: &str) -> Command {
     let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("keel-replay-{name}"));
     std::fs::write(&file, trace).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_keel-replay"));
@@ -77,6 +77,26 @@ fn a_cut_recording_without_frames_gets_a_note_and_no_ring() {
 }
 
 #[test]
+fn every_mode_exits_with_1_when_a_run_fails_and_still_gives_its_results() {
+    let page = Path::new(env!("CARGO_TARGET_TMPDIR")).join("keel-replay-failing.html");
+    let full = "out of memory at operation 1";
+    for (args, shown, said) in [
+        ("--only keel-tlsf,system", full, "1 of 2 contenders failed: keel-tlsf"),
+        ("--only keel-tlsf --json -", full, "1 of 1 contenders failed"),
+        ("--only no-allocator --threads", full, "1 of 1 contenders failed"),
+        ("--only keel-tlsf,system --check", full, "1 of 2 contenders failed"),
+        ("--report", "Report: ", "the heap refused 1 requests"),
+    ] {
+        let mut command = replay_of("failing", "a 0 2000000\n", "--rounds 1 --capacity 1");
+        let command = command.args(args.split(' ')).args((args == "--report").then_some(&page));
+        let Output { status, stdout, stderr } = command.output().unwrap();
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(status.code(), Some(1), "{args}");
+        assert!(stdout.contains(shown) && stderr.contains(said), "{args}: {stdout}{stderr}");
+    }
+}
+
+#[test]
 #[cfg(unix)]
 fn each_stage_shows_progress_on_a_terminal_and_none_in_a_pipe() {
     for (args, stages) in [
@@ -88,7 +108,7 @@ fn each_stage_shows_progress_on_a_terminal_and_none_in_a_pipe() {
         ("--check --only system", &["checking system"]),
         ("--smallest-heap", &["sizing keel-heap"]),
     ] {
-        let drawn = crate::terminal::progress_of(&mut replay_of("progress", &game(), args));
+        let drawn = crate::terminal::progress_of(&mut replay_of("progress", &game(), args), "");
         assert!(stages.iter().all(|stage| drawn.contains(stage)), "{args}: {drawn:?}");
     }
 }

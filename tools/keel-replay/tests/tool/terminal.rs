@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 use std::ptr::null_mut;
 
 /// What the command draws when its standard error is a terminal. It must succeed, leave no bar
-/// behind, and write nothing there when that is a pipe.
-pub(crate) fn progress_of(command: &mut Command) -> String {
+/// behind, and write just `in_pipe` there when that is a pipe.
+pub(crate) fn progress_of(command: &mut Command, in_pipe: &str) -> String {
     let piped = command.env("TERM", "xterm").output().unwrap();
-    assert!(piped.status.success() && piped.stderr.is_empty(), "{piped:?}");
+    assert!(piped.status.success() && piped.stderr == in_pipe.as_bytes(), "{piped:?}");
     assert!(!piped.stdout.iter().any(|byte| b"\x1b\r".contains(byte)), "{piped:?}");
 
     let (mut screen, mut terminal) = (0, 0);

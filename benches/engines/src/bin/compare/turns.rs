@@ -79,19 +79,19 @@ pub(crate) fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f
     sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
 }
 
-/// Each version's turn in each round. It is an error if any two runs end differently.
+/// Each program's turn in each round. It is an error if any two runs end differently.
 pub(crate) fn play(
     size: Size,
     rounds: usize,
-    find: impl Fn(&str) -> Result<PathBuf, String>,
-) -> Result<[Vec<Turn>; 4], String> {
-    let programs = VERSIONS.iter().map(|(_, name)| find(name)).collect::<Result<Vec<_>, _>>()?;
-    let mut turns = VERSIONS.map(|_| Vec::from_iter((0..rounds).map(|_| Turn::default())));
+    programs: &[PathBuf],
+) -> Result<Vec<Vec<Turn>>, String> {
+    let no_turns = |_| Vec::from_iter((0..rounds).map(|_| Turn::default()));
+    let mut turns = Vec::from_iter(programs.iter().map(no_turns));
     let mut first_outcome = None;
     for start in 0..rounds * FRESH_STARTS {
-        for place in 0..VERSIONS.len() {
-            let version = (start + place) % VERSIONS.len();
-            let name = VERSIONS[version].1;
+        for place in 0..programs.len() {
+            let version = (start + place) % programs.len();
+            let name = programs[version].display();
             let mut command = Command::new(&programs[version]);
             let output = command.args([size.frames, size.drones].map(|n| n.to_string())).output();
             let output = output.map_err(|why| format!("cannot run {name}: {why}"))?;

@@ -81,15 +81,20 @@ impl Lives {
             }
         }
         live.iter().flatten().for_each(|block| all.add(block.largest));
+        let mut lives = Self { by_step, all, brief };
+        lives.spread_from_births(plan);
+        lives
+    }
 
+    /// Gives each resize and each free the life that its block's allocation has.
+    pub(super) fn spread_from_births(&mut self, plan: &Plan) {
         let mut by_slot = vec![Life::Other; plan.slots as usize];
-        for (step, life) in plan.steps.iter().zip(&mut by_step) {
+        for (step, life) in plan.steps.iter().zip(&mut self.by_step) {
             match step.action {
                 Action::Allocate | Action::AllocateZeroed => by_slot[step.slot as usize] = *life,
                 Action::Resize | Action::Free => *life = by_slot[step.slot as usize],
                 Action::EndFrame => {}
             }
         }
-        Self { by_step, all, brief }
     }
 }

@@ -8,8 +8,9 @@ use crate::trace::Reader;
 /// A semicolon ends a line.
 fn advise(trace: &str) -> (Advice, Plan) {
     let trace = trace.replace(';', "\n");
-    let mut plan = Workload::read(Reader::new("x", trace.as_bytes()).unwrap(), 0).unwrap().plan;
-    (Advice::for_plan(&mut plan, &ProgressBar::hidden()), plan)
+    let Workload { mut plan, summary, .. } =
+        Workload::read(Reader::new("x", trace.as_bytes()).unwrap(), 0).unwrap();
+    (Advice::for_plan(&mut plan, summary.peak_bytes, &ProgressBar::hidden()), plan)
 }
 
 fn capacities(trace: &str) -> [u64; 2] {
@@ -83,6 +84,66 @@ fn only_a_size_that_is_common_reused_and_never_resized_gets_a_pool() {
     assert_eq!(pools, [pool(24, 16, 10, 300, false), pool(40, 8, 1, 100, true)]);
     assert_eq!(pools[0].bytes(), 320);
     assert_eq!(advise(&(churn("24", 10_000, 10) + &churn("48", 100, 1))).0.pools.len(), 1);
+}
+
+#[test]
+fn blocks_that_would_bloat_a_ring_stay_on_the_heap_and_the_rest_still_move() {
+    let grow = |round| format!("r 0 {0}; r 1 {0}; r 2 {0};", round * 3000);
+    let grown = String::from_iter((1..=2000).map(grow));
+    let (three, freed) = ("a 0 8; a 1 8; a 2 8;", "f 0; f 1; f 2;");
+    let queue = |layout: &str, turns| {
+        let turn = format!("a 1 {layout}; f 0; a 0 {layout}; f 1;");
+        format!("a 0 {layout}; {} f 0;", turn.repeat(turns))
+    };
+    for (frame, blocks) in [
+        (format!("{three} {grown} {freed}"), 3),
+        (format!("{three} n; {grown} {freed}"), 3),
+        (queue("1000000", 50), 101),
+        (queue("8 4096", 2500), 5001),
+    ] {
+        // The second spelling ends without a mark, so a block's last frame is never closed.
+        for end in ["n", ""].into_iter().filter(|end| *end == "n" || frame.contains('n')) {
+            let (advice, _) = advise(&format!("n; a 9 100; f 9; {frame} {end}"));
+            assert_eq!(advice.rings.map(|ring| ring.capacity), [100, 100], "{frame:.40}");
+            assert_eq!(advice.bulky.map(|bulky| bulky.blocks), Some(blocks), "{frame:.40}");
+        }
+    }
+    let reused = advise(&format!("n; {} n", "a 0 1000000; f 0;".repeat(100))).0;
+    assert_eq!((reused.rings[0].capacity, reused.bulky), (1_000_000, None));
+}
+
+#[test]
+fn a_size_with_just_one_percent_of_the_blocks_is_found_among_thousands() {
+    let once_each =
+        |from| String::from_iter((from..from + 99).map(|size| format!("a {size} {size};")));
+    let trace =
+        String::from_iter((1..=100).map(|round| churn("24", 1, 1) + &once_each(round * 100)));
+    assert_eq!(Vec::from_iter(advise(&trace).0.pools.iter().map(|pool| pool.blocks)), [100]);
+}
+
+#[test]
+fn pools_together_stay_near_the_live_data() {
+    let in_turn = String::from_iter((1..=8).map(|size| churn(&format!("100000{size}"), 100, 50)));
+    assert_eq!(advise(&in_turn).0.pools.len(), 1);
+    let pools = advise(&(churn("8 536870912", 200, 1) + &churn("24", 100, 1))).0.pools;
+    assert_eq!(Vec::from_iter(pools.iter().map(PoolAdvice::bytes)), [32]);
+}
+
+#[test]
+fn whatever_the_trace_a_ring_that_is_cut_down_is_within_its_limit_and_suffices() {
+    for seed in 0..4 {
+        let trace = random_trace(&mut fastrand::Rng::with_seed(seed));
+        let (advice, mut plan) = advise(&trace);
+        let limit = advice.rings[1].capacity / 4;
+        let mut lives = Lives::of(&plan);
+        assert!(Bulky::remove(&plan, &mut lives, limit, 0).blocks > 0);
+        let rings = [1, 2].map(|frames| RingAdvice::new(&plan, &lives, frames));
+        assert!(rings.iter().all(|ring| ring.capacity_without_frees <= limit), "seed {seed}");
+        settle(&mut plan, &lives, &rings, &[]);
+        for contender in &TRIED[0][1..] {
+            assert_eq!((contender.run)(&plan, Mode::Check).map(drop), Ok(()), "seed {seed}");
+        }
+    }
 }
 
 fn random_trace(rng: &mut fastrand::Rng) -> String {

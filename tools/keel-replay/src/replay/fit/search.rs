@@ -14,6 +14,7 @@ use super::keel::{CHUNK, Chunked, DryChunked};
 use super::{Arena, Traffic, complete};
 use crate::replay::Role;
 use crate::replay::plan::{Plan, Workload};
+use crate::trace::MORE_MEMORY;
 
 /// Sizes are multiples of this.
 const PRECISION: u64 = 4096;
@@ -82,7 +83,18 @@ impl Entrant {
         let found = search(workload.summary.peak_bytes, limit, |size| {
             (self.attempt)(plan, size.try_into().ok()?, &mut arena)
         });
-        let found = found.ok_or_else(|| format!("{name} needs more than {limit} bytes"))?;
+        // An attempt also fails when the system refuses it memory, which says nothing of the heap.
+        let found = found.ok_or_else(|| {
+            let has_memory = usize::try_from(limit).is_ok_and(|size| match self.confirm {
+                Some(_) => dry_heap(plan, size).is_some(),
+                None => arena.first(size).is_some(),
+            });
+            if has_memory {
+                format!("{name} needs more than {limit} bytes")
+            } else {
+                format!("out of memory for the search on {name}; {MORE_MEMORY}")
+            }
+        })?;
         let Some(confirm) = self.confirm else { return Ok(found) };
         let heap = Heap::try_with_capacity(found.size as usize).map_err(|why| why.to_string())?;
         let real = confirm(heap, plan);

@@ -3,7 +3,7 @@
 use indicatif::{HumanBytes, HumanCount};
 
 use super::text::{table, time};
-use crate::replay::advice::{Advice, RingAdvice, Trial};
+use crate::replay::advice::{Advice, Bulky, RingAdvice, Trial};
 use crate::trace::Summary;
 
 /// What to change, and what came of replaying with it.
@@ -13,13 +13,38 @@ pub fn advice(advice: &Advice, trials: &[Trial], summary: &Summary) -> String {
     format!("\nADVICE\n\n{}{}", warning(trials), parts.join("\n"))
 }
 
+/// The advice in a few lines, to stand above the standings.
+pub fn short_advice(advice: &Advice, trials: &[Trial]) -> String {
+    let mut text = format!("\nADVICE (--advice gives all of it)\n{}", warning(trials));
+    for ring in advice.rings.iter().filter(|ring| ring.capacity > 0) {
+        text += &format!(
+            "{} of blocks die within {}: FrameRing::<{}>::with_capacity({}).\n",
+            percent(ring.brief.blocks, advice.all.blocks),
+            if ring.frames == 1 { "their frame" } else { "two frames" },
+            ring.frames,
+            ring.capacity,
+        );
+    }
+    text.extend(advice.bulky.map(left_on_heap));
+    if !advice.pools.is_empty() {
+        let sizes = Vec::from_iter(advice.pools.iter().map(|pool| pool.size.size.to_string()));
+        text += &format!("Blocks of these sizes deserve a pool: {}.\n", sizes.join(", "));
+    }
+    let mut failures = trials.iter().filter_map(|trial| trial.outcome.as_ref().err());
+    text + &match failures.next() {
+        Some(why) => format!("THE CHECK FAILED: {why}\n"),
+        None if trials.is_empty() => "No block would do better in a FrameRing or a pool.\n".into(),
+        None => "Replayed on real allocators of exactly these sizes: nothing overflowed.\n".into(),
+    }
+}
+
 /// A change that lost every round on every heap must not be made before the check is read.
 fn warning(trials: &[Trial]) -> &'static str {
     let mut ratios = trials.iter().filter_map(|trial| trial.time_ratio).peekable();
     if ratios.peek().is_none() || ratios.any(|[lowest, ..]| lowest <= 1.0) {
         return "";
     }
-    "DO NOT MOVE ALL OF THESE: the replay below was slower with them moved, on every heap. A ring\n\
+    "DO NOT MOVE ALL OF THESE: the replay was slower with them moved, on every heap. A ring\n\
      reuses little before its flip, where a heap reuses each freed block. Blocks that die within one\n\
      call do better on `scratch()` or in a `Stack` scope, which give their room back at once.\n\n"
 }
@@ -68,9 +93,10 @@ fn frames(advice: &Advice, summary: &Summary) -> String {
     let mut text =
         table(["Blocks that die", "within their frame", "within two frames"], rows.into_iter());
 
+    text.extend(advice.bulky.map(|bulky| format!("\n{}", left_on_heap(bulky))));
     let [one, two] = &advice.rings;
     if two.capacity == 0 {
-        return text + "\nAfter the first frame there is nothing for a FrameRing to hold.\n";
+        return text + "\nAfter the first frame, nothing is left for a FrameRing to hold.\n";
     }
     text += "\nLeave loading on the heap. After it, move these blocks to one ring, flipped each frame:\n";
     for (ring, holds) in
@@ -101,6 +127,17 @@ fn frames(advice: &Advice, summary: &Summary) -> String {
                  takes more room, and only work that ends with the frame can use a ring.\n";
     }
     text
+}
+
+fn left_on_heap(bulky: Bulky) -> String {
+    format!(
+        "Leave {} short-lived blocks on the heap: with them, a ring would need {} for one frame.\n\
+         A ring keeps every copy that a resize leaves, and most freed blocks, until it flips. These are\n\
+         the blocks that take the most in their frames: {} or more each, copies included.\n",
+        HumanCount(bulky.blocks),
+        bytes(bulky.ring_with_them),
+        bytes(bulky.least_cost),
+    )
 }
 
 fn pools(advice: &Advice) -> String {

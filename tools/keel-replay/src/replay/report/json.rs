@@ -90,6 +90,11 @@ pub fn advice_json(advice: &Advice, trials: &[Trial], operations: u64) -> Value 
         "allocations": advice.all.blocks,
         "bytes": advice.all.bytes,
         "frame_rings": advice.rings.each_ref().map(ring),
+        "left_on_heap": advice.bulky.map(|bulky| json!({
+            "allocations": bulky.blocks,
+            "least_ring_bytes_each": bulky.least_cost,
+            "ring_capacity_with_them": bulky.ring_with_them,
+        })),
         "pools": Value::from_iter(pools),
         "check": Value::from_iter(check),
     })

@@ -5,10 +5,10 @@ mod json;
 mod smallest;
 mod text;
 
-pub use advice::advice;
+pub use advice::{advice, short_advice};
 pub use json::{advice_json, json};
 pub use smallest::smallest_heaps;
-pub use text::{heading, text};
+pub use text::{heading, table, text};
 
 use super::standings::{Figures, Standing, median};
 use crate::replay::Role;

@@ -20,26 +20,25 @@ pub fn heading(name: &str, workload: &Workload) -> String {
     )
 }
 
-/// A table of figures, a table of ratios, and how to read them.
+/// How to read the table, and then the table: each contender's figures, and Keel's ratios.
 pub fn text(workload: &Workload, standings: &[Standing]) -> String {
-    let Workload { plan, frame_share, .. } = workload;
-    let mut parts = vec!["\nSTANDINGS\n".to_owned()];
     let header = ["", "time/op", "worst op (raw)", "worst frame (raw)", "peak memory"];
-    let rows = standings.iter().map(|standing| match &standing.outcome {
-        Ok(figures) => [&[label(standing)][..], &cells(figures)].concat(),
-        Err(why) => vec![label(standing), why.clone()],
+    let rows = standings.iter().flat_map(|standing| {
+        let figures = match &standing.outcome {
+            Ok(figures) => [&[label(standing)][..], &cells(figures)].concat(),
+            Err(why) => vec![label(standing), why.clone()],
+        };
+        [figures].into_iter().chain(ratio_row(standing, standings))
     });
-    parts.push(table(header, rows));
+    format!("\nSTANDINGS\n{}\n{}", notes(workload, standings), table(header, rows))
+}
 
-    let ratios =
-        Vec::from_iter(standings.iter().filter_map(|standing| ratio_row(standing, standings)));
-    if !ratios.is_empty() {
-        let header = ["", "time/op (range)", "worst op", "worst frame", "peak memory"];
-        let title = "The best peer's figure divided by Keel's: above 1, Keel wins.";
-        parts.push(format!("{title}\n{}", table(header, ratios.into_iter())));
-    }
-
+fn notes(workload: &Workload, standings: &[Standing]) -> String {
+    let Workload { plan, frame_share, .. } = workload;
     let mut notes = String::new();
+    if standings.iter().any(|standing| Metric::Time.ratio(standing, standings).is_some()) {
+        notes += "A ratio is the best peer's figure divided by Keel's: above 1, Keel wins.\n";
+    }
     if standings.iter().any(|standing| standing.contender.knows_lifetimes) {
         notes += &format!(
             "* Knows lifetimes ahead, as a game's author does and a general allocator cannot: blocks freed\n  \
@@ -72,9 +71,7 @@ pub fn text(workload: &Workload, standings: &[Standing]) -> String {
             fresh_starts(rounds),
         );
     }
-    notes += &format!("Heaps of fixed size have {} (--capacity).\n", HumanBytes(plan.capacity));
-    parts.push(notes);
-    parts.join("\n")
+    notes + &format!("Heaps of fixed size have {} (--capacity).\n", HumanBytes(plan.capacity))
 }
 
 fn label(standing: &Standing) -> String {
@@ -101,7 +98,7 @@ fn ratio_row(standing: &Standing, all: &[Standing]) -> Option<Vec<String>> {
         let spread = ratio.spread.map(|[low, high]| format!(" ({low:.2}-{high:.2})"));
         format!("{:.2}{} {}", ratio.value, spread.unwrap_or_default(), ratio.peer)
     });
-    Some([&[label(standing)][..], &cells].concat())
+    Some([&["  ratio".to_owned()][..], &cells].concat())
 }
 
 pub(super) fn time(nanoseconds: f64) -> String {
@@ -112,11 +109,8 @@ pub(super) fn time(nanoseconds: f64) -> String {
     }
 }
 
-/// The last cell of a short row runs on, and widens no column.
-pub(super) fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl Iterator<Item = Vec<String>>,
-) -> String {
+/// Rows in aligned columns. The last cell of a short row runs on, and widens no column.
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = Vec<String>>) -> String {
     let rows = Vec::from_iter([header.map(String::from).to_vec()].into_iter().chain(rows));
     let width = |column: usize| {
         let sized = rows.iter().filter(|row| column == 0 || row.len() == header.len());
