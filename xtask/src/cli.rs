@@ -15,7 +15,7 @@ pub(crate) fn command() -> Command {
             .value_delimiter(',')
             .action(ArgAction::Append),
     ]);
-    let bench = Command::new("bench").about("Run the criterion benches, then the scoreboard").args(
+    let bench = Command::new("bench").about("Measure Keel beside its peers: the scoreboard").args(
         [
             arg!(filter: [FILTER] "Run only the rows whose name contains this"),
             arg!(--json <FILE> "Also write the scoreboard to this file as JSON"),
@@ -32,7 +32,11 @@ pub(crate) fn command() -> Command {
         .subcommands([
             forwarding("demo", "Run the demo game"),
             forwarding("replay", "Play an allocation trace on Keel's allocators and their peers"),
-            bench.arg(arg!(--"no-criterion" "Run only the scoreboard")),
+            bench.args([
+                arg!(--details "Also print every contender's figure in every case"),
+                arg!(--criterion "First run the criterion benches, which compare with their last run"),
+                arg!(--"no-criterion" "Run only the scoreboard, which is the default").overrides_with("criterion"),
+            ]),
             forwarding("test", "Run the tests and doc tests; arguments go to `cargo test`"),
             ci,
             Command::new("package").about("Package the crates, and use them from new projects"),
@@ -82,7 +86,7 @@ pub(crate) fn values<T: Clone + Send + Sync + 'static>(args: &ArgMatches, id: &s
 
 /// The arguments of `bench` that belong to the scoreboard.
 pub(crate) fn scoreboard_args(args: &ArgMatches) -> Vec<OsString> {
-    let mut forwarded = Vec::new();
+    let mut forwarded = Vec::from_iter(args.get_flag("details").then(|| "--details".into()));
     for (id, prefix) in
         [("json", "--json"), ("markdown", "--markdown"), ("chart", "--chart"), ("filter", "--")]
     {
@@ -111,6 +115,9 @@ mod tests {
     fn the_scoreboard_gets_the_filter_and_the_files() {
         let args = parse("xtask bench pool --no-criterion --json out.json").unwrap();
         assert_eq!(scoreboard_args(&args), ["--json", "out.json", "--", "pool"]);
+        let args = parse("xtask bench --details").unwrap();
+        assert_eq!(scoreboard_args(&args), ["--details"]);
+        assert!(!args.get_flag("criterion"));
     }
 
     #[test]

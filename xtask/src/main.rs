@@ -1,12 +1,15 @@
 //! Keel's development commands. `cargo xtask help` lists them.
 
+mod bench;
 mod ci;
 mod cli;
 mod engines;
 mod fuzz;
 mod package;
+mod peers;
 mod platforms;
 mod programs;
+mod quiet_build;
 mod workspace;
 
 use std::process::ExitCode;
@@ -37,8 +40,8 @@ fn run() -> Result<ExitCode> {
         "platforms" => platforms::run(&cli::values(args, "names")),
         "test" => programs::test(&cli::values(args, "args")),
         "demo" => programs::demo(&cli::values(args, "args")),
-        "replay" => programs::replay(&cli::values(args, "args")),
-        "bench" => programs::bench(&cli::scoreboard_args(args), !args.get_flag("no-criterion")),
+        "replay" => bench::replay(&cli::values(args, "args")),
+        "bench" => bench::scoreboard(&cli::scoreboard_args(args), args.get_flag("criterion")),
         _ => unreachable!("`{name}` is not a subcommand"),
     }
 }

@@ -1,0 +1,131 @@
+//! `cargo xtask bench` and `cargo xtask replay`: each builds its program with the peers that this
+//! machine can build, and runs it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::{Context, Result, bail};
+use xshell::Shell;
+
+use crate::engines;
+use crate::peers::Peers;
+use crate::programs::{cargo, exit_code, run};
+use crate::quiet_build::{self, Build};
+use crate::workspace::Workspace;
+
+/// The rows whose runs are made by the `replay` program.
+const TRACE_ROWS: [&str; 3] = ["global-traces", "global-worst-frame", "global-memory"];
+
+pub(crate) fn replay(args: &[OsString]) -> Result<ExitCode> {
+    let mut builder = Builder::new()?;
+    let replay = builder.program("replay")?;
+    run(Command::new(replay).args(args).envs(builder.peers.reasons()))
+}
+
+pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<ExitCode> {
+    let mut builder = Builder::new()?;
+    let program = builder.program("scoreboard")?;
+    // The scoreboard checks the arguments and picks the rows.
+    let list = Command::new(&program).arg("--list").args(args).stderr(Stdio::inherit()).output();
+    let list = list.context("cannot start the scoreboard")?;
+    if !list.status.success() {
+        return Ok(exit_code(list.status));
+    }
+    let rows = Vec::from_iter(str::from_utf8(&list.stdout)?.lines());
+    let mut scoreboard = Command::new(program);
+    scoreboard.args(args).envs(builder.peers.reasons());
+
+    // Some rows start other programs. Those are slow to link, so they are built only when needed.
+    if TRACE_ROWS.iter().any(|row| rows.contains(row)) {
+        builder.program("replay")?;
+    }
+    if rows.contains(&"global-programs") {
+        builder.with_peers("the programs of global-programs", |peers| {
+            // With `benches`, the dependencies keep their features, so no peer is built twice.
+            let mut command = cargo("build --release -p benches -p programs");
+            let allocators = ["keel", "system"].into_iter().chain(peers.built());
+            command.args(allocators.map(|name| format!("--bin=programs-{name}")));
+            command
+        })?;
+    }
+    if rows.contains(&"real-engine") {
+        scoreboard.envs(builder.games()?.map(|why| ("KEEL_WITHOUT_ENGINES", why)));
+    }
+    if with_criterion && !rows.is_empty() {
+        let mut criterion = cargo("bench -p benches --bench rows");
+        criterion.args(builder.peers.features()).arg("--").arg(format!("^({})/", rows.join("|")));
+        let code = run(&mut criterion)?;
+        if code != ExitCode::SUCCESS {
+            return Ok(code);
+        }
+    }
+    run(&mut scoreboard)
+}
+
+struct Builder {
+    workspace: Workspace,
+    peers: Peers,
+}
+
+impl Builder {
+    fn new() -> Result<Self> {
+        Ok(Self { workspace: Workspace::load(&Shell::new()?)?, peers: Peers::find() })
+    }
+
+    /// Builds a program of the package `benches`, and says where it is.
+    fn program(&mut self, name: &str) -> Result<PathBuf> {
+        let command = |_: &Peers| cargo(&format!("build --release -p benches --bin {name}"));
+        self.with_peers(&format!("the {name}"), command)?.pop().context("cargo built no program")
+    }
+
+    /// Builds with every peer that is left, and again without those whose own build fails.
+    fn with_peers(
+        &mut self,
+        what: &str,
+        build: impl Fn(&Peers) -> Command,
+    ) -> Result<Vec<PathBuf>> {
+        loop {
+            let mut command = build(&self.peers);
+            command.args(self.peers.features());
+            let said = match quiet_build::run(what, command)? {
+                Build::Done(programs) => return Ok(programs),
+                Build::Failed(said) => said,
+            };
+            // Each try has fewer peers, and so a log of its own.
+            let log = self.save_log(&format!("{}-peers", self.peers.built().len()), &said)?;
+            if !self.peers.leave_out_blamed(&said, &log) {
+                eprint!("{said}");
+                bail!("cannot build {what}");
+            }
+        }
+    }
+
+    /// Builds the game of `real-engine`, or says why it cannot. Its engines have their own demands
+    /// on the compiler, which are no reason to give up the other rows.
+    fn games(&self) -> Result<Option<String>> {
+        let command = if self.peers.built().contains(&"mimalloc") {
+            engines::build_games(&self.workspace)
+        } else {
+            let mut command = cargo("build --release --features game-in-rust");
+            command.args(["--bin=game-keel-tracked", "--bin=game-keel", "--bin=game-system"]);
+            command.arg("--manifest-path").arg(self.workspace.root.join(engines::MANIFEST));
+            command.arg("--target-dir").arg(&self.workspace.target_dir);
+            command
+        };
+        let Build::Failed(said) = quiet_build::run("the game of real-engine", command)? else {
+            return Ok(None);
+        };
+        let log = self.save_log("engines", &said)?;
+        Ok(Some(format!("its game on bevy_ecs and rapier did not build; see {}", log.display())))
+    }
+
+    fn save_log(&self, name: &str, said: &str) -> Result<PathBuf> {
+        let directory = &self.workspace.target_dir;
+        let log = directory.join(format!("build-{name}.log"));
+        let saved = fs::create_dir_all(directory).and_then(|()| fs::write(&log, said));
+        saved.with_context(|| format!("cannot write {}", log.display()))?;
+        Ok(log)
+    }
+}
