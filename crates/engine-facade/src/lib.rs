@@ -20,8 +20,8 @@ pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap};
 pub use record::{RecordError, Recorder, Recording};
 pub use report::Report;
 pub use track::{
-    CallSite, HeapCalls, Limit, NoAlloc, NotTracked, Tag, TagScope, Tagged, Tracked, Usage,
-    allow_alloc, end_frame,
+    CallSite, HeapCalls, Limit, NoAlloc, NotTracked, OwnedTag, Tag, TagError, TagScope, Tagged,
+    Tracked, Usage, allow_alloc, end_frame,
 };
 #[cfg(feature = "tracy")]
 pub use tracy::wait_for_tracy;

@@ -41,7 +41,7 @@ fn stderr_of(run: impl FnOnce()) -> String {
 }
 
 #[test]
-fn blocks_count_as_untagged_until_there_is_room_for_their_owners() {
+fn blocks_go_uncounted_until_there_is_room_for_their_owners() {
     static BYTES: StaticBuffer<{ 1 << 20 }> = StaticBuffer::new();
     let (heap, tag) = (Tracked::new(StaticHeap::new(&BYTES)), Tag::new("limited"));
     let layout = Layout::new::<[u8; 100]>();
@@ -66,12 +66,12 @@ fn blocks_count_as_untagged_until_there_is_room_for_their_owners() {
     };
     let warning = allocate_under_the_limit(1);
     assert!(warning.starts_with("warning: tracking was refused"), "{warning}");
-    assert_eq!(live(), (0, 100));
+    assert_eq!(live(), (0, 0));
     assert_eq!(allocate_under_the_limit(1099), "", "a second refusal is silent");
 
     blocks.extend((1100..4000).map(|_| allocate()));
     let (tagged, untagged) = live();
-    assert!(tagged != 0 && untagged > 110_000 && tagged + untagged == 400_000, "{:?}", live());
+    assert!((1..290_000).contains(&tagged) && untagged == 0, "{:?}", live());
     // SAFETY: each block is live with this layout.
     blocks.into_iter().for_each(|block| unsafe { heap.dealloc(block, layout) });
     assert_eq!(live(), (0, 0));

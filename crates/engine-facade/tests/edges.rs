@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use engine_facade::collections::Array;
 use engine_facade::mem_alloc::api::Allocator;
 use engine_facade::mem_alloc::{BlockPool, Pool, Tlsf};
-use engine_facade::{Engine, Frame, Level, Mem, NoAlloc, Subsystem, Tag};
+use engine_facade::{Engine, Frame, Level, Mem, NoAlloc, Subsystem};
 
 test_heap::install!();
 
@@ -142,14 +142,4 @@ fn hoard<const N: usize>() -> Vec<String> {
 #[test]
 fn without_tracking_a_leak_on_a_mem_is_still_listed() {
     assert_eq!(hoard::<33>(), ["Hoarder<33> leaked 33 bytes"]);
-}
-
-#[test]
-fn names_beyond_the_last_tag_share_one() {
-    static LETTERS: [u8; 300] = [b'x'; 300];
-    let name = |len: usize| str::from_utf8(&LETTERS[..len]).unwrap();
-    let tags = Vec::from_iter((1..=300).map(|len| Tag::new(name(len))));
-    assert_eq!((tags[0].name(), tags[299].name()), ("x", "(other tags)"));
-    assert_eq!((Tag::all().count(), Mem::new(name(300)).name()), (256, name(300)));
-    assert_eq!(hoard::<7>(), ["Hoarder<7> leaked 7 bytes"]);
 }

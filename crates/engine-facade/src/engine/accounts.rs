@@ -1,13 +1,16 @@
 //! Each subsystem's memory, and who is warned about it.
 
+use std::alloc::System;
 use std::io::{self, Write};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use collections::Array;
 use core_lifecycle::Failure;
 
 use super::{Warning, baseline};
-use crate::{Mem, NotTracked, Tag};
+use crate::track::unload::is_in_library;
+use crate::{Mem, NotTracked, OwnedTag, Tag};
 
 pub(super) type WarningHandler = Box<dyn FnMut(&Warning)>;
 
@@ -20,7 +23,8 @@ pub(super) struct Accounts {
 
 impl Accounts {
     pub(super) fn open(mems: Vec<Mem>, warn: WarningHandler) -> Self {
-        if NotTracked::check().is_ok() {
+        // In a library they would keep it loaded, or stay behind each time that it is unloaded.
+        if !is_in_library() && NotTracked::check().is_ok() {
             make_lasting_blocks();
         }
         mems.iter().for_each(|mem| baseline::join(mem.tag()));
@@ -35,43 +39,29 @@ impl Accounts {
 
 /// Errors that are handed to the program may outlive the engine, and are no leaks.
 pub(super) fn excuse<'a>(failures: impl IntoIterator<Item = &'a Failure>) {
-    failures.into_iter().for_each(|failure| baseline::excuse(Tag::new(failure.subsystem)));
+    let tags = failures.into_iter().flat_map(|failure| OwnedTag::try_new(failure.subsystem));
+    tags.for_each(|tag| baseline::excuse(*tag));
 }
 
 impl Drop for Accounts {
     fn drop(&mut self) {
         let is_quiet = self.is_abandoned || std::thread::panicking();
-        // Every tag is left before the handler runs, since that may panic.
-        let mut off_mems = [0; Tag::COUNT];
+        // Every tag is left before the handler runs, since that may panic. The list is not on the
+        // global allocator, where it could count as a leak itself.
+        let mut leaks = Array::<(Tag, usize), _>::new_in(System);
         for mem in &self.mems {
+            let (tag, on_mem) = (mem.tag(), mem.usage().live);
             if is_quiet {
-                baseline::excuse(mem.tag());
+                baseline::excuse(tag);
             }
-            off_mems[mem.tag().index()] = baseline::leave(mem);
+            let bytes = on_mem + baseline::leave(tag, on_mem);
+            match leaks.iter_mut().find(|leak| leak.0 == tag) {
+                Some(namesake) => namesake.1 += bytes,
+                None => leaks.push((tag, bytes)),
+            }
         }
-        if is_quiet {
-            return;
-        }
-        let mut list = |subsystem, bytes| {
-            if bytes != 0 {
-                (self.warn)(&Warning::Leak { subsystem, bytes });
-            }
-        };
-        for (index, mem) in self.mems.iter().enumerate() {
-            let (name, tag) = (mem.name(), mem.tag());
-            let is_namesake = |other: &&Mem| other.name() == name;
-            if self.mems[..index].iter().any(|other| is_namesake(&other)) {
-                continue;
-            }
-            let own: usize = self.mems.iter().filter(is_namesake).map(|mem| mem.usage().live).sum();
-            let rest = std::mem::take(&mut off_mems[tag.index()]);
-            if tag.name() == name {
-                list(name, own + rest);
-            } else {
-                // Names beyond the last tag share one, so only their `Mem`s tell them apart.
-                list(name, own);
-                list(tag.name(), rest);
-            }
+        for (tag, bytes) in leaks.into_iter().filter(|leak| leak.1 != 0 && !is_quiet) {
+            (self.warn)(&Warning::Leak { subsystem: tag.name(), bytes });
         }
     }
 }
@@ -89,11 +79,21 @@ fn make_lasting_blocks() {
 /// A budget that is too small breaks in every frame, and a line for each would be the next hitch.
 /// So a line is printed only for an eighth more than the last.
 pub(super) fn print_new_worst() -> WarningHandler {
-    let (mut frame_printed, mut tags_printed) = (None, [None; Tag::COUNT]);
+    let (mut frame_printed, mut tags_printed) = (None, Array::new_in(System));
     Box::new(move |warning| {
         let (bytes, printed) = match *warning {
             Warning::FrameOverBudget { used, .. } => (used, &mut frame_printed),
-            Warning::TagOverBudget { tag, peak, .. } => (peak, &mut tags_printed[tag.index()]),
+            Warning::TagOverBudget { tag, peak, .. } => {
+                if tags_printed.len() <= tag.index() {
+                    tags_printed.resize(tag.index() + 1, (tag, None));
+                }
+                let (known, printed) = &mut tags_printed[tag.index()];
+                // The index may have passed to another tag.
+                if std::mem::replace(known, tag) != tag {
+                    *printed = None;
+                }
+                (peak, printed)
+            }
             Warning::Leak { bytes, .. } => (bytes, &mut None),
         };
         if printed.is_none_or(|last: usize| bytes.saturating_sub(last) > last / 8) {

@@ -1,44 +1,36 @@
 //! What each tag may hold with no leak. Engines that run at once share their tags, and so share this.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::PoisonError;
 
-use crate::{Mem, Tag};
+use crate::Tag;
+use crate::track::observe::as_tools;
+use crate::track::{Baseline, Baselines, baselines};
 
-#[derive(Clone, Copy)]
-struct Baseline {
-    /// How many subsystems of running engines have the tag.
-    users: usize,
-    /// What it held before the first of them, and what has been accounted for since.
-    bytes: usize,
-}
-
-fn with<R>(tag: Tag, work: impl FnOnce(&mut Baseline) -> R) -> R {
-    static ALL: Mutex<[Baseline; Tag::COUNT]> =
-        Mutex::new([Baseline { users: 0, bytes: 0 }; Tag::COUNT]);
-    work(&mut ALL.lock().unwrap_or_else(PoisonError::into_inner)[tag.index()])
+fn with<R>(work: impl FnOnce(&mut Baselines) -> R) -> R {
+    as_tools(|| work(&mut baselines().lock().unwrap_or_else(PoisonError::into_inner)))
 }
 
 /// A subsystem is about to start.
 pub(super) fn join(tag: Tag) {
-    with(tag, |baseline| {
-        if baseline.users == 0 {
-            baseline.bytes = tag.usage().live;
-        }
-        baseline.users += 1;
-    });
+    let first = || Baseline { users: 0, bytes: tag.usage().live };
+    with(|all| all.entry(tag).or_insert_with(first).users += 1);
 }
 
 /// An error or a panic has taken away memory of this tag, and there is no telling how much.
 pub(super) fn excuse(tag: Tag) {
-    with(tag, |baseline| baseline.bytes = usize::MAX);
+    with(|all| all.get_mut(&tag).into_iter().for_each(|baseline| baseline.bytes = usize::MAX));
 }
 
-/// The subsystem of `mem` has stopped. If it was its tag's last, gives what the tag has gained
-/// beyond what they all left on their `Mem`s.
-pub(super) fn leave(mem: &Mem) -> usize {
-    with(mem.tag(), |baseline| {
+/// A subsystem has stopped, and left `on_mem` bytes on its `Mem`. If it was its tag's last, gives
+/// what the tag has gained beyond what they all left on their `Mem`s.
+pub(super) fn leave(tag: Tag, on_mem: usize) -> usize {
+    with(|all| {
+        let baseline = all.get_mut(&tag).expect("the subsystem has joined");
         baseline.users -= 1;
-        baseline.bytes = baseline.bytes.saturating_add(mem.usage().live);
-        if baseline.users == 0 { mem.tag().usage().live.saturating_sub(baseline.bytes) } else { 0 }
+        baseline.bytes = baseline.bytes.saturating_add(on_mem);
+        if baseline.users != 0 {
+            return 0;
+        }
+        all.remove(&tag).map_or(0, |baseline| tag.usage().live.saturating_sub(baseline.bytes))
     })
 }

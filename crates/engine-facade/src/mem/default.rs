@@ -1,20 +1,20 @@
 //! The `Mem` of a container that is made with no allocator at hand, as serde makes them.
-#![forbid(unsafe_code)]
+//!
+//! Invariant:
+//! 1. The thread's scoped pointer is null, or is from `Arc::into_raw` of a `Mem`'s account and owns
+//!    that count.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
+use std::cell::Cell;
+use std::sync::Arc;
 
-use super::Mem;
-use crate::Tag;
+use super::{Account, Mem};
+use crate::OwnedTag;
+use crate::track::with_scoped;
 
-thread_local! {
-    /// Every scope has ended before its thread does. So this needs no destructor, and still works
-    /// in those of other thread locals.
-    static IN_SCOPE: RefCell<Option<ManuallyDrop<Mem>>> = const { RefCell::new(None) };
-}
-
-fn replace(mem: Option<Mem>) -> Option<Mem> {
-    IN_SCOPE.replace(mem.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
+fn replace(scoped: &Cell<*const ()>, mem: Option<Mem>) -> Option<Mem> {
+    let old = scoped.replace(mem.map_or(std::ptr::null(), |mem| Arc::into_raw(mem.0).cast()));
+    // SAFETY: invariant 1, and the pointer is no longer the thread's.
+    (!old.is_null()).then(|| Mem(unsafe { Arc::from_raw(old.cast::<Account>()) }))
 }
 
 impl Mem {
@@ -34,16 +34,18 @@ impl Mem {
     /// assert_eq!(floor.gold.allocator().name(), "Floor");
     /// ```
     pub fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Restore(Option<Mem>);
+        struct Restore<'a>(&'a Cell<*const ()>, Option<Mem>);
 
-        impl Drop for Restore {
+        impl Drop for Restore<'_> {
             fn drop(&mut self) {
-                replace(self.0.take());
+                replace(self.0, self.1.take());
             }
         }
 
-        let _outer = Restore(replace(Some(self.clone())));
-        work()
+        with_scoped(|scoped| {
+            let _outer = Restore(scoped, replace(scoped, Some(self.clone())));
+            work()
+        })
     }
 }
 
@@ -52,7 +54,11 @@ impl Mem {
 /// level's container leaves one that is off the level.
 impl Default for Mem {
     fn default() -> Self {
-        let in_scope = IN_SCOPE.with_borrow(|in_scope| in_scope.as_deref().cloned());
-        in_scope.unwrap_or_else(|| Self::new(Tag::current().name()))
+        let in_scope = with_scoped(|scoped| {
+            let mem = replace(scoped, None);
+            replace(scoped, mem.clone());
+            mem
+        });
+        in_scope.unwrap_or_else(|| Self::with_source(OwnedTag::current(), None))
     }
 }

@@ -4,13 +4,15 @@
 use std::alloc::Layout;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use mem_alloc::internal::RecyclingStack;
 use mem_alloc::{AllocError, Stack, Stats};
 
 use super::Mem;
-use crate::track::stderr;
+use super::holders::Holders;
+use crate::track::{lasting_text, or_panic, stderr};
+use crate::{OwnedTag, TagError};
 
 pub(super) struct SharedStack {
     stack: Mutex<RecyclingStack>,
@@ -64,7 +66,7 @@ impl SharedStack {
 /// ```
 pub struct Level {
     stack: Arc<SharedStack>,
-    holders: Mutex<Vec<Mem>>,
+    holders: Mutex<Holders>,
 }
 
 impl Level {
@@ -108,32 +110,39 @@ impl Level {
 
     /// The level's allocator for `holder`, who is named if it keeps the level from unloading.
     /// Calls with the same name share one account.
+    ///
+    /// The name is copied, and may be one that comes and goes: beyond 256 holders, the level drops
+    /// the accounts of those that have no `Mem` and no block.
+    ///
+    /// # Panics
+    ///
+    /// If the name is new and [`Tag::MAX_NAMES`](crate::Tag::MAX_NAMES) tags are in use.
     #[must_use]
-    pub fn mem(&self, holder: &'static str) -> Mem {
-        let mut holders = self.holders.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(mem) = holders.iter().find(|mem| mem.name() == holder) {
-            return mem.clone();
-        }
-        let mem = Mem::with_source(holder, Some(Arc::clone(&self.stack)));
-        holders.push(mem.clone());
-        mem
+    #[track_caller]
+    pub fn mem(&self, holder: impl AsRef<str>) -> Mem {
+        or_panic(self.try_mem(holder))
+    }
+
+    /// As [`mem`](Self::mem), but a refusal is an error.
+    pub fn try_mem(&self, holder: impl AsRef<str>) -> Result<Mem, TagError> {
+        let holders = || self.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = holder.as_ref();
+        let tag = OwnedTag::try_new(name).or_else(|_| {
+            holders().drop_idle(0);
+            OwnedTag::try_new(name)
+        })?;
+        Ok(holders().find_or_add(tag, |tag| Mem::with_source(tag, Some(Arc::clone(&self.stack)))))
     }
 
     /// Frees everything, ready for the next level. If any [`Mem`] or block of this level is still
     /// alive, nothing changes and the error names the holders.
     pub fn unload(&mut self) -> Result<(), UnloadError> {
-        let all = self.holders.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let holders: Vec<_> = all
-            .iter_mut()
-            .filter_map(|mem| {
-                // `get_mut` also orders other threads' last writes before the reset.
-                let idle = Arc::get_mut(&mut mem.0).is_some() && mem.usage().live == 0;
-                (!idle).then(|| mem.name())
-            })
-            .collect();
-        if !holders.is_empty() {
-            return Err(UnloadError { holders });
+        let holders = self.holders.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let busy = holders.busy_names();
+        if !busy.is_empty() {
+            return Err(UnloadError { holders: busy, lasting: OnceLock::new() });
         }
+        holders.drop_idle(Holders::KEPT);
         self.stack.lock().reset();
         self.stack.has_refused.store(false, Relaxed);
         Ok(())
@@ -169,16 +178,32 @@ impl fmt::Debug for Level {
 }
 
 /// A level that is still in use. It is unchanged.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct UnloadError {
-    holders: Vec<&'static str>,
+    holders: Vec<String>,
+    lasting: OnceLock<Vec<&'static str>>,
 }
 
 impl UnloadError {
-    /// The names given to [`Level::mem`] whose memory is still alive.
+    /// The names given to [`Level::mem`] whose memory is still alive. Their text is then kept for
+    /// good, which printing the error does not do.
     #[must_use]
     pub fn holders(&self) -> &[&'static str] {
-        &self.holders
+        self.lasting.get_or_init(|| self.holders.iter().map(|name| lasting_text(name)).collect())
+    }
+}
+
+impl PartialEq for UnloadError {
+    fn eq(&self, other: &Self) -> bool {
+        self.holders == other.holders
+    }
+}
+
+impl Eq for UnloadError {}
+
+impl fmt::Debug for UnloadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UnloadError").field("holders", &self.holders).finish()
     }
 }
 

@@ -6,6 +6,7 @@
 //!    is live.
 
 mod default;
+mod holders;
 mod level;
 
 use std::alloc::Layout;
@@ -17,8 +18,8 @@ use level::SharedStack;
 pub use level::{Level, UnloadError};
 use mem_alloc::api::{AllocError, Allocator, Global};
 
-use crate::track::Counters;
-use crate::{Tag, Tagged, Usage};
+use crate::track::{Counters, or_panic};
+use crate::{OwnedTag, Tag, TagError, Tagged, Usage};
 
 /// The allocator for containers that a subsystem or a level keeps: one pointer wide, with no
 /// lifetime, and counted under a tag.
@@ -42,8 +43,7 @@ static_assertions::assert_eq_size!(Option<Mem>, usize);
 static_assertions::assert_impl_all!(Mem: Send, Sync);
 
 struct Account {
-    name: &'static str,
-    tag: Tag,
+    tag: OwnedTag,
     counters: Counters,
     /// `None` stands for the global allocator.
     level: Option<Arc<SharedStack>>,
@@ -59,27 +59,40 @@ impl Drop for Account {
 }
 
 impl Mem {
-    /// A new account on the global allocator.
+    /// A new account on the global allocator. The name is copied, and is kept as by an
+    /// [`OwnedTag`], so it may be one that comes and goes.
+    ///
+    /// # Panics
+    ///
+    /// If the name is new and [`Tag::MAX_NAMES`] tags are in use.
     #[must_use]
-    pub fn new(name: &'static str) -> Self {
-        Self::with_source(name, None)
+    #[track_caller]
+    pub fn new(name: impl AsRef<str>) -> Self {
+        or_panic(Self::try_new(name))
     }
 
-    fn with_source(name: &'static str, level: Option<Arc<SharedStack>>) -> Self {
-        Self(Arc::new(Account { name, tag: Tag::new(name), counters: Counters::default(), level }))
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new(name: impl AsRef<str>) -> Result<Self, TagError> {
+        Ok(Self::with_source(OwnedTag::try_new(name)?, None))
     }
 
-    /// The name that it was made with.
+    fn with_source(tag: OwnedTag, level: Option<Arc<SharedStack>>) -> Self {
+        Self(Arc::new(Account { tag, counters: Counters::default(), level }))
+    }
+
+    /// The name that it was made with. As with [`Tag::name`], the text is then kept for good, so
+    /// to print a name that comes and goes, format the [`tag`](Self::tag).
     #[must_use]
     pub fn name(&self) -> &'static str {
-        self.0.name
+        self.tag().name()
     }
 
     /// The tag of that name. Blocks count there too, and within its budget: a level's always, and
     /// others if the global allocator is a [`Tracked`](crate::Tracked).
+    #[inline]
     #[must_use]
     pub fn tag(&self) -> Tag {
-        self.0.tag
+        *self.0.tag
     }
 
     /// What this `Mem` and its clones hold.
@@ -93,7 +106,7 @@ impl Mem {
     #[inline]
     fn count(&self, block: BlockResult, old_size: usize, new: Layout) -> BlockResult {
         let block = block.inspect_err(|_| {
-            self.0.level.iter().for_each(|level| level.explain_refusal(self.name(), new));
+            self.0.level.iter().for_each(|level| level.explain_refusal(self.0.tag.name(), new));
         })?;
         self.0.counters.resized(old_size, new.size());
         Ok(NonNull::slice_from_raw_parts(block.cast(), new.size()))
@@ -106,8 +119,8 @@ type BlockResult = Result<NonNull<[u8]>, AllocError>;
 macro_rules! on_source {
     ($mem:ident.$method:ident($($argument:expr),*)) => {
         match &$mem.0.level {
-            None => $mem.0.tag.scope(|| Global.$method($($argument),*)),
-            Some(level) => Tagged::new($mem.0.tag, &*level.lock()).$method($($argument),*),
+            None => $mem.tag().scope(|| Global.$method($($argument),*)),
+            Some(level) => Tagged::new($mem.tag(), &*level.lock()).$method($($argument),*),
         }
     };
 }
@@ -160,7 +173,10 @@ unsafe impl collections::SameAllocator for Mem {
 
 impl fmt::Debug for Mem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Mem").field("name", &self.name()).field("usage", &self.usage()).finish()
+        f.debug_struct("Mem")
+            .field("name", &self.0.tag.name())
+            .field("usage", &self.usage())
+            .finish()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::queue::{Cursor, Entry};
+use super::queue::{Cursor, Entry, PIECE};
 use super::session::Session;
 use super::{RecordError, limits};
+use crate::Tag;
 use crate::track::observe::{Event, Observer};
 
 pub(super) struct Intake {
@@ -12,11 +13,14 @@ pub(super) struct Intake {
     cursor: Cursor,
     thread: Option<u64>,
     live_bytes: u64,
+    /// The tag that each label stands for.
+    labels: [Tag; 1 << u8::BITS],
 }
 
 impl Intake {
     pub(super) fn new(session: Arc<Session>) -> Self {
-        Self { session, cursor: Cursor::default(), thread: None, live_bytes: 0 }
+        let labels = [Tag::UNTAGGED; _];
+        Self { session, cursor: Cursor::default(), thread: None, live_bytes: 0, labels }
     }
 
     #[inline]
@@ -29,7 +33,7 @@ impl Intake {
                 limits::LIVE_BLOCKS.check(slot + 1)?;
                 limits::ALIGN.check(align)?;
                 self.live_bytes += size;
-                Entry::Allocate { slot, size, align, tag: block.tag.index() as u8, zeroed }
+                Entry::Allocate { slot, size, align, label: self.label(block.tag)?, zeroed }
             }
             Event::Resize { old, new } => {
                 self.live_bytes = self.live_bytes - old.size as u64 + new.size as u64;
@@ -46,6 +50,27 @@ impl Intake {
             self.push(Entry::Thread(thread))?;
         }
         self.push(entry)
+    }
+
+    #[inline]
+    fn label(&mut self, tag: Tag) -> Result<u8, RecordError> {
+        let label = tag.index() as u8;
+        if std::mem::replace(&mut self.labels[usize::from(label)], tag) != tag {
+            tag.with_name(|name| {
+                self.push_name(label, if tag == Tag::UNTAGGED { "" } else { name })
+            })?;
+        }
+        Ok(label)
+    }
+
+    #[cold]
+    fn push_name(&mut self, label: u8, name: &str) -> Result<(), RecordError> {
+        for piece in name.as_bytes()[..name.floor_char_boundary(limits::NAME_BYTES)].chunks(PIECE) {
+            let mut bytes = [0; PIECE];
+            bytes[..piece.len()].copy_from_slice(piece);
+            self.push(Entry::NamePiece { bytes, len: piece.len() as u8 })?;
+        }
+        self.push(Entry::Name { label })
     }
 
     #[inline]
@@ -71,7 +96,6 @@ impl Observer for Intake {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Tag;
     use crate::track::observe::Block;
 
     #[test]

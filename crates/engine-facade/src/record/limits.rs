@@ -8,7 +8,8 @@ pub(super) const LIVE_BLOCKS: Limit = Limit { what: "live blocks", most: 30_000_
 pub(super) const THREADS: Limit = Limit { what: "threads", most: 1 << 16 };
 pub(super) const OPERATIONS: Limit = Limit { what: "operations", most: 100_000_000 };
 pub(super) const FRAMES: Limit = Limit { what: "frames", most: 10_000_000 };
-pub(super) const LINE_BYTES: usize = 1 << 16;
+/// No more of a tag's name counts.
+pub(super) const NAME_BYTES: usize = 256;
 
 pub(super) const fn text_after(operations: u64) -> Limit {
     Limit { what: "bytes of text for this many operations", most: (64 << 20) + 256 * operations }

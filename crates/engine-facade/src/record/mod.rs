@@ -34,6 +34,7 @@ use writing::Close;
 
 use crate::NotTracked;
 use crate::track::observe::as_tools;
+use crate::track::unload;
 
 const DEFAULT_BUFFER: usize = 16 << 20;
 /// How long [`Recorder::finish`] waits for the writer to get through one batch.
@@ -103,7 +104,7 @@ impl<W: Write + Send + 'static> Recorder<W> {
     }
 
     /// As [`new`](Self::new), with a buffer of `bytes`, or of 4 KiB if that is more. A heap call
-    /// takes 8 bytes, and a change of thread 8 more. The buffer is touched now, so the time that
+    /// takes 8 bytes, a change of thread 8 more, and a tag's first call its name. The buffer is touched now, so the time that
     /// this takes grows with it.
     pub fn with_buffer(bytes: usize, writer: W) -> Result<Self, RecordError> {
         NotTracked::check()?;
@@ -120,7 +121,10 @@ impl<W: Write + Send + 'static> Recorder<W> {
             })?;
             let watching = spawn(&session, "keel-watch", Session::watch)
                 .inspect_err(|_| session.stop(None))?;
-            session.drain_when_this_thread_ends();
+            // That takes a destructor, which would keep a library loaded.
+            if !unload::is_in_library() {
+                session.drain_when_this_thread_ends();
+            }
             Ok(Self { session, threads: Some(Threads { writing, watching }) })
         })
     }
@@ -135,7 +139,7 @@ fn spawn<R: Send + 'static>(
     let started = Arc::new(Barrier::new(2));
     let theirs = (Arc::clone(session), Arc::clone(&started));
     let builder = thread::Builder::new().name(name.into());
-    let thread = builder.spawn(move || as_tools(|| work(&theirs.0, &theirs.1)))?;
+    let thread = unload::spawn(builder, move || as_tools(|| work(&theirs.0, &theirs.1)))?;
     started.wait();
     Ok(thread)
 }

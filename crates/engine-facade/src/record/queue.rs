@@ -3,8 +3,13 @@
 //! An entry is one word. A size that does not fit its field follows in a second.
 //!
 //! ```text
-//! | size 23 | slot 25 | tag 8 | log2 align 5 | kind 3 |      or      | thread 61 | kind 3 |
+//! | size 23 | slot 25 | label 8 | log2 align 5 | kind 3 |      a call
+//! | thread 61                                  | kind 3 |      a change of thread
+//! | text 56                     | length 5     | kind 3 |      a piece of a name
 //! ```
+//!
+//! A *label* stands for a tag, until it is given another name. Names go through the queue too,
+//! since a tag may be forgotten before its calls are written.
 
 use std::io::{self, ErrorKind};
 use std::sync::atomic::AtomicU64;
@@ -12,24 +17,45 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::limits;
 
+pub(super) const PIECE: usize = 7;
 const LEAST_BYTES: usize = 4096;
 const ALIGN_AT: u32 = 3;
-const TAG_AT: u32 = 8;
+const LABEL_AT: u32 = 8;
 const SLOT_AT: u32 = 16;
 const SIZE_AT: u32 = 41;
 const SIZE_FOLLOWS: u64 = u64::MAX >> SIZE_AT;
 
 const _: () = assert!(limits::LIVE_BLOCKS.most <= 1 << (SIZE_AT - SLOT_AT));
-const _: () = assert!(limits::ALIGN.most.ilog2() < 1 << (TAG_AT - ALIGN_AT));
+const _: () = assert!(limits::ALIGN.most.ilog2() < 1 << (LABEL_AT - ALIGN_AT));
 
 /// Its fields are within the [`limits`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Entry {
-    Allocate { slot: u64, size: u64, align: u64, tag: u8, zeroed: bool },
-    Resize { slot: u64, size: u64 },
-    Free { slot: u64 },
+    Allocate {
+        slot: u64,
+        size: u64,
+        align: u64,
+        label: u8,
+        zeroed: bool,
+    },
+    Resize {
+        slot: u64,
+        size: u64,
+    },
+    Free {
+        slot: u64,
+    },
     Thread(u64),
     FrameEnd,
+    /// The first `len` bytes go on the end of the next name.
+    NamePiece {
+        bytes: [u8; PIECE],
+        len: u8,
+    },
+    /// The pieces so far are now this label's name.
+    Name {
+        label: u8,
+    },
 }
 
 impl Entry {
@@ -37,14 +63,20 @@ impl Entry {
     #[inline]
     fn pack(self) -> (u64, u64) {
         match self {
-            Self::Allocate { slot, size, align, tag, zeroed } => {
+            Self::Allocate { slot, size, align, label, zeroed } => {
                 let align = u64::from(align.trailing_zeros()) << ALIGN_AT;
-                (u64::from(zeroed) | align | u64::from(tag) << TAG_AT | slot << SLOT_AT, size)
+                (u64::from(zeroed) | align | u64::from(label) << LABEL_AT | slot << SLOT_AT, size)
             }
             Self::Resize { slot, size } => (2 | slot << SLOT_AT, size),
             Self::Free { slot } => (3 | slot << SLOT_AT, 0),
             Self::Thread(thread) => (4 | thread << ALIGN_AT, 0),
             Self::FrameEnd => (5, 0),
+            Self::NamePiece { bytes, len } => {
+                let mut word = [6 | len << ALIGN_AT; 8];
+                word[1..].copy_from_slice(&bytes);
+                (u64::from_le_bytes(word), 0)
+            }
+            Self::Name { label } => (7 | u64::from(label) << LABEL_AT, 0),
         }
     }
 
@@ -56,13 +88,19 @@ impl Entry {
         let mut size = || if word >> SIZE_AT == SIZE_FOLLOWS { next() } else { word >> SIZE_AT };
         match field(0, ALIGN_AT) {
             kind @ (0 | 1) => {
-                let (align, tag) = (1 << field(ALIGN_AT, TAG_AT), field(TAG_AT, SLOT_AT) as u8);
-                Self::Allocate { slot, size: size(), align, tag, zeroed: kind == 1 }
+                let (align, label) =
+                    (1 << field(ALIGN_AT, LABEL_AT), field(LABEL_AT, SLOT_AT) as u8);
+                Self::Allocate { slot, size: size(), align, label, zeroed: kind == 1 }
             }
             2 => Self::Resize { slot, size: size() },
             3 => Self::Free { slot },
             4 => Self::Thread(word >> ALIGN_AT),
-            _ => Self::FrameEnd,
+            5 => Self::FrameEnd,
+            6 => {
+                let [_, bytes @ ..] = word.to_le_bytes();
+                Self::NamePiece { bytes, len: field(ALIGN_AT, LABEL_AT) as u8 }
+            }
+            _ => Self::Name { label: field(LABEL_AT, SLOT_AT) as u8 },
         }
     }
 }
@@ -151,12 +189,20 @@ mod tests {
     fn extreme_entries_survive_every_place_in_the_ring() {
         let (slot, align) = (limits::LIVE_BLOCKS.most - 1, limits::ALIGN.most);
         let entries = [
-            Entry::Allocate { slot, size: limits::LIVE_BYTES.most, align, tag: 255, zeroed: true },
-            Entry::Allocate { slot: 0, size: SIZE_FOLLOWS - 1, align: 1, tag: 0, zeroed: false },
+            Entry::Allocate {
+                slot,
+                size: limits::LIVE_BYTES.most,
+                align,
+                label: 255,
+                zeroed: true,
+            },
+            Entry::Allocate { slot: 0, size: SIZE_FOLLOWS - 1, align: 1, label: 0, zeroed: false },
             Entry::Resize { slot, size: SIZE_FOLLOWS },
             Entry::Free { slot },
             Entry::Thread(u64::MAX >> ALIGN_AT),
             Entry::FrameEnd,
+            Entry::NamePiece { bytes: [u8::MAX; PIECE], len: PIECE as u8 },
+            Entry::Name { label: 255 },
             Entry::Resize { slot: 1, size: 0 },
         ];
         let queue = Queue::new(0).unwrap();

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::queue::Entry;
 use super::{RecordError, limits};
-use crate::Tag;
 
 const HEADER: &[u8] = b"# keel recording, version 1\n";
 
@@ -17,9 +16,12 @@ pub(super) struct Text {
     cleared_bytes: u64,
     /// Each thread's number in the trace.
     threads: BTreeMap<u64, u64>,
-    /// At first 0, which is no tag, as in a trace.
-    tag: u8,
-    tag_lines: BTreeMap<u8, String>,
+    /// Each label's name, escaped. One that is missing or empty stands for no tag.
+    names: BTreeMap<u8, Vec<u8>>,
+    next_name: Vec<u8>,
+    /// The name that the trace is under, and its label if that is known.
+    tag: Vec<u8>,
+    label: Option<u8>,
 }
 
 impl Text {
@@ -46,9 +48,9 @@ impl Text {
     fn append(&mut self, entry: Entry) -> Result<(), RecordError> {
         let text_limit = limits::text_after(self.operations);
         match entry {
-            Entry::Allocate { slot, size, align, tag, zeroed } => {
-                if std::mem::replace(&mut self.tag, tag) != tag {
-                    self.name_tag(tag);
+            Entry::Allocate { slot, size, align, label, zeroed } => {
+                if self.label.replace(label) != Some(label) {
+                    self.enter(label);
                 }
                 let is_default = align == 1 << size.clamp(1, 16).ilog2();
                 let fields = &[slot, size, align][..3 - usize::from(is_default)];
@@ -70,18 +72,31 @@ impl Text {
                 limits::FRAMES.check(self.frames)?;
                 self.line(b'n', &[]);
             }
+            Entry::NamePiece { bytes, len } => {
+                for &byte in &bytes[..len.into()] {
+                    match byte {
+                        b'\\' | b'\n' | b'\r' | b'\t' => self.next_name.extend(byte.escape_ascii()),
+                        _ => self.next_name.push(byte),
+                    }
+                }
+            }
+            Entry::Name { label } => {
+                std::mem::swap(self.names.entry(label).or_default(), &mut self.next_name);
+                self.next_name.clear();
+                self.label = None;
+            }
         }
         text_limit.check(self.cleared_bytes + self.lines.len() as u64)
     }
 
-    fn name_tag(&mut self, index: u8) {
-        let line = self.tag_lines.entry(index).or_insert_with(|| {
-            match Tag::all().nth(index.into()).expect("the block's tag exists") {
-                Tag::UNTAGGED => "# tag\n".into(),
-                tag => tag_line(tag.name()),
-            }
-        });
-        self.lines.extend_from_slice(line.as_bytes());
+    fn enter(&mut self, label: u8) {
+        let name = self.names.get(&label).map_or(&[][..], Vec::as_slice);
+        if name != self.tag {
+            name.clone_into(&mut self.tag);
+            self.lines.extend_from_slice(if name.is_empty() { b"# tag" } else { b"# tag " });
+            self.lines.extend_from_slice(name);
+            self.lines.push(b'\n');
+        }
     }
 
     #[inline]
@@ -109,21 +124,6 @@ impl Text {
         }
         self.lines.push(b'\n');
     }
-}
-
-/// A name that is too long for a line is cut.
-fn tag_line(name: &str) -> String {
-    /// The longest character and the line's end.
-    const ROOM: usize = 5;
-    let mut line = String::from("# tag ");
-    for character in name.chars() {
-        match character {
-            _ if line.len() + ROOM > limits::LINE_BYTES => break,
-            '\\' | '\n' | '\r' | '\t' => line.extend(character.escape_default()),
-            _ => line.push(character),
-        }
-    }
-    line + "\n"
 }
 
 #[cfg(test)]

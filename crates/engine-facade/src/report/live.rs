@@ -7,14 +7,23 @@ use std::ops::Range;
 use super::lifetimes::Lifetimes;
 use super::map::{self, Map};
 use super::page::Page;
-use super::timeline::{Held, Sample, Timeline};
+use super::roster::Roster;
+use super::timeline::{Held, Sample};
 use super::{LONGEST_NAME, clip};
+use crate::track::BySlot;
 use crate::track::observe::{Event, Observer, Watch, as_tools};
-use crate::track::{BySlot, broke_budget};
 use crate::{Engine, Tag};
 
-/// An engine's own memory, which no tag counts. These series come before the tags'.
+/// An engine's own memory, which no tag counts.
 const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
+
+/// Whose figures a series has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// An index of [`ENGINE_SERIES`].
+    Engine(usize),
+    Tag(Tag),
+}
 
 /// Collects this program's memory use frame by frame, and writes it as one HTML file.
 ///
@@ -41,14 +50,13 @@ const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
 ///
 /// While a report exists, all threads' heap calls pass one lock, and it keeps a record for each
 /// live block, so dropping it takes time in proportion to those. Nothing that it keeps grows with
-/// the number of frames or calls. Its own memory is left out of the page, and no
+/// the number of frames, calls or tags. Its own memory is left out of the page, and no
 /// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
 pub struct Report {
     title: String,
-    timeline: Timeline,
+    roster: Roster<Source>,
     /// `None` without `Tracked`.
     watch: Option<Watch<Births>>,
-    samples: Vec<Sample>,
     holes: Vec<Range<u64>>,
 }
 
@@ -60,9 +68,8 @@ impl Report {
     pub fn begin(title: &str) -> Self {
         as_tools(|| Self {
             title: clip(title, LONGEST_NAME),
-            timeline: Timeline::new(),
+            roster: Roster::new(),
             watch: Watch::attach(Births::default()).ok(),
-            samples: Vec::new(),
             holes: map::hole_buffer(),
         })
     }
@@ -70,14 +77,14 @@ impl Report {
     /// Adds the frame that has just ended. Call it once after each [`Engine::run_frame`], or with
     /// `None` after each [`end_frame`](crate::end_frame) of a program that has no engine.
     ///
-    /// Its time grows with the number of tags, and not with the number of blocks.
+    /// Its time grows with the number of tags in use, and not with the number of blocks.
     pub fn add_frame(&mut self, engine: Option<&Engine>) {
         as_tools(|| {
-            if let Some(engine) = engine.filter(|_| self.timeline.frames == 0) {
-                self.timeline.first_frame = engine.frame().number();
+            if let Some(engine) = engine.filter(|_| self.roster.timeline.frames == 0) {
+                self.roster.timeline.first_frame = engine.frame().number();
             }
             self.take_samples(engine);
-            self.timeline.add_frame(&self.samples, || {
+            self.roster.end_frame(|| {
                 let heap = engine?.frame().heap();
                 Some(Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
             });
@@ -85,20 +92,18 @@ impl Report {
     }
 
     fn take_samples(&mut self, engine: Option<&Engine>) {
-        self.samples.clear();
-        self.samples.extend(engine.map(engine_samples).unwrap_or_default());
-        self.samples.extend(Tag::all().map(tag_sample));
-
-        // `Tracked` would have counted these under their tags.
-        for mem in engine.filter(|_| self.watch.is_none()).into_iter().flat_map(Engine::mems) {
-            let sample = &mut self.samples[ENGINE_SERIES.len() + mem.tag().index()];
-            sample.live = sample.live.max(mem.usage().live as u64);
-            sample.held.peak = sample.held.peak.max(sample.live);
+        for (index, sample) in engine.into_iter().flat_map(engine_samples).enumerate() {
+            self.roster.add(Source::Engine(index), sample, || ENGINE_SERIES[index].to_owned());
         }
-
-        let names = ENGINE_SERIES.into_iter().chain(Tag::all().map(Tag::name));
-        for name in names.take(self.samples.len()).skip(self.timeline.series.len()) {
-            self.timeline.add_series(name);
+        // `Tracked` would have counted these under their tags.
+        let uncounted = engine.filter(|_| self.watch.is_none());
+        for tag in Tag::in_use().filter(|&tag| tag != Tag::TOOLS) {
+            let mut sample = tag_sample(tag);
+            for mem in uncounted.into_iter().flat_map(Engine::mems).filter(|mem| mem.tag() == tag) {
+                sample.live = sample.live.max(mem.usage().live as u64);
+                sample.held.peak = sample.held.peak.max(sample.live);
+            }
+            self.roster.add(Source::Tag(tag), sample, || tag.to_string());
         }
     }
 
@@ -108,8 +113,9 @@ impl Report {
     ///
     /// If `out` fails. The report is unchanged, and can be written again.
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
-        let lifetimes = self.watch.as_ref().map(|watch| watch.with(|seen| seen.lifetimes.clone()));
-        let (title, timeline) = (&self.title, &self.timeline);
+        let lifetimes =
+            self.watch.as_ref().and_then(|watch| watch.with(|seen| seen.lifetimes.clone()));
+        let (title, timeline) = (&self.title, &self.roster.timeline);
         Page { title, notes: &[], timeline, lifetimes: lifetimes.as_ref() }.write(out)
     }
 }
@@ -118,17 +124,14 @@ impl fmt::Debug for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Report")
             .field("title", &self.title)
-            .field("frames", &self.timeline.frames)
+            .field("frames", &self.roster.timeline.frames)
             .finish_non_exhaustive()
     }
 }
 
 fn tag_sample(tag: Tag) -> Sample {
-    if tag == Tag::TOOLS {
-        return Sample::default();
-    }
     let (usage, budget) = (tag.last_frame(), tag.budget().map(|limit| limit.bytes() as u64));
-    let held = Held { peak: usage.peak as u64, budget, broke_budget: broke_budget(tag) };
+    let held = Held { peak: usage.peak as u64, budget, broke_budget: tag.broke_budget() };
     Sample { live: usage.live as u64, calls: usage.calls as u64, held }
 }
 

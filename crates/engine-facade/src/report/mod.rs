@@ -1,8 +1,8 @@
 //! The report: one HTML file that shows a program's memory over time.
 //!
 //! ```text
-//! live  --.--> timeline   memory, calls and a map of the heap, by frame --.--> page
-//! trace --'--> lifetimes  how many blocks of each size lived how long   --'
+//! live  --.--> roster --> timeline   memory, calls and a map of the heap, by frame --.--> page
+//! trace --'--> lifetimes             how many blocks of each size lived how long   --'
 //! ```
 //!
 //! Every part has a fixed greatest size, so the file has one too.
@@ -13,6 +13,7 @@ mod lifetimes;
 mod live;
 mod map;
 mod page;
+mod roster;
 #[cfg(test)]
 mod tests;
 mod timeline;

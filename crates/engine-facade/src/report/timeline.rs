@@ -18,6 +18,20 @@ pub(super) struct Sample {
     pub(super) held: Held,
 }
 
+impl Sample {
+    pub(super) fn is_idle(&self) -> bool {
+        let Held { peak, budget, broke_budget } = self.held;
+        peak == 0 && self.calls == 0 && budget.is_none() && !broke_budget
+    }
+
+    /// Adds another tag's figures for the same time.
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.live = self.live.saturating_add(other.live);
+        self.calls = self.calls.saturating_add(other.calls);
+        self.held.absorb(&other.held);
+    }
+}
+
 /// What one tag held in a frame or a column.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Held {
@@ -27,6 +41,12 @@ pub(super) struct Held {
 }
 
 impl Held {
+    /// Adds another tag's figures for the same time. Budgets do not add up.
+    fn absorb(&mut self, other: &Self) {
+        self.peak = self.peak.saturating_add(other.peak);
+        self.broke_budget |= other.broke_budget;
+    }
+
     /// A budget that was broken is kept over one that was not.
     fn merge(&mut self, later: &Self) {
         self.peak = self.peak.max(later.peak);
@@ -97,6 +117,23 @@ impl Timeline {
         self.series.push(Series { name: clip(name, LONGEST_NAME), columns, ..Series::default() });
     }
 
+    /// Adds all that series `from` has had to series `to`, and leaves `from` empty.
+    pub(super) fn move_series(&mut self, from: usize, to: usize) {
+        let [old, sum] = self.series.get_disjoint_mut([from, to]).expect("they are two series");
+        sum.columns.iter_mut().zip(&old.columns).for_each(|(sum, held)| sum.absorb(held));
+        sum.total.absorb(&old.total);
+        // The two may have had their peaks, and broken their budgets, in different frames or not.
+        sum.total.held.peak = sum.columns.iter().map(|held| held.peak).max().unwrap_or(0);
+        sum.broken_frames = self.frames.min(sum.broken_frames + old.broken_frames);
+        sum.first_broken_frame =
+            sum.first_broken_frame.into_iter().chain(old.first_broken_frame).min();
+        old.columns.clear();
+        *old = Series { columns: std::mem::take(&mut old.columns), ..Series::default() };
+        for column in self.columns.iter_mut().filter(|column| column.busiest.culprit == from) {
+            column.busiest.culprit = to;
+        }
+    }
+
     /// Takes a sample for each series, in order. Only a column's first frame calls `draw_map`.
     pub(super) fn add_frame(&mut self, samples: &[Sample], draw_map: impl FnOnce() -> Option<Map>) {
         let begins_column = self.frames.is_multiple_of(self.frames_per_column);
@@ -128,7 +165,7 @@ impl Timeline {
 
 impl Series {
     pub(super) fn is_idle(&self) -> bool {
-        self.total.held.peak == 0 && self.total.calls == 0 && self.total.held.budget.is_none()
+        self.total.is_idle()
     }
 
     fn add(&mut self, column: usize, frame: u64, sample: Sample) {

@@ -10,7 +10,8 @@ use mem_defrag::RangeAllocator;
 use super::lifetimes::Lifetimes;
 use super::map::{self, Map};
 use super::page::Page;
-use super::timeline::{Sample, Timeline};
+use super::roster::Roster;
+use super::timeline::Sample;
 use super::{LONGEST_NAME, clip};
 use crate::Tag;
 
@@ -19,7 +20,7 @@ const LONGEST_NOTE: usize = 500;
 
 /// Makes the same page as a [`Report`](crate::Report), from operations that are fed to it.
 ///
-/// Its memory is bounded, since the caller keeps the live blocks.
+/// Its memory grows only with the tags' names, since the caller keeps the live blocks.
 ///
 /// ```
 /// let mut report = engine_facade::internal::TraceReport::new("level 1");
@@ -35,14 +36,22 @@ const LONGEST_NOTE: usize = 500;
 pub struct TraceReport {
     title: String,
     notes: Vec<String>,
-    timeline: Timeline,
+    roster: Roster<usize>,
     lifetimes: Lifetimes,
-    /// By name, as it was clipped.
-    tags: HashMap<String, u8>,
-    tag: u8,
-    /// The open frame, by tag. There is one for every `u8`, so another report's block does no harm.
-    samples: Vec<Sample>,
+    /// Each name's index in `tags`.
+    numbers: HashMap<String, usize>,
+    tags: Vec<TraceTag>,
+    /// The tags that have a block, or had one in the open frame.
+    busy: Vec<usize>,
+    tag: usize,
     holes: Vec<Range<u64>>,
+}
+
+struct TraceTag {
+    name: String,
+    /// Of the open frame.
+    sample: Sample,
+    is_busy: bool,
 }
 
 /// A live block of a [`TraceReport`]. One that is never given back counts as still live.
@@ -50,7 +59,7 @@ pub struct TraceReport {
 pub struct TraceBlock {
     size: u64,
     born: u64,
-    tag: u8,
+    tag: usize,
 }
 
 impl TraceReport {
@@ -60,11 +69,12 @@ impl TraceReport {
         let mut report = Self {
             title: clip(title, LONGEST_NAME),
             notes: Vec::new(),
-            timeline: Timeline::new(),
+            roster: Roster::new(),
             lifetimes: Lifetimes::default(),
-            tags: HashMap::new(),
+            numbers: HashMap::new(),
+            tags: Vec::new(),
+            busy: Vec::new(),
             tag: 0,
-            samples: vec![Sample::default(); Tag::COUNT],
             holes: map::hole_buffer(),
         };
         report.set_tag(Tag::UNTAGGED.name());
@@ -79,21 +89,16 @@ impl TraceReport {
     }
 
     /// Counts the blocks that are allocated from now on under `name`.
-    ///
-    /// There is room for 254 names, told apart by their first 200 characters. Any more share one
-    /// tag, named `(other tags)`.
     pub fn set_tag(&mut self, name: &str) {
-        let known = |name: &str| self.tags.get(name).copied();
-        self.tag = match known(name).or_else(|| known(&clip(name, LONGEST_NAME))) {
-            Some(tag) => tag,
-            None if self.tags.len() < Tag::COUNT - 1 || name == Tag::OTHER.name() => {
-                let tag = self.tags.len() as u8;
-                self.tags.insert(clip(name, LONGEST_NAME), tag);
-                self.timeline.add_series(name);
-                tag
-            }
-            None => return self.set_tag(Tag::OTHER.name()),
-        };
+        self.tag = self.numbers.get(name).copied().unwrap_or_else(|| {
+            self.numbers.insert(name.to_owned(), self.tags.len());
+            self.tags.push(TraceTag {
+                name: name.into(),
+                sample: Sample::default(),
+                is_busy: false,
+            });
+            self.tags.len() - 1
+        });
     }
 
     /// Counts a new block of `size` bytes.
@@ -101,7 +106,7 @@ impl TraceReport {
     pub fn allocate(&mut self, size: u64) -> TraceBlock {
         self.lifetimes.allocate(size);
         self.count_call(self.tag, 0, size);
-        TraceBlock { size, born: self.timeline.frames, tag: self.tag }
+        TraceBlock { size, born: self.roster.timeline.frames, tag: self.tag }
     }
 
     /// Counts a change of size. The block keeps its tag and its age.
@@ -113,13 +118,18 @@ impl TraceReport {
 
     /// Counts the end of a block.
     pub fn free(&mut self, block: TraceBlock) {
-        self.lifetimes.free(block.size, self.timeline.frames.saturating_sub(block.born));
-        let sample = &mut self.samples[usize::from(block.tag)];
-        sample.live = sample.live.saturating_sub(block.size);
+        self.lifetimes.free(block.size, self.roster.timeline.frames.saturating_sub(block.born));
+        if let Some(TraceTag { sample, .. }) = self.tags.get_mut(block.tag) {
+            sample.live = sample.live.saturating_sub(block.size);
+        }
     }
 
-    fn count_call(&mut self, tag: u8, old_size: u64, new_size: u64) {
-        let sample = &mut self.samples[usize::from(tag)];
+    fn count_call(&mut self, tag: usize, old_size: u64, new_size: u64) {
+        // Another report's block does no harm.
+        let Some(TraceTag { sample, is_busy, .. }) = self.tags.get_mut(tag) else { return };
+        if !std::mem::replace(is_busy, true) {
+            self.busy.push(tag);
+        }
         sample.live = sample.live.saturating_sub(old_size).saturating_add(new_size);
         sample.held.peak = sample.held.peak.max(sample.live);
         sample.calls += 1;
@@ -127,12 +137,15 @@ impl TraceReport {
 
     /// Ends a frame. If the blocks are also played on a `heap`, the page has a map of it.
     pub fn end_frame(&mut self, heap: Option<&RangeAllocator>) {
-        self.timeline.add_frame(&self.samples, || {
+        self.busy.retain(|&tag| {
+            let TraceTag { name, sample, is_busy } = &mut self.tags[tag];
+            self.roster.add(tag, *sample, || name.clone());
+            (sample.held.peak, sample.calls, *is_busy) = (sample.live, 0, sample.live != 0);
+            *is_busy
+        });
+        self.roster.end_frame(|| {
             heap.map(|heap| Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
         });
-        for sample in &mut self.samples[..self.tags.len()] {
-            (sample.held.peak, sample.calls) = (sample.live, 0);
-        }
     }
 
     /// Writes the page for the frames that have ended. It is under 5 MiB, and needs no other file.
@@ -141,7 +154,7 @@ impl TraceReport {
     ///
     /// If `out` fails. The report is unchanged, and can be written again.
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
-        let Self { title, notes, timeline, lifetimes, .. } = self;
+        let Self { title, notes, roster: Roster { timeline, .. }, lifetimes, .. } = self;
         Page { title, notes, timeline, lifetimes: Some(lifetimes) }.write(out)
     }
 }
@@ -150,7 +163,7 @@ impl fmt::Debug for TraceReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TraceReport")
             .field("title", &self.title)
-            .field("frames", &self.timeline.frames)
+            .field("frames", &self.roster.timeline.frames)
             .finish_non_exhaustive()
     }
 }

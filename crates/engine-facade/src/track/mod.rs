@@ -6,29 +6,37 @@
 //!         --> guard      the calls made where none should be
 //!         --> observe    every call in order, for the recorder, the report and Tracy
 //! ```
+//!
+//! All of it lies in one `state`, which every copy of Keel in the process shares.
 
 mod budget;
+mod fork;
 mod frame;
 mod guard;
+mod lasting;
 mod ledger;
 pub(crate) mod observe;
 mod owners;
 mod slots;
+mod state;
 pub(crate) mod stderr;
-mod tag;
 mod tagged;
-mod tallies;
+mod tags;
 mod thread;
+mod threads;
 mod tracked;
+pub(crate) mod unload;
 mod usage;
 
 pub use budget::Limit;
-pub(crate) use frame::broke_budget;
 pub use frame::end_frame;
 pub use guard::{CallSite, HeapCalls, NoAlloc, allow_alloc};
 pub(crate) use slots::BySlot;
-pub use tag::{Tag, TagScope};
+pub(crate) use state::{Baselines, baselines};
 pub use tagged::Tagged;
+pub use tags::{OwnedTag, Tag, TagError, TagScope};
+pub(crate) use tags::{lasting_text, or_panic};
+pub(crate) use thread::with_scoped;
 pub use tracked::{NotTracked, Tracked};
-pub(crate) use usage::Counters;
 pub use usage::Usage;
+pub(crate) use usage::{Baseline, Counters};

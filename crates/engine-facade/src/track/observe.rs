@@ -2,28 +2,24 @@
 //!
 //! While anything observes, all threads' calls pass one lock. A block is reported after it is
 //! allocated and before it is freed, and a resize happens under the lock, so no address is ever
-//! shown live twice.
+//! shown live twice. An observer sees the calls of every copy of Keel, through the code of the copy
+//! that attached it. So it is detached if that copy is unloaded.
 #![forbid(unsafe_code)]
 
-use std::alloc::Layout;
+use std::alloc::{Layout, System};
 use std::any::Any;
-use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
-use collections::ChainedMap;
 use collections::chained_map::Entry;
+use collections::{Array, ChainedMap};
+use mem_alloc::internal::is_process_exiting;
 
 use super::slots::Slots;
 pub(crate) use super::thread::as_tools;
-use super::{NotTracked, Tag, thread};
-
-static IS_ON: AtomicBool = AtomicBool::new(false);
-static OBSERVERS: Mutex<Vec<Attached>> = Mutex::new(Vec::new());
+use super::{NotTracked, Tag, fork, state, thread, unload};
 
 /// A block that was allocated or resized while its observer was attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,19 +48,46 @@ pub(crate) trait Observer: Any + Send {
     fn see(&mut self, thread: u64, event: Event);
 }
 
-struct Attached {
-    id: u64,
-    observer: Box<dyn Observer>,
-    /// After its panic, and in a forked child.
-    is_retired: bool,
+/// An observer with the blocks that it has seen. Its tables are in the global allocator of the copy
+/// that attached it, so other copies reach it only as a [`Listener`].
+struct Follower<O> {
+    observer: O,
     /// By address. It never pauses to rehash.
     blocks: ChainedMap<usize, Block>,
     slots: Slots,
+    /// The thread of the present call.
+    thread: u64,
 }
 
-impl Attached {
+#[derive(Clone, Copy)]
+enum Call {
+    Allocate { block: Block, zeroed: bool },
+    Resize { address: usize, new: Block },
+    Free { address: usize },
+    FrameEnd,
+}
+
+trait Listener: Any + Send {
+    /// False if the observer panicked. Only the std that raised a panic can catch it.
+    fn hear(&mut self, thread: u64, call: Call) -> bool;
+}
+
+impl<O: Observer> Listener for Follower<O> {
+    fn hear(&mut self, thread: u64, call: Call) -> bool {
+        self.thread = thread;
+        let follow = || match call {
+            Call::Allocate { block, zeroed } => self.add(block, zeroed),
+            Call::Resize { address, new } => self.resize(address, new),
+            Call::Free { address } => self.remove(address),
+            Call::FrameEnd => self.tell(Event::FrameEnd),
+        };
+        catch_unwind(AssertUnwindSafe(follow)).is_ok()
+    }
+}
+
+impl<O: Observer> Follower<O> {
     fn tell(&mut self, event: Event) {
-        self.observer.see(thread_number(), event);
+        self.observer.see(self.thread, event);
     }
 
     fn add(&mut self, mut block: Block, zeroed: bool) {
@@ -73,7 +96,7 @@ impl Attached {
                 block.slot = self.slots.take();
                 entry.insert(block);
             }
-            // The tools may have freed a block that was not theirs.
+            // The old block was freed unseen: by the tools, or past `Tracked`.
             Entry::Occupied(mut entry) => {
                 block.slot = entry.get().slot;
                 let old = entry.insert(block);
@@ -101,70 +124,63 @@ impl Attached {
     }
 }
 
-fn thread_number() -> u64 {
-    thread_local!(static NUMBER: Cell<Option<u64>> = const { Cell::new(None) });
-    NUMBER.get().unwrap_or_else(|| {
-        let number = next_id();
-        NUMBER.set(Some(number));
-        number
-    })
+struct Attached {
+    id: u64,
+    /// The copy of Keel that attached it.
+    copy: usize,
+    listener: Box<dyn Listener>,
+    /// After its panic, and in a forked child.
+    is_retired: bool,
 }
 
-fn next_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Relaxed)
+pub(super) struct Attachments {
+    all: Array<Attached, System>,
+    next_id: u64,
 }
 
-/// Must be called as the tools.
-fn lock() -> MutexGuard<'static, Vec<Attached>> {
-    OBSERVERS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn tell_each(observers: &mut [Attached], mut tell: impl FnMut(&mut Attached)) {
-    for attached in observers.iter_mut().filter(|attached| !attached.is_retired) {
-        attached.is_retired = catch_unwind(AssertUnwindSafe(|| tell(attached))).is_err();
-    }
-}
-
-/// Holds the lock across a `fork`, so that the child finds it free. The observers' threads and
-/// files are the parent's, so they see nothing of the child.
-fn prepare_for_fork() {
-    type Held = (ManuallyDrop<MutexGuard<'static, Vec<Attached>>>, u32, bool);
-    thread_local!(static HELD: Cell<Option<Held>> = const { Cell::new(None) });
-    static ONCE: Once = Once::new();
-
-    extern "C" fn before() {
-        // Older handlers run while the lock is held, and may allocate.
-        let was_in_tools = thread::set_in_tools(true);
-        HELD.set(Some((ManuallyDrop::new(lock()), process::id(), was_in_tools)));
-    }
-
-    extern "C" fn after() {
-        let Some((observers, parent, was_in_tools)) = HELD.take() else { return };
-        thread::set_in_tools(was_in_tools);
-        let mut observers = ManuallyDrop::into_inner(observers);
-        if process::id() != parent {
-            observers.iter_mut().for_each(|attached| attached.is_retired = true);
-            IS_ON.store(false, Relaxed);
+impl Attachments {
+    fn tell(&mut self, call: Call) {
+        let thread = thread::with(|thread| thread.map_or(u64::MAX, |thread| thread.number.get()));
+        for attached in self.all.iter_mut().filter(|attached| !attached.is_retired) {
+            attached.is_retired = !attached.listener.hear(thread, call);
         }
     }
 
-    ONCE.call_once(|| mem_alloc::internal::around_fork(before, after));
+    pub(super) fn retire_all(&mut self) {
+        self.all.iter_mut().for_each(|attached| attached.is_retired = true);
+        state::get().observers.is_on.store(false, Relaxed);
+    }
 }
 
-#[inline(always)]
-pub(super) fn is_on() -> bool {
-    IS_ON.load(Relaxed)
+pub(super) struct Observers {
+    is_on: AtomicBool,
+    attachments: Mutex<Attachments>,
+}
+
+impl Observers {
+    pub(super) fn new() -> Self {
+        let attachments = Mutex::new(Attachments { all: Array::new_in(System), next_id: 0 });
+        Self { is_on: AtomicBool::new(false), attachments }
+    }
+
+    pub(super) fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+}
+
+/// Must be called as the tools.
+pub(super) fn lock() -> MutexGuard<'static, Attachments> {
+    state::get().observers.attachments.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn allocated(block: *mut u8, layout: Layout, zeroed: bool, tag: Tag) {
     let (address, size, align) = (block.addr(), layout.size(), layout.align());
     let block = Block { slot: 0, address, size, align, tag };
-    as_tools(|| tell_each(&mut lock(), |attached| attached.add(block, zeroed)));
+    as_tools(|| lock().tell(Call::Allocate { block, zeroed }));
 }
 
 pub(super) fn freeing(block: *mut u8) {
-    as_tools(|| tell_each(&mut lock(), |attached| attached.remove(block.addr())));
+    as_tools(|| lock().tell(Call::Free { address: block.addr() }));
 }
 
 pub(super) fn resize(
@@ -179,16 +195,40 @@ pub(super) fn resize(
         let moved = call()?;
         let new = Block { slot: 0, address: moved.addr(), size, align, tag };
         if tag != Tag::TOOLS {
-            tell_each(&mut observers, |attached| attached.resize(block.addr(), new));
+            observers.tell(Call::Resize { address: block.addr(), new });
         }
         Some(moved)
     })
 }
 
 pub(super) fn end_frame() {
-    if is_on() && !thread::with(|thread| thread.is_in_tools()) {
-        as_tools(|| tell_each(&mut lock(), |attached| attached.tell(Event::FrameEnd)));
+    let is_program = || thread::with(|thread| thread.is_some_and(|thread| !thread.in_tools.get()));
+    if state::get().observers.is_on() && is_program() {
+        as_tools(|| lock().tell(Call::FrameEnd));
     }
+}
+
+/// Says whether one was found. It is dropped after the lock is released, so its `Drop` may wait.
+fn detach(is_wanted: impl Fn(&Attached) -> bool) -> bool {
+    as_tools(|| {
+        let mut observers = lock();
+        let detached = observers.all.iter().position(is_wanted).map(|at| observers.all.remove(at));
+        state::get().observers.is_on.store(!observers.all.is_empty(), Relaxed);
+        drop(observers);
+        detached.is_some()
+    })
+}
+
+/// Its address tells the loaded copies of Keel apart.
+static FIRST_ATTACHMENT: Once = Once::new();
+
+fn this_copy() -> usize {
+    (&raw const FIRST_ATTACHMENT).addr()
+}
+
+extern "C" fn detach_this_copy() {
+    // A thread that the exit has ended may hold the lock.
+    while !is_process_exiting() && detach(|attached| attached.copy == this_copy()) {}
 }
 
 /// Keeps an observer attached.
@@ -202,44 +242,35 @@ impl<O: Observer> Watch<O> {
     /// Blocks that are older than this are not shown, until they are resized.
     pub(crate) fn attach(observer: O) -> Result<Self, NotTracked> {
         NotTracked::check()?;
-        let id = next_id();
         as_tools(|| {
-            prepare_for_fork();
-            let (observer, blocks) = (Box::new(observer), ChainedMap::new());
+            fork::prepare();
+            FIRST_ATTACHMENT.call_once(|| unload::call_at_unload(detach_this_copy));
+            let (blocks, slots) = (ChainedMap::new(), Slots::default());
+            let listener = Box::new(Follower { observer, blocks, slots, thread: 0 });
             let mut observers = lock();
-            observers.push(Attached {
-                id,
-                observer,
-                is_retired: false,
-                blocks,
-                slots: Slots::default(),
-            });
-            IS_ON.store(true, Relaxed);
-        });
-        Ok(Self { id, _observer: PhantomData })
+            let id = observers.next_id;
+            observers.next_id += 1;
+            observers.all.push(Attached { id, copy: this_copy(), listener, is_retired: false });
+            state::get().observers.is_on.store(true, Relaxed);
+            thread::close_gates();
+            Ok(Self { id, _observer: PhantomData })
+        })
     }
 
     /// Runs `work` under the rules of [`Observer`]. Every thread's heap calls wait meanwhile.
-    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut O) -> R) -> R {
+    /// `None` if the copy of Keel that attached the observer has been unloaded.
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut O) -> R) -> Option<R> {
         as_tools(|| {
             let mut observers = lock();
-            let attached = observers.iter_mut().find(|attached| attached.id == self.id);
-            let observer: &mut dyn Any = &mut *attached.expect("it is attached").observer;
-            work(observer.downcast_mut().expect("it has the type that was attached"))
+            let attached = observers.all.iter_mut().find(|attached| attached.id == self.id)?;
+            let listener: &mut dyn Any = &mut *attached.listener;
+            Some(work(&mut listener.downcast_mut::<Follower<O>>()?.observer))
         })
     }
 }
 
 impl<O: Observer> Drop for Watch<O> {
-    /// The observer is dropped after the lock is released, so its `Drop` may wait.
     fn drop(&mut self) {
-        as_tools(|| {
-            let mut observers = lock();
-            let index = observers.iter().position(|attached| attached.id == self.id);
-            let detached = index.map(|index| observers.remove(index));
-            IS_ON.store(!observers.is_empty(), Relaxed);
-            drop(observers);
-            drop(detached);
-        });
+        detach(|attached| attached.id == self.id);
     }
 }

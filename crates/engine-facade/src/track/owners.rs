@@ -1,5 +1,5 @@
-//! Which tag each block belongs to: one byte for each, in a table for each region of addresses. A
-//! table is made when it is first needed, and only the pages of it that are written cost memory.
+//! Which tag each block belongs to: its slot, in a table for each region of addresses. A table is
+//! made when it is first needed, and only the pages of it that are written cost memory.
 //!
 //! A header would change the size of every block, would cost a cache miss at each free, and would
 //! lie outside what the freed pointer may reach.
@@ -8,27 +8,29 @@
 //! known to that many bits. Each band of sizes has its own part of a table, at its own scale,
 //! which keeps the entries dense enough to stay in the cache.
 //!
+//! An entry is cleared when its block is freed. So a block that `Tracked` never handed out has no
+//! owner, and its free is not counted.
+//!
 //! Invariants:
-//! 1. Every link is null or leads to a table that lasts for good.
+//! 1. No scale is less than a granule's, so `place` gives an index that is inside a table.
 //! 2. Every block is aligned to [`GRANULE`], so no two live ones share an entry, unless their
 //!    addresses differ only beyond [`ADDRESS_BITS`]. The allocator orders one owner's use of an
 //!    entry before the next one's.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32};
 
-use super::tallies::zeroed;
-use super::{Tag, stderr};
+use super::lasting::{Link, Zeroable};
+use super::stderr;
+use super::tags::Slot;
 
 pub(super) const GRANULE: usize = 16;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
 /// hardware's own tags.
 const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
-/// A table is an eighth of its region. With 64-bit pointers that is large enough for the system to
+/// A table is a quarter of its region. With 64-bit pointers that is large enough for the system to
 /// map it afresh and not clear it. Elsewhere address space is scarce, or there are no pages.
-const REGION_BITS: u32 = if usize::BITS >= 64 { 28 } else { 18 };
+const REGION_BITS: u32 = if usize::BITS >= 64 { 27 } else { 18 };
 const REGION: usize = 1 << REGION_BITS;
 const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
 /// A band spans this factor of sizes.
@@ -52,9 +54,9 @@ const SCALES: [u8; 64] = {
     scales
 };
 
-type Table = [AtomicU8; 2 * REGION / GRANULE];
-
-static TABLES: [AtomicPtr<Table>; REGIONS] = [const { AtomicPtr::new(ptr::null_mut()) }; REGIONS];
+type Table = [AtomicU16; 2 * REGION / GRANULE];
+/// The index of tables.
+pub(super) type Regions = [Link<Table>; REGIONS];
 
 /// The block's region, and its entry in that region's table.
 #[inline(always)]
@@ -67,61 +69,100 @@ fn place(block: *mut u8, size: usize) -> (usize, usize) {
     (block.addr() / REGION % REGIONS, ((block.addr() % REGION) | REGION) >> scale)
 }
 
-#[inline(always)]
-fn entry(block: *mut u8, size: usize) -> Option<&'static AtomicU8> {
-    let (region, index) = place(block, size);
-    let table = NonNull::new(TABLES[region].load(Acquire))?;
-    // SAFETY: invariant 1, and no scale is less than a granule, so the index is in the table.
-    Some(unsafe { table.cast().add(index).as_ref() })
-}
+/// Where one block's owner is kept.
+#[derive(Clone, Copy)]
+pub(super) struct Entry(&'static AtomicU16);
 
-/// The owner of a live block.
-#[inline(always)]
-pub(super) fn get(block: *mut u8, size: usize) -> Tag {
-    entry(block, size).map_or(Tag::UNTAGGED, |entry| Tag(entry.load(Relaxed)))
-}
-
-/// False if there is no memory for the entry. The block then reads as untagged.
-#[inline(always)]
-pub(super) fn set(block: *mut u8, size: usize, owner: Tag) -> bool {
-    entry(block, size)
-        .or_else(|| make_entry(block, size))
-        .map(|entry| entry.store(owner.0, Relaxed))
-        .is_some()
-}
-
-#[cold]
-fn make_entry(block: *mut u8, size: usize) -> Option<&'static AtomicU8> {
-    let (link, table) = (&TABLES[place(block, size).0], new_table()?.as_ptr());
-    if link.compare_exchange(ptr::null_mut(), table, AcqRel, Acquire).is_err() {
-        // SAFETY: another thread's table came first, so nothing has seen ours.
-        unsafe { System.dealloc(table.cast(), Layout::new::<Table>()) };
+impl Entry {
+    /// `None` if the block's region has no table.
+    #[inline(always)]
+    pub(super) fn find(regions: &Regions, block: *mut u8, size: usize) -> Option<Self> {
+        let (region, index) = place(block, size);
+        // SAFETY: invariant 1.
+        Some(Self(unsafe { regions[region].get()?.get_unchecked(index) }))
     }
-    entry(block, size)
-}
 
-fn new_table() -> Option<NonNull<Table>> {
-    static TO_SKIP: AtomicU32 = AtomicU32::new(0);
-    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if TO_SKIP.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
-        return None;
+    #[inline(always)]
+    pub(super) fn set(self, owner: Slot) {
+        self.0.store(owner.0, Relaxed);
     }
-    zeroed().or_else(|| {
-        TO_SKIP.store(BLOCKS_PER_TRY, Relaxed);
-        if !HAS_WARNED.swap(true, Relaxed) {
-            stderr::print(format_args!(
-                "warning: tracking was refused {} bytes for a table of owners: some blocks will \
-                 count as untagged, and against no budget of their own\n",
-                size_of::<Table>()
-            ));
+
+    #[inline(always)]
+    pub(super) fn get(self) -> Slot {
+        Slot(self.0.load(Relaxed))
+    }
+
+    /// Call this before the block is freed, when the entry is still its own (2).
+    #[inline(always)]
+    pub(super) fn take(self) -> Slot {
+        let owner = self.get();
+        self.set(Slot::NONE);
+        owner
+    }
+
+    /// Runs `resize`, after which the entry may be another block's (2). If that fails, the block
+    /// keeps its owner.
+    #[inline(always)]
+    pub(super) fn while_cleared<T>(self, resize: impl FnOnce() -> Option<T>) -> Option<T> {
+        let owner = self.take();
+        let resized = resize();
+        if resized.is_none() {
+            self.set(owner);
         }
-        None
-    })
+        resized
+    }
+}
+
+pub(super) struct Owners {
+    regions: Link<Regions>,
+    /// How many more blocks go without a table before one is asked for again.
+    to_skip: AtomicU32,
+    has_warned: AtomicBool,
+}
+
+impl Owners {
+    pub(super) fn new() -> Self {
+        Self {
+            regions: Link::new(),
+            to_skip: AtomicU32::new(0),
+            has_warned: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn regions(&self) -> Option<&'static Regions> {
+        self.regions.get()
+    }
+
+    /// `None` if there is no memory for the block's table.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn make_entry(&self, block: *mut u8, size: usize) -> Option<Entry> {
+        let regions = self.get_or_make(&self.regions)?;
+        self.get_or_make(&regions[place(block, size).0])?;
+        Entry::find(regions, block, size)
+    }
+
+    fn get_or_make<T: Zeroable>(&self, link: &Link<T>) -> Option<&'static T> {
+        let skips =
+            || self.to_skip.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        if link.get().is_none() && !skips() && link.fill_with_zeroes().is_none() {
+            self.to_skip.store(BLOCKS_PER_TRY, Relaxed);
+            if !self.has_warned.swap(true, Relaxed) {
+                stderr::print(format_args!(
+                    "warning: tracking was refused {} bytes for a table of owners: some blocks \
+                     will count under no tag, and against no budget\n",
+                    size_of::<T>()
+                ));
+            }
+        }
+        link.get()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;
+    use std::ptr;
 
     use super::*;
 
@@ -147,7 +188,7 @@ mod tests {
             let (mut seen, mut address) = (HashSet::new(), start);
             for size in sizes.into_iter().flat_map(|size| [size; 9]).cycle().take(400) {
                 let place = place(ptr::without_provenance_mut(address), size);
-                assert!(seen.insert(place) && place.1 < size_of::<Table>(), "{size}");
+                assert!(seen.insert(place) && place.1 < size_of::<Table>() / 2, "{size}");
                 address += size.next_multiple_of(GRANULE);
             }
         }

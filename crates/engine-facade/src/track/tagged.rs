@@ -8,7 +8,8 @@ use std::ptr::NonNull;
 
 use mem_alloc::api::{AllocError, Allocator};
 
-use super::{Tag, ledger, thread};
+use super::thread::with_tallies;
+use super::{Tag, ledger};
 use crate::tracy;
 
 type BlockResult = Result<NonNull<[u8]>, AllocError>;
@@ -53,9 +54,10 @@ impl<A> Tagged<A> {
     /// The result is cut to the size asked for, so that the caller frees what was counted.
     #[inline]
     fn count(&self, old: usize, new: Layout, call: impl FnOnce() -> BlockResult) -> BlockResult {
-        let tallies = thread::with(|thread| thread.tallies());
-        let block = ledger::resize(tallies, self.tag, (old, new.size()), || call().ok());
-        let block = block.ok_or(AllocError)?.cast();
+        let counted = with_tallies(|tallies| {
+            ledger::resize(tallies, self.tag, (old, new.size()), || call().ok())
+        });
+        let block = counted.ok_or(AllocError)?.0.cast();
         tracy::show_tagged(self.tag, block.addr().get(), new.size());
         Ok(NonNull::slice_from_raw_parts(block, new.size()))
     }
@@ -92,7 +94,7 @@ unsafe impl<A: Allocator> Allocator for Tagged<A> {
         tracy::hide_tagged(self.tag, block.addr().get(), layout.size());
         // SAFETY: the caller's promise and invariant 1.
         unsafe { self.inner.deallocate(block, layout) };
-        ledger::lose(thread::with(|thread| thread.tallies()), self.tag, layout.size());
+        with_tallies(|tallies| ledger::lose(tallies, self.tag, layout.size()));
     }
 
     #[inline]

@@ -12,9 +12,11 @@ use std::{fmt, ptr};
 use mem_alloc::internal::is_process_exiting;
 
 use super::guard::{self, Call};
-use super::tallies::Tallies;
+use super::ledger::{self, Tallies};
+use super::owners::{self, Entry, Regions};
+use super::tags::{Hold, Slot};
 use super::thread::{self, Thread};
-use super::{Tag, ledger, observe, owners};
+use super::{Tag, observe, state};
 
 /// A global allocator that counts what another one does. [`Tag`]s, [`NoAlloc`](crate::NoAlloc) and
 /// the recorder all need it.
@@ -29,9 +31,9 @@ use super::{Tag, ledger, observe, owners};
 /// ```
 ///
 /// Blocks keep their sizes, and are aligned to at least 16 bytes. A table from the system's
-/// allocator holds their owners: a few bytes for each block, and about an eighth of the addresses
+/// allocator holds their owners: a few bytes for each block, and about a quarter of the addresses
 /// that the heap has used. With 64-bit pointers it takes those 32 MiB at a time, and only the pages
-/// that it writes become resident. If the system refuses, blocks count as untagged.
+/// that it writes become resident. If the system refuses, blocks go uncounted.
 ///
 /// To count an [`Allocator`](mem_alloc::api::Allocator), use [`Tagged`](crate::Tagged).
 #[derive(Debug, Default)]
@@ -63,12 +65,11 @@ impl NotTracked {
         }
         let seen = thread::as_tools(|| {
             thread::with(|thread| {
-                let was_guarded = thread.is_guarded();
-                thread.set_guarded(true);
+                let Some(thread) = thread else { return false };
+                thread.close_gate();
                 thread.was_called.set(false);
                 // The optimiser assumes that allocating has no effect, unless it cannot see the call.
                 black_box((|| drop(black_box(Box::new(0u8)))) as fn())();
-                thread.set_guarded(was_guarded);
                 thread.was_called.get()
             })
         });
@@ -95,31 +96,63 @@ fn widened(size: usize, align: usize) -> Option<Layout> {
         .then(|| unsafe { Layout::from_size_align_unchecked(size, align) })
 }
 
-/// The thread's tallies, if a call needs nothing but to be counted.
+/// What [`widened`] gave for a live block.
+///
+/// # Safety
+///
+/// `widened` gives a layout for this one.
 #[inline(always)]
-fn unwatched(thread: &Thread) -> Option<&'static Tallies> {
-    thread.unwatched().filter(|_| !observe::is_on())
+unsafe fn as_allocated(layout: Layout) -> Layout {
+    // SAFETY: the caller's promise.
+    unsafe { Layout::from_size_align_unchecked(layout.size(), layout.align().max(owners::GRANULE)) }
+}
+
+/// The thread and the owners' tables, if a call needs nothing but to be counted.
+#[inline(always)]
+fn unwatched(thread: Option<&Thread>) -> Option<(&Thread, &'static Regions)> {
+    Some((thread?, thread?.gate()?))
 }
 
 /// Shows a call to the guard, and says whether observers must see it too.
-fn watch(thread: &Thread, call: Option<Call>) -> bool {
+#[inline(always)]
+fn watch(thread: Option<&Thread>, call: Option<Call>) -> bool {
+    // Nothing watches a thread whose gate is open. One with no state cannot tell the tools' own
+    // calls from the program's.
+    let Some(thread) = thread.filter(|thread| thread.gate().is_none()) else { return false };
     thread.was_called.set(true);
-    if thread.is_in_tools() {
+    thread.open_gate();
+    if thread.in_tools.get() {
         return false;
     }
     if let Some(call) = call.filter(|_| thread.is_guarded()) {
         guard::note(call);
     }
     // A thread that the exit has ended may hold the observers' lock.
-    observe::is_on() && !is_process_exiting()
+    state::get().observers.is_on() && !is_process_exiting()
 }
 
-/// Records a new block's owner. It has been counted as `owner`'s.
+/// Records the owner that a new block has been counted under.
 #[inline(always)]
-fn assign(block: *mut u8, owner: Tag, size: usize) {
-    if !owners::set(block, size, owner) {
-        ledger::transfer(owner, Tag::UNTAGGED, size);
+fn assign(tallies: &Tallies, regions: &Regions, block: *mut u8, size: usize, owner: Slot) {
+    match Entry::find(regions, block, size) {
+        Some(entry) => entry.set(owner),
+        None => assign_slowly(Some(tallies), block, size, owner),
     }
+}
+
+#[cold]
+#[inline(never)]
+fn assign_slowly(tallies: Option<&Tallies>, block: *mut u8, size: usize, owner: Slot) {
+    match find_entry(block, size).or_else(|| state::get().owners.make_entry(block, size)) {
+        Some(entry) => entry.set(owner),
+        // Its free will not be counted either.
+        None => ledger::lose_in(tallies, owner, size),
+    }
+}
+
+#[inline(always)]
+fn find_entry(block: *mut u8, size: usize) -> Option<Entry> {
+    Entry::find(state::get().owners.regions()?, block, size)
 }
 
 impl<A: GlobalAlloc> Tracked<A> {
@@ -140,19 +173,44 @@ impl<A: GlobalAlloc> Tracked<A> {
     /// The size is not 0.
     #[inline(always)]
     unsafe fn allocate(&self, layout: Layout, zeroed: bool) -> *mut u8 {
-        let (owner, tallies) = thread::with(|thread| (thread.tag(), unwatched(thread)));
         // SAFETY: the caller's promise.
         unsafe {
-            let Some(tallies) = tallies.filter(|_| !ledger::is_strict(owner)) else {
-                return self.allocate_slowly(layout, zeroed);
-            };
-            let Some(block) = self.call_inner(layout, zeroed) else { return ptr::null_mut() };
-            ledger::gain(tallies, owner, layout.size());
-            assign(block, owner, layout.size());
-            block
+            thread::with_shortcut(
+                #[inline(always)]
+                |thread| self.allocate_quickly(thread, layout, zeroed),
+            )
+            .unwrap_or_else(|| self.allocate_slowly(layout, zeroed))
         }
     }
 
+    /// `None` if the call needs more than to be counted.
+    ///
+    /// # Safety
+    ///
+    /// The size is not 0.
+    #[inline(always)]
+    unsafe fn allocate_quickly(
+        &self,
+        thread: Option<&Thread>,
+        layout: Layout,
+        zeroed: bool,
+    ) -> Option<*mut u8> {
+        // The tag is read first, so that one which has just been entered is still in a register.
+        let (tag, (Thread { tallies, .. }, regions)) = (thread?.tag(), unwatched(thread)?);
+        if !ledger::is_armed(tallies, tag) {
+            return None;
+        }
+        // SAFETY: the caller's promise.
+        let Some(block) = (unsafe { self.call_inner(layout, zeroed) }) else {
+            return Some(ptr::null_mut());
+        };
+        let owner = ledger::gain(Some(tallies), tag, (0, layout.size()));
+        assign(tallies, regions, block, layout.size(), owner);
+        Some(block)
+    }
+
+    /// Every call of a library's comes here, since its threads have no shortcut.
+    ///
     /// # Safety
     ///
     /// The size is not 0.
@@ -160,13 +218,19 @@ impl<A: GlobalAlloc> Tracked<A> {
     #[inline(never)]
     unsafe fn allocate_slowly(&self, layout: Layout, zeroed: bool) -> *mut u8 {
         thread::with(|thread| {
-            let (owner, is_observed) = (thread.tag(), watch(thread, Some(Call::Allocate)));
+            // SAFETY: the caller's promise.
+            if let Some(block) = unsafe { self.allocate_quickly(thread, layout, zeroed) } {
+                return Some(block);
+            }
+            let is_observed = watch(thread, Some(Call::Allocate));
+            let tallies = thread.map(|thread| &thread.tallies);
+            let tag = thread.map_or(Tag::UNTAGGED, Thread::tag);
             // SAFETY: the caller's promise.
             let call = || unsafe { self.call_inner(layout, zeroed) };
-            let block = ledger::resize(thread.tallies(), owner, (0, layout.size()), call)?;
-            assign(block, owner, layout.size());
+            let (block, owner) = ledger::resize(tallies, tag, (0, layout.size()), call)?;
+            assign_slowly(tallies, block, layout.size(), owner);
             if is_observed {
-                observe::allocated(block, layout, zeroed, owner);
+                observe::allocated(block, layout, zeroed, counted_as(tag, owner));
             }
             Some(block)
         })
@@ -174,16 +238,52 @@ impl<A: GlobalAlloc> Tracked<A> {
     }
 }
 
+/// A forgotten tag's blocks count as untagged.
+fn counted_as(tag: Tag, owner: Slot) -> Tag {
+    if tag.slot() == owner { tag } else { Tag::UNTAGGED }
+}
+
 #[cold]
 #[inline(never)]
-fn count_free_slowly(block: *mut u8, owner: Tag, size: usize) {
+fn count_free_slowly(block: *mut u8, size: usize) {
     thread::with(|thread| {
+        let owner = find_entry(block, size).map_or(Slot::NONE, Entry::take);
         // What the tools hand out, such as a list of call sites, is freed by the program.
-        if watch(thread, (owner != Tag::TOOLS).then_some(Call::Free)) {
+        if watch(thread, (owner != Tag::TOOLS.slot()).then_some(Call::Free)) {
             observe::freeing(block);
         }
-        ledger::lose(thread.tallies(), owner, size);
+        ledger::lose_in(thread.map(|thread| &thread.tallies), owner, size);
     });
+}
+
+/// `call` does the work. A block that has no owner counts as a new one from here on.
+#[cold]
+#[inline(never)]
+fn resize_slowly(
+    block: *mut u8,
+    old: Layout,
+    size: usize,
+    call: impl FnOnce() -> Option<*mut u8>,
+) -> Option<*mut u8> {
+    thread::with(|thread| {
+        let is_observed = watch(thread, Some(Call::Resize));
+        let tallies = thread.map(|thread| &thread.tallies);
+        let entry = find_entry(block, old.size());
+        let (tag, counted) = match entry.and_then(|entry| state::get().table.tag_in(entry.get())) {
+            Some(tag) => (tag, old.size()),
+            None => (*Hold::or_untagged(Tag::current()).tag(), 0),
+        };
+        let call = || match entry {
+            Some(entry) => entry.while_cleared(call),
+            None => call(),
+        };
+        let (moved, owner) = ledger::resize(tallies, tag, (counted, size), || match is_observed {
+            true => observe::resize(block, old.align(), size, tag, call),
+            false => call(),
+        })?;
+        assign_slowly(tallies, moved, size, owner);
+        Some(moved)
+    })
 }
 
 // SAFETY: the inner allocator does the work, with layouts that are at least what was asked for and
@@ -203,43 +303,49 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
 
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // Another thread may have the address as soon as it is freed.
-        let owner = owners::get(block, layout.size());
         // SAFETY: the block is live, so it was allocated with this layout (1).
-        let free = || unsafe {
-            self.0.dealloc(block, widened(layout.size(), layout.align()).unwrap_unchecked());
-        };
-        let Some(tallies) = thread::with(unwatched) else {
-            count_free_slowly(block, owner, layout.size());
-            return free();
-        };
-        // The count waits for the owner, and the processor holds later loads back until it is stored.
-        free();
-        ledger::lose(Some(tallies), owner, layout.size());
+        let free = move || unsafe { self.0.dealloc(block, as_allocated(layout)) };
+        thread::with_shortcut(
+            #[inline(always)]
+            |thread| {
+                let Some((thread, entry)) = unwatched(thread).and_then(|(thread, regions)| {
+                    Some((thread, Entry::find(regions, block, layout.size())?))
+                }) else {
+                    count_free_slowly(block, layout.size());
+                    return free();
+                };
+                // Another thread may have the address as soon as it is freed.
+                let owner = entry.take();
+                // The count waits for the owner, and the processor holds later loads back until
+                // it is stored.
+                free();
+                ledger::lose_in(Some(&thread.tallies), owner, layout.size());
+            },
+        );
     }
 
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
-        let owner = owners::get(block, old.size());
-        let call = || {
+        let call = move || {
             widened(size, old.align())?;
             // SAFETY: the block is live with this layout (1), and the new size was just checked.
-            let moved = unsafe { self.0.realloc(block, widened(old.size(), old.align())?, size) };
+            let moved = unsafe { self.0.realloc(block, as_allocated(old), size) };
             (!moved.is_null()).then_some(moved)
         };
-        let moved = thread::with(|thread| {
-            if let Some(tallies) = unwatched(thread)
-                && size >= old.size()
-                && !ledger::is_strict(owner)
-            {
-                return call().inspect(|_| ledger::gain(tallies, owner, size - old.size()));
-            }
-            let is_observed = watch(thread, Some(Call::Resize));
-            ledger::resize(thread.tallies(), owner, (old.size(), size), || match is_observed {
-                true => observe::resize(block, old.align(), size, owner, call),
-                false => call(),
-            })
-        });
-        moved.inspect(|&moved| assign(moved, owner, size)).unwrap_or(ptr::null_mut())
+        thread::with_shortcut(
+            #[inline(always)]
+            move |thread| {
+                if let Some((Thread { tallies, .. }, regions)) = unwatched(thread)
+                    && let Some(entry) = Entry::find(regions, block, old.size())
+                    && let Some(tag) = ledger::armed_tag(tallies, entry.get())
+                {
+                    let Some(moved) = entry.while_cleared(call) else { return ptr::null_mut() };
+                    let owner = ledger::gain(Some(tallies), tag, (old.size(), size));
+                    assign(tallies, regions, moved, size, owner);
+                    return moved;
+                }
+                resize_slowly(block, old, size, call).unwrap_or(ptr::null_mut())
+            },
+        )
     }
 }
 

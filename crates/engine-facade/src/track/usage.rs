@@ -22,6 +22,14 @@ impl fmt::Display for Usage {
     }
 }
 
+/// What a tag may hold with no leak.
+pub(crate) struct Baseline {
+    /// How many subsystems of running engines have the tag.
+    pub(crate) users: usize,
+    /// What it held before the first of them, and what has been accounted for since.
+    pub(crate) bytes: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Counters {
     live: AtomicUsize,

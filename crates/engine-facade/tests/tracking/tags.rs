@@ -1,6 +1,6 @@
 //! Who is credited with what.
 
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -113,6 +113,37 @@ fn a_small_request_that_a_full_heap_refuses_is_not_counted() {
     // SAFETY: the size is not 0.
     assert!(tag.scope(|| unsafe { heap.alloc(Layout::new::<u64>()) }).is_null());
     assert_eq!(figures(tag.usage()), [0; 3]);
+}
+
+/// With std linked dynamically, some of a program's heap calls go straight to the system.
+#[test]
+#[cfg_attr(
+    all(windows, target_pointer_width = "32"),
+    ignore = "the system's blocks are less aligned"
+)]
+fn calls_that_go_past_the_tracker_make_no_count_wrap() {
+    let (heap, tag) = (Tracked::new(System), Tag::new("bypassed"));
+    let layout = |size| Layout::from_size_align(size, 16).unwrap();
+    let _scope = tag.enter();
+    // SAFETY: no size is 0, and each block is live and has the layout that both allocators use.
+    unsafe {
+        let kept = heap.alloc(layout(100));
+        for size in [100, 5000] {
+            // The system is likely to hand out the address that was just freed.
+            heap.dealloc(heap.alloc(layout(size)), layout(size));
+            heap.dealloc(System.alloc(layout(size)), layout(size));
+            assert_eq!(tag.usage().live, 100);
+            let adopted = heap.realloc(System.alloc(layout(size)), layout(size), 50);
+            assert_eq!(tag.usage().live, 150);
+            heap.dealloc(adopted, layout(50));
+        }
+        heap.dealloc(kept, layout(100));
+
+        // It grows unseen, and is then freed as larger than it was counted.
+        let grown = System.realloc(heap.alloc(layout(5000)), layout(5000), 5008);
+        heap.dealloc(grown, layout(5008));
+    }
+    assert!([0, 5000].contains(&tag.usage().live) && tag.usage().peak == 5100);
 }
 
 #[test]

@@ -6,9 +6,10 @@ use mem_defrag::{Budget, RangeAllocator};
 
 use super::map::{Map, hole_buffer};
 use super::page::Page;
+use super::roster::{MOST_SERIES, Roster};
 use super::timeline::{Held, MOST_COLUMNS, Sample, Timeline};
 use super::{LONGEST_NAME, Report, TraceReport};
-use crate::{Engine, Tag};
+use crate::Engine;
 
 fn draw(heap: &RangeAllocator) -> Map {
     Map::draw(heap.defrag_stats(), heap.largest_holes(&mut hole_buffer()))
@@ -74,7 +75,7 @@ fn the_largest_possible_page_is_under_5_mib() {
     heap.alloc(1 << 62, 1);
     let (mut timeline, name) = (Timeline::new(), "\u{1f600}".repeat(10 * LONGEST_NAME));
     let held = Held { peak: u64::MAX, budget: Some(u64::MAX), broke_budget: true };
-    let samples = [Sample { live: u64::MAX, calls: u64::MAX, held }; Tag::COUNT + 2];
+    let samples = [Sample { live: u64::MAX, calls: u64::MAX, held }; MOST_SERIES];
     samples.iter().for_each(|_| timeline.add_series(&name));
     (0..MOST_COLUMNS).for_each(|_| timeline.add_frame(&samples, || Some(draw(&heap))));
 
@@ -120,8 +121,37 @@ fn ten_million_operations_give_a_page_under_5_mib() {
     let mut html = Vec::new();
     report.write_html(&mut html).unwrap();
     assert!(html.len() < 5 << 20, "{} bytes", html.len());
-    // The names after the first 254 share a tag, and none of their calls is lost.
-    let calls = (1000 - 254) * FRAMES / 1000 * BLOCKS_PER_FRAME;
-    let others = format!(r#""(other tags)","peak":{},"live":0,"calls":{calls},"#, 5998u64 << 20);
-    assert!(String::from_utf8(html).unwrap().contains(&others));
+    // The largest tags are listed, however late they came, and no call of the others is lost.
+    let html = String::from_utf8(html).unwrap();
+    assert!(html.contains(r#""name":"tag 999""#) && !html.contains(r#""name":"tag 0""#));
+    let calls = html.split(r#""live":0,"calls":"#).skip(1).map(|rest| rest.split(',').next());
+    let calls: u64 = calls.map(|digits| digits.unwrap().parse::<u64>().unwrap()).sum();
+    assert_eq!(calls, FRAMES * BLOCKS_PER_FRAME);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn a_late_tag_that_breaks_its_budget_displaces_the_smallest_and_sums_stay_right() {
+    let mut roster = Roster::new();
+    let holding = |live, broke_budget| Sample {
+        live,
+        calls: 1,
+        held: Held { peak: live, budget: None, broke_budget },
+    };
+    for frame in 0..3 {
+        (0..1000).for_each(|n| roster.add(n, holding(10 + n, false), || format!("zone {n}")));
+        // It is forgotten and made again in each frame, and so has a new key.
+        roster.add(5000 + frame, holding(1, true), || "late".into());
+        roster.end_frame(|| None);
+    }
+    let series = &roster.timeline.series;
+    let named = |name: &str| Vec::from_iter(series.iter().filter(|series| series.name == name));
+    assert_eq!((series.len(), named("late").len()), (MOST_SERIES, 1));
+    assert_eq!([745, 746].map(|n| named(&format!("zone {n}")).len()), [0, 1]);
+    assert_eq!((named("late")[0].broken_frames, named("zone 999")[0].total.calls), (3, 3));
+    let all = 1 + (10..1010).sum::<u64>();
+    for column in 0..3 {
+        assert_eq!(series.iter().map(|series| series.columns[column].peak).sum::<u64>(), all);
+    }
+    assert_eq!(roster.timeline.most_live, all);
 }

@@ -6,17 +6,19 @@ mod stacks;
 #[allow(unsafe_code)]
 mod walk;
 
-use std::cell::RefCell;
+use std::alloc::System;
 use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Once;
 
 pub use calls::{CallSite, HeapCalls};
+use collections::Array;
+use mem_alloc::internal::lasting;
 use stacks::{Stack, Stacks};
 
 use super::NotTracked;
-use super::thread::{self, as_tools};
+use super::thread::{self, Thread, as_tools};
 
 #[derive(Clone, Copy)]
 pub(super) enum Call {
@@ -33,29 +35,25 @@ struct Open {
     stacks: Option<Stacks>,
 }
 
-struct Guards {
+/// One thread's guards. Any copy of Keel may add to them, so they are in the system's memory.
+#[derive(Default)]
+pub(super) struct Guards {
     /// Oldest first.
-    open: Vec<Open>,
+    open: Array<Open, System>,
     next_id: u64,
     /// Guards with lower IDs are lifted.
     first_in_force: u64,
 }
 
-thread_local! {
-    static GUARDS: RefCell<Guards> =
-        const { RefCell::new(Guards { open: Vec::new(), next_id: 0, first_in_force: 0 }) };
-}
-
-/// `None` if the thread is ending.
+/// `None` if the thread has no state.
 fn with_guards<R>(work: impl FnOnce(&mut Guards) -> R) -> Option<R> {
-    let change = |guards: &RefCell<Guards>| {
-        let guards = &mut *guards.borrow_mut();
+    let change = |thread: &Thread| {
+        let guards = &mut *thread.guards.borrow_mut();
         let result = work(guards);
-        let guarded = guards.open.last().is_some_and(|open| open.id >= guards.first_in_force);
-        thread::with(|thread| thread.set_guarded(guarded));
+        thread.set_guarded(guards.open.last().is_some_and(|open| open.id >= guards.first_in_force));
         result
     };
-    as_tools(|| GUARDS.try_with(change).ok())
+    as_tools(|| thread::with(|thread| thread.map(change)))
 }
 
 /// Counts a heap call for each guard that is in force.
@@ -102,7 +100,8 @@ pub(super) fn note(call: Call) {
 pub struct NoAlloc {
     /// `None` once it has ended.
     id: Option<Result<u64, NotTracked>>,
-    begun_at: &'static Location<'static>,
+    /// The file, line and column.
+    begun_at: (&'static str, u32, u32),
     _not_send: PhantomData<*const ()>,
 }
 
@@ -138,7 +137,10 @@ impl NoAlloc {
             id
         };
         let id = NotTracked::check().and_then(|()| with_guards(open).ok_or(NotTracked));
-        Self { id: Some(id), begun_at: Location::caller(), _not_send: PhantomData }
+        let at = Location::caller();
+        // The guard may outlive a library that began it.
+        let file = lasting(at.file());
+        Self { id: Some(id), begun_at: (file, at.line(), at.column()), _not_send: PhantomData }
     }
 
     /// Ends the guard, and gives the calls that were made under it.
@@ -181,7 +183,8 @@ impl Drop for NoAlloc {
         if self.id.is_none() {
             return;
         }
-        let (found, at) = (self.close(), self.begun_at);
+        let (found, (file, line, column)) = (self.close(), self.begun_at);
+        let at = format_args!("{file}:{line}:{column}");
         // Not `eprintln!`, which panics if the write fails.
         let warn = |what: &dyn std::fmt::Display| {
             let _ = writeln!(io::stderr(), "warning: the no-allocation guard at {at}: {what}");

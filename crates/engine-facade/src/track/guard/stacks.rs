@@ -1,9 +1,12 @@
 //! From return addresses to call sites. Addresses are cheap to take, and are looked up only once.
 #![cfg_attr(not(feature = "call-sites"), allow(dead_code))]
 
+use std::alloc::System;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+
+use collections::TreeMap;
 
 use super::{CallSite, walk};
 
@@ -29,7 +32,7 @@ const LIBRARIES: [&str; 12] = [
 ];
 
 /// Return addresses, innermost first, and then zeroes.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Stack([usize; DEPTH]);
 
 impl Stack {
@@ -42,7 +45,7 @@ impl Stack {
 
 #[derive(Default)]
 pub(super) struct Stacks {
-    calls: HashMap<Stack, usize>,
+    calls: TreeMap<Stack, usize, System>,
     /// Those for whose stack there was no room.
     other_calls: usize,
 }
@@ -52,9 +55,9 @@ impl Stacks {
     pub(super) fn add(&mut self, stack: &Stack) {
         if let Some(calls) = self.calls.get_mut(stack) {
             *calls += 1;
-        } else if self.calls.len() < MOST_STACKS && self.calls.try_reserve(1).is_ok() {
-            self.calls.insert(stack.clone(), 1);
-        } else {
+        } else if self.calls.len() == MOST_STACKS
+            || self.calls.try_insert(stack.clone(), 1).is_err()
+        {
             self.other_calls += 1;
         }
     }
@@ -82,6 +85,15 @@ impl Stacks {
 /// Several, innermost first, where functions were inlined.
 #[cfg(feature = "call-sites")]
 fn places_at(address: usize) -> Vec<CallSite> {
+    /// The debug info that has been read would otherwise stay behind when a library is unloaded.
+    extern "C" fn free_debug_info() {
+        if !mem_alloc::internal::is_process_exiting() {
+            backtrace::clear_symbol_cache();
+        }
+    }
+
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| crate::track::unload::call_at_unload(free_debug_info));
     let mut places = Vec::new();
     backtrace::resolve(std::ptr::without_provenance_mut(address), |symbol| {
         places.push(CallSite {
