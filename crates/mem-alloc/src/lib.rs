@@ -52,6 +52,8 @@ pub use tlsf::Tlsf;
 /// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
+    #[cfg(feature = "std")]
+    pub use crate::__thread_hint as thread_hint;
     pub use crate::backing::Region;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::error::or_panic;
@@ -67,7 +69,7 @@ pub mod internal {
     pub use crate::process::{
         NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, has_dynamic_std, is_permanent,
     };
-    pub use crate::process::{Origin, lasting};
+    pub use crate::process::{Origin, Zeroes, lasting, lasting_zeroes};
     pub use crate::stack::RecyclingStack;
 
     /// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.

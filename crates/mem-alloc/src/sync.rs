@@ -1,4 +1,4 @@
-//! The atomics, cells and thread locals of every protocol in this crate. Under `--cfg loom` they are
+//! The atomics and cells of every protocol in this crate. Under `--cfg loom` they are
 //! loom's.
 
 #[cfg(not(loom))]
@@ -42,16 +42,3 @@ macro_rules! const_unless_loom {
     };
 }
 pub(crate) use const_unless_loom;
-
-/// A thread local with a constant first value. loom's macro does not take `const`.
-#[cfg(all(feature = "std", target_has_atomic = "64"))]
-macro_rules! const_thread_local {
-    (static $name:ident: $type:ty = $value:expr;) => {
-        #[cfg(not(loom))]
-        std::thread_local!(static $name: $type = const { $value });
-        #[cfg(loom)]
-        loom::thread_local!(static $name: $type = $value);
-    };
-}
-#[cfg(all(feature = "std", target_has_atomic = "64"))]
-pub(crate) use const_thread_local;

@@ -14,8 +14,7 @@
 //! two pointers for each new segment, and outgrown ones are kept: together they are the smaller.
 //!
 //! Invariants:
-//! 1. Buckets `0..len` are initialised, and `len <= capacity`. With no capacity, bucket 0 is a
-//!    constant, which is empty and has no row.
+//! 1. Buckets `0..len` are initialised, and `len <= capacity`.
 //! 2. There is one segment of `capacity` buckets, or else all have `SEGMENT`.
 //! 3. A directory of `room` segments has one more pointer, to the directory of half its room.
 //! 4. Segments from `room / 2` on, and as many from 0 on, are also in `next_directory`.
@@ -75,11 +74,9 @@ unsafe fn free_segment(segment: Segment, buckets: usize, allocator: &impl Alloca
 }
 
 impl Segments {
-    pub(super) const EMPTY: Self = {
-        const NO_NODES: &Segment = &NonNull::from_ref(&Tags::EMPTY);
-        let directory = NonNull::from_ref(NO_NODES);
-        Self { directory, len: 0, capacity: 0, room: 0, next_directory: None }
-    };
+    /// It points at no constant, which would be unloaded with the library that made the map.
+    pub(super) const EMPTY: Self =
+        Self { directory: NonNull::dangling(), len: 0, capacity: 0, room: 0, next_directory: None };
 
     /// Refuses a hopeless number of further buckets at once. An OS that overcommits would grant
     /// their segments one by one until it killed the process, so a vast total is tried as one block.
@@ -104,15 +101,15 @@ impl Segments {
     }
 
     /// # Safety
-    /// `index` is below `len`, or zero. The bucket is not used after a `push` or `free`, and is
-    /// written only through an exclusive borrow of segments that are not empty.
+    /// `index` is below `len`. The bucket is not used after a `push` or `free`, and is written only
+    /// through an exclusive borrow.
     #[inline]
     pub(super) unsafe fn get(&self, index: usize) -> Bucket {
         let offset = index % SEGMENT;
-        // SAFETY: the bucket is initialised (1). The constant has no row, so that offset wraps.
+        // SAFETY: the bucket is initialised (1).
         unsafe {
             let segment = self.directory.add(index / SEGMENT).read();
-            let row = segment.as_ptr().cast::<Row>().wrapping_sub(offset).wrapping_sub(1);
+            let row = segment.as_ptr().cast::<Row>().sub(offset + 1);
             Bucket::new(segment.add(offset), row)
         }
     }
@@ -175,8 +172,6 @@ impl Segments {
     ) -> Result<(), ReserveError> {
         if self.room == 0 {
             let first = allocate(allocator, directory_layout(FIRST_ROOM))?;
-            // SAFETY: the block has this slot. Lookups go on finding the constant bucket (1).
-            unsafe { first.write(self.directory.read()) };
             (self.directory, self.room) = (first, FIRST_ROOM);
         }
         if let Some(next) = self.next_directory.take_if(|_| index == self.room) {

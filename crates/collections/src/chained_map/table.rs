@@ -43,11 +43,13 @@ impl Table {
         self.buckets.len() * LOAD
     }
 
+    /// # Safety
+    /// The table has a bucket, as it does if it has a node.
     #[inline]
-    fn bucket_of(&self, hash: u64) -> Bucket {
+    unsafe fn bucket_of(&self, hash: u64) -> Bucket {
         let index = hash as usize & self.mask;
         let unsplit = hash as usize & self.mask >> 1;
-        // SAFETY: half the mask is below the number of buckets, or zero (2).
+        // SAFETY: half the mask is below the number of buckets (2).
         unsafe {
             self.buckets.get(select_unpredictable(index < self.buckets.len(), index, unsplit))
         }
@@ -60,29 +62,41 @@ impl Table {
         hash: u64,
         mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        let bucket = self.bucket_of(hash);
+        if self.len == 0 {
+            return None;
+        }
+        // SAFETY: the table has a node.
+        let bucket = unsafe { self.bucket_of(hash) };
         match bucket.first_candidate(hash) {
             Some(node) if is_wanted(node) => Some(node),
             None if !bucket.chain_may_have(hash) => None,
-            _ => self.find_rest(hash, is_wanted),
+            // SAFETY: as above.
+            _ => unsafe { self.find_rest(hash, is_wanted) },
         }
     }
 
     /// Out of line, and finds the bucket again, so that `find` is small and keeps few registers.
+    ///
+    /// # Safety
+    /// The table has a node.
     #[cold]
     #[inline(never)]
-    fn find_rest(
+    unsafe fn find_rest(
         &self,
         hash: u64,
         is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        self.bucket_of(hash).find_rest(hash, is_wanted)
+        // SAFETY: the caller's promise.
+        unsafe { self.bucket_of(hash) }.find_rest(hash, is_wanted)
     }
 
     /// Starts to load what `add` writes for this hash.
     #[inline]
     pub(super) fn prefetch(&self, hash: u64) {
-        self.bucket_of(hash).prefetch_row();
+        if self.len != 0 {
+            // SAFETY: the table has a node.
+            unsafe { self.bucket_of(hash) }.prefetch_row();
+        }
     }
 
     /// Splits buckets until there is capacity for `additional` more nodes.

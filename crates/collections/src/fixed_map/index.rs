@@ -11,13 +11,14 @@
 //!
 //! Invariants:
 //! 1. The three pointers each lead to `groups` initialised values, and `groups` is at least 1.
-//! 2. The index alone uses that memory, unless it is [`Index::EMPTY`], which is never written.
+//! 2. The index alone uses that memory, unless it is [empty](Index::empty), which is never written.
 //! 3. `starts` counts the slots at which a whole window starts.
 
 use core::ptr::NonNull;
 use core::slice;
 
 use mem_alloc::api::Layout;
+use mem_alloc::internal::{Zeroes, lasting_zeroes};
 
 use super::group::{Group, Lanes, Pattern, REACH, Tag, VACANT, WIDTH, Window};
 use super::hop::vacate_lane;
@@ -53,14 +54,17 @@ unsafe impl Sync for Index {}
 
 impl Index {
     /// Finds nothing, and must not be asked to `occupy`.
-    pub(super) const EMPTY: Self = Self {
-        tags: NonNull::from_ref(&Group([VACANT; WIDTH])),
-        passed: NonNull::from_ref(&Passed::NONE),
-        counters: NonNull::from_ref(&Counters::NONE),
-        groups: 1,
-        starts: WIDTH - REACH + 1,
-        mixer: 0,
-    };
+    pub(super) fn empty() -> Self {
+        const {
+            assert!(size_of::<Group>() <= size_of::<Zeroes>() && VACANT == 0);
+            assert!(size_of::<Counters>() <= size_of::<Zeroes>());
+            assert!(align_of::<Counters>() <= align_of::<Zeroes>());
+        }
+        // In each of the three arrays, zeroes stand for nothing stored.
+        let zeroes = NonNull::from_ref(lasting_zeroes());
+        let (tags, passed, counters) = (zeroes.cast(), zeroes.cast(), zeroes.cast());
+        Self { tags, passed, counters, groups: 1, starts: WIDTH - REACH + 1, mixer: 0 }
+    }
 
     pub(super) fn groups_for(capacity: usize) -> usize {
         capacity.div_ceil(LOAD)
@@ -93,7 +97,7 @@ impl Index {
     ///
     /// # Safety
     ///
-    /// This is not `EMPTY`.
+    /// This is not the empty index.
     pub(super) unsafe fn reset(&mut self) {
         // SAFETY: the arrays are ours to write (2), and in each, zeroes stand for nothing stored.
         unsafe {
@@ -117,7 +121,7 @@ impl Index {
 
     /// # Safety
     ///
-    /// This is not `EMPTY`.
+    /// This is not the empty index.
     #[inline(always)]
     unsafe fn overflow_mut(&mut self) -> (&mut [Counters], &mut [Passed]) {
         // SAFETY: (1) and (2).
@@ -268,7 +272,7 @@ impl Index {
     #[cold]
     unsafe fn uncount_displaced(&mut self, slot: usize, mut start: usize) {
         while slot.wrapping_sub(start) >= REACH {
-            // SAFETY: `EMPTY` has no occupied slot.
+            // SAFETY: the empty index has no occupied slot.
             let (counters, passed) = unsafe { self.overflow_mut() };
             counters[start / WIDTH].remove(start, &mut passed[start / WIDTH]);
             start = self.after(start);

@@ -1,7 +1,7 @@
 //! The entries and their [`Index`], in one block.
 //!
 //! Invariants:
-//! 1. With a capacity of 0 the index is `EMPTY` and nothing is allocated. Otherwise `entries` starts
+//! 1. With a capacity of 0 the index is the empty one and nothing is allocated. Otherwise `entries` starts
 //!    a live block of `layout`: a `T` for each slot of the index, then the index's memory.
 //! 2. A slot holds an entry exactly if its tag is not `VACANT`, and `len` counts those.
 //! 3. `len` is at most the capacity, which is less than the number of slots.
@@ -52,7 +52,7 @@ unsafe impl<T: Sync, A: Allocator + Sync> Sync for Table<T, A> {}
 impl<T, A: Allocator> Table<T, A> {
     pub(super) fn try_new(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Block { memory: None, allocator };
-        let (mut index, mut entries) = (Index::EMPTY, NonNull::dangling());
+        let (mut index, mut entries) = (Index::empty(), NonNull::dangling());
         if capacity != 0 {
             let groups = Index::groups_for(capacity);
             let (layout, offset) = Self::layout(groups).ok_or(ReserveErrorKind::Overflow)?;
@@ -205,7 +205,7 @@ impl<T, A: Allocator> Table<T, A> {
             }
             mem::forget(rest);
         }
-        // SAFETY: the index is not `EMPTY` (1).
+        // SAFETY: the index is not the empty one (1).
         unsafe { self.index.reset() };
         self.len = 0;
     }

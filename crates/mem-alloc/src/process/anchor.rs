@@ -37,10 +37,21 @@ const ZONE_BYTES: usize = 1 << if usize::BITS >= 64 { 32 } else { 24 };
 /// Windows maps at multiples of this, and no system has larger pages.
 const PLACE_ALIGN: usize = 64 << 10;
 
+/// What an empty container can point to in place of a table.
+pub type Zeroes = [u64; 4];
+
+/// Zeroes that stay where they are after this copy of Keel is unloaded, as no constant does.
+#[inline]
+#[must_use]
+pub fn lasting_zeroes() -> &'static Zeroes {
+    &Anchor::get().zeroes
+}
+
 /// The same layout whatever the features, since copies may differ in those.
 #[repr(C)]
 pub(super) struct Anchor {
     signature: [u64; 2],
+    zeroes: Zeroes,
     /// How many identities have been given out.
     pub(super) identities: Counter,
     /// How many heaps have been made. They count apart, since their handles have room for 32 bits.
@@ -54,6 +65,7 @@ pub(super) struct Anchor {
 /// The anchor where nothing is loaded at run time, and where the system grants no place.
 static OWN: Anchor = Anchor {
     signature: [0; 2],
+    zeroes: [0; _],
     identities: Counter::new(0),
     heaps: AtomicU32::new(0),
     values: AtomicPtr::new(ptr::null_mut()),

@@ -21,8 +21,11 @@ mod origin;
 mod per_thread;
 #[cfg(feature = "std")]
 mod process_wide;
+#[cfg(feature = "std")]
+mod thread_hint;
 pub(crate) mod unique;
 
+pub use anchor::{Zeroes, lasting_zeroes};
 pub use names::lasting;
 pub use origin::Origin;
 

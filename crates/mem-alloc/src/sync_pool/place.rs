@@ -16,8 +16,8 @@ const REMEMBERED: usize = 32;
 static POOLS: AtomicUsize = AtomicUsize::new(0);
 
 #[cfg(feature = "std")]
-crate::sync::const_thread_local! {
-    static PLACES: [core::cell::Cell<u8>; REMEMBERED] =
+crate::internal::thread_hint! {
+    fn with_places: [core::cell::Cell<u8>; REMEMBERED] =
         [const { core::cell::Cell::new(u8::MAX) }; REMEMBERED];
 }
 
@@ -37,7 +37,7 @@ impl Place {
     pub(super) fn get(&self) -> usize {
         cfg_select! {
             feature = "std" => {
-                PLACES.try_with(|places| places[self.entry % REMEMBERED].get()).map_or(0, usize::from)
+                with_places(|places| places[self.entry % REMEMBERED].get()).map_or(0, usize::from)
             }
             _ => { 0 }
         }
@@ -47,7 +47,7 @@ impl Place {
     pub(super) fn set(&self, list: usize) {
         // A thread whose locals are gone can do without the hint.
         #[cfg(feature = "std")]
-        let _ = PLACES.try_with(|places| places[self.entry].set(list as u8));
+        with_places(|places| places[self.entry].set(list as u8));
     }
 
     pub(super) fn get_or_choose(&self) -> usize {

@@ -5,13 +5,15 @@
 //! 2. A slot has a handle's stamp exactly while that block is live. Then the slot has the block's
 //!    offset in the region and its number of built elements, or if those do not fit there,
 //!    [`Extra::len`] has that number.
-//! 3. `drop` is set exactly for a live block whose contents need dropping, and `len` with it.
+//! 3. `drop` is set exactly for a live block whose contents need dropping, and `len` and `origin`
+//!    with it.
 //! 4. Whatever lends a block mutably first cancels any copy of it that is under way.
 
 use core::alloc::Layout;
 use core::mem::needs_drop;
 use core::ptr::NonNull;
 
+use mem_alloc::internal::Origin;
 use mem_alloc::{AllocError, AllocErrorKind, Backing};
 
 use super::handle::{Handle, Key, Stored};
@@ -26,6 +28,8 @@ use crate::{BlockId, Budget, Move, ResizeError, StaleError, Step};
 pub(super) struct Extra {
     len: usize,
     drop: Option<unsafe fn(NonNull<u8>, usize)>,
+    /// Whose code `drop` is.
+    origin: Origin,
     pins: u64,
 }
 
@@ -101,7 +105,7 @@ impl<B: Backing> RawHeap<B> {
         self.slots[id.index as usize] = Slot { stamp: Key::from(id).stamp.get(), place };
         if needs_drop::<T>() || (T::HAS_LEN && self.packing.unpack(place).is_none()) {
             let extra = self.extras.get_or_default(id.index as usize);
-            extra.len = len;
+            (extra.len, extra.origin) = (len, Origin::here());
             if needs_drop::<T>() && extra.drop.replace(drop_at::<T>).is_none() {
                 self.to_drop += 1;
             }
@@ -223,10 +227,12 @@ impl<B: Backing> RawHeap<B> {
         while heap.to_drop != 0 {
             let index = *next;
             *next += 1;
-            if let Some(Extra { drop: Some(drop), len, .. }) = heap.extras.take(index) {
+            if let Some(Extra { drop: Some(drop), len, origin, .. }) = heap.extras.take(index) {
                 heap.to_drop -= 1;
-                // SAFETY: the block is live and built (2, 3), and the heap is going away.
-                unsafe { drop(heap.space.address(index as Index), len) };
+                if origin.is_loaded() {
+                    // SAFETY: the block is live and built (2, 3), and the heap is going away.
+                    unsafe { drop(heap.space.address(index as Index), len) };
+                }
             }
         }
     }

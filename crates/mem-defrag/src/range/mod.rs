@@ -108,7 +108,7 @@ impl RangeAllocator {
             peak: 0,
             blocks,
             planner,
-            kind,
+            kind: lasting(kind),
             name: "",
         })
     }

@@ -64,11 +64,7 @@ impl Held {
     }
 }
 
-// It has no destructor, so it keeps no library loaded.
-#[cfg(not(loom))]
-std::thread_local!(static HELD: Held = const { Held::new() });
-#[cfg(loom)]
-loom::thread_local!(static HELD: Held = Held::new());
+mem_alloc::internal::thread_hint!(fn with_held: Held = Held::new(););
 
 #[inline(always)]
 fn name(access: &Access) -> usize {
@@ -78,7 +74,7 @@ fn name(access: &Access) -> usize {
 /// This thread has just become a reader of the block.
 #[inline]
 pub(super) fn add(access: &Access) {
-    _ = HELD.try_with(|held| {
+    with_held(|held| {
         if held.len.get() == 0 {
             held.blocks[0].set(name(access));
             held.len.set(1);
@@ -91,14 +87,14 @@ pub(super) fn add(access: &Access) {
 /// This thread is dropping a read guard on the block.
 #[inline]
 pub(super) fn remove(access: &Access) {
-    _ = HELD.try_with(|held| held.remove(name(access)));
+    with_held(|held| held.remove(name(access)));
 }
 
 /// Whether this thread has a read guard on the block, as far as it knows.
 #[cold]
 #[inline(never)]
 pub(super) fn includes(access: &Access) -> bool {
-    HELD.try_with(|held| held.count(name(access), access.readers()) != 0).unwrap_or(false)
+    with_held(|held| held.count(name(access), access.readers()) != 0).unwrap_or(false)
 }
 
 #[cfg(all(test, not(loom)))]

@@ -20,7 +20,7 @@ use lock::Lock;
 use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, Backing, Stats, Virtual};
 pub use pointer::{HeapArc, HeapBox};
-use raw::{Home, RawHeap};
+use raw::{HomePointer, RawHeap};
 
 use crate::{Budget, DefragStats, Step, space};
 
@@ -55,9 +55,8 @@ use crate::{Budget, DefragStats, Step, space};
 /// ```
 pub struct SharedHeap<B: Backing = Virtual> {
     raw: Arc<Lock<RawHeap<B>>>,
-    /// The same heap, as its blocks point to it. The table of methods is that of the code which
-    /// made the heap, so a block can be freed after the library that allocated it was unloaded.
-    home: Arc<dyn Home>,
+    /// The same heap, as its blocks point to it.
+    home: HomePointer,
     makes_room: bool,
 }
 
@@ -110,7 +109,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
     fn over(raw: RawHeap<B>) -> Self {
         let raw = Arc::new(Lock::new(raw));
-        Self { home: raw.clone(), raw, makes_room: false }
+        Self { home: HomePointer::to(&raw), raw, makes_room: false }
     }
 
     /// Names the heap in its errors.
@@ -201,11 +200,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
 impl<B: Backing> Clone for SharedHeap<B> {
     fn clone(&self) -> Self {
-        Self {
-            raw: Arc::clone(&self.raw),
-            home: Arc::clone(&self.home),
-            makes_room: self.makes_room,
-        }
+        Self { raw: Arc::clone(&self.raw), home: self.home, makes_room: self.makes_room }
     }
 }
 

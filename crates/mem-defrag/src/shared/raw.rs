@@ -8,15 +8,16 @@
 //! 3. `address` changes only under the lock, and in a live block only during a move. So either
 //!    the lock or a use of `access` lets a thread read it.
 //! 4. `len` changes only during the first write. `home`, `index` and `owners` are set with the
-//!    block, and `home` is taken by its last owner. `pins` is used under the lock.
+//!    block, and its last owner gives up the count in `home`. `pins` is used under the lock.
 //! 5. Slots are only ever borrowed shared.
 
 use core::alloc::Layout;
+use core::any::TypeId;
 use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
-use mem_alloc::{AllocError, AllocErrorKind, Backing};
+use mem_alloc::{AllocError, AllocErrorKind, Backing, Virtual};
 
 use super::SharedHeap;
 use super::access::Access;
@@ -39,8 +40,8 @@ pub(super) struct Slot {
     pub(super) len: Cell<usize>,
     pub(super) owners: AtomicUsize,
     pins: Cell<u64>,
-    /// From `Arc::into_raw`.
-    home: Cell<Option<NonNull<dyn Home>>>,
+    /// In a live block, it holds one count of the heap's `Arc`.
+    home: Cell<HomePointer>,
     pub(super) bytes: Witness,
 }
 
@@ -60,7 +61,7 @@ impl Slot {
             len: Cell::new(0),
             owners: AtomicUsize::new(0),
             pins: Cell::new(0),
-            home: Cell::new(None),
+            home: Cell::new(HomePointer::Virtual(NonNull::dangling())),
             bytes: Witness::default(),
         }
     }
@@ -103,7 +104,7 @@ impl Block {
     pub(super) fn change_pins<T: Stored + ?Sized>(&self, change: i64) -> Option<NonNull<T>> {
         let slot = self.slot();
         // SAFETY: a live block's `home` is set, and alive (1).
-        let home = unsafe { slot.home.get().unwrap_unchecked().as_ref() };
+        let home = unsafe { slot.home.get().erased().as_ref() };
         home.change_pins(slot, change).map(|address| T::at(address, || slot.len.get()))
     }
 
@@ -116,8 +117,40 @@ impl Block {
     pub(super) unsafe fn free(&self) {
         let slot = self.slot();
         // SAFETY: a live block's `home` is set and holds a count (1), which is taken once (4).
-        let home = unsafe { Arc::from_raw(slot.home.take().unwrap_unchecked().as_ptr()) };
+        let home = unsafe { Arc::from_raw(slot.home.get().erased().as_ptr()) };
         home.free(slot.index.get());
+    }
+}
+
+/// Points to a heap in an `Arc`, without its backing's type.
+#[derive(Clone, Copy)]
+pub(super) enum HomePointer {
+    /// The usual backing needs no table of methods, which would be unloaded with its library.
+    Virtual(NonNull<Lock<RawHeap<Virtual>>>),
+    /// The table is that of the code which made the heap, whichever code allocates.
+    Other(NonNull<dyn Home>),
+}
+
+// SAFETY: it is only an address, of a `Home`, which is `Send + Sync`.
+unsafe impl Send for HomePointer {}
+// SAFETY: as above.
+unsafe impl Sync for HomePointer {}
+
+impl HomePointer {
+    pub(super) fn to<B: Backing + Send + 'static>(heap: &Arc<Lock<RawHeap<B>>>) -> Self {
+        let heap = NonNull::new(Arc::as_ptr(heap).cast_mut()).expect("an `Arc` is not null");
+        match TypeId::of::<B>() == TypeId::of::<Virtual>() {
+            true => Self::Virtual(heap.cast()),
+            false => Self::Other(heap),
+        }
+    }
+
+    #[inline]
+    fn erased(self) -> NonNull<dyn Home> {
+        match self {
+            Self::Virtual(heap) => heap,
+            Self::Other(heap) => heap,
+        }
     }
 }
 
@@ -240,7 +273,9 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
             result => result,
         }
     })?;
-    block.slot().home.set(NonNull::new(Arc::into_raw(Arc::clone(home)).cast_mut()));
+    // The block's count of the heap (1).
+    let _ = Arc::into_raw(Arc::clone(raw));
+    block.slot().home.set(*home);
     Ok(block)
 }
 

@@ -5,6 +5,7 @@
 
 use engine_facade::collections::intrusive::IntrusiveList;
 use engine_facade::mem_alloc::{DoubleStack, FrameRing, Marker, Pool, Stack};
+use engine_facade::mem_defrag::{Heap, RangeAllocator};
 
 use crate::element::Element;
 use crate::support::{Plugin, alone};
@@ -12,6 +13,20 @@ use crate::support::{Plugin, alone};
 fn from_two_loads<T>(maker: &str) -> [T; 2] {
     let _alone = alone();
     [(); 2].map(|()| Plugin::load().function::<fn() -> T>(maker)())
+}
+
+#[test]
+fn a_heap_refuses_another_copys_handle() {
+    let [mut first, mut second] = from_two_loads::<Heap>("new_heap");
+    let (text, _numbers) = (first.alloc("text"), second.alloc([16usize, 8]));
+    assert_eq!((first.get(text), second.contains(text)), (Some(&"text"), false));
+}
+
+#[test]
+fn a_range_allocator_refuses_another_copys_block() {
+    let mut both = from_two_loads::<RangeAllocator>("new_ranges");
+    let [first, _] = both.each_mut().map(|ranges| ranges.alloc(8, 1));
+    assert_eq!(both.map(|ranges| ranges.get(first)), [Some(0..8), None]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod blocks;
 #[path = "../../src/element.rs"]
 mod element;
 mod identities;
+mod outliving;
 #[path = "../support/mod.rs"]
 mod support;
 
