@@ -64,12 +64,12 @@ impl Created {
     /// Opens `path` for writing without emptying it. Gives `None` for a device or a pipe, which
     /// stores nothing that could be lost, and whose reader would take a trial opening for the end.
     fn open(&mut self, path: &Path) -> io::Result<Option<Handle>> {
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|it| !it.is_file() && !it.is_dir()) {
+        let existing = fs::metadata(path);
+        if existing.as_ref().is_ok_and(|it| !it.is_file() && !it.is_dir()) {
             return Ok(None);
         }
         let file = File::options().write(true).create(true).truncate(false).open(path)?;
-        if existing.is_none() {
+        if existing.is_err_and(|error| error.kind() == ErrorKind::NotFound) {
             // If `path` is a link that led nowhere, the new file is its target.
             self.0.extend(path.canonicalize());
         }
