@@ -86,10 +86,11 @@ impl Builder {
         what: &str,
         build: impl Fn(&Peers) -> Command,
     ) -> Result<Vec<PathBuf>> {
+        let mut label = what.to_owned();
         loop {
             let mut command = build(&self.peers);
             command.args(self.peers.features());
-            let said = match quiet_build::run(what, command)? {
+            let said = match quiet_build::run(&label, command)? {
                 Build::Done(programs) => return Ok(programs),
                 Build::Failed(said) => said,
             };
@@ -99,6 +100,7 @@ impl Builder {
                 eprint!("{said}");
                 bail!("cannot build {what}");
             }
+            label = format!("{what} with fewer peers");
         }
     }
 

@@ -10,6 +10,9 @@ use serde_json::Value;
 /// The line of progress fits a terminal of 80 columns, so that each can overwrite the last.
 const WIDTH: usize = 78;
 
+/// How the lines start in which cargo says what it is doing. The rest are only for the log.
+const STATUSES: [&str; 4] = ["Blocking", "Updating", "Download", "Compiling"];
+
 /// How a build ended.
 pub(crate) enum Build {
     /// With the programs that it made, or found to be up to date.
@@ -45,7 +48,9 @@ pub(crate) fn run(what: &str, mut cargo: Command) -> Result<Build> {
             programs.extend(message["executable"].as_str().map(PathBuf::from));
         } else {
             let line = String::from_utf8_lossy(&line);
-            show(&format!("building {what}, {crates} crates done: {}", line.trim()));
+            if STATUSES.iter().any(|status| line.trim_start().starts_with(status)) {
+                show(&format!("building {what}, {crates} crates done: {}", line.trim()));
+            }
             said.extend([&line, "\n"]);
         }
     }
