@@ -20,9 +20,8 @@ pub struct Chain<'a, T> {
 
 /// One value of a chain.
 #[derive(Debug)]
-pub struct Link<T> {
-    /// What was pushed.
-    pub value: T,
+pub(super) struct Link<T> {
+    pub(super) value: T,
     next: *const Self,
 }
 

@@ -17,6 +17,7 @@ use super::anchor::Anchor;
 use crate::api::Box;
 
 struct Entry {
+    #[cfg_attr(loom, expect(dead_code, reason = "a model looks up no entry"))]
     id: u64,
     value: NonNull<()>,
 }
