@@ -7,6 +7,7 @@
 //!
 //! The invariants are the parent module's.
 
+use core::cell::Cell;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
 
@@ -38,9 +39,23 @@ static HEAP: ProcessWide<Heap> = unsafe {
         #[cfg(all(unix, not(miri)))]
         fork_guard: ForkGuard::new(),
         users: AtomicUsize::new(0),
-        yields_to_system: process::has_dynamic_std(),
+        yields_to_system: process::has_dynamic_std() || (cfg!(miri) && is_installed()),
     })
 };
+
+/// Whether the heap is the global allocator. It asks by allocating, so if it is, a heap is made
+/// within this call, gets the answer, and is the one that is kept.
+///
+/// Miri ends a `Box`'s claim on its block only if its own allocator frees it. It would blame any
+/// other global allocator for using the block again while the function that had the `Box` runs.
+fn is_installed() -> bool {
+    std::thread_local!(static IS_ASKING: Cell<bool> = const { Cell::new(false) });
+    let is_within_the_question = IS_ASKING.replace(true);
+    if !is_within_the_question {
+        drop(core::hint::black_box(std::boxed::Box::new(0u8)));
+    }
+    is_within_the_question
+}
 
 impl Tenant for Cache {
     fn new() -> Self {

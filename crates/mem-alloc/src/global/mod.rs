@@ -92,7 +92,8 @@ const fn units_of(bytes: usize) -> usize {
 ///
 /// Every call goes to the system's allocator where there is no virtual memory, as on wasm, and
 /// where std is linked dynamically, as by Bevy's `dynamic_linking`: such a std frees the program's
-/// blocks with the system's allocator, whichever one the program has installed.
+/// blocks with the system's allocator, whichever one the program has installed. So it does under
+/// Miri if it is the global allocator, since Miri can follow a `Box` through no other.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct GlobalHeap;

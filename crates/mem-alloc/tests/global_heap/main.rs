@@ -21,7 +21,8 @@ use std::alloc::{GlobalAlloc, Layout};
 use mem_alloc::GlobalHeap;
 use model::Block;
 
-#[global_allocator]
+// Under Miri the heap runs its own code only if it is called by name.
+#[cfg_attr(not(miri), global_allocator)]
 static HEAP: GlobalHeap = GlobalHeap::new();
 
 fn block(size: usize, align: usize) -> Block<'static, GlobalHeap> {
@@ -65,10 +66,16 @@ fn realloc_crosses_every_boundary_both_ways() {
 #[test]
 #[cfg(any(unix, windows))]
 fn realloc_within_a_class_keeps_the_block_in_place() {
-    let mut bytes = std::hint::black_box(vec![7u8; 1025]);
-    let start = bytes.as_ptr();
-    bytes.reserve_exact(255);
-    assert_eq!((bytes.as_ptr(), &bytes[..]), (start, &[7; 1025][..]));
+    let [old, new] = [1025, 1280].map(|size| Layout::array::<u8>(size).unwrap());
+    // SAFETY: the sizes are not 0, and the block is live until it is freed with its last layout.
+    unsafe {
+        let start = std::hint::black_box(HEAP.alloc(old));
+        start.write_bytes(7, old.size());
+        let grown = HEAP.realloc(start, old, new.size());
+        assert!(HEAP.stats().used >= new.size());
+        assert_eq!((grown, std::slice::from_raw_parts(grown, old.size())), (start, &[7; 1025][..]));
+        HEAP.dealloc(grown, new);
+    }
 }
 
 #[test]
