@@ -60,8 +60,6 @@ pub mod internal {
     #[cfg(all(feature = "std", loom))]
     pub use crate::global::{GlobalHeap, modelled::end_thread};
     pub use crate::os::process_exit::is_process_exiting;
-    #[cfg(feature = "std")]
-    pub use crate::os::thread_ending::{is_thread_ending, note_thread_ending};
     #[cfg(all(feature = "std", loom))]
     pub use crate::process::chain::Chain;
     pub use crate::process::unique::{heap_count, next as unique_number};

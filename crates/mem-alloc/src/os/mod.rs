@@ -26,8 +26,6 @@
 
 pub(crate) mod image;
 pub(crate) mod process_exit;
-#[cfg(feature = "std")]
-pub(crate) mod thread_ending;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]
 mod thread_exit;
 #[cfg(feature = "std")]
