@@ -1,46 +1,72 @@
-//! The `asan` step, started before its turn. Its output waits in a file until then.
+//! The sanitizers' steps are the longest, so they start before their turn, one after the other, on
+//! the cores that the other steps leave idle. Their output waits in a file until then.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::outcome::timed;
-use super::{Ci, Outcome, soundness};
+use super::{Ci, Outcome, Step, races, soundness};
 
 pub(super) struct Early {
-    log: PathBuf,
-    running: JoinHandle<(Outcome, Duration)>,
+    steps: Vec<Step>,
+    /// In the order of `steps`.
+    endings: Receiver<(Outcome, Duration)>,
 }
 
 impl Early {
-    pub(super) fn start(ci: &Ci) -> Result<Self> {
-        fs::create_dir_all(&ci.workspace.target_dir)?;
-        let log = ci.workspace.target_dir.join("asan.log");
-        let output = File::create(&log)?;
-        Ok(Self { log, running: thread::spawn(|| timed(|| run_into(output))) })
+    /// Starts the sanitizers among `steps`.
+    pub(super) fn start(steps: &[Step]) -> Self {
+        let is_sanitizer = |step: &Step| matches!(step, Step::Asan | Step::Tsan);
+        let steps = Vec::from_iter(steps.iter().copied().filter(is_sanitizer));
+        let ((sender, endings), queue) = (mpsc::channel(), steps.clone());
+        thread::spawn(move || {
+            for step in queue {
+                // Nobody listens if the run has ended with an error.
+                _ = sender.send(timed(|| run_into_log(step)));
+            }
+        });
+        Self { steps, endings }
     }
 
-    /// Waits for the step, and shows its output.
-    pub(super) fn finish(self) -> (Outcome, Duration) {
-        let ended = self.running.join().expect("the step does not panic");
-        if let Err(error) = show(&self.log) {
-            eprintln!("cannot show {}: {error}", self.log.display());
-        }
-        ended
+    /// If `step` started early, waits for it and shows its output.
+    pub(super) fn finish(&self, ci: &Ci, step: Step) -> Option<(Outcome, Duration)> {
+        self.steps.contains(&step).then(|| {
+            let (ending, log) =
+                (self.endings.recv().expect("a step does not panic"), log(ci, step));
+            if let Err(error) = show(&log) {
+                eprintln!("cannot show {}: {error}", log.display());
+            }
+            ending
+        })
     }
 }
 
-fn run_into(output: File) -> Result<Outcome> {
+fn log(ci: &Ci, step: Step) -> PathBuf {
+    ci.target_dir(step).with_extension("log")
+}
+
+fn run_into_log(step: Step) -> Result<Outcome> {
     let ci = Ci::new()?;
-    let mut tests = Command::from(soundness::address_sanitized_tests(&ci)?);
-    let status = tests.stdout(output.try_clone()?).stderr(output).status()?;
-    ensure!(status.success(), "the tests ended with {status}");
-    Ok(Outcome::Passed(None))
+    fs::create_dir_all(&ci.workspace.target_dir)?;
+    let log = File::create(log(&ci, step))?;
+    let run = |tests: xshell::Cmd<'_>| {
+        let status =
+            Command::from(tests).stdout(log.try_clone()?).stderr(log.try_clone()?).status()?;
+        ensure!(status.success(), "the tests ended with {status}");
+        Ok(())
+    };
+    if step == Step::Asan {
+        soundness::address_sanitizer(&ci, &run)
+    } else {
+        races::check(&ci, &run)
+    }
 }
 
 fn show(log: &Path) -> io::Result<u64> {

@@ -1,13 +1,14 @@
-//! Checks each library on its own under every combination of its features.
+//! Checks each library on its own under every combination of the features that its code asks about.
 //!
 //! A workspace build merges features, which hides a missing `cfg`, and `--all-features` does not
 //! build on the oldest Rust that we support.
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::toolchain::{Nightly, Toolchain};
 use super::{Ci, Outcome, Step, lints};
-use crate::workspace::Package;
 
 /// The feature that swaps in std's `Allocator`.
 const NIGHTLY: &str = "nightly";
@@ -53,7 +54,11 @@ fn check_each(
 ) -> Result<usize> {
     let mut checked = 0;
     for package in ci.workspace.libraries() {
-        for set in feature_sets(package, nightly) {
+        let mut source = String::new();
+        for file in lints::rust_files(&ci.workspace.root.join(&package.dir).join("src"))? {
+            source += &ci.sh.read_file(file)?;
+        }
+        for set in feature_sets(&package.features, &source, nightly) {
             check(&["-p", &package.name, "--no-default-features", &format!("--features={set}")])?;
             checked += 1;
         }
@@ -61,41 +66,57 @@ fn check_each(
     Ok(checked)
 }
 
-/// Every subset of the package's features that has the `nightly` feature, or every one without.
-/// `tracy` is checked only on stable: alone, and with all the rest.
-fn feature_sets(package: &Package, nightly: bool) -> Vec<String> {
-    let mut sets: Vec<Vec<&str>> = vec![Vec::new()];
-    for feature in package.features.iter().filter(|feature| *feature != TRACY) {
-        let with_it: Vec<_> = sets.iter().map(|set| [&set[..], &[feature]].concat()).collect();
-        sets.extend(with_it);
+/// The sets that have the `nightly` feature, or those that do not.
+///
+/// A feature that `source` never names only turns on one of a crate below, where it is combined with
+/// the others. So it is in just one set, which has every feature. `tracy` is there too, and alone.
+fn feature_sets(features: &[String], source: &str, nightly: bool) -> BTreeSet<String> {
+    if nightly && !features.iter().any(|name| name == NIGHTLY) {
+        return BTreeSet::new();
     }
-    if package.has_feature(TRACY) {
-        let stable = package.features.iter().map(String::as_str).filter(|&name| name != NIGHTLY);
-        sets.extend([vec![TRACY], stable.collect()]);
+    let usable = |name: &&str| *name != NIGHTLY && !(nightly && *name == TRACY);
+    let all = Vec::from_iter(features.iter().map(String::as_str).filter(usable));
+    let mut sets = vec![Vec::new()];
+    for &name in &all {
+        if name != TRACY && source.contains(&format!("feature = \"{name}\"")) {
+            sets.extend(sets.clone().into_iter().map(|set| [set, vec![name]].concat()));
+        }
     }
-    sets.iter().filter(|set| set.contains(&NIGHTLY) == nightly).map(|set| set.join(",")).collect()
+    sets.extend(all.contains(&TRACY).then(|| vec![TRACY]));
+    sets.push(all);
+    let always = Vec::from_iter(nightly.then_some(NIGHTLY));
+    sets.iter().map(|set| [&always[..], set].concat().join(",")).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn tracy_is_checked_alone_and_with_every_stable_feature() {
-        let features = ["nightly", "serde", "tracy"].map(String::from).into();
-        let package = Package { features, ..Package::default() };
-        assert_eq!(feature_sets(&package, false), ["", "serde", "tracy", "serde,tracy"]);
-        assert_eq!(feature_sets(&package, true), ["nightly", "nightly,serde"]);
+    const SOURCE: &str = r#"cfg(any(feature = "serde", feature = "std", feature = "tracy"))"#;
+
+    fn sets(features: &str, nightly: bool) -> Vec<String> {
+        let features = Vec::from_iter(features.split(' ').map(String::from));
+        Vec::from_iter(feature_sets(&features, SOURCE, nightly))
     }
 
     #[test]
     fn every_subset_is_checked_on_exactly_one_toolchain() {
-        let features = ["nightly", "serde", "std"].map(String::from).into();
-        let package = Package { features, ..Package::default() };
-        assert_eq!(feature_sets(&package, false), ["", "serde", "std", "serde,std"]);
+        assert_eq!(sets("nightly serde std", false), ["", "serde", "serde,std", "std"]);
         assert_eq!(
-            feature_sets(&package, true),
-            ["nightly", "nightly,serde", "nightly,std", "nightly,serde,std"]
+            sets("nightly serde std", true),
+            ["nightly", "nightly,serde", "nightly,serde,std", "nightly,std"]
         );
+        assert!(sets("serde std", true).is_empty());
+    }
+
+    #[test]
+    fn tracy_is_checked_alone_and_with_every_stable_feature() {
+        assert_eq!(sets("nightly serde tracy", false), ["", "serde", "serde,tracy", "tracy"]);
+        assert_eq!(sets("nightly serde tracy", true), ["nightly", "nightly,serde"]);
+    }
+
+    #[test]
+    fn a_feature_that_is_only_passed_on_is_checked_once() {
+        assert_eq!(sets("passed-on std", false), ["", "passed-on,std", "std"]);
     }
 }

@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::{ValueEnum, builder::PossibleValue};
-use xshell::Shell;
+use xshell::{Cmd, Shell};
 
 use crate::workspace::Workspace;
 use early::Early;
@@ -83,8 +83,8 @@ impl Step {
             Self::Doc => lints::doc(ci),
             Self::Loom => soundness::loom(ci),
             Self::DebugChecks => debug_checks::check(ci),
-            Self::Asan => soundness::address_sanitizer(ci),
-            Self::Tsan => races::check(ci),
+            Self::Asan => soundness::address_sanitizer(ci, &|tests| Ok(tests.run()?)),
+            Self::Tsan => races::check(ci, &|tests| Ok(tests.run()?)),
             Self::Miri => soundness::miri(ci),
         }
     }
@@ -108,6 +108,9 @@ impl ValueEnum for Step {
         Some(self.name().into())
     }
 }
+
+/// Runs a command, and decides where its output goes.
+type Runner<'a> = &'a dyn Fn(Cmd<'_>) -> Result<()>;
 
 /// What every step works with. The shell is at the workspace's root.
 struct Ci {
@@ -136,16 +139,14 @@ pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
     let is_named = |step: &Step| selected.contains(step) || required.contains(step);
     let is_wanted = |step: &&Step| selected.is_empty() || is_named(step);
     let steps = Vec::from_iter(Step::value_variants().iter().filter(is_wanted).copied());
-    // The longest step starts at once, on the cores that those before it leave idle.
-    let mut early = steps[1..].contains(&Step::Asan).then(|| Early::start(&ci)).transpose()?;
+    // The first step has nothing to wait for, so it shows its output as it goes.
+    let early = Early::start(&steps[1..]);
 
     let mut verdicts = Vec::new();
     for step in steps {
         eprintln!("\n== {}", step.name());
-        let (outcome, took) = match early.take_if(|_| step == Step::Asan) {
-            Some(early) => early.finish(),
-            None => timed(|| step.run(&ci, is_named(&step))),
-        };
+        let (outcome, took) =
+            early.finish(&ci, step).unwrap_or_else(|| timed(|| step.run(&ci, is_named(&step))));
         let required = required.contains(&step);
         verdicts.push(Verdict { step: step.name(), required, outcome, took });
     }

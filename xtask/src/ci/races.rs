@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::outcome::NotRun;
 use super::soundness::{SANITIZER_OPTIONS, sanitized, sanitizer_target, test_programs};
 use super::toolchain::{Toolchain, building_std};
-use super::{Ci, Outcome, Step};
+use super::{Ci, Outcome, Runner, Step};
 
 const FLAGS: &str = "-Zsanitizer=thread";
 
-pub(super) fn check(ci: &Ci) -> Result<Outcome> {
+pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let toolchain = toolchain(ci)?;
     let host = sanitizer_target(&toolchain, Step::Tsan)?;
     let packages = Vec::from_iter(ci.workspace.packages.iter().filter(|it| it.is_published));
@@ -20,11 +20,9 @@ pub(super) fn check(ci: &Ci) -> Result<Outcome> {
     let options = format!("{SANITIZER_OPTIONS} suppressions=\"{}\"", suppressions.display());
     // Cargo does not take `--doc` together with other targets.
     let runs = [test_programs(&packages), vec!["--doc"]].map(|targets| {
-        building_std(sanitized(ci, &toolchain, Step::Tsan, &packages)?, &host)
+        run(building_std(sanitized(ci, &toolchain, Step::Tsan, &packages)?, &host)
             .args(targets)
-            .envs([("RUSTFLAGS", FLAGS), ("RUSTDOCFLAGS", FLAGS), ("TSAN_OPTIONS", &options)])
-            .run()?;
-        anyhow::Ok(())
+            .envs([("RUSTFLAGS", FLAGS), ("RUSTDOCFLAGS", FLAGS), ("TSAN_OPTIONS", &options)]))
     });
     runs.into_iter().collect::<Result<()>>()?;
     Ok(Outcome::Passed(Some(format!("with an instrumented std, on Rust {}", toolchain.version))))

@@ -8,7 +8,7 @@ use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
 use super::toolchain::{Nightly, Toolchain, works};
-use super::{Ci, Outcome, Step, debug_checks};
+use super::{Ci, Outcome, Runner, Step, debug_checks};
 use crate::workspace::Package;
 
 /// The name of the test target that holds a crate's loom models.
@@ -38,8 +38,8 @@ pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
     Ok(Outcome::Passed(Some(format!("models checked: {models}"))))
 }
 
-pub(super) fn address_sanitizer(ci: &Ci) -> Result<Outcome> {
-    address_sanitized_tests(ci)?.run()?;
+pub(super) fn address_sanitizer(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
+    run(address_sanitized_tests(ci)?)?;
     Ok(Outcome::Passed(None))
 }
 
