@@ -29,6 +29,7 @@ pub(crate) struct Package {
     pub(crate) features: Vec<String>,
     /// Of every kind and for every platform, by their real names.
     pub(crate) dependencies: Vec<String>,
+    pub(crate) has_binary: bool,
     /// The names of the integration tests.
     pub(crate) tests: Vec<String>,
 }
@@ -58,6 +59,7 @@ impl Workspace {
                     .collect(),
                 features: features.filter(|feature| *feature != "default").cloned().collect(),
                 dependencies: dependencies.map(name).collect::<Option<_>>()?,
+                has_binary: targets.clone().any(|t| t["kind"][0] == "bin"),
                 tests: targets
                     .filter(|t| t["kind"][0] == "test")
                     .map(name)

@@ -8,6 +8,7 @@ mod layering;
 mod lints;
 mod no_std;
 pub(crate) mod outcome;
+mod program;
 mod races;
 pub(crate) mod soak;
 pub(crate) mod soundness;

@@ -1,33 +1,23 @@
 //! `cargo xtask soak`: the model tests under AddressSanitizer, with one new seed after another.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
 
 use super::Ci;
+use super::program::Program;
 use super::soundness::{address_sanitized_tests, asan_options};
-
-struct Program {
-    /// `PACKAGE/TARGET`.
-    name: String,
-    path: PathBuf,
-    package_dir: PathBuf,
-}
 
 /// Gives each test program that has models the whole `time`, if its name has one of the `filters`.
 pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
     let ci = Ci::new()?;
-    let built = address_sanitized_tests(&ci)?
-        .args(["--no-run", "--message-format=json"])
+    let tests = address_sanitized_tests(&ci)?
         // The build is slower, but many more cases fit in the time. Debug assertions stay on.
         .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1")
-        .env("CARGO_INCREMENTAL", "0")
-        .read()?;
-    let programs = built.lines().filter_map(|line| program(&serde_json::from_str(line).ok()?));
+        .env("CARGO_INCREMENTAL", "0");
+    let programs = Program::build(tests)?.into_iter();
     let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
     let mut soaked = 0;
     for program in programs.filter(|program| is_wanted(&program.name)) {
@@ -49,15 +39,6 @@ pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
     }
     ensure!(soaked > 0, "no program with model tests has such a name");
     Ok(ExitCode::SUCCESS)
-}
-
-fn program(message: &Value) -> Option<Program> {
-    let path = message["executable"].as_str()?.into();
-    let package_dir = PathBuf::from(message["manifest_path"].as_str()?).parent()?.to_owned();
-    let target = &message["target"];
-    let target = if target["kind"][0] == "test" { target["name"].as_str()? } else { "lib" };
-    let name = format!("{}/{target}", package_dir.file_name()?.display());
-    Some(Program { name, path, package_dir })
 }
 
 /// Runs the named tests, or all, and gives what they wrote to standard error.

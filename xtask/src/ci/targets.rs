@@ -53,7 +53,8 @@ impl Target {
         if installed.is_none() {
             clippy = building_std(clippy, triple);
         }
-        clippy.args(lints::DENY).run()?;
+        // Where thread locals are not native, this lint asks for `const` even if it is there.
+        clippy.args(lints::DENY).arg("-Aclippy::missing_const_for_thread_local").run()?;
         Ok(lints::passed_on(toolchain))
     }
 }

@@ -124,7 +124,6 @@ impl<C> Running<C> {
     }
 
     /// The running subsystems' names in start order. Reversed, this is the order of shut-down.
-    #[must_use]
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &'static str> {
         let steps = self.plan.steps.iter().zip(&self.slots);
         steps.filter(|(_, slot)| slot.is_some()).map(|(step, _)| step.name)
