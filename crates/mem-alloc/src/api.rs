@@ -17,3 +17,16 @@
 // `new_in`, `allocator`, `from_raw_in` and `into_raw_with_allocator`.
 pub use allocator_api2::alloc::{AllocError, Allocator, Global, Layout};
 pub use allocator_api2::boxed::Box;
+
+/// Boxes `value`, or gives it back, since std's `Box` has no stable constructor that can fail.
+/// Shared with the other Keel crates. Not part of the API.
+#[doc(hidden)]
+#[inline]
+pub fn try_box<T, A: Allocator>(value: T, allocator: A) -> Result<Box<T, A>, T> {
+    let Ok(block) = allocator.allocate(Layout::new::<T>()) else { return Err(value) };
+    // SAFETY: the block is new, is this allocator's, and has the layout of a `T`.
+    unsafe {
+        block.cast().write(value);
+        Ok(Box::from_raw_in(block.cast().as_ptr(), allocator))
+    }
+}

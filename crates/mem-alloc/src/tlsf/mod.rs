@@ -23,7 +23,7 @@ use core::ptr::NonNull;
 
 use self::granules::GRANULE;
 pub(crate) use self::raw::RawTlsf;
-use crate::api::{Allocator, Box, Layout};
+use crate::api::{self, Allocator, Box, Layout};
 use crate::backing::impl_constructors;
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
@@ -138,16 +138,8 @@ impl<B: Backing> Tlsf<B> {
     /// As [`alloc_box`](Self::alloc_box), but a refusal is an error that gives the value back.
     #[inline]
     pub fn try_alloc_box<T>(&self, value: T) -> Result<Box<T, &Self>, AllocError<T>> {
-        // std's `Box` has no stable constructor that can fail.
-        let layout = Layout::new::<T>();
-        let Ok(block) = self.allocate(layout).map(NonNull::cast::<T>) else {
-            return Err(self.refusal(layout).with_value(value));
-        };
-        // SAFETY: the block is new, is this allocator's, and has the layout of a `T`.
-        unsafe {
-            block.write(value);
-            Ok(Box::from_raw_in(block.as_ptr(), self))
-        }
+        api::try_box(value, self)
+            .map_err(|value| self.refusal(Layout::new::<T>()).with_value(value))
     }
 
     /// Its use of the backing, in O(1). Pages that [`trim`](Self::trim) gave back from inside a

@@ -98,7 +98,7 @@ impl Turns {
 
         let join = |word: u32| word.wrapping_add(one_reader(word));
         let (Ok(arrival) | Err(arrival)) =
-            self.waiting.fetch_update(Relaxed, Relaxed, |word| Some(join(word)));
+            self.waiting.try_update(Relaxed, Relaxed, |word| Some(join(word)));
         let _counted = Counted(&self.waiting, one_reader(arrival));
         wait_for(|| {
             let word = self.waiting.load(Relaxed);
