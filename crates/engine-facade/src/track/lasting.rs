@@ -6,26 +6,12 @@
 //! Invariant:
 //! 1. A [`Link`] is null, or leads to a value that lasts for good.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr::{self, NonNull};
+use std::alloc::System;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU16};
 
 use mem_alloc::api::Box;
-
-/// A type that can be made without writing to it, so that its unused pages cost no memory.
-///
-/// # Safety
-///
-/// All zeroes are a valid value, and the type needs no drop.
-pub(super) unsafe trait Zeroable: Sync {}
-
-// SAFETY: zeroes are a null link (1).
-unsafe impl<T: Sync> Zeroable for Link<T> {}
-// SAFETY: zeroes are the number 0.
-unsafe impl Zeroable for AtomicU16 {}
-// SAFETY: an array holds nothing but its elements.
-unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}
 
 /// An `Option<&'static T>` that threads share.
 pub(super) struct Link<T>(AtomicPtr<T>);
@@ -51,17 +37,9 @@ impl<T: Sync + 'static> Link<T> {
     }
 }
 
-impl<T: Zeroable + 'static> Link<T> {
-    /// Makes an empty link lead to new zeroes. `None` if there is no memory for them.
-    pub(super) fn fill_with_zeroes(&self) -> Option<&'static T> {
-        const { assert!(size_of::<T>() != 0) };
-        // SAFETY: the size is not 0. Zeroes are a valid `T`, so linking them keeps invariant 1.
-        let new = NonNull::new(unsafe { System.alloc_zeroed(Layout::new::<T>()) })?.as_ptr();
-        if self.0.compare_exchange(ptr::null_mut(), new.cast(), AcqRel, Acquire).is_err() {
-            // SAFETY: another thread's value came first, so no link leads to ours (1).
-            unsafe { System.dealloc(new, Layout::new::<T>()) };
-        }
-        self.get()
+impl<T: Sync + 'static> Default for Link<T> {
+    fn default() -> Self {
+        Self::new()
     }
 }
 

@@ -9,6 +9,7 @@
 //!
 //! All of it lies in one `state`, which every copy of Keel in the process shares.
 
+mod arrays;
 mod budget;
 mod fork;
 mod frame;

@@ -20,7 +20,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU32};
 
-use super::lasting::{Link, Zeroable};
+use super::arrays::{LazyZeroes, Zeroable, Zeroes};
 use super::stderr;
 use super::tags::Slot;
 
@@ -54,9 +54,11 @@ const SCALES: [u8; 64] = {
     scales
 };
 
-type Table = [AtomicU16; 2 * REGION / GRANULE];
+const ENTRIES: usize = 2 * REGION / GRANULE;
+type Table = LazyZeroes<AtomicU16, ENTRIES>;
 /// The index of tables.
-pub(super) type Regions = [Link<Table>; REGIONS];
+pub(super) type Regions = Zeroes<Table, REGIONS>;
+pub(super) type LazyRegions = LazyZeroes<Table, REGIONS>;
 
 /// The block's region, and its entry in that region's table.
 #[inline(always)]
@@ -76,10 +78,10 @@ pub(super) struct Entry(&'static AtomicU16);
 impl Entry {
     /// `None` if the block's region has no table.
     #[inline(always)]
-    pub(super) fn find(regions: &Regions, block: *mut u8, size: usize) -> Option<Self> {
+    pub(super) fn find(regions: Regions, block: *mut u8, size: usize) -> Option<Self> {
         let (region, index) = place(block, size);
         // SAFETY: invariant 1.
-        Some(Self(unsafe { regions[region].get()?.get_unchecked(index) }))
+        Some(Self(unsafe { regions.at(region).get()?.at_unchecked(index) }))
     }
 
     #[inline(always)]
@@ -114,7 +116,7 @@ impl Entry {
 }
 
 pub(super) struct Owners {
-    regions: Link<Regions>,
+    regions: LazyRegions,
     /// How many more blocks go without a table before one is asked for again.
     to_skip: AtomicU32,
     has_warned: AtomicBool,
@@ -123,13 +125,13 @@ pub(super) struct Owners {
 impl Owners {
     pub(super) fn new() -> Self {
         Self {
-            regions: Link::new(),
+            regions: LazyRegions::new(),
             to_skip: AtomicU32::new(0),
             has_warned: AtomicBool::new(false),
         }
     }
 
-    pub(super) fn regions(&self) -> Option<&'static Regions> {
+    pub(super) fn regions(&self) -> Option<Regions> {
         self.regions.get()
     }
 
@@ -138,20 +140,23 @@ impl Owners {
     #[inline(never)]
     pub(super) fn make_entry(&self, block: *mut u8, size: usize) -> Option<Entry> {
         let regions = self.get_or_make(&self.regions)?;
-        self.get_or_make(&regions[place(block, size).0])?;
+        self.get_or_make(regions.at(place(block, size).0))?;
         Entry::find(regions, block, size)
     }
 
-    fn get_or_make<T: Zeroable>(&self, link: &Link<T>) -> Option<&'static T> {
+    fn get_or_make<T: Zeroable, const N: usize>(
+        &self,
+        link: &LazyZeroes<T, N>,
+    ) -> Option<Zeroes<T, N>> {
         let skips =
             || self.to_skip.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
-        if link.get().is_none() && !skips() && link.fill_with_zeroes().is_none() {
+        if link.get().is_none() && !skips() && link.make().is_none() {
             self.to_skip.store(BLOCKS_PER_TRY, Relaxed);
             if !self.has_warned.swap(true, Relaxed) {
                 stderr::print(format_args!(
                     "warning: tracking was refused {} bytes for a table of owners: some blocks \
                      will count under no tag, and against no budget\n",
-                    size_of::<T>()
+                    LazyZeroes::<T, N>::LAYOUT.size()
                 ));
             }
         }
@@ -188,7 +193,7 @@ mod tests {
             let (mut seen, mut address) = (HashSet::new(), start);
             for size in sizes.into_iter().flat_map(|size| [size; 9]).cycle().take(400) {
                 let place = place(ptr::without_provenance_mut(address), size);
-                assert!(seen.insert(place) && place.1 < size_of::<Table>() / 2, "{size}");
+                assert!(seen.insert(place) && place.1 < ENTRIES, "{size}");
                 address += size.next_multiple_of(GRANULE);
             }
         }

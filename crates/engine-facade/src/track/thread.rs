@@ -85,7 +85,7 @@ impl Thread {
 
     /// The owners' tables, if a heap call needs nothing but to be counted.
     #[inline(always)]
-    pub(super) fn gate(&self) -> Option<&'static Regions> {
+    pub(super) fn gate(&self) -> Option<Regions> {
         self.tallies.gate.get()
     }
 

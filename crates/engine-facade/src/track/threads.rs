@@ -205,7 +205,6 @@ mod tests {
     use crate::Tag;
 
     #[test]
-    #[cfg_attr(miri, ignore = "records last for good, and only the process's own are no leak")]
     fn a_record_passes_on_only_once_both_claims_are_gone_and_then_starts_afresh() {
         static THREADS: std::sync::LazyLock<Threads> = std::sync::LazyLock::new(Threads::new);
         for [first, last] in [[SEAT, SHORTCUT], [SHORTCUT, SEAT]] {

@@ -109,7 +109,7 @@ unsafe fn as_allocated(layout: Layout) -> Layout {
 
 /// The thread and the owners' tables, if a call needs nothing but to be counted.
 #[inline(always)]
-fn unwatched(thread: Option<&Thread>) -> Option<(&Thread, &'static Regions)> {
+fn unwatched(thread: Option<&Thread>) -> Option<(&Thread, Regions)> {
     Some((thread?, thread?.gate()?))
 }
 
@@ -133,7 +133,7 @@ fn watch(thread: Option<&Thread>, call: Option<Call>) -> bool {
 
 /// Records the owner that a new block has been counted under.
 #[inline(always)]
-fn assign(tallies: &Tallies, regions: &Regions, block: *mut u8, size: usize, owner: Slot) {
+fn assign(tallies: &Tallies, regions: Regions, block: *mut u8, size: usize, owner: Slot) {
     match Entry::find(regions, block, size) {
         Some(entry) => entry.set(owner),
         None => assign_slowly(Some(tallies), block, size, owner),

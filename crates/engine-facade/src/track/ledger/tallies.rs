@@ -7,8 +7,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, AtomicUsize};
 
-use crate::track::lasting::Link;
-use crate::track::owners::Regions;
+use crate::track::arrays::Atomics;
+use crate::track::owners::LazyRegions;
 use crate::track::state;
 use crate::track::tags::{Slot, Tag};
 
@@ -114,23 +114,23 @@ impl Tally {
 /// The part of a thread's state that other threads read.
 #[repr(C, align(128))]
 pub(in crate::track) struct Tallies {
-    tallies: [Tally; TALLIES],
+    tallies: Atomics<Tally, TALLIES>,
     /// The owners' tables, while this thread's heap calls need nothing but to be counted. So one
     /// load tells the fast path both whether it may run and where it writes.
-    pub(in crate::track) gate: Link<Regions>,
+    pub(in crate::track) gate: LazyRegions,
     /// False if no tally is open.
     pub(super) is_in_use: AtomicBool,
     /// Each tally's calls when a frame last ended.
-    calls_seen: [AtomicUsize; TALLIES],
+    calls_seen: Atomics<AtomicUsize, TALLIES>,
 }
 
 impl Tallies {
     pub(in crate::track) fn new() -> Self {
         Self {
-            tallies: std::array::from_fn(|_| Tally::default()),
-            gate: Link::new(),
+            tallies: Atomics::default(),
+            gate: LazyRegions::new(),
             is_in_use: AtomicBool::new(false),
-            calls_seen: [const { AtomicUsize::new(0) }; _],
+            calls_seen: Atomics::default(),
         }
     }
 
@@ -143,14 +143,14 @@ impl Tallies {
     /// The tallies that can be open.
     pub(super) fn iter(&self) -> impl Iterator<Item = &Tally> {
         let slots = if self.is_in_use.load(Relaxed) { state::get().table.len() } else { 0 };
-        self.tallies.iter().take(slots)
+        (0..slots.min(TALLIES)).map(|index| &self.tallies[index])
     }
 
     /// The slots whose tallies have counted since the last call of this. A call shows in `calls`,
     /// and a free leaves `change` below `high`, which the end of a frame makes equal.
     pub(super) fn take_changed(&self) -> impl Iterator<Item = Slot> {
-        self.iter().zip(&self.calls_seen).filter_map(|(tally, seen)| {
-            let calls = tally.calls.load(Relaxed);
+        self.iter().enumerate().filter_map(|(index, tally)| {
+            let (calls, seen) = (tally.calls.load(Relaxed), &self.calls_seen[index]);
             let is_changed = calls != seen.load(Relaxed)
                 || tally.high.load(Relaxed) != tally.change.load(Relaxed);
             is_changed.then(|| {

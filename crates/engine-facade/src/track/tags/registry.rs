@@ -163,3 +163,23 @@ impl Hold {
         unsafe { cell.text() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::OwnedTag;
+
+    #[test]
+    fn a_forgotten_tags_name_is_freed_unless_it_was_handed_out_for_good() {
+        let owned = ["passing name", "lasting name"].map(OwnedTag::new);
+        let (tags, lasting) = (owned.each_ref().map(|owned| **owned), (*owned[1]).name());
+        let forget = |tag: Tag| with(|registry| registry.forget(&state::get().table, tag.slot()));
+        assert_eq!(tags.map(forget), [false; 2], "they are held");
+        drop(owned);
+        // Another test's report may hold one for a moment.
+        tags.into_iter().for_each(|tag| while !forget(tag) {});
+        let is_known = |name| with(|registry| registry.names.contains_key(name));
+        assert_eq!(["passing name", lasting].map(is_known), [false, true]);
+        assert_eq!(tags.map(Tag::name), ["(forgotten)"; 2]);
+    }
+}

@@ -17,6 +17,7 @@ use mem_alloc::api::Box;
 
 use super::Tag;
 use super::name::NameCell;
+use crate::track::arrays::Atomics;
 use crate::track::lasting::{self, Link};
 use crate::track::ledger::Account;
 use crate::track::state;
@@ -25,6 +26,7 @@ use crate::track::state;
 pub(super) const SLOTS: usize = 1 << u16::BITS;
 /// Slots are made in groups of as many as a word has bits.
 const GROUP: usize = u64::BITS as usize;
+const GROUPS: usize = SLOTS / GROUP;
 
 /// A tally needs a tag's highest bit for itself.
 const LAST_GENERATION: u16 = u16::MAX / 2;
@@ -102,26 +104,20 @@ impl Entry {
 }
 
 /// Each word has a bit for each entry.
+#[derive(Default)]
 struct Group {
-    entries: [Entry; GROUP],
+    entries: Atomics<Entry, GROUP>,
     idle: AtomicU64,
     /// The tags that were used in this epoch and in the one before, by the epoch's lowest bit.
     recent: [AtomicU64; 2],
 }
 
-impl Group {
-    fn new() -> Self {
-        let (idle, recent) = Default::default();
-        Self { entries: std::array::from_fn(|_| Entry::default()), idle, recent }
-    }
-}
-
 pub(in crate::track) struct Table {
     /// Owned, since threads that race to make the process's table drop all but one.
     first: Box<Group, System>,
-    later: [Link<Group>; SLOTS / GROUP - 1],
+    later: Atomics<Link<Group>, { GROUPS - 1 }>,
     /// A bit for each tag that the next end of a frame must look at.
-    changed: [AtomicU64; SLOTS / GROUP],
+    changed: Atomics<AtomicU64, GROUPS>,
     /// How many slots have been made, with slot 0.
     len: AtomicUsize,
     epoch: AtomicUsize,
@@ -130,9 +126,9 @@ pub(in crate::track) struct Table {
 impl Table {
     pub(in crate::track) fn new() -> Self {
         Self {
-            first: Box::new_in(Group::new(), System),
-            later: [const { Link::new() }; _],
-            changed: [const { AtomicU64::new(0) }; _],
+            first: Box::new_in(Group::default(), System),
+            later: Atomics::default(),
+            changed: Atomics::default(),
             len: AtomicUsize::new(1),
             epoch: AtomicUsize::new(0),
         }
@@ -146,7 +142,8 @@ impl Table {
     fn group(&self, index: usize) -> Option<&Group> {
         match index {
             0 => Some(&self.first),
-            _ => self.later.get(index - 1)?.get(),
+            1..GROUPS => self.later[index - 1].get(),
+            _ => None,
         }
     }
 
@@ -183,7 +180,8 @@ impl Table {
     /// Calls `visit` for each tag that is marked as changed. Each mark is taken off just before its
     /// call, so a panic in one loses no other.
     pub(in crate::track) fn for_each_changed(&self, mut visit: impl FnMut(&Hold)) {
-        for (index, word) in self.changed[..self.len().div_ceil(GROUP)].iter().enumerate() {
+        for index in 0..self.len().div_ceil(GROUP) {
+            let word = &self.changed[index];
             for slot in Slot::each(index, word.load(Relaxed)) {
                 word.fetch_and(!slot.bit(), SeqCst);
                 Hold::of(slot).iter().for_each(&mut visit);
@@ -198,7 +196,7 @@ impl Table {
     pub(super) fn grow(&self) -> Option<Slot> {
         let slot = Slot(self.len().try_into().ok()?);
         if self.find(slot).is_none() {
-            self.later[slot.index() / GROUP - 1].set(Some(lasting::leak(Group::new())?));
+            self.later[slot.index() / GROUP - 1].set(Some(lasting::leak(Group::default())?));
         }
         self.len.store(slot.index() + 1, Release);
         Some(slot)
