@@ -52,36 +52,26 @@ pub use tlsf::Tlsf;
 /// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
-    #[cfg(feature = "std")]
-    pub use crate::__thread_hint as thread_hint;
     pub use crate::backing::Region;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::error::or_panic;
+    #[cfg(all(feature = "std", not(loom)))]
+    pub use crate::global::without_heaps_locks;
     #[cfg(all(feature = "std", loom))]
     pub use crate::global::{GlobalHeap, modelled::end_thread};
+    #[cfg(feature = "std")]
+    pub use crate::os::image::at_unload;
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(all(feature = "std", loom))]
     pub use crate::process::chain::Chain;
     pub use crate::process::unique::{heap_count, next as unique_number};
     #[cfg(feature = "std")]
     pub use crate::process::{
-        NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, has_dynamic_std, is_permanent,
+        ForkHandler, ForkHandlers, NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant,
+        has_dynamic_std, is_in_executable, is_permanent,
     };
     pub use crate::process::{Origin, Zeroes, lasting, lasting_zeroes};
     pub use crate::stack::RecyclingStack;
-
-    /// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.
-    pub fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
-        #[cfg(all(
-            unix,
-            feature = "std",
-            not(miri),
-            not(target_family = "wasm"),
-            not(target_os = "espidf")
-        ))]
-        crate::os::around_fork(before, after);
-        let _ = (before, after);
-    }
 }
 
 #[cfg(test)]

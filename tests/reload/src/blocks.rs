@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use engine_facade::OwnedTag;
 use engine_facade::mem_alloc::{Scratch, scratch};
 
 use crate::HEAP;
@@ -53,4 +54,19 @@ extern "C" fn committed_bytes() -> usize {
 fn swap_scratch(theirs: Scratch) -> Scratch {
     drop(theirs);
     scratch()
+}
+
+/// Takes each of the locks that are held across a `fork`.
+#[unsafe(no_mangle)]
+extern "C" fn take_every_lock() -> usize {
+    black_box(OwnedTag::new("forking"));
+    HEAP.stats().used
+}
+
+/// How much of this thread's first scratch is committed, after it has held `bytes`.
+#[unsafe(no_mangle)]
+extern "C" fn fill_scratch(bytes: usize) -> usize {
+    let stack = scratch();
+    stack.alloc_slice(&vec![1u8; bytes]);
+    stack.stats().committed
 }

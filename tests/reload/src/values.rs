@@ -7,7 +7,7 @@ use engine_facade::collections::{ChainedMap, FixedMap};
 use engine_facade::mem_alloc::{
     BlockPool, DoubleStack, FrameRing, Marker, Pool, Stack, SyncPool, Tlsf,
 };
-use engine_facade::mem_defrag::{Handle, Heap, HeapBox, RangeAllocator, SharedHeap};
+use engine_facade::mem_defrag::{Handle, Heap, HeapArc, HeapBox, RangeAllocator, SharedHeap};
 
 use crate::element::Element;
 
@@ -68,4 +68,9 @@ fn is_in_a_new_list(element: &Element) -> bool {
 #[unsafe(no_mangle)]
 fn mark(stack: &mut Stack) -> Marker {
     stack.marker()
+}
+
+#[unsafe(no_mangle)]
+fn can_read(block: &HeapArc<u32>) -> bool {
+    block.try_read().is_ok()
 }

@@ -7,9 +7,11 @@ use std::process;
 use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use mem_alloc::internal::{ForkHandler, without_heaps_locks};
+
 use super::observe::{self, Attachments};
 use super::tags::{Registry, registry};
-use super::thread;
+use super::{state, thread};
 
 struct Held {
     observers: MutexGuard<'static, Attachments>,
@@ -20,33 +22,39 @@ struct Held {
 
 thread_local!(static HELD: Cell<Option<ManuallyDrop<Held>>> = const { Cell::new(None) });
 
-/// Call this before taking one of the locks for the first time. Each copy of Keel has its own
-/// handlers, which go when it is unloaded.
+/// Call this before taking one of the locks for the first time.
 pub(super) fn prepare() {
     static IS_PREPARED: AtomicBool = AtomicBool::new(false);
     // Threads that race here register twice, which does no harm.
     if !IS_PREPARED.load(Relaxed) {
-        mem_alloc::internal::around_fork(before, after);
+        state::get().fork_handlers.register::<Locks>();
         IS_PREPARED.store(true, Relaxed);
     }
 }
 
-extern "C" fn before() {
-    // Of several handlers, only the first takes the locks.
-    if thread::with(|thread| thread.is_some_and(|thread| !thread.is_forking.replace(true))) {
-        // Older handlers run while the locks are held, and may allocate.
-        let was_in_tools = thread::set_in_tools(true);
-        let (observers, _registry, parent) = (observe::lock(), registry::lock(), process::id());
-        HELD.set(Some(ManuallyDrop::new(Held { observers, _registry, parent, was_in_tools })));
-    }
-}
+struct Locks;
 
-extern "C" fn after() {
-    let Some(mut held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
-    thread::with(|thread| thread.iter().for_each(|thread| thread.is_forking.set(false)));
-    thread::set_in_tools(held.was_in_tools);
-    // The observers' threads and files are the parent's, so they see nothing of the child.
-    if process::id() != held.parent {
-        held.observers.retire_all();
+impl ForkHandler for Locks {
+    fn before() {
+        // Of several handlers, only the first takes the locks.
+        if thread::with(|thread| thread.is_some_and(|thread| !thread.is_forking.replace(true))) {
+            // Older handlers run while the locks are held, and may allocate.
+            let was_in_tools = thread::set_in_tools(true);
+            // The observers allocate under their lock, and the heap's handler may have run already.
+            let (observers, _registry) =
+                without_heaps_locks(|| (observe::lock(), registry::lock()));
+            let parent = process::id();
+            HELD.set(Some(ManuallyDrop::new(Held { observers, _registry, parent, was_in_tools })));
+        }
+    }
+
+    fn after() {
+        let Some(mut held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
+        thread::with(|thread| thread.iter().for_each(|thread| thread.is_forking.set(false)));
+        thread::set_in_tools(held.was_in_tools);
+        // The observers' threads and files are the parent's, so they see nothing of the child.
+        if process::id() != held.parent {
+            held.observers.retire_all();
+        }
     }
 }

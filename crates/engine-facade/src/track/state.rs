@@ -12,7 +12,7 @@ use std::alloc::System;
 use std::sync::Mutex;
 
 use collections::TreeMap;
-use mem_alloc::internal::ProcessWide;
+use mem_alloc::internal::{ForkHandlers, ProcessWide};
 
 use super::observe::Observers;
 use super::owners::Owners;
@@ -28,6 +28,7 @@ pub(super) struct State {
     pub(super) threads: Threads,
     pub(super) owners: Owners,
     pub(super) observers: Observers,
+    pub(super) fork_handlers: ForkHandlers,
     baselines: Mutex<Baselines>,
 }
 
@@ -40,6 +41,7 @@ impl State {
             threads: Threads::new(),
             owners: Owners::new(),
             observers: Observers::new(),
+            fork_handlers: ForkHandlers::default(),
             baselines: Mutex::default(),
         }
     }

@@ -6,6 +6,7 @@
 use std::alloc::Layout;
 use std::ptr::NonNull;
 
+use collections::SameAllocator;
 use mem_alloc::api::{AllocError, Allocator};
 
 use super::thread::with_tallies;
@@ -74,6 +75,13 @@ impl<A> Tagged<A> {
         tracy::hide_tagged(self.tag, block.addr().get(), old.size());
         self.count(old.size(), new, call)
             .inspect_err(|_| tracy::show_tagged(self.tag, block.addr().get(), old.size()))
+    }
+}
+
+// SAFETY: with one tag and the same inner allocator, either value does just what the other would (1).
+unsafe impl<A: SameAllocator> SameAllocator for Tagged<A> {
+    fn is_same(&self, other: &Self) -> bool {
+        self.tag == other.tag && self.inner.is_same(&other.inner)
     }
 }
 

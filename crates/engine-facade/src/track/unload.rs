@@ -1,32 +1,23 @@
 //! What a copy of Keel needs if it lies in a library, which may be unloaded.
 //!
-//! Invariants:
-//! 1. The C library calls a library's `atexit` handlers before it unmaps that library.
-//! 2. A thread that `on_passing_thread` starts has its job to itself, and is joined before the job
+//! Invariant:
+//! 1. A thread that `on_passing_thread` starts has its job to itself, and is joined before the job
 //!    is used again.
 
 use std::io;
 use std::thread::{Builder, JoinHandle};
 
-use mem_alloc::internal::Origin;
+use mem_alloc::internal::{at_unload, is_in_executable};
 
 pub(crate) fn is_in_library() -> bool {
-    Origin::here() != Origin::default()
+    !is_in_executable()
 }
 
 /// In a library, has `handler` called when that is unloaded or the process exits. It does not keep
 /// the library loaded.
 pub(super) fn call_at_unload(handler: extern "C" fn()) {
     if is_in_library() {
-        #[cfg(all(any(unix, windows), not(miri)))]
-        {
-            // SAFETY: this is C's signature, and the handler is still there when it is called (1).
-            unsafe extern "C" {
-                safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
-            }
-            atexit(handler);
-        }
-        let _ = handler;
+        at_unload(handler);
     }
 }
 
@@ -63,13 +54,13 @@ fn on_passing_thread(mut job: &mut (dyn FnMut() + Send)) -> io::Result<()> {
     }
 
     unsafe extern "C" fn start(job: *mut c_void) -> *mut c_void {
-        // SAFETY: invariant 2.
+        // SAFETY: invariant 1.
         unsafe { (*job.cast::<&mut (dyn FnMut() + Send)>())() };
         ptr::null_mut()
     }
 
     let mut id = 0;
-    // SAFETY: the attributes and the result may be null, and the join keeps invariant 2.
+    // SAFETY: the attributes and the result may be null, and the join keeps invariant 1.
     unsafe {
         match pthread_create(&raw mut id, ptr::null(), start, (&raw mut job).cast()) {
             0 => pthread_join(id, ptr::null_mut()),

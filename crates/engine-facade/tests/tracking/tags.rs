@@ -265,3 +265,16 @@ fn a_thread_that_ends_does_not_bring_back_what_it_freed() {
         });
     }
 }
+
+#[test]
+fn a_list_on_a_tagged_allocator_splits_and_joins_only_one_of_the_same_tag() {
+    use engine_facade::collections::{List, SameAllocator};
+    use engine_facade::{Tagged, mem_alloc::api::Global};
+
+    let [odd, even] = ["odd nodes", "even nodes"].map(|name| Tagged::new(Tag::new(name), Global));
+    let mut list = List::new_in(odd);
+    list.extend([1, 3, 5]);
+    assert!(list.split_off(1).into_iter().eq([3, 5]));
+    drop(list);
+    assert_eq!((odd.tag().usage().live, odd.is_same(&odd), odd.is_same(&even)), (0, true, false));
+}

@@ -5,38 +5,23 @@
 //!    changes it or uses `depth`.
 //! 2. A guard is only ever used with one `Shared`.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::shared::Shared;
 use crate::os;
-use crate::process::linkage;
+use crate::process::ForkHandlers;
 
+#[derive(Default)]
 pub(super) struct ForkGuard {
+    /// They must call [`freeze`](Self::freeze) and [`thaw`](Self::thaw).
+    pub(super) handlers: ForkHandlers,
     freezer: AtomicUsize,
     /// A count, since several copies of Keel may have handlers, and one copy several.
     depth: AtomicUsize,
-    /// Whether handlers are registered that will never be unloaded.
-    is_lasting: AtomicBool,
 }
 
 impl ForkGuard {
-    pub(super) const fn new() -> Self {
-        Self {
-            freezer: AtomicUsize::new(0),
-            depth: AtomicUsize::new(0),
-            is_lasting: AtomicBool::new(false),
-        }
-    }
-
-    /// The handlers must call [`freeze`](Self::freeze) and [`thaw`](Self::thaw).
-    pub(super) fn register(&self, before: extern "C" fn(), after: extern "C" fn()) {
-        if !self.is_lasting.load(Acquire) {
-            os::around_fork(before, after);
-            self.is_lasting.fetch_or(linkage::is_in_executable(), Release);
-        }
-    }
-
     /// Runs `work`, which may take the heap's locks. Another library's fork handler can run between
     /// ours, and allocate, so the locks that this thread holds for a `fork` are let go meanwhile.
     #[inline(always)]

@@ -10,6 +10,7 @@
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
+use std::io::Write;
 
 use super::MOST_BYTES;
 use super::cache::Cache;
@@ -37,7 +38,7 @@ static HEAP: ProcessWide<Heap> = unsafe {
         shared: Shared::new(MOST_BYTES),
         libraries_caches: PerThread::new(),
         #[cfg(all(unix, not(miri)))]
-        fork_guard: ForkGuard::new(),
+        fork_guard: ForkGuard::default(),
         users: AtomicUsize::new(0),
         yields_to_system: process::has_dynamic_std() || (cfg!(miri) && is_installed()),
     })
@@ -78,28 +79,36 @@ fn route() -> u8 {
     }
 }
 
+const MIXED_LINKAGE: &str = "error: a library with GlobalHeap links std dynamically, but the \
+    process already uses GlobalHeap with a static std: link the library as its host is linked\n";
+
+#[cfg(all(unix, not(miri)))]
+impl process::ForkHandler for Heap {
+    fn before() {
+        HEAP.get().fork_guard.freeze(&HEAP.get().shared);
+    }
+
+    fn after() {
+        HEAP.get().fork_guard.thaw(&HEAP.get().shared);
+    }
+}
+
 /// Threads that race here each do all of it. One that went on without would take a lock that no
 /// `fork` handler guards, and one that waited could be forked in a state where it waits for ever.
 #[cold]
 #[inline(never)]
 fn join() -> u8 {
     let heap = HEAP.get();
-    if heap.yields_to_system || linkage::is_std_elsewhere() {
+    if heap.yields_to_system {
         ROUTE.store(TO_SYSTEM, Release);
         return TO_SYSTEM;
+    } else if linkage::is_std_elsewhere() {
+        // Either choice would send some blocks to the wrong allocator. This writes unbuffered.
+        let _ = std::io::stderr().write_all(MIXED_LINKAGE.as_bytes());
+        std::process::abort();
     }
     #[cfg(all(unix, not(miri)))]
-    {
-        extern "C" fn before() {
-            HEAP.get().fork_guard.freeze(&HEAP.get().shared);
-        }
-
-        extern "C" fn after() {
-            HEAP.get().fork_guard.thaw(&HEAP.get().shared);
-        }
-
-        heap.fork_guard.register(before, after);
-    }
+    heap.fork_guard.handlers.register::<Heap>();
     let route = if process::is_permanent() { TO_THREAD_LOCAL } else { TO_LIBRARIES_CACHE };
     if ROUTE.swap(route, AcqRel) == UNKNOWN {
         heap.users.fetch_add(1, AcqRel);

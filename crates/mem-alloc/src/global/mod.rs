@@ -132,6 +132,13 @@ impl GlobalHeap {
     }
 }
 
+/// Runs `work` in a fork handler, so that it may wait for a thread that waits for the heap. If an
+/// earlier handler has taken the heap's locks, they are let go meanwhile.
+#[cfg(not(loom))]
+pub fn without_heaps_locks<R>(work: impl FnOnce() -> R) -> R {
+    home::with_shared(|_| work())
+}
+
 /// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
 #[inline(always)]
 fn if_in_use<R: Default>(work: impl FnOnce(&Shared) -> R) -> R {

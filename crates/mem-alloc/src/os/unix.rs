@@ -213,8 +213,12 @@ pub(crate) fn this_thread() -> usize {
     unsafe { libc::pthread_self() as usize }
 }
 
-/// Has `before` called ahead of every `fork`, and `after` in both processes once it is done.
-pub(crate) fn around_fork(before: extern "C" fn(), after: extern "C" fn()) {
+/// Has `before` called ahead of every `fork`, and one of the others in each process after it.
+pub(crate) fn around_fork(
+    before: extern "C" fn(),
+    parent: extern "C" fn(),
+    child: extern "C" fn(),
+) {
     // SAFETY: the handlers are safe functions. The call fails only for lack of memory.
-    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(after)) };
+    unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
 }

@@ -109,7 +109,7 @@ impl Anchor {
 }
 
 fn signature(place: usize) -> [u64; 2] {
-    [u64::from_le_bytes(*b"keelkeel") ^ place as u64, BUILD]
+    [image::PEEKABLE, BUILD ^ place as u64]
 }
 
 /// The places follow the executable's address, so that they are as hard to guess as that is.

@@ -55,8 +55,17 @@ fn find_out() -> u8 {
 
 /// Whether this copy lies in the executable, and so is never unloaded.
 #[inline]
-pub(crate) fn is_in_executable() -> bool {
+#[must_use]
+pub fn is_in_executable() -> bool {
     holds(IN_EXECUTABLE)
+}
+
+/// Whether any code that uses this copy can be unloaded. Only with a dynamic std can a library use
+/// the copy of another image.
+#[cfg(not(loom))]
+#[inline]
+pub(super) fn may_be_unloaded() -> bool {
+    !holds(IN_EXECUTABLE) || holds(STD_ELSEWHERE)
 }
 
 /// Whether this copy's own std is linked dynamically.

@@ -14,6 +14,8 @@ mod anchor;
 #[cfg(feature = "std")]
 pub(crate) mod chain;
 #[cfg(feature = "std")]
+mod fork;
+#[cfg(feature = "std")]
 pub(crate) mod linkage;
 mod names;
 mod origin;
@@ -21,8 +23,6 @@ mod origin;
 mod per_thread;
 #[cfg(feature = "std")]
 mod process_wide;
-#[cfg(feature = "std")]
-mod thread_hint;
 pub(crate) mod unique;
 
 pub use anchor::{Zeroes, lasting_zeroes};
@@ -31,7 +31,8 @@ pub use origin::Origin;
 
 #[cfg(feature = "std")]
 pub use self::{
-    linkage::{NATIVE_THREAD_LOCALS, has_dynamic_std, is_permanent},
+    fork::{ForkHandler, ForkHandlers},
+    linkage::{NATIVE_THREAD_LOCALS, has_dynamic_std, is_in_executable, is_permanent},
     per_thread::{PerThread, Tenant},
     process_wide::ProcessWide,
 };

@@ -2,7 +2,8 @@
 //! and dropping them can free another's blocks.
 //!
 //! The executable keeps a thread's idle stacks in a thread local, and frees them with the thread.
-//! Libraries keep theirs with the process, where an ended thread's go to the next new thread.
+//! Libraries keep theirs with the process, where an ended thread's go to the next new thread, or
+//! are freed by a trim or an unload.
 //!
 //! Invariant:
 //! 1. A stack in `LIBRARIES_STACKS` points at no library's code or constants.
@@ -10,11 +11,13 @@
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::alloc::System;
 
 use super::Stack;
 use crate::error::or_panic;
-use crate::process::{PerThread, ProcessWide, Tenant, is_permanent};
+use crate::os::image;
+use crate::process::{PerThread, ProcessWide, Tenant, is_in_executable, is_permanent};
 use crate::{AllocError, Virtual};
 
 /// How many large stacks a thread keeps. More would use up the address space.
@@ -106,6 +109,7 @@ fn with_stacks<R>(work: impl FnOnce(&Stacks) -> R) -> Option<R> {
     if is_permanent() {
         STACKS.try_with(work).ok()
     } else {
+        free_spare_stacks_at_unload();
         LIBRARIES_STACKS.get().with(|stacks| stacks.map(work))
     }
 }
@@ -154,15 +158,38 @@ pub fn try_scratch() -> Result<Scratch, AllocError> {
 }
 
 /// Gives up to `max_bytes` of this thread's idle scratch pages back to the OS, and says how many
-/// bytes that was.
+/// bytes that was. It also trims what libraries have kept for threads that have ended.
 pub fn trim_scratch(max_bytes: usize) -> usize {
     let mut given = 0;
     let mut trim = |stacks: &Stacks| given += stacks.trim(max_bytes - given);
     if is_permanent() {
         let _ = STACKS.try_with(&mut trim);
     }
-    LIBRARIES_STACKS.get().with_existing(|stacks| stacks.map(trim));
+    visit_spare_stacks(trim);
     given
+}
+
+/// The libraries' stacks of this thread, and of threads that have ended.
+fn visit_spare_stacks(mut visit: impl FnMut(&Stacks)) {
+    LIBRARIES_STACKS.get().with_existing(|stacks| stacks.map(&mut visit));
+    LIBRARIES_STACKS.get().visit_vacant(visit);
+}
+
+/// Once a library is unloaded, no call may ever come that would free its stacks.
+fn free_spare_stacks_at_unload() {
+    extern "C" fn free() {
+        visit_spare_stacks(|stacks| {
+            while stacks.pop().is_some() {
+                stacks.made.set(stacks.made.get().saturating_sub(1));
+            }
+        });
+    }
+
+    static IS_ARRANGED: AtomicBool = AtomicBool::new(false);
+    if !IS_ARRANGED.load(Relaxed) && !is_in_executable() {
+        IS_ARRANGED.store(true, Relaxed);
+        image::at_unload(free);
+    }
 }
 
 #[cold]

@@ -16,9 +16,45 @@ const REMEMBERED: usize = 32;
 static POOLS: AtomicUsize = AtomicUsize::new(0);
 
 #[cfg(feature = "std")]
-crate::internal::thread_hint! {
-    fn with_places: [core::cell::Cell<u8>; REMEMBERED] =
-        [const { core::cell::Cell::new(u8::MAX) }; REMEMBERED];
+use places::with as with_places;
+
+#[cfg(feature = "std")]
+mod places {
+    use core::cell::Cell;
+
+    use super::REMEMBERED;
+    use crate::process::{NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant};
+
+    type Places = [Cell<u8>; REMEMBERED];
+
+    const fn nowhere() -> Places {
+        [const { Cell::new(u8::MAX) }; REMEMBERED]
+    }
+
+    impl Tenant for Places {
+        fn new() -> Self {
+            nowhere()
+        }
+    }
+
+    #[cfg(not(loom))]
+    std::thread_local!(static NATIVE: Places = const { nowhere() });
+    #[cfg(loom)]
+    loom::thread_local!(static NATIVE: Places = nowhere());
+
+    // SAFETY: the name is only used here, and the values are numbers.
+    static SEATS: ProcessWide<PerThread<Places>> =
+        unsafe { ProcessWide::new("places in pools", PerThread::new) };
+
+    /// A thread local that is not native would cost each load of a library one of the thread keys.
+    #[inline(always)]
+    pub(super) fn with<R>(work: impl FnOnce(&Places) -> R) -> Option<R> {
+        if NATIVE_THREAD_LOCALS {
+            NATIVE.try_with(work).ok()
+        } else {
+            SEATS.get().with(|places| places.map(work))
+        }
+    }
 }
 
 pub(super) struct Place {

@@ -108,6 +108,32 @@ fn no_other_thread_enters_the_heap_during_a_fork_even_after_a_handler_has() {
     });
 }
 
+#[test]
+fn a_fork_handler_can_wait_for_a_thread_that_needs_the_heap() {
+    static ASKED: AtomicBool = AtomicBool::new(false);
+    static ENTERED: AtomicBool = AtomicBool::new(false);
+    fn wait_for(flag: &AtomicBool) {
+        while !flag.load(SeqCst) {
+            model::pause();
+        }
+    }
+
+    alone(|| {
+        let other = thread::spawn(|| {
+            wait_for(&ASKED);
+            black_box(HEAP.stats());
+            ENTERED.store(true, SeqCst);
+        });
+        let ask_and_wait = || {
+            ASKED.store(true, SeqCst);
+            mem_alloc::internal::without_heaps_locks(|| wait_for(&ENTERED));
+        };
+        IN_FORK_HANDLERS.set(ask_and_wait).unwrap();
+        fork_and_allocate();
+        assert!(other.join().is_ok() && ENTERED.load(SeqCst));
+    });
+}
+
 /// glibc would reserve a quarter of this for each further arena.
 const LIMIT: &str = "export MALLOC_ARENA_MAX=1 && ulimit -v 262144";
 

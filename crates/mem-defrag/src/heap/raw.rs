@@ -105,7 +105,10 @@ impl<B: Backing> RawHeap<B> {
         self.slots[id.index as usize] = Slot { stamp: Key::from(id).stamp.get(), place };
         if needs_drop::<T>() || (T::HAS_LEN && self.packing.unpack(place).is_none()) {
             let extra = self.extras.get_or_default(id.index as usize);
-            (extra.len, extra.origin) = (len, Origin::here());
+            extra.len = len;
+            if needs_drop::<T>() {
+                extra.origin = Origin::of_code_for::<T>();
+            }
             if needs_drop::<T>() && extra.drop.replace(drop_at::<T>).is_none() {
                 self.to_drop += 1;
             }

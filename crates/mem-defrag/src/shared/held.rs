@@ -4,13 +4,16 @@
 //! The list is a hint, and no safety rests on it. It misses a guard that came from another thread,
 //! and a read then waits until the writer [gives way](super::turns). It goes on listing a guard that
 //! was sent away or forgotten, until the block's count of readers proves that entry stale.
-#![forbid(unsafe_code)]
+//!
+//! A thread has one list for all copies of Keel, since it may take a guard in one and ask in another.
 
 use core::cell::Cell;
 
+use mem_alloc::internal::Tenant;
+
 use super::access::Access;
 
-/// The most guards that are listed. It bounds a search to two lines of the cache.
+/// The most guards that are listed: a further one pushes out an earlier one. It bounds a search to two lines of the cache.
 const ROOM: usize = 15;
 
 struct Held {
@@ -53,18 +56,43 @@ impl Held {
     #[inline(never)]
     fn add_beside_others(&self, access: &Access) {
         self.count(name(access), access.readers().saturating_sub(1));
-        match self.blocks.get(self.len.get()) {
-            Some(entry) => {
-                entry.set(name(access));
-                self.len.set(self.len.get() + 1);
-            }
-            // The entries may all be stale, and nothing else would ever remove them.
-            None => self.len.set(0),
+        // The entries may all be stale, and nothing else would ever remove them.
+        if self.len.get() >= ROOM {
+            self.blocks.windows(2).for_each(|pair| pair[0].set(pair[1].get()));
+            self.len.set(ROOM - 1);
         }
+        self.blocks[self.len.get()].set(name(access));
+        self.len.set(self.len.get() + 1);
     }
 }
 
-mem_alloc::internal::thread_hint!(fn with_held: Held = Held::new(););
+impl Tenant for Held {
+    fn new() -> Self {
+        Self::new()
+    }
+
+    fn move_in(&self) {
+        self.len.set(0);
+    }
+}
+
+#[inline(always)]
+fn with_held<R>(work: impl FnOnce(&Held) -> R) -> Option<R> {
+    cfg_select! {
+        loom => {
+            loom::thread_local!(static HELD: Held = Held::new());
+            HELD.try_with(work).ok()
+        }
+        _ => {
+            use mem_alloc::internal::{PerThread, ProcessWide};
+
+            // SAFETY: the name is only used here, and a list holds numbers.
+            static HELD: ProcessWide<PerThread<Held>> =
+                unsafe { ProcessWide::new("read guards", PerThread::new) };
+            HELD.get().with(|held| held.map(work))
+        }
+    }
+}
 
 #[inline(always)]
 fn name(access: &Access) -> usize {

@@ -18,6 +18,8 @@ pub(super) struct Lock<T> {
     turnstile: Mutex<()>,
     /// Whether the turnstile has a waiter in it. If not, a newcomer need not touch the turnstile.
     is_awaited: AtomicBool,
+    /// Whether a [`try_with`](Self::try_with) has gone before that waiter.
+    is_overtaken: core::sync::atomic::AtomicBool,
     /// Repeats the mutex's ordering where ThreadSanitizer sees it even if std is not instrumented.
     hand_over: core::sync::atomic::AtomicBool,
 }
@@ -27,7 +29,13 @@ impl<T> Lock<T> {
         let (mutex, turnstile) = (Mutex::new(value), Mutex::new(()));
         // On some systems a mutex allocates when it is first locked.
         drop((mutex.lock(), turnstile.lock()));
-        Self { mutex, turnstile, is_awaited: AtomicBool::new(false), hand_over: false.into() }
+        Self {
+            mutex,
+            turnstile,
+            is_awaited: AtomicBool::new(false),
+            is_overtaken: false.into(),
+            hand_over: false.into(),
+        }
     }
 
     #[inline]
@@ -37,9 +45,14 @@ impl<T> Lock<T> {
     }
 
     /// As [`with`](Self::with), unless another thread has the lock. It may go before a waiter,
-    /// since a busy heap nearly always has one and this caller would then never get a turn.
+    /// once, since a busy heap nearly always has one and this caller would then never get a turn.
     pub(super) fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        Some(self.run(self.try_lock()?, work))
+        if self.is_awaited.load(Relaxed) && self.is_overtaken.load(Relaxed) {
+            return None;
+        }
+        let value = self.try_lock()?;
+        self.is_overtaken.store(self.is_awaited.load(Relaxed), Relaxed);
+        Some(self.run(value, work))
     }
 
     #[inline]
@@ -57,6 +70,7 @@ impl<T> Lock<T> {
         self.is_awaited.store(true, Relaxed);
         let value = self.mutex.lock();
         self.is_awaited.store(false, Relaxed);
+        self.is_overtaken.store(false, Relaxed);
         drop(turnstile);
         value.expect(POISONED)
     }
@@ -90,6 +104,15 @@ mod tests {
             lock.with(|log| log.push("holder"));
         });
         assert_eq!(lock.try_with(core::mem::take).unwrap(), ["waiter", "holder"]);
+    }
+
+    #[test]
+    fn try_with_goes_before_a_waiter_only_once() {
+        let lock = Lock::new(());
+        lock.is_awaited.store(true, Relaxed);
+        assert_eq!([(); 3].map(|()| lock.try_with(|()| 7)), [Some(7), None, None]);
+        drop(lock.wait());
+        assert_eq!([(); 2].map(|()| lock.try_with(|()| 7)), [Some(7); 2]);
     }
 
     #[test]

@@ -33,8 +33,8 @@ pub struct HeapBox<T: Stored + ?Sized> {
 /// Its guards exclude each other as a `RwLock`'s do, but without poisoning. Readers and writers
 /// take turns: a writer that waits keeps new readers out, and those go before the next writer.
 ///
-/// A thread that has a read guard gets another at once, even while a writer waits. If it is another
-/// thread's read that a guard's holder depends on, that is delayed but never deadlocked: a writer
+/// A thread that has a read guard, among at most 15, gets another at once, even while a writer
+/// waits. Any other read that a guard's holder depends on is delayed but never deadlocked: a writer
 /// that has waited for some tens of milliseconds lets readers through now and then. A thread that
 /// asks for a guard which one of its own excludes waits for ever.
 pub struct HeapArc<T: Stored + ?Sized> {

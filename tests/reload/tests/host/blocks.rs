@@ -1,6 +1,6 @@
 //! Blocks pass both ways, and a library takes none with it.
 
-use engine_facade::mem_alloc::{Scratch, scratch};
+use engine_facade::mem_alloc::{Scratch, scratch, trim_scratch};
 
 use crate::HEAP;
 use crate::support::{Plugin, alone, assert_reloads_leave_nothing};
@@ -55,6 +55,36 @@ fn a_scratch_goes_home_whichever_copy_drops_it() {
         assert_eq!(error.name(), "scratch");
         assert_eq!([theirs.stats().capacity, scratch().stats().capacity], [capacity; 2]);
     }
+}
+
+#[test]
+#[cfg_attr(target_vendor = "apple", ignore = "macOS never unloads a library with thread locals")]
+fn the_scratch_of_an_ended_thread_is_given_back_by_a_trim_and_by_an_unload() {
+    const BYTES: usize = 8 << 20;
+    let _alone = alone();
+    for unloads in [false, true] {
+        let plugin = Plugin::load();
+        let fill = plugin.function::<extern "C" fn(usize) -> usize>("fill_scratch");
+        assert!(std::thread::spawn(move || fill(BYTES)).join().unwrap() >= BYTES);
+        let _still_loaded = (!unloads).then_some(plugin);
+        assert_eq!(trim_scratch(usize::MAX) >= BYTES, !unloads);
+    }
+}
+
+#[test]
+fn a_guard_that_the_host_holds_lets_a_library_read_past_a_waiting_writer() {
+    use engine_facade::mem_defrag::{HeapArc, SharedHeap};
+
+    let _alone = alone();
+    let (plugin, block) = (Plugin::load(), SharedHeap::new().alloc(0u32).into_shared());
+    let can_read = plugin.function::<fn(&HeapArc<u32>) -> bool>("can_read");
+    std::thread::scope(|threads| {
+        let _guard = block.read();
+        threads.spawn(|| *block.write() = 1);
+        let is_shut_to_others = || threads.spawn(|| block.try_read().is_err()).join().unwrap();
+        while !is_shut_to_others() {}
+        assert!(can_read(&block));
+    });
 }
 
 #[test]

@@ -23,6 +23,26 @@ fn a_heap_refuses_another_copys_handle() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_copy_that_is_loaded_with_one_file_descriptor_to_spare_finds_the_others() {
+    let _alone = alone();
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: each call reads or fills a valid limit, and the descriptor is ours.
+    let [mut first, mut second] = unsafe {
+        let lowest_free = libc::dup(0);
+        libc::close(lowest_free);
+        libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit);
+        let one_to_spare = libc::rlimit { rlim_cur: lowest_free as libc::rlim_t + 1, ..limit };
+        assert_eq!(libc::setrlimit(libc::RLIMIT_NOFILE, &one_to_spare), 0);
+        let heaps = [(); 2].map(|()| Plugin::load().function::<fn() -> Heap>("new_heap")());
+        libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        heaps
+    };
+    let (handle, _) = (first.alloc(1u8), second.alloc(2u8));
+    assert!(!second.contains(handle));
+}
+
+#[test]
 fn a_range_allocator_refuses_another_copys_block() {
     let mut both = from_two_loads::<RangeAllocator>("new_ranges");
     let [first, _] = both.each_mut().map(|ranges| ranges.alloc(8, 1));

@@ -20,7 +20,7 @@ impl Project {
         let facade = keel.join("crates/engine-facade");
         // As a member, the dynamic library would get a std of its own.
         let workspace = format!(
-            "[workspace]\nresolver = '3'\nmembers = ['state', 'game', 'host', 'dynamic']\n\
+            "[workspace]\nresolver = '3'\nmembers = ['state', 'game', 'host', 'dynamic', 'script', 'mixed']\n\
              exclude = ['engine']\ndependencies.engine-facade.path = '{}'\n\
              [profile.dev]\ndebug = false\nincremental = false\n",
             facade.display()
@@ -33,17 +33,21 @@ impl Project {
         let game = format!("{keel}state.path = '../state'\n");
         let loader = "libloading = '0.9'\n";
         let library = |kind: &str| format!("[lib]\ncrate-type = ['{kind}']\n");
+        let on_engine = "[dependencies]\nengine.path = '../engine'\n".to_owned();
+        let engine = format!("[dependencies]\nengine-facade.path = '{}'\n", facade.display());
         let packages = [
             ("state", "lib", keel.to_owned(), recipe(0)),
             ("game", "lib", game.clone() + &library("cdylib"), recipe(1)),
             ("host", "main", game + loader, recipe(2)),
-            ("engine", "lib", library("dylib"), include_str!("dynamic/engine.rs")),
+            ("engine", "lib", library("dylib") + &engine, include_str!("dynamic/engine.rs")),
             (
-                "dynamic",
-                "main",
-                format!("{keel}{loader}engine.path = '../engine'\n"),
-                include_str!("dynamic/game.rs"),
+                "script",
+                "lib",
+                on_engine.clone() + &library("cdylib"),
+                include_str!("dynamic/script.rs"),
             ),
+            ("dynamic", "main", on_engine + loader, include_str!("dynamic/game.rs")),
+            ("mixed", "main", keel.to_owned() + loader, include_str!("dynamic/mixed.rs")),
         ];
         for (name, root, rest, source) in packages {
             let manifest = format!("[package]\nname = '{name}'\nedition = '2024'\n{rest}");
@@ -110,5 +114,14 @@ fn the_recipe_runs_new_code_on_the_old_state() {
 #[test]
 fn a_game_runs_with_its_engine_and_std_linked_dynamically() {
     let plugin = env::current_exe().unwrap().with_file_name(library_filename("test_reload"));
+    succeed(&mut PROJECT.cargo("build --offline -p script"));
     succeed(PROJECT.cargo("run --offline -p dynamic").arg(plugin));
+}
+
+#[test]
+fn a_library_whose_std_is_dynamic_stops_a_host_whose_std_is_not_with_a_message() {
+    succeed(&mut PROJECT.cargo("build --offline -p script"));
+    let output = PROJECT.cargo("run --offline -p mixed").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && said.contains("link the library as its host"), "{said}");
 }

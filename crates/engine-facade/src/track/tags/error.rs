@@ -9,7 +9,7 @@ use super::Tag;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TagError {
-    /// [`Tag::MAX_NAMES`] tags are in use.
+    /// [`Tag::MAX_NAMES`] tags are in use, counting up to 256 that each running thread used last.
     TooMany,
     /// The system's allocator had no memory for the name or its account.
     OutOfMemory,
@@ -20,8 +20,9 @@ impl fmt::Display for TagError {
         match self {
             Self::TooMany => write!(
                 f,
-                "too many tags: all {} are in use. `Tag::new` keeps a tag for good, so give names \
-                 that come and go to an `OwnedTag` or a `Mem`",
+                "too many tags: all {} are in use, or are among those that a running thread used \
+                 last. `Tag::new` keeps a tag for good, so give names that come and go \
+                 to an `OwnedTag` or a `Mem`",
                 Tag::MAX_NAMES
             ),
             Self::OutOfMemory => f.write_str("there is no memory for another tag"),

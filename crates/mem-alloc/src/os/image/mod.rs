@@ -7,22 +7,31 @@
 //! | `image_of` | A number for the image that holds an address. |
 //! | `on_load!`, `at_unload` | Run a handler as this image is loaded, or unloaded. |
 //! | `Page::map_at` | A page of zeroes at exactly one address, if that is vacant. |
-//! | `peek` | The words at any address, without a fault if they cannot be read. |
+//! | `peek` | The words at any address if they may begin with `PEEKABLE`, without a fault. |
 
 cfg_select! {
     all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf")) => {
         mod unix;
-        pub(crate) use unix::*;
+        #[cfg(feature = "std")]
+        pub use unix::at_unload;
+        pub(crate) use unix::{Page, executable, image_of, peek};
     }
     all(windows, not(miri)) => {
         mod windows;
-        pub(crate) use windows::*;
+        #[cfg(feature = "std")]
+        pub use windows::at_unload;
+        pub(crate) use windows::{Page, executable, image_of, peek};
     }
     _ => {
         mod single;
-        pub(crate) use single::*;
+        #[cfg(feature = "std")]
+        pub use single::at_unload;
+        pub(crate) use single::{Page, executable, image_of, peek};
     }
 }
+
+/// What memory must begin with for `peek` to find it: the path of the root, as C writes it.
+pub(crate) const PEEKABLE: u64 = u64::from_ne_bytes(*b"/\0keel\0\0");
 
 /// The loader runs the handler, which must not capture anything, while it keeps other loads out.
 macro_rules! on_load {

@@ -11,7 +11,9 @@ pub(crate) fn image_of(_address: *const c_void) -> usize {
     0
 }
 
-pub(crate) fn at_unload(_handler: extern "C" fn()) {}
+/// Nothing is unloaded here.
+#[cfg(feature = "std")]
+pub fn at_unload(_handler: extern "C" fn()) {}
 
 pub(crate) enum Page {}
 

@@ -49,8 +49,10 @@ pub(crate) fn image_of(address: *const c_void) -> usize {
     }
 }
 
-/// Has `handler` called when this image is unloaded, or else when the process exits.
-pub(crate) fn at_unload(handler: extern "C" fn()) {
+/// Has `handler` called when the caller's image is unloaded, or else when the process exits.
+#[cfg(feature = "std")]
+#[inline(always)]
+pub fn at_unload(handler: extern "C" fn()) {
     // NetBSD does not tie the handler to its library, and would call it after that was unloaded.
     if !cfg!(target_os = "netbsd") {
         // SAFETY: the handler is a safe function.
@@ -89,19 +91,10 @@ impl Drop for Page {
     }
 }
 
-/// The kernel copies the words through a pipe, and fails where a load would fault.
+/// The kernel reads a path where a load could fault, and needs no file descriptor for that.
 pub(crate) fn peek(address: usize) -> Option<[u64; 2]> {
-    const BYTES: usize = size_of::<[u64; 2]>();
-    let (mut ends, mut words) = ([0; 2], [0u64; 2]);
-    // SAFETY: the kernel checks the address, and each other pointer covers what is written to it.
-    unsafe {
-        if libc::pipe(ends.as_mut_ptr()) != 0 {
-            return None;
-        }
-        let is_copied = libc::write(ends[1], ptr::without_provenance(address), BYTES)
-            == BYTES as isize
-            && libc::read(ends[0], words.as_mut_ptr().cast(), BYTES) == BYTES as isize;
-        ends.into_iter().for_each(|end| _ = libc::close(end));
-        is_copied.then_some(words)
-    }
+    let start = ptr::with_exposed_provenance::<[u64; 2]>(address);
+    // SAFETY: the kernel checks the address. If it finds a path there, that page can be read, and
+    // the words lie at its start.
+    unsafe { (libc::access(start.cast(), libc::F_OK) == 0).then(|| start.read_volatile()) }
 }

@@ -3,7 +3,7 @@
 //! Invariant:
 //! 1. A `Page` is a reservation of its own, which nothing else releases.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::c_void;
 use core::mem::ManuallyDrop;
 use core::ptr::{self, NonNull};
 
@@ -24,11 +24,13 @@ pub(crate) fn image_of(address: *const c_void) -> usize {
     crate::os::reservation_of(address).addr()
 }
 
-/// Has `handler` called when this image is unloaded, or else when the process exits.
-pub(crate) fn at_unload(handler: extern "C" fn()) {
+/// Has `handler` called when the caller's image is unloaded, or else when the process exits.
+#[cfg(feature = "std")]
+#[inline(always)]
+pub fn at_unload(handler: extern "C" fn()) {
     // SAFETY: this is C's signature. Each library's C runtime keeps its own list of handlers.
     unsafe extern "C" {
-        safe fn atexit(handler: extern "C" fn()) -> c_int;
+        safe fn atexit(handler: extern "C" fn()) -> core::ffi::c_int;
     }
     atexit(handler);
 }

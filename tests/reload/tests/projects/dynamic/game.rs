@@ -2,15 +2,40 @@
 
 use std::env;
 use std::ffi::CString;
+use std::sync::Arc;
 
-use engine_facade::GlobalHeap;
+use engine::GlobalHeap;
+use engine::mem_defrag::Heap;
+use libloading::{Library, library_filename};
 
 #[global_allocator]
 static HEAP: GlobalHeap = GlobalHeap::new();
 
 fn main() {
+    pass_blocks();
+    drop_a_heap_of_a_scripts_values();
+}
+
+/// The script shares the engine's Keel, but the destructor of its type is in its own code.
+fn drop_a_heap_of_a_scripts_values() {
+    let path = env::current_exe().unwrap().with_file_name(library_filename("script"));
+    let (mut heaps, value) = ([Heap::new(), Heap::new()], Arc::new(()));
     // SAFETY: it is the tests' own library, and this is the type that it gives the function.
-    let plugin = unsafe { libloading::Library::new(env::args().nth(1).unwrap()) }.unwrap();
+    unsafe {
+        let script = Library::new(path).unwrap();
+        let store = *script.get::<fn(&mut Heap, Arc<()>)>("store").unwrap();
+        heaps.iter_mut().for_each(|heap| store(heap, value.clone()));
+        heaps[0] = Heap::new();
+        assert_eq!(Arc::strong_count(&value), 2);
+    }
+    heaps[1].alloc(value.clone());
+    drop(heaps);
+    assert!(Arc::strong_count(&value) <= 2);
+}
+
+fn pass_blocks() {
+    // SAFETY: it is the tests' own library, and this is the type that it gives the function.
+    let plugin = unsafe { Library::new(env::args().nth(1).unwrap()) }.unwrap();
     // SAFETY: as above.
     let append_to_each = unsafe { plugin.get::<fn(&mut [Vec<u8>], u8)>("append_to_each") }.unwrap();
 
