@@ -73,7 +73,7 @@ fn work<'s, S: Source, const HALF: usize>(
             made[2 * at + usize::from(swaps[at])].take().expect("each block is picked once")
         });
         assert!(outbox.try_send(sent).is_ok(), "the channel holds the whole lead");
-        for (pair, &swap) in black_box(&mut made).chunks_exact_mut(2).zip(swaps) {
+        for (pair, &swap) in black_box(&mut made).as_chunks_mut::<2>().0.iter_mut().zip(swaps) {
             source.free(pair[usize::from(!swap)].take().expect("the other block was kept"));
         }
         made.clear();

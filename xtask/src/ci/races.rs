@@ -1,4 +1,4 @@
-//! ThreadSanitizer, on every test program that can start a thread.
+//! ThreadSanitizer, on every test program of the published packages that can start a thread.
 //!
 //! The sanitizer makes a test some ten times slower, and one thread cannot race, so a program is
 //! left out if it has no way to start a second. A test's name or text does not tell that, since a
@@ -17,18 +17,18 @@ use super::{Ci, Outcome, Runner, Step, lints};
 use crate::workspace::Package;
 
 const FLAGS: &str = "-Zsanitizer=thread";
-/// Besides the crates that we publish. The benchmarks are not among them, because their peers are
-/// C code that the sanitizer cannot follow.
-const OTHER_PACKAGES: [&str; 2] = ["test-reload", "test-reload-tracked"];
 
 pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let toolchain = toolchain(ci)?;
     let host = sanitizer_target(&toolchain, Step::Tsan)?;
-    let is_checked = |it: &&Package| it.is_published || OTHER_PACKAGES.contains(&it.name.as_str());
-    let packages = Vec::from_iter(ci.workspace.packages.iter().filter(is_checked));
-    let suppressions = ci.workspace.root.join("xtask/tsan-suppressions.txt");
-    let options = format!("{SANITIZER_OPTIONS} suppressions=\"{}\"", suppressions.display());
+    // The benchmarks' peers are C code that the sanitizer cannot follow, and a library that a test
+    // loads cannot reach the sanitizer's runtime.
+    let packages = Vec::from_iter(ci.workspace.packages.iter().filter(|it| it.is_published));
+    // A test may exit while a recorder is on, and nothing then joins the recorder's threads.
+    let options = format!("{SANITIZER_OPTIONS} report_thread_leaks=0");
     let _options = ci.sh.push_env("TSAN_OPTIONS", options);
+    // Many tests panic on purpose, and here a backtrace takes seconds. Reports have their own stacks.
+    let _backtraces = ci.sh.push_env("RUST_BACKTRACE", "0");
     let cargo = |targets: &[&str]| {
         let tests = building_std(sanitized(ci, &toolchain, Step::Tsan, &packages)?, &host);
         anyhow::Ok(tests.args(targets).envs([("RUSTFLAGS", FLAGS), ("RUSTDOCFLAGS", FLAGS)]))
