@@ -11,7 +11,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use mem_alloc::api::Box;
+use mem_alloc::api::{Box, try_box};
 
 /// An `Option<&'static T>` that threads share.
 pub(super) struct Link<T>(AtomicPtr<T>);
@@ -49,5 +49,5 @@ fn address_of<T>(value: Option<&'static T>) -> *mut T {
 
 /// Gives `value` a place that lasts for good. `None` if there is no memory for it.
 pub(super) fn leak<T>(value: T) -> Option<&'static T> {
-    Box::try_new_in(value, System).ok().map(|value| &*Box::leak(value))
+    try_box(value, System).ok().map(|value| &*Box::leak(value))
 }

@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use core::{iter, ptr};
 use std::alloc::System;
 
-use crate::api::Box;
+use crate::api::{Box, try_box};
 use crate::sync::{AtomicPtr, Ordering};
 
 /// A view of the chain that starts at a pointer.
@@ -63,7 +63,7 @@ impl<'a, T: Sync + 'static> Chain<'a, T> {
                 return Some(&link.value);
             }
             if let Some(make) = make.take() {
-                new = Box::try_new_in(Link { value: make()?, next: first }, System).ok();
+                new = try_box(Link { value: make()?, next: first }, System).ok();
             }
             let mut link = new.take()?;
             link.next = first;

@@ -14,7 +14,7 @@ use std::alloc::{Layout, System, handle_alloc_error};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::anchor::Anchor;
-use crate::api::Box;
+use crate::api::{Box, try_box};
 
 struct Entry {
     #[cfg_attr(loom, expect(dead_code, reason = "a model looks up no entry"))]
@@ -62,7 +62,7 @@ impl<T: Send + Sync + 'static> ProcessWide<T> {
 
         let mut made = None;
         let make = || {
-            let value = Box::try_new_in((self.make)(), System).ok()?;
+            let value = try_box((self.make)(), System).ok()?;
             made = NonNull::new(Box::into_raw_with_allocator(value).0);
             Some(Entry { id, value: made?.cast() })
         };
