@@ -130,7 +130,7 @@ fn debug_output_names_the_type_whatever_the_backing() {
     stack.scope(|scope| check(scope, "Scope {"));
     check(&double, "DoubleStack { name: \"level\"");
     check(&double.split().1, "End { name: \"level\"");
-    check(&ring.keep(1u8), "FrameRef(");
+    check(&ring.keep(1u8), "FrameRef {");
     check(&ring.lanes(), "Lanes {");
     check(&ring.lanes().lane(), "Lane {");
     assert_eq!(format!("{0} {0:?}", stack.alloc_box("a")), "a \"a\"");
