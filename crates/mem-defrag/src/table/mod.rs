@@ -55,9 +55,11 @@ impl<T> Table<T> {
     #[must_use]
     pub(crate) fn grow_to(&mut self, len: usize, element: impl Fn(usize) -> T) -> bool {
         let has_room = self.region.commit(len.saturating_mul(size_of::<T>()));
+        // Found once, since every heap builds thousands of elements here, and Miri inlines nothing.
+        let first = self.as_ptr().as_ptr();
         while has_room && self.len < len {
             // SAFETY: the places below `len` are committed, and a region is aligned for `T`.
-            unsafe { self.as_ptr().add(self.len).write(element(self.len)) };
+            unsafe { core::ptr::write(first.add(self.len), element(self.len)) };
             self.len += 1;
         }
         has_room
