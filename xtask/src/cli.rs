@@ -56,7 +56,7 @@ pub(crate) fn command() -> Command {
                 .arg(arg!(filters: [FILTER]... "Only the programs whose PACKAGE/TARGET has one of these"))
                 .arg(seconds_arg()),
             Command::new("loom").about("Check the loom models; fail if there are none"),
-            Command::new("miri").about("Run the tests under Miri; fail if it is missing"),
+            forwarding("miri", "Run the tests under both of Miri's models; arguments go to `cargo miri test`"),
             Command::new("sanitize").about(
                 "Run the tests under AddressSanitizer and ThreadSanitizer; fail if one is missing",
             ),

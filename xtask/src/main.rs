@@ -31,7 +31,7 @@ fn run() -> Result<ExitCode> {
     match name {
         "ci" => ci::run(&cli::values(args, "steps"), &cli::values(args, "require")),
         "loom" => must_run(&[Step::Loom]),
-        "miri" => must_run(&[Step::Miri]),
+        "miri" => ci::miri::run(&cli::values(args, "args")),
         "sanitize" => must_run(&[Step::Asan, Step::Tsan]),
         "fuzz" => fuzz::run(cli::time(args)),
         "soak" => ci::soak::run(&cli::values(args, "filters"), cli::time(args)),

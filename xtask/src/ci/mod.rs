@@ -6,6 +6,7 @@ mod early;
 mod features;
 mod layering;
 mod lints;
+pub(crate) mod miri;
 mod no_std;
 pub(crate) mod outcome;
 mod program;
@@ -86,7 +87,7 @@ impl Step {
             Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci, &|tests| Ok(tests.run()?)),
             Self::Tsan => races::check(ci, &|tests| Ok(tests.run()?)),
-            Self::Miri => soundness::miri(ci),
+            Self::Miri => miri::check(ci, &[]),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The steps that look for undefined behaviour: loom, AddressSanitizer and Miri.
+//! The steps that look for undefined behaviour: loom and AddressSanitizer.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
-use super::toolchain::{Nightly, Toolchain, works};
+use super::toolchain::{Nightly, Toolchain};
 use super::{Ci, Outcome, Runner, Step, debug_checks};
 use crate::workspace::Package;
 
@@ -90,26 +90,4 @@ pub(crate) fn test_programs<'a>(packages: &[&'a Package]) -> Vec<&'a str> {
     let names = BTreeSet::from_iter(packages.iter().flat_map(|package| &package.tests));
     let names = names.into_iter().filter(|name| ![LOOM, COMPILE_FAIL].contains(&name.as_str()));
     names.flat_map(|name| ["--test", name]).chain(["--lib"]).collect()
-}
-
-pub(super) fn miri(ci: &Ci) -> Result<Outcome> {
-    let install = "rustup toolchain install nightly --component miri,rust-src";
-    let miri = || Nightly::find(&ci.sh).map(|nightly| nightly.tool("cargo").arg("miri"));
-    ensure!(
-        miri().is_ok_and(|miri| works(miri.arg("--version"))),
-        NotRun::missing("Miri", install)
-    );
-    // Isolation is off because proptest asks for the working directory.
-    let flags = "-Zmiri-strict-provenance -Zmiri-disable-isolation";
-    miri()?
-        .args(["test", "--no-fail-fast"])
-        .args(library_flags(ci))
-        .env("MIRIFLAGS", format!("{flags} {}", ci.sh.var("MIRIFLAGS").unwrap_or_default()))
-        .env("CARGO_TARGET_DIR", ci.target_dir(Step::Miri))
-        .run()?;
-    Ok(Outcome::Passed(None))
-}
-
-fn library_flags(ci: &Ci) -> impl Iterator<Item = &str> {
-    ci.workspace.libraries().flat_map(|package| ["-p", &package.name])
 }

@@ -25,7 +25,7 @@ pub(crate) struct Toolchain<'a> {
 }
 
 impl<'a> Toolchain<'a> {
-    fn named(sh: &'a Shell, name: Option<&str>) -> Option<Self> {
+    pub(super) fn named(sh: &'a Shell, name: Option<&str>) -> Option<Self> {
         let toolchain = Self { sh, name: name.map(str::to_owned), version: String::new() };
         let answer = toolchain.tool("rustc").arg("--version").ignore_stderr().read().ok()?;
         Some(Self { version: answer.split(' ').nth(1)?.to_owned(), ..toolchain })
