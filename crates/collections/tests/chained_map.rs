@@ -148,7 +148,7 @@ fn check_work_per_insert(entries: usize) {
 
 #[test]
 fn work_per_insert_is_bounded() {
-    check_work_per_insert(10 * MANY as usize);
+    check_work_per_insert(if cfg!(miri) { 1 } else { 10 } * MANY as usize);
 }
 
 #[test]
@@ -170,7 +170,8 @@ fn the_table_grows_in_few_blocks_and_stays_inside_them() {
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn a_hasher_that_panics_during_growth_leaves_length_and_contents_matching() {
     let mut map = ChainedMap::new();
-    for key in 0..=u8::MAX {
+    let keys = 0..=if cfg!(miri) { 20 } else { u8::MAX };
+    for key in keys.clone() {
         let (first, value) = pair::<Counted>(key, key);
         fuse(Some(0));
         assert!(panics(|| map.insert(first, value)));
@@ -180,7 +181,7 @@ fn a_hasher_that_panics_during_growth_leaves_length_and_contents_matching() {
         map.reserve(4);
         assert_eq!(fuse(None), Some(0), "growth must not call the hasher");
     }
-    assert!((0..=u8::MAX).all(|key| map[&Key::new(key)].key() == key));
+    assert!(keys.into_iter().all(|key| map[&Key::new(key)].key() == key));
 }
 
 #[test]
@@ -272,7 +273,7 @@ fn an_allocator_that_panics_on_freeing_an_outgrown_segment_leaves_the_map_whole(
     let (allocator, armed) = (TestAllocator::default(), Cell::new(false));
     let mut map = ChainedMap::new_in(PanicsOnFree(&allocator, &armed));
     let mut interrupted = 0;
-    for key in 0..50_u32 {
+    for key in 0..if cfg!(miri) { 14 } else { 50_u32 } {
         armed.set(true);
         interrupted += usize::from(panics(|| map.insert(key, key)));
         armed.set(false);
@@ -305,9 +306,10 @@ unsafe impl<P: Allocator> Allocator for PooledNodes<P> {
 fn works_on_every_allocator() {
     fn check(allocator: impl Allocator) {
         let mut map = ChainedMap::new_in(allocator);
-        map.extend((0..100u32).map(|key| (key, key)));
+        let len: u32 = if cfg!(miri) { 20 } else { 100 };
+        map.extend((0..len).map(|key| (key, key)));
         map.retain(|key, _| key % 2 == 0);
-        assert_eq!(map.into_values().sum::<u32>(), 2450);
+        assert_eq!(map.into_values().sum::<u32>(), (0..len).step_by(2).sum());
     }
     check(&Stack::with_capacity(1 << 16));
     check(&FrameRing::<2>::with_capacity(1 << 16));

@@ -70,7 +70,9 @@ same_program_test!(
 
 #[test]
 fn holds_exactly_its_capacity_even_if_every_key_has_the_same_hash() {
-    for capacity in [0, 1, 9, 10, 16, 17, 33, if cfg!(miri) { 40 } else { 700 }] {
+    let capacities: &[usize] =
+        if cfg!(miri) { &[0, 1, 17] } else { &[0, 1, 9, 10, 16, 17, 33, 700] };
+    for &capacity in capacities {
         let mut map = FixedMap::with_capacity_and_hasher(capacity, FewHashes(1));
         for _ in 0..2 {
             assert!((0..capacity).all(|key| map.insert(key, !key).is_none()));
@@ -83,7 +85,7 @@ fn holds_exactly_its_capacity_even_if_every_key_has_the_same_hash() {
 
 #[test]
 fn churn_at_full_capacity_agrees_with_std_and_never_allocates() {
-    for hashes in [1, 7, 1_000] {
+    for hashes in [7, 1, 1_000].into_iter().take(if cfg!(miri) { 1 } else { 3 }) {
         let allocator = &TestAllocator::default();
         let mut map = FixedMap::with_capacity_and_hasher_in(45, FewHashes(hashes), allocator);
         let snapshot = map.clone();
@@ -239,12 +241,14 @@ fn clone_from_takes_the_capacity_of_its_source() {
 
 #[test]
 fn works_on_every_keel_allocator() {
+    const LEN: u32 = if cfg!(miri) { 20 } else { 100 };
+    const SUM: u32 = LEN * (LEN - 1) / 2;
     fn sum_on(allocator: impl Allocator) -> u32 {
-        let mut map = FixedMap::with_capacity_in(100, allocator);
-        map.extend((0..100).map(|key| (key, key)));
-        (0..100).map(|key| map[&key]).sum()
+        let mut map = FixedMap::with_capacity_in(LEN as usize, allocator);
+        map.extend((0..LEN).map(|key| (key, key)));
+        (0..LEN).map(|key| map[&key]).sum()
     }
-    assert_eq!(sum_on(&mem_alloc::Stack::with_capacity(1 << 16)), 4950);
-    assert_eq!(sum_on(&mem_alloc::Tlsf::with_capacity(1 << 16)), 4950);
-    assert_eq!(sum_on(&mem_alloc::FrameRing::<2>::with_capacity(1 << 16)), 4950);
+    assert_eq!(sum_on(&mem_alloc::Stack::with_capacity(1 << 16)), SUM);
+    assert_eq!(sum_on(&mem_alloc::Tlsf::with_capacity(1 << 16)), SUM);
+    assert_eq!(sum_on(&mem_alloc::FrameRing::<2>::with_capacity(1 << 16)), SUM);
 }

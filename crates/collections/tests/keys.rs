@@ -55,12 +55,15 @@ fn literal_is_a_pattern_that_matches_the_id_made_at_run_time() {
 
 #[test]
 fn interner_gives_each_name_back_on_any_allocator() {
+    const NAMES: usize = if cfg!(miri) { 10 } else { 100 };
     fn check(allocator: impl Allocator + Clone) {
         let mut names = Interner::new_in(allocator);
-        let ids: Vec<_> = (0..200).map(|n| names.intern(&(n % 100).to_string())).collect();
-        assert!(ids.iter().zip(0..).all(|(&id, n)| names.name(id) == Some(&(n % 100).to_string())));
+        let ids: Vec<_> = (0..2 * NAMES).map(|n| names.intern(&(n % NAMES).to_string())).collect();
+        assert!(
+            ids.iter().zip(0..).all(|(&id, n)| names.name(id) == Some(&(n % NAMES).to_string()))
+        );
         assert!(names.iter().all(|(id, name)| id == StringId::new(name)));
-        assert_eq!((names.len(), names.name(StringId::new("100"))), (100, None));
+        assert_eq!((names.len(), names.name(StringId::new("100"))), (NAMES, None));
     }
     check(&TestAllocator::default());
     check(&Stack::with_capacity(1 << 16));

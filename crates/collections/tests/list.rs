@@ -193,7 +193,8 @@ macro_rules! list_tests {
 
             #[test]
             fn works_on_every_allocator() {
-                let steps: Vec<Step> = (0..48u8).map(|at| (at, at.wrapping_mul(37))).collect();
+                let count: u8 = if cfg!(miri) { 8 } else { 48 };
+                let steps: Vec<Step> = (0..count).map(|at| (at, at.wrapping_mul(37))).collect();
                 let node = $list::<Counted>::NODE_LAYOUT;
                 agree::<Counted, _>(&steps, &Stack::with_capacity(1 << 16));
                 agree::<Counted, _>(&steps, &FrameRing::<2>::with_capacity(1 << 16));

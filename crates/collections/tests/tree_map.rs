@@ -46,6 +46,9 @@ fn wide(number: u8) -> Wide {
     (Counted::new(number), OverAligned::new(number))
 }
 
+/// A length that gives a tree of `Wide` values several levels.
+const DEEP: u8 = if cfg!(miri) { 40 } else { 100 };
+
 fn deep_map(allocator: &TestAllocator, len: u8) -> TreeMap<Key<Counted>, Wide, &TestAllocator> {
     let mut map = TreeMap::new_in(allocator);
     map.extend((0..len).map(|n| (Key::new(n), wide(n))));
@@ -72,7 +75,8 @@ macro_rules! ordered_step {
     ($map:ident, $step:expr, $key:expr, $value:expr, $burst:expr, $check:expr) => {{
         let (operation, a, b): Step = $step;
         let key = |number: u8| $key(usize::from(number) * 257);
-        let run = (0..usize::from(b) * $burst / 4).map(|n| $key(usize::from(a) * 257 + n * 263));
+        let run_len = usize::from(b) * $burst / if cfg!(miri) { 32 } else { 4 };
+        let run = (0..run_len).map(|n| $key(usize::from(a) * 257 + n * 263));
         let range = || (bound(a, key(a.min(b) / 2 * 2)), bound(b, key(a.max(b) | 1)));
         match operation % 16 {
             0..=4 => {
@@ -145,9 +149,9 @@ where
 /// Calls `sabotage` before each step on a deep tree. `Counted` catches a double drop.
 fn survives_in_order(steps: &[Step], sorted: bool, sabotage: impl Fn(&TestAllocator, u8)) {
     let allocator = TestAllocator::default();
-    let mut map = deep_map(&allocator, 100);
+    let mut map = deep_map(&allocator, DEEP);
     let key = |number: usize| Key::new((number / 257) as u8);
-    for &step in steps {
+    for &step in steps.iter().take(if cfg!(miri) { 4 } else { usize::MAX }) {
         sabotage(&allocator, step.1 ^ step.2);
         panics(|| drop::<Vec<_>>(ordered_step!(map, step, key, wide, 1, |_| ())));
         fuse(None);
@@ -208,7 +212,7 @@ fn a_split_that_fails_at_any_level_changes_nothing() {
     let allocator = TestAllocator::default();
     let mut map = deep_map(&allocator, 0);
     let mut most_nodes = 0;
-    for number in 0..=u8::MAX {
+    for number in 0..=if cfg!(miri) { 12 } else { u8::MAX } {
         for nth in 0.. {
             allocator.fail_at(nth);
             let Err(error) = map.try_insert(Key::new(number), wide(number)) else { break };
@@ -219,22 +223,23 @@ fn a_split_that_fails_at_any_level_changes_nothing() {
             most_nodes = most_nodes.max(nth + 1);
         }
     }
-    assert_eq!(most_nodes, 4, "three splits and a new root");
+    assert_eq!(most_nodes, if cfg!(miri) { 2 } else { 4 }, "a split at each level, and a new root");
 }
 
 #[test]
 fn split_off_works_at_every_key_and_changes_nothing_if_it_fails() {
     let allocator = TestAllocator::default();
-    for at in (0..=120).step_by(if cfg!(miri) { 40 } else { 1 }) {
-        let mut map = deep_map(&allocator, 120);
+    let len = if cfg!(miri) { 20 } else { 120 };
+    for at in (0..=len).step_by(if cfg!(miri) { 10 } else { 1 }) {
+        let mut map = deep_map(&allocator, len);
         let back = (0..).find_map(|nth| {
-            assert!(map.keys().map(|key| key.0.key()).eq(0..120));
+            assert!(map.keys().map(|key| key.0.key()).eq(0..len));
             allocator.fail_at(nth);
             map.try_split_off(&Key::new(at)).ok()
         });
         // Calls off the refusal that is still to come.
         allocator.fail_at(usize::MAX / 2);
-        for (half, keys) in [(map, 0..at), (back.unwrap(), at..120)] {
+        for (half, keys) in [(map, 0..at), (back.unwrap(), at..len)] {
             half.assert_invariants();
             assert!(half.into_keys().map(|key| key.0.key()).eq(keys));
         }
@@ -244,19 +249,19 @@ fn split_off_works_at_every_key_and_changes_nothing_if_it_fails() {
 #[test]
 fn an_append_that_fails_leaves_the_rest_in_the_other_map() {
     let allocator = TestAllocator::default();
-    let (mut map, mut other) = (deep_map(&allocator, 0), deep_map(&allocator, 100));
+    let (mut map, mut other) = (deep_map(&allocator, 0), deep_map(&allocator, DEEP));
     allocator.fail_at(5);
     assert!(map.try_append(&mut other).is_err());
     assert!(!map.is_empty() && !other.is_empty());
-    assert!(map.keys().chain(other.keys()).map(|key| key.0.key()).eq(0..100));
+    assert!(map.keys().chain(other.keys()).map(|key| key.0.key()).eq(0..DEEP));
 }
 
 #[test]
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn a_lying_order_never_makes_a_range_repeat_an_entry() {
-    let mut map: TreeMap<Key<u8>, [u32; 64]> = (0..200).map(|n| (Key(n), [0; 64])).collect();
+    let mut map: TreeMap<Key<u8>, [u32; 64]> = (0..2 * DEEP).map(|n| (Key(n), [0; 64])).collect();
     let mut longest = 0;
-    for seed in 1..if cfg!(miri) { 10 } else { 2_000 } {
+    for seed in 1..if cfg!(miri) { 5 } else { 2_000 } {
         lie(Some(seed));
         let mut repeated = false;
         panics(|| {
@@ -305,12 +310,12 @@ fn a_backward_range_panics() {
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn the_rest_are_dropped_when_one_drop_panics() {
     let allocator = TestAllocator::default();
-    let mut iter = deep_map(&allocator, 100).into_iter();
+    let mut iter = deep_map(&allocator, DEEP).into_iter();
     drop((iter.next(), iter.next_back()));
-    let map = deep_map(&allocator, 100);
-    fuse(Some(50));
+    let map = deep_map(&allocator, DEEP);
+    fuse(Some(usize::from(DEEP / 2)));
     assert!(panics(|| drop(iter)));
-    fuse(Some(51));
+    fuse(Some(usize::from(DEEP / 2 + 1)));
     assert!(panics(|| drop(map)));
     assert_eq!(live(), 0);
 }
@@ -408,10 +413,11 @@ fn an_ordered_program_for_std_runs_after_a_change_of_import() {
 fn works_on_every_allocator() {
     fn fill_and_thin(allocator: impl Allocator) {
         let mut map = TreeMap::new_in(allocator);
-        map.extend((0..300_u32).map(|n| (n * 7 % 300, n)));
+        const LEN: u32 = if cfg!(miri) { 20 } else { 300 };
+        map.extend((0..LEN).map(|n| (n * 7 % LEN, n)));
         map.retain(|key, _| key % 3 == 0);
         map.assert_invariants();
-        assert!(map.into_keys().eq((0..300).step_by(3)));
+        assert!(map.into_keys().eq((0..LEN).step_by(3)));
     }
     let node = TreeMap::<u32, u32>::NODE_LAYOUT;
     fill_and_thin(&Stack::with_capacity(1 << 16));

@@ -3,7 +3,7 @@
 mod support;
 
 use std::cell::Cell;
-use std::mem::{self, MaybeUninit};
+use std::mem;
 use std::ptr;
 use std::rc::Rc;
 
@@ -172,7 +172,7 @@ fn fills_any_backing() {
         vector.len()
     }
     let bytes = 4 * size_of::<OverAligned>() - 1;
-    let mut buffer = vec![MaybeUninit::uninit(); bytes];
+    let mut buffer = Box::new_uninit_slice(bytes);
     assert_eq!(fill(Buffer::new(&mut buffer[..100])), 0);
     let lens = [
         fill(Virtual::new(bytes)),

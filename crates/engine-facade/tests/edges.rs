@@ -34,7 +34,8 @@ fn fill<T: Copy + PartialEq>(value: T, allocator: impl Allocator) {
 
 fn fill_every_kind<T: Copy + PartialEq>(value: T) {
     fill(value, Mem::new("wide"));
-    for bytes in [0, 1, 31, 32, ALIGN, 2 * ALIGN, 8 * ALIGN] {
+    let capacities = [0, 1, 31, 32, ALIGN, 2 * ALIGN, 8 * ALIGN];
+    for bytes in capacities.into_iter().step_by(if cfg!(miri) { 5 } else { 1 }) {
         let mut level = Level::with_capacity(bytes);
         fill(value, level.mem("wide"));
         level.unload().unwrap();
@@ -76,7 +77,7 @@ fn hugely_aligned_values_of_no_size_need_no_room() {
 
 #[test]
 fn level_keeps_live_blocks_through_prefault_and_trim() {
-    let mut level = Level::with_capacity(8 * LARGE);
+    let mut level = Level::with_capacity(8 << 20);
     let mut kept = Vec::new();
     for len in [1, 4095, LARGE + 1] {
         kept.push(Array::from_elem_in(0xa5u8, len, level.mem("kept")));
@@ -85,7 +86,7 @@ fn level_keeps_live_blocks_through_prefault_and_trim() {
         level.prefault(usize::MAX).unwrap();
         level.trim(usize::MAX);
         kept.last_mut().unwrap().push(0xa5);
-        assert!(kept.iter().flatten().all(|&byte| byte == 0xa5));
+        assert!(kept.iter().all(|bytes| bytes[..] == vec![0xa5; bytes.len()]));
     }
 }
 
@@ -98,7 +99,7 @@ fn last_frames_data_survives_while_idle_pages_go_back() {
         let frame = engine.frame();
         if let Some((kept, len)) = last {
             let bytes: &[u8] = frame.get(kept).unwrap();
-            assert!(bytes.len() == len && bytes.iter().all(|&byte| byte == number - 1));
+            assert!(bytes == vec![number - 1; len]);
         }
         let len = if number % 190 < 2 { 2 * LARGE } else { usize::from(number % 3) * 3000 };
         last = Some((Array::from_elem_in(number, len, frame.allocator()).freeze(), len));

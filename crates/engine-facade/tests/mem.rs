@@ -94,7 +94,7 @@ fn churning_lists_maps_and_small_arrays_do_not_use_a_level_up() {
     let mem = level.mem("Turns");
     let (mut queue, mut by_time) = (List::new_in(mem.clone()), TreeMap::new_in(mem.clone()));
     let mut path = Array::new_in(mem.clone());
-    for turn in 0..20 * ROUNDS {
+    for turn in 0..if cfg!(miri) { 16 } else { 20 * ROUNDS } {
         queue.push_back(turn);
         by_time.insert(turn, ());
         let mut next = Array::new_in(mem.clone());
@@ -218,7 +218,7 @@ proptest! {
 
     #[test]
     fn a_levels_blocks_keep_their_bytes_through_any_change_of_layout(
-        steps in prop::collection::vec((0..6usize, sizes(), 0..14u32, 0..4u8), 0..80),
+        steps in prop::collection::vec((0..6usize, sizes(), 0..14u32, 0..4u8), if cfg!(miri) { 20..21 } else { 0..80 }),
         capacity in prop_oneof![15 => Just(1 << 20), 1 => Just(20_001)],
     ) {
         let mut level = Level::with_capacity(capacity);
@@ -242,8 +242,8 @@ proptest! {
                 if let Ok(mut block) = result {
                     prop_assert!(block.addr().get().is_multiple_of(new.align()));
                     let (kept, added) = block.as_mut().split_at_mut(held.min(size));
-                    prop_assert!(kept.iter().all(|&byte| byte == fill));
-                    prop_assert!(added.iter().all(|&byte| byte == 0));
+                    prop_assert!(*kept == vec![fill; kept.len()]);
+                    prop_assert!(*added == vec![0; added.len()]);
                     added.fill(fill);
                     blocks[which] = Some((block.cast(), new));
                 }
@@ -260,7 +260,7 @@ proptest! {
     #[test]
     fn usage_and_contents_match_a_model(
         on_level: bool,
-        resizes in prop::collection::vec((0..4usize, 0..200usize), 0..40),
+        resizes in prop::collection::vec((0..4usize, 0..200usize), if cfg!(miri) { 6..7 } else { 0..40 }),
     ) {
         let level = Level::new();
         let mem = if on_level { level.mem("model") } else { Mem::new("model") };

@@ -152,7 +152,9 @@ mod tests {
 
     #[test]
     fn bins_cover_every_size_in_order_and_are_narrow() {
-        for (index, size) in least_sizes().enumerate().skip(1) {
+        for (index, size) in
+            least_sizes().enumerate().skip(1).step_by(if cfg!(miri) { 61 } else { 1 })
+        {
             let expected = [Bin(index - 1), Bin(index)];
             assert_eq!([size - 1, size].map(Bin::of_wide), expected);
             if let Ok(size) = u32::try_from(size) {
@@ -172,7 +174,7 @@ mod tests {
     fn compare_with_model<const LEVELS: usize>(mut set: BinSet<LEVELS>, count: usize) {
         let mut model = BTreeSet::new();
         let scattered = |step: usize| Bin(step * 715 % count);
-        for step in 0..if cfg!(miri) { 50 } else { 2 * count } {
+        for step in 0..if cfg!(miri) { 12 } else { 2 * count } {
             set.insert(scattered(step + 9));
             model.insert(scattered(step + 9));
             set.remove_if(scattered(step + 5), false);

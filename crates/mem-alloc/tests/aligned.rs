@@ -68,7 +68,8 @@ struct Block {
 impl Block {
     fn starts_with(&self, len: usize, fill: u8) -> bool {
         // SAFETY: callers name only bytes of a live block that were written.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), len) }.iter().all(|&b| b == fill)
+        let bytes = unsafe { std::slice::from_raw_parts(self.start.as_ptr(), len) };
+        bytes == vec![fill; len]
     }
 }
 

@@ -1,7 +1,6 @@
 //! `BlockPool`'s promises, and a model of its blocks on every backing.
 
 use std::alloc::Layout;
-use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -120,7 +119,7 @@ fn run<B: Backing>(mut pool: BlockPool<B>, steps: &[Step]) {
     // SAFETY: it is called only on live allocations, for bytes that were written.
     let holds = |bytes: NonNull<[u8]>, range, fill| unsafe {
         let part: &[u8] = &bytes.as_ref()[range];
-        part.iter().all(|&byte| byte == fill)
+        *part == vec![fill; part.len()]
     };
     for (step, fill) in steps.iter().zip(1..=u8::MAX) {
         let has_room = pool.len() < pool.capacity();
@@ -181,7 +180,7 @@ proptest! {
     ) {
         let block = layout(size, 1 << shift);
         let bytes = block.pad_to_align().size() * count;
-        let mut buffer = vec![MaybeUninit::new(0xFF); bytes + 3];
+        let mut buffer = test_seed::filled(bytes + 3, 0xFF);
         run(BlockPool::with_capacity(block, count), &steps);
         run(BlockPool::with_backing(block, Buffer::new(&mut buffer[3..])), &steps);
         run(BlockPool::with_backing(block, Parent::new(Global, bytes)), &steps);

@@ -11,7 +11,7 @@ test_heap::install!();
 static_assertions::assert_not_impl_any!(FrameVec<u8, &'static Lane<'static>>: Send, Sync);
 
 const WORKERS: usize = 3;
-const BLOCKS: usize = if cfg!(miri) { 8 } else { 2000 };
+const BLOCKS: usize = if cfg!(miri) { 4 } else { 2000 };
 
 /// Runs `work` on each worker and `meanwhile` on this thread, all at once.
 fn on_workers<R: Send>(work: impl Fn(usize) -> R + Sync, meanwhile: impl FnOnce()) -> Vec<R> {

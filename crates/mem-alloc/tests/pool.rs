@@ -78,7 +78,8 @@ fn with_capacity_holds_exactly_that_many() {
         assert_eq!(std::iter::from_fn(insert).count(), capacity);
         assert!(pool.values().all(|value| std::ptr::from_ref(value).is_aligned()));
     }
-    for capacity in [0, 1, 63, 64, 65, if cfg!(miri) { 129 } else { 70_001 }] {
+    let capacities: &[usize] = if cfg!(miri) { &[0, 1, 65] } else { &[0, 1, 63, 64, 65, 70_001] };
+    for &capacity in capacities {
         check::<()>(capacity);
         check::<[u8; 3]>(capacity);
         check::<[u128; 0]>(capacity);
@@ -322,8 +323,9 @@ fn a_slot_larger_than_the_budget_is_given_back_over_several_calls() {
 
 #[test]
 fn a_fold_visits_what_stepping_does_at_any_density_and_from_any_start() {
-    let slots = if cfg!(miri) { 700 } else { 3_001 };
-    for kept_in_16 in [1, 8, 15, 16] {
+    let slots = if cfg!(miri) { 270 } else { 3_001 };
+    let densities: &[usize] = if cfg!(miri) { &[8] } else { &[1, 8, 15, 16] };
+    for &kept_in_16 in densities {
         let mut pool = Pool::with_capacity(slots);
         let keys: Vec<_> = (0..slots).map(|number| pool.insert(number)).collect();
         let is_kept = |number: usize| (number * number / 7) % 16 < kept_in_16;

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
-use std::mem::MaybeUninit;
 
 use mem_alloc::api::Global;
 use mem_alloc::{AllocErrorKind, Backing, Buffer, Key, Parent, Pool};
@@ -24,7 +23,7 @@ enum Step {
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let bytes = || prop_oneof![0..40_000usize, Just(usize::MAX)];
     let step = prop_oneof![
-        6 => (1..90usize).prop_map(Step::Insert),
+        6 => (1..if cfg!(miri) { 12 } else { 90usize }).prop_map(Step::Insert),
         5 => (0..999usize, 1..70usize).prop_map(|(from, count)| Step::Remove { from, count }),
         1 => (2..40usize).prop_map(Step::Retain),
         1 => (0..9usize).prop_map(Step::Drain),
@@ -32,7 +31,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
         4 => bytes().prop_map(Step::Trim),
         1 => bytes().prop_map(Step::Prefault),
     ];
-    prop::collection::vec(step, 1..if cfg!(miri) { 6 } else { 40 })
+    prop::collection::vec(step, if cfg!(miri) { 4..5 } else { 1..40 })
 }
 
 struct Model<T, B: Backing> {
@@ -130,7 +129,7 @@ impl<T: PartialEq + Debug, B: Backing> Model<T, B> {
 
 fn on_every_backing<T: PartialEq + Debug>(make: fn(usize) -> T, slots: usize, steps: &[Step]) {
     let bytes = slots * (size_of::<T>() + 8);
-    let mut buffer = vec![MaybeUninit::new(0xFF); bytes + 3];
+    let mut buffer = test_seed::filled(bytes + 3, 0xFF);
     Model::run(Pool::with_capacity(slots), make, steps);
     Model::run(Pool::with_backing(Buffer::new(&mut buffer[3..])), make, steps);
     Model::run(Pool::with_backing(Parent::new(Global, bytes)), make, steps);

@@ -3,7 +3,6 @@
 
 use std::alloc::Layout;
 use std::collections::HashSet;
-use std::mem::MaybeUninit;
 use std::rc::Rc;
 use std::sync::mpsc::{TryRecvError, TrySendError, sync_channel};
 use std::{iter, thread};
@@ -46,8 +45,8 @@ fn take_all(pool: &SyncPool) -> Vec<Boxed<'_, u8>> {
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn any_thread_can_have_exactly_the_capacity_whoever_freed_it() {
     for (size, align) in [(1, 1), (9, 2), (1024, 32), (1, 1 << 17)] {
-        let many = if cfg!(miri) || align > 32 { 20 } else { 9_001 };
-        for capacity in [0, 1, 7, many] {
+        let many = if align > 32 { 20 } else { 9_001 };
+        for capacity in [0, 1, 7, many].into_iter().filter(|&count| !cfg!(miri) || count == 7) {
             let pool = SyncPool::with_capacity(layout(size, align), capacity);
             let shares = on_threads(0..THREADS, |_| take_all(&pool));
             assert_eq!([shares.iter().map(Vec::len).sum(), pool.len()], [capacity; 2]);
@@ -66,7 +65,7 @@ fn any_thread_can_have_exactly_the_capacity_whoever_freed_it() {
 #[test]
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn blocks_passed_round_many_threads_keep_their_contents_and_are_never_refused() {
-    const ROUNDS: usize = if cfg!(miri) { 10 } else { 60 };
+    const ROUNDS: usize = if cfg!(miri) { 3 } else { 60 };
     for batch in [1, if cfg!(miri) { 4 } else { 200 }] {
         let pool = SyncPool::with_capacity(Layout::new::<[usize; 5]>(), THREADS * 2 * batch);
         let fill = |thread, round| {
@@ -110,7 +109,7 @@ fn blocks_passed_round_many_threads_keep_their_contents_and_are_never_refused() 
 fn threads_with_two_blocks_each_are_never_refused() {
     let pool = SyncPool::with_capacity(Layout::new::<[usize; 8]>(), 2 * THREADS);
     on_threads(0..THREADS, |thread| {
-        for round in 0..if cfg!(miri) { 20 } else { 5_000 } {
+        for round in 0..if cfg!(miri) { 8 } else { 5_000 } {
             let values = [0, 1].map(|which| [(round * THREADS + thread) * 2 + which; 8]);
             let blocks = std::hint::black_box(values.map(|value| pool.alloc_box(value)));
             assert_eq!(blocks.map(|block| *block), values);
@@ -123,7 +122,7 @@ fn threads_with_two_blocks_each_are_never_refused() {
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn memory_stays_near_the_live_size_when_one_thread_only_frees() {
     let pool = SyncPool::new(layout(64, 8));
-    for _ in 0..10 {
+    for _ in 0..if cfg!(miri) { 3 } else { 10 } {
         let made = on_threads(0..THREADS, |_| [0u8; 10].map(|value| pool.alloc_box(value)));
         drop(made);
     }
@@ -210,7 +209,7 @@ fn run<B: Backing>(mut pool: SyncPool<B>, steps: &[(u8, usize)]) {
         }
         for (bytes, fill) in &live {
             // SAFETY: it is live, and was written.
-            assert!(unsafe { bytes.as_ref() }.iter().all(|byte| byte == fill));
+            assert!(unsafe { bytes.as_ref() } == vec![*fill; bytes.len()]);
             assert!(bytes.addr().get().is_multiple_of(block.align()));
         }
         assert_eq!(pool.len(), live.len());
@@ -227,7 +226,7 @@ proptest! {
     ) {
         let block = layout(size, 1 << shift);
         let bytes = block.pad_to_align().size() * count;
-        let mut buffer = vec![MaybeUninit::new(0xFF); bytes + 3];
+        let mut buffer = test_seed::filled(bytes + 3, 0xFF);
         run(SyncPool::with_capacity(block, count), &steps);
         run(SyncPool::with_backing(block, Buffer::new(&mut buffer[3..])), &steps);
         run(SyncPool::with_backing(block, Parent::new(Global, bytes)), &steps);

@@ -1,7 +1,6 @@
 //! `Tlsf` as its users see it. Its model test is beside its source, where the invariants are.
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
@@ -23,7 +22,7 @@ macro_rules! on_each_backing {
     ($bytes:expr, |$tlsf:ident| $body:block) => {{
         let $tlsf = &Tlsf::with_capacity($bytes);
         $body
-        let mut bytes = vec![MaybeUninit::uninit(); $bytes + 15];
+        let mut bytes = std::boxed::Box::new_uninit_slice($bytes + 15);
         let skipped = bytes.as_ptr().addr().wrapping_neg() % 16;
         let $tlsf = &Tlsf::with_backing(Buffer::new(&mut bytes[skipped..][..$bytes]));
         $body
@@ -39,7 +38,9 @@ fn layout(size: usize, align: usize) -> Layout {
 /// A vector with room for exactly `len` bytes, all `fill`.
 fn bytes<A: Allocator>(allocator: A, len: usize, fill: u8) -> VecIn<u8, A> {
     let mut bytes = VecIn::with_capacity_in(len, allocator);
-    bytes.resize(len, fill);
+    bytes.spare_capacity_mut()[..len].write_copy_of_slice(&vec![fill; len]);
+    // SAFETY: those bytes were just written. `resize` would write them one by one, slowly under Miri.
+    unsafe { bytes.set_len(len) };
     bytes
 }
 
@@ -220,7 +221,8 @@ fn the_limit_is_exact_and_an_emptied_allocator_gives_it_all() {
                 tlsf.try_allocate(layout(capacity, 1)).unwrap_err().kind(),
                 AllocErrorKind::Full
             );
-            let boxes = std::iter::from_fn(|| tlsf.try_alloc_box(1u8).ok()).take(100);
+            let most = if cfg!(miri) { 5 } else { 100 };
+            let boxes = std::iter::from_fn(|| tlsf.try_alloc_box(1u8).ok()).take(most);
             drop(boxes.collect::<Vec<_>>());
             assert!(tlsf.try_allocate(layout(capacity - Tlsf::OVERHEAD, 16)).is_ok());
             assert!(tlsf.stats().peak <= capacity);

@@ -48,7 +48,7 @@ fn make_room_works_around_any_number_of_guards() {
 
 #[test]
 fn make_room_treats_guards_exactly_as_pins() {
-    for seed in 1..if cfg!(miri) { 3 } else { 200usize } {
+    for seed in 1..if cfg!(miri) { 2 } else { 200usize } {
         let sizes: Vec<_> = (0..24).map(|at| 16 + (at * at * seed + at) % 7 * 16).collect();
         let [guarded, pinned] = [true, false].map(|by_guard| {
             let (heap, blocks) = between_holes(&sizes);
@@ -105,14 +105,14 @@ fn trim_and_prefault_spare_the_destination_of_a_copy() {
         heap.defragment(Budget::bytes(LARGE / 4)).settled
     }));
     assert_eq!(heap.defrag_stats().top, LARGE as u64);
-    assert!(block.read().iter().all(|&byte| byte == 1));
+    assert!(*block.read() == vec![1; LARGE]);
 }
 
 /// A panic under the lock would make every later call panic, the pointers' drops included.
 #[test]
 fn extreme_arguments_leave_the_heap_usable() {
     let (heap, blocks) = between_holes(&[16; 4]);
-    for align in (0..usize::BITS).map(|log| 1 << log) {
+    for align in (0..usize::BITS).step_by(if cfg!(miri) { 9 } else { 1 }).map(|log| 1 << log) {
         for size in [usize::MAX / 2 - 15, usize::MAX / 2, usize::MAX] {
             assert!(heap.make_room(size, align).is_err());
         }

@@ -31,7 +31,8 @@ impl Asset {
         token: &Arc<()>,
         rng: &mut TestRng,
     ) -> Result<Self, AllocErrorKind> {
-        let (len, align) = (rng.random_range(0..1500), 1 << rng.random_range(0..8));
+        let (len, align) =
+            (rng.random_range(0..if cfg!(miri) { 200 } else { 1500 }), 1 << rng.random_range(0..8));
         let bytes = heap.try_alloc_bytes(len, align).map_err(|error| error.kind())?;
         let name = heap.try_alloc_str(&len.to_string()).map_err(|error| error.kind())?;
         let value = heap.try_alloc((token.clone(), name)).map_err(|error| error.kind())?;
@@ -92,7 +93,7 @@ fn change(heap: &SharedHeap, assets: &mut Vec<Asset>, token: &Arc<()>, rng: &mut
 
 #[test]
 fn bytes_alignments_and_destructors_match_the_model() {
-    let (seeds, changes) = if cfg!(miri) { (1, 100) } else { (16, 1000) };
+    let (seeds, changes) = if cfg!(miri) { (1, 40) } else { (16, 1000) };
     for seed in 0..seeds {
         let (heap, token, rng) = (heap_of(24 << 10), Arc::new(()), &mut seeded(seed));
         let mut assets = Vec::new();
@@ -121,7 +122,7 @@ fn on_threads(threads: u8, work: impl Fn(u8) + Sync) {
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn threads_read_write_and_drop_while_another_defragments() {
     const WORKERS: u8 = 3;
-    let rounds = if cfg!(miri) { 20 } else { 6000 };
+    let rounds = if cfg!(miri) { 6 } else { 6000 };
     let (heap, token) = (heap_of(96 << 10), Arc::new(()));
     let holes = [(); 4].map(|()| (heap.alloc_bytes(2000, 16), heap.alloc_slice(&[0u32; 100])));
     let counters = holes.map(|(_, counter)| counter.into_shared());

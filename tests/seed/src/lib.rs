@@ -3,6 +3,7 @@
 
 mod random;
 
+use std::mem::MaybeUninit;
 use std::{env, thread};
 
 use proptest::test_runner::{Config, RngSeed};
@@ -28,4 +29,13 @@ pub fn config(cases: u32) -> Config {
         failure_persistence: None,
         ..Config::default()
     }
+}
+
+/// Bytes for a `Buffer`, each set to `fill`. `vec!` would clone them one by one, which takes Miri
+/// minutes.
+#[must_use]
+pub fn filled(len: usize, fill: u8) -> Box<[MaybeUninit<u8>]> {
+    let mut bytes = Box::new_uninit_slice(len);
+    bytes.write_copy_of_slice(&vec![fill; len]);
+    bytes
 }

@@ -30,7 +30,7 @@ fn lookups_do_not_decay_under_churn_at_full_capacity() {
     let mut keys = Vec::from_iter(0..capacity);
     let mut map = FixedMap::from_iter(keys.iter().map(|&key| (key, ())));
     let fresh = mean_probes(&map);
-    for key in capacity..100 * capacity {
+    for key in capacity..if cfg!(miri) { 4 } else { 100 } * capacity {
         let victim = DefaultHashBuilder::with_seed(1).hash_one(key) % capacity;
         assert!(map.remove(&core::mem::replace(&mut keys[victim as usize], key)).is_some());
         map.insert(key, ());
@@ -42,10 +42,11 @@ fn lookups_do_not_decay_under_churn_at_full_capacity() {
 
 #[test]
 fn saturated_counters_recover_once_the_crowd_has_left() {
+    const CROWD: u16 = if cfg!(miri) { 3 * REACH as u16 } else { 400 };
     let mut map = FixedMap::<u16, ()>::with_capacity(400);
-    (0..400).for_each(|key| _ = map.table.try_insert(7, (key, ())).unwrap());
-    assert_eq!(windows_probed(map.table.index(), 7, None), 400 / REACH);
-    for key in 1..400 {
+    (0..CROWD).for_each(|key| _ = map.table.try_insert(7, (key, ())).unwrap());
+    assert_eq!(windows_probed(map.table.index(), 7, None), usize::from(CROWD) / REACH);
+    for key in 1..CROWD {
         let slot = map.table.find(7, |entry| entry.0 == key).unwrap();
         // SAFETY: the slot was just found.
         unsafe { map.table.remove(slot, 7) };
@@ -67,7 +68,7 @@ fn a_miss_ends_when_every_counter_says_to_go_on() {
 
 #[test]
 fn the_path_from_every_home_covers_every_slot() {
-    for groups in 1..5 {
+    for groups in 1..if cfg!(miri) { 3 } else { 5 } {
         let mut map = FixedMap::<u8, ()>::with_capacity(groups * LOAD);
         let index = map.table.index_mut();
         // SAFETY: the map has a capacity, and counts that are too high break no invariant.
@@ -117,15 +118,16 @@ fn is_any_passed(index: &Index) -> bool {
 
 #[test]
 fn hashes_that_are_small_numbers_do_not_crowd() {
-    let mut map = FixedMap::<u64, ()>::with_capacity(500);
-    for key in 0..500 {
+    const KEYS: u64 = if cfg!(miri) { 50 } else { 500 };
+    let mut map = FixedMap::<u64, ()>::with_capacity(KEYS as usize);
+    for key in 0..KEYS {
         map.table.try_insert(key, (key, ())).unwrap();
     }
-    assert!((0..500).all(|hash| windows_probed(map.table.index(), hash, None) <= 2));
+    assert!((0..KEYS).all(|hash| windows_probed(map.table.index(), hash, None) <= 2));
 }
 
 #[test]
-#[cfg_attr(miri, ignore = "slow")]
+#[cfg_attr(miri, ignore = "crowding shows only among thousands of keys")]
 fn the_first_keys_of_a_larger_map_do_not_crowd() {
     let large = FixedMap::<u64, ()>::from_iter((0..20_000).map(|key| (key, ())));
     let [hit, _] = mean_probes(&large.into_iter().take(1_000).collect());

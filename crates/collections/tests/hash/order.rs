@@ -9,12 +9,18 @@ fn digest<'a>(keys: impl Iterator<Item = &'a u32>) -> u64 {
     keys.fold(0, |sum, &key| (sum ^ u64::from(key)).wrapping_mul(0x0100_0000_01b3).rotate_left(5))
 }
 
+/// The number of inserts behind the pinned orders.
+const PINNED: u32 = 600;
+
 /// Inserts and removes scattered keys, enough to make entries hop, split and go on chains.
 macro_rules! churned {
-    ($map:expr) => {{
+    ($map:expr) => {
+        churned!($map, if cfg!(miri) { 30 } else { PINNED })
+    };
+    ($map:expr, $count:expr) => {{
         let mut map = $map;
         let key = |number: u32| number.wrapping_mul(number).wrapping_mul(0x9e37_79b1) ^ number;
-        for number in 0..600 {
+        for number in 0..$count {
             map.insert(key(number), ());
             if number % 3 == 2 {
                 map.remove(&key(number / 2));
@@ -26,12 +32,15 @@ macro_rules! churned {
 
 #[test]
 fn order_of_a_fixed_map_is_pinned() {
-    assert_eq!(digest(churned!(FixedMap::with_capacity(401)).keys()), 0x1971_7a07_40b6_349b);
+    assert_eq!(
+        digest(churned!(FixedMap::with_capacity(401), PINNED).keys()),
+        0x1971_7a07_40b6_349b
+    );
 }
 
 #[test]
 fn order_of_a_chained_map_is_pinned() {
-    let mut map = churned!(ChainedMap::new());
+    let mut map = churned!(ChainedMap::new(), PINNED);
     let grown = digest(map.keys());
     map.retain(|key, ()| key % 4 == 0);
     map.shrink_to_fit();

@@ -79,7 +79,8 @@ impl<E: Element> Eq for Key<E> {}
 pub type Step = (u8, u8, u8);
 
 pub fn steps() -> impl Strategy<Value = Vec<Step>> {
-    prop::collection::vec(any::<Step>(), 0..if cfg!(miri) { 20 } else { 160 })
+    // Miri runs one case, which must not be empty.
+    prop::collection::vec(any::<Step>(), if cfg!(miri) { 8..9 } else { 0..160 })
 }
 
 pub fn pair<E: Element>(key: u8, value: u8) -> (Key<E>, E) {

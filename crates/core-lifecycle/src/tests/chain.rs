@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::*;
 use crate::PlanError;
 
-const LONG: usize = if cfg!(miri) { 40 } else { 100_000 };
+const LONG: usize = if cfg!(miri) { 14 } else { 100_000 };
 
 /// Each needs the one before, and they are registered last first. The first ten are never parallel.
 fn chain(length: usize, parallel: bool) -> Vec<Spec> {
@@ -53,10 +53,15 @@ fn work_of_a_life(length: usize, parallel: bool) -> usize {
 
 #[test]
 fn long_chain_lives_on_a_small_stack_with_about_linear_ordering_work() {
+    if cfg!(miri) {
+        // So short a chain cannot show how the work grows, but the order of its calls is checked.
+        work_of_a_life(LONG, true);
+        return;
+    }
     for (long, parallel) in [(LONG, false), (LONG / 10, true)] {
         let [tenth, whole] = [long / 10, long].map(|length| work_of_a_life(length, parallel));
         // Ten times the length is 100 times the work if a step is quadratic.
-        assert!(cfg!(miri) || (9 * tenth..15 * tenth).contains(&whole), "{tenth}, then {whole}");
+        assert!((9 * tenth..15 * tenth).contains(&whole), "{tenth}, then {whole}");
     }
 }
 

@@ -141,7 +141,7 @@ proptest! {
         let root = root % specs.len();
         let points = live(&specs, root, 0, None).0.into_iter().map(|event| event.point);
         let faults = points.flat_map(|point| [Some((point, false)), Some((point, true))]);
-        for fault in faults.chain([None]) {
+        for fault in faults.step_by(if cfg!(miri) { 7 } else { 1 }).chain([None]) {
             let [serial, parallel] = [0, workers].map(|workers| live(&specs, root, workers, fault));
             check(&specs, &serial.0);
             check(&specs, &parallel.0);

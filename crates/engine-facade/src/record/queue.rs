@@ -208,7 +208,7 @@ mod tests {
         let queue = Queue::new(0).unwrap();
         let (mut producer, mut consumer) = (Cursor::default(), Cursor::default());
         let (mut to_push, mut to_pop) = (entries.iter().cycle().peekable(), entries.iter().cycle());
-        for _ in 0..10 {
+        for _ in 0..if cfg!(miri) { 2 } else { 10 } {
             while to_push.next_if(|&&entry| queue.push(&mut producer, entry)).is_some() {}
             assert!(queue.pushed() - consumer.count >= 511);
             while consumer.count < queue.pushed() {

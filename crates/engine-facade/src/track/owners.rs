@@ -191,7 +191,8 @@ mod tests {
         let sizes = [1, 16, 17, 48, 49, 64, 240, 241, 1008, 1009, 1025, 4095, 4096, 4097, 1 << 16];
         for start in [GRANULE, REGION - 4096, 3 * REGION] {
             let (mut seen, mut address) = (HashSet::new(), start);
-            for size in sizes.into_iter().flat_map(|size| [size; 9]).cycle().take(400) {
+            let count = if cfg!(miri) { 30 } else { 400 };
+            for size in sizes.into_iter().flat_map(|size| [size; 9]).cycle().take(count) {
                 let place = place(ptr::without_provenance_mut(address), size);
                 assert!(seen.insert(place) && place.1 < ENTRIES, "{size}");
                 address += size.next_multiple_of(GRANULE);

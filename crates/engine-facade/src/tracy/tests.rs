@@ -79,7 +79,7 @@ fn threads_that_take_each_others_addresses_lose_no_block_at_the_contended_mutex(
             block.shrink_to(7);
             block
         };
-        (8..if cfg!(miri) { 20 } else { 808 }).map(block).step_by(4).collect()
+        (8..if cfg!(miri) { 10 } else { 808 }).map(block).step_by(4).collect()
     }
     let work = || (churn(Tagged::new(Tag::new("churn"), Global)), churn(level.mem("walls")));
     let kept =

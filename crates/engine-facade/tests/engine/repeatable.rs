@@ -12,7 +12,7 @@ use engine_facade::mem_defrag::{Heap, RangeAllocator};
 /// Plays several times, each on allocators of its own, and gives what all the plays gave.
 fn replayed<T: PartialEq + Debug>(play: impl Fn() -> T) -> T {
     let first = play();
-    (0..3).for_each(|_| assert_eq!(play(), first));
+    (0..if cfg!(miri) { 1 } else { 3 }).for_each(|_| assert_eq!(play(), first));
     first
 }
 
@@ -42,7 +42,8 @@ fn map_of_keys_iterates_alike_in_a_match_and_its_replay() {
     replayed(|| {
         let (engine, mut pool) = (Engine::builder().start().unwrap(), Pool::with_capacity(64));
         let mut damage = engine.frame().map();
-        (0..64).for_each(|value| _ = damage.insert(pool.insert(value), ()));
+        (0..if cfg!(miri) { 16 } else { 64 })
+            .for_each(|value| _ = damage.insert(pool.insert(value), ()));
         Vec::from_iter(damage.keys().map(|&key| pool[key]))
     });
 }
@@ -50,7 +51,7 @@ fn map_of_keys_iterates_alike_in_a_match_and_its_replay() {
 #[test]
 fn keys_of_a_busy_slot_rise_with_age_and_hash_by_it() {
     // Enough for the salt to give up some of its bits.
-    const COUNT: usize = 520;
+    const COUNT: usize = if cfg!(miri) { 20 } else { 520 };
     let keys = keys_of_one_slot(&mut Pool::with_capacity(1), COUNT);
     assert!(keys.is_sorted_by(|older, newer| older < newer));
     for (key, age) in keys.into_iter().zip(0..) {
@@ -62,7 +63,7 @@ fn keys_of_a_busy_slot_rise_with_age_and_hash_by_it() {
 #[test]
 fn key_of_another_pool_is_refused_and_unequal_at_any_age() {
     let mut pools = [(); 2].map(|()| Pool::with_capacity(1));
-    for _ in 0..600 {
+    for _ in 0..if cfg!(miri) { 10 } else { 600 } {
         let [one, other] = pools.each_mut().map(|pool| pool.insert(0));
         assert!(one != other && one.cmp(&other).is_ne() && hash(one) == hash(other));
         let through_bits = Key::from_bits(other.to_bits()).unwrap();
@@ -116,7 +117,7 @@ fn keys_after_a_trim_do_not_depend_on_whether_the_backing_has_pages() {
     fn play<B: Backing>(mut pool: Pool<[u8; 1024], B>) -> Vec<String> {
         let mut names = Vec::new();
         for trims_between in [false, true, false] {
-            let keys = [(); 40].map(|()| pool.insert([0; 1024]));
+            let keys = [(); if cfg!(miri) { 9 } else { 40 }].map(|()| pool.insert([0; 1024]));
             for key in keys {
                 pool.remove(key);
                 pool.trim(if trims_between { usize::MAX } else { 0 });

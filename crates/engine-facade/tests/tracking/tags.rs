@@ -209,7 +209,7 @@ proptest! {
 
     #[test]
     fn one_threads_figures_are_those_of_a_plain_count(
-        steps in prop::collection::vec((0..20usize, 0..2usize, 0..18u32, any::<usize>(), any::<bool>()), 0..200),
+        steps in prop::collection::vec((0..20usize, 0..2usize, 0..18u32, any::<usize>(), any::<bool>()), if cfg!(miri) { 30..31 } else { 0..200 }),
     ) {
         static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
         let (_frames, tags) = (own_the_frames(), ["model a", "model b"].map(Tag::new));

@@ -81,6 +81,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg_attr(miri, ignore = "the heap has too few chunks there")]
     fn a_round_visits_each_listed_chunk_and_then_rests() {
         let (mut decay, start) = (Decay::new(), Instant::now());
         decay.list(63..=65);

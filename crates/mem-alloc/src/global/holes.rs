@@ -147,7 +147,7 @@ mod tests {
             state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
             (state >> 33) as usize % bound
         };
-        for _ in 0..if cfg!(miri) { 50 } else { 20_000 } {
+        for _ in 0..if cfg!(miri) { 20 } else { 20_000 } {
             let most = 1 << below(10);
             let (len, align) = (1 + below(most), 1 << (below(12).saturating_sub(7)));
             let mut start = None;

@@ -52,7 +52,8 @@ mod tests {
     fn every_byte_is_listed_at_every_place_among_clear_or_set_bits() {
         let mut listed = SetBits::new();
         for byte in (0..=255).step_by(if cfg!(miri) { 255 } else { 1 }) {
-            for (place, others) in (0..WORDS * LANES).flat_map(|at| [(at, 0), (at, u8::MAX)]) {
+            let places = (0..WORDS * LANES).step_by(if cfg!(miri) { 31 } else { 1 });
+            for (place, others) in places.flat_map(|at| [(at, 0), (at, u8::MAX)]) {
                 let mut bytes = [[others; LANES]; WORDS];
                 bytes.as_flattened_mut()[place] = byte;
                 let words = bytes.map(u64::from_le_bytes);

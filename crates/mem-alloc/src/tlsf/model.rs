@@ -1,7 +1,6 @@
 //! Random operations against a shadow of the live blocks, with every invariant checked after each.
 
 use std::collections::BTreeMap;
-use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::vec::Vec;
 use std::{iter, slice, vec};
@@ -205,7 +204,7 @@ proptest! {
 
     #[test]
     fn agrees_with_its_shadow_on_a_buffer(steps in steps(), skipped in 0..GRANULE) {
-        let mut bytes = vec![MaybeUninit::uninit(); CAPACITY];
+        let mut bytes = std::boxed::Box::new_uninit_slice(CAPACITY);
         run(Tlsf::with_backing(Buffer::new(&mut bytes[skipped..])), &steps);
     }
 

@@ -83,7 +83,9 @@ fn zero_sized_blocks_need_no_room_at_any_alignment() {
     #[repr(align(4096))]
     struct Nothing;
     every_arena!(0, |arena| {
-        for align in (0..usize::BITS - 1).map(|shift| 1 << shift) {
+        for align in
+            (0..usize::BITS - 1).step_by(if cfg!(miri) { 31 } else { 1 }).map(|shift| 1 << shift)
+        {
             let block = arena.allocate(layout(0, align)).unwrap().cast::<u8>();
             assert!(block.addr().get().is_multiple_of(align));
             // SAFETY: the block is ours and has this layout; a failed grow leaves it so.
@@ -142,7 +144,10 @@ fn grow_that_moves_copies_the_old_size_only() {
 #[test]
 fn shrink_keeps_the_contents() {
     every_arena!(256, |arena| {
-        for (old, new) in [(1, 1), (3, 1), (9, 4), (33, 16), (33, 17)] {
+        for (old, new) in [(1, 1), (3, 1), (9, 4), (33, 16), (33, 17)]
+            .into_iter()
+            .skip(if cfg!(miri) { 3 } else { 0 })
+        {
             let source: [u8; 33] = std::array::from_fn(|index| (index + new) as u8);
             let block = arena.allocate(layout(old, 1)).unwrap().cast::<u8>();
             // SAFETY: the block is ours, has the old layout, and is written in full.
@@ -173,7 +178,9 @@ fn last_block_grows_shrinks_and_frees_in_place() {
 
 #[test]
 fn capacity_that_is_not_round_is_exact() {
-    for capacity in [1, 7, 9, 1001, 4097, 70_001] {
+    for capacity in
+        [1, 7, 9, 1001, 4097, 70_001].into_iter().step_by(if cfg!(miri) { 4 } else { 1 })
+    {
         every_upward_arena!(capacity, |arena| {
             let capacity = arena.stats().capacity;
             assert_eq!(capacity % 2, 1);

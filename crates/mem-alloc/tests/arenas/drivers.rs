@@ -2,7 +2,7 @@
 
 use mem_alloc::{Backing, DoubleStack, End, FrameRef, FrameRing, Lane, Marker, Scope, Side, Stack};
 
-use crate::every::every_backing;
+use crate::every::{every_backing, every_backing_or};
 use crate::model::{Model, impl_subject};
 
 impl_subject!([B: Backing] Stack<B>);
@@ -16,7 +16,7 @@ const ROUNDS: usize = if cfg!(miri) { 6 } else { 100 };
 /// Seeds, each with a backing's size. The largest takes several steps to commit.
 fn cases() -> impl Iterator<Item = (u64, usize)> {
     let (sizes, count): (&[usize], _) =
-        if cfg!(miri) { (&[0, 301], 2) } else { (&[0, 1, 13, 64, 301, 4096, 20_001, 700_003], 48) };
+        if cfg!(miri) { (&[301], 1) } else { (&[0, 1, 13, 64, 301, 4096, 20_001, 700_003], 48) };
     // Shown if the test fails.
     let first = test_seed::seed(0);
     (0..count)
@@ -223,7 +223,7 @@ fn drive_lanes(backing: impl Backing, seed: u64) {
         own.shares_frame = true;
         let mut lanes = [(); 3].map(|()| (ring.lanes().lane(), own.neighbour()));
         let mut ended = Vec::new();
-        for _ in 0..12 {
+        for _ in 0..if cfg!(miri) { 6 } else { 12 } {
             let (lane, model) = &mut lanes[own.random.below(3)];
             match own.random.below(6) {
                 0 => own.churn(&ring),
@@ -268,8 +268,8 @@ fn stacks_with_scopes_and_markers_match_the_model() {
 #[test]
 fn frame_rings_match_the_model() {
     for (seed, bytes) in cases() {
-        every_backing!(bytes, drive_ring::<1>, seed);
+        every_backing_or!(Buffer, bytes, drive_ring::<1>, seed);
         every_backing!(bytes, drive_ring::<2>, seed);
-        every_backing!(bytes, drive_ring::<3>, seed);
+        every_backing_or!(Parent, bytes, drive_ring::<3>, seed);
     }
 }

@@ -3,11 +3,11 @@
 use std::mem::MaybeUninit;
 
 const GUARD: u8 = 0xA5;
-const GUARD_BYTES: usize = 64;
+const GUARD_BYTES: usize = if cfg!(miri) { 16 } else { 64 };
 
 /// Lends `bytes` usable bytes from a misaligned address, and checks that none around them changed.
 pub(crate) fn with_guarded_buffer(bytes: usize, body: impl FnOnce(&mut [MaybeUninit<u8>])) {
-    let mut memory = vec![MaybeUninit::new(GUARD); bytes + 3 * GUARD_BYTES];
+    let mut memory = test_seed::filled(bytes + 3 * GUARD_BYTES, GUARD);
     let aligned = GUARD_BYTES + memory.as_ptr().addr().wrapping_neg() % 8;
     let lent = aligned - 3..aligned + bytes;
     body(&mut memory[lent.clone()]);
@@ -18,16 +18,40 @@ pub(crate) fn with_guarded_buffer(bytes: usize, body: impl FnOnce(&mut [MaybeUni
 
 /// Calls a generic function with each kind of backing, of `bytes`, and then the other arguments.
 macro_rules! every_backing {
-    ($bytes:expr, $function:expr $(, $argument:expr)*) => {{
-        use mem_alloc::{Buffer, Parent, Virtual, api::Global};
-        $function(Virtual::new($bytes) $(, $argument)*);
-        $function(Parent::new(Global, $bytes) $(, $argument)*);
-        $crate::every::with_guarded_buffer($bytes, |bytes| {
-            $function(Buffer::new(bytes) $(, $argument)*);
-        });
+    ($($call:tt)*) => {{
+        $crate::every::on_backing!(Virtual, $($call)*);
+        $crate::every::on_backing!(Parent, $($call)*);
+        $crate::every::on_backing!(Buffer, $($call)*);
     }};
 }
 pub(crate) use every_backing;
+
+/// As `every_backing!`, but Miri takes only the one that is named. It has no time for every pair
+/// of arena and backing in every test, and the model tests give it those.
+macro_rules! every_backing_or {
+    ($backing:ident, $($call:tt)*) => {{
+        #[cfg(miri)]
+        $crate::every::on_backing!($backing, $($call)*);
+        #[cfg(not(miri))]
+        $crate::every::every_backing!($($call)*);
+    }};
+}
+pub(crate) use every_backing_or;
+
+macro_rules! on_backing {
+    (Virtual, $bytes:expr, $function:expr $(, $argument:expr)*) => {
+        $function(mem_alloc::Virtual::new($bytes) $(, $argument)*)
+    };
+    (Parent, $bytes:expr, $function:expr $(, $argument:expr)*) => {
+        $function(mem_alloc::Parent::new(mem_alloc::api::Global, $bytes) $(, $argument)*)
+    };
+    (Buffer, $bytes:expr, $function:expr $(, $argument:expr)*) => {
+        $crate::every::with_guarded_buffer($bytes, |bytes| {
+            $function(mem_alloc::Buffer::new(bytes) $(, $argument)*);
+        })
+    };
+}
+pub(crate) use on_backing;
 
 /// Runs the body with a reference to an empty arena of exactly `capacity` bytes, of every type.
 macro_rules! every_arena {
@@ -37,7 +61,7 @@ macro_rules! every_arena {
         fn on_top_scope($arena: &Scope<'_, '_, Top>) $body
 
         $crate::every::every_upward_arena!($capacity, |$arena| $body);
-        $crate::every::every_backing!($capacity, |backing| {
+        $crate::every::every_backing_or!(Buffer, $capacity, |backing| {
             let mut stack = DoubleStack::with_backing(backing);
             let (_, mut top) = stack.split();
             top.scope(|scope| on_top_scope(scope));
@@ -57,18 +81,18 @@ macro_rules! every_upward_arena {
         fn on_ring<const N: usize>($arena: &FrameRing<N, impl Backing>) $body
         fn on_lane($arena: &Lane<'_>) $body
 
-        $crate::every::every_backing!($capacity, |backing| {
+        $crate::every::every_backing_or!(Buffer, $capacity, |backing| {
             let mut stack = Stack::with_backing(backing);
             stack.scope(|scope| on_scope(scope));
             on_stack(&stack);
         });
-        $crate::every::every_backing!($capacity, |backing| {
+        $crate::every::every_backing_or!(Virtual, $capacity, |backing| {
             let mut stack = DoubleStack::with_backing(backing);
             let (mut bottom, _) = stack.split();
             bottom.scope(|scope| on_scope(scope));
             on_bottom(&bottom);
         });
-        $crate::every::every_backing!($capacity, |backing| {
+        $crate::every::every_backing_or!(Parent, $capacity, |backing| {
             let mut ring = FrameRing::<1, _>::with_backing(backing);
             on_ring(&ring);
             ring.flip();

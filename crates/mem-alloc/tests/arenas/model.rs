@@ -152,7 +152,7 @@ impl Model {
     /// Makes a few random calls, and checks everything after each.
     pub(crate) fn churn(&mut self, arena: &impl Subject) {
         self.check(arena);
-        for _ in 0..self.random.below(12) {
+        for _ in 0..self.random.below(if cfg!(miri) { 5 } else { 12 }) {
             match self.random.below(8) {
                 0 | 1 => self.allocate(arena),
                 2 | 3 => self.store(arena),

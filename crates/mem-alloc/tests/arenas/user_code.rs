@@ -56,7 +56,7 @@ impl ExactSizeIterator for Lying {
 #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn initialiser_that_fails_36_times_takes_no_memory() {
     every_arena!(4096, |arena| {
-        for _ in 0..36 {
+        for _ in 0..if cfg!(miri) { 5 } else { 36 } {
             let failed = arena.try_alloc_with::<[u8; 999], Box<dyn Error>>(|| Err("no".into()));
             assert_eq!(failed.unwrap_err().to_string(), "no");
         }
@@ -93,17 +93,18 @@ fn iterator_may_allocate() {
 
 #[test]
 fn display_may_allocate_and_wastes_linear_room() {
+    const PIECES: usize = if cfg!(miri) { 4 } else { 100 };
     every_arena!(4096, |arena| {
         let inner = std::cell::RefCell::new(Vec::new());
         let shown = fmt::from_fn(|f| {
-            (0..100).try_for_each(|number| {
+            (0..PIECES).try_for_each(|number| {
                 let piece = &*arena.alloc_fmt(format_args!("é{number:02}"));
                 inner.borrow_mut().push(piece);
                 f.write_str(piece)
             })
         });
         let text = arena.alloc_fmt(format_args!("{shown}"));
-        let expected: Vec<_> = (0..100).map(|number| format!("é{number:02}")).collect();
+        let expected: Vec<_> = (0..PIECES).map(|number| format!("é{number:02}")).collect();
         assert_eq!(*inner.borrow(), expected);
         assert_eq!(*text, expected.concat());
     });

@@ -35,7 +35,7 @@ fn blocks_of_any_size_and_alignment_keep_their_bytes_through_trims() {
         let mut frees = 0usize;
         model::churn(&HEAP, seed, 10_000, most_log, |_| {
             frees += 1;
-            if frees.is_multiple_of(200) {
+            if frees.is_multiple_of(if cfg!(miri) { 8 } else { 200 }) {
                 assert!(HEAP.trim(frees << 10) <= frees << 10);
             }
         });
@@ -56,7 +56,8 @@ fn realloc_crosses_every_boundary_both_ways() {
     let sizes = [1, 16, 17, 1024, 1025, 1280, 1281, 32 << 10, (32 << 10) + 1, 65_536, 1 << 17];
     let aligns = [1, 16, 32, 2048, 4096, 8192, 32 << 10, 4 << 20];
     for align in aligns.into_iter().step_by(if cfg!(miri) { 5 } else { 1 }) {
-        for (from, to) in sizes.into_iter().flat_map(|from| sizes.map(|to| (from, to))) {
+        let pairs = sizes.into_iter().flat_map(|from| sizes.map(|to| (from, to)));
+        for (from, to) in pairs.step_by(if cfg!(miri) { 7 } else { 1 }) {
             let (mut resized, _neighbour) = (block(from, align), block(from, align));
             resized.resize(to);
         }
@@ -91,6 +92,7 @@ fn threads_free_each_others_blocks() {
 
 #[test]
 #[cfg_attr(target_pointer_width = "32", ignore = "even the largest size may be granted")]
+#[cfg_attr(miri, ignore = "the heap is not the global allocator")]
 fn an_impossible_request_is_an_error_and_loses_nothing() {
     for len in [1, 100_000] {
         let mut bytes = vec![7u8; len];

@@ -81,9 +81,11 @@ pub(crate) fn churn<'h, H: GlobalAlloc>(
     mut finish: impl FnMut(Block<'h, H>),
 ) {
     let mut random = Random(test_seed::seed(seed));
-    let mut slots: Vec<Option<Block<'h, H>>> = (0..200).map(|_| None).collect();
-    for _ in 0..if cfg!(miri) { 100 } else { steps } {
-        let slot = &mut slots[random.below(200)];
+    // With few steps there must be few slots too, or no block would be met twice.
+    let (steps, count) = if cfg!(miri) { (40, 10) } else { (steps, 200) };
+    let mut slots: Vec<Option<Block<'h, H>>> = (0..count).map(|_| None).collect();
+    for _ in 0..steps {
+        let slot = &mut slots[random.below(count)];
         match slot {
             None => {
                 *slot = Some(Block::new(
@@ -118,7 +120,8 @@ pub(crate) fn drain<T>(inbox: &Receiver<T>) -> usize {
 
 /// Threads in a ring, each of which hands blocks on for the next to free.
 pub(crate) fn churn_on_threads(heap: &'static (impl GlobalAlloc + Sync), most_log: usize) {
-    let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..8).map(|_| sync_channel(64)).unzip();
+    let (mut senders, receivers): (Vec<_>, Vec<_>) =
+        (0..if cfg!(miri) { 3 } else { 8 }).map(|_| sync_channel(64)).unzip();
     senders.rotate_left(1);
     let first = test_seed::seed(0);
     let threads = senders.into_iter().zip(receivers).zip(0..).map(|((next, inbox), own)| {

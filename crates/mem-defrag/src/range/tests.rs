@@ -22,7 +22,7 @@ fn record_is_retired_after_its_last_generation() {
 }
 
 #[test]
-#[cfg_attr(miri, ignore = "there are no pages to touch")]
+#[cfg_attr(miri, ignore = "the table is too large")]
 fn prefault_of_a_large_table_keeps_the_blocks_and_holes() {
     let mut ranges = RangeAllocator::with_capacity(100, 200_000);
     let [first, second] = [10, 20].map(|size| ranges.alloc(size, 1));
@@ -58,7 +58,11 @@ proptest! {
                 (6, _) => _ = ranges.make_room_with(size, 1, |_| ()),
                 _ => blocks.extend(ranges.try_alloc(size, 1 << (choice % 6)).ok()),
             }
-            ranges.blocks.check();
+            // A check visits thousands of bins, which takes Miri seconds.
+            if !cfg!(miri) {
+                ranges.blocks.check();
+            }
         }
+        ranges.blocks.check();
     }
 }

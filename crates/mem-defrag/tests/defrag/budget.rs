@@ -30,7 +30,7 @@ fn step_with_nothing_to_do_visits_nothing() {
         ranges.set_pinned(blocks[40], pinned).unwrap();
         ranges.set_pinned(blocks[49], pinned).unwrap();
         Limits::bytes(256).settle(|budget| ranges.defragment_with(budget, |_| ()));
-        for bytes in 200..400 {
+        for bytes in 200..if cfg!(miri) { 210 } else { 400 } {
             let step = ranges.defragment_with(Budget::bytes(bytes), |_| ());
             assert_eq!((step.visits, step.moves, step.settled), (0, 0, true));
         }

@@ -77,7 +77,7 @@ fn the_rest_compact_when_one_blocks_moves_are_cancelled_or_dropped() {
         ranges.free(first).unwrap();
         [3, 8, 12].into_iter().for_each(|at| ranges.free(blocks[at]).unwrap());
         let home = ranges.get(blocks[stubborn]);
-        for _ in 0..600 {
+        for _ in 0..if cfg!(miri) { 60 } else { 600 } {
             let mut started = vec![];
             ranges.begin_moves(Budget::moves(2), |pending| started.push(pending));
             for pending in started {

@@ -1,7 +1,5 @@
 //! Nothing is lost: every operation of a heap, in random order, against plain vectors.
 
-use std::mem::MaybeUninit;
-
 use mem_alloc::api::Global;
 use mem_alloc::{AllocErrorKind, Backing, Buffer, Parent, Virtual};
 use mem_defrag::{Budget, Handle, Heap, Move, ResizeError, Split, StaleError};
@@ -10,7 +8,7 @@ use crate::support::{Counted, Drops, Limits, Random, address, for_seeds, pattern
 
 const CAPACITY: usize = 48 << 10;
 const SEPARATE: usize = 8 << 10;
-const OPERATIONS: usize = if cfg!(miri) { 150 } else { 1500 };
+const OPERATIONS: usize = if cfg!(miri) { 40 } else { 1500 };
 
 struct Bytes {
     handle: Handle<[u8]>,
@@ -202,7 +200,7 @@ fn nothing_is_lost_on_virtual_memory() {
 #[test]
 fn nothing_is_lost_on_an_unaligned_buffer() {
     for_seeds(15, |random| {
-        let mut bytes = vec![MaybeUninit::uninit(); CAPACITY];
+        let mut bytes = Box::new_uninit_slice(CAPACITY);
         let (separate, moving) = bytes.split_at_mut(SEPARATE + random.below(32));
         run(Buffer::new(moving), Buffer::new(separate), random);
     });

@@ -7,10 +7,10 @@ use crate::support::{Random, every_other_freed, for_seeds};
 
 #[test]
 fn no_load_is_refused_in_a_space_kept_nine_tenths_full() {
-    const CAPACITY: u64 = 256 << 20;
+    const CAPACITY: u64 = if cfg!(miri) { 24 << 20 } else { 256 << 20 };
     for_seeds(3, |random| {
         let (mut ranges, mut blocks) = (RangeAllocator::with_capacity(CAPACITY, 1 << 14), vec![]);
-        for _ in 0..if cfg!(miri) { 200 } else { 1000 } {
+        for _ in 0..if cfg!(miri) { 40 } else { 1000 } {
             let size = (1 + random.size(10) as u64) << 14;
             while ranges.defrag_stats().live + size > CAPACITY / 10 * 9 {
                 ranges.free(blocks.swap_remove(random.below(blocks.len()))).unwrap();

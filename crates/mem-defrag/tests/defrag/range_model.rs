@@ -162,7 +162,7 @@ impl Model {
     fn churned(random: &mut Random, align_bits: usize) -> Self {
         let ranges = RangeAllocator::with_capacity(CAPACITY, MAX_BLOCKS);
         let mut model = Self { ranges, shadow: Shadow::default(), pending: Vec::new() };
-        for _ in 0..if cfg!(miri) { 100 } else { 100 + random.below(900) } {
+        for _ in 0..if cfg!(miri) { 40 } else { 100 + random.below(900) } {
             let at = random.below(model.shadow.blocks.len().max(1));
             match (random.below(24), model.shadow.blocks.keys().nth(at).copied()) {
                 (0..4, Some(id)) => model.free(id),
@@ -219,7 +219,7 @@ fn aligned_and_pinned_ranges_never_overlap_and_come_to_rest() {
         let mut model = Model::churned(random, 9);
         let (limits, in_two_phases) = (Limits::bytes(random.size(14)), random.one_in(2));
         model.settle(limits, in_two_phases);
-        for _ in 0..100 {
+        for _ in 0..if cfg!(miri) { 5 } else { 100 } {
             let step = limits.check(|budget| model.step(budget, in_two_phases));
             assert!(step.settled && step.moves == 0, "{step:?}");
         }

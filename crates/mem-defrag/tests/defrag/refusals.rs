@@ -128,7 +128,7 @@ fn capacity_is_exact() {
 
 #[test]
 fn alignment_above_a_page_survives_moves_and_resizes() {
-    const ALIGN: usize = 1 << 17;
+    const ALIGN: usize = if cfg!(miri) { 1 << 13 } else { 1 << 17 };
     let mut heap = Heap::with_capacity(5 * ALIGN);
     let [first, block, empty] = [1, 1024, 0].map(|len| heap.alloc_bytes(len, ALIGN));
     heap.free(first).unwrap();
@@ -153,7 +153,10 @@ fn heap_of_no_bytes_holds_only_empty_blocks() {
     }
     check(Heap::with_capacity(0));
     let mut bytes = [MaybeUninit::uninit(); 32];
-    for (start, len) in (0..16).flat_map(|start| [0, 1, 15].map(|len| (start, len))) {
+    for (start, len) in (0..16)
+        .step_by(if cfg!(miri) { 15 } else { 1 })
+        .flat_map(|start| [0, 1, 15].map(|len| (start, len)))
+    {
         check(Heap::with_backing(Buffer::new(&mut bytes[start..][..len]), 3));
     }
 }

@@ -72,8 +72,9 @@ pub(crate) fn assert_compact(ranges: &mut RangeAllocator) {
 
 /// Bytes that differ by seed and by position, so that a shifted or partial copy shows.
 pub(crate) fn pattern(seed: usize, len: usize) -> Vec<u8> {
-    let period: Vec<_> = (0..len.min(251)).map(|at| (seed + at * 7) as u8).collect();
-    let mut bytes = period.repeat(len.div_ceil(251));
+    const PERIOD: usize = if cfg!(miri) { 13 } else { 251 };
+    let period: Vec<_> = (0..len.min(PERIOD)).map(|at| (seed + at * 7) as u8).collect();
+    let mut bytes = period.repeat(len.div_ceil(PERIOD));
     bytes.truncate(len);
     bytes
 }

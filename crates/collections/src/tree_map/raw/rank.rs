@@ -78,7 +78,7 @@ mod tests {
 
     fn shapes() -> impl Iterator<Item = (usize, usize)> {
         let all = (1..64).flat_map(|capacity| (0..=capacity).map(move |len| (len, capacity)));
-        all.step_by(if cfg!(miri) { 499 } else { 1 })
+        all.step_by(if cfg!(miri) { 1499 } else { 1 })
     }
 
     #[test]

@@ -84,8 +84,9 @@ fn only_the_part_of_a_new_block_that_was_used_before_is_dirty() {
 #[test]
 fn a_trim_finds_every_hole_and_ends_though_blocks_are_freed_as_fast() {
     let mut pages = Pages::new(32 * MIB);
-    make_holes(&mut pages, &[PAGES; 80]);
-    assert_eq!(trim(&mut pages), 40 * PAGES);
+    const HOLES: usize = if cfg!(miri) { 4 } else { 40 };
+    make_holes(&mut pages, &[PAGES; 2 * HOLES]);
+    assert_eq!(trim(&mut pages), HOLES * PAGES);
 
     let mut sweep = Sweep::default();
     assert!((0..2 * Chunk::UNITS).any(|_| {
@@ -120,6 +121,7 @@ fn huge_page_advice(address: usize) -> Option<bool> {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[cfg_attr(miri, ignore = "asks the kernel about huge pages")]
 fn a_chunk_that_was_partly_trimmed_is_no_huge_page_until_it_is_rejoined() {
     // An emulator, or a kernel without huge pages, ignores the advice.
     let probe = crate::internal::Region::new(crate::Virtual::new(2 * MIB));
