@@ -41,12 +41,12 @@ fn lookups_do_not_decay_under_churn_at_full_capacity() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "a counter saturates only after hundreds of long probes")]
 fn saturated_counters_recover_once_the_crowd_has_left() {
-    const CROWD: u16 = if cfg!(miri) { 3 * REACH as u16 } else { 400 };
     let mut map = FixedMap::<u16, ()>::with_capacity(400);
-    (0..CROWD).for_each(|key| _ = map.table.try_insert(7, (key, ())).unwrap());
-    assert_eq!(windows_probed(map.table.index(), 7, None), usize::from(CROWD) / REACH);
-    for key in 1..CROWD {
+    (0..400).for_each(|key| _ = map.table.try_insert(7, (key, ())).unwrap());
+    assert_eq!(windows_probed(map.table.index(), 7, None), 400 / REACH);
+    for key in 1..400 {
         let slot = map.table.find(7, |entry| entry.0 == key).unwrap();
         // SAFETY: the slot was just found.
         unsafe { map.table.remove(slot, 7) };
