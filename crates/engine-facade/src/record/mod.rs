@@ -36,7 +36,8 @@ use crate::NotTracked;
 use crate::track::observe::as_tools;
 use crate::track::unload;
 
-const DEFAULT_BUFFER: usize = 16 << 20;
+/// Miri would take many minutes to clear the full size.
+const DEFAULT_BUFFER: usize = if cfg!(miri) { 16 << 10 } else { 16 << 20 };
 /// How long [`Recorder::finish`] waits for the writer to get through one batch.
 const PATIENCE: Duration = Duration::from_secs(2);
 

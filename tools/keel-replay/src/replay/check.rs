@@ -11,7 +11,7 @@ use super::probe::{Fresh, Probe};
 /// A prime, so that no shift by a power of two lines the pattern up with itself.
 const PERIOD: usize = 251;
 /// The pattern starts at one of this many places in the noise.
-const PATTERNS: usize = 1 << 16;
+const PATTERNS: usize = if cfg!(miri) { 1 << 8 } else { 1 << 16 };
 
 pub(super) struct Checker {
     /// Never zero, so that a reused block does not pass for a zeroed one.
