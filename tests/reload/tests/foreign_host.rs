@@ -73,6 +73,7 @@ fn a_library_that_is_unloaded_amid_a_fork_leaves_no_lock_held() {
     assert!(forking.join().unwrap());
 
     let (sender, answer) = std::sync::mpsc::channel();
-    std::thread::spawn(move || sender.send(Plugin::load().count("take_every_lock")));
+    let asking = std::thread::spawn(move || sender.send(Plugin::load().count("take_every_lock")));
     assert!(answer.recv_timeout(Duration::from_secs(60)).is_ok(), "a lock is still held");
+    asking.join().unwrap().unwrap();
 }

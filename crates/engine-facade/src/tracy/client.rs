@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 use std::{process, ptr};
 
 use collections::HashMap;
+use mem_alloc::internal::{ForkHandler, ForkHandlers};
 use tracy_client::{Client, PlotName, plot_name, sys};
 
 use super::feed::{self, Pool};
@@ -36,12 +37,16 @@ impl Sink {
             feed::close(true);
         }
 
-        extern "C" fn before_fork() {}
+        struct InChild;
 
-        /// The child has neither the client's threads nor its connection.
-        extern "C" fn after_fork() {
-            if PROCESS.get() != Some(&process::id()) {
-                feed::close(false);
+        impl ForkHandler for InChild {
+            fn before() {}
+
+            /// The child has neither the client's threads nor its connection.
+            fn after() {
+                if PROCESS.get() != Some(&process::id()) {
+                    feed::close(false);
+                }
             }
         }
 
@@ -49,7 +54,7 @@ impl Sink {
         PROCESS.get_or_init(process::id);
         // Handlers run in reverse, so this one runs before the client's destructor (1).
         atexit(at_exit);
-        mem_alloc::internal::around_fork(before_fork, after_fork);
+        ForkHandlers::default().register::<InChild>();
         Self { client, names: HashMap::default() }
     }
 

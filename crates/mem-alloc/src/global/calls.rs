@@ -11,6 +11,7 @@ use super::home::{close_at_exit, with_cache, with_shared, with_thread_local, yie
 use super::shared::Shared;
 use super::{GlobalHeap, Slot, trim_idle};
 use crate::os::process_exit::is_process_exiting;
+use crate::process::linkage::Caller;
 use crate::static_heap::move_block;
 use crate::{debug_checks, os};
 
@@ -40,11 +41,11 @@ fn or_null(block: Slot) -> *mut u8 {
 /// The size is not 0.
 #[cold]
 #[inline(never)]
-unsafe fn allocate_slowly(layout: Layout) -> *mut u8 {
+unsafe fn allocate_slowly(layout: Layout, caller: Caller) -> *mut u8 {
     let class = Class::of(layout.size(), layout.align());
     // SAFETY: the caller's promise, and no class has a size of 0.
     unsafe {
-        if yields_to_system() {
+        if yields_to_system(caller) {
             return System.alloc(layout);
         } else if is_process_exiting() {
             with_thread_local(Cache::abandon);
@@ -77,10 +78,10 @@ fn refill(cache: &Cache, class: Class) -> Slot {
 /// `block` is a live block of `layout`, and is not used again.
 #[cold]
 #[inline(never)]
-unsafe fn free_slowly(block: NonNull<u8>, layout: Layout) {
+unsafe fn free_slowly(block: NonNull<u8>, layout: Layout, caller: Caller) {
     // SAFETY: the caller's promise, and the layout says where the block is from (2).
     unsafe {
-        if yields_to_system() {
+        if yields_to_system(caller) {
             return System.dealloc(block.as_ptr(), layout);
         } else if is_process_exiting() {
             return;
@@ -118,8 +119,8 @@ unsafe fn free_large(cache: &Cache, block: NonNull<u8>, layout: Layout) {
 ///
 /// The size is not 0.
 #[inline(never)]
-unsafe fn allocate_large_zeroed(layout: Layout) -> *mut u8 {
-    if yields_to_system() || is_process_exiting() {
+unsafe fn allocate_large_zeroed(layout: Layout, caller: Caller) -> *mut u8 {
+    if yields_to_system(caller) || is_process_exiting() {
         // SAFETY: the caller's promise.
         return unsafe { System.alloc_zeroed(layout) };
     }
@@ -132,10 +133,10 @@ unsafe fn allocate_large_zeroed(layout: Layout) -> *mut u8 {
 ///
 /// As for `GlobalAlloc::realloc`, and the sizes are as above.
 #[inline(never)]
-unsafe fn resize_slowly(block: NonNull<u8>, old: Layout, size: usize) -> Slot {
+unsafe fn resize_slowly(block: NonNull<u8>, old: Layout, size: usize, caller: Caller) -> Slot {
     // SAFETY: the caller's promise, and the layout says where the block is from (2).
     unsafe {
-        if yields_to_system() {
+        if yields_to_system(caller) {
             NonNull::new(System.realloc(block.as_ptr(), old, size))
         } else if is_process_exiting() {
             None
@@ -168,7 +169,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
             return debug_checks::hand_out(block, layout.size()).as_ptr();
         }
         // SAFETY: the caller's promise.
-        unsafe { allocate_slowly(layout) }
+        unsafe { allocate_slowly(layout, Caller::here()) }
     }
 
     #[inline(always)]
@@ -179,14 +180,14 @@ unsafe impl GlobalAlloc for GlobalHeap {
             if os::PAGED
                 && let Some(class) = Class::of(layout.size(), layout.align())
             {
-                if debug_checks::ENABLED && !yields_to_system() {
+                if debug_checks::ENABLED && !yields_to_system(Caller::here()) {
                     debug_checks::retire(block, layout.size());
                 }
                 if with_thread_local(|cache| cache.push(class, block)) {
                     return;
                 }
             }
-            free_slowly(block, layout);
+            free_slowly(block, layout, Caller::here());
         }
     }
 
@@ -195,7 +196,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
         // SAFETY: the caller's promise; a block that is not null has this size.
         unsafe {
             if !os::PAGED || Class::of(layout.size(), layout.align()).is_none() {
-                return allocate_large_zeroed(layout);
+                return allocate_large_zeroed(layout, Caller::here());
             }
             let block = self.alloc(layout);
             if let Some(block) = NonNull::new(block) {
@@ -217,9 +218,9 @@ unsafe impl GlobalAlloc for GlobalHeap {
             let resized = match (Class::of(old.size(), old.align()), Class::of(size, old.align())) {
                 (Some(class), Some(new)) if class == new => {
                     with_thread_local(|cache| resize_in_class(cache, live, old, size))
-                        .or_else(|| resize_slowly(live, old, size))
+                        .or_else(|| resize_slowly(live, old, size, Caller::here()))
                 }
-                (None, None) => resize_slowly(live, old, size),
+                (None, None) => resize_slowly(live, old, size, Caller::here()),
                 _ => None,
             };
             resized.map_or_else(|| move_block(self, block, old, size), NonNull::as_ptr)

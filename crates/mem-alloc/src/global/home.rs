@@ -19,6 +19,7 @@ use super::fork::ForkGuard;
 use super::shared::Shared;
 use crate::os::process_exit::is_process_exiting;
 use crate::os::{self, image};
+use crate::process::linkage::Caller;
 use crate::process::{self, NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, linkage};
 
 struct Heap {
@@ -28,8 +29,8 @@ struct Heap {
     fork_guard: ForkGuard,
     /// How many loaded copies have used the heap.
     users: AtomicUsize,
-    /// Decided once, since blocks pass between all the copies.
-    yields_to_system: bool,
+    /// `TO_SYSTEM` or `TO_HEAP`. The first call decides for all copies, since blocks pass between them.
+    route: AtomicU8,
 }
 
 // SAFETY: the name is only used here, and the heap holds numbers and pointers to its own pages.
@@ -40,7 +41,7 @@ static HEAP: ProcessWide<Heap> = unsafe {
         #[cfg(all(unix, not(miri)))]
         fork_guard: ForkGuard::default(),
         users: AtomicUsize::new(0),
-        yields_to_system: process::has_dynamic_std() || (cfg!(miri) && is_installed()),
+        route: AtomicU8::new(if cfg!(miri) && is_installed() { TO_SYSTEM } else { UNKNOWN }),
     })
 };
 
@@ -70,13 +71,13 @@ const UNKNOWN: u8 = 0;
 const TO_THREAD_LOCAL: u8 = 1;
 const TO_LIBRARIES_CACHE: u8 = 2;
 const TO_SYSTEM: u8 = 3;
+/// Only for the whole heap: each copy then picks one of the first two.
+const TO_HEAP: u8 = 4;
 
+/// A copy has joined before it asks.
 #[inline(always)]
 fn route() -> u8 {
-    match ROUTE.load(Acquire) {
-        UNKNOWN => join(),
-        route => route,
-    }
+    ROUTE.load(Acquire)
 }
 
 const MIXED_LINKAGE: &str = "error: a library with GlobalHeap links std dynamically, but the \
@@ -97,12 +98,14 @@ impl process::ForkHandler for Heap {
 /// `fork` handler guards, and one that waited could be forked in a state where it waits for ever.
 #[cold]
 #[inline(never)]
-fn join() -> u8 {
-    let heap = HEAP.get();
-    if heap.yields_to_system {
+fn join(caller: Caller) -> u8 {
+    let (heap, is_dynamic) = (HEAP.get(), caller.has_dynamic_std());
+    let wanted = if is_dynamic || process::has_dynamic_std() { TO_SYSTEM } else { TO_HEAP };
+    let earlier = heap.route.compare_exchange(UNKNOWN, wanted, AcqRel, Acquire).err();
+    if earlier.unwrap_or(wanted) == TO_SYSTEM {
         ROUTE.store(TO_SYSTEM, Release);
         return TO_SYSTEM;
-    } else if linkage::is_std_elsewhere() {
+    } else if is_dynamic {
         // Either choice would send some blocks to the wrong allocator. This writes unbuffered.
         let _ = std::io::stderr().write_all(MIXED_LINKAGE.as_bytes());
         std::process::abort();
@@ -126,10 +129,21 @@ extern "C" fn leave() {
     }
 }
 
-/// Whether this copy hands every call to the system's allocator.
+/// Whether this copy hands every call to the system's allocator. Each call asks this first.
 #[inline(always)]
-pub(super) fn yields_to_system() -> bool {
-    !os::PAGED || route() == TO_SYSTEM
+pub(super) fn yields_to_system(caller: Caller) -> bool {
+    !os::PAGED
+        || match route() {
+            UNKNOWN => join(caller) == TO_SYSTEM,
+            route => route == TO_SYSTEM,
+        }
+}
+
+/// Whether no copy has allocated or freed yet. Only such a call can tell how the program is linked,
+/// since only that comes from the code which installed the heap.
+#[inline(always)]
+pub(super) fn is_unused() -> bool {
+    !os::PAGED || HEAP.get().route.load(Acquire) == UNKNOWN
 }
 
 /// Runs `work`, which may take the heap's locks.

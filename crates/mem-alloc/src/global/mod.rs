@@ -47,6 +47,7 @@ use shared::Shared;
 
 use crate::Stats;
 use crate::os::process_exit::is_process_exiting;
+use crate::process::linkage::Caller;
 
 /// What slabs and large blocks are made of. No system has smaller pages.
 const UNIT: usize = 4 << 10;
@@ -142,7 +143,7 @@ pub fn without_heaps_locks<R>(work: impl FnOnce() -> R) -> R {
 /// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
 #[inline(always)]
 fn if_in_use<R: Default>(work: impl FnOnce(&Shared) -> R) -> R {
-    if home::yields_to_system() || is_process_exiting() {
+    if home::is_unused() || home::yields_to_system(Caller::here()) || is_process_exiting() {
         return R::default();
     }
     home::with_shared(work)

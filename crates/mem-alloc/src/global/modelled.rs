@@ -2,6 +2,7 @@
 
 use super::cache::Cache;
 use super::shared::Shared;
+use crate::process::linkage::Caller;
 
 loom::lazy_static! {
     static ref SHARED: Shared = Shared::new(2 << 20);
@@ -11,7 +12,11 @@ loom::thread_local! {
     static CACHE: Cache = Cache::new();
 }
 
-pub(super) fn yields_to_system() -> bool {
+pub(super) fn yields_to_system(_caller: Caller) -> bool {
+    false
+}
+
+pub(super) fn is_unused() -> bool {
     false
 }
 

@@ -68,8 +68,26 @@ pub(super) fn may_be_unloaded() -> bool {
     !holds(IN_EXECUTABLE) || holds(STD_ELSEWHERE)
 }
 
+/// Marks the image that some inlined code was compiled into.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller(#[cfg_attr(loom, expect(dead_code))] *const u8);
+
+impl Caller {
+    /// A constant lies with the code that names it.
+    #[inline(always)]
+    pub(crate) fn here() -> Self {
+        Self(c"caller".as_ptr().cast())
+    }
+
+    /// Whether the caller reaches std in another image. A dynamic library may hold both std and Keel.
+    #[cfg(not(loom))]
+    pub(crate) fn has_dynamic_std(self) -> bool {
+        is_std_elsewhere() || (!is_in_executable() && image::is_elsewhere(self.0))
+    }
+}
+
 /// Whether this copy's own std is linked dynamically.
-pub(crate) fn is_std_elsewhere() -> bool {
+fn is_std_elsewhere() -> bool {
     holds(STD_ELSEWHERE)
 }
 

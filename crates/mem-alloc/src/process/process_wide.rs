@@ -89,7 +89,17 @@ fn find_or_push(id: u64, make: impl FnOnce() -> Option<Entry>) -> Option<&'stati
         _ => {
             // SAFETY: invariant 1.
             let entries = unsafe { super::chain::Chain::at(&Anchor::get().values) };
-            entries.find_or_push(|entry: &Entry| entry.id == id, make)
+            let entry = entries.find_or_push(|entry: &Entry| entry.id == id, make);
+            // A leak checker searches statics but not the anchor's page, so a static repeats its
+            // first link. Threads that race to write it each look again whether they wrote the newest.
+            #[used]
+            static FIRST: AtomicPtr<()> = AtomicPtr::new(ptr::null_mut());
+            loop {
+                let first = Anchor::get().values.load(Acquire);
+                if FIRST.swap(first, core::sync::atomic::Ordering::AcqRel) == first {
+                    return entry;
+                }
+            }
         }
     }
 }

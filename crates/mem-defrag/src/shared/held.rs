@@ -58,6 +58,11 @@ impl Held {
         self.count(name(access), access.readers().saturating_sub(1));
         // The entries may all be stale, and nothing else would ever remove them.
         if self.len.get() >= ROOM {
+            // A block with several entries loses them all, or stale ones would keep its gate open.
+            self.count(name(access), 1);
+            if self.len.get() < ROOM {
+                return;
+            }
             self.blocks.windows(2).for_each(|pair| pair[0].set(pair[1].get()));
             self.len.set(ROOM - 1);
         }

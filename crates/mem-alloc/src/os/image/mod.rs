@@ -62,6 +62,12 @@ fn own_image() -> usize {
     image_of((&raw const HERE).cast())
 }
 
+/// Whether an address lies in another image than this code does.
+#[cfg(feature = "std")]
+pub(crate) fn is_elsewhere(address: *const u8) -> bool {
+    image_of(address.cast()) != own_image()
+}
+
 pub(crate) fn is_in_executable() -> bool {
     own_image() == image_of(executable())
 }
@@ -84,7 +90,7 @@ pub(crate) fn is_std_elsewhere() -> bool {
     // one of its messages is with std itself.
     let mut message = WhereFrom(core::ptr::null());
     let _ = write!(message, "{}", std::io::ErrorKind::NotFound);
-    image_of(message.0.cast()) != own_image()
+    is_elsewhere(message.0)
 }
 
 #[cfg(test)]

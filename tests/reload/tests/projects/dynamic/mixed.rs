@@ -9,5 +9,5 @@ static HEAP: GlobalHeap = GlobalHeap::new();
 fn main() {
     let path = std::env::current_exe().unwrap().with_file_name(library_filename("script"));
     // SAFETY: it is the tests' own library, and this is the type that it gives the function.
-    unsafe { Library::new(path).unwrap().get::<extern "C" fn() -> usize>("used_bytes").unwrap()() };
+    unsafe { Library::new(path).unwrap().get::<extern "C" fn() -> *mut u8>("allocate").unwrap()() };
 }

@@ -1,5 +1,6 @@
 //! Reloadable code that has no Keel of its own, and uses the engine's.
 
+use std::alloc::{GlobalAlloc, Layout};
 use std::sync::Arc;
 
 use engine::{GlobalHeap, mem_defrag::Heap};
@@ -12,6 +13,7 @@ fn store(heap: &mut Heap, value: Arc<()>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn used_bytes() -> usize {
-    GlobalHeap::new().stats().used
+extern "C" fn allocate() -> *mut u8 {
+    // SAFETY: the size is not 0.
+    unsafe { GlobalHeap::new().alloc(Layout::new::<u64>()) }
 }
