@@ -45,7 +45,11 @@ fn find_out() -> u8 {
     if image::is_in_executable() {
         facts |= IN_EXECUTABLE;
     }
-    if image::is_std_elsewhere() {
+    // A library that holds both std and Keel gives them to the executable only if that is in Rust and
+    // linked to it. Such a library exports Keel's functions, as no plugin with a C interface does.
+    let exported = super::unique::next as fn() -> u64 as *const _;
+    let is_linked_to = facts & IN_EXECUTABLE == 0 && image::is_exported_to_all(exported);
+    if is_linked_to || image::is_std_elsewhere() {
         facts |= STD_ELSEWHERE;
         Anchor::get().saw_dynamic_std.store(true, Relaxed);
     }

@@ -14,6 +14,7 @@ pub(crate) const SPARE_BITS: u32 = 4;
 ///
 /// When the numbers run out: after 2^60 calls, or 2^32 on a target without 64-bit atomics.
 #[allow(clippy::useless_conversion, reason = "the counter is narrower on some targets")]
+#[inline(never)]
 pub fn next() -> u64 {
     (Anchor::get().identities.try_update(Relaxed, Relaxed, |given| given.checked_add(1)))
         .ok()

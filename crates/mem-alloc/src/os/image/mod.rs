@@ -5,6 +5,7 @@
 //! |---|---|
 //! | `executable` | An address in the executable, the same for every caller. Null if unknown. |
 //! | `image_of` | A number for the image that holds an address. |
+//! | `is_exported_to_all` | Whether the executable can reach a function by its name. |
 //! | `on_load!`, `at_unload` | Run a handler as this image is loaded, or unloaded. |
 //! | `Page::map_at` | A page of zeroes at exactly one address, if that is vacant. |
 //! | `peek` | The words at any address if they may begin with `PEEKABLE`, without a fault. |
@@ -14,18 +15,24 @@ cfg_select! {
         mod unix;
         #[cfg(feature = "std")]
         pub use unix::at_unload;
+        #[cfg(feature = "std")]
+        pub(crate) use unix::is_exported_to_all;
         pub(crate) use unix::{Page, executable, image_of, peek};
     }
     all(windows, not(miri)) => {
         mod windows;
         #[cfg(feature = "std")]
         pub use windows::at_unload;
+        #[cfg(feature = "std")]
+        pub(crate) use windows::is_exported_to_all;
         pub(crate) use windows::{Page, executable, image_of, peek};
     }
     _ => {
         mod single;
         #[cfg(feature = "std")]
         pub use single::at_unload;
+        #[cfg(feature = "std")]
+        pub(crate) use single::is_exported_to_all;
         pub(crate) use single::{Page, executable, image_of, peek};
     }
 }

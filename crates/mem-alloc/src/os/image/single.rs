@@ -11,6 +11,11 @@ pub(crate) fn image_of(_address: *const c_void) -> usize {
     0
 }
 
+#[cfg(feature = "std")]
+pub(crate) fn is_exported_to_all(_function: *const c_void) -> bool {
+    false
+}
+
 /// Nothing is unloaded here.
 #[cfg(feature = "std")]
 pub fn at_unload(_handler: extern "C" fn()) {}

@@ -49,6 +49,21 @@ pub(crate) fn image_of(address: *const c_void) -> usize {
     }
 }
 
+#[cfg(feature = "std")]
+pub(crate) fn is_exported_to_all(function: *const c_void) -> bool {
+    let mut image = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` takes any address, and fills `image` unless it gives 0. The name there is null
+    // or a string of the loader's, and a null path opens the executable, which is never unloaded.
+    unsafe {
+        libc::dladdr(function.cast_mut(), image.as_mut_ptr()) != 0 && {
+            let name = image.assume_init().dli_sname;
+            !name.is_null()
+                && libc::dlsym(libc::dlopen(ptr::null(), libc::RTLD_LAZY), name).cast_const()
+                    == function
+        }
+    }
+}
+
 /// Has `handler` called when the caller's image is unloaded, or else when the process exits.
 #[cfg(feature = "std")]
 #[inline(always)]

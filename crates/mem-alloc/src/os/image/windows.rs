@@ -24,6 +24,12 @@ pub(crate) fn image_of(address: *const c_void) -> usize {
     crate::os::reservation_of(address).addr()
 }
 
+/// Windows has no names that all images share.
+#[cfg(feature = "std")]
+pub(crate) fn is_exported_to_all(_function: *const c_void) -> bool {
+    false
+}
+
 /// Has `handler` called when the caller's image is unloaded, or else when the process exits.
 #[cfg(feature = "std")]
 #[inline(always)]
