@@ -17,6 +17,7 @@ const OWN_ALLOCATOR: &[&str] = &[
     "demo",
     "global_heap",
     "heap_calls",
+    "many_tags",
     "scratch",
     "shared_heap_calls",
     "static_heap",
