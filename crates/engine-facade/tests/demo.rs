@@ -27,7 +27,7 @@ fn keel_plays_the_twins_game_in_order_with_no_heap_call_on_rayon() {
     let mut outcome = race::run(settings, 140).unwrap();
     // For ThreadSanitizer, rayon's queues are built to call the heap. That run looks only for races.
     if option_env!("RUSTFLAGS").is_some_and(|flags| flags.contains("sanitizer=thread")) {
-        outcome.keel.steady_heap_calls = 0;
+        (outcome.keel.steady_heap_calls, outcome.keel.loading_heap_calls) = (0, 0);
     }
 
     assert_eq!(outcome.started, ["World", "Particles", "Collisions", "Score", "Hud"]);
