@@ -2,7 +2,7 @@
 #![cfg(not(miri))]
 
 #[cfg(unix)]
-#[path = "../../tools/keel-replay/tests/tool/terminal.rs"]
+#[path = "../../crates/keel-replay/tests/tool/terminal.rs"]
 mod terminal;
 
 use std::fs;

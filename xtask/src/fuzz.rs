@@ -10,7 +10,7 @@ use crate::ci::outcome::NotRun;
 use crate::ci::toolchain::{Nightly, works};
 use crate::workspace::Workspace;
 
-pub(crate) const DIR: &str = "tools/keel-replay/fuzz";
+pub(crate) const DIR: &str = "crates/keel-replay/fuzz";
 
 pub(crate) fn run(time: Duration) -> Result<ExitCode> {
     let sh = Shell::new()?;

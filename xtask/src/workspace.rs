@@ -80,7 +80,7 @@ impl Workspace {
 
 impl Package {
     pub(crate) fn is_library(&self) -> bool {
-        self.dir.starts_with("crates")
+        self.is_published && !self.has_binary
     }
 
     pub(crate) fn has_feature(&self, name: &str) -> bool {

@@ -50,4 +50,4 @@ pub use virtual_vec::VirtualVec;
 pub use self::serde::Fill;
 
 #[cfg(test)]
-test_heap::install!();
+test_support::install!();

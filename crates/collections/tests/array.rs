@@ -14,7 +14,7 @@ use mem_alloc::api::Layout;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::{Counted, CountedUnit, Element, Lying, TestAllocator, live, panic_message, panics};
 
-test_heap::install!();
+test_support::install!();
 
 assert_impl_all!(Array<u8>: Send, Sync);
 assert_impl_all!(IntoIter<u8>: Send, Sync);

@@ -10,7 +10,7 @@ use support::{
     Counted, CountedUnit, Element, Lying, OverAligned, TestAllocator, fuse, live, panics,
 };
 
-test_heap::install!();
+test_support::install!();
 
 const CALLS: u8 = 25;
 
@@ -147,7 +147,7 @@ fn virtual_vec_survives<T: Element>(steps: &[Step], with_panics: bool) {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(256))]
+    #![proptest_config(test_support::config(256))]
 
     #[test]
     fn agrees_with_vec_for_every_kind_of_element(steps in steps(), surplus in 0..40usize) {

@@ -19,7 +19,7 @@ use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::{Counted, Element, PanicsOnFree, TestAllocator, fuse, live, panic_message, panics};
 
-test_heap::install!();
+test_support::install!();
 
 map_model_tests!(|allocator| ChainedMap::new_in(allocator));
 same_program_test!(std::collections::{HashMap, hash_map}, collections::{ChainedMap, chained_map});
@@ -69,7 +69,7 @@ fn agrees_on_chains<const MASK: u64>(steps: &[map_model::Step]) {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(16))]
+    #![proptest_config(test_support::config(16))]
 
     #[test]
     fn agrees_with_std_when_keys_collide(steps in steps()) {
@@ -309,7 +309,7 @@ fn works_on_every_allocator() {
         let len: u32 = if cfg!(miri) { 20 } else { 100 };
         map.extend((0..len).map(|key| (key, key)));
         map.retain(|key, _| key % 2 == 0);
-        assert_eq!(map.into_values().sum::<u32>(), (0..len).step_by(2).sum());
+        assert_eq!(map.into_values().sum::<u32>(), (0..len).step_by(2).sum::<u32>());
     }
     check(&Stack::with_capacity(1 << 16));
     check(&FrameRing::<2>::with_capacity(1 << 16));

@@ -3,5 +3,5 @@
 #[test]
 #[cfg_attr(miri, ignore = "runs the compiler")]
 fn misuse_does_not_compile() {
-    test_compile_fail::check!();
+    test_support::check_compile_fail!();
 }

@@ -6,7 +6,7 @@ use collections::{Array, ReserveErrorKind, String, VirtualVec};
 use mem_alloc::api::Layout;
 use support::TestAllocator;
 
-test_heap::install!();
+test_support::install!();
 
 #[test]
 fn constructors_give_the_room_and_the_elements_asked_for() {

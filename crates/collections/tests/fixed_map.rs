@@ -16,7 +16,7 @@ use mem_alloc::api::{Allocator, Layout};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::{Counted, Element, Lying, TestAllocator, fuse, live, panic_message, panics};
 
-test_heap::install!();
+test_support::install!();
 
 assert_impl_all!(FixedMap<u8, Cell<u8>>: Send);
 assert_impl_all!(IterMut<'static, u8, Cell<u8>>: Send);

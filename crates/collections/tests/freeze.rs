@@ -3,7 +3,7 @@
 use collections::{Array, String, array};
 use mem_alloc::FrameRing;
 
-test_heap::install!();
+test_support::install!();
 
 #[test]
 fn frozen_contents_stay_in_place_until_their_frame_is_reused() {

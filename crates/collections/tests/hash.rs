@@ -9,7 +9,7 @@ mod support;
 use collections::{HashMap, HashSet, ReserveErrorKind, String};
 use mem_alloc::Stack;
 
-test_heap::install!();
+test_support::install!();
 
 #[test]
 fn map_on_a_stack_finds_string_keys_by_str() {

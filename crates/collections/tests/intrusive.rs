@@ -15,7 +15,7 @@ use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::*;
 
-test_heap::install!();
+test_support::install!();
 
 assert_impl_all!(IntrusiveList<Box<Entity>>: Send);
 assert_not_impl_any!(IntrusiveList<Box<Rc<u8>>>: Send);
@@ -181,7 +181,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(256))]
+    #![proptest_config(test_support::config(256))]
 
     #[test]
     fn agrees_with_a_model_for_every_kind_of_owner(steps in steps()) {

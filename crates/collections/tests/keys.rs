@@ -9,7 +9,7 @@ use mem_alloc::{FrameRing, Stack, Tlsf};
 use proptest::prelude::*;
 use support::TestAllocator;
 
-test_heap::install!();
+test_support::install!();
 
 /// The values are from `XXH3_64bits` in libxxhash 0.8.1. IDs are stored data: never change these.
 #[test]
@@ -100,7 +100,7 @@ macro_rules! float_key_tests {
             }
 
             proptest! {
-                #![proptest_config(test_seed::config(256))]
+                #![proptest_config(test_support::config(256))]
 
                 #[test]
                 fn numbers_keep_their_value_and_order(a: $float, b: $float) {

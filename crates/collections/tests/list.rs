@@ -16,7 +16,7 @@ use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::*;
 
-test_heap::install!();
+test_support::install!();
 
 /// An operation's number, and its argument.
 type Step = (u8, u8);
@@ -167,7 +167,7 @@ macro_rules! list_tests {
             }
 
             proptest! {
-                #![proptest_config(test_seed::config(256))]
+                #![proptest_config(test_support::config(256))]
 
                 #[test]
                 fn agrees_with_vec_deque_for_every_kind_of_element(steps in steps()) {

@@ -11,7 +11,7 @@ use std::{env, fs};
 use collections::Interner;
 use libtest_mimic::{Arguments, Trial};
 
-test_heap::install!();
+test_support::install!();
 
 const ENOUGH: usize = 100_000;
 

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Deserializer, from_str, to_string};
 use support::Lying;
 
-test_heap::install!();
+test_support::install!();
 
 #[track_caller]
 fn round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T, json: &str) {

@@ -9,7 +9,7 @@ use collections::{String, array};
 use proptest::prelude::*;
 use support::{TestAllocator, panics};
 
-test_heap::install!();
+test_support::install!();
 
 /// Makes the call on either string. Gives the text that came out, or `None` if it panicked.
 macro_rules! call {
@@ -46,7 +46,7 @@ fn text() -> impl Strategy<Value = std::string::String> {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(256))]
+    #![proptest_config(test_support::config(256))]
 
     #[test]
     #[cfg_attr(panic = "abort", ignore = "needs unwinding")]

@@ -24,7 +24,7 @@ use support::{
     printed_by_child,
 };
 
-test_heap::install!();
+test_support::install!();
 
 map_model_tests!(|allocator| TreeMap::new_in(allocator));
 same_program_test!(std::collections::{BTreeMap, btree_map}, collections::{TreeMap, tree_map});
@@ -163,7 +163,7 @@ fn survives_in_order(steps: &[Step], sorted: bool, sabotage: impl Fn(&TestAlloca
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(12))]
+    #![proptest_config(test_support::config(12))]
 
     #[test]
     fn ordered_calls_agree_with_std(steps in steps()) {

@@ -14,7 +14,7 @@ use mem_alloc::{Backing, Buffer, FrameRing, Parent, Stack, Tlsf, Virtual};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use support::{Counted, CountedUnit, Element, Lying, OverAligned, live, panics};
 
-test_heap::install!();
+test_support::install!();
 
 assert_impl_all!(VirtualVec<u8>: Send, Sync);
 assert_impl_all!(IntoIter<u8>: Send, Sync);

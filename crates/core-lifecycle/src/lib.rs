@@ -48,4 +48,4 @@ pub mod internal {
 }
 
 #[cfg(test)]
-test_heap::install!();
+test_support::install!();

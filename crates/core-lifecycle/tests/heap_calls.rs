@@ -16,17 +16,19 @@ impl Subsystem for Player {
     }
 }
 
+test_support::install!();
+
 #[test]
 fn updates_make_no_heap_call() {
-    let at_first = test_calls::heap_calls();
+    let at_first = test_support::heap_calls();
     let builder = Builder::new().add::<Player>(|_| Ok(Player)).add::<Score>(|()| Ok(Score(0)));
     let mut running = builder.start().unwrap();
-    let after_start = test_calls::heap_calls();
+    let after_start = test_support::heap_calls();
     assert!(after_start > at_first, "the counter is not counting");
 
     for _ in 0..10 {
         running.update(&());
     }
     assert_eq!(running.get::<Score>().unwrap().0, 10);
-    assert_eq!(test_calls::heap_calls(), after_start);
+    assert_eq!(test_support::heap_calls(), after_start);
 }

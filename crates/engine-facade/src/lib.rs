@@ -34,7 +34,7 @@ pub mod internal {
 }
 
 #[cfg(test)]
-test_heap::install!();
+test_support::install!();
 
 #[cfg(all(doctest, feature = "call-sites"))]
 #[doc = include_str!("../../../docs/tracking.md")]

@@ -4,7 +4,7 @@
 #[allow(dead_code, reason = "its `main` only chooses the output")]
 mod lanes;
 
-test_heap::install!();
+test_support::install!();
 
 #[test]
 #[cfg_attr(miri, ignore = "rayon's global threads outlive the test")]

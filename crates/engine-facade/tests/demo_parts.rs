@@ -13,7 +13,7 @@ use game::rules::grid::{self, Body, CELL, WORLD};
 use game::rules::level::{self, Record};
 use options::Request;
 
-test_heap::install!();
+test_support::install!();
 
 fn parse(args: &[&str]) -> Result<Request, String> {
     Request::parse(lexopt::Parser::from_args(args)).map_err(|error| error.to_string())

@@ -7,7 +7,7 @@ mod game;
 #[allow(dead_code, reason = "the tour uses the rest")]
 mod streaming;
 
-test_heap::install!();
+test_support::install!();
 
 const FRAMES: u64 = streaming::FRAMES;
 

@@ -9,7 +9,7 @@ use engine_facade::mem_alloc::api::Allocator;
 use engine_facade::mem_alloc::{BlockPool, Pool, Tlsf};
 use engine_facade::{Engine, Frame, Level, Mem, NoAlloc, Subsystem};
 
-test_heap::install!();
+test_support::install!();
 
 const LARGE: usize = if cfg!(miri) { 1 << 10 } else { 1 << 20 };
 const ALIGN: usize = 1 << 13;

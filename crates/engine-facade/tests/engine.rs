@@ -15,7 +15,7 @@ use engine_facade::mem_alloc::{AllocErrorKind, FrameRef};
 use engine_facade::mem_defrag::{Budget, SharedHeap};
 use engine_facade::{BoxedError, Engine, EngineError, Frame, Mem, Subsystem, Warning};
 
-test_heap::install!();
+test_support::install!();
 
 type Log = Rc<RefCell<Vec<String>>>;
 

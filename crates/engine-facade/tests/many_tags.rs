@@ -257,7 +257,7 @@ impl Plain {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(12))]
+    #![proptest_config(test_support::config(12))]
 
     #[test]
     #[cfg_attr(miri, ignore = "too slow")]

@@ -9,7 +9,7 @@ use engine_facade::mem_alloc::api::{Allocator, Box};
 use engine_facade::{Level, Mem, Tag};
 use proptest::prelude::*;
 
-test_heap::install!();
+test_support::install!();
 
 const ROUNDS: u32 = if cfg!(miri) { 10 } else { 2000 };
 
@@ -214,7 +214,7 @@ fn sizes() -> impl Strategy<Value = usize> {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(64))]
+    #![proptest_config(test_support::config(64))]
 
     #[test]
     fn a_levels_blocks_keep_their_bytes_through_any_change_of_layout(

@@ -75,4 +75,4 @@ pub mod internal {
 }
 
 #[cfg(test)]
-test_heap::install!();
+test_support::install!();

@@ -10,7 +10,7 @@ use mem_alloc::{Aligned, Stack};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-test_heap::install!();
+test_support::install!();
 
 static_assertions::assert_impl_all!(Aligned<Global>: Send);
 static_assertions::assert_not_impl_any!(Aligned<Global>: Sync, Clone);
@@ -93,7 +93,7 @@ fn calls() -> impl Strategy<Value = Vec<(Call, Layout, bool)>> {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(64))]
+    #![proptest_config(test_support::config(64))]
 
     #[test]
     fn blocks_are_aligned_keep_their_bytes_and_all_go_back(calls in calls()) {

@@ -12,7 +12,7 @@ use mem_alloc::{
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-test_heap::install!();
+test_support::install!();
 
 assert_impl_all!(Stack<Buffer<'static>>: Send);
 assert_impl_all!(FrameRing<2, Parent<Global>>: Send);

@@ -7,7 +7,7 @@ use std::process::Command;
 use mem_alloc::api::Allocator;
 use mem_alloc::{AllocErrorKind, BlockPool, FrameRing, Pool, Stack, Tlsf, Virtual};
 
-test_heap::install!();
+test_support::install!();
 
 const MIB: usize = 1 << 20;
 

@@ -9,7 +9,7 @@ use mem_alloc::api::{self, Allocator, Global};
 use mem_alloc::{AllocErrorKind, Backing, BlockPool, Buffer, Parent};
 use proptest::prelude::*;
 
-test_heap::install!();
+test_support::install!();
 
 static_assertions::assert_not_impl_any!(api::Box<u8, &'static BlockPool>: Send);
 
@@ -171,7 +171,7 @@ fn run<B: Backing>(mut pool: BlockPool<B>, steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(128))]
+    #![proptest_config(test_support::config(128))]
 
     #[test]
     fn blocks_match_the_model_on_every_backing(
@@ -180,7 +180,7 @@ proptest! {
     ) {
         let block = layout(size, 1 << shift);
         let bytes = block.pad_to_align().size() * count;
-        let mut buffer = test_seed::filled(bytes + 3, 0xFF);
+        let mut buffer = test_support::filled(bytes + 3, 0xFF);
         run(BlockPool::with_capacity(block, count), &steps);
         run(BlockPool::with_backing(block, Buffer::new(&mut buffer[3..])), &steps);
         run(BlockPool::with_backing(block, Parent::new(Global, bytes)), &steps);

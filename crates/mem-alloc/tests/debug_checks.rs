@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use mem_alloc::api::{self, Global};
 use mem_alloc::{BlockPool, Buffer, DoubleStack, FrameRing, Parent, Pool, Stack, SyncPool, Tlsf};
 
-test_heap::install!();
+test_support::install!();
 
 type Value = [u8; 64];
 const VALUE: Value = [7; 64];

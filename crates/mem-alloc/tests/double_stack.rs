@@ -6,7 +6,7 @@ use allocator_api2::vec::Vec;
 use mem_alloc::{AllocErrorKind, Bottom, DoubleStack, End, FrameRef, Scope, Top};
 use static_assertions::assert_not_impl_any;
 
-test_heap::install!();
+test_support::install!();
 
 assert_not_impl_any!(End<'static, Bottom>: Send, Sync);
 assert_not_impl_any!(End<'static, Top>: Send, Sync);

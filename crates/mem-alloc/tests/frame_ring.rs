@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use allocator_api2::vec::Vec;
 use mem_alloc::{AllocErrorKind, Buffer, FrameRef, FrameRing};
 
-test_heap::install!();
+test_support::install!();
 
 static_assertions::assert_impl_all!(FrameRef<[u8]>: Copy, Send, Sync);
 

@@ -6,7 +6,7 @@ use std::sync::Barrier;
 use allocator_api2::vec::Vec as FrameVec;
 use mem_alloc::{AllocErrorKind, FrameRef, FrameRing, Lane};
 
-test_heap::install!();
+test_support::install!();
 
 static_assertions::assert_not_impl_any!(FrameVec<u8, &'static Lane<'static>>: Send, Sync);
 

@@ -7,7 +7,7 @@ use mem_alloc::api::Global;
 use mem_alloc::{AllocErrorKind, Backing, Buffer, Key, Parent, Pool};
 use proptest::prelude::*;
 
-test_heap::install!();
+test_support::install!();
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -129,7 +129,7 @@ impl<T: PartialEq + Debug, B: Backing> Model<T, B> {
 
 fn on_every_backing<T: PartialEq + Debug>(make: fn(usize) -> T, slots: usize, steps: &[Step]) {
     let bytes = slots * (size_of::<T>() + 8);
-    let mut buffer = test_seed::filled(bytes + 3, 0xFF);
+    let mut buffer = test_support::filled(bytes + 3, 0xFF);
     Model::run(Pool::with_capacity(slots), make, steps);
     Model::run(Pool::with_backing(Buffer::new(&mut buffer[3..])), make, steps);
     Model::run(Pool::with_backing(Parent::new(Global, bytes)), make, steps);
@@ -140,7 +140,7 @@ fn on_every_backing<T: PartialEq + Debug>(make: fn(usize) -> T, slots: usize, st
 struct OverAligned(usize);
 
 proptest! {
-    #![proptest_config(test_seed::config(24))]
+    #![proptest_config(test_support::config(24))]
 
     #[test]
     fn values_that_own_memory_match_the_model(slots in 0..400usize, steps in steps()) {

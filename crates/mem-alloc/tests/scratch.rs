@@ -17,13 +17,15 @@ fn count_down(out: &Stack, from: u32) -> &str {
     out.alloc_fmt(format_args!("{from} {}", count_down(&own, from - 1)))
 }
 
+test_support::install!();
+
 #[test]
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn callees_return_data_into_their_callers_scratch_with_no_heap_call_once_warm() {
     let heap_calls = || {
-        let before = test_calls::heap_calls();
+        let before = test_support::heap_calls();
         assert_eq!(count_down(&scratch(), 3), "3 2 1 go");
-        test_calls::heap_calls() - before
+        test_support::heap_calls() - before
     };
     let calls = std::thread::spawn(move || [(); 3].map(|()| heap_calls())).join().unwrap();
     // Without virtual memory, the stacks themselves come from the heap.

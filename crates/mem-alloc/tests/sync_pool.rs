@@ -11,7 +11,7 @@ use mem_alloc::api::{self, Allocator, Global};
 use mem_alloc::{AllocErrorKind, Backing, Buffer, Parent, SyncPool};
 use proptest::prelude::*;
 
-test_heap::install!();
+test_support::install!();
 
 type Boxed<'p, T> = api::Box<T, &'p SyncPool>;
 
@@ -217,7 +217,7 @@ fn run<B: Backing>(mut pool: SyncPool<B>, steps: &[(u8, usize)]) {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(128))]
+    #![proptest_config(test_support::config(128))]
 
     #[test]
     fn blocks_match_the_model_on_every_backing(
@@ -226,7 +226,7 @@ proptest! {
     ) {
         let block = layout(size, 1 << shift);
         let bytes = block.pad_to_align().size() * count;
-        let mut buffer = test_seed::filled(bytes + 3, 0xFF);
+        let mut buffer = test_support::filled(bytes + 3, 0xFF);
         run(SyncPool::with_capacity(block, count), &steps);
         run(SyncPool::with_backing(block, Buffer::new(&mut buffer[3..])), &steps);
         run(SyncPool::with_backing(block, Parent::new(Global, bytes)), &steps);

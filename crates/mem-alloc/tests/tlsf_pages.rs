@@ -7,7 +7,7 @@ use std::mem::{MaybeUninit, forget};
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::{Buffer, Tlsf};
 
-test_heap::install!();
+test_support::install!();
 
 const MIB: usize = 1 << 20;
 /// At least two pages of any size.

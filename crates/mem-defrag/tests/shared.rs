@@ -10,7 +10,7 @@ use mem_alloc::{AllocErrorKind, Parent};
 use mem_defrag::{Budget, BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-test_heap::install!();
+test_support::install!();
 
 assert_impl_all!(HeapBox<[u8]>: Send, Sync);
 assert_impl_all!(HeapArc<str>: Send, Sync, Clone);

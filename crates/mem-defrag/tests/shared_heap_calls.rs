@@ -3,11 +3,13 @@
 
 use mem_defrag::{Budget, SharedHeap};
 
+test_support::install!();
+
 #[test]
 fn no_operation_calls_the_global_allocator() {
-    let at_start = test_calls::heap_calls();
+    let at_start = test_support::heap_calls();
     let heap = SharedHeap::with_capacity(4096);
-    let once_built = test_calls::heap_calls();
+    let once_built = test_support::heap_calls();
     assert!(once_built > at_start);
     {
         let [_, mut bytes, _] = [(); 3].map(|()| heap.alloc_bytes(1024, 16));
@@ -23,5 +25,5 @@ fn no_operation_calls_the_global_allocator() {
         heap.prefault(4096, 16).unwrap();
         heap.trim(usize::MAX);
     }
-    assert_eq!(test_calls::heap_calls(), once_built);
+    assert_eq!(test_support::heap_calls(), once_built);
 }

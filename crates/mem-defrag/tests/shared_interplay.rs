@@ -6,7 +6,7 @@ use std::time::Duration;
 use mem_alloc::AllocErrorKind;
 use mem_defrag::{Budget, HeapBox, SharedHeap};
 
-test_heap::install!();
+test_support::install!();
 
 const LEN: usize = 1024;
 const SLICE: Budget = Budget::bytes(LEN / 4);

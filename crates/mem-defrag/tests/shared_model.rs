@@ -10,10 +10,13 @@ use mem_defrag::{Budget, HeapArc, HeapBox, SharedHeap};
 use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-test_heap::install!();
+test_support::install!();
 
 fn seeded(seed: u8) -> TestRng {
-    TestRng::from_seed(RngAlgorithm::ChaCha, &test_seed::seed(seed.into()).to_le_bytes().repeat(4))
+    TestRng::from_seed(
+        RngAlgorithm::ChaCha,
+        &test_support::seed(seed.into()).to_le_bytes().repeat(4),
+    )
 }
 
 /// Plain bytes, and a value that needs dropping and points into the same heap.

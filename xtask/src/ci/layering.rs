@@ -3,15 +3,13 @@
 use anyhow::{Result, ensure};
 
 use super::Outcome;
-use super::tests::TEST_HEAP;
+use super::tests::TEST_SUPPORT;
 use crate::workspace::Package;
 
 /// From the bottom up. A crate may use only those before it, in its tests too, but for
 /// `TEST_SUPPORT`.
 const LAYERS: [&str; 5] =
     ["core-lifecycle", "mem-alloc", "mem-defrag", "collections", "engine-facade"];
-
-const TEST_SUPPORT: [&str; 4] = ["test-calls", "test-compile-fail", TEST_HEAP, "test-seed"];
 
 /// hashbrown is a peer as well, but `collections` offers its maps.
 const PEERS: &[&str] = &[
@@ -47,14 +45,16 @@ pub(super) fn check(packages: &[Package]) -> Result<Outcome> {
         for used in &package.dependencies {
             // The tools have no layer, and are above every crate that has one.
             let is_above = |own| layer(used).is_none_or(|layer| layer > own);
-            if is_ours(used)
-                && !TEST_SUPPORT.contains(&used.as_str())
-                && own_layer.is_some_and(is_above)
-            {
+            if is_ours(used) && used != TEST_SUPPORT && own_layer.is_some_and(is_above) {
                 faults.push(format!("{name} depends on {used}, which is above it"));
             }
             // Users install these, so what they depend on must be published too.
-            if package.dir.starts_with("tools") && is_ours(used) && layer(used).is_none() {
+            if package.is_published
+                && package.has_binary
+                && is_ours(used)
+                && used != TEST_SUPPORT
+                && layer(used).is_none()
+            {
                 faults.push(format!("{name} depends on {used}, which is not one of the libraries"));
             }
             if PEERS.contains(&used.as_str()) && !package.dir.starts_with("benches") {
@@ -75,6 +75,8 @@ mod tests {
         let package = |(dir, dependency): (&str, &str)| Package {
             name: dir.trim_start_matches("crates/").to_owned(),
             dir: dir.into(),
+            is_published: dir.starts_with("crates"),
+            has_binary: dir.ends_with("replay"),
             dependencies: vec![dependency.to_owned()],
             ..Package::default()
         };
@@ -99,15 +101,15 @@ mod tests {
     #[test]
     fn a_peer_is_allowed_only_in_benches() {
         assert_eq!(check_with("benches/engines", "bumpalo"), Ok(()));
-        for dir in ["crates/mem-defrag", "tools/keel-replay", "xtask"] {
+        for dir in ["crates/mem-defrag", "crates/keel-replay", "xtask"] {
             assert!(check_with(dir, "bumpalo").unwrap_err().contains("bumpalo, a peer"));
         }
     }
 
     #[test]
     fn an_installed_tool_uses_only_the_libraries() {
-        assert_eq!(check_with("tools/keel-replay", "collections"), Ok(()));
-        assert!(check_with("tools/keel-replay", "benches").unwrap_err().contains("not one of"));
+        assert_eq!(check_with("crates/keel-replay", "collections"), Ok(()));
+        assert!(check_with("crates/keel-replay", "benches").unwrap_err().contains("not one of"));
     }
 
     #[test]

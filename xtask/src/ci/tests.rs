@@ -7,22 +7,13 @@ use super::soundness::{COMPILE_FAIL, LOOM};
 use super::{Ci, Outcome};
 
 /// The package that installs the allocator.
-pub(crate) const TEST_HEAP: &str = "test-heap";
-const INSTALL: &str = "test_heap::install!();";
+pub(crate) const TEST_SUPPORT: &str = "test-support";
+const INSTALL: &str = "test_support::install!();";
 /// The test that `INSTALL` adds, which fails on any other allocator.
 const PROOF: &str = "these_tests_run_on_the_global_heap: test";
 /// The test targets that name an allocator themselves, most of them to count its calls.
-const OWN_ALLOCATOR: &[&str] = &[
-    "address_limit",
-    "demo",
-    "global_heap",
-    "heap_calls",
-    "many_tags",
-    "scratch",
-    "shared_heap_calls",
-    "static_heap",
-    "tracking",
-];
+const OWN_ALLOCATOR: &[&str] =
+    &["address_limit", "demo", "global_heap", "many_tags", "static_heap", "tracking"];
 
 pub(super) fn run(ci: &Ci) -> Result<Outcome> {
     cmd!(ci.sh, "cargo test --workspace --no-fail-fast").run()?;
@@ -47,6 +38,9 @@ pub(super) fn run(ci: &Ci) -> Result<Outcome> {
     // One feature decides for every binary, so the unit tests speak for the rest.
     let list = cmd!(ci.sh, "cargo test --workspace --quiet --lib -- --list");
     let proofs = list.read()?.matches(PROOF).count();
-    ensure!(proofs == ci.workspace.libraries().count(), "{TEST_HEAP} did not install `GlobalHeap`");
+    ensure!(
+        proofs == ci.workspace.libraries().count(),
+        "{TEST_SUPPORT} did not install `GlobalHeap`"
+    );
     Ok(Outcome::Passed(Some("the libraries' on GlobalHeap".to_owned())))
 }

@@ -8,11 +8,11 @@ use anyhow::{Context, Result, ensure};
 use super::limits::Limit;
 use super::target::Target;
 use crate::ci::soundness::test_programs;
-use crate::ci::tests::TEST_HEAP;
+use crate::ci::tests::TEST_SUPPORT;
 
 pub(super) fn run(target: &Target<'_>, limits: &[Limit]) -> Result<String> {
     let libraries = Vec::from_iter(target.host.workspace.libraries());
-    let cargo = (target.cargo("test").args(["--no-fail-fast", "-p", TEST_HEAP]))
+    let cargo = (target.cargo("test").args(["--no-fail-fast", "-p", TEST_SUPPORT]))
         .args(libraries.iter().flat_map(|package| ["-p", &package.name]))
         .args(test_programs(&libraries))
         .arg("--")

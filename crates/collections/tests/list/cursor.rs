@@ -77,7 +77,7 @@ fn cursor_agrees(steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(256))]
+    #![proptest_config(test_support::config(256))]
 
     #[test]
     fn cursor_agrees_with_an_index(steps in steps()) {

@@ -203,7 +203,7 @@ macro_rules! map_model_tests {
             }
 
             proptest! {
-                #![proptest_config(test_seed::config(32))]
+                #![proptest_config(test_support::config(32))]
 
                 #[test]
                 fn agrees_with_std(steps in steps()) {

@@ -129,7 +129,7 @@ fn comparable(events: Vec<Event>) -> [Vec<Event>; 2] {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { max_shrink_iters: 200, ..test_seed::config(48) })]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 200, ..test_support::config(48) })]
 
     #[test]
     #[cfg_attr(panic = "abort", ignore = "needs unwinding")]

@@ -13,4 +13,4 @@ mod registration;
 mod reports;
 mod restart;
 
-test_heap::install!();
+test_support::install!();

@@ -53,7 +53,7 @@ fn until<'a>(all: &'a [Registration], faults: &[Fault]) -> [&'a [Registration]; 
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(1000))]
+    #![proptest_config(test_support::config(1000))]
 
     #[test]
     fn whatever_started_stops_once_in_reverse(all in registrations(), by_drop: bool) {

@@ -205,7 +205,7 @@ fn a_mem_a_level_and_any_allocator_count_under_their_own_tags() {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(40))]
+    #![proptest_config(test_support::config(40))]
 
     #[test]
     fn one_threads_figures_are_those_of_a_plain_count(

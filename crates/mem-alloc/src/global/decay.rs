@@ -90,9 +90,9 @@ mod tests {
         let mut round = |now| {
             Vec::from_iter(core::iter::from_fn(|| decay.due(now, 201).inspect(|_| decay.pass())))
         };
-        assert_eq!(round(start), []);
+        assert_eq!(round(start), [0usize; 0]);
         assert_eq!(round(start + REST), [63, 65, 200]);
-        assert_eq!(round(start + REST * 3 / 2), []);
+        assert_eq!(round(start + REST * 3 / 2), [0usize; 0]);
         assert_eq!(round(start + REST * 2), [63, 65, 200]);
         assert_eq!(decay.rounds(), 2);
     }

@@ -195,7 +195,7 @@ fn run<B: Backing>(mut tlsf: Tlsf<B>, steps: &[Step]) {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(SCALE as u32))]
+    #![proptest_config(test_support::config(SCALE as u32))]
 
     #[test]
     fn agrees_with_its_shadow_on_virtual_memory(steps in steps()) {

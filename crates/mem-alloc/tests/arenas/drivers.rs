@@ -18,7 +18,7 @@ fn cases() -> impl Iterator<Item = (u64, usize)> {
     let (sizes, count): (&[usize], _) =
         if cfg!(miri) { (&[301], 1) } else { (&[0, 1, 13, 64, 301, 4096, 20_001, 700_003], 48) };
     // Shown if the test fails.
-    let first = test_seed::seed(0);
+    let first = test_support::seed(0);
     (0..count)
         .map(move |seed| first ^ seed)
         .zip(sizes.iter().copied().cycle())

@@ -7,7 +7,7 @@ const GUARD_BYTES: usize = if cfg!(miri) { 16 } else { 64 };
 
 /// Lends `bytes` usable bytes from a misaligned address, and checks that none around them changed.
 pub(crate) fn with_guarded_buffer(bytes: usize, body: impl FnOnce(&mut [MaybeUninit<u8>])) {
-    let mut memory = test_seed::filled(bytes + 3 * GUARD_BYTES, GUARD);
+    let mut memory = test_support::filled(bytes + 3 * GUARD_BYTES, GUARD);
     let aligned = GUARD_BYTES + memory.as_ptr().addr().wrapping_neg() % 8;
     let lent = aligned - 3..aligned + bytes;
     body(&mut memory[lent.clone()]);

@@ -8,4 +8,4 @@ mod every;
 mod model;
 mod user_code;
 
-test_heap::install!();
+test_support::install!();

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use mem_alloc::Stats;
 use mem_alloc::api::Allocator;
-use test_seed::Random;
+use test_support::Random;
 
 /// What the model needs of an arena. `impl_subject!` writes it.
 pub(crate) trait Subject {
@@ -103,7 +103,7 @@ pub(crate) struct Model {
 impl Model {
     pub(crate) fn new(seed: u64) -> Self {
         Self {
-            random: Random(seed),
+            random: Random::new(seed),
             levels: vec![vec![]],
             region: 0..0,
             highest_used: 0,

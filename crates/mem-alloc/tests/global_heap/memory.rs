@@ -10,7 +10,7 @@ use crate::alone::{MIB, alone};
 use crate::resident::{peak_resident, residency};
 use crate::steady::{assert_peak_below, level};
 use crate::{HEAP, block};
-use test_seed::Random;
+use test_support::Random;
 
 #[test]
 #[ignore = "takes a minute"]
@@ -18,7 +18,7 @@ fn a_producer_and_a_consumer_hold_steady_memory_for_a_minute() {
     alone(|| {
         let (sender, receiver) = sync_channel(256);
         let consumer = thread::spawn(move || receiver.iter().count());
-        let mut random = Random(60);
+        let mut random = Random::new(60);
         let peaks = [(); 6].map(|()| {
             let start = Instant::now();
             while start.elapsed() < Duration::from_secs(10) {

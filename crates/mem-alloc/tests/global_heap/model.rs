@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, TryRecvError, sync_channel};
 use std::time::Duration;
 use std::{slice, thread};
 
-use test_seed::Random;
+use test_support::Random;
 
 fn any_size(random: &mut Random, most_log: usize) -> usize {
     1 + random.size(most_log)
@@ -80,7 +80,7 @@ pub(crate) fn churn<'h, H: GlobalAlloc>(
     most_log: usize,
     mut finish: impl FnMut(Block<'h, H>),
 ) {
-    let mut random = Random(test_seed::seed(seed));
+    let mut random = Random::new(test_support::seed(seed));
     // With few steps there must be few slots too, or no block would be met twice.
     let (steps, count) = if cfg!(miri) { (40, 10) } else { (steps, 200) };
     let mut slots: Vec<Option<Block<'h, H>>> = (0..count).map(|_| None).collect();
@@ -123,7 +123,7 @@ pub(crate) fn churn_on_threads(heap: &'static (impl GlobalAlloc + Sync), most_lo
     let (mut senders, receivers): (Vec<_>, Vec<_>) =
         (0..if cfg!(miri) { 3 } else { 8 }).map(|_| sync_channel(64)).unzip();
     senders.rotate_left(1);
-    let first = test_seed::seed(0);
+    let first = test_support::seed(0);
     let threads = senders.into_iter().zip(receivers).zip(0..).map(|((next, inbox), own)| {
         let seed = first.rotate_left(32) ^ own;
         thread::spawn(move || {
@@ -139,7 +139,7 @@ pub(crate) fn churn_on_threads(heap: &'static (impl GlobalAlloc + Sync), most_lo
 }
 
 pub(crate) fn grow_and_shrink_aligned_to_256(heap: &impl GlobalAlloc, most_log: usize) {
-    let mut random = Random(256);
+    let mut random = Random::new(256);
     let mut block = Block::new(heap, Layout::from_size_align(256, 256).unwrap(), 1);
     for _ in 0..if cfg!(miri) { 20 } else { 1000 } {
         let _neighbour = Block::new(heap, any_layout(&mut random, most_log), 2);

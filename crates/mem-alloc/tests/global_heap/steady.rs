@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::alone::{MIB, alone};
 use crate::model::{drain, pause};
 use crate::{HEAP, block};
-use test_seed::Random;
+use test_support::Random;
 
 pub(crate) fn level(bytes: usize, size: usize) -> Vec<Vec<u8>> {
     (0..bytes / size).map(|_| vec![1; size]).collect()
@@ -74,7 +74,7 @@ fn memory_freed_in_one_class_serves_other_classes_and_large_blocks() {
 #[test]
 fn a_level_freed_in_any_order_keeps_few_slabs() {
     alone(|| {
-        let (mut blocks, mut random) = (level(24 * MIB, 512), Random(1));
+        let (mut blocks, mut random) = (level(24 * MIB, 512), Random::new(1));
         while !blocks.is_empty() {
             blocks.swap_remove(random.below(blocks.len()));
         }

@@ -34,7 +34,7 @@ fn prefault_of_a_large_table_keeps_the_blocks_and_holes() {
 }
 
 proptest! {
-    #![proptest_config(test_seed::config(64))]
+    #![proptest_config(test_support::config(64))]
 
     #[test]
     fn invariants_hold_after_every_operation(

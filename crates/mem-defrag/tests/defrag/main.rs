@@ -13,4 +13,4 @@ mod streaming;
 mod support;
 mod user_code;
 
-test_heap::install!();
+test_support::install!();

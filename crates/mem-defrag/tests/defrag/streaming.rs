@@ -29,8 +29,9 @@ fn refusals(mut random: Random, limits: Limits) -> usize {
 #[cfg_attr(miri, ignore = "takes thousands of frames")]
 fn steps_prevent_most_refusals_without_copying_the_heap_over_and_over() {
     for_seeds(2, |random| {
+        let seed = random.below(usize::MAX) as u64;
         let [without, with] =
-            [0, 8].map(|moves| refusals(Random(random.0), Limits { bytes: 1 << 20, moves }));
+            [0, 8].map(|moves| refusals(Random::new(seed), Limits { bytes: 1 << 20, moves }));
         assert!(with * 10 < without, "{with} refusals with steps, {without} without");
     });
 }

@@ -75,7 +75,7 @@ mod tests {
             let (order, model) = (&mut order[..size(capacity)], &mut model[..capacity]);
             for index in 0..capacity {
                 model[index..].rotate_right(1);
-                assert_eq!(open(order, capacity, index), model[index].into());
+                assert_eq!(open(order, capacity, index), usize::from(model[index]));
                 assert_eq!(order[..capacity], *model);
             }
             for index in 0..capacity {

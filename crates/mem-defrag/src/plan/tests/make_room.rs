@@ -4,7 +4,7 @@ use std::format;
 use std::string::String;
 use std::vec::Vec;
 
-use test_seed::Random;
+use test_support::Random;
 
 use super::{Scene, UNIT};
 use crate::plan::make_room::{cheapest_window, room_in_any_order};
@@ -47,7 +47,7 @@ fn up_to_16_blocks_that_refuse_are_worked_around_and_are_not_left_pinned() {
 
 #[test]
 fn window_is_as_cheap_as_the_best_of_all_windows() {
-    let mut random = Random(test_seed::seed(0));
+    let mut random = Random::new(test_support::seed(0));
     for _ in 0..40 {
         // Each block's size, whether it is pinned, and the hole above it.
         let row = [(); 12].map(|()| (1 + random.below(6), random.one_in(8), random.below(4)));
@@ -79,7 +79,7 @@ fn window_is_as_cheap_as_the_best_of_all_windows() {
 
 #[test]
 fn sure_room_is_there_in_any_order_and_is_every_free_byte_if_nothing_needs_padding() {
-    let mut random = Random(test_seed::seed(0));
+    let mut random = Random::new(test_support::seed(0));
     let mut scene = Scene::new(".");
     for _ in 0..2000 {
         let (grain, align) = (random.align(5) as u64, random.align(5) as u64);

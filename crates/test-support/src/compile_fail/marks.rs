@@ -1,6 +1,6 @@
 //! Compares the `//~` marks of a program with the errors that the compiler gave.
 
-use crate::compiler::Error;
+use super::compiler::Error;
 
 struct Mark<'a> {
     line: usize,

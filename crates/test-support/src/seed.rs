@@ -1,14 +1,10 @@
 //! Model tests take their seeds from here. They run the same cases every time, unless `KEEL_SEED`
 //! is set to a number, as `cargo xtask soak` does.
 
-mod random;
-
 use std::mem::MaybeUninit;
 use std::{env, thread};
 
 use proptest::test_runner::{Config, RngSeed};
-
-pub use random::Random;
 
 /// The test's `own` seed, or one that differs for each `KEEL_SEED`.
 #[must_use]

@@ -8,14 +8,14 @@ use std::{env, fs};
 
 use libloading::library_filename;
 
-const RECIPE: &str = include_str!("../../../../docs/hot-reloading.md");
+const RECIPE: &str = include_str!("../../../../../../docs/hot-reloading.md");
 
 /// The tests share it, so that Keel is built once.
 struct Project(PathBuf);
 
 impl Project {
     fn new() -> Self {
-        let keel = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
+        let keel = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(4).unwrap();
         let project = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join("reloading"));
         let facade = keel.join("crates/engine-facade");
         // As a member, the dynamic library would get a std of its own.

@@ -1,5 +1,5 @@
 //! Stands for the reloadable code of a game that tracks its memory. A library has one global
-//! allocator, so this cannot be the one in `tests/reload`.
+//! allocator, so this cannot be the one in the package `reload`.
 
 use std::alloc::System;
 use std::hint::black_box;

@@ -22,13 +22,13 @@ use compiler::Compiler;
 
 /// Checks the programs of the package whose test calls it.
 #[macro_export]
-macro_rules! check {
+macro_rules! check_compile_fail {
     () => {
-        $crate::check_package(env!("CARGO_MANIFEST_DIR"), env!("CARGO_TARGET_TMPDIR"))
+        $crate::compile_fail::check_package(env!("CARGO_MANIFEST_DIR"), env!("CARGO_TARGET_TMPDIR"))
     };
 }
 
-/// What [`check!`] calls. It builds in `scratch`, and panics with every fault that it finds.
+/// What [`check_compile_fail!`](crate::check_compile_fail) calls. It builds in `scratch`, and panics with every fault that it finds.
 pub fn check_package(package: &str, scratch: &str) {
     let package = Path::new(package);
     let compiler = Compiler::for_package(package, &Path::new(scratch).join("compile-fail"));
