@@ -2,7 +2,7 @@
 
 use std::alloc::GlobalAlloc;
 
-use engine_facade::GlobalHeap;
+use mem_alloc::GlobalHeap;
 
 /// What `Engine` lets `trim_idle` give back in a frame.
 const TRIM_PER_FRAME: usize = 256 << 10;

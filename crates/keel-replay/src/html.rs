@@ -3,10 +3,10 @@
 use std::alloc::Layout;
 
 use anyhow::{Context, Result};
-use engine_facade::Tag;
-use engine_facade::internal::{TraceBlock, TraceReport};
 use mem_defrag::internal::DryHeap;
 use mem_defrag::{BlockId, Budget};
+use mem_track::Tag;
+use mem_track::internal::{TraceBlock, TraceReport};
 
 use crate::trace::{Event, Reader, Summary};
 

@@ -11,8 +11,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use engine_facade::{GlobalHeap, NoAlloc, RecordError, Recorder, Tag, Tracked, end_frame};
 use keel_replay::trace::{Event, Reader, Summary};
+use mem_alloc::GlobalHeap;
+use mem_track::{NoAlloc, RecordError, Recorder, Tag, Tracked, end_frame};
 
 #[global_allocator]
 static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());

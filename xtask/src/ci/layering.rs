@@ -8,8 +8,8 @@ use crate::workspace::Package;
 
 /// From the bottom up. A crate may use only those before it, in its tests too, but for
 /// `TEST_SUPPORT`.
-const LAYERS: [&str; 5] =
-    ["core-lifecycle", "mem-alloc", "mem-defrag", "collections", "engine-facade"];
+const LAYERS: [&str; 6] =
+    ["core-lifecycle", "mem-alloc", "mem-defrag", "collections", "mem-track", "engine-facade"];
 
 /// hashbrown is a peer as well, but `collections` offers its maps.
 const PEERS: &[&str] = &[

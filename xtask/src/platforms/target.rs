@@ -54,6 +54,7 @@ impl<'a> Target<'a> {
             .env("CARGO_INCREMENTAL", "0")
             .env("CARGO_PROFILE_DEV_DEBUG", "false")
             // Only the tests of call sites read debug info.
+            .arg("--config=profile.dev.package.mem-track.debug='line-tables-only'")
             .arg("--config=profile.dev.package.engine-facade.debug='line-tables-only'")
             .envs(self.env.iter().map(|(name, value)| (name, value)));
         if self.builds_std { building_std(cargo, triple) } else { cargo }

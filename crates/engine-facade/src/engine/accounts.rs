@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use collections::Array;
 use core_lifecycle::Failure;
+use mem_alloc::internal::is_in_executable;
+use mem_track::internal::baseline;
+use mem_track::{NotTracked, OwnedTag, Tag, Warning};
 
-use super::{Warning, baseline};
-use crate::track::unload::is_in_library;
-use crate::{Mem, NotTracked, OwnedTag, Tag};
+use crate::mem::Mem;
 
 pub(super) type WarningHandler = Box<dyn FnMut(&Warning)>;
 
@@ -24,7 +25,7 @@ pub(super) struct Accounts {
 impl Accounts {
     pub(super) fn open(mems: Vec<Mem>, warn: WarningHandler) -> Self {
         // In a library they would keep it loaded, or stay behind each time that it is unloaded.
-        if !is_in_library() && NotTracked::check().is_ok() {
+        if is_in_executable() && NotTracked::check().is_ok() {
             make_lasting_blocks();
         }
         mems.iter().for_each(|mem| baseline::join(mem.tag()));
@@ -61,7 +62,7 @@ impl Drop for Accounts {
             }
         }
         for (tag, bytes) in leaks.into_iter().filter(|leak| leak.1 != 0 && !is_quiet) {
-            (self.warn)(&Warning::Leak { subsystem: tag.name(), bytes });
+            (self.warn)(&Warning::leak(tag.name(), bytes));
         }
     }
 }
@@ -95,6 +96,7 @@ pub(super) fn print_new_worst() -> WarningHandler {
                 (peak, printed)
             }
             Warning::Leak { bytes, .. } => (bytes, &mut None),
+            _ => (0, &mut None),
         };
         if printed.is_none_or(|last: usize| bytes.saturating_sub(last) > last / 8) {
             *printed = Some(bytes);

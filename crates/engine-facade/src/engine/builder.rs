@@ -5,13 +5,12 @@ use std::fmt;
 use core_lifecycle::{
     BoxedError, Builder, Options, PlanError, Quit, SendNeeds, StopError, Subsystem, name_of,
 };
-
 use mem_defrag::{Budget, SharedHeap, Step};
+use mem_track::internal::EnginePools;
 
 use super::accounts::{Accounts, WarningHandler, excuse, print_new_worst};
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
 use crate::Mem;
-use crate::tracy::EnginePools;
 
 /// Collects settings and subsystems, then starts an [`Engine`].
 #[must_use = "nothing runs until `start` is called"]

@@ -45,7 +45,7 @@ impl FrameBudget {
             self.last_window_peak = std::mem::take(&mut self.window_peak);
         }
         self.window_peak = self.window_peak.max(used);
-        let warning = Warning::FrameOverBudget { frame: frame.number(), used, budget: self.bytes };
+        let warning = Warning::frame_over_budget(frame.number(), used, self.bytes);
         (used > self.bytes).then_some(warning)
     }
 

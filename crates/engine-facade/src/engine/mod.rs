@@ -2,7 +2,6 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
-mod baseline;
 mod builder;
 mod error;
 mod frame;
@@ -13,13 +12,15 @@ use std::fmt;
 use accounts::{Accounts, excuse};
 pub use builder::EngineBuilder;
 use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing};
-pub use error::{EngineError, Warning};
+pub use error::EngineError;
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
 use frame_budget::{FrameBudget, TRIM_PER_FRAME};
+use mem_alloc::GlobalHeap;
 use mem_defrag::{Budget, Step};
+use mem_track::internal::EnginePools;
+use mem_track::{Warning, end_frame};
 
-use crate::tracy::EnginePools;
-use crate::{GlobalHeap, Mem, end_frame};
+use crate::mem::Mem;
 
 /// The master manager: it starts memory first and stops it last, starts the subsystems in
 /// between, and runs frames.
@@ -67,7 +68,11 @@ impl Engine {
         if let Some(warning) = self.frame_budget.record(&self.frame) {
             (self.accounts.warn)(&warning);
         }
-        self.tracy.show_frame(&self.frame, self.last_defrag_step);
+        self.tracy.show_frame(
+            self.frame.number(),
+            self.frame.frame_peak(),
+            self.last_defrag_step.bytes,
+        );
         end_frame(&mut self.accounts.warn);
     }
 

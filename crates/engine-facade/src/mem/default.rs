@@ -7,9 +7,10 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use mem_track::OwnedTag;
+use mem_track::internal::with_scoped;
+
 use super::{Account, Mem};
-use crate::OwnedTag;
-use crate::track::with_scoped;
 
 fn replace(scoped: &Cell<*const ()>, mem: Option<Mem>) -> Option<Mem> {
     let old = scoped.replace(mem.map_or(std::ptr::null(), |mem| Arc::into_raw(mem.0).cast()));

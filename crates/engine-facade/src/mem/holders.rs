@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use mem_track::{OwnedTag, Tag};
+
 use super::Mem;
-use crate::{OwnedTag, Tag};
 
 /// How many holders are looked at for each new one. With `n`, about `1 / n` of all are idle.
 const LOOKS_PER_NEW: usize = 4;

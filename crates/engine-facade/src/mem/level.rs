@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use mem_alloc::internal::RecyclingStack;
 use mem_alloc::{AllocError, Stack, Stats};
+use mem_track::internal::{lasting_text, or_panic, print_unlocked};
+use mem_track::{OwnedTag, TagError};
 
 use super::Mem;
 use super::holders::Holders;
-use crate::track::{lasting_text, or_panic, stderr};
-use crate::{OwnedTag, TagError};
 
 pub(super) struct SharedStack {
     stack: Mutex<RecyclingStack>,
@@ -36,7 +36,7 @@ impl SharedStack {
         let most = layout.pad_to_align().size().saturating_add(align.max(size_of::<u64>()));
         // With room left, it was the tag's budget that refused, and that has said so.
         if most > left && !self.has_refused.swap(true, Relaxed) {
-            stderr::print(format_args!(
+            print_unlocked(format_args!(
                 "error: a level is full: \"{holder}\" asked for {bytes} bytes aligned to {align}, \
                  {left} of {capacity} left\n"
             ));

@@ -17,9 +17,8 @@ use std::sync::Arc;
 use level::SharedStack;
 pub use level::{Level, UnloadError};
 use mem_alloc::api::{AllocError, Allocator, Global};
-
-use crate::track::{Counters, or_panic};
-use crate::{OwnedTag, Tag, TagError, Tagged, Usage};
+use mem_track::internal::{Counters, or_panic};
+use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
 
 /// The allocator for containers that a subsystem or a level keeps: one pointer wide, with no
 /// lifetime, and counted under a tag.

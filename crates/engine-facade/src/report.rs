@@ -1,0 +1,106 @@
+//! The report, for a program that has an engine.
+#![forbid(unsafe_code)]
+
+use std::alloc::System;
+use std::fmt;
+use std::io::{self, Write};
+
+use collections::Array;
+use mem_track::{FrameFigures, Tag};
+
+use crate::engine::Engine;
+
+/// Collects this program's memory use frame by frame, and writes it as one HTML file.
+///
+/// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
+/// and lifetimes, and a map of an [`Engine`]'s relocating heap. Without
+/// [`Tracked`](crate::Tracked) it shows what it can, and says what is missing.
+///
+/// ```
+/// use engine_facade::{Engine, GlobalHeap, Report, Tracked};
+///
+/// #[global_allocator]
+/// static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
+///
+/// let mut report = Report::begin("My game");
+/// let mut engine = Engine::builder().start()?;
+/// for _ in 0..100 {
+///     engine.run_frame();
+///     report.add_frame(Some(&engine));
+/// }
+/// let mut html = Vec::new(); // Or a `File`.
+/// report.write_html(&mut html)?;
+/// # Ok::<(), engine_facade::BoxedError>(())
+/// ```
+///
+/// While a report exists, all threads' heap calls pass one lock, and it keeps a record for each
+/// live block, so dropping it takes time in proportion to those. Nothing that it keeps grows with
+/// the number of frames, calls or tags. Its own memory is left out of the page, and no
+/// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
+pub struct Report {
+    collected: mem_track::Report,
+    /// What each subsystem's `Mem` holds. It is in the system's memory, which no tool counts.
+    counted: Array<(Tag, usize), System>,
+}
+
+static_assertions::assert_impl_all!(Report: Send);
+
+impl Report {
+    /// Begins to collect. Sizes and lifetimes cover the blocks that are allocated from now on.
+    #[must_use]
+    pub fn begin(title: &str) -> Self {
+        Self { collected: mem_track::Report::begin(title), counted: Array::new_in(System) }
+    }
+
+    /// Adds the frame that has just ended, in time that grows with the number of tags in use and
+    /// not with the number of blocks.
+    ///
+    /// Call it once after each [`Engine::run_frame`], or with `None` after each
+    /// [`end_frame`](crate::end_frame) of a program that has no engine.
+    pub fn add_frame(&mut self, engine: Option<&Engine>) {
+        let mems = engine.into_iter().flat_map(Engine::mems);
+        self.counted.clear();
+        self.counted.extend(mems.map(|mem| (mem.tag(), mem.usage().live)));
+        self.collected.add_frame(engine.map(|engine| FrameFigures {
+            number: engine.frame().number(),
+            frame_peak: engine.frame().frame_peak(),
+            frame_budget: engine.frame_budget(),
+            heap: engine.frame().heap(),
+            counted: &self.counted,
+        }));
+    }
+
+    /// Writes the page for the frames so far. It is under 5 MiB, and needs no other file.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails. The report is unchanged, and can be written again.
+    pub fn write_html(&self, out: impl Write) -> io::Result<()> {
+        self.collected.write_html(out)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.collected.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg_attr(miri, ignore = "too slow")]
+    fn without_tracked_the_map_remains_and_calls_are_left_out() {
+        let (mut report, mut engine) =
+            (Report::begin("untracked"), Engine::builder().start().unwrap());
+        let _asset = engine.frame().heap().alloc_bytes(64, 16);
+        engine.run_frame();
+        report.add_frame(Some(&engine));
+        let mut html = Vec::new();
+        report.write_html(&mut html).unwrap();
+        let html = String::from_utf8(html).unwrap();
+        assert!(html.contains(r#""calls":null,"lifetimes":null,"maps":[{"blocks":1,"live":64,"#));
+    }
+}

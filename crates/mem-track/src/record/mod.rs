@@ -1,0 +1,217 @@
+//! The recorder, which writes a running program's heap calls as a trace.
+//!
+//! ```text
+//! heap call --> Intake --> Queue --> writing thread --> Text --> the user's writer
+//!                 ^
+//!                 attached and detached by the watching thread, which also prints the message
+//! ```
+//!
+//! A heap call only adds to the queue, so nothing that the writer does can hold it up. Whatever
+//! stops the recording, the trace is a prefix of what happened.
+#![forbid(unsafe_code)]
+
+mod error;
+mod file;
+mod intake;
+mod limits;
+mod queue;
+mod session;
+mod text;
+mod writing;
+
+use std::fmt;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Barrier};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+pub use error::RecordError;
+use session::Session;
+use writing::Close;
+
+use crate::NotTracked;
+use crate::track::observe::as_tools;
+use crate::track::unload;
+
+/// Miri would take many minutes to clear the full size.
+const DEFAULT_BUFFER: usize = if cfg!(miri) { 16 << 10 } else { 16 << 20 };
+/// How long [`Recorder::finish`] waits for the writer to get through one batch.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Writes every heap call, thread and [frame](crate::end_frame) as a trace, until it is finished
+/// or dropped. It needs a [`Tracked`](crate::Tracked) as the global allocator.
+///
+/// A thread of its own does the writing, and no heap call waits for it. If the writer fails or
+/// falls a whole buffer behind, the recording stops with one line on standard error. The program
+/// runs on, and what was written is a valid trace.
+///
+/// ```
+/// use mem_alloc::GlobalHeap;
+/// use mem_track::{Recorder, Tag, Tracked};
+///
+/// #[global_allocator]
+/// static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
+///
+/// let recorder = Recorder::new(Vec::new())?;
+/// Tag::new("audio").scope(|| drop(std::hint::black_box(vec![1u8; 100])));
+/// let recording = recorder.finish();
+/// recording.result?;
+/// let trace = recording.writer.unwrap();
+/// assert_eq!(trace, b"# keel recording, version 1\n# tag audio\na 0 100 1\nf 0\n");
+/// # Ok::<(), mem_track::RecordError>(())
+/// ```
+#[must_use = "dropping it ends the recording"]
+pub struct Recorder<W = File> {
+    session: Arc<Session>,
+    /// `None` once it has finished.
+    threads: Option<Threads<W>>,
+}
+
+struct Threads<W> {
+    writing: JoinHandle<Option<W>>,
+    watching: JoinHandle<()>,
+}
+
+/// What became of a recording.
+#[derive(Debug)]
+#[non_exhaustive]
+#[must_use = "the recording may have stopped early"]
+pub struct Recording<W = File> {
+    /// Why the trace ends early, if it does.
+    pub result: Result<(), RecordError>,
+    /// The heap calls that the writer is known to have taken.
+    pub operations: u64,
+    /// The same for the ends of frames.
+    pub frames: u64,
+    /// The writer. It is missing if it panicked or is still stuck, and in a forked child.
+    pub writer: Option<W>,
+}
+
+impl Recorder {
+    /// Records to a file, which is created or emptied. One that is being recorded to is refused.
+    pub fn create(path: impl AsRef<Path>) -> Result<Self, RecordError> {
+        NotTracked::check()?;
+        Self::start(file::open(path.as_ref())?, DEFAULT_BUFFER, file::close)
+    }
+}
+
+impl<W: Write + Send + 'static> Recorder<W> {
+    /// Records to `writer`, through a buffer of 16 MiB. The writer needs no buffer of its own. It
+    /// may allocate, and that is not recorded.
+    pub fn new(writer: W) -> Result<Self, RecordError> {
+        Self::with_buffer(DEFAULT_BUFFER, writer)
+    }
+
+    /// As [`new`](Self::new), with a buffer of `bytes`, or of 4 KiB if that is more. A heap call
+    /// takes 8 bytes, a change of thread 8 more, and a tag's first call its name. The buffer is touched now, so the time that
+    /// this takes grows with it.
+    pub fn with_buffer(bytes: usize, writer: W) -> Result<Self, RecordError> {
+        NotTracked::check()?;
+        Self::start(writer, bytes, |_, _| {})
+    }
+
+    fn start(writer: W, bytes: usize, close: Close<W>) -> Result<Self, RecordError> {
+        as_tools(|| {
+            let session = Arc::new(Session::new(bytes)?);
+            // The writing thread is up before anything is observed, so its start is not recorded.
+            let writing = spawn(&session, "keel-record", move |session, started| {
+                started.wait();
+                writing::run(session, writer, close)
+            })?;
+            let watching = spawn(&session, "keel-watch", Session::watch)
+                .inspect_err(|_| session.stop(None))?;
+            // That takes a destructor, which would keep a library loaded.
+            if !unload::is_in_library() {
+                session.drain_when_this_thread_ends();
+            }
+            Ok(Self { session, threads: Some(Threads { writing, watching }) })
+        })
+    }
+}
+
+/// Starts a thread of the tools, and returns when that waits at the barrier.
+fn spawn<R: Send + 'static>(
+    session: &Arc<Session>,
+    name: &str,
+    work: impl FnOnce(&Arc<Session>, &Barrier) -> R + Send + 'static,
+) -> Result<JoinHandle<R>, RecordError> {
+    let started = Arc::new(Barrier::new(2));
+    let theirs = (Arc::clone(session), Arc::clone(&started));
+    let builder = thread::Builder::new().name(name.into());
+    let thread = unload::spawn(builder, move || as_tools(|| work(&theirs.0, &theirs.1)))?;
+    started.wait();
+    Ok(thread)
+}
+
+impl<W> Recorder<W> {
+    /// False once the recording has stopped early. [`finish`](Self::finish) says why.
+    #[must_use]
+    pub fn is_recording(&self) -> bool {
+        !self.session.is_stopped() && !self.session.is_forked()
+    }
+
+    /// Ends the recording and waits until the buffer is written. It gives up on a writer that
+    /// takes more than two seconds over 64 KiB. Dropping the recorder does the same.
+    pub fn finish(mut self) -> Recording<W> {
+        self.end().expect("a recorder finishes once")
+    }
+
+    fn end(&mut self) -> Option<Recording<W>> {
+        let (threads, session) = (self.threads.take()?, &self.session);
+        let (result, writer) = if session.is_forked() {
+            // These threads exist only in the parent.
+            std::mem::forget(threads);
+            (Err(RecordError::Forked), None)
+        } else {
+            as_tools(|| threads.join(session))
+        };
+        let (operations, frames) = (session.operations.load(Relaxed), session.frames.load(Relaxed));
+        Some(Recording { result, operations, frames, writer })
+    }
+}
+
+impl<W> Threads<W> {
+    fn join(self, session: &Session) -> (Result<(), RecordError>, Option<W>) {
+        session.stop(None);
+        self.writing.thread().unpark();
+        let writer = if session.wait_until(PATIENCE, || self.writing.is_finished()) {
+            self.writing.join().ok().flatten()
+        } else {
+            session.stop(Some(RecordError::Stalled));
+            None
+        };
+        // Standard error can be stuck too.
+        if session.wait_until(PATIENCE, || self.watching.is_finished()) {
+            let _ = self.watching.join();
+        }
+        (session.take_error().map_or(Ok(()), Err), writer)
+    }
+}
+
+impl<W> Drop for Recorder<W> {
+    fn drop(&mut self) {
+        drop(self.end());
+    }
+}
+
+impl<W> fmt::Debug for Recorder<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder")
+            .field("is_recording", &self.is_recording())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_tracked_allocator_nothing_starts_and_no_file_is_opened() {
+        assert!(matches!(Recorder::new(Vec::new()), Err(RecordError::NotTracked(_))));
+        assert!(matches!(Recorder::create("no/such/folder"), Err(RecordError::NotTracked(_))));
+    }
+}

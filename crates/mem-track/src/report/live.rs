@@ -1,0 +1,189 @@
+//! The report of the running program.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use mem_defrag::SharedHeap;
+
+use super::lifetimes::Lifetimes;
+use super::map::{self, Map};
+use super::page::Page;
+use super::roster::Roster;
+use super::timeline::{Held, Sample};
+use super::{LONGEST_NAME, clip};
+use crate::Tag;
+use crate::track::BySlot;
+use crate::track::observe::{Event, Observer, Watch, as_tools};
+
+/// An engine's own memory, which no tag counts.
+const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
+
+/// Whose figures a series has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// An index of [`ENGINE_SERIES`].
+    Engine(usize),
+    Tag(Tag),
+}
+
+/// What a game's loop knows of a frame that has ended, and no tag counts.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameFigures<'a> {
+    /// The frame's number, counted from 1.
+    pub number: u64,
+    /// The most bytes of frame memory that it held at once.
+    pub frame_peak: usize,
+    /// The bytes of frame memory that it was meant to stay within.
+    pub frame_budget: usize,
+    /// The relocating heap, of which the report draws a map.
+    pub heap: &'a SharedHeap,
+    /// Live bytes on the global allocator that the caller has counted, by tag. They are shown if
+    /// there is no [`Tracked`](crate::Tracked) to count them.
+    pub counted: &'a [(Tag, usize)],
+}
+
+/// Collects this program's memory use frame by frame, and writes it as one HTML file.
+///
+/// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
+/// and lifetimes, and a map of a relocating heap. Without
+/// [`Tracked`](crate::Tracked) it shows what it can, and says what is missing.
+///
+/// ```
+/// use mem_track::{Report, Tracked, end_frame};
+///
+/// #[global_allocator]
+/// static HEAP: Tracked<std::alloc::System> = Tracked::new(std::alloc::System);
+///
+/// let mut report = Report::begin("My game");
+/// for _ in 0..100 {
+///     end_frame(|warning| eprintln!("{warning}"));
+///     report.add_frame(None);
+/// }
+/// let mut html = Vec::new(); // Or a `File`.
+/// report.write_html(&mut html)?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// While a report exists, all threads' heap calls pass one lock, and it keeps a record for each
+/// live block, so dropping it takes time in proportion to those. Nothing that it keeps grows with
+/// the number of frames, calls or tags. Its own memory is left out of the page, and no
+/// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
+pub struct Report {
+    title: String,
+    roster: Roster<Source>,
+    /// `None` without `Tracked`.
+    watch: Option<Watch<Births>>,
+    holes: Vec<Range<u64>>,
+}
+
+static_assertions::assert_impl_all!(Report: Send);
+
+impl Report {
+    /// Begins to collect. Sizes and lifetimes cover the blocks that are allocated from now on.
+    #[must_use]
+    pub fn begin(title: &str) -> Self {
+        as_tools(|| Self {
+            title: clip(title, LONGEST_NAME),
+            roster: Roster::new(),
+            watch: Watch::attach(Births::default()).ok(),
+            holes: map::hole_buffer(),
+        })
+    }
+
+    /// Adds the frame that has just ended. Call it once after each [`end_frame`](crate::end_frame).
+    ///
+    /// Its time grows with the number of tags in use, and not with the number of blocks.
+    pub fn add_frame(&mut self, engine: Option<FrameFigures<'_>>) {
+        as_tools(|| {
+            if let Some(engine) = engine.filter(|_| self.roster.timeline.frames == 0) {
+                self.roster.timeline.first_frame = engine.number;
+            }
+            self.take_samples(engine);
+            self.roster.end_frame(|| {
+                let heap = engine?.heap;
+                Some(Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
+            });
+        });
+    }
+
+    fn take_samples(&mut self, engine: Option<FrameFigures<'_>>) {
+        for (index, sample) in engine.into_iter().flat_map(engine_samples).enumerate() {
+            self.roster.add(Source::Engine(index), sample, || ENGINE_SERIES[index].to_owned());
+        }
+        // `Tracked` would have counted these under their tags.
+        let uncounted =
+            engine.filter(|_| self.watch.is_none()).map_or(&[][..], |engine| engine.counted);
+        for tag in Tag::in_use().filter(|&tag| tag != Tag::TOOLS) {
+            let mut sample = tag_sample(tag);
+            for &(_, live) in uncounted.iter().filter(|counted| counted.0 == tag) {
+                sample.live = sample.live.max(live as u64);
+                sample.held.peak = sample.held.peak.max(sample.live);
+            }
+            self.roster.add(Source::Tag(tag), sample, || tag.to_string());
+        }
+    }
+
+    /// Writes the page for the frames so far. It is under 5 MiB, and needs no other file.
+    ///
+    /// # Errors
+    ///
+    /// If `out` fails. The report is unchanged, and can be written again.
+    pub fn write_html(&self, out: impl Write) -> io::Result<()> {
+        let lifetimes =
+            self.watch.as_ref().and_then(|watch| watch.with(|seen| seen.lifetimes.clone()));
+        let (title, timeline) = (&self.title, &self.roster.timeline);
+        Page { title, notes: &[], timeline, lifetimes: lifetimes.as_ref() }.write(out)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report")
+            .field("title", &self.title)
+            .field("frames", &self.roster.timeline.frames)
+            .finish_non_exhaustive()
+    }
+}
+
+fn tag_sample(tag: Tag) -> Sample {
+    let (usage, budget) = (tag.last_frame(), tag.budget().map(|limit| limit.bytes() as u64));
+    let held = Held { peak: usage.peak as u64, budget, broke_budget: tag.broke_budget() };
+    Sample { live: usage.live as u64, calls: usage.calls as u64, held }
+}
+
+fn engine_samples(engine: FrameFigures<'_>) -> [Sample; ENGINE_SERIES.len()] {
+    let holding = |live, budget: Option<u64>| {
+        let broke_budget = budget.is_some_and(|budget| live > budget);
+        Sample { live, calls: 0, held: Held { peak: live, budget, broke_budget } }
+    };
+    [
+        holding(engine.frame_peak as u64, Some(engine.frame_budget as u64)),
+        holding(engine.heap.defrag_stats().live, None),
+    ]
+}
+
+/// Notes the frame that each block was born in.
+#[derive(Default)]
+struct Births {
+    frame: u64,
+    born_in: BySlot<u64>,
+    lifetimes: Lifetimes,
+}
+
+impl Observer for Births {
+    fn see(&mut self, _thread: u64, event: Event) {
+        match event {
+            Event::Allocate { block, .. } => {
+                *self.born_in.of(block.slot) = self.frame;
+                self.lifetimes.allocate(block.size as u64);
+            }
+            Event::Resize { old, new } => self.lifetimes.resize(old.size as u64, new.size as u64),
+            Event::Free(block) => {
+                let frames_lived = self.frame - *self.born_in.of(block.slot);
+                self.lifetimes.free(block.size as u64, frames_lived);
+            }
+            Event::FrameEnd => self.frame += 1,
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The report: one HTML file that shows a program's memory over time.
+//!
+//! ```text
+//! live  --.--> roster --> timeline   memory, calls and a map of the heap, by frame --.--> page
+//! trace --'--> lifetimes             how many blocks of each size lived how long   --'
+//! ```
+//!
+//! Every part has a fixed greatest size, so the file has one too.
+#![forbid(unsafe_code)]
+
+mod json;
+mod lifetimes;
+mod live;
+mod map;
+mod page;
+mod roster;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod trace;
+
+pub use live::{FrameFigures, Report};
+pub use trace::{TraceBlock, TraceReport};
+
+/// Cuts a name or a note to `most` characters, so that no input decides the file's size.
+fn clip(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// The most characters of a name or a title.
+const LONGEST_NAME: usize = 200;
