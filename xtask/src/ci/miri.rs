@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use super::outcome::{NotRun, Verdict, timed};
+use super::soundness::SKIP_COMPILE_FAIL;
 use super::toolchain::{Toolchain, works};
 use super::{Ci, Outcome, Step};
 
@@ -42,12 +43,15 @@ pub(super) fn check(ci: &Ci, args: &[OsString]) -> Result<Outcome> {
     let libraries = ci.workspace.libraries().filter(|_| !names_a_package(args));
     let libraries = Vec::from_iter(libraries.flat_map(|package| ["-p", &package.name]));
     let own_flags = ci.sh.var("MIRIFLAGS").unwrap_or_default();
+    let separator = (!args.iter().any(|arg| arg == "--")).then_some("--");
     let mut failed = Vec::new();
     for (model, flag) in MODELS {
         eprintln!("\n-- {model}");
         let test = (toolchain.tool("cargo").args(["miri", "test", "--no-fail-fast"]))
             .args(&libraries)
             .args(args)
+            .args(separator)
+            .args(SKIP_COMPILE_FAIL)
             .env("MIRIFLAGS", format!("{FLAGS} {flag} {own_flags}"))
             .env("CARGO_TARGET_DIR", ci.target_dir(Step::Miri));
         failed.extend(test.run().is_err().then_some(model));

@@ -1,6 +1,7 @@
 //! The programs that `cargo test` builds, for the steps that run them one by one.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -24,6 +25,15 @@ impl Program {
             .lines()
             .filter_map(|line| Self::parse(&serde_json::from_str(line).ok()?))
             .collect())
+    }
+
+    /// The text of each source file that the program was compiled from, without its libraries.
+    pub(super) fn sources(&self, workspace_root: &Path) -> Result<Vec<String>> {
+        // rustc lists them beside the program, each as a target of a makefile.
+        let list = fs::read_to_string(self.path.with_extension("d"))?;
+        let files = list.lines().filter_map(|line| line.strip_suffix(".rs:"));
+        let files = files.map(|file| workspace_root.join(file.replace("\\ ", " ") + ".rs"));
+        Ok(files.map(fs::read_to_string).collect::<Result<_, _>>()?)
     }
 
     fn parse(message: &Value) -> Option<Self> {

@@ -11,7 +11,9 @@ use anyhow::{Result, ensure};
 
 use super::outcome::NotRun;
 use super::program::Program;
-use super::soundness::{SANITIZER_OPTIONS, sanitized, sanitizer_target, test_programs};
+use super::soundness::{
+    SANITIZER_OPTIONS, SKIP_COMPILE_FAIL, sanitized, sanitizer_target, test_programs,
+};
 use super::toolchain::{Toolchain, building_std};
 use super::{Ci, Outcome, Runner, Step, lints};
 use crate::workspace::Package;
@@ -42,7 +44,11 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     for program in &programs {
         if can_start_a_thread(ci, program)? {
             let _in_package = ci.sh.push_dir(&program.package_dir);
-            failed.extend(run(ci.sh.cmd(&program.path)).is_err().then_some(&*program.name));
+            failed.extend(
+                run(ci.sh.cmd(&program.path).args(SKIP_COMPILE_FAIL))
+                    .is_err()
+                    .then_some(&*program.name),
+            );
             ran += 1;
         }
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Ci;
 use super::program::Program;
-use super::soundness::{address_sanitized_tests, asan_options};
+use super::soundness::{SKIP_COMPILE_FAIL, address_sanitized_tests, asan_options};
 
 /// Gives each test program that has models the whole `time`, if its name has one of the `filters`.
 pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
@@ -44,7 +44,8 @@ pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
 /// Runs the named tests, or all, and gives what they wrote to standard error.
 fn play(ci: &Ci, program: &Program, seed: u64, tests: &[&str]) -> Result<String> {
     let _in_package = ci.sh.push_dir(&program.package_dir);
-    let output = (ci.sh.cmd(&program.path).args(["--nocapture", "--exact"]).args(tests))
+    let choice = if tests.is_empty() { &SKIP_COMPILE_FAIL[..] } else { &["--exact"] };
+    let output = (ci.sh.cmd(&program.path).arg("--nocapture").args(choice).args(tests))
         .env("KEEL_SEED", seed.to_string())
         .env("ASAN_OPTIONS", asan_options())
         // The models cause panics by the thousand.

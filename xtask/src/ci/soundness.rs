@@ -13,8 +13,8 @@ use crate::workspace::Package;
 
 /// The name of the test target that holds a crate's loom models.
 pub(crate) const LOOM: &str = "loom";
-/// The name of the test target that only runs the compiler.
-pub(crate) const COMPILE_FAIL: &str = "compile_fail";
+/// Has a test program leave out its module `compile_fail`, which only runs the compiler.
+pub(crate) const SKIP_COMPILE_FAIL: [&str; 2] = ["--skip", "compile_fail::"];
 /// Tests ask for impossible sizes, and expect an error rather than the sanitizer's abort.
 pub(super) const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
 pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
@@ -39,7 +39,7 @@ pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
 }
 
 pub(super) fn address_sanitizer(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
-    run(address_sanitized_tests(ci)?)?;
+    run(address_sanitized_tests(ci)?.arg("--").args(SKIP_COMPILE_FAIL))?;
     Ok(Outcome::Passed(None))
 }
 
@@ -85,9 +85,9 @@ pub(super) fn sanitized<'a>(
         .env("CARGO_TARGET_DIR", ci.target_dir(sanitizer)))
 }
 
-/// The arguments that choose the unit tests, and each integration test that runs Keel's code.
+/// The arguments that choose the unit tests, and each integration test but the loom models.
 pub(crate) fn test_programs<'a>(packages: &[&'a Package]) -> Vec<&'a str> {
     let names = BTreeSet::from_iter(packages.iter().flat_map(|package| &package.tests));
-    let names = names.into_iter().filter(|name| ![LOOM, COMPILE_FAIL].contains(&name.as_str()));
+    let names = names.into_iter().filter(|name| ![LOOM, "compile_fail"].contains(&name.as_str()));
     names.flat_map(|name| ["--test", name]).chain(["--lib"]).collect()
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::limits::Limit;
 use super::target::Target;
-use crate::ci::soundness::test_programs;
+use crate::ci::soundness::{SKIP_COMPILE_FAIL, test_programs};
 use crate::ci::tests::TEST_SUPPORT;
 
 pub(super) fn run(target: &Target<'_>, limits: &[Limit]) -> Result<String> {
@@ -16,6 +16,7 @@ pub(super) fn run(target: &Target<'_>, limits: &[Limit]) -> Result<String> {
         .args(libraries.iter().flat_map(|package| ["-p", &package.name]))
         .args(test_programs(&libraries))
         .arg("--")
+        .args(SKIP_COMPILE_FAIL)
         .args(limits.iter().flat_map(|(_, names)| *names).flat_map(|name| ["--skip", name]));
     eprintln!("$ {cargo}");
 

@@ -9,7 +9,7 @@ use mem_alloc::api::{Allocator, Box};
 use mem_alloc::{AllocErrorKind, ArenaBox, FrameRing, Scope, Stack};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-use crate::every::{every_arena, every_upward_arena};
+use super::every::{every_arena, every_upward_arena};
 
 assert_not_impl_any!(Vec<u8, &'static Stack>: Send, Sync);
 assert_not_impl_any!(Vec<u8, &'static Scope<'static, 'static>>: Send, Sync);

@@ -8,8 +8,6 @@ use std::mem::MaybeUninit;
 use mem_alloc::api::{self, Global};
 use mem_alloc::{BlockPool, Buffer, DoubleStack, FrameRing, Parent, Pool, Stack, SyncPool, Tlsf};
 
-test_support::install!();
-
 type Value = [u8; 64];
 const VALUE: Value = [7; 64];
 const FREED: u8 = 0xDD;

@@ -7,8 +7,6 @@ use mem_alloc::api::Global;
 use mem_alloc::{AllocErrorKind, Backing, Buffer, Key, Parent, Pool};
 use proptest::prelude::*;
 
-test_support::install!();
-
 #[derive(Clone, Debug)]
 enum Step {
     Insert(usize),

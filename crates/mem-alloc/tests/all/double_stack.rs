@@ -6,8 +6,6 @@ use allocator_api2::vec::Vec;
 use mem_alloc::{AllocErrorKind, Bottom, DoubleStack, End, FrameRef, Scope, Top};
 use static_assertions::assert_not_impl_any;
 
-test_support::install!();
-
 assert_not_impl_any!(End<'static, Bottom>: Send, Sync);
 assert_not_impl_any!(End<'static, Top>: Send, Sync);
 assert_not_impl_any!(Scope<'static, 'static, Top>: Send, Sync);

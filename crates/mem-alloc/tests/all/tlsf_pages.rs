@@ -7,8 +7,6 @@ use std::mem::{MaybeUninit, forget};
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::{Buffer, Tlsf};
 
-test_support::install!();
-
 const MIB: usize = 1 << 20;
 /// At least two pages of any size.
 const SLACK: usize = 128 << 10;

@@ -10,8 +10,6 @@ use mem_alloc::pool::{DisjointError, Drain, IntoIter, Iter, IterMut, Values, Val
 use mem_alloc::{AllocErrorKind, Buffer, Key, Pool};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-test_support::install!();
-
 assert_impl_all!(Pool<u8>: Send, Sync);
 assert_impl_all!(Pool<Cell<u8>>: Send);
 assert_impl_all!(Iter<'static, u8>: Send, Sync);

@@ -6,8 +6,6 @@ use std::sync::Barrier;
 use allocator_api2::vec::Vec as FrameVec;
 use mem_alloc::{AllocErrorKind, FrameRef, FrameRing, Lane};
 
-test_support::install!();
-
 static_assertions::assert_not_impl_any!(FrameVec<u8, &'static Lane<'static>>: Send, Sync);
 
 const WORKERS: usize = 3;

@@ -12,8 +12,6 @@ use mem_alloc::{
 };
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-test_support::install!();
-
 assert_impl_all!(Stack<Buffer<'static>>: Send);
 assert_impl_all!(FrameRing<2, Parent<Global>>: Send);
 assert_not_impl_any!(Stack<Parent<&'static Stack>>: Send, Sync);

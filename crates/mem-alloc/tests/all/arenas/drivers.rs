@@ -2,8 +2,8 @@
 
 use mem_alloc::{Backing, DoubleStack, End, FrameRef, FrameRing, Lane, Marker, Scope, Side, Stack};
 
-use crate::every::{every_backing, every_backing_or};
-use crate::model::{Model, impl_subject};
+use super::every::{every_backing, every_backing_or};
+use super::model::{Model, impl_subject};
 
 impl_subject!([B: Backing] Stack<B>);
 impl_subject!([S: Side] Scope<'_, '_, S>);

@@ -9,8 +9,6 @@ use mem_alloc::api::{Allocator, Box, Global, Layout};
 use mem_alloc::{AllocErrorKind, Buffer, Parent, Tlsf};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 
-test_support::install!();
-
 assert_impl_all!(Tlsf: Send);
 assert_not_impl_any!(Tlsf: Sync);
 assert_not_impl_any!(Tlsf<Parent<&'static Tlsf>>: Send);

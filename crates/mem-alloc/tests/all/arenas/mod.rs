@@ -7,5 +7,3 @@ mod drivers;
 mod every;
 mod model;
 mod user_code;
-
-test_support::install!();

@@ -11,8 +11,6 @@ use mem_alloc::api::{self, Allocator, Global};
 use mem_alloc::{AllocErrorKind, Backing, Buffer, Parent, SyncPool};
 use proptest::prelude::*;
 
-test_support::install!();
-
 type Boxed<'p, T> = api::Box<T, &'p SyncPool>;
 
 static_assertions::assert_impl_all!(Boxed<'static, u8>: Send, Sync);

@@ -34,7 +34,7 @@ pub(crate) const SMALL: usize = 3;
 
 macro_rules! impl_subject {
     ([$($generics:tt)*] $arena:ty) => {
-        impl<$($generics)*> $crate::model::Subject for $arena {
+        impl<$($generics)*> $crate::arenas::model::Subject for $arena {
             fn allocator(&self) -> impl mem_alloc::api::Allocator {
                 self
             }
@@ -45,10 +45,10 @@ macro_rules! impl_subject {
 
             fn store(
                 &self,
-                call: $crate::model::Typed,
+                call: $crate::arenas::model::Typed,
                 text: &str,
             ) -> Option<std::ptr::NonNull<[u8]>> {
-                use $crate::model::{SMALL, Typed, Wide};
+                use $crate::arenas::model::{SMALL, Typed, Wide};
                 let bytes = text.as_bytes();
                 let (head, tail) = text.split_at(text.len() / 3);
                 let wide = || Ok::<_, mem_alloc::AllocError>(Wide(bytes.try_into().unwrap()));

@@ -5,8 +5,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use allocator_api2::vec::Vec;
 use mem_alloc::{AllocErrorKind, Stack};
 
-test_support::install!();
-
 #[test]
 fn outer_values_are_usable_inside_and_after_an_inner_scope() {
     Stack::with_capacity(256).scope(|outer| {

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mem_alloc::{AllocError, AllocErrorKind, ArenaBox};
 
-use crate::every::{every_arena, every_upward_arena};
+use super::every::{every_arena, every_upward_arena};
 
 #[track_caller]
 fn panic_of<R>(body: impl FnOnce() -> R) -> String {

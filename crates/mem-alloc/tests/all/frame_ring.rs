@@ -6,8 +6,6 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use allocator_api2::vec::Vec;
 use mem_alloc::{AllocErrorKind, Buffer, FrameRef, FrameRing};
 
-test_support::install!();
-
 static_assertions::assert_impl_all!(FrameRef<[u8]>: Copy, Send, Sync);
 
 #[test]

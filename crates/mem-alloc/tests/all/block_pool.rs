@@ -9,8 +9,6 @@ use mem_alloc::api::{self, Allocator, Global};
 use mem_alloc::{AllocErrorKind, Backing, BlockPool, Buffer, Parent};
 use proptest::prelude::*;
 
-test_support::install!();
-
 static_assertions::assert_not_impl_any!(api::Box<u8, &'static BlockPool>: Send);
 
 fn layout(size: usize, align: usize) -> Layout {

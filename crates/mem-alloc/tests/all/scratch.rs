@@ -17,8 +17,6 @@ fn count_down(out: &Stack, from: u32) -> &str {
     out.alloc_fmt(format_args!("{from} {}", count_down(&own, from - 1)))
 }
 
-test_support::install!();
-
 #[test]
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn callees_return_data_into_their_callers_scratch_with_no_heap_call_once_warm() {

@@ -7,8 +7,6 @@ use std::process::Command;
 use mem_alloc::api::Allocator;
 use mem_alloc::{AllocErrorKind, BlockPool, FrameRing, Pool, Stack, Tlsf, Virtual};
 
-test_support::install!();
-
 const MIB: usize = 1 << 20;
 
 /// The bytes of `len`, from the page boundary `start`, that are in memory.

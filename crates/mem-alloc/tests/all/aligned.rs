@@ -10,8 +10,6 @@ use mem_alloc::{Aligned, Stack};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-test_support::install!();
-
 static_assertions::assert_impl_all!(Aligned<Global>: Send);
 static_assertions::assert_not_impl_any!(Aligned<Global>: Sync, Clone);
 static_assertions::assert_not_impl_any!(Aligned<&'static Stack>: Send);

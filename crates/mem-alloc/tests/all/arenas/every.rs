@@ -19,9 +19,9 @@ pub(crate) fn with_guarded_buffer(bytes: usize, body: impl FnOnce(&mut [MaybeUni
 /// Calls a generic function with each kind of backing, of `bytes`, and then the other arguments.
 macro_rules! every_backing {
     ($($call:tt)*) => {{
-        $crate::every::on_backing!(Virtual, $($call)*);
-        $crate::every::on_backing!(Parent, $($call)*);
-        $crate::every::on_backing!(Buffer, $($call)*);
+        $crate::arenas::every::on_backing!(Virtual, $($call)*);
+        $crate::arenas::every::on_backing!(Parent, $($call)*);
+        $crate::arenas::every::on_backing!(Buffer, $($call)*);
     }};
 }
 pub(crate) use every_backing;
@@ -31,9 +31,9 @@ pub(crate) use every_backing;
 macro_rules! every_backing_or {
     ($backing:ident, $($call:tt)*) => {{
         #[cfg(miri)]
-        $crate::every::on_backing!($backing, $($call)*);
+        $crate::arenas::every::on_backing!($backing, $($call)*);
         #[cfg(not(miri))]
-        $crate::every::every_backing!($($call)*);
+        $crate::arenas::every::every_backing!($($call)*);
     }};
 }
 pub(crate) use every_backing_or;
@@ -46,7 +46,7 @@ macro_rules! on_backing {
         $function(mem_alloc::Parent::new(mem_alloc::api::Global, $bytes) $(, $argument)*)
     };
     (Buffer, $bytes:expr, $function:expr $(, $argument:expr)*) => {
-        $crate::every::with_guarded_buffer($bytes, |bytes| {
+        $crate::arenas::every::with_guarded_buffer($bytes, |bytes| {
             $function(mem_alloc::Buffer::new(bytes) $(, $argument)*);
         })
     };
@@ -60,8 +60,8 @@ macro_rules! every_arena {
         fn on_top($arena: &End<'_, Top>) $body
         fn on_top_scope($arena: &Scope<'_, '_, Top>) $body
 
-        $crate::every::every_upward_arena!($capacity, |$arena| $body);
-        $crate::every::every_backing_or!(Buffer, $capacity, |backing| {
+        $crate::arenas::every::every_upward_arena!($capacity, |$arena| $body);
+        $crate::arenas::every::every_backing_or!(Buffer, $capacity, |backing| {
             let mut stack = DoubleStack::with_backing(backing);
             let (_, mut top) = stack.split();
             top.scope(|scope| on_top_scope(scope));
@@ -81,18 +81,18 @@ macro_rules! every_upward_arena {
         fn on_ring<const N: usize>($arena: &FrameRing<N, impl Backing>) $body
         fn on_lane($arena: &Lane<'_>) $body
 
-        $crate::every::every_backing_or!(Buffer, $capacity, |backing| {
+        $crate::arenas::every::every_backing_or!(Buffer, $capacity, |backing| {
             let mut stack = Stack::with_backing(backing);
             stack.scope(|scope| on_scope(scope));
             on_stack(&stack);
         });
-        $crate::every::every_backing_or!(Virtual, $capacity, |backing| {
+        $crate::arenas::every::every_backing_or!(Virtual, $capacity, |backing| {
             let mut stack = DoubleStack::with_backing(backing);
             let (mut bottom, _) = stack.split();
             bottom.scope(|scope| on_scope(scope));
             on_bottom(&bottom);
         });
-        $crate::every::every_backing_or!(Parent, $capacity, |backing| {
+        $crate::arenas::every::every_backing_or!(Parent, $capacity, |backing| {
             let mut ring = FrameRing::<1, _>::with_backing(backing);
             on_ring(&ring);
             ring.flip();

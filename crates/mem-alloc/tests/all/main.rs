@@ -1,0 +1,21 @@
+//! The integration tests that can share a process, one module for each subject.
+
+mod aligned;
+mod arenas;
+mod backing;
+mod backing_pages;
+mod block_pool;
+mod compile_fail;
+mod debug_checks;
+mod double_stack;
+mod frame_ring;
+mod lanes;
+mod pool;
+mod pool_model;
+mod scratch;
+mod stack;
+mod sync_pool;
+mod tlsf;
+mod tlsf_pages;
+
+test_support::install!();
