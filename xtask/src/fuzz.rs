@@ -8,9 +8,7 @@ use xshell::Shell;
 
 use crate::ci::outcome::NotRun;
 use crate::ci::toolchain::{Nightly, works};
-use crate::workspace::Workspace;
-
-pub(crate) const DIR: &str = "crates/keel-replay/fuzz";
+use crate::workspace::{FUZZ_DIR, Workspace};
 
 pub(crate) fn run(time: Duration) -> Result<ExitCode> {
     let sh = Shell::new()?;
@@ -23,8 +21,11 @@ pub(crate) fn run(time: Duration) -> Result<ExitCode> {
         NotRun::missing("cargo-fuzz", "cargo install --locked cargo-fuzz")
     );
     fuzz()
-        .args(["run", "--fuzz-dir", DIR, "--debug-assertions", "--release", "trace", "--"])
-        .args([format!("-max_total_time={}", time.as_secs()), format!("-dict={DIR}/trace.dict")])
+        .args(["run", "--fuzz-dir", FUZZ_DIR, "--debug-assertions", "--release", "trace", "--"])
+        .args([
+            format!("-max_total_time={}", time.as_secs()),
+            format!("-dict={FUZZ_DIR}/trace.dict"),
+        ])
         .env("CARGO_TARGET_DIR", workspace.target_dir.join("fuzz"))
         .run()?;
     Ok(ExitCode::SUCCESS)

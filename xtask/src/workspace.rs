@@ -1,10 +1,13 @@
 //! What `cargo metadata` says about the workspace.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 use xshell::{Shell, cmd};
+
+/// The fuzzer, which is a workspace of its own.
+pub(crate) const FUZZ_DIR: &str = "crates/keel-replay/fuzz";
 
 const METADATA: [&str; 6] =
     ["description", "license", "readme", "rust_version", "keywords", "categories"];
@@ -30,6 +33,8 @@ pub(crate) struct Package {
     /// Of every kind and for every platform, by their real names.
     pub(crate) dependencies: Vec<String>,
     pub(crate) has_binary: bool,
+    /// The root files of its library and its binaries, relative to the workspace's root.
+    pub(crate) roots: Vec<PathBuf>,
     /// The names of the integration tests.
     pub(crate) tests: Vec<String>,
 }
@@ -60,6 +65,12 @@ impl Workspace {
                 features: features.filter(|feature| *feature != "default").cloned().collect(),
                 dependencies: dependencies.map(name).collect::<Option<_>>()?,
                 has_binary: targets.clone().any(|t| t["kind"][0] == "bin"),
+                roots: (targets.clone())
+                    .filter(|t| !["test", "bench", "example"].iter().any(|it| t["kind"][0] == *it))
+                    .map(|t| {
+                        Some(Path::new(t["src_path"].as_str()?).strip_prefix(&root).ok()?.into())
+                    })
+                    .collect::<Option<_>>()?,
                 tests: targets
                     .filter(|t| t["kind"][0] == "test")
                     .map(name)

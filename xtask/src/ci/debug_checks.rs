@@ -7,11 +7,10 @@ use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
-use super::soundness::{ASAN_FLAGS, sanitizer_target};
+use super::soundness::{ASAN_FLAGS, DEBUG_CHECKS, sanitizer_target};
 use super::toolchain::{Nightly, works};
 use super::{Ci, Outcome, Step};
 
-pub(super) const FEATURE: &str = "--features=mem-alloc/debug-checks";
 const PROGRAM: &str = "misuse";
 
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +65,7 @@ impl Tool {
         ensure!(!cases.is_empty(), "{PROGRAM} has no case");
         self.watch(ci, &unchecked).arg("commit").args(cases.lines()).ignore_stdout().run()?;
 
-        let checked = self.build(ci, &[FEATURE])?;
+        let checked = self.build(ci, &[DEBUG_CHECKS])?;
         self.watch(ci, &checked).arg("avoid").args(cases.lines()).run()?;
         for case in cases.lines() {
             let run = self.watch(ci, &checked).args(["commit", case]).ignore_status().output()?;
@@ -81,7 +80,7 @@ impl Tool {
 
 pub(super) fn check(ci: &Ci) -> Result<Outcome> {
     // `--workspace` picks the features of the `test` step, whose dependencies are already built.
-    cmd!(ci.sh, "cargo test --workspace {FEATURE} --test all debug_checks::").run()?;
+    cmd!(ci.sh, "cargo test --workspace {DEBUG_CHECKS} --test all debug_checks::").run()?;
     // A missing tool must neither stop the other nor mask its failure.
     let (mut caught, mut missing) = (0, Vec::new());
     for tool in [Tool::AddressSanitizer, Tool::Valgrind] {

@@ -77,7 +77,7 @@ pub(super) fn clippy(ci: &Ci) -> Result<Outcome> {
     // libFuzzer's C++ takes long to build, and nothing is linked here.
     clippy()
         .args([
-            &format!("--manifest-path={}/Cargo.toml", crate::fuzz::DIR),
+            &format!("--manifest-path={}/Cargo.toml", crate::workspace::FUZZ_DIR),
             "--no-default-features",
         ])
         .args(DENY)

@@ -74,7 +74,7 @@ impl Step {
     fn run(self, ci: &Ci, is_named: bool) -> Result<Outcome> {
         match self {
             Self::Fmt => lints::format(ci),
-            Self::Layering => layering::check(&ci.workspace.packages),
+            Self::Layering => layering::check(ci),
             Self::Clippy => lints::clippy(ci),
             Self::Lint(target) => target.lint(ci, is_named),
             Self::Features => features::on_stable(ci),

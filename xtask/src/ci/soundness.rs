@@ -8,7 +8,7 @@ use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
 use super::toolchain::{Nightly, Toolchain};
-use super::{Ci, Outcome, Runner, Step, debug_checks};
+use super::{Ci, Outcome, Runner, Step};
 use crate::workspace::Package;
 
 /// The name of the test target that holds a crate's loom models.
@@ -17,6 +17,7 @@ pub(crate) const LOOM: &str = "loom";
 pub(crate) const SKIP_COMPILE_FAIL: [&str; 2] = ["--skip", "compile_fail::"];
 /// Tests ask for impossible sizes, and expect an error rather than the sanitizer's abort.
 pub(super) const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
+pub(super) const DEBUG_CHECKS: &str = "--features=mem-alloc/debug-checks";
 pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
 
 pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
@@ -48,7 +49,7 @@ pub(super) fn address_sanitized_tests(ci: &Ci) -> Result<Cmd<'_>> {
     let (nightly, libraries) = (Nightly::find(&ci.sh)?, Vec::from_iter(ci.workspace.libraries()));
     Ok(sanitized(ci, &nightly, Step::Asan, &libraries)?
         .args(test_programs(&libraries))
-        .arg(debug_checks::FEATURE)
+        .arg(DEBUG_CHECKS)
         .env("RUSTFLAGS", ASAN_FLAGS)
         .env("ASAN_OPTIONS", asan_options()))
 }

@@ -4,8 +4,9 @@
 use anyhow::{Result, bail};
 
 use super::outcome::NotRun;
+use super::soundness::DEBUG_CHECKS;
 use super::toolchain::building_std;
-use super::{Ci, Outcome, debug_checks, lints};
+use super::{Ci, Outcome, lints};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Target {
@@ -46,7 +47,7 @@ impl Target {
         let is_bare_metal = triple.contains("-none");
         let crates = ci.workspace.libraries().filter(|it| !is_bare_metal || it.has_feature("std"));
         let mut clippy = (toolchain.tool("cargo"))
-            .args(["clippy", "--target", triple, debug_checks::FEATURE])
+            .args(["clippy", "--target", triple, DEBUG_CHECKS])
             .args(crates.flat_map(|package| ["-p", &package.name]))
             .args(is_bare_metal.then_some("--no-default-features"))
             .env("CARGO_TARGET_DIR", ci.workspace.target_dir.join("lint"));

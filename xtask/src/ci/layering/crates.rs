@@ -1,9 +1,6 @@
 //! Dependencies point strictly down, and the libraries we compete with stay in the benchmarks.
 
-use anyhow::{Result, ensure};
-
-use super::Outcome;
-use super::tests::TEST_SUPPORT;
+use crate::ci::tests::TEST_SUPPORT;
 use crate::workspace::Package;
 
 /// From the bottom up. A crate may use only those before it, in its tests too, but for
@@ -32,7 +29,7 @@ const PEERS: &[&str] = &[
     "tikv-jemallocator",
 ];
 
-pub(super) fn check(packages: &[Package]) -> Result<Outcome> {
+pub(super) fn faults(packages: &[Package]) -> Vec<String> {
     let layer = |name: &str| LAYERS.iter().position(|layer| *layer == name);
     let is_ours = |name: &str| packages.iter().any(|package| package.name == name);
     let mut faults = Vec::new();
@@ -62,8 +59,7 @@ pub(super) fn check(packages: &[Package]) -> Result<Outcome> {
             }
         }
     }
-    ensure!(faults.is_empty(), faults.join("; "));
-    Ok(Outcome::Passed(None))
+    faults
 }
 
 #[cfg(test)]
@@ -86,7 +82,7 @@ mod tests {
             ("benches", "collections"),
         ];
         let packages: Vec<_> = sound.into_iter().chain([(name, used)]).map(package).collect();
-        check(&packages).map(drop).map_err(|error| error.to_string())
+        faults(&packages).pop().map_or(Ok(()), Err)
     }
 
     #[test]
