@@ -1,5 +1,5 @@
-//! Tells the crate two things that it cannot see for itself: which sanitizer it is built with, and
-//! which other copies of it lay out their state as it does.
+//! Tells the crate what it cannot see for itself: which sanitizer it is built with, and which other
+//! copies of it lay out their state as it does. It also names the builds that have the page layer.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
@@ -9,6 +9,7 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src");
     name_sanitizers();
+    name_page_layer();
     name_build()
 }
 
@@ -20,6 +21,21 @@ fn name_sanitizers() {
         if sanitizers.split(',').any(|name| name == sanitizer) {
             println!("cargo::rustc-cfg={cfg}");
         }
+    }
+}
+
+/// Sets `cfg(page_layer)` where there are std and virtual memory. A loom model has no state that is
+/// one for the process, so it has no layer either.
+fn name_page_layer() {
+    let is_set = |name: &str| env::var_os(format!("CARGO_{name}")).is_some();
+    let has = |name: &str, value: &str| {
+        env::var(format!("CARGO_CFG_{name}")).is_ok_and(|all| all.split(',').any(|it| it == value))
+    };
+    let is_unix =
+        is_set("CFG_UNIX") && !has("TARGET_FAMILY", "wasm") && !has("TARGET_OS", "espidf");
+    println!("cargo::rustc-check-cfg=cfg(page_layer)");
+    if is_set("FEATURE_STD") && !is_set("CFG_LOOM") && (is_unix || is_set("CFG_WINDOWS")) {
+        println!("cargo::rustc-cfg=page_layer");
     }
 }
 

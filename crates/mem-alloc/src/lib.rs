@@ -8,6 +8,7 @@ mod align;
 mod aligned;
 pub mod api;
 mod backing;
+mod backoff;
 mod bins;
 mod block_pool;
 mod bump;
@@ -18,6 +19,7 @@ mod frame;
 mod global;
 mod lock;
 mod os;
+mod pages;
 pub mod pool;
 mod prefetch;
 mod process;
@@ -38,6 +40,7 @@ pub use error::{AllocError, AllocErrorKind};
 pub use frame::{FrameAllocator, FrameRef, FrameRing, Lane, Lanes, SyncFrameRing};
 #[cfg(all(feature = "std", not(loom)))]
 pub use global::GlobalHeap;
+pub use pages::huge::set_huge_pages;
 pub use pool::{Key, Pool};
 use process::unique;
 pub use stack::{Bottom, DoubleStack, End, Marker, MarkerError, Scope, Side, Stack, Top};
@@ -52,16 +55,25 @@ pub use tlsf::Tlsf;
 /// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backing::Region;
+    pub use crate::backing::{Column, Region, Zeroable};
+    pub use crate::backoff::Backoff;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::error::or_panic;
     #[cfg(all(feature = "std", not(loom)))]
+    pub use crate::global::upkeep_after_frame;
+    #[cfg(all(feature = "std", not(loom)))]
     pub use crate::global::without_heaps_locks;
     #[cfg(all(feature = "std", loom))]
-    pub use crate::global::{GlobalHeap, modelled::end_thread};
+    pub use crate::global::{
+        GlobalHeap,
+        modelled::{drain_caches, end_thread},
+    };
+    pub use crate::os::HUGE_PAGE;
     #[cfg(feature = "std")]
     pub use crate::os::image::at_unload;
     pub use crate::os::process_exit::is_process_exiting;
+    pub use crate::pages::{Driver, Owner, committed_by};
+    pub use crate::prefetch::{prefetch, prefetch_for_write};
     #[cfg(all(feature = "std", loom))]
     pub use crate::process::chain::Chain;
     pub use crate::process::unique::{heap_count, next as unique_number};

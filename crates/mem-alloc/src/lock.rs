@@ -4,8 +4,9 @@
 //! Invariant:
 //! 1. Only the thread that turned `held` from false to true reaches `value`, until it turns it back.
 
+use crate::backoff::Backoff;
 use crate::os::process_exit::is_process_exiting;
-use crate::sync::{AtomicBool, Ordering, UnsafeCell, const_unless_loom, spin_loop};
+use crate::sync::{AtomicBool, Ordering, UnsafeCell, const_unless_loom};
 
 pub(crate) struct Lock<T> {
     held: AtomicBool,
@@ -71,18 +72,9 @@ impl<T> Lock<T> {
 
     #[cold]
     fn wait(&self) {
-        let mut turns = 0u32;
+        let mut backoff = Backoff::new();
         while self.held.load(Ordering::Relaxed) || !self.try_acquire() {
-            turns = turns.saturating_add(1);
-            match turns {
-                // The holder is in a system call or has lost its core.
-                #[cfg(feature = "std")]
-                200..1000 => std::thread::yield_now(),
-                // Yielding does not let a holder of lower priority run.
-                #[cfg(all(feature = "std", not(target_family = "wasm")))]
-                1000.. => std::thread::sleep(core::time::Duration::from_micros(20)),
-                _ => spin_loop(),
-            }
+            backoff.wait();
         }
     }
 

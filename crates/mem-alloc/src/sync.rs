@@ -2,8 +2,6 @@
 //! loom's.
 
 #[cfg(not(loom))]
-pub(crate) use core::hint::spin_loop;
-#[cfg(not(loom))]
 use core::sync::atomic;
 
 #[cfg(feature = "std")]
@@ -12,9 +10,9 @@ pub(crate) use atomic::{AtomicBool, AtomicUsize, Ordering};
 #[cfg(target_has_atomic = "64")]
 pub(crate) use atomic::{AtomicU32, AtomicU64};
 #[cfg(loom)]
-use loom::sync::atomic;
+pub(crate) use loom::cell::UnsafeCell;
 #[cfg(loom)]
-pub(crate) use loom::{cell::UnsafeCell, hint::spin_loop};
+use loom::sync::atomic;
 
 /// The standard cell, with the interface of loom's.
 #[cfg(not(loom))]

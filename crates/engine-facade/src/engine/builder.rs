@@ -5,6 +5,7 @@ use std::fmt;
 use core_lifecycle::{
     BoxedError, Builder, Options, PlanError, Quit, SendNeeds, StopError, Subsystem, name_of,
 };
+use mem_alloc::internal::Driver;
 use mem_defrag::{Budget, SharedHeap, Step};
 use mem_track::internal::EnginePools;
 
@@ -17,7 +18,7 @@ use crate::Mem;
 pub struct EngineBuilder {
     subsystems: Builder<Frame>,
     mems: Vec<Mem>,
-    frame_bytes: usize,
+    frame_budget: FrameBudget,
     strict: bool,
     heap: Option<SharedHeap>,
     defrag_budget: Budget,
@@ -29,7 +30,7 @@ impl EngineBuilder {
         Self {
             subsystems: Builder::new(),
             mems: Vec::new(),
-            frame_bytes: if cfg!(miri) { 16 << 10 } else { 1 << 20 },
+            frame_budget: FrameBudget::DEFAULT,
             strict: false,
             heap: None,
             defrag_budget: Budget::bytes(1 << 20),
@@ -122,13 +123,13 @@ impl EngineBuilder {
 
     /// Sets how many bytes of frame memory one frame should need. The default is 1 MiB.
     ///
-    /// These bytes are touched at start, so a frame within its budget takes no page fault. A
-    /// frame that needs more carries on, in address space reserved for that (8 times the budget
-    /// or half of [`Virtual::DEFAULT_BYTES`](mem_alloc::Virtual::DEFAULT_BYTES), whichever is
-    /// more), and is reported as a [`Warning`]. The extra pages go back to the OS, a few each
-    /// frame, once they have been idle for a while.
+    /// A budget that you set is touched at start, so a frame within it takes no page fault. The
+    /// default is touched as it is used. A frame that needs more carries on, and is reported as a
+    /// [`Warning`]. Unless addresses are short, it has room for 8 times the budget or half of
+    /// [`Virtual::DEFAULT_BYTES`](mem_alloc::Virtual::DEFAULT_BYTES), whichever is more. The extra
+    /// pages go back to the OS, a few each frame, once they have been idle for a second or two.
     pub fn frame_budget(mut self, bytes: usize) -> Self {
-        self.frame_bytes = bytes;
+        self.frame_budget = FrameBudget::new(bytes);
         self
     }
 
@@ -177,7 +178,7 @@ impl EngineBuilder {
 
     /// Starts memory, then each subsystem. If one fails, those before it stop in reverse.
     pub fn start(self) -> Result<Engine, EngineError> {
-        let frame_budget = FrameBudget::new(self.frame_bytes);
+        let (frame_budget, driver) = (self.frame_budget, Driver::start());
         let (ring, quit) = (frame_budget.make_ring(self.strict)?, self.quit_handle());
         let default_heap = || SharedHeap::try_new().map(|heap| heap.named("engine"));
         let frame = Frame::new(ring, self.heap.map_or_else(default_heap, Ok)?, quit);
@@ -192,6 +193,7 @@ impl EngineBuilder {
             last_defrag_step: Step::default(),
             tracy,
             accounts,
+            _driver: driver,
         })
     }
 }
@@ -200,7 +202,7 @@ impl fmt::Debug for EngineBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("EngineBuilder")
             .field("subsystems", &self.subsystems)
-            .field("frame_budget", &self.frame_bytes)
+            .field("frame_budget", &self.frame_budget.bytes)
             .field("strict", &self.strict)
             .finish_non_exhaustive()
     }

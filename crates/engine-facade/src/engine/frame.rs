@@ -35,10 +35,9 @@ impl Frame {
         Self { ring, heap, number: 0, quit }
     }
 
-    pub(super) fn begin_next(&mut self) -> &mut FrameRing {
+    pub(super) fn begin_next(&mut self) {
         self.number += 1;
         self.ring.flip();
-        &mut self.ring
     }
 
     /// How many frames have begun: 1 during the first.

@@ -14,8 +14,8 @@ pub use builder::EngineBuilder;
 use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing};
 pub use error::EngineError;
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
-use frame_budget::{FrameBudget, TRIM_PER_FRAME};
-use mem_alloc::GlobalHeap;
+use frame_budget::FrameBudget;
+use mem_alloc::internal::{Driver, upkeep_after_frame};
 use mem_defrag::{Budget, Step};
 use mem_track::internal::EnginePools;
 use mem_track::{Warning, end_frame};
@@ -37,6 +37,8 @@ pub struct Engine {
     last_defrag_step: Step,
     tracy: EnginePools,
     accounts: Accounts,
+    /// While it lasts, idle pages wait for the frames to give them back.
+    _driver: Driver,
 }
 
 impl Engine {
@@ -54,18 +56,18 @@ impl Engine {
     }
 
     /// Runs one frame: flips the frame memory, updates every subsystem in start order, spends
-    /// the defragmentation budget, and [ends the frame](end_frame) for tracking.
+    /// the defragmentation budget, gives back idle pages for 0.3 ms at most, and
+    /// [ends the frame](end_frame) for tracking.
     ///
     /// The engine's own part makes no heap call, and waits for no heap's lock: if another thread has
     /// one, that heap's upkeep is left to a later frame.
     pub fn run_frame(&mut self) {
-        self.frame_budget.give_back_idle(self.frame.begin_next());
+        self.frame.begin_next();
         self.subsystems.update(&self.frame);
         self.last_defrag_step =
             self.frame.heap().try_defragment(self.defrag_budget).unwrap_or_default();
-        // This finds nothing to do unless it is the program's allocator.
-        GlobalHeap::new().trim_idle(TRIM_PER_FRAME);
-        if let Some(warning) = self.frame_budget.record(&self.frame) {
+        upkeep_after_frame();
+        if let Some(warning) = self.frame_budget.check(&self.frame) {
             (self.accounts.warn)(&warning);
         }
         self.tracy.show_frame(

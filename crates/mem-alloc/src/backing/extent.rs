@@ -1,8 +1,8 @@
 //! A span that is committed from its start as it is used.
 //!
 //! ```text
-//! 0            committed            len
-//! | usable     | only reserved      |
+//! 0            committed          lent_end            len
+//! | usable     | idle, or gone    | only reserved     |
 //! ```
 //!
 //! Invariant:
@@ -10,23 +10,30 @@
 
 use core::ptr::NonNull;
 
-use super::Span;
+use super::span::Span;
+use crate::pages::Return;
 use crate::sync::{AtomicUsize, Ordering};
 
 /// Commit in steps that grow with use, so that growth makes few system calls.
 const LEAST_STEP: usize = 64 << 10;
 const LARGEST_STEP: usize = 4 << 20;
+/// What an arena keeps through a reset however little it has used.
+const ARENAS_SLACK: usize = 512 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Extent {
     span: Span,
     committed: AtomicUsize,
+    /// The end of what was left to the page layer, or 0 once all of that is gone.
+    lent_end: usize,
+    /// The end of what was touched up front, which a reset keeps. It orders nothing.
+    floor: core::sync::atomic::AtomicUsize,
 }
 
 impl Extent {
     pub(crate) fn new(span: Span) -> Self {
         let committed = if span.page().is_some() { 0 } else { span.len() };
-        Self { span, committed: AtomicUsize::new(committed) }
+        Self { span, committed: AtomicUsize::new(committed), lent_end: 0, floor: committed.into() }
     }
 
     #[inline]
@@ -49,6 +56,12 @@ impl Extent {
         self.committed.load(Ordering::Acquire)
     }
 
+    /// The bytes that are committed, or that this extent has left idle and could have back warm.
+    pub(crate) fn held(&self) -> usize {
+        let committed = self.committed();
+        committed + self.span.idle_in(committed..self.lent_end.max(committed))
+    }
+
     /// Makes at least `0..end` usable. False if that is beyond the span or the OS refuses.
     /// Threads may race: committing a page twice is harmless.
     #[must_use]
@@ -62,7 +75,8 @@ impl Extent {
         [end.max(ahead), end].into_iter().map(|end| self.page_end(end)).any(|end| {
             let granted = self.span.commit(committed..end);
             if granted {
-                self.committed.fetch_max(end, Ordering::Release);
+                let old = self.committed.fetch_max(end, Ordering::Release);
+                self.span.count(old, old.max(end));
             }
             granted
         })
@@ -75,7 +89,61 @@ impl Extent {
 
     /// Stops counting the pages above `end` as this extent's, without giving them back.
     pub(crate) fn disown_above(&mut self, end: usize) {
-        self.committed.store(self.committed().min(end), Ordering::Relaxed);
+        self.lower_to(self.committed().min(end));
+    }
+
+    fn lower_to(&self, end: usize) {
+        self.span.count(self.committed(), end);
+        self.committed.store(end, Ordering::Relaxed);
+    }
+
+    /// Leaves the pages above `live` to the page layer, in O(1).
+    ///
+    /// # Safety
+    ///
+    /// Nothing at or above `live` is live, and the caller reads `committed` again before it hands
+    /// out more.
+    pub(crate) unsafe fn retire(&mut self, live: usize, comes_back: Return) {
+        let (kept, committed) = (self.page_end(live), self.committed());
+        if self.span.page().is_some() && kept < committed {
+            // SAFETY: the range is committed (1) and dead; lowering `committed` restores (1).
+            unsafe { self.span.retire(kept..committed, comes_back) };
+            self.lower_to(kept);
+            self.lent_end = self.lent_end.max(committed);
+        }
+        if self.lent_end != 0 && !self.span.tick() {
+            self.lent_end = 0;
+        }
+    }
+
+    /// Whether an arena that has `used` this much since its last reset should [`settle`](Self::settle).
+    #[inline(always)]
+    pub(crate) fn is_unsettled(&self, used: usize) -> bool {
+        self.committed() > self.worth_keeping(used) || self.lent_end != 0
+    }
+
+    /// Twice the use covers how far commits run ahead of it, so a steady arena leaves nothing.
+    #[inline(always)]
+    fn worth_keeping(&self, used: usize) -> usize {
+        used.max(self.floor.load(Ordering::Relaxed)).saturating_mul(2).saturating_add(ARENAS_SLACK)
+    }
+
+    /// Leaves what an arena is unlikely to need after its reset.
+    ///
+    /// # Safety
+    ///
+    /// As for [`retire`](Self::retire), and nothing at all is live.
+    #[cold]
+    pub(crate) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
+        let has_surplus = self.committed() > self.worth_keeping(used);
+        let needed = used.max(self.floor.load(Ordering::Relaxed)).max(ARENAS_SLACK / 2);
+        // SAFETY: the caller's promise.
+        unsafe { self.retire(if has_surplus { needed } else { self.len() }, comes_back) }
+    }
+
+    /// Notes that the first `bytes` were touched up front, so that no reset takes their pages.
+    pub(crate) fn keep(&self, bytes: usize) {
+        self.floor.fetch_max(bytes, Ordering::Relaxed);
     }
 
     /// Commits and touches `live..end`, cut to the span. False if the OS refuses.
@@ -87,6 +155,7 @@ impl Extent {
     pub(crate) unsafe fn prefault(&self, live: usize, end: usize) -> bool {
         let end = end.min(self.len());
         let granted = self.commit(end);
+        self.keep(if granted { end } else { 0 });
         if granted && live < end {
             // SAFETY: the range was just committed (1), and is dead by the caller's promise.
             unsafe { self.span.touch(live..end) };
@@ -102,14 +171,16 @@ impl Extent {
     /// reads `committed` again before it hands out more.
     pub(crate) unsafe fn trim(&self, live: usize, max_bytes: usize) -> usize {
         let committed = self.committed();
-        let kept = self.page_end(live.max(committed.saturating_sub(max_bytes)));
+        let idle = self.span.flush(committed..self.lent_end.max(committed), max_bytes);
+        let kept = self.page_end(live.max(committed.saturating_sub(max_bytes - idle)));
         if self.span.page().is_none() || kept >= committed {
-            return 0;
+            return idle;
         }
-        // SAFETY: `kept >= live`, so the range is dead; the store below restores (1).
+        // SAFETY: `kept >= live`, so the range is dead; lowering `committed` restores (1).
         unsafe { self.span.decommit(kept..committed) };
-        self.committed.store(kept, Ordering::Relaxed);
-        committed - kept
+        self.lower_to(kept);
+        self.floor.fetch_min(kept, Ordering::Relaxed);
+        idle + (committed - kept)
     }
 
     /// `offset` rounded up to a page boundary, cut to the span.
@@ -121,9 +192,10 @@ impl Extent {
 }
 
 /// An allocator declares its backing last, so this runs while the span is still its own.
-#[cfg(feature = "debug-checks")]
 impl Drop for Extent {
+    #[inline]
     fn drop(&mut self) {
-        crate::debug_checks::reveal(self.span, 0..self.committed());
+        // SAFETY: this much is committed (1), and the allocator that used it is gone.
+        unsafe { self.span.leave(0..self.committed()) }
     }
 }

@@ -2,9 +2,11 @@
 //!
 //! Invariants of every backing:
 //! 1. Its span is its own, does not move when the backing moves, and lasts until it is dropped.
-//! 2. An allocator that holds a span, or an extent made from one, also owns that backing.
+//! 2. An allocator that holds a span, or an extent made from one, also owns that backing, and
+//!    declares it after them, so that it is dropped last.
 
 mod buffer;
+mod column;
 mod constructors;
 mod extent;
 mod parent;
@@ -13,6 +15,7 @@ mod span;
 mod virtual_memory;
 
 pub use buffer::Buffer;
+pub use column::{Column, Zeroable};
 pub(crate) use constructors::impl_constructors;
 pub(crate) use extent::Extent;
 pub use parent::Parent;

@@ -4,7 +4,10 @@ use core::fmt;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Backing, Extent, Virtual};
+use super::Backing;
+use super::extent::Extent;
+use super::virtual_memory::Virtual;
+use crate::pages::Return;
 
 /// A backing's raw bytes and pages, for the other crates' heaps and containers.
 ///
@@ -43,6 +46,12 @@ impl<B: Backing> Region<B> {
         self.extent.committed()
     }
 
+    /// The bytes that are committed, or that were [retired](Self::retire) and are still in memory.
+    #[must_use]
+    pub fn held(&self) -> usize {
+        self.extent.held()
+    }
+
     /// Makes at least the first `bytes` usable, and some more to spare the next system call.
     /// False if that is beyond the capacity or the OS refuses.
     #[inline]
@@ -63,7 +72,19 @@ impl<B: Backing> Region<B> {
         unsafe { self.extent.prefault(live, bytes) }
     }
 
-    /// Decommits up to `max_bytes` from `live` on, highest first, and says how many.
+    /// Leaves the pages from `live` on to the page layer, in O(1). They are no longer committed, but
+    /// a commit that comes soon gets them back with no system call. Otherwise they go to the OS
+    /// within seconds, or at once if nothing in the process does upkeep.
+    ///
+    /// # Safety
+    ///
+    /// Nothing from `live` on is in use.
+    pub unsafe fn retire(&mut self, live: usize) {
+        // SAFETY: the caller's promise, and every use follows a commit.
+        unsafe { self.extent.retire(live, Return::Unknown) }
+    }
+
+    /// Decommits up to `max_bytes` from `live` on, retired pages included, highest first, and says how many.
     ///
     /// # Safety
     ///

@@ -4,14 +4,15 @@
 //! 1. `base..base + len` lies in one backing, and `base` has the provenance of all of it.
 //! 2. `base` is a multiple of [`Span::ALIGN`], `len <= isize::MAX`, and at least
 //!    [`Span::HEADROOM`] addresses lie between the end and `LAST_ADDRESS`.
-//! 3. If `page` is set, the backing is a reservation of whole pages of that size. If not, every
-//!    byte is always usable.
+//! 3. If `pages` is set, the backing is that reservation, which outlasts every use of the span. If
+//!    not, every byte is always usable.
 
 use core::num::NonZeroUsize;
 use core::ops::Range;
 use core::ptr::NonNull;
 
 use crate::debug_checks::{self, Record};
+use crate::pages::{Pages, Return, huge};
 use crate::{align_down, os};
 
 /// A view of a backing's bytes. It owns nothing, and its ranges are offsets from its base.
@@ -19,7 +20,7 @@ use crate::{align_down, os};
 pub struct Span {
     base: NonNull<u8>,
     len: usize,
-    page: Option<NonZeroUsize>,
+    pages: Option<Pages>,
 }
 
 // SAFETY: a span is an address range (1). Every use of the bytes is unsafe or behind a raw pointer.
@@ -47,16 +48,16 @@ impl Span {
     /// # Safety
     ///
     /// Invariants 1 and 3 hold for the arguments, for as long as the span is used.
-    pub(super) unsafe fn new(base: NonNull<u8>, len: usize, page: Option<NonZeroUsize>) -> Self {
+    pub(super) unsafe fn new(base: NonNull<u8>, len: usize, pages: Option<Pages>) -> Self {
         let skipped = base.addr().get().wrapping_neg() % Self::ALIGN;
         let len = len.min((Self::LAST_ADDRESS - Self::HEADROOM).saturating_sub(base.addr().get()));
         if skipped >= len {
             let base =
                 NonNull::without_provenance(const { NonZeroUsize::new(Self::ALIGN).unwrap() });
-            return Self { base, len: 0, page: None };
+            return Self { base, len: 0, pages: None };
         }
         // SAFETY: `skipped < len`, so the new base is in the backing (1).
-        Self { base: unsafe { base.add(skipped) }, len: len - skipped, page }
+        Self { base: unsafe { base.add(skipped) }, len: len - skipped, pages }
     }
 
     #[inline]
@@ -71,13 +72,13 @@ impl Span {
 
     /// The page size, if the bytes must be committed before use and can be given back.
     pub(crate) fn page(self) -> Option<usize> {
-        self.page.map(NonZeroUsize::get)
+        self.pages.map(|_| os::page_size())
     }
 
     /// A part of this span, which must start at a multiple of [`Span::ALIGN`].
     pub(crate) fn part(self, range: Range<usize>) -> Self {
         assert!(range.start.is_multiple_of(Self::ALIGN));
-        Self { base: self.start_of(&range), len: range.len(), page: self.page }
+        Self { base: self.start_of(&range), len: range.len(), pages: self.pages }
     }
 
     /// This span from its first multiple of `align`, a power of two. Empty if it has none.
@@ -90,7 +91,8 @@ impl Span {
     #[must_use]
     pub(crate) fn commit(self, range: Range<usize>) -> bool {
         // SAFETY: a reservation is whole pages (3), so the pages around a part of it are in it.
-        self.pages(range, pages_around).is_none_or(|(start, len)| unsafe { os::commit(start, len) })
+        let commit = |(pages, start, len)| unsafe { Pages::commit(pages, start, len) };
+        self.whole(range, pages_around).is_none_or(commit)
     }
 
     /// Gives back the whole pages in `range`, which need a commit before their next use.
@@ -101,10 +103,61 @@ impl Span {
     /// Nothing in `range` is live.
     pub(crate) unsafe fn decommit(self, range: Range<usize>) -> usize {
         debug_checks::reveal(self, range.clone());
-        let Some((start, len)) = self.pages(range, pages_within) else { return 0 };
+        let Some((pages, start, len)) = self.whole(range, pages_within) else { return 0 };
         // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
-        unsafe { os::decommit(start, len) };
+        unsafe { pages.decommit(start, len) };
         len
+    }
+
+    /// Leaves the whole pages in `range` to the page layer. They need a commit before their next use.
+    ///
+    /// # Safety
+    ///
+    /// `range` is committed and nothing in it is live.
+    pub(crate) unsafe fn retire(self, range: Range<usize>, comes_back: Return) {
+        debug_checks::reveal(self, range.clone());
+        if let Some((pages, start, len)) = self.whole(range, pages_within) {
+            // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
+            unsafe { pages.retire(start, len, comes_back) }
+        }
+    }
+
+    /// Ends the use of `range`, which was counted in the ledger, as its allocator is dropped.
+    ///
+    /// # Safety
+    ///
+    /// As for [`retire`](Self::retire).
+    #[inline(never)]
+    pub(crate) unsafe fn leave(self, range: Range<usize>) {
+        self.count(range.len(), 0);
+        // SAFETY: the caller's promise.
+        unsafe { self.retire(range, Return::Never) }
+    }
+
+    /// How many bytes of `range` are idle with the page layer.
+    pub(crate) fn idle_in(self, range: Range<usize>) -> usize {
+        // SAFETY: these are whole pages of the reservation (3).
+        let count = |(pages, start, len)| unsafe { Pages::idle_in(pages, start, len) };
+        self.whole(range, pages_within).map_or(0, count)
+    }
+
+    /// Gives back, now, up to `max_bytes` of the idle pages in `range`, and says how many.
+    pub(crate) fn flush(self, range: Range<usize>, max_bytes: usize) -> usize {
+        // SAFETY: these are whole pages of the reservation (3).
+        let flush = |(pages, start, len)| unsafe { Pages::flush(pages, start, len, max_bytes) };
+        self.whole(range, pages_within).map_or(0, flush)
+    }
+
+    /// Does a step of upkeep if one is due, and says whether the backing may have idle pages.
+    pub(crate) fn tick(self) -> bool {
+        // SAFETY: the reservation exists (3).
+        self.pages.is_some_and(|pages| unsafe { pages.tick() })
+    }
+
+    /// Notes in the ledger that what a user of this span has committed went from `old` to `new`.
+    pub(crate) fn count(self, old: usize, new: usize) {
+        // SAFETY: the reservation exists (3).
+        self.pages.inspect(|pages| unsafe { pages.count(old, new) });
     }
 
     /// Gives back the whole pages in `range`, which stay usable but lose their contents.
@@ -114,7 +167,7 @@ impl Span {
     ///
     /// `range` is committed and nothing in it is live.
     pub(crate) unsafe fn discard(self, range: Range<usize>) -> usize {
-        let Some((start, len)) = self.pages(range, pages_within) else { return 0 };
+        let Some((_, start, len)) = self.whole(range, pages_within) else { return 0 };
         // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
         unsafe { os::discard(start, len) };
         len
@@ -134,9 +187,9 @@ impl Span {
         let write =
             |offset| unsafe { Record::at(start.add(offset)).access(|at| at.write_volatile(0)) };
         let touch = || offsets.for_each(write);
-        match self.pages(range, pages_within) {
+        match self.whole(range, pages_within) {
             // SAFETY: these are whole pages of the reservation (3).
-            Some((first, len)) => unsafe { os::with_huge_pages(first, len, touch) },
+            Some((_, first, len)) => unsafe { huge::while_touching(first, len, touch) },
             None => touch(),
         }
     }
@@ -147,17 +200,24 @@ impl Span {
         unsafe { self.base.add(range.start) }
     }
 
-    /// The start and length of `range` rounded to pages, unless that is no page at all.
-    fn pages(
+    /// The reservation, and the start and length of `range` rounded to pages, unless that is no page at all.
+    fn whole(
         self,
         range: Range<usize>,
         round: fn(Range<usize>, usize) -> Range<usize>,
-    ) -> Option<(NonNull<u8>, usize)> {
+    ) -> Option<(Pages, NonNull<u8>, usize)> {
         let start = self.start_of(&range);
         let page = self.page().filter(|_| !range.is_empty())?;
         let pages = round(start.addr().get()..start.addr().get() + range.len(), page);
         let first = NonZeroUsize::new(pages.start).filter(|_| !pages.is_empty())?;
-        Some((start.with_addr(first), pages.len()))
+        Some((self.pages?, start.with_addr(first), pages.len()))
+    }
+}
+
+impl From<Span> for NonNull<[u8]> {
+    #[inline(always)]
+    fn from(span: Span) -> Self {
+        Self::slice_from_raw_parts(span.base, span.len)
     }
 }
 

@@ -1,24 +1,27 @@
 //! Reserved address space as a backing. The invariants are the parent module's, and:
 //!
-//! 3. If `reserved` is not 0, `base` and `reserved` are one reservation, and `len <= reserved`.
+//! 3. `reservation` has at least `len` bytes, and is `None` only if that is 0.
 
-use core::num::NonZeroUsize;
 use core::ptr::NonNull;
 
 use super::sealed::Sealed;
 use super::{Backing, Span};
 use crate::error::or_panic;
-use crate::{AllocError, AllocErrorKind, align_up, os};
+use crate::pages::{self, Contents, Owner, Reservation};
+use crate::{AllocError, AllocErrorKind, align_down, align_up, os};
 
 /// The default backing: address space that is reserved at once and committed as it is used.
 ///
 /// Only touched pages cost memory, and nothing ever moves. On wasm and on bare metal one block of
 /// the global allocator stands in, so there the whole size is paid for at once.
+///
+/// Dropping one takes no longer for its size if the program has an `Engine`, uses
+/// [`GlobalHeap`](crate::GlobalHeap) or calls its `idle`. The pages then go back over the next few
+/// seconds, unless a new backing of the same size takes them first. Otherwise they go back at once.
 #[derive(Debug)]
 pub struct Virtual {
-    base: NonNull<u8>,
     len: usize,
-    reserved: usize,
+    reservation: Option<Reservation>,
 }
 
 // SAFETY: the reservation is ours alone (1), and any thread may release it.
@@ -33,7 +36,8 @@ impl Virtual {
     /// What an allocator's `new()` reserves: 1 GiB, or 64 MiB with 32-bit pointers. Where the
     /// heap stands in it is 4 MiB, and under Miri 256 KiB.
     ///
-    /// If the OS refuses, as under `ulimit -v`, `new()` takes at most an eighth of what is left.
+    /// Where addresses are short, as under `ulimit -v`, `new()` takes a sixteenth or less of what
+    /// Keel has left of them.
     pub const DEFAULT_BYTES: usize = match (os::PAGED, usize::BITS) {
         _ if cfg!(miri) => 256 << 10,
         (true, 64..) => 1 << 30,
@@ -54,16 +58,21 @@ impl Virtual {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new(bytes: usize) -> Result<Self, AllocError> {
+        Self::reserve(bytes, Contents::Any)
+    }
+
+    pub(crate) fn reserve(bytes: usize, contents: Contents) -> Result<Self, AllocError> {
         if bytes == 0 {
-            return Ok(Self { base: NonNull::dangling(), len: 0, reserved: 0 });
+            return Ok(Self { len: 0, reservation: None });
         }
         let page = os::page_size();
         let error = |cause| AllocError::new("allocator", cause, bytes, page);
         let reserved = align_up(bytes, page)
             .filter(|&reserved| isize::try_from(reserved).is_ok())
             .ok_or_else(|| error(AllocErrorKind::SizeOverflow))?;
-        let base = os::reserve(reserved).ok_or_else(|| error(AllocErrorKind::BackingRefused))?;
-        Ok(Self { base, len: bytes, reserved })
+        let reservation = Reservation::new(reserved, contents);
+        let reservation = reservation.ok_or_else(|| error(AllocErrorKind::BackingRefused))?;
+        Ok(Self { len: bytes, reservation: Some(reservation) })
     }
 
     /// Reserves `most` bytes, or if the OS refuses, as much as it will give down to `least`.
@@ -80,30 +89,34 @@ impl Virtual {
     /// The backing of an allocator's `new()`: see [`DEFAULT_BYTES`](Self::DEFAULT_BYTES).
     #[doc(hidden)]
     pub fn try_default() -> Result<Self, AllocError> {
-        Self::try_share(Self::DEFAULT_BYTES)
+        Self::try_share(1, Self::DEFAULT_BYTES)
     }
 
-    /// Reserves `bytes`, or if the OS refuses, a fair share of what it will give.
-    pub(crate) fn try_share(bytes: usize) -> Result<Self, AllocError> {
+    /// Reserves `most` bytes, or where addresses are short a fair share of them, but at least
+    /// `least`. Shared with the other Keel crates. Not part of the API.
+    #[doc(hidden)]
+    pub fn try_share(least: usize, most: usize) -> Result<Self, AllocError> {
         const SHARE: usize = 8;
-        let page = os::page_size();
-        let largest = Self::try_between(page, bytes)?;
-        if largest.len >= bytes {
+        let least = least.max(os::page_size());
+        let fair = most.min(align_down(pages::fair_share(), os::page_size()));
+        let largest = Self::try_between(least, fair)?;
+        if largest.len >= fair {
             return Ok(largest);
         }
-        // Address space is short, and the heap, threads and other allocators need it too.
+        // Others have taken more than the layer knows of, and they need some of the rest too.
         let share = largest.len / SHARE;
         drop(largest);
-        Self::try_between(page, share)
+        Self::try_between(least, share)
     }
-}
 
-impl Drop for Virtual {
-    fn drop(&mut self) {
-        if self.reserved != 0 {
-            // SAFETY: invariant 3; whatever used the span owned us (2) and is gone.
-            unsafe { os::release(self.base, self.reserved) }
+    /// Says whose bytes these count as. Shared with the other Keel crates. Not part of the API.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn owned_by(mut self, owner: Owner) -> Self {
+        if let Some(reservation) = &mut self.reservation {
+            reservation.set_owner(owner);
         }
+        self
     }
 }
 
@@ -111,8 +124,9 @@ impl Backing for Virtual {}
 
 impl Sealed for Virtual {
     fn span(&self) -> Span {
-        let page = NonZeroUsize::new(os::page_size()).filter(|_| os::PAGED);
-        // SAFETY: the reservation is ours and is whole pages (3).
-        unsafe { Span::new(self.base, self.len, page) }
+        let base = self.reservation.as_ref().map_or(NonNull::dangling(), Reservation::base);
+        let pages = self.reservation.as_ref().map(Reservation::pages).filter(|_| os::PAGED);
+        // SAFETY: the reservation is ours (3), and outlasts whatever uses the span (2).
+        unsafe { Span::new(base, self.len, pages) }
     }
 }

@@ -30,8 +30,6 @@ pub(crate) use record::Record;
 pub(crate) use red_zone::RedZone;
 use valgrind::State;
 
-use crate::backing::Span;
-
 pub(crate) const ENABLED: bool = cfg!(feature = "debug-checks");
 
 /// What freed bytes hold. A word of these is no valid `bool`, `char` or aligned pointer.
@@ -86,7 +84,7 @@ pub(crate) unsafe fn resize(block: NonNull<u8>, old: usize, new: usize) -> NonNu
 
 /// [`hide`] for a part of a span. What lies beyond the span is ignored.
 #[inline(always)]
-pub(crate) fn hide_in(span: Span, range: Range<usize>) {
+pub(crate) fn hide_in(span: impl Into<NonNull<[u8]>>, range: Range<usize>) {
     if let Some((start, size)) = locate(span, range) {
         hide(start, size);
     }
@@ -98,7 +96,7 @@ pub(crate) fn hide_in(span: Span, range: Range<usize>) {
 ///
 /// The rest is committed and dead.
 #[inline(always)]
-pub(crate) unsafe fn retire_in(span: Span, range: Range<usize>) {
+pub(crate) unsafe fn retire_in(span: impl Into<NonNull<[u8]>>, range: Range<usize>) {
     if let Some((start, size)) = locate(span, range) {
         // SAFETY: the caller's promise, and the pointer has the span's provenance.
         unsafe { retire(start, size) }
@@ -107,20 +105,21 @@ pub(crate) unsafe fn retire_in(span: Span, range: Range<usize>) {
 
 /// Makes a part of a span plain memory again, of which the tools suspect nothing.
 #[inline(always)]
-pub(crate) fn reveal(span: Span, range: Range<usize>) {
+pub(crate) fn reveal(span: impl Into<NonNull<[u8]>>, range: Range<usize>) {
     if let Some((start, size)) = locate(span, range) {
         mark(start, size, State::Defined);
     }
 }
 
 #[inline(always)]
-fn locate(span: Span, range: Range<usize>) -> Option<(NonNull<u8>, usize)> {
+fn locate(span: impl Into<NonNull<[u8]>>, range: Range<usize>) -> Option<(NonNull<u8>, usize)> {
     if !ENABLED {
         return None;
     }
+    let span = span.into();
     let size = range.end.min(span.len()).checked_sub(range.start)?;
     // SAFETY: the start is at most the span's length.
-    Some((unsafe { span.base().add(range.start) }, size))
+    Some((unsafe { span.cast::<u8>().add(range.start) }, size))
 }
 
 #[inline(always)]

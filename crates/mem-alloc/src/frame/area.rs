@@ -16,6 +16,7 @@ use core::alloc::Layout;
 use super::forecast::Forecast;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
+use crate::pages::Return;
 use crate::sync::{AtomicUsize, Ordering};
 use crate::{AllocError, AllocErrorKind, Stats, debug_checks};
 
@@ -201,8 +202,11 @@ impl Area {
     /// The area's use as `cursor` sees it. The peak is remembered, so it never falls.
     pub(super) fn stats(&self, cursor: &Cursor) -> Stats {
         let used = self.used(cursor);
-        let peak = self.note_peak(used.max(cursor.high() - self.base()));
-        Stats::new(used, peak, self.extent.committed().max(used), self.extent.len())
+        Stats::new(used, self.peak(cursor), self.extent.held().max(used), self.extent.len())
+    }
+
+    pub(super) fn peak(&self, cursor: &Cursor) -> usize {
+        self.note_peak(self.used(cursor).max(cursor.high() - self.base()))
     }
 
     /// Counts `bytes` toward the peak, and gives the peak.
@@ -211,12 +215,17 @@ impl Area {
         self.peak.fetch_max(bytes, Ordering::Relaxed).max(bytes)
     }
 
-    /// Frees every chunk.
+    /// Frees every chunk, and leaves the pages that only a spike needed.
     #[inline]
     pub(super) fn clear(&mut self) {
         if debug_checks::ENABLED {
             // SAFETY: the chunks are committed (1), and `&mut self` ends every use of them.
             unsafe { debug_checks::retire_in(self.extent.span(), 0..self.claimed()) };
+        }
+        let used = self.claimed().max(*self.peak.get_mut());
+        if self.extent.is_unsettled(used) {
+            // SAFETY: `&mut self` ends every use of the chunks, and each new claim commits first.
+            unsafe { self.extent.settle(used, Return::Certain) };
         }
         self.claimed.store(0, Ordering::Relaxed);
         *self.peak.get_mut() = 0;

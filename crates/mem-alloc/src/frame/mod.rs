@@ -111,12 +111,13 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         self
     }
 
-    /// Begins the next frame, in the memory of the oldest one.
+    /// Begins the next frame, in the memory of the oldest one. The pages that a spike took go back
+    /// to the OS a second or two after it, unless they were [prefaulted](Self::prefault).
     pub fn flip(&mut self) {
         let next = (self.current + 1) % N;
         // This panics if the stamps run out, so it comes before any other change (2).
         self.stamps[next] = Stamp::new(next);
-        self.peak = self.stats().peak;
+        self.peak = self.peak.max(self.frame_peak());
         self.unclaim_room();
         self.current = next;
         self.areas[self.current].clear();
@@ -169,7 +170,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     /// The most bytes that the present frame has held at once.
     #[must_use]
     pub fn frame_peak(&self) -> usize {
-        self.area().stats(&self.cursor).peak
+        self.area().peak(&self.cursor)
     }
 
     /// Commits and touches the first `bytes` of every frame (`usize::MAX` for all), so that using

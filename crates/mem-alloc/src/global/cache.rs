@@ -1,187 +1,165 @@
-//! One thread's free blocks: a stack of addresses for each class.
+//! One thread's free blocks: a bin for each class.
 //!
-//! ```text
-//! | None | block | block | block |       |       |       one stack
-//!  floor                   top             end
-//! ```
+//! A cache lies in the heap's own pages, followed by its bins' slots, and not in a thread local. So
+//! another thread can empty it, however its owner ends.
 //!
 //! Invariants:
-//! 1. A cache is only ever used with one `Shared`, from which all its blocks and `stacks` came.
-//! 2. A bin's slots above its floor, up to `top`, hold free blocks of its class, with the heap's
-//!    provenance. The floor holds `None`, and `end` is two batches above it.
-//! 3. Or else the bin is *shut*: `next` is `None`, and `top` and `end` are null, so it is both
-//!    empty and full. Every bin is shut unless the state is `Open`.
-//! 4. `stacks` has the heap's provenance once the cache has been open, until it is abandoned.
-//! 5. An open bin's `next` is what its `top` slot holds.
+//! 1. A cache is only ever used with the `Shared` that it and all its blocks came from.
+//! 2. One thread at a time is its *owner*. Others use only `watch`, the atomics, and a bin as a thief.
+//! 3. `slots` has every class's stack, with the heap's provenance.
 
 use core::alloc::Layout;
 use core::cell::Cell;
-use core::ptr::{self, NonNull};
-use core::slice;
+use core::ptr::NonNull;
+// These hand over no data, so they stay core's under loom.
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use super::Slot;
+use super::bin::Bin;
 use super::class::Class;
 use super::shared::Shared;
-use crate::prefetch::prefetch;
+use crate::lock::Lock;
+use crate::os::fence;
 
-const STACKS: Layout = Layout::new::<[Slot; Class::STACK_SLOTS]>();
-const SHUT: *mut Slot = ptr::null_mut();
-
-/// Reading the clock costs as much as a slow path, so most do not.
-const SLOW_PATHS_PER_TRIM: u32 = 64;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Unused,
-    Open,
-    /// The thread is ending. What it still allocates goes past the cache.
-    Closed,
-}
-
-/// Aligned so that it lies in one cache line. A cache is a thread local, and some loaders, such as
-/// macOS's, align those only as `malloc` does, whatever the type asks for.
-#[cfg_attr(any(target_os = "linux", windows), repr(align(32)))]
-struct Bin {
-    /// A copy, so that the first write to a new block waits for one load and not for two.
-    next: Cell<Slot>,
-    top: Cell<*mut Slot>,
-    end: Cell<*mut Slot>,
-}
-
-impl Bin {
-    const fn shut() -> Self {
-        Self { next: Cell::new(None), top: Cell::new(SHUT), end: Cell::new(SHUT) }
-    }
-
-    /// # Safety
-    ///
-    /// `top` is a slot that has been written.
-    #[inline(always)]
-    unsafe fn set_top(&self, top: *mut Slot) {
-        // SAFETY: the caller's promise.
-        self.next.set(unsafe { top.read() });
-        self.top.set(top);
-    }
-}
+/// The most frees between two looks at the clock. A look costs about as much as ten frees.
+const FULL_TANK: u32 = 256;
+/// What a slow path counts as, in frees.
+const SLOW_PATH: u32 = 4;
 
 #[repr(C)]
 pub(super) struct Cache {
     bins: [Bin; Class::COUNT],
-    stacks: Cell<*mut Slot>,
-    state: Cell<State>,
-    slow_paths: Cell<u32>,
-    /// The last round of trimming that this thread has seen, and the bins it has emptied since.
+    /// The frees that are left before the next look at the clock. Without them, a game that lives
+    /// within its caches would never come to give anything back.
+    fuel: AtomicU32,
+    refuels: AtomicU32,
+    tank: Cell<u32>,
+    /// The last round of upkeep that the owner has seen, and the bins it has emptied since.
     round: Cell<u32>,
     emptied: Cell<usize>,
+    slots: NonNull<Slot>,
+    /// Where the list of all caches has this one.
+    pub(super) place: AtomicUsize,
+    watch: Lock<Watch>,
 }
 
-// SAFETY: the pointers are into the heap (1), which every thread may use.
-unsafe impl Send for Cache {}
+/// What a thief needs to know.
+#[derive(Default)]
+struct Watch {
+    /// A bit for each bin that is not shut.
+    opened: u128,
+    /// The fuel and the refuels at the last visit, and whether it has been emptied since they changed.
+    seen: Option<[u32; 2]>,
+    is_drained: bool,
+}
+
+#[repr(C)]
+struct WithSlots(Cache, [Slot; Class::STACK_SLOTS]);
+
+const LAYOUT: Layout = Layout::new::<WithSlots>();
+static_assertions::const_assert!(Class::COUNT <= u128::BITS as usize);
 
 impl Cache {
-    pub(super) const fn new() -> Self {
-        Self {
-            bins: [const { Bin::shut() }; Class::COUNT],
-            stacks: Cell::new(ptr::null_mut()),
-            state: Cell::new(State::Unused),
-            slow_paths: Cell::new(0),
-            round: Cell::new(0),
-            emptied: Cell::new(Class::COUNT),
+    /// `None` if there is no memory.
+    pub(super) fn make(shared: &Shared) -> Option<NonNull<Self>> {
+        let block = shared.allocate_in_reservation(LAYOUT)?;
+        // SAFETY: the block is new, and has the layout of a cache with its slots (3).
+        unsafe {
+            block.cast().write(Self {
+                bins: core::array::from_fn(|_| Bin::shut()),
+                fuel: AtomicU32::new(FULL_TANK),
+                refuels: AtomicU32::new(0),
+                tank: Cell::new(FULL_TANK),
+                round: Cell::new(0),
+                emptied: Cell::new(Class::COUNT),
+                slots: block.add(core::mem::offset_of!(WithSlots, 1)).cast(),
+                place: AtomicUsize::new(usize::MAX),
+                watch: Lock::new(Watch::default()),
+            });
+        }
+        Some(block.cast())
+    }
+
+    /// Gives back the blocks, and then the cache itself.
+    ///
+    /// # Safety
+    ///
+    /// Invariant 1, and no thread uses the cache again.
+    pub(super) unsafe fn free(cache: NonNull<Self>, shared: &Shared) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            cache.as_ref().flush(shared);
+            shared.free_large(cache.cast(), LAYOUT);
         }
     }
 
     #[inline(always)]
     pub(super) fn pop(&self, class: Class) -> Slot {
-        let bin = &self.bins[class.index()];
-        let block = bin.next.get()?;
-        // SAFETY: a slot that holds a block is above the floor (2, 3, 5).
-        unsafe { bin.set_top(bin.top.get().sub(1)) };
-        Some(block)
+        self.bins[class.index()].pop()
     }
 
-    /// False, and nothing changes, if there is no room.
+    /// False, and the block is not taken, if there is no room or no fuel.
     ///
     /// # Safety
     ///
     /// `block` is a block of `class` from this cache's `Shared`, and is not used again.
     #[inline(always)]
     pub(super) unsafe fn push(&self, class: Class, block: NonNull<u8>) -> bool {
-        let bin = &self.bins[class.index()];
-        let top = bin.top.get();
-        if top == bin.end.get() {
-            return false;
-        }
-        // SAFETY: the bin is not shut, so the next slot is its own (2). The caller's pointer may
-        // cover less than its block, but a slot's covers the heap (4).
-        unsafe {
-            top.add(1).write(Some(NonNull::new_unchecked(top).cast().with_addr(block.addr())));
-            bin.set_top(top.add(1));
-        }
-        // It is the next to be handed out, and a write that misses holds up all later ones.
-        prefetch(block.as_ptr());
-        true
+        let Some(fuel) = self.fuel.load(Relaxed).checked_sub(1) else { return false };
+        self.fuel.store(fuel, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { self.bins[class.index()].push(block) }
     }
 
-    /// A block's pointer with the heap's provenance, if the cache has ever been open.
+    /// Counts a slow path, and says whether the fuel is gone.
+    #[inline]
+    pub(super) fn burn(&self) -> bool {
+        self.fuel.store(self.fuel.load(Relaxed).saturating_sub(SLOW_PATH), Relaxed);
+        self.fuel.load(Relaxed) == 0
+    }
+
+    /// If upkeep `was_due`, this thread may make few calls, so it looks again soon. Each look that
+    /// is too early doubles the wait.
+    pub(super) fn refuel(&self, was_due: bool) {
+        self.tank.set(if was_due { 1 } else { FULL_TANK.min(2 * self.tank.get()) });
+        self.fuel.store(self.tank.get(), Relaxed);
+        self.refuels.store(self.refuels.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    /// As [`Bin::rearrange`], by the owner, who proves with `watch` that it has the lock.
     #[inline(always)]
-    pub(super) fn widen(&self, block: NonNull<u8>) -> Option<NonNull<u8>> {
-        Some(NonNull::new(self.stacks.get())?.cast().with_addr(block.addr()))
-    }
-
-    /// Opens a cache that was never used, if there is memory for it. `close_at_exit` must see to
-    /// it that [`close`](Self::close) is called when the thread ends, or say that it is too late.
-    /// It may allocate.
-    #[inline]
-    pub(super) fn open(&self, shared: &Shared, close_at_exit: impl FnOnce() -> bool) {
-        if self.state.get() != State::Unused {
-            return;
+    fn rearrange(
+        &self,
+        watch: &mut Watch,
+        class: Class,
+        change: impl FnOnce(&mut [Slot], core::ops::Range<usize>) -> usize,
+    ) {
+        let stack = class.shape().stack();
+        watch.opened |= 1 << class.index();
+        // SAFETY: these are the bin's slots (3), and we are the owner and have the lock.
+        unsafe {
+            let stack = NonNull::slice_from_raw_parts(self.slots.add(stack.start), stack.len());
+            self.bins[class.index()].rearrange(stack, change);
         }
-        core::hint::cold_path();
-        self.state.set(State::Closed);
-        if close_at_exit() {
-            let stacks = shared.allocate_in_reservation(STACKS);
-            self.stacks.set(stacks.map_or(ptr::null_mut(), |stacks| stacks.cast().as_ptr()));
-            self.state.set(if stacks.is_some() { State::Open } else { State::Unused });
-        }
-    }
-
-    /// The floor of a bin, which is opened if it is shut. `None` if the cache is not open.
-    #[inline]
-    fn floor(&self, class: Class) -> Option<*mut Slot> {
-        let (bin, stack) = (&self.bins[class.index()], class.shape().stack());
-        // SAFETY: an open cache has every class's slots (1), and a shut bin's are unused.
-        (self.state.get() == State::Open).then(|| unsafe {
-            let floor = self.stacks.get().add(stack.start);
-            if bin.end.get() == SHUT {
-                floor.write_bytes(0, stack.len());
-                bin.set_top(floor);
-                bin.end.set(floor.add(stack.len() - 1));
-            }
-            floor
-        })
     }
 
     /// The slow path of an allocation.
     ///
     /// # Safety
     ///
-    /// Invariant 1, and the class's bin is empty.
+    /// Invariant 1.
     pub(super) unsafe fn refill(&self, shared: &Shared, class: Class) -> Slot {
-        let Some(floor) = self.floor(class) else {
-            let mut one = [None];
-            shared.take(class, &mut one);
-            return one[0];
-        };
-        // SAFETY: these slots are the bin's (2), and it is empty.
-        unsafe {
-            let slots = slice::from_raw_parts_mut(floor.add(1), class.shape().batch());
-            let empty = shared.take(class, slots);
-            if empty != 0 {
-                slots.copy_within(empty.., 0);
-            }
-            self.bins[class.index()].set_top(floor.add(slots.len() - empty));
-        }
-        self.pop(class)
+        self.watch.with(|watch| {
+            self.rearrange(watch, class, |slots, mut blocks| {
+                // There are blocks if the pop met a claim that was then withdrawn.
+                if blocks.is_empty() {
+                    let batch = class.shape().batch();
+                    blocks = shared.take(class, &mut slots[..batch])..batch;
+                }
+                move_down(slots, blocks)
+            });
+            self.pop(class)
+        })
     }
 
     /// The slow path of a free. It keeps the newer of the two batches, so the next calls of
@@ -191,31 +169,35 @@ impl Cache {
     ///
     /// As for [`push`](Self::push), and invariant 1.
     pub(super) unsafe fn spill(&self, shared: &Shared, class: Class, block: NonNull<u8>) {
-        let (bin, batch) = (&self.bins[class.index()], class.shape().batch());
-        // SAFETY: the caller's promise. An open bin with no room has two batches (2).
+        let bin = &self.bins[class.index()];
+        // SAFETY: the caller's promise, and the bin forgets the blocks that it gives.
         unsafe {
-            let Some(floor) = self.floor(class) else { return shared.give(class, &[Some(block)]) };
-            if bin.top.get() == bin.end.get() {
-                shared.give(class, slice::from_raw_parts(floor.add(1), batch));
-                floor.add(1).copy_from_nonoverlapping(floor.add(1 + batch), batch);
-                bin.set_top(floor.add(batch));
+            if bin.push(block) {
+                return;
             }
-            self.push(class, block);
+            self.watch.with(|watch| {
+                self.rearrange(watch, class, |slots, blocks| {
+                    let kept = blocks.end - blocks.len().min(class.shape().batch());
+                    if blocks.start < kept {
+                        shared.give(class, &slots[blocks.start..kept]);
+                    }
+                    move_down(slots, kept..blocks.end)
+                });
+            });
+            bin.push(block);
         }
     }
 
     /// Offers a bin's blocks to `give`, and empties the bin if that takes them.
-    fn empty(&self, class: Class, give: impl FnOnce(&[Slot]) -> bool) {
-        let bin = &self.bins[class.index()];
-        // SAFETY: a bin that holds a block is not shut, and has that many above its floor (2).
-        unsafe {
-            if bin.next.get().is_some() {
-                let floor = bin.end.get().sub(2 * class.shape().batch());
-                let count = bin.top.get().offset_from_unsigned(floor);
-                if give(slice::from_raw_parts(floor.add(1), count)) {
-                    bin.set_top(floor);
+    fn empty(&self, watch: &mut Watch, class: Class, give: impl FnOnce(&[Slot]) -> bool) {
+        if watch.opened >> class.index() & 1 != 0 {
+            self.rearrange(watch, class, |slots, blocks| {
+                if blocks.is_empty() || give(&slots[blocks.clone()]) {
+                    0
+                } else {
+                    move_down(slots, blocks)
                 }
-            }
+            });
         }
     }
 
@@ -225,87 +207,86 @@ impl Cache {
     ///
     /// Invariant 1.
     pub(super) unsafe fn flush(&self, shared: &Shared) {
-        for class in Class::all() {
-            self.empty(class, |blocks| {
-                // SAFETY: the caller's promise, and the bin then forgets the blocks.
-                unsafe { shared.give(class, blocks) };
-                true
-            });
-        }
+        // SAFETY: the caller's promise, and the bin then forgets the blocks.
+        let give = |class, blocks: &[Slot]| (unsafe { shared.give(class, blocks) }, true).1;
+        self.watch
+            .with(|watch| Class::all().for_each(|it| self.empty(watch, it, |all| give(it, all))));
     }
 
-    /// Gives a bin's blocks back, unless that means waiting for another thread.
+    /// Gives back the blocks of these classes, as far as it can without waiting for another thread.
     ///
     /// # Safety
     ///
     /// Invariant 1.
-    unsafe fn try_empty(&self, shared: &Shared, class: Class) {
+    pub(super) unsafe fn try_flush(&self, shared: &Shared, classes: impl Iterator<Item = Class>) {
         // SAFETY: the caller's promise, and the bin forgets the blocks if they are taken.
-        self.empty(class, |blocks| unsafe { shared.try_give(class, blocks) });
+        let give = |class, blocks: &[Slot]| unsafe { shared.try_give(class, blocks) };
+        self.watch
+            .try_with(|watch| classes.for_each(|it| self.empty(watch, it, |all| give(it, all))));
     }
 
-    /// Gives back the blocks that it can without waiting for another thread.
+    /// The bin that the owner should empty in this step of `round`. A cached block may be all that
+    /// keeps a slab, so in each round every bin has its turn.
+    pub(super) fn next_to_empty(&self, round: u32) -> Option<Class> {
+        let class = Class::nth(self.emptied.get());
+        match class {
+            Some(class) => self.emptied.set(class.index() + 1),
+            None if self.round.replace(round) != round => self.emptied.set(0),
+            None => {}
+        }
+        class
+    }
+
+    /// Empties the cache from another thread, if its owner has freed nothing since the last visit or
+    /// if `is_forced`. It waits for no lock, and the owner may be inside a call.
     ///
     /// # Safety
     ///
     /// Invariant 1.
-    pub(super) unsafe fn try_flush(&self, shared: &Shared) {
-        // SAFETY: the caller's promise.
-        Class::all().for_each(|class| unsafe { self.try_empty(shared, class) });
+    pub(super) unsafe fn visit(&self, shared: &Shared, is_forced: bool) {
+        self.watch.try_with(|watch| {
+            let activity = Some([&self.fuel, &self.refuels].map(|count| count.load(Relaxed)));
+            let is_asleep = core::mem::replace(&mut watch.seen, activity) == activity;
+            watch.is_drained &= is_asleep;
+            if is_forced || is_asleep && !watch.is_drained {
+                // SAFETY: the caller's promise, and we have the lock.
+                watch.is_drained = unsafe { self.drain(shared, watch.opened) };
+            }
+        });
     }
 
-    /// Gives back idle pages. A cached block may be all that keeps a slab, so after each round of
-    /// that the bins are emptied too, one at a call. It waits for no other thread.
+    /// Says whether a second try would be of no use.
     ///
     /// # Safety
     ///
-    /// Invariant 1.
-    pub(super) unsafe fn trim_idle(&self, shared: &Shared, max_bytes: usize) -> usize {
-        let Some((given, round)) = shared.try_trim_idle(max_bytes) else { return 0 };
-        if let Some(class) = Class::nth(self.emptied.get()) {
-            self.emptied.set(class.index() + 1);
-            // SAFETY: the caller's promise.
-            unsafe { self.try_empty(shared, class) };
-        } else if self.round.replace(round) != round {
-            self.emptied.set(0);
+    /// Invariant 1, the cache's lock is held, and `opened` is its bins that are not shut.
+    unsafe fn drain(&self, shared: &Shared, opened: u128) -> bool {
+        let claim = |index: usize| (opened >> index & 1 != 0).then(|| self.bins[index].claim())?;
+        let claims: [_; Class::COUNT] = core::array::from_fn(claim);
+        let (is_fenced, mut is_done) = (claims.iter().any(Option::is_some) && fence::heavy(), true);
+        for ((class, bin), claim) in Class::all().zip(&self.bins).zip(claims) {
+            match claim {
+                // SAFETY: the lock and the fence are as `steal` asks, and the blocks are the class's.
+                Some(claim) if is_fenced => unsafe {
+                    bin.steal(claim, |blocks| {
+                        let is_taken = shared.try_give(class, blocks);
+                        is_done &= is_taken;
+                        is_taken
+                    });
+                },
+                Some(claim) => bin.withdraw(claim),
+                None => {}
+            }
         }
-        given
+        is_done
     }
+}
 
-    /// Says whether this slow path should also trim.
-    #[inline]
-    pub(super) fn count_slow_path(&self) -> bool {
-        self.slow_paths.set(self.slow_paths.get().wrapping_add(1));
-        self.slow_paths.get().is_multiple_of(SLOW_PATHS_PER_TRIM)
+/// Moves `blocks` to the first slots, and says how many they are.
+#[inline(always)]
+fn move_down(slots: &mut [Slot], blocks: core::ops::Range<usize>) -> usize {
+    if blocks.start != 0 {
+        slots.copy_within(blocks.clone(), 0);
     }
-
-    /// # Safety
-    ///
-    /// Invariant 1.
-    pub(super) unsafe fn close(&self, shared: &Shared) {
-        if self.state.replace(State::Closed) != State::Open {
-            return;
-        }
-        // SAFETY: the caller's promise. Once every bin is shut, nothing reaches the stacks (3).
-        unsafe {
-            self.flush(shared);
-            self.shut_bins();
-            shared.free_large(NonNull::new_unchecked(self.stacks.get()).cast(), STACKS);
-        }
-    }
-
-    /// Closes the cache and gives nothing back. It then neither takes nor widens any block.
-    pub(super) fn abandon(&self) {
-        self.state.set(State::Closed);
-        self.stacks.set(ptr::null_mut());
-        self.shut_bins();
-    }
-
-    fn shut_bins(&self) {
-        for bin in &self.bins {
-            bin.next.set(None);
-            bin.top.set(SHUT);
-            bin.end.set(SHUT);
-        }
-    }
+    blocks.len()
 }

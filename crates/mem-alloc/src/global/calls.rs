@@ -5,27 +5,25 @@ use core::ptr::{self, NonNull};
 use std::alloc::System;
 
 use super::cache::Cache;
+use super::caches::{Heap, Local};
 use super::class::Class;
 use super::clear::clear;
-use super::home::{close_at_exit, with_cache, with_shared, with_thread_local, yields_to_system};
-use super::shared::Shared;
-use super::{GlobalHeap, Slot, trim_idle};
+use super::home::{close_at_exit, with_heap, with_local, with_thread_local, yields_to_system};
+use super::{GlobalHeap, Slot, upkeep};
 use crate::os::process_exit::is_process_exiting;
+use crate::pages::huge::Writes;
 use crate::process::linkage::Caller;
 use crate::static_heap::move_block;
 use crate::{debug_checks, os};
 
-/// What a slow path may give back, when it finds pages that have long been idle.
-const SLICE: usize = 256 << 10;
-
-/// Runs a slow path, and now and then trims, so that no program has to.
+/// Runs a slow path, and now and then a step of upkeep, so that no program has to.
 #[inline(always)]
-fn slow_path<R>(cache: &Cache, work: impl FnOnce(&Shared) -> R) -> R {
-    with_shared(|shared| {
-        if cache.count_slow_path() {
-            trim_idle(shared, cache, SLICE);
+fn slow_path<R>(local: &Local, work: impl FnOnce(&Heap) -> R) -> R {
+    with_heap(|heap| {
+        if local.cache().is_none_or(Cache::burn) {
+            upkeep::within_call(heap, local);
         }
-        work(shared)
+        work(heap)
     })
 }
 
@@ -48,27 +46,45 @@ unsafe fn allocate_slowly(layout: Layout, caller: Caller) -> *mut u8 {
         if yields_to_system(caller) {
             return System.alloc(layout);
         } else if is_process_exiting() {
-            with_thread_local(Cache::abandon);
+            with_thread_local(Local::abandon);
             return System.alloc(class.map_or(layout, Class::layout));
         }
     }
     let Some(class) = class else { return allocate_large(layout) };
-    let block = with_cache(|cache| cache.pop(class).or_else(|| refill(cache, class)));
+    let block = with_local(|local| pop(local, class).or_else(|| refill(local, class)));
     or_null(block.map(|block| debug_checks::hand_out(block, layout.size())))
 }
 
 #[inline(never)]
 fn allocate_large(layout: Layout) -> *mut u8 {
-    or_null(with_shared(|shared| shared.allocate_large(layout)))
+    or_null(with_heap(|heap| heap.shared.allocate_large(layout, Writes::FromStart)))
 }
 
 #[inline(never)]
-fn refill(cache: &Cache, class: Class) -> Slot {
-    slow_path(cache, |shared| {
-        cache.open(shared, close_at_exit);
-        // SAFETY: invariant 1, and the bin was just found empty.
-        cache.pop(class).or_else(|| unsafe { cache.refill(shared, class) })
+fn refill(local: &Local, class: Class) -> Slot {
+    slow_path(local, |heap| match local.open(heap, close_at_exit) {
+        // SAFETY: invariant 1.
+        Some(cache) => unsafe { cache.refill(&heap.shared, class) },
+        None => {
+            let mut one = [None];
+            heap.shared.take(class, &mut one);
+            one[0]
+        }
     })
+}
+
+#[inline(always)]
+fn pop(local: &Local, class: Class) -> Slot {
+    local.cache()?.pop(class)
+}
+
+/// # Safety
+///
+/// `block` is a live block of `class`. It is not used again if this is true.
+#[inline(always)]
+unsafe fn push(local: &Local, class: Class, block: NonNull<u8>) -> bool {
+    // SAFETY: the caller's promise and invariant 1.
+    local.cache().is_some_and(|cache| unsafe { cache.push(class, block) })
 }
 
 /// What a free does if the thread local has no room for the block.
@@ -86,10 +102,10 @@ unsafe fn free_slowly(block: NonNull<u8>, layout: Layout, caller: Caller) {
         } else if is_process_exiting() {
             return;
         }
-        with_cache(|cache| match Class::of(layout.size(), layout.align()) {
-            Some(class) if cache.push(class, block) => {}
-            Some(class) => spill(cache, class, block),
-            None => free_large(cache, block, layout),
+        with_local(|local| match Class::of(layout.size(), layout.align()) {
+            Some(class) if push(local, class, block) => {}
+            Some(class) => spill(local, class, block),
+            None => free_large(local, block, layout),
         });
     }
 }
@@ -98,11 +114,13 @@ unsafe fn free_slowly(block: NonNull<u8>, layout: Layout, caller: Caller) {
 ///
 /// `block` is a live block of `class`, and is not used again.
 #[inline(never)]
-unsafe fn spill(cache: &Cache, class: Class, block: NonNull<u8>) {
-    slow_path(cache, |shared| {
-        cache.open(shared, close_at_exit);
-        // SAFETY: the caller's promise and invariant 1.
-        unsafe { cache.spill(shared, class, block) }
+unsafe fn spill(local: &Local, class: Class, block: NonNull<u8>) {
+    // SAFETY: the caller's promise and invariant 1.
+    slow_path(local, |heap| unsafe {
+        match local.open(heap, close_at_exit) {
+            Some(cache) => cache.spill(&heap.shared, class, block),
+            None => heap.shared.give(class, &[Some(block)]),
+        }
     });
 }
 
@@ -110,9 +128,9 @@ unsafe fn spill(cache: &Cache, class: Class, block: NonNull<u8>) {
 ///
 /// `block` is a live large block of `layout`, and is not used again.
 #[inline(never)]
-unsafe fn free_large(cache: &Cache, block: NonNull<u8>, layout: Layout) {
+unsafe fn free_large(local: &Local, block: NonNull<u8>, layout: Layout) {
     // SAFETY: the caller's promise.
-    slow_path(cache, |shared| unsafe { shared.free_large(block, layout) });
+    slow_path(local, |heap| unsafe { heap.shared.free_large(block, layout) });
 }
 
 /// # Safety
@@ -124,7 +142,7 @@ unsafe fn allocate_large_zeroed(layout: Layout, caller: Caller) -> *mut u8 {
         // SAFETY: the caller's promise.
         return unsafe { System.alloc_zeroed(layout) };
     }
-    or_null(with_shared(|shared| shared.allocate_large_zeroed(layout)))
+    or_null(with_heap(|heap| heap.shared.allocate_large_zeroed(layout)))
 }
 
 /// Resizes a large block to another large size, or a small one within its class, without a copy.
@@ -141,9 +159,9 @@ unsafe fn resize_slowly(block: NonNull<u8>, old: Layout, size: usize, caller: Ca
         } else if is_process_exiting() {
             None
         } else if Class::of(old.size(), old.align()).is_some() {
-            with_cache(|cache| resize_in_class(cache, block, old, size))
+            with_local(|local| resize_in_class(local, block, old, size))
         } else {
-            with_shared(|shared| shared.resize_large(block, old, size))
+            with_heap(|heap| heap.shared.resize_large(block, old, size))
         }
     }
 }
@@ -152,9 +170,9 @@ unsafe fn resize_slowly(block: NonNull<u8>, old: Layout, size: usize, caller: Ca
 ///
 /// `block` is a live block of the layout `old`, whose class also holds `size`.
 #[inline(always)]
-unsafe fn resize_in_class(cache: &Cache, block: NonNull<u8>, old: Layout, size: usize) -> Slot {
+unsafe fn resize_in_class(local: &Local, block: NonNull<u8>, old: Layout, size: usize) -> Slot {
     // SAFETY: the caller's promise.
-    cache.widen(block).map(|block| unsafe { debug_checks::resize(block, old.size(), size) })
+    local.widen(block).map(|block| unsafe { debug_checks::resize(block, old.size(), size) })
 }
 
 // SAFETY: each block is handed out once until it is freed, and goes back where it came from (2, 4).
@@ -164,7 +182,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if os::PAGED
             && let Some(class) = Class::of(layout.size(), layout.align())
-            && let Some(block) = with_thread_local(|cache| cache.pop(class))
+            && let Some(block) = with_thread_local(|local| pop(local, class))
         {
             return debug_checks::hand_out(block, layout.size()).as_ptr();
         }
@@ -183,7 +201,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
                 if debug_checks::ENABLED && !yields_to_system(Caller::here()) {
                     debug_checks::retire(block, layout.size());
                 }
-                if with_thread_local(|cache| cache.push(class, block)) {
+                if with_thread_local(|local| push(local, class, block)) {
                     return;
                 }
             }
@@ -217,7 +235,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
             let live = NonNull::new_unchecked(block);
             let resized = match (Class::of(old.size(), old.align()), Class::of(size, old.align())) {
                 (Some(class), Some(new)) if class == new => {
-                    with_thread_local(|cache| resize_in_class(cache, live, old, size))
+                    with_thread_local(|local| resize_in_class(local, live, old, size))
                         .or_else(|| resize_slowly(live, old, size, Caller::here()))
                 }
                 (None, None) => resize_slowly(live, old, size, Caller::here()),

@@ -64,6 +64,16 @@ impl Holes {
         })
     }
 
+    /// The first unit above every run.
+    pub(super) fn top(&self) -> usize {
+        self.top
+    }
+
+    /// The place of a run that begins at the top or above it.
+    pub(super) fn above_top(&self, run: Range<usize>) -> Place {
+        Place { within: self.top..run.end, run }
+    }
+
     /// A place for `len` units from `start`, which is the end of a run.
     pub(super) fn find_at(&self, edges: &[Edge], start: usize, len: usize) -> Option<Place> {
         let room = if start == self.top { len } else { edges[start].len as usize };
@@ -142,11 +152,8 @@ mod tests {
         const UNITS: usize = 1 << 14;
         let (mut holes, mut edges) = (Holes::new(3), std::vec![Edge::default(); UNITS]);
         let (mut taken, mut runs) = (std::vec![false; UNITS], Vec::<Range<usize>>::new());
-        let mut state = 1u64;
-        let mut below = |bound: usize| {
-            state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-            (state >> 33) as usize % bound
-        };
+        let mut random = test_support::Random::new(test_support::seed(1));
+        let mut below = |bound| random.below(bound);
         for _ in 0..if cfg!(miri) { 20 } else { 20_000 } {
             let most = 1 << below(10);
             let (len, align) = (1 + below(most), 1 << (below(12).saturating_sub(7)));

@@ -1,7 +1,7 @@
 //! Where a copy of Keel finds the process's one heap, and the calling thread's cache.
 //!
-//! The executable keeps each thread's cache in a thread local, which is the fastest to reach. All
-//! libraries share a second cache for each thread, which lies with the heap, so a library can be
+//! The executable finds each thread's cache through a thread local, which is the fastest way. All
+//! libraries share a second cache for each thread, which they find through the heap, so a library can be
 //! unloaded at any time and takes nothing of the heap with it. Their thread locals stay shut, which
 //! sends every call to the slow path, and that looks in the second cache first.
 //!
@@ -12,20 +12,20 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
 use std::io::Write;
 
-use super::MOST_BYTES;
 use super::cache::Cache;
-#[cfg(all(unix, not(miri)))]
-use super::fork::ForkGuard;
-use super::shared::Shared;
+use super::caches::{Heap, Local};
 use crate::os::process_exit::is_process_exiting;
-use crate::os::{self, image};
+use crate::os::{self, fence, image};
+use crate::pages::Driver;
+use crate::pages::chunk::MOST_BYTES;
 use crate::process::linkage::Caller;
-use crate::process::{self, NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, linkage};
+use crate::process::{
+    self, ForkGuard, NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant, linkage,
+};
 
-struct Heap {
-    shared: Shared,
-    libraries_caches: PerThread<Cache>,
-    #[cfg(all(unix, not(miri)))]
+struct Home {
+    heap: Heap,
+    libraries_caches: PerThread<Local>,
     fork_guard: ForkGuard,
     /// How many loaded copies have used the heap.
     users: AtomicUsize,
@@ -34,11 +34,10 @@ struct Heap {
 }
 
 // SAFETY: the name is only used here, and the heap holds numbers and pointers to its own pages.
-static HEAP: ProcessWide<Heap> = unsafe {
-    ProcessWide::new("global heap", || Heap {
-        shared: Shared::new(MOST_BYTES),
+static HOME: ProcessWide<Home> = unsafe {
+    ProcessWide::new("global heap", || Home {
+        heap: Heap::new(MOST_BYTES),
         libraries_caches: PerThread::new(),
-        #[cfg(all(unix, not(miri)))]
         fork_guard: ForkGuard::default(),
         users: AtomicUsize::new(0),
         route: AtomicU8::new(if cfg!(miri) && is_installed() { TO_SYSTEM } else { UNKNOWN }),
@@ -59,7 +58,7 @@ fn is_installed() -> bool {
     is_within_the_question
 }
 
-impl Tenant for Cache {
+impl Tenant for Local {
     fn new() -> Self {
         Self::new()
     }
@@ -83,14 +82,13 @@ fn route() -> u8 {
 const MIXED_LINKAGE: &str = "error: a library with GlobalHeap links std dynamically, but the \
     process already uses GlobalHeap with a static std: link the library as its host is linked\n";
 
-#[cfg(all(unix, not(miri)))]
-impl process::ForkHandler for Heap {
+impl process::ForkHandler for Home {
     fn before() {
-        HEAP.get().fork_guard.freeze(&HEAP.get().shared);
+        HOME.get().fork_guard.freeze(&HOME.get().heap);
     }
 
     fn after() {
-        HEAP.get().fork_guard.thaw(&HEAP.get().shared);
+        HOME.get().fork_guard.thaw(&HOME.get().heap);
     }
 }
 
@@ -99,9 +97,9 @@ impl process::ForkHandler for Heap {
 #[cold]
 #[inline(never)]
 fn join(caller: Caller) -> u8 {
-    let (heap, is_dynamic) = (HEAP.get(), caller.has_dynamic_std());
+    let (home, is_dynamic) = (HOME.get(), caller.has_dynamic_std());
     let wanted = if is_dynamic || process::has_dynamic_std() { TO_SYSTEM } else { TO_HEAP };
-    let earlier = heap.route.compare_exchange(UNKNOWN, wanted, AcqRel, Acquire).err();
+    let earlier = home.route.compare_exchange(UNKNOWN, wanted, AcqRel, Acquire).err();
     if earlier.unwrap_or(wanted) == TO_SYSTEM {
         ROUTE.store(TO_SYSTEM, Release);
         return TO_SYSTEM;
@@ -110,11 +108,13 @@ fn join(caller: Caller) -> u8 {
         let _ = std::io::stderr().write_all(MIXED_LINKAGE.as_bytes());
         std::process::abort();
     }
-    #[cfg(all(unix, not(miri)))]
-    heap.fork_guard.handlers.register::<Heap>();
+    home.fork_guard.handlers.register::<Home>();
+    fence::prepare();
+    let driver = Driver::start();
     let route = if process::is_permanent() { TO_THREAD_LOCAL } else { TO_LIBRARIES_CACHE };
     if ROUTE.swap(route, AcqRel) == UNKNOWN {
-        heap.users.fetch_add(1, AcqRel);
+        home.users.fetch_add(1, AcqRel);
+        driver.keep();
         if !linkage::is_in_executable() {
             image::at_unload(leave);
         }
@@ -124,9 +124,10 @@ fn join(caller: Caller) -> u8 {
 
 /// When the last user is unloaded, no call may ever come that would give the free pages back.
 extern "C" fn leave() {
-    if HEAP.get().users.fetch_sub(1, AcqRel) == 1 {
+    if HOME.get().users.fetch_sub(1, AcqRel) == 1 {
         super::GlobalHeap.trim(usize::MAX);
     }
+    Driver::end_kept();
 }
 
 /// Whether this copy hands every call to the system's allocator. Each call asks this first.
@@ -143,47 +144,44 @@ pub(super) fn yields_to_system(caller: Caller) -> bool {
 /// since only that comes from the code which installed the heap.
 #[inline(always)]
 pub(super) fn is_unused() -> bool {
-    !os::PAGED || HEAP.get().route.load(Acquire) == UNKNOWN
+    !os::PAGED || HOME.get().route.load(Acquire) == UNKNOWN
 }
 
 /// Runs `work`, which may take the heap's locks.
 #[inline(always)]
-pub(super) fn with_shared<R>(work: impl FnOnce(&Shared) -> R) -> R {
-    let heap = HEAP.get();
-    cfg_select! {
-        all(unix, not(miri)) => { heap.fork_guard.enter(&heap.shared, work) }
-        _ => { work(&heap.shared) }
-    }
+pub(super) fn with_heap<R>(work: impl FnOnce(&Heap) -> R) -> R {
+    let home = HOME.get();
+    home.fork_guard.enter(&home.heap, work)
 }
 
 std::thread_local! {
     /// It has no destructor, so it is there before `main` and while other locals are destroyed.
-    static CACHE: Cache = const { Cache::new() };
+    static LOCAL: Local = const { Local::new() };
     static CLOSER: Closer = const { Closer };
 }
 
 /// The fast path: runs `work` on the thread local, where reaching one is cheap and leaves nothing.
 #[inline(always)]
-pub(super) fn with_thread_local<R: Default>(work: impl FnOnce(&Cache) -> R) -> R {
-    if NATIVE_THREAD_LOCALS { CACHE.with(work) } else { R::default() }
+pub(super) fn with_thread_local<R: Default>(work: impl FnOnce(&Local) -> R) -> R {
+    if NATIVE_THREAD_LOCALS { LOCAL.with(work) } else { R::default() }
 }
 
-/// Runs `work` on the cache that this thread has in this copy. That may be shut.
+/// Runs `work` on this thread's way to its cache in this copy. That may be closed.
 #[inline(always)]
-pub(super) fn with_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
+pub(super) fn with_local<R>(work: impl FnOnce(&Local) -> R) -> R {
     #[cold]
     #[inline(never)]
-    fn with_no_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
-        let cache = Cache::new();
-        cache.abandon();
-        work(&cache)
+    fn with_no_cache<R>(work: impl FnOnce(&Local) -> R) -> R {
+        let local = Local::new();
+        local.abandon();
+        work(&local)
     }
 
     if NATIVE_THREAD_LOCALS && route() == TO_THREAD_LOCAL {
-        return CACHE.with(work);
+        return LOCAL.with(work);
     }
-    HEAP.get().libraries_caches.with(|cache| match cache {
-        Some(cache) => work(cache),
+    HOME.get().libraries_caches.with(|local| match local {
+        Some(local) => work(local),
         None => with_no_cache(work),
     })
 }
@@ -191,14 +189,14 @@ pub(super) fn with_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
 /// Calls `visit` on the libraries' caches that no other thread is using: this thread's, and those
 /// of threads that have ended.
 pub(super) fn visit_spare_caches(mut visit: impl FnMut(&Cache)) {
-    let caches = &HEAP.get().libraries_caches;
-    caches.with_existing(|own| own.map(&mut visit));
-    caches.visit_vacant(visit);
+    let caches = &HOME.get().libraries_caches;
+    caches.with_existing(|own| own?.cache().map(&mut visit));
+    caches.visit_vacant(|local| _ = local.cache().map(&mut visit));
 }
 
 /// Looks at one of the libraries' caches, and calls `visit` on it if its thread has ended.
 pub(super) fn visit_next_spare_cache(visit: impl FnOnce(&Cache)) {
-    HEAP.get().libraries_caches.visit_next_vacant(visit);
+    HOME.get().libraries_caches.visit_next_vacant(|local| _ = local.cache().map(visit));
 }
 
 struct Closer;
@@ -207,7 +205,7 @@ impl Drop for Closer {
     fn drop(&mut self) {
         if !is_process_exiting() {
             // SAFETY: invariant 1.
-            with_shared(|shared| CACHE.with(|cache| unsafe { cache.close(shared) }));
+            with_heap(|heap| LOCAL.with(|local| unsafe { local.close(heap) }));
         }
     }
 }

@@ -8,12 +8,17 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::{UNIT, units_of};
+use crate::pages::{self, Owner, huge};
 use crate::{align_down, os};
 
 /// The length and alignment of the reservation. A `Layout` is too small for an overflow.
 fn len_and_align(layout: Layout) -> (usize, usize) {
     let page = os::page_size();
     (layout.size().next_multiple_of(page), layout.align().max(page))
+}
+
+fn count(old: usize, new: usize) {
+    pages::count(Owner::GLOBAL_HEAP, old, new);
 }
 
 /// A block of zeroes.
@@ -28,7 +33,9 @@ pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
             os::release_aligned(block, len, align);
             return None;
         }
+        huge::apply_switch(block, len);
     }
+    count(0, len);
     Some(block)
 }
 
@@ -38,8 +45,9 @@ pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
 #[cold]
 pub(super) unsafe fn unmap(block: NonNull<u8>, layout: Layout) {
     let (len, align) = len_and_align(layout);
+    count(len, 0);
     // SAFETY: the caller's promise and invariant 1.
-    unsafe { os::release_aligned(block, len, align) }
+    unsafe { pages::release_later(block, len, align) }
 }
 
 /// Resizes a block by moving its pages, where the OS can.
@@ -53,8 +61,9 @@ pub(super) unsafe fn remap(block: NonNull<u8>, old: Layout, new: usize) -> Optio
     if align > os::page_size() {
         return None;
     }
+    let new_len = new.next_multiple_of(os::page_size());
     // SAFETY: the caller's promise, and the block is its whole reservation (1).
-    unsafe { os::remap(block, len, new.next_multiple_of(os::page_size())) }
+    unsafe { os::remap(block, len, new_len) }.inspect(|_| count(len, new_len))
 }
 
 /// Moves a block out of the heap's reservation, into a mapping of `new` bytes, and says how many
@@ -86,6 +95,7 @@ pub(super) unsafe fn adopt(
         grown
             .add(whole)
             .copy_from_nonoverlapping(block.add(whole), old.size().saturating_sub(whole));
+        count(0, new.next_multiple_of(page));
         Some((grown, whole))
     }
 }

@@ -1,7 +1,7 @@
 //! The global allocator.
 //!
 //! ```text
-//! thread's cache  <-- batches -->  class's slabs  <-- slabs -->  pages  <-->  OS
+//! thread's cache  <-- batches -->  class's slabs  <-- slabs -->  runs  <-->  page layer
 //!    no lock                        a lock each    large blocks -^  one lock
 //! ```
 //!
@@ -10,52 +10,44 @@
 //! for a block that has gone cold, and knows which pages are still zero.
 //!
 //! Invariants:
-//! 1. The process has one `Shared`, whichever copy of Keel made it, and every cache is used only
+//! 1. The process has one `Heap`, whichever copy of Keel made it, and every cache is used only
 //!    with it. Neither points into any copy's code or constants.
 //! 2. A block whose layout has a class is from that class's slabs. Any other is large. But a copy
 //!    that yields to the system has only the system's blocks, and never opens a cache.
-//! 3. The locks of the `Shared` are taken only within `with_shared`.
+//! 3. The locks of the `Heap` are taken only within `with_heap`.
 //! 4. Once the process is exiting nothing reaches it, and invariant 2 lapses: new blocks are the
 //!    system's, none is freed or resized in place, and this copy's cache takes none of these.
 
+mod bin;
 mod cache;
+mod caches;
 mod calls;
-mod chunk;
 mod class;
 mod clear;
-mod decay;
-#[cfg(all(unix, not(miri), not(loom)))]
-mod fork;
 mod holes;
 #[cfg(not(loom))]
 mod home;
 mod mapping;
 #[cfg(loom)]
 pub(crate) mod modelled;
-mod pages;
 mod reservation;
+mod runs;
 mod shared;
 mod slab;
 mod slabs;
+mod upkeep;
+mod zeroing;
 
 use core::ptr::NonNull;
+use core::time::Duration;
 
-use cache::Cache;
 #[cfg(loom)]
 use modelled as home;
-use shared::Shared;
 
 use crate::Stats;
-use crate::os::process_exit::is_process_exiting;
-use crate::process::linkage::Caller;
+use crate::pages::chunk::UNIT;
+use crate::pages::step::Occasion;
 
-/// What slabs and large blocks are made of. No system has smaller pages.
-const UNIT: usize = 4 << 10;
-const MOST_BYTES: usize = match usize::BITS {
-    _ if cfg!(miri) => 64 << 20,
-    64.. => (64u64 << 30) as usize,
-    _ => 1 << 30,
-};
 /// The number of no unit.
 const NONE: u32 = u32::MAX;
 
@@ -81,7 +73,13 @@ const fn units_of(bytes: usize) -> usize {
 /// in place where it can, and from 16 MiB on, Linux remaps it instead of copying. No call's work
 /// grows with the size of the heap.
 ///
-/// On Linux it asks for huge pages, so memory becomes resident 2 MiB at a time.
+/// Pages that stay free go back to the OS within seconds, and so do the blocks that a sleeping thread
+/// has cached. That *upkeep* needs no thread. An `Engine` does it at the end of each frame, and so can
+/// your own loop with [`idle`](Self::idle). Failing both, an ordinary call now and then spends 0.3 ms
+/// at most on it. A loop that frees and allocates the same memory each frame makes no system call.
+///
+/// On Linux a heap of 8 MiB or more grows by huge pages while the program writes what it allocates,
+/// unless they are [turned off](crate::set_huge_pages).
 ///
 /// Every value is a handle to the same heap, also in the libraries that the process loads: a block
 /// may be freed by any of them, even after the one that made it was unloaded. Each must install
@@ -106,55 +104,58 @@ impl GlobalHeap {
         Self
     }
 
-    /// Gives up to `max_bytes` of free pages back to the OS now, as after a level is unloaded,
-    /// and says how many bytes that was. It first empties this thread's cache.
+    /// Takes time that grows with the bytes that it gives back, and with the number of threads.
+    ///
+    /// It gives up to `max_bytes` of free pages back to the OS now, as after a level is unloaded,
+    /// and says how many bytes that was. It first empties the threads' caches, and it also gives
+    /// back the pages that Keel's other allocators have left.
     pub fn trim(&self, max_bytes: usize) -> usize {
-        if_in_use(|shared| {
-            // SAFETY: invariant 1.
-            let flush = |cache: &Cache| unsafe { cache.flush(shared) };
-            home::with_thread_local(flush);
-            home::visit_spare_caches(flush);
-            shared.trim(max_bytes)
-        })
+        upkeep::trim(max_bytes)
     }
 
     /// As [`trim`](Self::trim), but only for pages that have been idle for a second or two, and
     /// for 16 stretches of them at most, so it is cheap enough for the end of every frame. It waits
-    /// for no other thread. The heap also does this by itself now and then.
+    /// for no other thread.
     pub fn trim_idle(&self, max_bytes: usize) -> usize {
-        if_in_use(|shared| home::with_cache(|cache| trim_idle(shared, cache, max_bytes)))
+        upkeep::for_loop(Occasion::Bytes(max_bytes))
+    }
+
+    /// Does upkeep for up to `time`, and returns as soon as there is none left. Call it with what
+    /// each frame has to spare, and no call within your frames will do any.
+    ///
+    /// It gives back the pages that have been idle for a second or two, those of Keel's other
+    /// allocators too, whichever allocator the program has installed. While the heap grows densely
+    /// it also supplies the next huge pages. It waits for no other thread, and may pass its time by
+    /// one system call.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let deadline = Instant::now() + Duration::from_millis(16);
+    /// // The frame's work comes here.
+    /// mem_alloc::GlobalHeap::new().idle(deadline.saturating_duration_since(Instant::now()));
+    /// ```
+    pub fn idle(&self, time: Duration) {
+        upkeep::for_loop(Occasion::Spare(time));
     }
 
     /// The heap's use of its reservation. Small blocks count by the slabs that hold them, and a
     /// block with a mapping of its own does not count.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        if_in_use(Shared::stats)
+        upkeep::if_in_use(|heap| heap.shared.stats())
     }
+}
+
+/// One step of upkeep for all of Keel's pages, at the end of an engine's frame.
+#[cfg(not(loom))]
+pub fn upkeep_after_frame() {
+    upkeep::for_loop(Occasion::Frame);
 }
 
 /// Runs `work` in a fork handler, so that it may wait for a thread that waits for the heap. If an
 /// earlier handler has taken the heap's locks, they are let go meanwhile.
 #[cfg(not(loom))]
 pub fn without_heaps_locks<R>(work: impl FnOnce() -> R) -> R {
-    home::with_shared(|_| work())
-}
-
-/// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
-#[inline(always)]
-fn if_in_use<R: Default>(work: impl FnOnce(&Shared) -> R) -> R {
-    if home::is_unused() || home::yields_to_system(Caller::here()) || is_process_exiting() {
-        return R::default();
-    }
-    home::with_shared(work)
-}
-
-/// One slice of upkeep, by the thread whose cache this is.
-#[cold]
-fn trim_idle(shared: &Shared, cache: &Cache, max_bytes: usize) -> usize {
-    // SAFETY: invariant 1.
-    unsafe {
-        home::visit_next_spare_cache(|spare| spare.try_flush(shared));
-        cache.trim_idle(shared, max_bytes)
-    }
+    home::with_heap(|_| work())
 }

@@ -1,15 +1,15 @@
 //! The heap's home under loom, which makes it afresh for each run of a model.
 
 use super::cache::Cache;
-use super::shared::Shared;
+use super::caches::{Heap, Local};
 use crate::process::linkage::Caller;
 
 loom::lazy_static! {
-    static ref SHARED: Shared = Shared::new(2 << 20);
+    static ref HEAP: Heap = Heap::new(2 << 20);
 }
 
 loom::thread_local! {
-    static CACHE: Cache = Cache::new();
+    static LOCAL: Local = Local::new();
 }
 
 pub(super) fn yields_to_system(_caller: Caller) -> bool {
@@ -20,15 +20,15 @@ pub(super) fn is_unused() -> bool {
     false
 }
 
-pub(super) fn with_shared<R>(work: impl FnOnce(&Shared) -> R) -> R {
-    work(&SHARED)
+pub(super) fn with_heap<R>(work: impl FnOnce(&Heap) -> R) -> R {
+    work(&HEAP)
 }
 
-pub(super) fn with_cache<R>(work: impl FnOnce(&Cache) -> R) -> R {
-    CACHE.with(work)
+pub(super) fn with_local<R>(work: impl FnOnce(&Local) -> R) -> R {
+    LOCAL.with(work)
 }
 
-pub(super) use with_cache as with_thread_local;
+pub(super) use with_local as with_thread_local;
 
 pub(super) fn visit_spare_caches(_visit: impl FnMut(&Cache)) {}
 
@@ -42,5 +42,10 @@ pub(super) fn close_at_exit() -> bool {
 /// Does what the end of this thread would.
 pub fn end_thread() {
     // SAFETY: the model has one heap.
-    CACHE.with(|cache| unsafe { cache.close(&SHARED) });
+    LOCAL.with(|local| unsafe { local.close(&HEAP) });
+}
+
+/// Does what upkeep does to the caches of sleeping threads, to all of them.
+pub fn drain_caches() {
+    HEAP.drain_all();
 }

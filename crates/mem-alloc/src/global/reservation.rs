@@ -1,57 +1,42 @@
 //! The heap's address space, and the tables that describe it. They grow together and never move.
 //!
 //! Invariants:
-//! 1. The first `units` units, whole chunks, can be handed out. Each table is committed for them,
-//!    and its entries are valid, since they start as zeroes.
+//! 1. Each table has entries for the same units, whole chunks, and those can be handed out.
 //! 2. Only a `SlabMap` reaches `slabs` and `depths`, and only `tables` reaches the other two.
 
-use core::marker::PhantomData;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::UNIT;
-use super::chunk::{self, Chunk};
 use super::holes::Edge;
 use super::slab::Slab;
-use crate::backing::Span;
+use crate::Virtual;
 use crate::backing::sealed::Sealed;
-use crate::{Virtual, os};
+use crate::backing::{Column, Span, Zeroable};
+use crate::os::{self, HUGE_PAGE};
+use crate::pages::chunk::{self, Chunk, UNIT};
+use crate::pages::{Contents, Owner};
 
-const CHUNK_BYTES: usize = Chunk::UNITS * UNIT;
 /// Growing takes several system calls, and costs no memory.
 const GROWTH_UNITS: usize = 16 * Chunk::UNITS;
 
-/// One `T` for every `PER` units.
-struct Table<T, const PER: usize> {
-    span: Span,
-    _backing: Virtual,
-    _entries: PhantomData<T>,
-}
-
-impl<T, const PER: usize> Table<T, PER> {
-    fn new(units: usize) -> Option<Self> {
-        let backing = Virtual::try_new(units / PER * size_of::<T>()).ok()?;
-        Some(Self { span: backing.span(), _backing: backing, _entries: PhantomData })
-    }
-
-    fn commit(&self, units: Range<usize>) -> bool {
-        self.span.commit(units.start / PER * size_of::<T>()..units.end / PER * size_of::<T>())
-    }
-
-    fn entries(&self, units: usize) -> NonNull<[T]> {
-        NonNull::slice_from_raw_parts(self.span.base().cast(), units / PER)
-    }
-}
+// SAFETY: each has only numbers and booleans.
+unsafe impl Zeroable for Edge {}
+// SAFETY: as above.
+unsafe impl Zeroable for Chunk {}
+// SAFETY: as above.
+unsafe impl Zeroable for Slab {}
 
 pub(super) struct Reservation {
-    units: usize,
     capacity: usize,
-    bytes: Table<[u8; UNIT], 1>,
-    edges: Table<Edge, 1>,
-    chunks: Table<Chunk, { Chunk::UNITS }>,
-    slabs: Table<Slab, { Slab::LEAST_UNITS }>,
+    /// If so, a chunk is committed only while it is open. If not, all that the tables cover is.
+    is_charged: bool,
+    edges: Column<Edge>,
+    chunks: Column<Chunk>,
+    slabs: Column<Slab>,
     /// For each unit of a slab, how many of the slab's units come before it.
-    depths: Table<u8, 1>,
+    depths: Column<u8>,
+    bytes: Span,
+    _backing: Virtual,
 }
 
 impl Reservation {
@@ -60,25 +45,32 @@ impl Reservation {
     pub(super) fn new(most: usize) -> Option<Self> {
         let leaves_as_much = |bytes: usize| {
             // In pieces, since what is left need not be in one.
-            [bytes / 4; 4].map(Virtual::try_new).iter().all(Result::is_ok)
+            let pieces = [bytes / 4; 4].map(|piece| Virtual::reserve(piece, Contents::Zeroes));
+            pieces.iter().all(Result::is_ok)
         };
-        core::iter::successors(Some(most), |bytes| Some(bytes - bytes / 8))
-            .take_while(|&bytes| bytes >= CHUNK_BYTES)
-            .find_map(|bytes| Self::exactly(bytes).filter(|_| leaves_as_much(bytes)))
+        core::iter::successors(Some(most.min(os::address_limit() / 2)), |bytes| {
+            Some(bytes - bytes / 8)
+        })
+        .take_while(|&bytes| bytes >= HUGE_PAGE)
+        .find_map(|bytes| Self::exactly(bytes).filter(|_| leaves_as_much(bytes)))
     }
 
     fn exactly(bytes: usize) -> Option<Self> {
-        let capacity = bytes / CHUNK_BYTES * Chunk::UNITS;
-        let bytes = Table::new(capacity).filter(|table| table.span.len() == capacity * UNIT)?;
-        Some(Self {
-            units: 0,
+        const OWNER: Owner = Owner::GLOBAL_HEAP;
+        let capacity = bytes / HUGE_PAGE * Chunk::UNITS;
+        let backing = Virtual::reserve(capacity * UNIT, Contents::Zeroes).ok()?.owned_by(OWNER);
+        let reservation = Self {
             capacity,
-            bytes,
-            edges: Table::new(capacity)?,
-            chunks: Table::new(capacity)?,
-            slabs: Table::new(capacity)?,
-            depths: Table::new(capacity)?,
-        })
+            is_charged: os::is_commit_charged(),
+            edges: Column::try_new(capacity, OWNER).ok()?,
+            chunks: Column::try_new(capacity / Chunk::UNITS, OWNER).ok()?,
+            slabs: Column::try_new(capacity / Slab::LEAST_UNITS, OWNER).ok()?,
+            depths: Column::try_new(capacity, OWNER).ok()?,
+            bytes: Some(backing.span()).filter(|span| span.len() == capacity * UNIT)?,
+            _backing: backing,
+        };
+        reservation.allow_huge_pages(0..capacity, false);
+        Some(reservation)
     }
 
     /// In units.
@@ -90,52 +82,73 @@ impl Reservation {
     /// The first byte, with the provenance of them all.
     #[inline]
     pub(super) fn base(&self) -> NonNull<u8> {
-        self.bytes.span.base()
+        self.bytes.base()
     }
 
     #[inline]
     pub(super) fn tables(&mut self) -> (&mut [Edge], &mut [Chunk]) {
-        // SAFETY: the entries are valid (1), and `&mut self` is the only way to them (2).
-        unsafe {
-            (self.edges.entries(self.units).as_mut(), self.chunks.entries(self.units).as_mut())
-        }
+        (&mut self.edges, &mut self.chunks)
+    }
+
+    #[inline]
+    pub(super) fn chunks(&mut self) -> &mut [Chunk] {
+        &mut self.chunks
     }
 
     pub(super) fn slab_map(&self) -> SlabMap {
-        let (slabs, depths) = (self.slabs.span.base().cast(), self.depths.span.base());
-        SlabMap { base: self.base(), slabs, depths }
+        SlabMap { base: self.base(), slabs: self.slabs.as_ptr(), depths: self.depths.as_ptr() }
     }
 
     /// Sees to it that the tables cover the units below `end`.
     #[inline]
     pub(super) fn reach(&mut self, end: usize) -> bool {
-        end <= self.units || self.grow(end)
+        end <= self.edges.len() || self.grow(end)
     }
 
+    /// The edges grow last, so a failure leaves no unit that they alone cover (1).
     #[cold]
     fn grow(&mut self, end: usize) -> bool {
-        if end > self.capacity {
-            return false;
-        }
-        let new = self.units..end.next_multiple_of(GROWTH_UNITS).min(self.capacity);
-        let grown = (os::COMMIT_IS_CHARGED || self.bytes.commit(new.clone()))
-            && self.edges.commit(new.clone())
-            && self.chunks.commit(new.clone())
-            && self.slabs.commit(new.clone())
-            && self.depths.commit(new.clone());
-        if grown {
-            self.units = new.end;
-            self.allow_huge_pages(new, true);
-        }
-        grown
+        let (old, new) = (self.edges.len(), end.next_multiple_of(GROWTH_UNITS).min(self.capacity));
+        end <= new
+            && (self.is_charged || self.commit_ahead(old..new))
+            && self.chunks.grow_zeroed(new / Chunk::UNITS)
+            && self.slabs.grow_zeroed(new / Slab::LEAST_UNITS)
+            && self.depths.grow_zeroed(new)
+            && self.edges.grow_zeroed(new)
     }
 
-    /// Makes a free run usable. Where committing costs nothing, it already is.
+    /// Linux can join two mappings again only if they were one when either was first written. So the
+    /// first page is written at once, and the committed part always ends in a page that is never
+    /// huge, onto which the next part can grow.
+    fn commit_ahead(&self, units: Range<usize>) -> bool {
+        let is_granted = self.commit(units.start..self.capacity.min(units.end + 1));
+        if is_granted && units.start == 0 {
+            // SAFETY: the byte was just committed, and no unit has been handed out.
+            unsafe { self.bytes.touch(0..1) };
+        }
+        is_granted
+    }
+
+    fn commit(&self, units: Range<usize>) -> bool {
+        self.bytes.commit(units.start * UNIT..units.end * UNIT)
+    }
+
+    /// Makes whole chunks usable as they open, where that is the time for it.
+    pub(super) fn commit_chunks(&self, units: Range<usize>) -> bool {
+        !self.is_charged || os::PURGE_DECOMMITS || self.commit(units)
+    }
+
+    /// Makes a free run usable, where a part of an open chunk may not be.
     #[inline]
-    pub(super) fn commit(&mut self, run: &Range<usize>) -> bool {
-        !os::COMMIT_IS_CHARGED
-            || chunk::first_dirty(self.tables().1, run.clone()).as_ref() == Some(run)
-            || self.bytes.commit(run.clone())
+    pub(super) fn commit_run(&mut self, run: &Range<usize>) -> bool {
+        !os::PURGE_DECOMMITS
+            || chunk::is_all_dirty(&self.chunks, run.clone())
+            || self.commit(run.clone())
+    }
+
+    /// Notes in the ledger that the units in use or dirty have gone from `old` to `new`.
+    pub(super) fn count(&self, old: usize, new: usize) {
+        self.bytes.count(old * UNIT, new * UNIT);
     }
 
     /// `chunks` is the units of whole chunks.
@@ -145,7 +158,12 @@ impl Reservation {
         unsafe { os::allow_huge_pages(part.base(), part.len(), allow) }
     }
 
-    /// Gives pages back. If this is true they are zero after their next [`commit`](Self::commit).
+    pub(super) fn resident_bytes(&self, chunk: Range<usize>) -> Option<usize> {
+        let part = self.part(chunk);
+        os::resident_bytes(part.base(), part.len())
+    }
+
+    /// Gives pages back. If this is true they are zero when they are next handed out.
     ///
     /// # Safety
     ///
@@ -156,12 +174,50 @@ impl Reservation {
         unsafe { os::purge(part.base(), part.len()) }
     }
 
-    fn part(&self, run: Range<usize>) -> Span {
-        self.bytes.span.part(run.start * UNIT..run.end * UNIT)
+    /// As [`purge`](Self::purge) for a whole chunk, with its commit charge and its tables' pages.
+    ///
+    /// # Safety
+    ///
+    /// Nothing in the chunk is live.
+    pub(super) unsafe fn close(&mut self, index: usize) -> bool {
+        let units = |chunk: usize| chunk * Chunk::UNITS;
+        let (whole, part) =
+            (units(index)..units(index + 1), self.part(units(index)..units(index + 1)));
+        // SAFETY: the caller's promise.
+        let is_gone = unsafe {
+            if self.is_charged {
+                os::decommit(part.base(), part.len())
+            } else {
+                self.purge(whole.clone())
+            }
+        };
+        if !is_gone {
+            return false;
+        } else if self.is_charged {
+            // A decommit makes a new mapping, which has no advice.
+            self.allow_huge_pages(whole, false);
+            self.chunks[index].is_huge = false;
+        }
+        self.chunks[index].is_open = false;
+        // A page of a table may reach into the neighbours' entries.
+        let is_closed = |index: &usize| self.chunks.get(*index).is_some_and(|chunk| !chunk.is_open);
+        let first = index.checked_sub(1).filter(is_closed).unwrap_or(index);
+        let free = units(first)..units(Some(index + 1).filter(is_closed).unwrap_or(index) + 1);
+        // SAFETY: no slab lies in these units, so nothing reads their entries (2) until it has written
+        // them. They are all in one hole, so all edges but the two at the ends have a length of 0.
+        unsafe {
+            self.slabs.discard(free.start / Slab::LEAST_UNITS..free.end / Slab::LEAST_UNITS);
+            self.edges.discard(free.start + 1..free.end - 1);
+        }
+        true
+    }
+
+    pub(super) fn part(&self, run: Range<usize>) -> Span {
+        self.bytes.part(run.start * UNIT..run.end * UNIT)
     }
 }
 
-/// Finds slabs without the pages' lock. A slab is named by its first unit.
+/// Finds slabs without the runs' lock. A slab is named by its first unit.
 ///
 /// Each method is unsafe for one reason: the caller must own the slab that it is given, or that the
 /// block lies in, and the reservation must still exist.

@@ -1,17 +1,17 @@
 //! The slabs of one size class.
 //!
 //! Invariants:
-//! 1. A slab is one run of the pages, and holds blocks of one class. Its entries in the
+//! 1. A slab is one run, and holds blocks of one class. Its entries in the
 //!    [`SlabMap`] are reached only under that class's lock.
 //! 2. A slab is on the `open` list exactly while some of its blocks are free. One whose blocks
-//!    are all free goes back to the pages.
+//!    are all free goes back to the runs.
 //! 3. `map` is set from the first slab on.
 
 use core::ptr::NonNull;
 
 use super::class::Shape;
-use super::pages::Pages;
 use super::reservation::SlabMap;
+use super::runs::Runs;
 use super::{NONE, Slot, UNIT};
 use crate::lock::Lock;
 
@@ -28,16 +28,16 @@ impl Slabs {
     ///
     /// # Safety
     ///
-    /// `shape` and `pages` are the same in every call on these slabs.
+    /// `shape` and `runs` are the same in every call on these slabs.
     #[inline]
     pub(super) unsafe fn take(
         &mut self,
         slots: &mut [Slot],
         shape: Shape,
-        pages: &Lock<Pages>,
+        runs: &Lock<Runs>,
     ) -> usize {
         if self.open == NONE {
-            self.open_new(shape, pages);
+            self.open_new(shape, runs);
         }
         let mut empty = slots.len();
         let Some(map) = self.map else { return empty };
@@ -87,8 +87,8 @@ impl Slabs {
     }
 
     #[inline(never)]
-    fn open_new(&mut self, shape: Shape, pages: &Lock<Pages>) {
-        let Some((map, first)) = pages.with(|pages| pages.allocate_slab(shape.units())) else {
+    fn open_new(&mut self, shape: Shape, runs: &Lock<Runs>) {
+        let Some((map, first)) = runs.with(|runs| runs.allocate_slab(shape.units())) else {
             return;
         };
         self.map = Some(map);
@@ -111,7 +111,7 @@ impl Slabs {
         shape: Shape,
         free: impl FnOnce(NonNull<u8>, usize),
     ) {
-        // SAFETY: the caller's promise; the slab is one run of these pages (1).
+        // SAFETY: the caller's promise; the slab is one of these runs (1).
         unsafe {
             self.unlink(map, first);
             free(map.start_of(first), shape.units() * UNIT);

@@ -7,11 +7,11 @@ use core::ptr::NonNull;
 use crate::api::{Allocator, Global};
 
 pub(crate) const PAGED: bool = false;
-pub(crate) const COMMIT_IS_CHARGED: bool = false;
+pub(crate) const PURGE_DECOMMITS: bool = false;
 
-/// There are no pages, so this is only the alignment of a reservation.
+/// There are no pages, so this is only the alignment of a reservation: a cache line on most CPUs.
 pub(crate) fn page_size() -> usize {
-    crate::backing::BASE_ALIGN
+    64
 }
 
 pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
@@ -48,7 +48,9 @@ pub(crate) unsafe fn commit(_start: NonNull<u8>, _len: usize) -> bool {
 /// # Safety
 ///
 /// As for [`commit`].
-pub(crate) unsafe fn decommit(_start: NonNull<u8>, _len: usize) {}
+pub(crate) unsafe fn decommit(_start: NonNull<u8>, _len: usize) -> bool {
+    false
+}
 
 /// # Safety
 ///

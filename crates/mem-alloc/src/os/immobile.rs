@@ -1,10 +1,45 @@
-//! The calls that only Unix has a use for, where pages can neither move nor be made huge.
+//! The calls that only Linux has a use for, where pages can neither move nor be made huge.
 
+use core::ffi::CStr;
 use core::ptr::NonNull;
+
+/// Apple's systems have no limit on what is committed.
+pub(crate) fn is_commit_charged() -> bool {
+    !cfg!(target_vendor = "apple")
+}
+
+#[cfg(all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf")))]
+pub(crate) fn could_fit(_len: usize) -> bool {
+    true
+}
+
+/// No other system has so low a limit on mappings.
+pub(crate) fn reserve_open(_len: usize) -> Option<NonNull<u8>> {
+    None
+}
+
+pub(crate) fn resident_bytes(_start: NonNull<u8>, _len: usize) -> Option<usize> {
+    None
+}
+
+pub(crate) fn is_turned_off(_variable: &CStr) -> bool {
+    false
+}
+
+#[cfg(not(all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf"))))]
+pub(crate) fn address_limit() -> usize {
+    super::ADDRESS_SPACE
+}
+
+/// Without a `fork`, no thread needs to be told from another.
+#[cfg(not(all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf"))))]
+pub(crate) fn this_thread() -> usize {
+    1
+}
 
 /// # Safety
 ///
-/// None here; the signature is that of Unix.
+/// None here; the signature is that of Linux.
 pub(crate) unsafe fn remap(
     _base: NonNull<u8>,
     _len: usize,
@@ -26,10 +61,3 @@ pub(crate) unsafe fn detach(_start: NonNull<u8>, _len: usize) -> Option<NonNull<
 ///
 /// As for [`remap`].
 pub(crate) unsafe fn allow_huge_pages(_start: NonNull<u8>, _len: usize, _allow: bool) {}
-
-/// # Safety
-///
-/// As for [`remap`].
-pub(crate) unsafe fn with_huge_pages(_start: NonNull<u8>, _len: usize, touch: impl FnOnce()) {
-    touch();
-}

@@ -9,7 +9,7 @@ extern crate std;
 use std::alloc::System;
 
 pub(crate) const PAGED: bool = true;
-pub(crate) const COMMIT_IS_CHARGED: bool = false;
+pub(crate) const PURGE_DECOMMITS: bool = false;
 
 /// Miri ends the program when it has no memory, so anything larger is refused here.
 const MOST_BYTES: usize = 512 << 20;
@@ -54,9 +54,9 @@ pub(crate) unsafe fn commit(_start: NonNull<u8>, _len: usize) -> bool {
 /// # Safety
 ///
 /// As for [`purge`].
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { purge(start, len) };
+    unsafe { purge(start, len) }
 }
 
 /// # Safety

@@ -6,14 +6,18 @@
 //! | `page_size` | The unit of the calls below. |
 //! | `reserve`, `release` | Take and give back address space, whole. |
 //! | `reserve_aligned`, `release_aligned` | The same, at an alignment above a page. |
+//! | `reserve_open` | On Linux, reserve addresses that need no commit, where that costs nothing. |
 //! | `commit` | Make pages usable. Pages that already are keep their contents. |
-//! | `decommit` | Give pages back. They must be committed again before use. |
-//! | `discard` | Give pages back but leave them usable, with undefined contents. |
+//! | `decommit` | Give pages and their commit charge back. After their next commit they are zero. |
+//! | `discard` | Give pages back but leave them usable. Each keeps its contents or becomes zero. |
 //! | `purge` | Give pages back, so that they are zero when next used. |
-//! | `COMMIT_IS_CHARGED` | Whether committing counts as use. If so, `purge` also decommits. |
+//! | `PURGE_DECOMMITS` | Whether purged pages need a commit too. |
+//! | `is_commit_charged` | Whether committed pages count against a limit even if they are untouched. |
+//! | `address_limit` | How many bytes the process may reserve in all. |
 //! | `remap`, `detach` | Move pages to other addresses without copying, where the OS can. |
 //! | `allow_huge_pages` | Say whether the first touches of a range may take huge pages. |
-//! | `with_huge_pages` | Run a closure whose first touches of a range may take huge pages. |
+//! | `resident_bytes` | On Linux, how much of a range is in memory. |
+//! | `is_turned_off` | On Linux, whether a variable of the environment says "no". |
 //! | `around_fork`, `this_thread` | On Unix, run handlers around each `fork`, and tell its thread. |
 //! | `at_thread_exit` | On Linux, run a handler as a thread ends. |
 //!
@@ -21,9 +25,13 @@
 //! 1. A range passed to any call but those that reserve and release is whole pages of one live
 //!    reservation, and at least one: Windows takes a length of 0 to mean all of it.
 
-// Only `GlobalHeap` needs some of these.
-#![cfg_attr(any(loom, miri, not(feature = "std")), allow(dead_code))]
+// Only the page layer and `GlobalHeap` need some of these.
+#![cfg_attr(any(miri, not(page_layer)), allow(dead_code))]
 
+#[cfg(all(test, page_layer, not(miri)))]
+pub(crate) mod faults;
+#[cfg(feature = "std")]
+pub(crate) mod fence;
 pub(crate) mod image;
 pub(crate) mod process_exit;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]
@@ -33,6 +41,16 @@ pub(crate) mod thread_key;
 
 #[cfg(all(target_os = "linux", feature = "std", not(miri), not(loom)))]
 pub(crate) use thread_exit::at_thread_exit;
+
+// These hide the platform's own, so that a test can make any one of them fail.
+#[cfg(all(test, page_layer, not(miri)))]
+pub(crate) use faults::{commit, decommit, discard, purge, reserve, reserve_aligned};
+
+/// The huge page of x86-64, and of AArch64 with 4 KiB pages. It is a multiple of every page size.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// The addresses that a process has if nothing limits it: 47 bits, or half of 32.
+const ADDRESS_SPACE: usize = 1 << if usize::BITS >= 64 { 47 } else { usize::BITS - 1 };
 
 cfg_select! {
     all(miri, any(unix, windows)) => {
@@ -44,6 +62,16 @@ cfg_select! {
     all(unix, not(target_family = "wasm"), not(target_os = "espidf")) => {
         mod unix;
         pub(crate) use unix::*;
+        cfg_select! {
+            any(target_os = "linux", target_os = "android") => {
+                mod linux;
+                pub(crate) use linux::*;
+            }
+            _ => {
+                mod immobile;
+                pub(crate) use immobile::*;
+            }
+        }
     }
     windows => {
         mod immobile;

@@ -3,10 +3,21 @@
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::HUGE_PAGE;
 use libc::{MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, c_int};
 
 pub(crate) const PAGED: bool = true;
-pub(crate) const COMMIT_IS_CHARGED: bool = false;
+pub(crate) const PURGE_DECOMMITS: bool = false;
+const IS_LINUX: bool = cfg!(any(target_os = "linux", target_os = "android"));
+
+/// Keeps a reservation from counting as if it were used. On Linux all that was ever committed would,
+/// so a `fork` could be refused long after the memory was freed. Solaris would set swap aside.
+pub(super) const UNCHARGED: c_int = cfg_select! {
+    any(target_os = "linux", target_os = "android", target_os = "illumos", target_os = "solaris") => {
+        libc::MAP_NORESERVE
+    }
+    _ => { 0 }
+};
 
 pub(crate) fn page_size() -> usize {
     static CACHED: AtomicUsize = AtomicUsize::new(0);
@@ -17,23 +28,26 @@ pub(crate) fn page_size() -> usize {
     CACHED.load(Relaxed)
 }
 
-/// The huge page of x86-64, and of AArch64 with 4 KiB pages. A multiple of every page size.
-const HUGE_PAGE: usize = 2 << 20;
-
 /// On Linux a large reservation starts on a huge page, so that all of it but its tail can be such.
 pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
-    let is_huge = cfg!(any(target_os = "linux", target_os = "android")) && len >= HUGE_PAGE;
-    is_huge.then(|| map_aligned(len, HUGE_PAGE)).flatten().or_else(|| map(len))
+    map_on_huge_page(len, UNCHARGED)
 }
 
-/// `align` is a power of two, and at least a page.
+/// `align` is a power of two, and at least a page. This is for one block that is committed whole,
+/// so the system charges it, and refuses what it would refuse to `malloc`.
 pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
-    if align == page_size() { reserve(len) } else { map_aligned(len, align) }
+    if align == page_size() { map_on_huge_page(len, 0) } else { map_aligned(len, align, 0) }
 }
 
-fn map_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
+fn map_on_huge_page(len: usize, flags: c_int) -> Option<NonNull<u8>> {
+    let aligned = (IS_LINUX && len >= HUGE_PAGE).then(|| map_aligned(len, HUGE_PAGE, flags));
+    aligned.flatten().or_else(|| map(len, flags))
+}
+
+fn map_aligned(len: usize, align: usize, flags: c_int) -> Option<NonNull<u8>> {
     // With 32-bit pointers the OS may grant more than a pointer's offset can span.
-    let wider = map(len.checked_add(align).filter(|&padded| isize::try_from(padded).is_ok())?)?;
+    let padded = len.checked_add(align).filter(|&padded| isize::try_from(padded).is_ok())?;
+    let wider = map(padded, flags)?;
     let before = wider.addr().get().wrapping_neg() % align;
     // SAFETY: the ends are whole pages of the mapping just made, and nothing uses them.
     unsafe {
@@ -45,10 +59,22 @@ fn map_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
     }
 }
 
-fn map(len: usize) -> Option<NonNull<u8>> {
+pub(super) fn map(len: usize, flags: c_int) -> Option<NonNull<u8>> {
     // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
-    let base =
-        unsafe { libc::mmap(ptr::null_mut(), len, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) };
+    unsafe { mmap(ptr::null_mut(), len, PROT_NONE, flags) }
+}
+
+/// # Safety
+///
+/// With `MAP_FIXED`, invariant 1, and nothing in the range is live.
+unsafe fn mmap(start: *mut u8, len: usize, access: c_int, flags: c_int) -> Option<NonNull<u8>> {
+    // SAFETY: the caller's promise.
+    let base = unsafe {
+        // NetBSD lets no later call grant more than a mapping's first rights, unless it names them.
+        #[cfg(target_os = "netbsd")]
+        let access = access | libc::PROT_MPROTECT(PROT_READ | PROT_WRITE);
+        libc::mmap(start.cast(), len, access, MAP_PRIVATE | MAP_ANON | flags, -1, 0)
+    };
     if base == MAP_FAILED { None } else { NonNull::new(base.cast()) }
 }
 
@@ -75,15 +101,21 @@ pub(crate) unsafe fn release_aligned(start: NonNull<u8>, len: usize, _align: usi
 /// Invariant 1.
 pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
     // SAFETY: the pages are ours (1), and gaining access changes no contents.
-    unsafe { libc::mprotect(start.as_ptr().cast(), len, PROT_READ | PROT_WRITE) == 0 }
+    super::could_fit(len)
+        && unsafe { libc::mprotect(start.as_ptr().cast(), len, PROT_READ | PROT_WRITE) == 0 }
 }
 
+/// False if the pages keep their contents. They may stay accessible, at the limit on mappings.
+///
 /// # Safety
 ///
 /// Invariant 1, and nothing in the range is live.
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { drop_pages(start, len, PROT_NONE) };
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: the caller's promise. Only a new mapping returns the charge on every system.
+    unsafe {
+        mmap(start.as_ptr(), len, PROT_NONE, libc::MAP_FIXED | UNCHARGED).is_some()
+            || purge(start, len)
+    }
 }
 
 /// # Safety
@@ -91,7 +123,7 @@ pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
 /// Invariant 1, the range is committed, and nothing in it is live.
 pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { drop_pages(start, len, PROT_READ | PROT_WRITE) };
+    unsafe { purge(start, len) };
 }
 
 /// False if the pages keep their contents, as locked ones do.
@@ -100,111 +132,32 @@ pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
 ///
 /// Invariant 1, the range is committed, and nothing in it is live.
 pub(crate) unsafe fn purge(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { drop_pages(start, len, PROT_READ | PROT_WRITE) }
-}
-
-/// # Safety
-///
-/// Invariant 1.
-pub(crate) unsafe fn allow_huge_pages(start: NonNull<u8>, len: usize, allow: bool) {
-    cfg_select! {
-        any(target_os = "linux", target_os = "android") => {
-            let advice = if allow { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
-            // SAFETY: the pages are ours (1), and this advice changes no contents.
-            unsafe { libc::madvise(start.as_ptr().cast(), len, advice) };
-        }
-        _ => {
-            let _ = (start, len, allow);
-        }
-    }
-}
-
-/// Huge pages spare the TLB, but one takes up to a millisecond to fault in. So they are asked for
-/// only during `touch`. Afterwards they stay, but neither a later fault nor the kernel's
-/// background merging makes a new one of pages that were given back.
-///
-/// # Safety
-///
-/// Invariant 1.
-pub(crate) unsafe fn with_huge_pages(start: NonNull<u8>, len: usize, touch: impl FnOnce()) {
-    if len < HUGE_PAGE {
-        return touch();
-    }
-    // SAFETY: the caller's promise.
-    unsafe {
-        allow_huge_pages(start, len, true);
-        touch();
-        allow_huge_pages(start, len, false);
-    }
-}
-
-/// Resizes a reservation, which may move it. On failure it is unchanged.
-///
-/// # Safety
-///
-/// `base` and `len` are one whole reservation, all committed. On success the result replaces it.
-pub(crate) unsafe fn remap(base: NonNull<u8>, len: usize, new_len: usize) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise.
-    unsafe { move_pages(base, len, new_len, false) }
-}
-
-/// Moves pages into a new reservation. Their old range stays committed, and is zero. On failure,
-/// as before Linux 5.7, nothing has changed.
-///
-/// # Safety
-///
-/// Invariant 1, the range is committed, and nothing expects its contents to stay there.
-pub(crate) unsafe fn detach(start: NonNull<u8>, len: usize) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise.
-    unsafe { move_pages(start, len, len, true) }
-}
-
-/// # Safety
-///
-/// As for [`detach`] if `keep_mapped`, and otherwise as for [`remap`].
-unsafe fn move_pages(
-    start: NonNull<u8>,
-    len: usize,
-    new_len: usize,
-    keep_mapped: bool,
-) -> Option<NonNull<u8>> {
-    cfg_select! {
-        target_os = "linux" => {
-            let flags = libc::MREMAP_MAYMOVE | if keep_mapped { libc::MREMAP_DONTUNMAP } else { 0 };
-            let anywhere = ptr::null_mut::<libc::c_void>();
-            // SAFETY: the caller's promise, and without `MREMAP_FIXED` the kernel picks addresses
-            // that nothing uses.
-            let base = unsafe { libc::mremap(start.as_ptr().cast(), len, new_len, flags, anywhere) };
-            if base == MAP_FAILED { None } else { NonNull::new(base.cast()) }
-        }
-        _ => {
-            let _ = (start, len, new_len, keep_mapped);
-            None
-        }
-    }
-}
-
-/// A failure leaves the pages resident or accessible.
-///
-/// # Safety
-///
-/// Invariant 1, and nothing in the range is live.
-unsafe fn drop_pages(start: NonNull<u8>, len: usize, access: c_int) -> bool {
-    let start = start.as_ptr().cast();
     // SAFETY: the pages are ours (1) and their contents are dead.
     unsafe {
-        if cfg!(any(target_os = "linux", target_os = "android")) {
-            let dropped = libc::madvise(start, len, libc::MADV_DONTNEED) == 0;
-            if access == PROT_NONE {
-                libc::mprotect(start, len, PROT_NONE);
-            }
-            dropped
+        if IS_LINUX {
+            libc::madvise(start.as_ptr().cast(), len, libc::MADV_DONTNEED) == 0
         } else {
             // Elsewhere `MADV_DONTNEED` is only a hint, but a new mapping replaces the pages.
-            libc::mmap(start, len, access, MAP_PRIVATE | MAP_ANON | libc::MAP_FIXED, -1, 0) == start
+            mmap(start.as_ptr(), len, PROT_READ | PROT_WRITE, libc::MAP_FIXED).is_some()
         }
     }
+}
+
+pub(crate) fn address_limit() -> usize {
+    cfg_select! {
+        // It has no such limit.
+        target_os = "openbsd" => { super::ADDRESS_SPACE }
+        _ => { soft_limit(libc::RLIMIT_AS as c_int).unwrap_or(usize::MAX).min(super::ADDRESS_SPACE) }
+    }
+}
+
+/// `None` if the resource has no limit.
+#[cfg(not(target_os = "openbsd"))]
+pub(super) fn soft_limit(resource: c_int) -> Option<usize> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call only fills `limit`.
+    unsafe { libc::getrlimit(resource as _, &raw mut limit) };
+    usize::try_from(limit.rlim_cur).ok().filter(|_| limit.rlim_cur != libc::RLIM_INFINITY)
 }
 
 /// A number above 0 that no other live thread has. The child of a `fork` keeps its parent's.

@@ -10,7 +10,7 @@ use windows_sys::Win32::System::Memory::{
 use windows_sys::Win32::System::SystemInformation::{GetSystemInfo, SYSTEM_INFO};
 
 pub(crate) const PAGED: bool = true;
-pub(crate) const COMMIT_IS_CHARGED: bool = true;
+pub(crate) const PURGE_DECOMMITS: bool = true;
 
 pub(crate) fn page_size() -> usize {
     let mut info = SYSTEM_INFO::default();
@@ -72,9 +72,9 @@ pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
 /// # Safety
 ///
 /// Invariant 1, and nothing in the range is live.
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) {
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { purge(start, len) };
+    unsafe { purge(start, len) }
 }
 
 /// # Safety

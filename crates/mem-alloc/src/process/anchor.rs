@@ -15,7 +15,7 @@ use core::sync::atomic::AtomicU32 as Counter;
 #[cfg(target_has_atomic = "64")]
 use core::sync::atomic::AtomicU64 as Counter;
 use core::sync::atomic::Ordering::{AcqRel, Acquire};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32};
 use core::{iter, ptr};
 
 use crate::os::image;
@@ -47,6 +47,11 @@ pub fn lasting_zeroes() -> &'static Zeroes {
     &Anchor::get().zeroes
 }
 
+/// Whether huge pages are allowed, for every copy. It starts as 0.
+pub(crate) fn huge_page_switch() -> &'static AtomicU8 {
+    &Anchor::get().huge_page_switch
+}
+
 /// The same layout whatever the features, since copies may differ in those.
 #[repr(C)]
 pub(super) struct Anchor {
@@ -60,6 +65,7 @@ pub(super) struct Anchor {
     pub(super) values: AtomicPtr<()>,
     /// Whether a copy has been loaded whose std lies in another library.
     pub(super) saw_dynamic_std: AtomicBool,
+    huge_page_switch: AtomicU8,
 }
 
 /// The anchor where nothing is loaded at run time, and where the system grants no place.
@@ -70,6 +76,7 @@ static OWN: Anchor = Anchor {
     heaps: AtomicU32::new(0),
     values: AtomicPtr::new(ptr::null_mut()),
     saw_dynamic_std: AtomicBool::new(false),
+    huge_page_switch: AtomicU8::new(0),
 };
 static FOUND: AtomicPtr<Anchor> = AtomicPtr::new(ptr::null_mut());
 

@@ -15,6 +15,8 @@ mod anchor;
 pub(crate) mod chain;
 #[cfg(feature = "std")]
 mod fork;
+#[cfg(all(feature = "std", not(loom)))]
+mod fork_guard;
 #[cfg(feature = "std")]
 pub(crate) mod linkage;
 mod names;
@@ -25,7 +27,10 @@ mod per_thread;
 mod process_wide;
 pub(crate) mod unique;
 
+pub(crate) use anchor::huge_page_switch;
 pub use anchor::{Zeroes, lasting_zeroes};
+#[cfg(all(feature = "std", not(loom)))]
+pub(crate) use fork_guard::{ForkGuard, Freeze};
 pub use names::lasting;
 pub use origin::Origin;
 

@@ -30,6 +30,7 @@ pub use side::{Bottom, Side, Top};
 
 use crate::backing::impl_constructors;
 use crate::bump::{arena_methods, impl_allocator};
+use crate::pages::Return;
 use crate::{AllocError, Backing, Stats, Virtual};
 
 /// Bump allocation for values that are freed together. Every call is O(1) but for the bytes that
@@ -102,12 +103,25 @@ impl<B: Backing> Stack<B> {
 
     arena_methods!('_, arena);
 
-    /// Frees every block and cancels every marker. The pages stay committed.
+    /// Frees every block and cancels every marker.
+    ///
+    /// The pages stay for as long as they are used again. Once a reset finds that far fewer were
+    /// needed, the rest go back to the OS within seconds, unless they were [prefaulted](Self::prefault).
     #[inline]
     pub fn reset(&mut self) {
+        self.reset_until(Return::Certain);
+    }
+
+    #[inline(always)]
+    fn reset_until(&mut self, next_reset: Return) {
         self.markers.close_all();
-        // SAFETY: invariant 2.
-        unsafe { self.arena().rewind(0) }
+        // A scratch may sleep for ever after a spike, so it cannot keep as much as it last used.
+        let used = if next_reset == Return::Certain { self.arena().depth() } else { 0 };
+        // SAFETY: invariant 2, and the rewind frees every block.
+        unsafe {
+            self.arena().rewind(0);
+            self.raw.settle(used, next_reset);
+        }
     }
 
     /// Runs `body` in a [`Scope`], whose blocks are freed when it returns or panics.

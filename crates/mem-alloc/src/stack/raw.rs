@@ -17,6 +17,7 @@ use core::ops::Range;
 
 use crate::backing::{Extent, Span};
 use crate::bump::{Cursor, DownCursor};
+use crate::pages::Return;
 use crate::{AllocError, AllocErrorKind, Stats, align_down, debug_checks};
 
 #[derive(Debug)]
@@ -145,11 +146,31 @@ impl RawStack {
                 |start| {
                     let granted = self.extent.span().commit(start..committed);
                     if granted {
-                        self.top_committed.set(start);
+                        self.set_top_committed(start);
                     }
                     granted
                 },
             )
+    }
+
+    fn set_top_committed(&self, start: usize) {
+        let old = self.top_committed.replace(start);
+        self.extent.span().count(self.capacity() - old, self.capacity() - start);
+    }
+
+    /// Call this when a stack with one end has been emptied of `used` bytes. It leaves the pages
+    /// that only a spike needed.
+    ///
+    /// # Safety
+    ///
+    /// No block is live.
+    #[inline(always)]
+    pub(super) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
+        if self.extent.is_unsettled(used) {
+            // SAFETY: the caller's promise, and the limits follow on the next line.
+            unsafe { self.extent.settle(used, comes_back) };
+            self.share_gap(self.gap_start(), self.gap_end());
+        }
     }
 
     /// A paged span starts on a page.
@@ -157,17 +178,11 @@ impl RawStack {
         align_down(offset, self.extent.span().page().unwrap_or(1))
     }
 
-    /// Commits the whole span without touching it.
-    #[cfg(feature = "std")]
-    pub(super) fn commit_all(&self) -> bool {
-        self.extent.commit(self.capacity())
-    }
-
     pub(super) fn stats(&self) -> Stats {
         self.note_peak();
         let used = self.gap_start() + (self.roof() - self.down.edge());
         let peak = (self.roof() - self.base()).wrapping_add_signed(self.closest.get());
-        let committed = self.extent.committed() + (self.capacity() - self.top_committed.get());
+        let committed = self.extent.held() + (self.capacity() - self.top_committed.get());
         Stats::new(used, peak.min(self.capacity()), committed.min(self.capacity()), self.capacity())
     }
 
@@ -198,6 +213,7 @@ impl RawStack {
                 1,
             ));
         }
+        self.extent.keep(low);
         let low = low.clamp(start, end);
         for range in [start..low, high.clamp(low, end)..end] {
             // SAFETY: the range lies in the gap, so it is dead, and it was just committed.
@@ -214,7 +230,7 @@ impl RawStack {
         let (start, end) = (self.gap_start(), self.gap_end());
         if self.extent.committed() > self.top_committed.get() {
             // All is committed (1), so any border in the gap parts the two.
-            self.top_committed.set(self.top_committed.get().clamp(start, end));
+            self.set_top_committed(self.top_committed.get().clamp(start, end));
             self.extent.disown_above(self.top_committed.get());
         }
         // SAFETY: the extent now ends within the gap, which is dead, and the limits follow below.
@@ -226,7 +242,7 @@ impl RawStack {
         let kept = kept.max(committed);
         // SAFETY: `committed..kept` lies in the gap and above the extent.
         unsafe { self.extent.span().decommit(committed..kept) };
-        self.top_committed.set(kept);
+        self.set_top_committed(kept);
 
         self.share_gap(start, end);
         below + (kept - committed)
@@ -234,9 +250,9 @@ impl RawStack {
 }
 
 /// The extent does the same for the bottom.
-#[cfg(feature = "debug-checks")]
 impl Drop for RawStack {
     fn drop(&mut self) {
-        debug_checks::reveal(self.extent.span(), self.top_committed.get()..self.capacity());
+        // SAFETY: this much is committed (1), and every block is gone with the stack.
+        unsafe { self.extent.span().leave(self.top_committed.get()..self.capacity()) }
     }
 }

@@ -17,6 +17,7 @@ use std::alloc::System;
 use super::Stack;
 use crate::error::or_panic;
 use crate::os::image;
+use crate::pages::{Owner, Return};
 use crate::process::{PerThread, ProcessWide, Tenant, is_in_executable, is_permanent};
 use crate::{AllocError, Virtual};
 
@@ -118,7 +119,8 @@ fn with_stacks<R>(work: impl FnOnce(&Stacks) -> R) -> Option<R> {
 ///
 /// Scratches nest to any depth and may be dropped in any order, and a callee with a scratch of
 /// its own can return data in its caller's. After a thread's first use at a depth, this makes no
-/// heap call and no system call.
+/// heap call and no system call. A scratch keeps up to 512 KiB between uses, and the pages beyond
+/// that go back to the OS a second or two after they were last needed.
 ///
 /// A thread's first 32 live scratches (4 with 32-bit pointers) each hold a quarter of
 /// [`Virtual::DEFAULT_BYTES`]. Deeper ones hold 1 MiB (64 KiB with 32-bit pointers or without
@@ -195,14 +197,10 @@ fn free_spare_stacks_at_unload() {
 #[cold]
 fn new_node() -> Result<Box<Node>, AllocError> {
     let kept = with_stacks(|stacks| stacks.made.get() < KEPT).unwrap_or(true);
-    let backing = Virtual::try_share(if kept { KEPT_BYTES } else { DEEP_BYTES })?;
-    let stack = Stack::with_backing(backing).named("scratch");
+    let backing = Virtual::try_share(1, if kept { KEPT_BYTES } else { DEEP_BYTES })?;
+    let stack = Stack::with_backing(backing.owned_by(Owner::SCRATCHES)).named("scratch");
     if kept {
         with_stacks(|stacks| stacks.made.set(stacks.made.get() + 1));
-    } else if cfg!(unix) {
-        // A half-committed stack is two mappings, and a process may have only some 65,000. Wholly
-        // committed neighbours merge into one. If this fails, the stack commits as it goes.
-        stack.raw.commit_all();
     }
     let home = match (kept, is_permanent()) {
         (false, _) => Home::Nowhere,
@@ -240,7 +238,7 @@ impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
         let Some(mut node) = self.node.take() else { return };
-        node.stack.reset();
+        node.stack.reset_until(Return::Unknown);
         match node.home {
             Home::Executable(keep) => keep(node),
             Home::Libraries => {

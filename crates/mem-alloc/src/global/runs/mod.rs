@@ -3,7 +3,9 @@
 //! Invariants:
 //! 1. `holes` and the chunks' bitmaps agree on which units are in use.
 //! 2. A free unit that is not dirty is zero once it is committed.
+//! 3. A chunk that is not open has no unit that is in use or dirty.
 
+mod opening;
 #[cfg(all(test, any(unix, windows)))]
 mod tests;
 mod trim;
@@ -12,12 +14,13 @@ use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::chunk::{self, Chunk};
-use super::decay::Decay;
 use super::holes::{Holes, Place};
 use super::reservation::{Reservation, SlabMap};
-use super::{UNIT, units_of};
+use super::units_of;
 use crate::Stats;
+use crate::pages::chunk::{self, Chunk, UNIT};
+use crate::pages::decay::Decay;
+use crate::pages::huge::{Growth, Writes};
 pub(super) use trim::Sweep;
 
 struct Reserved {
@@ -28,15 +31,16 @@ struct Reserved {
     held: usize,
     holes: Holes,
     decay: Decay,
+    growth: Growth,
 }
 
 /// Reserves on first use.
-pub(super) struct Pages {
+pub(super) struct Runs {
     most_bytes: usize,
     reserved: Option<Reserved>,
 }
 
-impl Pages {
+impl Runs {
     pub(super) const fn new(most_bytes: usize) -> Self {
         Self { most_bytes, reserved: None }
     }
@@ -53,8 +57,9 @@ impl Pages {
     fn reserve(&mut self) {
         let Some(reservation) = Reservation::new(self.most_bytes) else { return };
         let holes = Holes::new(reservation.base().addr().get() / UNIT);
-        let decay = Decay::new();
-        self.reserved = Some(Reserved { reservation, used: 0, peak: 0, held: 0, holes, decay });
+        let (decay, growth) = (Decay::new(), Growth::default());
+        self.reserved =
+            Some(Reserved { reservation, used: 0, peak: 0, held: 0, holes, decay, growth });
     }
 
     /// The heap and the units of a block, if it came from here.
@@ -77,35 +82,50 @@ impl Pages {
 
     pub(super) fn allocate_slab(&mut self, units: usize) -> Option<(SlabMap, u32)> {
         let heap = self.reserved()?;
-        let first = heap.allocate(units, 1)?;
+        let first = heap.allocate(units, 1, Writes::FromStart)?;
         Some((heap.reservation.slab_map(), first as u32))
     }
 
     /// As [`allocate`](Self::allocate), unless that takes room which slabs may need.
     #[inline]
-    pub(super) fn allocate_if_spare(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        self.reserved()?.can_spare(units_of(layout.size())).then(|| self.allocate(layout))?
+    pub(super) fn allocate_if_spare(
+        &mut self,
+        layout: Layout,
+        writes: Writes,
+    ) -> Option<NonNull<u8>> {
+        self.reserved()?
+            .can_spare(units_of(layout.size()))
+            .then(|| self.allocate(layout, writes))?
     }
 
     #[inline]
-    pub(super) fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+    pub(super) fn allocate(&mut self, layout: Layout, writes: Writes) -> Option<NonNull<u8>> {
         let heap = self.reserved()?;
-        let first = heap.allocate(units_of(layout.size()), units_of(layout.align()))?;
+        let first = heap.allocate(units_of(layout.size()), units_of(layout.align()), writes)?;
         // SAFETY: the run lies in the reservation.
         Some(unsafe { heap.reservation.base().add(first * UNIT) })
     }
 
-    /// The first bytes of a new block, from offset `from` on, that may not be zero.
+    /// The first bytes of a new block, from offset `from` on, that may not be zero. They lie in one
+    /// chunk, whose `zeroings` come with them.
     pub(super) fn first_dirty(
         &mut self,
         block: NonNull<u8>,
         size: usize,
         from: usize,
-    ) -> Option<Range<usize>> {
+    ) -> Option<(Range<usize>, u8)> {
         let (heap, run) = self.run_of(block, size)?;
-        let chunks = heap.reservation.tables().1;
+        let chunks = heap.reservation.chunks();
         let dirty = chunk::first_dirty(chunks, run.start + from / UNIT..run.end)?;
-        Some((dirty.start - run.start) * UNIT..size.min((dirty.end - run.start) * UNIT))
+        let bytes = (dirty.start - run.start) * UNIT..size.min((dirty.end - run.start) * UNIT);
+        Some((bytes, chunks[dirty.start / Chunk::UNITS].zeroings))
+    }
+
+    /// Sets the `zeroings` of the chunk that holds a byte of a live block.
+    pub(super) fn set_zeroings(&mut self, byte: NonNull<u8>, zeroings: u8) {
+        if let Some((heap, run)) = self.run_of(byte, 0) {
+            heap.reservation.chunks()[run.start / Chunk::UNITS].zeroings = zeroings;
+        }
     }
 
     /// False, and nothing changes, if the block did not come from here.
@@ -120,12 +140,18 @@ impl Pages {
 
     /// # Safety
     ///
-    /// As for [`free`](Self::free), and the OS has taken the pages of its first `emptied` bytes.
-    pub(super) unsafe fn free_emptied(&mut self, block: NonNull<u8>, size: usize, emptied: usize) {
+    /// As for [`free`](Self::free), and the OS has taken the pages of its `emptied` bytes.
+    pub(super) unsafe fn free_emptied(
+        &mut self,
+        block: NonNull<u8>,
+        size: usize,
+        emptied: Range<usize>,
+    ) {
         if let Some((heap, run)) = self.run_of(block, size) {
             heap.free(run.clone());
-            let emptied = run.start..run.start + emptied / UNIT;
-            heap.held -= chunk::mark_clean(heap.reservation.tables().1, emptied);
+            let emptied = run.start + emptied.start / UNIT..run.start + emptied.end / UNIT;
+            let units = chunk::mark_clean(heap.reservation.chunks(), emptied);
+            heap.set_held(heap.held - units);
         }
     }
 
@@ -144,7 +170,8 @@ impl Pages {
             heap.free(end..run.end);
         } else if end > run.end {
             let place = heap.holes.find_at(heap.reservation.tables().0, run.end, end - run.end)?;
-            (heap.can_spare(place.run.len()) && heap.take(&place)).then_some(())?;
+            (heap.can_spare(place.run.len()) && heap.take(&place, Writes::FromStart))
+                .then_some(())?;
         }
         Some(heap.reservation.base().with_addr(block.addr()))
     }
@@ -165,23 +192,32 @@ impl Reserved {
     }
 
     #[inline]
-    fn allocate(&mut self, units: usize, align: usize) -> Option<usize> {
+    fn allocate(&mut self, units: usize, align: usize, writes: Writes) -> Option<usize> {
         let place = self.holes.find(self.reservation.tables().0, units, align)?;
-        self.take(&place).then_some(place.run.start)
+        self.take(&place, writes).then_some(place.run.start)
     }
 
     #[inline]
-    fn take(&mut self, place: &Place) -> bool {
+    fn take(&mut self, place: &Place, writes: Writes) -> bool {
         let run = &place.run;
-        if !(self.reservation.reach(run.end) && self.reservation.commit(run)) {
+        if !(self.reservation.reach(run.end)
+            && self.reservation.commit_run(run)
+            && self.open(run, writes))
+        {
             return false;
         }
         let (edges, chunks) = self.reservation.tables();
         self.holes.take(edges, place);
-        self.held += chunk::mark_used(chunks, run.clone());
+        if let clean @ 1.. = chunk::mark_used(chunks, run.clone()) {
+            self.set_held(self.held + clean);
+        }
         self.used += run.len();
         self.peak = self.peak.max(self.used);
         true
+    }
+
+    fn set_held(&mut self, units: usize) {
+        self.reservation.count(core::mem::replace(&mut self.held, units), units);
     }
 
     #[inline]

@@ -1,10 +1,19 @@
-//! What each unit holds, in bitmaps. A chunk is the units of one huge page.
+//! What each unit of `GlobalHeap` holds, in bitmaps. A chunk is the units of one huge page.
 //!
 //! A free unit is *dirty* if it has been used since the OS last zeroed it. While a unit is in use
 //! its bit says what it held when it was handed out, which is what `alloc_zeroed` must know.
 #![forbid(unsafe_code)]
 
 use core::ops::Range;
+
+/// What slabs and large blocks are made of. No system has smaller pages.
+pub(crate) const UNIT: usize = 4 << 10;
+/// The most that the heap reserves.
+pub(crate) const MOST_BYTES: usize = match usize::BITS {
+    _ if cfg!(miri) => 64 << 20,
+    64.. => (64u64 << 30) as usize,
+    _ => 1 << 30,
+};
 
 const BITS: usize = u64::BITS as usize;
 const WORDS: usize = Chunk::UNITS / BITS;
@@ -19,15 +28,19 @@ struct Word {
 
 /// All zeroes are a valid value.
 #[derive(Clone, Default)]
-pub(super) struct Chunk {
+pub(crate) struct Chunk {
     words: [Word; WORDS],
-    /// Part of it has been given back, so it must not be made a huge page again.
-    pub(super) is_split: bool,
+    /// A run has reached it since it was last given back whole.
+    pub(crate) is_open: bool,
+    /// The system has been told that it may be a huge page.
+    pub(crate) is_huge: bool,
+    /// What zeroing has learnt of its pages since any of them were last given back.
+    pub(crate) zeroings: u8,
 }
 
 /// Which free units may be given back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Age {
+pub(crate) enum Age {
     Any,
     Idle,
 }
@@ -50,7 +63,7 @@ fn update(chunks: &mut [Chunk], run: Range<usize>, mut change: impl FnMut(&mut W
 
 /// Says how many of the units were clean.
 #[inline]
-pub(super) fn mark_used(chunks: &mut [Chunk], run: Range<usize>) -> usize {
+pub(crate) fn mark_used(chunks: &mut [Chunk], run: Range<usize>) -> usize {
     let mut clean = 0;
     update(chunks, run, |word, mask| {
         word.used |= mask;
@@ -62,7 +75,7 @@ pub(super) fn mark_used(chunks: &mut [Chunk], run: Range<usize>) -> usize {
 }
 
 #[inline]
-pub(super) fn mark_free(chunks: &mut [Chunk], run: Range<usize>) {
+pub(crate) fn mark_free(chunks: &mut [Chunk], run: Range<usize>) {
     update(chunks, run, |word, mask| {
         word.used &= !mask;
         word.dirty |= mask;
@@ -71,7 +84,7 @@ pub(super) fn mark_free(chunks: &mut [Chunk], run: Range<usize>) {
 }
 
 /// Says how many of the units were dirty.
-pub(super) fn mark_clean(chunks: &mut [Chunk], run: Range<usize>) -> usize {
+pub(crate) fn mark_clean(chunks: &mut [Chunk], run: Range<usize>) -> usize {
     let mut dirty = 0;
     update(chunks, run, |word, mask| {
         dirty += (word.dirty & mask).count_ones() as usize;
@@ -80,10 +93,18 @@ pub(super) fn mark_clean(chunks: &mut [Chunk], run: Range<usize>) -> usize {
     dirty
 }
 
-/// The first stretch of dirty units in `run`.
-pub(super) fn first_dirty(chunks: &[Chunk], run: Range<usize>) -> Option<Range<usize>> {
+/// The first stretch of dirty units in `run`, as far as it lies in one chunk.
+pub(crate) fn first_dirty(chunks: &[Chunk], run: Range<usize>) -> Option<Range<usize>> {
     let dirty = |word: usize| chunks[word / WORDS].words[word % WORDS].dirty;
-    first_stretch(masks(run).map(|(word, mask)| (word, dirty(word) & mask)))
+    let words = masks(run).map(|(word, mask)| (word, dirty(word) & mask));
+    let mut words = words.skip_while(|&(_, bits)| bits == 0).peekable();
+    let chunk = words.peek()?.0 / WORDS;
+    first_stretch(words.take_while(|(word, _)| word / WORDS == chunk))
+}
+
+#[inline]
+pub(crate) fn is_all_dirty(chunks: &[Chunk], run: Range<usize>) -> bool {
+    masks(run).all(|(word, mask)| mask & !chunks[word / WORDS].words[word % WORDS].dirty == 0)
 }
 
 /// The first stretch of set bits in consecutive, numbered words.
@@ -113,7 +134,7 @@ fn whole_pages(bits: u64, page: usize) -> u64 {
 }
 
 impl Chunk {
-    pub(super) const UNITS: usize = 512;
+    pub(crate) const UNITS: usize = crate::os::HUGE_PAGE / UNIT;
 
     fn spare_bits(&self, age: Age, page: usize) -> impl Iterator<Item = u64> {
         self.words.iter().map(move |word| {
@@ -123,24 +144,29 @@ impl Chunk {
     }
 
     /// The first stretch of pages that are wholly free and partly dirty. A page is `page` units.
-    pub(super) fn first_spare(&self, age: Age, page: usize) -> Option<Range<usize>> {
+    pub(crate) fn first_spare(&self, age: Age, page: usize) -> Option<Range<usize>> {
         first_stretch(self.spare_bits(age, page).enumerate())
     }
 
     /// How many units all such stretches have.
-    pub(super) fn spare_units(&self, age: Age, page: usize) -> usize {
+    pub(crate) fn spare_units(&self, age: Age, page: usize) -> usize {
         self.spare_bits(age, page).map(|bits| bits.count_ones() as usize).sum()
     }
 
+    /// How many units are in use or dirty.
+    pub(crate) fn held_units(&self) -> usize {
+        self.words.iter().map(|word| (word.used | word.dirty).count_ones() as usize).sum()
+    }
+
     /// Whether nothing outside `run` is in use or dirty.
-    pub(super) fn holds_only(&self, run: Range<usize>) -> bool {
+    pub(crate) fn holds_only(&self, run: Range<usize>) -> bool {
         let mut words = self.words;
         masks(run).for_each(|(word, mask)| words[word].dirty &= !mask);
         words.iter().all(|word| word.used | word.dirty == 0)
     }
 
     /// From now on, the units that are free now are idle until they are next used.
-    pub(super) fn age(&mut self) {
+    pub(crate) fn age(&mut self) {
         self.words.iter_mut().for_each(|word| word.recent = 0);
     }
 }
@@ -184,6 +210,6 @@ mod tests {
         }
         assert_eq!(mark_used(&mut chunks, 15..1000), 985 - 5 - 192);
         let found = [15..1000, 20..1000, 20..500, 640..1000].map(|run| first_dirty(&chunks, run));
-        assert_eq!(found, [Some(15..20), Some(448..640), Some(448..500), None]);
+        assert_eq!(found, [Some(15..20), Some(448..512), Some(448..500), None]);
     }
 }

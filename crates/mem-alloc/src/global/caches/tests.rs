@@ -1,0 +1,119 @@
+//! Each test has a heap of its own, which is never dropped: a sanitizer may have marked its pages.
+
+use core::sync::atomic::AtomicBool;
+use std::sync::LazyLock;
+use std::thread;
+use std::vec::Vec;
+
+use super::*;
+use crate::global::class::Class;
+use crate::os::fence;
+use crate::pages::chunk::UNIT;
+
+fn new_heap() -> Heap {
+    fence::prepare();
+    Heap::new(32 << 20)
+}
+
+/// An open cache that holds blocks of the class.
+fn warm(heap: &Heap) -> (Local, Class) {
+    let (local, class) = (Local::new(), Class::of(64, 1).unwrap());
+    let cache = local.open(heap, || true).unwrap();
+    // SAFETY: the cache has only this heap, and the block is not used again.
+    unsafe { cache.spill(&heap.shared, class, cache.refill(&heap.shared, class).unwrap()) };
+    (local, class)
+}
+
+fn walk(heap: &Heap, nth: u32) {
+    heap.visit_sleepers(&mut Step::counted(Moment(nth * REST), usize::MAX, usize::MAX));
+}
+
+#[test]
+fn a_cache_that_is_closed_or_abandoned_does_not_open_again() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    for closes in [true, false] {
+        let (local, _) = warm(&HEAP);
+        match closes {
+            // SAFETY: the cache has only this heap.
+            true => unsafe { local.close(&HEAP) },
+            false => local.abandon(),
+        }
+        assert_eq!(HEAP.shared.stats().used == 0, closes);
+        assert!(local.open(&HEAP, || true).is_none() && local.widen(NonNull::dangling()).is_none());
+    }
+}
+
+#[test]
+fn a_cache_is_emptied_once_its_owner_has_freed_nothing_between_two_walks() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    let [(busy, class), (asleep, _), (ended, _)] = [(); 3].map(|()| warm(&HEAP));
+    // SAFETY: the caches have only this heap, and each block is freed once.
+    unsafe {
+        ended.close(&HEAP);
+        let busy = busy.cache().unwrap();
+        for nth in 1..=4 {
+            assert!(busy.push(class, busy.pop(class).unwrap()));
+            walk(&HEAP, nth);
+        }
+        let woken = asleep.cache().unwrap();
+        assert_eq!(woken.pop(class).is_none(), fence::heavy());
+        assert!(busy.pop(class).is_some() && woken.refill(&HEAP.shared, class).is_some());
+    }
+}
+
+#[test]
+fn upkeep_waits_for_no_lock_and_does_its_work_later() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    let (local, class) = warm(&HEAP);
+    let (used, mut nth) = (HEAP.shared.stats().used, 0);
+    let mut upkeep = || {
+        nth += 1;
+        walk(&HEAP, nth);
+        HEAP.shared.give_back(&mut Step::counted(Moment(0), 16, usize::MAX));
+        // SAFETY: the cache has only this heap.
+        unsafe { local.cache().unwrap().try_flush(&HEAP.shared, Class::all()) };
+    };
+    // The locks do not know their holder, so a call that waited here would never return.
+    HEAP.shared.while_locked(class, &mut upkeep);
+    assert_eq!(HEAP.shared.stats().used, used);
+    HEAP.list.with(|_| upkeep());
+    assert_eq!(HEAP.shared.stats().used, used - class.shape().units() * UNIT);
+}
+
+#[test]
+fn no_block_is_lost_or_handed_out_twice_while_a_thief_keeps_emptying_the_cache() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    let (class, is_done) = (Class::of(8 << 10, 1).unwrap(), AtomicBool::new(false));
+    thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_done.load(Relaxed) {
+                HEAP.drain_all();
+                thread::yield_now();
+            }
+        });
+        let owner = threads.spawn(|| {
+            let (local, mut live) = (Local::new(), Vec::new());
+            let (cache, shared) = (local.open(&HEAP, || true).unwrap(), &HEAP.shared);
+            let mut random = test_support::Random::new(test_support::seed(1));
+            // SAFETY: the cache has only this heap, and each block is freed once.
+            unsafe {
+                for _ in 0..if cfg!(miri) { 60 } else { 30_000 } {
+                    if live.len() > random.below(8) {
+                        cache.spill(shared, class, live.swap_remove(random.below(live.len())));
+                    } else {
+                        let block =
+                            cache.pop(class).or_else(|| cache.refill(shared, class)).unwrap();
+                        assert!(!live.contains(&block));
+                        live.push(block);
+                    }
+                }
+                live.into_iter().for_each(|block| cache.spill(shared, class, block));
+                local.close(&HEAP);
+            }
+        });
+        let ending = owner.join();
+        is_done.store(true, Relaxed);
+        ending.unwrap();
+    });
+    assert_eq!(HEAP.shared.stats().used, 0);
+}

@@ -1,0 +1,70 @@
+//! One step of upkeep, for the heap and then for the rest of the page layer. The invariants are the
+//! parent module's.
+
+use super::cache::Cache;
+use super::caches::{Heap, Local};
+use super::class::Class;
+use super::home;
+use crate::os::process_exit::is_process_exiting;
+use crate::pages::step::{Occasion, Step};
+use crate::pages::{self, begin_step};
+use crate::process::linkage::Caller;
+
+/// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
+#[inline(always)]
+pub(super) fn if_in_use<R: Default>(work: impl FnOnce(&Heap) -> R) -> R {
+    if home::is_unused() || home::yields_to_system(Caller::here()) || is_process_exiting() {
+        return R::default();
+    }
+    home::with_heap(work)
+}
+
+/// A step that a loop has asked for. Says how many bytes it gave back.
+pub(super) fn for_loop(occasion: Occasion) -> usize {
+    let Some(mut step) = begin_step(occasion) else { return 0 };
+    if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), &mut step)));
+    pages::give_back(&mut step);
+    if let Occasion::Spare(_) = occasion {
+        if_in_use(|heap| heap.shared.supply(&step));
+    }
+    step.given()
+}
+
+/// A step within an ordinary call, if one is due.
+#[cold]
+pub(super) fn within_call(heap: &Heap, local: &Local) {
+    let step = begin_step(Occasion::Call);
+    local.cache().inspect(|cache| cache.refuel(step.is_some()));
+    if let Some(mut step) = step {
+        tend(heap, local.cache(), &mut step);
+        pages::give_back(&mut step);
+    }
+}
+
+/// The heap's part of a step. It waits for no other thread.
+fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
+    let shared = &heap.shared;
+    let round = shared.give_back(step);
+    // SAFETY: invariant 1, and this thread is the owner of its own cache and of a spare one.
+    unsafe {
+        if let (Some(own), Some(round)) = (own, round) {
+            own.try_flush(shared, own.next_to_empty(round).into_iter());
+        }
+        // Where no thief can fence, this is how the cache of an ended thread is emptied.
+        home::visit_next_spare_cache(|spare| spare.try_flush(shared, Class::all()));
+    }
+    heap.visit_sleepers(step);
+}
+
+/// Gives back all that is free, up to `max_bytes`, and says how much that was.
+pub(super) fn trim(max_bytes: usize) -> usize {
+    let given = if_in_use(|heap| {
+        // SAFETY: invariant 1, and this thread is the owner of its own cache and of the spare ones.
+        let flush = |cache: &Cache| unsafe { cache.flush(&heap.shared) };
+        home::with_thread_local(|local| local.cache().map(flush));
+        home::visit_spare_caches(flush);
+        heap.drain_all();
+        heap.shared.trim(max_bytes)
+    });
+    given + pages::flush(max_bytes - given)
+}

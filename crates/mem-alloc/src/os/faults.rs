@@ -1,0 +1,62 @@
+//! A system that refuses one call of this thread's, for tests. The invariant is the parent module's.
+
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+#[cfg(unix)]
+use super::unix as real;
+#[cfg(windows)]
+use super::windows as real;
+
+std::thread_local! {
+    /// The calls that still succeed, and how many then fail.
+    static PLAN: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+}
+
+/// Runs `work` again and again. In each run the system refuses a later call, and once more it
+/// refuses that call and all after it. Says how many calls there were.
+pub(crate) fn at_every_call(mut work: impl FnMut()) -> usize {
+    let mut was_reached = |call, failures| {
+        PLAN.set(Some((call, failures)));
+        work();
+        PLAN.take().is_some_and(|(_, left)| left != failures)
+    };
+    (0..).take_while(|&call| was_reached(call, 1) | was_reached(call, usize::MAX)).count()
+}
+
+fn succeeds() -> bool {
+    let Some((successes, failures)) = PLAN.get() else { return true };
+    let fails = successes == 0 && failures != 0;
+    PLAN.set(Some((successes.saturating_sub(1), failures - usize::from(fails))));
+    !fails
+}
+
+pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
+    succeeds().then(|| real::reserve(len))?
+}
+
+pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
+    succeeds().then(|| real::reserve_aligned(len, align))?
+}
+
+pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: the caller's promise, which is the real call's.
+    succeeds() && unsafe { real::commit(start, len) }
+}
+
+pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: as above.
+    succeeds() && unsafe { real::decommit(start, len) }
+}
+
+pub(crate) unsafe fn purge(start: NonNull<u8>, len: usize) -> bool {
+    // SAFETY: as above.
+    succeeds() && unsafe { real::purge(start, len) }
+}
+
+pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+    if succeeds() {
+        // SAFETY: as above.
+        unsafe { real::discard(start, len) }
+    }
+}

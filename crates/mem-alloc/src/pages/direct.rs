@@ -1,0 +1,123 @@
+//! What stands in for the layer where there is none. Each item does what its namesake does, but
+//! goes straight to the OS, so no page is ever idle and no step is ever due.
+//!
+//! Invariant:
+//! 1. A `Reservation` is one whole, live reservation of the OS's.
+
+use core::ptr::NonNull;
+
+use super::ledger::Owner;
+#[cfg(feature = "std")]
+use super::step::{Occasion, Step};
+use super::{Contents, Return};
+use crate::os;
+
+#[derive(Debug)]
+pub(crate) struct Reservation(NonNull<u8>, usize);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pages(());
+
+impl Reservation {
+    pub(crate) fn new(len: usize, _: Contents) -> Option<Self> {
+        Some(Self(os::reserve(len)?, len))
+    }
+
+    pub(crate) fn base(&self) -> NonNull<u8> {
+        self.0
+    }
+
+    pub(crate) fn pages(&self) -> Pages {
+        Pages(())
+    }
+
+    pub(crate) fn set_owner(&mut self, _: Owner) {}
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: invariant 1.
+        unsafe { os::release(self.0, self.1) }
+    }
+}
+
+impl Pages {
+    pub(crate) unsafe fn commit(self, start: NonNull<u8>, len: usize) -> bool {
+        // SAFETY: the caller promises whole pages of a live reservation (1).
+        unsafe { os::commit(start, len) }
+    }
+
+    pub(crate) unsafe fn decommit(self, start: NonNull<u8>, len: usize) {
+        // SAFETY: as above, and nothing in them is live.
+        unsafe { os::decommit(start, len) };
+    }
+
+    pub(crate) unsafe fn retire(self, start: NonNull<u8>, len: usize, comes_back: Return) {
+        if comes_back != Return::Never {
+            // SAFETY: as above.
+            unsafe { self.decommit(start, len) }
+        }
+    }
+
+    pub(crate) unsafe fn tick(self) -> bool {
+        false
+    }
+
+    pub(crate) unsafe fn idle_in(self, _: NonNull<u8>, _: usize) -> usize {
+        0
+    }
+
+    pub(crate) unsafe fn flush(self, _: NonNull<u8>, _: usize, _: usize) -> usize {
+        0
+    }
+
+    pub(crate) unsafe fn count(self, _: usize, _: usize) {}
+}
+
+pub(crate) fn fair_share() -> usize {
+    usize::MAX
+}
+
+#[cfg(feature = "std")]
+pub(crate) use crate::os::release_aligned as release_later;
+
+#[cfg(feature = "std")]
+pub(crate) fn begin_step(_: Occasion) -> Option<Step> {
+    None
+}
+
+#[cfg(feature = "std")]
+pub(crate) fn give_back(_: &mut Step) {}
+
+#[cfg(feature = "std")]
+pub(crate) fn flush(_: usize) -> usize {
+    0
+}
+
+#[cfg(feature = "std")]
+pub(crate) fn count(_: Owner, _: usize, _: usize) {}
+
+/// Nothing is counted here.
+#[must_use]
+pub fn committed_by(_: Owner) -> usize {
+    0
+}
+
+/// A promise to do upkeep, of which there is none here.
+#[derive(Debug)]
+pub struct Driver(());
+
+impl Driver {
+    /// Makes the promise.
+    #[must_use]
+    pub fn start() -> Self {
+        Self(())
+    }
+
+    /// Keeps the promise until [`end_kept`](Self::end_kept).
+    #[cfg(all(feature = "std", not(loom)))]
+    pub(crate) fn keep(self) {}
+
+    #[cfg(all(feature = "std", not(loom)))]
+    pub(crate) fn end_kept() {}
+}

@@ -1,0 +1,146 @@
+//! Which of a growing heap's new chunks become huge pages.
+//!
+//! Whether a program writes what it allocates shows only in small pages. So some chunks are left
+//! small as *probes*. A probe that turns out dense earns a *grant* of huge chunks, and each dense
+//! one in a row earns about twice the last.
+#![forbid(unsafe_code)]
+
+use crate::os::HUGE_PAGE;
+use crate::pages::step::Moment;
+
+/// The heap's newest huge page may be all but unused. From this size on that is a small share.
+const LEAST_HEAP: usize = 4 * HUGE_PAGE;
+/// The largest grant. It bounds what is wasted when a program stops writing what it allocates, and
+/// then one chunk in 32 pays for small pages.
+const MOST_GRANTED: usize = 31;
+/// Spare time supplies up to this share of the heap ahead of its growth.
+const AHEAD_SHARE: usize = 8;
+/// A heap counts as growing for this many milliseconds after it last did.
+const GROWS_FOR: u32 = 1000;
+
+/// How a block is likely to be written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Writes {
+    /// From its start, as far as it is needed, like a vector.
+    FromStart,
+    /// Anywhere, and perhaps hardly at all, like a table of zeroes.
+    Anywhere,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Density {
+    Sparse,
+    Dense,
+    /// So dense that a huge page would cost no more.
+    Full,
+}
+
+impl Density {
+    /// Of a chunk that has handed out `held` bytes. `None` if that is too little to tell.
+    pub(crate) fn of(resident: usize, held: usize) -> Option<Self> {
+        match resident {
+            _ if held < HUGE_PAGE / 2 => None,
+            _ if resident >= HUGE_PAGE / 16 * 15 => Some(Self::Full),
+            _ if resident >= held / 4 * 3 => Some(Self::Dense),
+            _ => Some(Self::Sparse),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Growth {
+    /// The last chunk that was left small, until it has been looked at.
+    probe: Option<usize>,
+    /// The size of the last grant, and what is left of it.
+    streak: usize,
+    granted: usize,
+    is_sparse: bool,
+    /// The heap's top at the last spare time, its largest recent rise, and when it last rose.
+    top: Option<usize>,
+    burst: usize,
+    rose_at: Moment,
+}
+
+impl Growth {
+    /// The chunk to look at, if the grant is used up.
+    pub(crate) fn take_probe(&mut self) -> Option<usize> {
+        self.probe.take_if(|_| self.granted == 0)
+    }
+
+    /// Notes what a probe showed, in a heap that holds this many chunks' worth.
+    pub(crate) fn observe(&mut self, density: Option<Density>, held_chunks: usize) {
+        if let Some(density) = density {
+            self.is_sparse = density == Density::Sparse;
+            self.streak = if self.is_sparse { 0 } else { MOST_GRANTED.min(2 * self.streak + 1) };
+        }
+        // So a heap at most doubles before it is looked at again.
+        self.granted = self.streak.min(held_chunks);
+    }
+
+    pub(crate) fn has_grant(&self) -> bool {
+        self.granted != 0
+    }
+
+    /// Decides for a new chunk, in a heap that is about to hold `held` bytes. An *interior* chunk
+    /// lies deep in a block that is written from its start, so it wastes little unless such blocks
+    /// have been seen to be sparse.
+    pub(crate) fn wants_huge(&mut self, chunk: usize, is_interior: bool, held: usize) -> bool {
+        if held < LEAST_HEAP {
+            self.granted = 0;
+        } else if is_interior && !self.is_sparse {
+            return true;
+        } else if self.granted != 0 {
+            self.granted -= 1;
+            return true;
+        }
+        self.probe = Some(chunk);
+        false
+    }
+
+    /// How many chunks to supply above `top`, in spare time: as many as the heap has lately grown
+    /// by between two such times.
+    pub(crate) fn appetite(&mut self, top: usize, held_chunks: usize, now: Moment) -> usize {
+        match top.saturating_sub(self.top.replace(top).unwrap_or(top)) {
+            0 if now.since(self.rose_at) >= GROWS_FOR => self.burst = 0,
+            0 => {}
+            rise => (self.burst, self.rose_at) = (self.burst.max(rise), now),
+        }
+        self.burst.min(held_chunks / AHEAD_SHARE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use core::ops::Range;
+
+    use super::*;
+
+    /// Opens these chunks one by one, and counts the huge ones.
+    fn grow(growth: &mut Growth, chunks: Range<usize>, density: Density) -> usize {
+        let open = |&chunk: &usize| {
+            if growth.take_probe().is_some() {
+                growth.observe(Some(density), chunk);
+            }
+            growth.wants_huge(chunk, false, chunk * HUGE_PAGE)
+        };
+        chunks.filter(open).count()
+    }
+
+    #[test]
+    fn only_a_heap_that_is_large_and_dense_gets_huge_pages() {
+        assert_eq!(grow(&mut Growth::default(), 0..500, Density::Sparse), 0);
+        let mut growth = Growth::default();
+        assert_eq!(grow(&mut growth, 0..LEAST_HEAP / HUGE_PAGE, Density::Full), 0);
+        assert!(grow(&mut growth, 4..504, Density::Dense) >= 480);
+        assert!(grow(&mut growth, 504..1000, Density::Sparse) <= MOST_GRANTED);
+        assert!(!growth.wants_huge(1000, true, usize::MAX));
+    }
+
+    #[test]
+    fn spare_time_supplies_a_heap_only_while_it_grows() {
+        let mut growth = Growth::default();
+        let turns = [(80, 0), (80, 16), (83, 32), (84, 48), (84, 900), (84, 1100), (200, 1116)];
+        let appetites = turns.map(|(top, millis)| growth.appetite(top, top, Moment(millis)));
+        assert_eq!(appetites, [0, 0, 3, 3, 3, 0, 200 / AHEAD_SHARE]);
+    }
+}

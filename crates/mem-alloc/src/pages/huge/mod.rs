@@ -1,0 +1,74 @@
+//! Where huge pages are worth their memory.
+//!
+//! A huge page is faster to fault in than its 512 small ones and spares the TLB, but all of it is
+//! resident from its first touch. So Keel asks for one only where it knows that memory is *dense*,
+//! which means written nearly throughout: under `prefault`, and in a heap that grows densely.
+
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::os::{self, HUGE_PAGE};
+use crate::process::huge_page_switch;
+
+const UNSET: u8 = 0;
+const OFF: u8 = 1;
+const ON: u8 = 2;
+
+/// Says whether Keel may use huge pages for the memory that it takes from now on, in the whole
+/// process. It may by default, unless the environment has `KEEL_HUGE_PAGES=0`.
+///
+/// Only Linux gives them. Keel asks for them where memory is written throughout, as
+/// [`GlobalHeap`](crate::GlobalHeap) and each `prefault` describe. Turn them off if no fault may
+/// ever wait for the kernel to find 2 MiB in one piece.
+///
+/// ```
+/// mem_alloc::set_huge_pages(false);
+/// ```
+pub fn set_huge_pages(allowed: bool) {
+    huge_page_switch().store(if allowed { ON } else { OFF }, Relaxed);
+}
+
+pub(crate) fn are_allowed() -> bool {
+    let switch = huge_page_switch();
+    if switch.load(Relaxed) == UNSET {
+        let state = if os::is_turned_off(c"KEEL_HUGE_PAGES") { OFF } else { ON };
+        let _ = switch.compare_exchange(UNSET, state, Relaxed, Relaxed);
+    }
+    switch.load(Relaxed) == ON
+}
+
+/// Keeps a system that gives huge pages unasked from doing so, if they are turned off.
+///
+/// # Safety
+///
+/// The range is whole pages of a live reservation.
+#[cfg(feature = "std")]
+pub(crate) unsafe fn apply_switch(start: NonNull<u8>, len: usize) {
+    if len >= HUGE_PAGE && !are_allowed() {
+        // SAFETY: the caller's promise.
+        unsafe { os::allow_huge_pages(start, len, false) }
+    }
+}
+
+/// Runs `touch`, whose first touches of the range may take huge pages. Afterwards they stay, but
+/// neither a later fault nor the kernel's merging makes a new one of pages that were given back.
+///
+/// # Safety
+///
+/// The range is whole pages of a live reservation.
+pub(crate) unsafe fn while_touching(start: NonNull<u8>, len: usize, touch: impl FnOnce()) {
+    if len < HUGE_PAGE || !are_allowed() {
+        return touch();
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        os::allow_huge_pages(start, len, true);
+        touch();
+        os::allow_huge_pages(start, len, false);
+    }
+}
+
+#[cfg(feature = "std")]
+mod growth;
+#[cfg(feature = "std")]
+pub(crate) use growth::{Density, Growth, Writes};

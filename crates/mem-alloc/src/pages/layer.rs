@@ -1,0 +1,261 @@
+//! The layer's state, which all copies of Keel in the process share, and its upkeep.
+//!
+//! Invariant:
+//! 1. The queue's lock is taken only through `with_queue` and `try_with_queue`. A thread that holds
+//!    another lock of a `fork` handler's uses only the second, since handlers run in any order.
+
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Instant;
+
+use super::addresses::Addresses;
+use super::idle::IDLE_FOR;
+use super::ledger::{Ledger, Owner};
+use super::pace::Pace;
+use super::queue::{Kind, Mapping, Queue, Ticket, Turn};
+use super::step::{Moment, Occasion, Step};
+use crate::lock::Lock;
+use crate::os;
+use crate::os::process_exit::is_process_exiting;
+use crate::process::{ForkGuard, ForkHandler, Freeze, ProcessWide};
+
+/// While dropped reservations hold more than this, whoever commits new pages first gives back as
+/// many of theirs. So a program that drops faster than upkeep follows does not grow.
+const MOST_ABANDONED: usize = 128 << 20;
+
+pub(super) struct Layer {
+    pub(super) addresses: Addresses,
+    pub(super) ledger: Ledger,
+    pub(super) pace: Pace,
+    queue: Lock<Queue>,
+    /// A copy of the queue's figure, to read without its lock.
+    abandoned_bytes: AtomicUsize,
+    fork_guard: ForkGuard,
+}
+
+// SAFETY: the name is only used here, and the layer holds numbers and pointers to its own memory.
+static LAYER: ProcessWide<Layer> = unsafe {
+    ProcessWide::new("pages", || Layer {
+        addresses: Addresses::default(),
+        ledger: Ledger::default(),
+        pace: Pace::new(),
+        queue: Lock::new(Queue::new()),
+        abandoned_bytes: AtomicUsize::new(0),
+        fork_guard: ForkGuard::default(),
+    })
+};
+
+impl ForkHandler for Layer {
+    fn before() {
+        LAYER.get().fork_guard.freeze(LAYER.get());
+    }
+
+    fn after() {
+        LAYER.get().fork_guard.thaw(LAYER.get());
+    }
+}
+
+impl Freeze for Layer {
+    fn freeze(&self) {
+        self.queue.acquire();
+    }
+
+    unsafe fn thaw(&self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.queue.release() }
+    }
+}
+
+impl Layer {
+    #[inline]
+    pub(super) fn get() -> &'static Self {
+        LAYER.get()
+    }
+
+    /// Threads that race here each register, so none takes a lock that no handler guards.
+    fn guard_forks(&self) {
+        static IS_GUARDED: AtomicBool = AtomicBool::new(false);
+        if !IS_GUARDED.load(Acquire) {
+            self.fork_guard.handlers.register::<Self>();
+            IS_GUARDED.store(true, Release);
+        }
+    }
+
+    /// `None` if the process's exit has ended the lock's holder.
+    pub(super) fn with_queue<R>(&self, work: impl FnOnce(&mut Queue) -> R) -> Option<R> {
+        self.guard_forks();
+        let locked = |_: &Self| self.queue.with(|queue| self.with_sums(queue, work));
+        (!self.queue.is_orphaned()).then(|| self.fork_guard.enter(self, locked))
+    }
+
+    fn try_with_queue<R>(&self, work: impl FnOnce(&mut Queue) -> R) -> Option<R> {
+        self.guard_forks();
+        self.queue.try_with(|queue| self.with_sums(queue, work))
+    }
+
+    fn with_sums<R>(&self, queue: &mut Queue, work: impl FnOnce(&mut Queue) -> R) -> R {
+        let (before, result) = (queue.idle_bytes, work(queue));
+        self.ledger.change(Owner::IDLE, before, queue.idle_bytes);
+        self.abandoned_bytes.store(queue.abandoned_bytes, Relaxed);
+        result
+    }
+
+    /// Notes what a turn did, and says how many bytes it gave back.
+    pub(super) fn account(&self, turn: Turn) -> usize {
+        turn.released.inspect(|&len| self.addresses.note_released(len));
+        turn.given
+    }
+
+    pub(super) fn has_abandoned(&self) -> bool {
+        self.abandoned_bytes.load(Relaxed) != 0
+    }
+
+    /// Gives back what has been idle for long enough. It waits for no other thread.
+    pub(super) fn give_back(&self, step: &mut Step) {
+        let now = step.now;
+        while let Some(Some(turn)) = self.try_with_queue(|queue| {
+            queue.is_due(now).then(|| queue.turn(Some(now), step.turn()?))?
+        }) {
+            step.note_given(self.account(turn));
+        }
+    }
+
+    /// Gives back up to `max_bytes` of idle pages whatever their age, and says how many. The lock
+    /// is free between two system calls. If `may_wait` is false, it stops when another thread has it.
+    pub(super) fn flush(&self, max_bytes: usize, may_wait: bool) -> usize {
+        let locked = |work: &mut dyn FnMut(&mut Queue) -> Option<Turn>| match may_wait {
+            true => self.with_queue(work).flatten(),
+            false => self.try_with_queue(work).flatten(),
+        };
+        let (mut given, mut is_first) = (0, true);
+        while max_bytes - given >= os::page_size()
+            && let Some(turn) = locked(&mut |queue| {
+                if core::mem::take(&mut is_first) {
+                    queue.rewind();
+                }
+                queue.turn(None, Step::TURN_BYTES.min(max_bytes - given))
+            })
+        {
+            given += self.account(turn);
+        }
+        given
+    }
+
+    /// Call this before `len` new bytes are committed.
+    pub(super) fn make_way_for(&self, len: usize) {
+        let mut given = 0;
+        while given < len
+            && self.abandoned_bytes.load(Relaxed) > MOST_ABANDONED
+            && let Some(Some(turn)) = self
+                .try_with_queue(|queue| queue.turn_on_abandoned(Step::TURN_BYTES.min(len - given)))
+        {
+            given += self.account(turn);
+        }
+    }
+
+    /// Releases a reservation, which may wait in the queue until its idle pages are gone.
+    ///
+    /// # Safety
+    ///
+    /// The reservation is live, this is its ticket, and neither is used again.
+    pub(super) unsafe fn abandon(&self, mapping: Mapping, ticket: &Ticket) {
+        // SAFETY: the caller's promise, and with no entry the reservation is still ours.
+        unsafe {
+            if ticket.index().is_some() {
+                // Others cannot ask us for addresses, so only a small part of them may be waiting.
+                let (is_driven, room) = (self.pace.is_driven(), os::address_limit() / 8);
+                let Some(taken) = self.with_queue(|queue| {
+                    queue.abandon(ticket, is_driven && queue.abandoned_len + mapping.len <= room)
+                }) else {
+                    return;
+                };
+                if let Some(turn) = taken {
+                    self.account(turn);
+                    return;
+                }
+            }
+            mapping.release();
+        }
+        self.addresses.note_released(mapping.len);
+    }
+}
+
+/// The step that is due now, if any.
+pub(crate) fn begin_step(occasion: Occasion) -> Option<Step> {
+    (!is_process_exiting()).then(|| Layer::get().pace.begin(occasion, Instant::now()))?
+}
+
+/// Gives back what has been idle for long enough, as far as the step goes.
+pub(crate) fn give_back(step: &mut Step) {
+    Layer::get().give_back(step);
+}
+
+/// Gives back up to `max_bytes` of idle pages now, whatever their age, and says how many.
+pub(crate) fn flush(max_bytes: usize) -> usize {
+    Layer::get().flush(max_bytes, true)
+}
+
+/// The most that the next default reservation may take.
+pub(crate) fn fair_share() -> usize {
+    Layer::get().addresses.fair_share()
+}
+
+/// Releases a block that has a reservation of its own, in the steps of upkeep.
+///
+/// # Safety
+///
+/// `base` is from `os::reserve_aligned(len, align)` and all committed. Nothing uses it again.
+pub(crate) unsafe fn release_later(base: NonNull<u8>, len: usize, align: usize) {
+    let (layer, ticket) = (Layer::get(), Ticket::default());
+    let mapping = Mapping { base, len, kind: Kind::Block(align) };
+    let pages = base.addr().get()..base.addr().get() + len;
+    // No owner will come back for these pages, so they count as old already.
+    let since = Moment(layer.pace.now().0.wrapping_sub(IDLE_FOR));
+    layer.addresses.note_taken(len);
+    // SAFETY: the caller's promise, and the ticket lasts until it is abandoned.
+    unsafe {
+        layer.with_queue(|queue| queue.retire((mapping, &ticket), pages, since));
+        layer.abandon(mapping, &ticket);
+    }
+}
+
+/// Notes in the ledger that something outside any reservation has gone from `old` bytes to `new`.
+pub(crate) fn count(owner: Owner, old: usize, new: usize) {
+    Layer::get().ledger.change(owner, old, new);
+}
+
+/// The bytes that an owner has committed, in the whole process.
+#[must_use]
+pub fn committed_by(owner: Owner) -> usize {
+    Layer::get().ledger.bytes(owner)
+}
+
+/// A promise to do upkeep now and then. While there is one, pages that become idle wait for that.
+/// Dropping the last gives them all back.
+#[derive(Debug)]
+pub struct Driver(());
+
+impl Driver {
+    /// Makes the promise.
+    #[must_use]
+    pub fn start() -> Self {
+        Layer::get().guard_forks();
+        Layer::get().pace.drivers.fetch_add(1, Relaxed);
+        Self(())
+    }
+
+    /// Keeps the promise until [`end_kept`](Self::end_kept).
+    pub(crate) fn keep(self) {core::mem::forget(self);}
+
+    pub(crate) fn end_kept() {drop(Self(()));}
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if Layer::get().pace.drivers.fetch_sub(1, Relaxed) == 1 {
+            Layer::get().pace.forget_loop();
+            flush(usize::MAX);
+        }
+    }
+}

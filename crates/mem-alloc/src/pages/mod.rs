@@ -1,0 +1,68 @@
+//! The one owner of pages. Every allocator and container on virtual memory gets its addresses here,
+//! and leaves here the pages that it no longer needs.
+//!
+//! ```text
+//! only reserved --commit--> in use --retire--> idle --upkeep--> only reserved
+//!                             ^------commit------'
+//! ```
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `addresses` | How much a default reservation may take, and how it is mapped |
+//! | `ledger` | The bytes in use, by owner |
+//! | `idle`, `queue` | The pages that wait to be used again or given back |
+//! | `pace`, `step` | When upkeep runs, and how much it may do |
+//! | `huge` | Where huge pages are worth their memory |
+//!
+//! `GlobalHeap` frees pages in no order and by the million, so it notes its idle ones in the bitmaps
+//! of `chunk`, which `decay` walks within the same steps.
+//!
+//! The layer needs std, a clock and virtual memory. Without them a reservation is `direct`: its
+//! pages go back at once, and nothing is counted.
+
+#[cfg(feature = "std")]
+pub(crate) mod chunk;
+#[cfg(feature = "std")]
+pub(crate) mod decay;
+pub(crate) mod huge;
+mod ledger;
+#[cfg(feature = "std")]
+pub(crate) mod step;
+
+pub use ledger::Owner;
+
+cfg_select! {
+    page_layer => {
+        mod addresses;
+        mod idle;
+        mod layer;
+        mod pace;
+        mod queue;
+        mod reservation;
+        pub use layer::{Driver, committed_by};
+        pub(crate) use layer::{begin_step, count, fair_share, flush, give_back, release_later};
+        pub(crate) use reservation::{Pages, Reservation};
+    }
+    _ => {
+        mod direct;
+        pub use direct::*;
+    }
+}
+
+/// What a new reservation may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Contents {
+    /// Whatever its last owner left, so that it can be one whose pages are still warm.
+    Any,
+    Zeroes,
+}
+
+/// Whether the owner of pages that become idle will call the layer again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Return {
+    /// It calls [`Pages::tick`] until they are gone, as an arena does at each reset.
+    Certain,
+    Unknown,
+    /// It is being dropped.
+    Never,
+}

@@ -1,0 +1,123 @@
+//! When upkeep runs, and for how long.
+#![forbid(unsafe_code)]
+
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::step::{Moment, Occasion, Step};
+
+/// Upkeep that nobody has made time for takes up to this much of each millisecond, and at 60 frames
+/// a second then gives back a GiB in two to four seconds.
+const SHARE: Duration = Duration::from_micros(25);
+/// Such a step is for at least this many milliseconds, so that it is long enough for a turn.
+const LEAST_GAP: u32 = 4;
+/// And for this many at most, which is 0.3 ms of work.
+const MOST_GAP: u32 = 12;
+/// A loop that has done no upkeep for this many milliseconds leaves it to ordinary calls again.
+const LOOP_PATIENCE: u32 = 250;
+/// The turns of a step that is budgeted in bytes.
+const COUNTED_TURNS: usize = 16;
+
+pub(super) struct Pace {
+    origin: Instant,
+    /// How far the clock is ahead of the real one. A frame counts as `LEAST_GAP` at least, so that
+    /// a game that runs as fast as it can, as a server or a test does, gets as much upkeep for each.
+    lead: AtomicU32,
+    last_step: AtomicU32,
+    last_loop: AtomicU32,
+    /// How many engines and copies of `GlobalHeap` are in use.
+    pub(super) drivers: AtomicUsize,
+}
+
+impl Pace {
+    pub(super) fn new() -> Self {
+        Self {
+            origin: Instant::now(),
+            // So the moments below, which stand for "never", are long past.
+            lead: AtomicU32::new(1 << 20),
+            last_step: AtomicU32::new(0),
+            last_loop: AtomicU32::new(0),
+            drivers: AtomicUsize::new(0),
+        }
+    }
+
+    pub(super) fn now(&self) -> Moment {
+        self.moment(Instant::now())
+    }
+
+    fn moment(&self, instant: Instant) -> Moment {
+        let real = instant.saturating_duration_since(self.origin);
+        let millis = (real.as_secs() as u32).wrapping_mul(1000).wrapping_add(real.subsec_millis());
+        Moment(millis.wrapping_add(self.lead.load(Relaxed)))
+    }
+
+    /// Whether something will come to give idle pages back.
+    pub(super) fn is_driven(&self) -> bool {
+        self.drivers.load(Relaxed) != 0 || self.has_loop(self.now())
+    }
+
+    /// The loop that did upkeep has ended.
+    pub(super) fn forget_loop(&self) {
+        self.last_loop.store(self.now().0.wrapping_sub(LOOP_PATIENCE), Relaxed);
+    }
+
+    fn has_loop(&self, now: Moment) -> bool {
+        now.since(Moment(self.last_loop.load(Relaxed))) < LOOP_PATIENCE
+    }
+
+    /// The step that is due at `instant`, if any.
+    pub(super) fn begin(&self, occasion: Occasion, instant: Instant) -> Option<Step> {
+        let (mut now, last) = (self.moment(instant), self.last_step.load(Relaxed));
+        let gap = now.since(Moment(last));
+        let share = SHARE * gap.clamp(LEAST_GAP, MOST_GAP);
+        let time = match occasion {
+            Occasion::Call => {
+                let is_due = gap >= LEAST_GAP && !self.has_loop(now);
+                let claim = || self.last_step.compare_exchange(last, now.0, Relaxed, Relaxed);
+                return (is_due && claim().is_ok()).then(|| Step::until(now, instant + share));
+            }
+            // Too little time to count on, so ordinary calls go on doing their part.
+            Occasion::Spare(time) if time < SHARE => return None,
+            Occasion::Spare(time) => time.min(Duration::from_secs(u32::MAX.into())),
+            // So few bytes may never keep up, so this too leaves ordinary calls their part.
+            Occasion::Bytes(bytes) => return Some(Step::counted(now, COUNTED_TURNS, bytes)),
+            Occasion::Frame => {
+                let lead = LEAST_GAP.saturating_sub(gap);
+                self.lead.fetch_add(lead, Relaxed);
+                now.0 = now.0.wrapping_add(lead);
+                share
+            }
+        };
+        self.last_step.store(now.0, Relaxed);
+        self.last_loop.store(now.0, Relaxed);
+        Some(Step::until(now, instant + time))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn steps(pace: &Pace, occasion: Occasion, millis: core::ops::Range<u64>) -> usize {
+        let at = |millis| pace.origin + Duration::from_millis(millis);
+        millis.filter_map(|millis| pace.begin(occasion, at(millis))).count()
+    }
+
+    #[test]
+    fn ordinary_calls_do_upkeep_now_and_then_unless_a_loop_does() {
+        let pace = Pace::new();
+        assert_eq!(steps(&pace, Occasion::Call, 0..100), 25);
+        assert_eq!(steps(&pace, Occasion::Spare(Duration::ZERO), 100..101), 0);
+        assert_eq!(steps(&pace, Occasion::Call, 100..200), 25);
+        assert_eq!(steps(&pace, Occasion::Spare(Duration::MAX), 200..201), 1);
+        assert_eq!(steps(&pace, Occasion::Call, 200..450), 0);
+        assert_eq!(steps(&pace, Occasion::Call, 450..550), 25);
+    }
+
+    #[test]
+    fn frames_that_take_no_time_still_move_the_clock() {
+        let pace = Pace::new();
+        let [first, .., last] = [(); 11].map(|()| pace.begin(Occasion::Frame, pace.origin));
+        assert_eq!(last.unwrap().now.since(first.unwrap().now), 10 * LEAST_GAP);
+    }
+}

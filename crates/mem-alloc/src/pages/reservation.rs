@@ -1,0 +1,197 @@
+//! Addresses that the layer has given to one owner.
+//!
+//! Invariants:
+//! 1. A `Reservation` owns its `Record`, whose mapping is live. A [`Pages`] is used only while the
+//!    reservation that it came from exists.
+//! 2. Pages that are idle in the queue are reclaimed from it before they are used again.
+
+use core::ops::Range;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::alloc::System;
+
+use super::idle::IDLE_FOR;
+use super::layer::{Layer, begin_step};
+use super::ledger::Owner;
+use super::queue::{Kind, Mapping, Ticket};
+use super::step::{Moment, Occasion, Step};
+use super::{Contents, Return, huge};
+use crate::api::{Box, try_box};
+use crate::os;
+
+struct Record {
+    base: NonNull<u8>,
+    len: usize,
+    kind: Kind,
+    ticket: Ticket,
+    owner: AtomicU8,
+    last_retired: AtomicU32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reservation(Pages);
+
+/// A view of a reservation, through which its parts are committed and left. Each method is unsafe
+/// for one reason at least: the reservation must still exist, and a range is whole pages of it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pages(NonNull<Record>);
+
+impl Reservation {
+    /// `len` is whole pages, and at least one. With [`Contents::Zeroes`] this waits for no lock.
+    pub(crate) fn new(len: usize, contents: Contents) -> Option<Self> {
+        let layer = Layer::get();
+        let record = Record {
+            base: NonNull::dangling(),
+            len,
+            kind: Kind::Guarded,
+            ticket: Ticket::default(),
+            owner: AtomicU8::new(Owner::ALLOCATORS.0),
+            last_retired: AtomicU32::new(0),
+        };
+        let record = Box::into_raw_with_allocator(try_box(record, System).ok()?).0;
+        let reserve = || {
+            let (base, is_open) = layer.addresses.reserve(len)?;
+            let mapping = Mapping { base, len, kind: if is_open { Kind::Open } else { Kind::Guarded } };
+            // SAFETY: this is the new reservation, whole.
+            unsafe { huge::apply_switch(base, len) };
+            Some(mapping)
+        };
+        // SAFETY: the record is new, and lasts until its ticket is abandoned (1). The queue reaches
+        // only the ticket, which is atomic.
+        unsafe {
+            let adopt = || layer.with_queue(|queue| queue.adopt(&(*record).ticket, len))?;
+            let warm = (contents == Contents::Any && layer.has_abandoned()).then(adopt).flatten();
+            let after_flush = || (layer.flush(usize::MAX, false) != 0).then(reserve)?;
+            let Some(mapping) = warm.or_else(reserve).or_else(after_flush) else {
+                drop(Box::from_raw_in(record, System));
+                return None;
+            };
+            ((*record).base, (*record).kind) = (mapping.base, mapping.kind);
+            Some(Self(Pages(NonNull::new_unchecked(record))))
+        }
+    }
+
+    fn record(&self) -> &Record {
+        // SAFETY: invariant 1.
+        unsafe { self.0.record() }
+    }
+
+    pub(crate) fn base(&self) -> NonNull<u8> {
+        self.record().base
+    }
+
+    pub(crate) fn pages(&self) -> Pages {
+        self.0
+    }
+
+    /// Call this before anything is committed.
+    pub(crate) fn set_owner(&mut self, owner: Owner) {
+        self.record().owner.store(owner.0, Relaxed);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        // SAFETY: the mapping and the record are ours, and every view of them has ended (1).
+        unsafe {
+            Layer::get().abandon(self.record().mapping(), &self.record().ticket);
+            drop(Box::from_raw_in(self.0.0.as_ptr(), System));
+        }
+    }
+}
+
+impl Record {
+    fn mapping(&self) -> Mapping {
+        Mapping { base: self.base, len: self.len, kind: self.kind }
+    }
+}
+
+fn addresses(start: NonNull<u8>, len: usize) -> Range<usize> {
+    start.addr().get()..start.addr().get() + len
+}
+
+impl Pages {
+    unsafe fn record(&self) -> &Record {
+        // SAFETY: the caller's promise (1).
+        unsafe { self.0.as_ref() }
+    }
+
+    /// Makes pages usable, and keeps what is in them. False if the OS refuses. It waits for a lock
+    /// only if the reservation has had idle pages.
+    pub(crate) unsafe fn commit(self, start: NonNull<u8>, len: usize) -> bool {
+        // SAFETY: the caller's promise, and the queue then no longer has the pages (2).
+        unsafe {
+            let (layer, ticket) = (Layer::get(), &self.record().ticket);
+            let reclaim = || layer.with_queue(|queue| queue.reclaim(ticket, &addresses(start, len)));
+            if ticket.index().is_some() && reclaim() == Some(true) {
+                return true;
+            }
+            layer.make_way_for(len);
+            os::commit(start, len) || layer.flush(usize::MAX, false) != 0 && os::commit(start, len)
+        }
+    }
+
+    /// Gives back, now, pages in which nothing is live and none of which is idle.
+    pub(crate) unsafe fn decommit(self, start: NonNull<u8>, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.record().mapping().decommit(addresses(start, len)) }
+    }
+
+    /// Makes idle the committed pages in which nothing is live. They need a commit before their next
+    /// use. If nothing would come to give them back, they go now, unless this happens in a loop.
+    pub(crate) unsafe fn retire(self, start: NonNull<u8>, len: usize, comes_back: Return) {
+        // SAFETY: the caller's promise, and the ticket lasts until it is abandoned (1).
+        unsafe {
+            let (layer, record) = (Layer::get(), self.record());
+            let now = layer.pace.now();
+            let is_loop = now.since(Moment(record.last_retired.swap(now.0, Relaxed))) < IDLE_FOR;
+            let waits = layer.pace.is_driven()
+                || comes_back == Return::Certain
+                || comes_back == Return::Unknown && is_loop;
+            let (pages, entry) = (addresses(start, len), (record.mapping(), &record.ticket));
+            let is_idle =
+                waits && layer.with_queue(|queue| queue.retire(entry, pages, now)) == Some(true);
+            // A reservation that is being dropped is about to be released whole.
+            if !is_idle && comes_back != Return::Never {
+                self.decommit(start, len);
+            }
+        }
+    }
+
+    /// Does a step of upkeep if one is due, and says whether this reservation may have idle pages.
+    pub(crate) unsafe fn tick(self) -> bool {
+        if let Some(mut step) = begin_step(Occasion::Call) {
+            Layer::get().give_back(&mut step);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.record() }.ticket.index().is_some()
+    }
+
+    /// How many bytes of these pages are idle.
+    pub(crate) unsafe fn idle_in(self, start: NonNull<u8>, len: usize) -> usize {
+        // SAFETY: the caller's promise.
+        let ticket = unsafe { &self.record().ticket };
+        let count = |_| Layer::get().with_queue(|it| it.idle_in(ticket, &addresses(start, len)));
+        ticket.index().and_then(count).unwrap_or(0)
+    }
+
+    /// Gives back up to `max_bytes` of what is idle among these pages, and says how many.
+    pub(crate) unsafe fn flush(self, start: NonNull<u8>, len: usize, max_bytes: usize) -> usize {
+        // SAFETY: the caller's promise.
+        let (ticket, pages) = (unsafe { &self.record().ticket }, addresses(start, len));
+        let mut given = 0;
+        while let Some(Some(bytes)) = Layer::get().with_queue(|queue| {
+            queue.give_back(ticket.index()?, &pages, None, Step::TURN_BYTES.min(max_bytes - given))
+        }) {
+            given += bytes;
+        }
+        given
+    }
+
+    /// Notes in the ledger that a part of this reservation has gone from `old` bytes to `new`.
+    pub(crate) unsafe fn count(self, old: usize, new: usize) {
+        // SAFETY: the caller's promise.
+        let owner = Owner(unsafe { self.record() }.owner.load(Relaxed));
+        Layer::get().ledger.change(owner, old, new);
+    }
+}

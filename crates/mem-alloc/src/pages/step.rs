@@ -1,0 +1,100 @@
+//! One budgeted slice of upkeep.
+#![forbid(unsafe_code)]
+#![cfg_attr(not(page_layer), allow(dead_code, reason = "without the layer no step begins"))]
+
+use std::time::{Duration, Instant};
+
+/// A reading of the layer's clock, in milliseconds. It wraps after 49 days.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Moment(pub(crate) u32);
+
+impl Moment {
+    /// The milliseconds from `earlier` to this. Threads read the clock in any order, so a moment
+    /// that seems to lie a little ahead counts as now.
+    pub(crate) fn since(self, earlier: Self) -> u32 {
+        const MINUTE: u32 = 60_000;
+        if earlier.0.wrapping_sub(self.0) < MINUTE { 0 } else { self.0.wrapping_sub(earlier.0) }
+    }
+}
+
+/// Why upkeep may run now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    /// An ordinary call, which does upkeep only if no loop does.
+    Call,
+    /// A frame of an engine has ended.
+    Frame,
+    /// A loop has this much time to spare.
+    Spare(Duration),
+    /// A loop asks for up to this many bytes to be given back.
+    Bytes(usize),
+}
+
+/// What a step may still do. It works in *turns*, each of one system call at most.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub(crate) now: Moment,
+    deadline: Option<Instant>,
+    turns: usize,
+    bytes: usize,
+    given: usize,
+}
+
+impl Step {
+    /// The most that a turn gives back. That is one huge page, and as small ones some 50 to 200 µs.
+    pub(crate) const TURN_BYTES: usize = crate::os::HUGE_PAGE;
+
+    pub(crate) fn until(now: Moment, deadline: Instant) -> Self {
+        Self { now, deadline: Some(deadline), turns: usize::MAX, bytes: usize::MAX, given: 0 }
+    }
+
+    pub(crate) fn counted(now: Moment, turns: usize, bytes: usize) -> Self {
+        Self { now, deadline: None, turns, bytes, given: 0 }
+    }
+
+    /// Begins a turn, and says how many bytes it may give back. `None` once the step is over.
+    pub(crate) fn turn(&mut self) -> Option<usize> {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            self.turns = 0;
+        }
+        self.turns = self.turns.checked_sub(1)?;
+        let bytes = Self::TURN_BYTES.min(self.bytes.saturating_sub(self.given));
+        (bytes >= crate::os::page_size()).then_some(bytes)
+    }
+
+    /// How long the step may still take, if it goes by the clock.
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        Some(self.deadline?.saturating_duration_since(Instant::now()))
+    }
+
+    pub(crate) fn note_given(&mut self, bytes: usize) {
+        self.given += bytes;
+    }
+
+    /// The bytes that the step has given back so far.
+    pub(crate) fn given(&self) -> usize {
+        self.given
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clock_may_wrap_and_be_read_out_of_order() {
+        assert_eq!(Moment(5).since(Moment(u32::MAX - 4)), 10);
+        assert_eq!(Moment(5).since(Moment(9)), 0);
+        assert_eq!(Moment(3 << 30).since(Moment(0)), 3 << 30);
+    }
+
+    #[test]
+    fn a_step_ends_with_its_turns_or_its_bytes() {
+        let turns = |mut step: Step| {
+            let turn = || step.turn().inspect(|&bytes| step.note_given(bytes));
+            std::vec::Vec::from_iter(core::iter::from_fn(turn))
+        };
+        assert_eq!(turns(Step::counted(Moment(0), 2, usize::MAX)), [Step::TURN_BYTES; 2]);
+        assert_eq!(turns(Step::counted(Moment(0), 9, 3 << 20)), [2 << 20, 1 << 20]);
+    }
+}
