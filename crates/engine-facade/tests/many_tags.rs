@@ -5,7 +5,7 @@ use std::alloc::System;
 use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
 use engine_facade::collections::Array;
@@ -55,7 +55,8 @@ fn outlast(tag: Tag) {
 fn passing_names_take_no_room_and_only_names_in_use_reach_the_limit() {
     let _turn = take_turn();
     more_zones_than_the_limit_pass_through_a_level();
-    the_limit_is_exact_and_lifts_again();
+    let workers = if cfg!(target_family = "wasm") { 0 } else { 4 };
+    with_parked_workers(workers, the_limit_is_exact_and_lifts_again);
 }
 
 fn more_zones_than_the_limit_pass_through_a_level() {
@@ -76,7 +77,29 @@ fn more_zones_than_the_limit_pass_through_a_level() {
     assert!(books_at.iter().all(|&bytes| bytes < 64 << 10), "{books_at:?}");
 }
 
-fn the_limit_is_exact_and_lifts_again() {
+/// Runs `work` while each of `workers` threads sleeps, with all its tallies open for tags that
+/// nobody uses any more. One of each worker's tags has a block that only its tally has counted.
+fn with_parked_workers(workers: usize, work: impl FnOnce(usize)) {
+    let (gate, (parked, has_parked)) = (Mutex::new(()), mpsc::channel());
+    thread::scope(|scope| {
+        let _closed = gate.lock().unwrap();
+        for _ in 0..workers {
+            scope.spawn(|| {
+                let tags = Vec::from_iter((0..4 * TALLIES).map(|_| fresh()));
+                tags.iter().for_each(|tag| drop(block(**tag, 1)));
+                let (kept, _block) = (*tags[0], block(*tags[0], 5));
+                drop(tags);
+                parked.send(()).unwrap();
+                drop(gate.lock());
+                assert_eq!(kept.usage().live, 5);
+            });
+            has_parked.recv().unwrap();
+        }
+        work(workers);
+    });
+}
+
+fn the_limit_is_exact_and_lifts_again(workers: usize) {
     let (level, mut owned) = (Level::with_capacity(64), Vec::new());
     drop(level.mem("idle holder"));
     let refusal = loop {
@@ -85,8 +108,11 @@ fn the_limit_is_exact_and_lifts_again() {
             Err(refusal) => break refusal,
         }
     };
-    assert_eq!((refusal, Tag::all().count()), (TagError::TooMany, Tag::MAX_NAMES + 2));
-    assert!(owned.len() >= 65_000, "{}", owned.len());
+    assert_eq!(refusal, TagError::TooMany);
+    // Other tests keep a few tags for good, and this one has "books" and the level's holder.
+    let others = Tag::MAX_NAMES - owned.len() - workers;
+    assert!((2..5).contains(&others), "{others} besides {}", owned.len());
+    assert!(Tag::all().count() > Tag::MAX_NAMES + workers * TALLIES / 2);
     assert!(refusal.to_string().starts_with("too many tags: all 65533 are in use"));
     assert_eq!([Tag::try_new("late").err(), Mem::try_new("late").err()], [Some(refusal); 2]);
     if cfg!(panic = "unwind") {

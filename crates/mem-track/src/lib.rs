@@ -1,28 +1,71 @@
 #![doc = include_str!("../README.md")]
 
+// From the bottom up: a module uses only those in the groups before its own.
+mod base;
+mod budget;
+mod slots;
+mod tag;
+mod usage;
+
+mod owners;
+mod sites;
+mod table;
+mod warning;
+
+mod threads;
+
+mod ledger;
+
+mod current;
+
+mod guard;
+mod observers;
+
+mod fork;
+
+mod names;
+mod watch;
+
+mod baseline;
 mod record;
 mod report;
-mod track;
+mod tracked;
 // The tests run the feed into a checker.
 #[cfg_attr(not(any(test, feature = "tracy")), path = "tracy/off.rs")]
 mod tracy;
 
+mod frame;
+mod tagged;
+
+pub use budget::Limit;
+pub use current::{NotTracked, TagScope};
+pub use frame::end_frame;
+pub use guard::{NoAlloc, allow_alloc};
+pub use names::OwnedTag;
 pub use record::{RecordError, Recorder, Recording};
 pub use report::{FrameFigures, Report};
-pub use track::{
-    CallSite, HeapCalls, Limit, NoAlloc, NotTracked, OwnedTag, Tag, TagError, TagScope, Tagged,
-    Tracked, Usage, Warning, allow_alloc, end_frame,
-};
+pub use sites::{CallSite, HeapCalls};
+pub use table::TagError;
+pub use tag::Tag;
+pub use tagged::Tagged;
+pub use tracked::Tracked;
 #[cfg(feature = "tracy")]
 pub use tracy::wait_for_tracy;
+pub use usage::Usage;
+pub use warning::Warning;
 
 /// For `engine-facade` and `keel-replay`, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::base::stderr::print as print_unlocked;
+    pub use crate::baseline::{excuse_leaks, join_baseline, leave_baseline};
+    pub use crate::current::with_scoped;
+    pub use crate::names::lasting_text;
+    pub use crate::record::limits as trace_limits;
     pub use crate::report::{TraceBlock, TraceReport};
-    pub use crate::track::stderr::print as print_unlocked;
-    pub use crate::track::{Counters, baseline, lasting_text, or_panic, with_scoped};
+    pub use crate::table::or_panic;
     pub use crate::tracy::EnginePools;
+    pub use crate::usage::Counters;
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use collections::Array;
 use core_lifecycle::Failure;
 use mem_alloc::internal::is_in_executable;
-use mem_track::internal::baseline;
+use mem_track::internal::{excuse_leaks, join_baseline, leave_baseline};
 use mem_track::{NotTracked, OwnedTag, Tag, Warning};
 
 use crate::mem::Mem;
@@ -28,7 +28,7 @@ impl Accounts {
         if is_in_executable() && NotTracked::check().is_ok() {
             make_lasting_blocks();
         }
-        mems.iter().for_each(|mem| baseline::join(mem.tag()));
+        mems.iter().for_each(|mem| join_baseline(mem.tag()));
         Self { mems, is_abandoned: false, warn }
     }
 
@@ -41,7 +41,7 @@ impl Accounts {
 /// Errors that are handed to the program may outlive the engine, and are no leaks.
 pub(super) fn excuse<'a>(failures: impl IntoIterator<Item = &'a Failure>) {
     let tags = failures.into_iter().flat_map(|failure| OwnedTag::try_new(failure.subsystem));
-    tags.for_each(|tag| baseline::excuse(*tag));
+    tags.for_each(|tag| excuse_leaks(*tag));
 }
 
 impl Drop for Accounts {
@@ -53,9 +53,9 @@ impl Drop for Accounts {
         for mem in &self.mems {
             let (tag, on_mem) = (mem.tag(), mem.usage().live);
             if is_quiet {
-                baseline::excuse(tag);
+                excuse_leaks(tag);
             }
-            let bytes = on_mem + baseline::leave(tag, on_mem);
+            let bytes = on_mem + leave_baseline(tag, on_mem);
             match leaks.iter_mut().find(|leak| leak.0 == tag) {
                 Some(namesake) => namesake.1 += bytes,
                 None => leaks.push((tag, bytes)),

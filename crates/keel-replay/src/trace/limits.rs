@@ -1,5 +1,7 @@
 //! How much the reader accepts.
 
+use mem_track::internal::trace_limits as format;
+
 /// The most that a trace may hold. The defaults are those of `docs/trace-format.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -21,25 +23,25 @@ pub struct Limits {
 
 impl Limits {
     /// The largest alignment, which is also the largest that a Rust type can have.
-    pub const ALIGN: u32 = 1 << 29;
+    pub const ALIGN: u32 = format::ALIGN.most as u32;
     /// The bytes of text that each operation allows.
-    pub const TEXT_PER_OPERATION: u64 = 256;
+    pub const TEXT_PER_OPERATION: u64 = format::TEXT_PER_OPERATION;
     /// The tags that are told apart. Any more share one further number.
     pub const TAGS: usize = 4096;
     /// The bytes of a tag's name that are kept.
-    pub const TAG_BYTES: usize = 256;
+    pub const TAG_BYTES: usize = format::NAME_BYTES;
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
             line_bytes: 64 << 10,
-            live_bytes: 64 << 30,
-            live_blocks: 30_000_000,
-            threads: 1 << 16,
-            operations: 100_000_000,
-            frames: 10_000_000,
-            spare_text: 64 << 20,
+            live_bytes: format::LIVE_BYTES.most,
+            live_blocks: format::LIVE_BLOCKS.most as u32,
+            threads: format::THREADS.most,
+            operations: format::OPERATIONS.most,
+            frames: format::FRAMES.most,
+            spare_text: format::SPARE_TEXT,
         }
     }
 }

@@ -6,7 +6,7 @@ use super::queue::{Cursor, Entry, PIECE};
 use super::session::Session;
 use super::{RecordError, limits};
 use crate::Tag;
-use crate::track::observe::{Event, Observer};
+use crate::watch::{Event, Observer};
 
 pub(super) struct Intake {
     session: Arc<Session>,
@@ -96,7 +96,7 @@ impl Observer for Intake {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::track::observe::Block;
+    use crate::observers::Block;
 
     #[test]
     fn a_block_beyond_a_limit_stops_the_recording_before_it() {

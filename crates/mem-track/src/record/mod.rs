@@ -8,15 +8,18 @@
 //!
 //! A heap call only adds to the queue, so nothing that the writer does can hold it up. Whatever
 //! stops the recording, the trace is a prefix of what happened.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod error;
 mod file;
 mod intake;
-mod limits;
+pub mod limits;
 mod queue;
 mod session;
+#[allow(unsafe_code)]
+mod spawn;
 mod text;
+mod watching;
 mod writing;
 
 use std::fmt;
@@ -33,8 +36,8 @@ use session::Session;
 use writing::Close;
 
 use crate::NotTracked;
-use crate::track::observe::as_tools;
-use crate::track::unload;
+use crate::base::unload;
+use crate::current::as_tools;
 
 /// Miri would take many minutes to clear the full size.
 const DEFAULT_BUFFER: usize = if cfg!(miri) { 16 << 10 } else { 16 << 20 };
@@ -91,7 +94,9 @@ pub struct Recording<W = File> {
 }
 
 impl Recorder {
-    /// Records to a file, which is created or emptied. One that is being recorded to is refused.
+    /// Records to a file, as [`new`](Self::new) does and in the time that it takes.
+    ///
+    /// The file is created or emptied. One that is being recorded to is refused.
     pub fn create(path: impl AsRef<Path>) -> Result<Self, RecordError> {
         NotTracked::check()?;
         Self::start(file::open(path.as_ref())?, DEFAULT_BUFFER, file::close)
@@ -99,15 +104,17 @@ impl Recorder {
 }
 
 impl<W: Write + Send + 'static> Recorder<W> {
-    /// Records to `writer`, through a buffer of 16 MiB. The writer needs no buffer of its own. It
-    /// may allocate, and that is not recorded.
+    /// Records to `writer`, through a buffer of 16 MiB, which takes milliseconds to set up.
+    ///
+    /// The writer needs no buffer of its own. It may allocate, and that is not recorded.
     pub fn new(writer: W) -> Result<Self, RecordError> {
         Self::with_buffer(DEFAULT_BUFFER, writer)
     }
 
-    /// As [`new`](Self::new), with a buffer of `bytes`, or of 4 KiB if that is more. A heap call
-    /// takes 8 bytes, a change of thread 8 more, and a tag's first call its name. The buffer is touched now, so the time that
-    /// this takes grows with it.
+    /// As [`new`](Self::new), with a buffer of `bytes`, which it touches in time that grows with them.
+    ///
+    /// The buffer has at least 4 KiB. A heap call takes 8 bytes, a change of thread 8 more, and a
+    /// tag's first call its name.
     pub fn with_buffer(bytes: usize, writer: W) -> Result<Self, RecordError> {
         NotTracked::check()?;
         Self::start(writer, bytes, |_, _| {})
@@ -121,8 +128,8 @@ impl<W: Write + Send + 'static> Recorder<W> {
                 started.wait();
                 writing::run(session, writer, close)
             })?;
-            let watching = spawn(&session, "keel-watch", Session::watch)
-                .inspect_err(|_| session.stop(None))?;
+            let watching =
+                spawn(&session, "keel-watch", watching::run).inspect_err(|_| session.stop(None))?;
             // That takes a destructor, which would keep a library loaded.
             if !unload::is_in_library() {
                 session.drain_when_this_thread_ends();
@@ -141,7 +148,7 @@ fn spawn<R: Send + 'static>(
     let started = Arc::new(Barrier::new(2));
     let theirs = (Arc::clone(session), Arc::clone(&started));
     let builder = thread::Builder::new().name(name.into());
-    let thread = unload::spawn(builder, move || as_tools(|| work(&theirs.0, &theirs.1)))?;
+    let thread = spawn::spawn(builder, move || as_tools(|| work(&theirs.0, &theirs.1)))?;
     started.wait();
     Ok(thread)
 }
@@ -153,8 +160,10 @@ impl<W> Recorder<W> {
         !self.session.is_stopped() && !self.session.is_forked()
     }
 
-    /// Ends the recording and waits until the buffer is written. It gives up on a writer that
-    /// takes more than two seconds over 64 KiB. Dropping the recorder does the same.
+    /// Ends the recording, in time that grows with what is left to write and with the live blocks.
+    ///
+    /// It gives up on a writer that takes more than two seconds over 64 KiB. Dropping the recorder
+    /// does the same.
     pub fn finish(mut self) -> Recording<W> {
         self.end().expect("a recorder finishes once")
     }

@@ -1,17 +1,16 @@
 //! What a recording's threads share, and how it stops.
 
 use std::cell::RefCell;
-use std::io::{self, Write};
+use std::io;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Barrier, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use super::RecordError;
-use super::intake::Intake;
 use super::queue::Queue;
-use crate::track::observe::{Watch, as_tools};
+use crate::current::as_tools;
 
 /// How long a thread's end waits for the writer to get through one batch.
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
@@ -87,25 +86,15 @@ impl Session {
         self.ending().error.take()
     }
 
-    /// The watching thread. A heap call can neither detach nor print, and the writing thread may
-    /// be stuck just when that is due.
-    pub(super) fn watch(self: &Arc<Self>, started: &Barrier) {
-        let wait_for = |is_due: &dyn Fn(&Ending) -> bool| {
-            let ending = self.changed.wait_while(self.ending(), |ending| !is_due(ending));
-            ending.unwrap_or_else(PoisonError::into_inner)
-        };
-        let watch = Watch::attach(Intake::new(Arc::clone(self)))
-            .inspect_err(|&error| self.stop(Some(error.into())));
-        started.wait();
-        drop(wait_for(&|_| self.is_stopped()));
-        drop(watch);
-        let ending = wait_for(&|ending| ending.is_written || ending.error.is_some());
-        let line = ending.error.as_ref().map(|why| format!("warning: recording stopped: {why}\n"));
-        drop(ending);
-        if let Some(line) = line {
-            // Not `eprint!`, which panics if the write fails.
-            let _ = io::stderr().write_all(line.as_bytes());
-        }
+    pub(super) fn wait_for_stop(&self) {
+        drop(self.changed.wait_while(self.ending(), |_| !self.is_stopped()));
+    }
+
+    /// Waits until the trace is written or an error has ended it, and gives that error's message.
+    pub(super) fn wait_for_outcome(&self) -> Option<String> {
+        let is_open = |ending: &mut Ending| !ending.is_written && ending.error.is_none();
+        let ending = self.changed.wait_while(self.ending(), is_open);
+        ending.unwrap_or_else(PoisonError::into_inner).error.as_ref().map(RecordError::to_string)
     }
 
     /// False if the writer finished no batch for as long as `patience`.

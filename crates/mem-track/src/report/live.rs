@@ -13,8 +13,9 @@ use super::roster::Roster;
 use super::timeline::{Held, Sample};
 use super::{LONGEST_NAME, clip};
 use crate::Tag;
-use crate::track::BySlot;
-use crate::track::observe::{Event, Observer, Watch, as_tools};
+use crate::current::as_tools;
+use crate::slots::BySlot;
+use crate::watch::{Event, Observer, Watch};
 
 /// An engine's own memory, which no tag counts.
 const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
@@ -91,9 +92,10 @@ impl Report {
         })
     }
 
-    /// Adds the frame that has just ended. Call it once after each [`end_frame`](crate::end_frame).
+    /// Adds the frame that has just ended, in time that grows with the number of tags in use and
+    /// not with the number of blocks.
     ///
-    /// Its time grows with the number of tags in use, and not with the number of blocks.
+    /// Call it once after each [`end_frame`](crate::end_frame).
     pub fn add_frame(&mut self, engine: Option<FrameFigures<'_>>) {
         as_tools(|| {
             if let Some(engine) = engine.filter(|_| self.roster.timeline.frames == 0) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::feed::Pool;
+use super::pool::Pool;
 
 /// What a viewer knows. Each connection starts with a new one.
 #[derive(Clone, Debug, Default)]
@@ -17,7 +17,7 @@ pub(super) struct Capture {
 pub(super) struct Sink(pub(super) Option<Capture>);
 
 impl Sink {
-    pub(super) fn start() -> Self {
+    pub(super) fn start(_close: fn(bool)) -> Self {
         Self(None)
     }
 

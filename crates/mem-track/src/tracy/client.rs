@@ -16,7 +16,7 @@ use collections::HashMap;
 use mem_alloc::internal::{ForkHandler, ForkHandlers};
 use tracy_client::{Client, PlotName, plot_name, sys};
 
-use super::feed::{self, Pool};
+use super::pool::Pool;
 
 const MOVED: PlotName = plot_name!("engine: heap bytes moved");
 
@@ -30,11 +30,13 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    pub(super) fn start() -> Self {
-        static PROCESS: OnceLock<u32> = OnceLock::new();
+    /// After `close`, the sink is not called again. With `true`, it also waits for a call under way.
+    pub(super) fn start(close: fn(bool)) -> Self {
+        /// The process that the client runs in, and `close`.
+        static STARTED: OnceLock<(u32, fn(bool))> = OnceLock::new();
 
         extern "C" fn at_exit() {
-            feed::close(true);
+            STARTED.get().inspect(|(_, close)| close(true));
         }
 
         struct InChild;
@@ -44,14 +46,15 @@ impl Sink {
 
             /// The child has neither the client's threads nor its connection.
             fn after() {
-                if PROCESS.get() != Some(&process::id()) {
-                    feed::close(false);
+                if let Some((_, close)) = STARTED.get().filter(|started| started.0 != process::id())
+                {
+                    close(false);
                 }
             }
         }
 
         let client = Client::start();
-        PROCESS.get_or_init(process::id);
+        STARTED.get_or_init(|| (process::id(), close));
         // Handlers run in reverse, so this one runs before the client's destructor (1).
         atexit(at_exit);
         ForkHandlers::default().register::<InChild>();

@@ -2,40 +2,19 @@
 #![forbid(unsafe_code)]
 
 use std::cell::Cell;
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use collections::ChainedMap;
 
 use super::Sink;
-use crate::Tag;
-use crate::track::observe::as_tools;
+use super::pool::Pool;
+use crate::current::as_tools;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 /// Set for good when the process exits, and in a forked child.
 static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 static FEED: Mutex<Option<Feed>> = Mutex::new(None);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Pool {
-    Global(Tag),
-    /// Apart from `Global`, since the inner allocator may take the same address from there.
-    Tagged(Tag),
-    Frames,
-    EngineHeap,
-}
-
-impl fmt::Display for Pool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Global(tag) => write!(f, "global: {tag}"),
-            Self::Tagged(tag) => write!(f, "allocator: {tag}"),
-            Self::Frames => f.write_str("engine: frames"),
-            Self::EngineHeap => f.write_str("engine: heap"),
-        }
-    }
-}
 
 struct Feed {
     sink: Sink,
@@ -52,7 +31,7 @@ fn with<R>(work: impl FnOnce(&mut Feed) -> R) -> Option<R> {
     }
     let result = as_tools(|| {
         let mut feed = FEED.lock().unwrap_or_else(PoisonError::into_inner);
-        let start = || Feed { sink: Sink::start(), shown: None };
+        let start = || Feed { sink: Sink::start(close), shown: None };
         (!IS_CLOSED.load(Relaxed)).then(|| work(feed.get_or_insert_with(start)))
     });
     IS_INSIDE.set(false);
@@ -60,8 +39,7 @@ fn with<R>(work: impl FnOnce(&mut Feed) -> R) -> Option<R> {
 }
 
 /// The sink is not called again. With `wait`, a call that is under way has returned too.
-#[cfg(not(test))]
-pub(super) fn close(wait: bool) {
+fn close(wait: bool) {
     if !IS_CLOSED.swap(true, Relaxed) && wait {
         drop(FEED.lock());
     }

@@ -11,6 +11,7 @@ mod checker;
 #[cfg(not(test))]
 mod client;
 mod feed;
+mod pool;
 #[cfg(test)]
 mod tests;
 
@@ -21,11 +22,11 @@ use std::sync::{Mutex, TryLockError};
 use checker::Sink;
 #[cfg(not(test))]
 use client::Sink;
-use feed::Pool;
 use mem_defrag::SharedHeap;
+use pool::Pool;
 
 use crate::Tag;
-use crate::track::observe::{Event, Observer, Watch};
+use crate::watch::{Event, Observer, Watch};
 
 /// Waits until a Tracy viewer has connected, and says whether one did within `timeout`.
 ///

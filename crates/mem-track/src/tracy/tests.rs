@@ -10,7 +10,7 @@ use mem_defrag::Budget;
 use super::checker::Capture;
 use super::*;
 use crate::Tagged;
-use crate::track::observe::Block;
+use crate::observers::Block;
 
 /// There is one sink, so tests take turns.
 struct Viewer {

@@ -1,0 +1,158 @@
+//! A table that grows with no lock, whose values never move, and that finds its marked values
+//! without looking at the others.
+//!
+//! ```text
+//! rows --> | 64 places, and a word of marks of each kind | --> a value
+//! ```
+//!
+//! Its memory is the system allocator's. That is the same for every copy of Keel, outlives each of
+//! them, counts against no budget, and cannot lead back into a [`Tracked`](crate::Tracked).
+//!
+//! Invariant:
+//! 1. A [`Place`] is null, or owns a box of [`System`] from then until it is dropped.
+
+use std::alloc::System;
+use std::marker::PhantomData;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
+
+use mem_alloc::api::{Box, try_box};
+
+use super::arrays::Atomics;
+
+const ROW: usize = u64::BITS as usize;
+const ROWS: usize = 1024;
+
+/// The positions of the bits that are set, lowest first.
+pub(crate) fn bits_of(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(lowest)
+    })
+}
+
+/// As a `OnceLock<Box<T>>`, but nobody waits, so a `fork` cannot leave it half made.
+struct Place<T>(AtomicPtr<T>, PhantomData<std::sync::OnceLock<T>>);
+
+impl<T> Default for Place<T> {
+    fn default() -> Self {
+        Self(AtomicPtr::default(), PhantomData)
+    }
+}
+
+impl<T> Place<T> {
+    #[inline]
+    fn get(&self) -> Option<&T> {
+        // SAFETY: invariant 1.
+        unsafe { self.0.load(Acquire).as_ref() }
+    }
+
+    /// Threads that race may each make a value, and all get the same. `None` if there is no memory.
+    fn get_or_make(&self, make: impl FnOnce() -> T) -> Option<&T> {
+        if self.get().is_none() {
+            let (made, _) = Box::into_raw_with_allocator(try_box(make(), System).ok()?);
+            if self.0.compare_exchange(ptr::null_mut(), made, SeqCst, SeqCst).is_err() {
+                drop(Self(AtomicPtr::new(made), PhantomData));
+            }
+        }
+        self.get()
+    }
+}
+
+impl<T> Drop for Place<T> {
+    fn drop(&mut self) {
+        let value = *self.0.get_mut();
+        if !value.is_null() {
+            // SAFETY: invariant 1.
+            drop(unsafe { Box::from_raw_in(value, System) });
+        }
+    }
+}
+
+struct Row<T, const KINDS: usize> {
+    places: Atomics<Place<T>, ROW>,
+    marks: Atomics<AtomicU64, KINDS>,
+}
+
+/// Values by index, each with `KINDS` marks. Make them in the order of their indices.
+pub(crate) struct Shelf<T, const KINDS: usize> {
+    rows: Atomics<Place<Row<T, KINDS>>, ROWS>,
+}
+
+impl<T, const KINDS: usize> Shelf<T, KINDS> {
+    pub(crate) const CAPACITY: usize = ROWS * ROW;
+
+    pub(crate) fn new() -> Self {
+        Self { rows: Atomics::default() }
+    }
+
+    #[inline]
+    fn row_of(&self, index: usize) -> Option<&Row<T, KINDS>> {
+        if index < Self::CAPACITY { self.rows[index / ROW].get() } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, index: usize) -> Option<&T> {
+        self.row_of(index)?.places[index % ROW].get()
+    }
+
+    /// `None` beyond the capacity, or if there is no memory.
+    pub(crate) fn get_or_make(&self, index: usize, make: impl FnOnce() -> T) -> Option<&T> {
+        let row = || Row { places: Atomics::default(), marks: Atomics::default() };
+        let place = (index < Self::CAPACITY).then(|| &self.rows[index / ROW])?;
+        place.get_or_make(row)?.places[index % ROW].get_or_make(make)
+    }
+
+    /// The values from `first` on, with their indices.
+    pub(crate) fn iter_from(&self, first: usize) -> impl Iterator<Item = (usize, &T)> {
+        (first..).map_while(|index| Some((index, self.get(index)?)))
+    }
+
+    #[inline]
+    pub(crate) fn set_mark(&self, kind: usize, index: usize, is_marked: bool) {
+        let Some(row) = self.row_of(index) else { return };
+        let (word, bit) = (&row.marks[kind], 1 << (index % ROW));
+        // A needless write would take the cache line from other threads.
+        if (word.load(SeqCst) & bit != 0) != is_marked {
+            if is_marked {
+                word.fetch_or(bit, SeqCst)
+            } else {
+                word.fetch_and(!bit, SeqCst)
+            };
+        }
+    }
+
+    /// The values that have a mark of this kind, in order. It reads one word for 64 of the others.
+    pub(crate) fn marked(&self, kind: usize) -> impl Iterator<Item = (usize, &T)> {
+        let rows = (0..).step_by(ROW).map_while(|first| Some((first, self.row_of(first)?)));
+        rows.flat_map(move |(first, row)| {
+            let marked = bits_of(row.marks[kind].load(SeqCst));
+            marked.filter_map(move |at| Some((first + at, row.places[at].get()?)))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_shelf_lists_just_its_marked_values_and_drops_each_once() {
+        let (shelf, value) = (Shelf::<_, 2>::new(), Arc::new(()));
+        for index in (0..3 * ROW).flat_map(|index| [index; 2]) {
+            shelf.get_or_make(index, || value.clone()).unwrap();
+        }
+        [130, 0, 63, 64].into_iter().for_each(|index| shelf.set_mark(1, index, true));
+        shelf.set_mark(1, 63, false);
+        let marked = |kind| Vec::from_iter(shelf.marked(kind).map(|(index, _)| index));
+        assert_eq!([marked(0), marked(1)], [vec![], vec![0, 64, 130]]);
+        assert!(shelf.get_or_make(ROWS * ROW, || value.clone()).is_none());
+        assert_eq!([shelf.iter_from(0).count(), Arc::strong_count(&value) - 1], [3 * ROW; 2]);
+        drop(shelf);
+        assert_eq!(Arc::strong_count(&value), 1);
+    }
+}

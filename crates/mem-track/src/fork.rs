@@ -1,0 +1,65 @@
+//! Holds the shared locks across a `fork`, so that the child finds them free.
+#![forbid(unsafe_code)]
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::process;
+use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use mem_alloc::internal::{ForkHandler, ForkHandlers, ProcessWide, without_heaps_locks};
+
+use crate::base::process_wide;
+use crate::current;
+use crate::observers::{self, Attachments};
+use crate::table::Registry;
+
+#[derive(Default)]
+struct Handlers(ForkHandlers);
+
+struct Held {
+    observers: MutexGuard<'static, Attachments>,
+    _registry: MutexGuard<'static, Registry>,
+    parent: u32,
+    was_in_tools: bool,
+}
+
+thread_local!(static HELD: Cell<Option<ManuallyDrop<Held>>> = const { Cell::new(None) });
+
+/// Call this before taking one of the locks for the first time.
+pub(crate) fn prepare() {
+    static HANDLERS: ProcessWide<Handlers> = process_wide(Handlers::default);
+    static IS_PREPARED: AtomicBool = AtomicBool::new(false);
+    // Threads that race here register twice, which does no harm.
+    if !IS_PREPARED.load(Relaxed) {
+        HANDLERS.get().0.register::<Locks>();
+        IS_PREPARED.store(true, Relaxed);
+    }
+}
+
+struct Locks;
+
+impl ForkHandler for Locks {
+    fn before() {
+        // Of several handlers, only the first takes the locks.
+        if current::with(|thread| thread.is_some_and(|thread| !thread.is_forking.replace(true))) {
+            // Older handlers run while the locks are held, and may allocate.
+            let was_in_tools = current::set_in_tools(true);
+            // The observers allocate under their lock, and the heap's handler may have run already.
+            let (observers, _registry) =
+                without_heaps_locks(|| (observers::lock(), Registry::lock()));
+            let parent = process::id();
+            HELD.set(Some(ManuallyDrop::new(Held { observers, _registry, parent, was_in_tools })));
+        }
+    }
+
+    fn after() {
+        let Some(mut held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
+        current::with(|thread| thread.iter().for_each(|thread| thread.is_forking.set(false)));
+        current::set_in_tools(held.was_in_tools);
+        // The observers' threads and files are the parent's, so they see nothing of the child.
+        if process::id() != held.parent {
+            held.observers.retire_all();
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The end of a frame.
+#![forbid(unsafe_code)]
+
+use crate::warning::Warning;
+use crate::{current, ledger, observers, tracy};
+
+/// Ends a frame for the tracking tools, in time that grows with the running threads and the tags
+/// that they use. Threads that have ended and tags that are at rest cost nothing.
+///
+/// It sets each tag's [`last_frame`](crate::Tag::last_frame), calls `warn` for each budget that the
+/// frame broke, and marks the frame in any recording or report, for whose lock it does not wait.
+/// It makes no heap call.
+///
+/// An `Engine` calls this. Without one, call it from your own loop.
+pub fn end_frame(warn: impl FnMut(&Warning)) {
+    observers::end_frame();
+    tracy::end_frame();
+    current::settle_ended_threads();
+    ledger::end_frame(warn);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::alloc::Layout;
+    use std::sync::mpsc::{Sender, channel};
+    use std::{ptr, thread};
+
+    use collections::Array;
+    use mem_alloc::api::Global;
+
+    use super::*;
+    use crate::observers::{Call, Listener};
+    use crate::{OwnedTag, Tag, Tagged};
+
+    #[test]
+    fn a_report_passes_over_a_tag_once_it_is_idle() {
+        let owned = OwnedTag::new("at rest");
+        let (tag, close) = (*owned, || current::with_tallies(|own| own.map(ledger::close_all)));
+        // Other tests end frames too, and may be in the middle of one.
+        let is_in_use = || (end_frame(|_| ()), Tag::in_use().any(|other| other == tag)).1;
+
+        let bytes = Array::from_elem_in(0u8, 5, Tagged::new(tag, Global));
+        drop(owned);
+        close();
+        assert!((0..10).all(|_| is_in_use()));
+        drop(bytes);
+        close();
+        while is_in_use() {}
+    }
+
+    #[test]
+    #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+    fn a_frame_ends_while_the_observers_are_locked_and_is_told_before_the_next_call() {
+        struct Log(Sender<bool>);
+
+        impl Listener for Log {
+            fn hear(&mut self, _: u64, call: Call) -> bool {
+                self.0.send(matches!(call, Call::FrameEnd)).is_ok()
+            }
+        }
+
+        let ((log, heard), mut locked) = (channel(), observers::lock());
+        let id = locked.attach(0, Box::new(Log(log)));
+        thread::spawn(|| (0..2).for_each(|_| end_frame(|_| ()))).join().unwrap();
+        drop(locked);
+        observers::allocated(ptr::null_mut(), Layout::new::<u8>(), false, Tag::UNTAGGED);
+        observers::detach(|attached| attached.id == id);
+        assert!(heard.iter().take_while(|&is_frame_end| is_frame_end).count() >= 2);
+    }
+}

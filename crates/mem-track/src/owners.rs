@@ -1,0 +1,259 @@
+//! Which tag each block belongs to: its slot, in a table for each region of addresses. A table is
+//! made when it is first needed, and only the pages of it that are written cost memory.
+//!
+//! A header would change the size of every block, would cost a cache miss at each free, and would
+//! lie outside what the freed pointer may reach.
+//!
+//! Blocks of at least `2^n` bytes start at least that far apart, so their addresses need only be
+//! known to that many bits. Each band of sizes has its own part of a table, at its own scale,
+//! which keeps the entries dense enough to stay in the cache.
+//!
+//! An entry is one byte, which holds one of the first [`NARROW_SLOTS`] slots. For a later slot it
+//! holds the high bits, and the low ones are in a second, *wide* table. So a program with few tags
+//! has the smallest table that can be, in memory and in the cache.
+//!
+//! An entry is cleared when its block is freed. So a block that `Tracked` never handed out has no
+//! owner, and its free is not counted.
+//!
+//! Invariants:
+//! 1. No scale is less than a granule's, so `place` gives an index that is inside a table.
+//! 2. Every block is aligned to [`GRANULE`], so no two live ones share an entry, unless their
+//!    addresses differ only beyond [`ADDRESS_BITS`]. The allocator orders one owner's use of an
+//!    entry before the next one's.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32};
+
+use mem_alloc::internal::ProcessWide;
+
+use crate::base::arrays::{LazyZeroes, Zeroable, Zeroes};
+use crate::base::{process_wide, stderr};
+use crate::tag::Slot;
+
+/// The values of a byte that are left when it has one for each value of a slot's high bits.
+const NARROW_SLOTS: u32 = (1 << u8::BITS) - (1 << (Slot::BITS - u16::BITS));
+
+pub(crate) const GRANULE: usize = 16;
+/// Larger addresses are given only to a program that asks, and their top bits may be the
+/// hardware's own tags.
+const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
+/// A table is an eighth of its region. With 64-bit pointers that is large enough for the system to
+/// map it afresh and not clear it. Elsewhere address space is scarce, or there are no pages.
+const REGION_BITS: u32 = if usize::BITS >= 64 { 28 } else { 19 };
+const REGION: usize = 1 << REGION_BITS;
+const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
+/// A band spans this factor of sizes.
+const BAND: usize = 4;
+const LARGEST_SCALE: usize = 4096;
+/// A refusal takes several system calls, so this many blocks go without before the next try.
+const BLOCKS_PER_TRY: u32 = 1024;
+
+/// The logarithm of the bytes to an entry, for a block that takes up this many granules.
+const fn scale_of(granules: usize) -> u32 {
+    GRANULE.ilog2() + granules.ilog2() / BAND.ilog2() * BAND.ilog2()
+}
+
+/// The scales of the commonest sizes, by their last granule. A table is quicker than `ilog2`.
+const SCALES: [u8; 64] = {
+    let (mut scales, mut last) = ([0; _], 0);
+    while last < scales.len() {
+        scales[last] = scale_of(last + 1) as u8;
+        last += 1;
+    }
+    scales
+};
+
+const ENTRIES: usize = 2 * REGION / GRANULE;
+
+/// One region's tables.
+pub(crate) struct Tables {
+    narrow: LazyZeroes<AtomicU8, ENTRIES>,
+    wide: LazyZeroes<AtomicU16, ENTRIES>,
+}
+
+// SAFETY: zeroes are two null pointers, which lead to no table.
+unsafe impl Zeroable for Tables {}
+
+/// The index of tables.
+pub(crate) type Regions = Zeroes<Tables, REGIONS>;
+pub(crate) type LazyRegions = LazyZeroes<Tables, REGIONS>;
+
+/// The block's region, and its entry in that region's table.
+#[inline(always)]
+fn place(block: *mut u8, size: usize) -> (usize, usize) {
+    let scale = SCALES.get(size.wrapping_sub(1) / GRANULE).copied().unwrap_or_else(|| {
+        std::hint::cold_path();
+        scale_of((size.min(LARGEST_SCALE) / GRANULE).max(1)) as u8
+    });
+    // The leading 1 ends up in another place for each band.
+    (block.addr() / REGION % REGIONS, ((block.addr() % REGION) | REGION) >> scale)
+}
+
+/// The byte in which one block's owner is kept.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry(&'static AtomicU8);
+
+impl Entry {
+    /// `None` if the block's region has no table.
+    #[inline(always)]
+    pub(crate) fn find(regions: Regions, block: *mut u8, size: usize) -> Option<Self> {
+        let (region, index) = place(block, size);
+        // SAFETY: invariant 1.
+        Some(Self(unsafe { regions.at(region).narrow.get()?.at_unchecked(index) }))
+    }
+
+    /// False if the owner needs the wide table too, and then nothing is set.
+    #[inline(always)]
+    pub(crate) fn try_set(self, owner: Slot) -> bool {
+        (owner.0 < NARROW_SLOTS).then(|| self.0.store(owner.0 as u8, Relaxed)).is_some()
+    }
+
+    /// `None` if the owner is in the wide table.
+    #[inline(always)]
+    pub(crate) fn get(self) -> Option<Slot> {
+        Some(Slot(self.0.load(Relaxed).into())).filter(|owner| owner.0 < NARROW_SLOTS)
+    }
+
+    /// Call this before the block is freed, when the entry is still its own (2).
+    #[inline(always)]
+    pub(crate) fn clear(self) {
+        self.0.store(0, Relaxed);
+    }
+
+    /// Runs `resize`, after which the entry may be another block's (2). If that fails, the block
+    /// keeps its owner.
+    #[inline(always)]
+    pub(crate) fn while_cleared<T>(self, resize: impl FnOnce() -> Option<T>) -> Option<T> {
+        let byte = self.0.load(Relaxed);
+        self.clear();
+        let resized = resize();
+        if resized.is_none() {
+            self.0.store(byte, Relaxed);
+        }
+        resized
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Owners {
+    regions: LazyRegions,
+    /// How many more blocks go without a table before one is asked for again.
+    to_skip: AtomicU32,
+    has_warned: AtomicBool,
+}
+
+#[inline]
+pub(crate) fn owners() -> &'static Owners {
+    static OWNERS: ProcessWide<Owners> = process_wide(Owners::default);
+    OWNERS.get()
+}
+
+impl Owners {
+    pub(crate) fn regions(&self) -> Option<Regions> {
+        self.regions.get()
+    }
+
+    /// A live block's entry, and its owner, which may be no one. `None` if it has no entry.
+    #[inline]
+    pub(crate) fn find(&self, block: *mut u8, size: usize) -> Option<(Entry, Slot)> {
+        let (region, index) = place(block, size);
+        let tables = self.regions()?.at(region);
+        let entry = Entry(tables.narrow.get()?.at(index));
+        let byte = u32::from(entry.0.load(Relaxed));
+        let Some(high) = byte.checked_sub(NARROW_SLOTS) else { return Some((entry, Slot(byte))) };
+        let low = tables.wide.get()?.at(index).load(Relaxed);
+        Some((entry, Slot(high << u16::BITS | u32::from(low))))
+    }
+
+    /// Records a new block's owner. `None` if there is no memory for its table.
+    #[inline]
+    pub(crate) fn set(&self, block: *mut u8, size: usize, owner: Slot) -> Option<()> {
+        let (region, index) = place(block, size);
+        let tables = self.get_or_make(&self.regions)?.at(region);
+        let entry = Entry(self.get_or_make(&tables.narrow)?.at(index));
+        if !entry.try_set(owner) {
+            self.get_or_make(&tables.wide)?.at(index).store(owner.0 as u16, Relaxed);
+            entry.0.store((NARROW_SLOTS + (owner.0 >> u16::BITS)) as u8, Relaxed);
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn get_or_make<T: Zeroable, const N: usize>(
+        &self,
+        link: &LazyZeroes<T, N>,
+    ) -> Option<Zeroes<T, N>> {
+        link.get().or_else(|| self.make(link))
+    }
+
+    #[cold]
+    fn make<T: Zeroable, const N: usize>(&self, link: &LazyZeroes<T, N>) -> Option<Zeroes<T, N>> {
+        let skips =
+            || self.to_skip.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        if !skips() && link.make().is_none() {
+            self.to_skip.store(BLOCKS_PER_TRY, Relaxed);
+            if !self.has_warned.swap(true, Relaxed) {
+                stderr::print(format_args!(
+                    "warning: tracking was refused {} bytes for a table of owners: some blocks \
+                     will count under no tag, and against no budget\n",
+                    LazyZeroes::<T, N>::LAYOUT.size()
+                ));
+            }
+        }
+        link.get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::ptr;
+
+    use super::*;
+
+    #[test]
+    #[cfg(target_pointer_width = "64")]
+    fn the_top_bits_of_an_address_are_ignored() {
+        let at = |address| place(ptr::without_provenance_mut(address), 100);
+        assert_eq!(at(0xb4ff_7fff_1234_5670), at(0x7fff_1234_5670));
+    }
+
+    #[test]
+    fn every_kind_of_slot_reads_back_and_leaves_no_trace() {
+        // Only a real allocation of the test's own is sure to share its entry with no other block.
+        let mut bytes = Box::new([0u128; 4]);
+        let (block, size) = (bytes.as_mut_ptr().cast(), size_of_val(&*bytes));
+        let owner = || owners().find(block, size).unwrap().1;
+        for slot in [1, NARROW_SLOTS - 1, NARROW_SLOTS, 255, 65_535, 65_536, (1 << Slot::BITS) - 1]
+        {
+            owners().set(block, size, Slot(slot)).unwrap();
+            let (entry, _) = owners().find(block, size).unwrap();
+            entry.while_cleared(|| (owner() != Slot::NONE).then(|| unreachable!()));
+            assert_eq!((owner(), entry.get().is_some()), (Slot(slot), slot < NARROW_SLOTS));
+            entry.clear();
+            assert_eq!(owner(), Slot::NONE);
+        }
+    }
+
+    #[test]
+    fn neighbours_of_one_size_have_entries_less_than_a_band_apart() {
+        for size in (GRANULE..BAND * LARGEST_SCALE).step_by(GRANULE) {
+            let at = |address| place(ptr::without_provenance_mut(address), size).1;
+            assert!((1..BAND).contains(&(at(REGION + size) - at(REGION))), "{size}");
+        }
+    }
+
+    #[test]
+    fn blocks_that_do_not_overlap_never_share_an_entry() {
+        let sizes = [1, 16, 17, 48, 49, 64, 240, 241, 1008, 1009, 1025, 4095, 4096, 4097, 1 << 16];
+        for start in [GRANULE, REGION - 4096, 3 * REGION] {
+            let (mut seen, mut address) = (HashSet::new(), start);
+            let count = if cfg!(miri) { 30 } else { 400 };
+            for size in sizes.into_iter().flat_map(|size| [size; 9]).cycle().take(count) {
+                let place = place(ptr::without_provenance_mut(address), size);
+                assert!(seen.insert(place) && place.1 < ENTRIES, "{size}");
+                address += size.next_multiple_of(GRANULE);
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! What a thread's no-allocation guards have found.
+
+use std::alloc::System;
+
+use collections::Array;
+
+use crate::sites::Stacks;
+
+/// One guard's findings so far.
+pub(crate) struct Open {
+    pub(crate) id: u64,
+    /// Allocations, resizes and frees.
+    pub(crate) counts: [usize; 3],
+    pub(crate) stacks: Option<Stacks>,
+}
+
+/// One thread's guards. Any copy of Keel may add to them, so they are in the system's memory.
+#[derive(Default)]
+pub(crate) struct Guards {
+    /// Oldest first.
+    pub(crate) open: Array<Open, System>,
+    pub(crate) next_id: u64,
+    /// Guards with lower IDs are lifted.
+    pub(crate) first_in_force: u64,
+}

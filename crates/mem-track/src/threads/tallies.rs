@@ -1,0 +1,231 @@
+//! What each thread has counted and not yet settled.
+//!
+//! A thread has a fixed number of tallies, however many tags there are. A tag can use only the one
+//! that its slot's low bits pick, and takes that over from any other tag, as in a processor's
+//! cache. A tally is *open* while it belongs to a tag, and it holds that tag meanwhile.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
+
+use crate::base::arrays::Atomics;
+use crate::base::bits_of;
+use crate::tag::{Slot, Tag};
+
+/// One byte of a slot picks the tally, which takes no instruction of its own.
+const TALLIES: usize = 1 << u8::BITS;
+const WORD: usize = u64::BITS as usize;
+
+/// Set in a tally's tag while its next call must ask the budget. No [`Tag`] has this bit.
+const DISARMED: u64 = 1 << Tag::BITS;
+
+/// What a call adds to a tally's count.
+const CALL: i64 = 1 << i16::BITS;
+
+/// One thread's count for one tag. Only that thread adds to it, so it needs no locked instruction.
+#[derive(Default)]
+#[repr(align(32))]
+pub(crate) struct Tally {
+    /// `calls * CALL + change`, so that one store counts a call and its bytes. The *change* in live
+    /// bytes is since the tally was last settled, and fits an `i16`. The calls are since it opened.
+    count: AtomicI64,
+    /// The tag that it is open for, or 0.
+    tag: AtomicU64,
+    /// The most that the change has been since it was last settled, in this frame.
+    high: AtomicI32,
+    /// The change is settled before it gets this far from 0.
+    slack: AtomicI32,
+    /// The count when a frame last ended.
+    seen: AtomicI64,
+}
+
+#[inline(always)]
+fn change_in(count: i64) -> isize {
+    (count as i16).into()
+}
+
+impl Tally {
+    pub(crate) const MOST_SLACK: usize = i16::MAX as usize + 1;
+
+    /// Its slot is that of no one if the tally is closed.
+    #[inline(always)]
+    pub(crate) fn tag(&self) -> Tag {
+        Tag::in_word(self.tag.load(Acquire))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_open_for(&self, slot: Slot) -> bool {
+        self.tag().slot() == slot
+    }
+
+    /// Whether `tag` may count here without asking its budget.
+    #[inline(always)]
+    pub(crate) fn is_armed_for(&self, tag: Tag) -> bool {
+        self.tag.load(Relaxed) == tag.0
+    }
+
+    pub(crate) fn has_slack(&self) -> bool {
+        self.slack.load(Relaxed) != 0
+    }
+
+    /// `slack` is at most [`MOST_SLACK`](Self::MOST_SLACK).
+    pub(crate) fn arm(&self, slack: usize) {
+        self.slack.store(slack as i32, Relaxed);
+        self.tag.fetch_and(!DISARMED, SeqCst);
+    }
+
+    /// Sends the tally's next allocation down the slow path. Any thread may do this, at any time.
+    pub(crate) fn disarm(&self) {
+        self.tag.fetch_or(DISARMED, SeqCst);
+        self.slack.store(0, Relaxed);
+    }
+
+    pub(crate) fn change(&self) -> i64 {
+        change_in(self.count.load(Relaxed)) as i64
+    }
+
+    pub(crate) fn high(&self) -> i64 {
+        self.high.load(Relaxed).into()
+    }
+
+    pub(crate) fn calls(&self) -> usize {
+        let count = self.count.load(Relaxed);
+        (count.wrapping_sub(change_in(count) as i64) / CALL) as usize
+    }
+
+    /// Starts the next frame's peak from a `change` that was just read. Any thread may do this.
+    pub(crate) fn set_high(&self, change: i64) {
+        self.high.store(change as i32, Relaxed);
+    }
+
+    /// Makes the change and its high 0.
+    pub(crate) fn clear_change(&self) {
+        self.count.store(self.count.load(Relaxed).wrapping_sub(self.change()), Relaxed);
+        self.high.store(0, Relaxed);
+    }
+
+    /// Makes the calls 0, and says how many they were.
+    pub(crate) fn take_calls(&self) -> usize {
+        let calls = self.calls();
+        self.count.store(self.change(), Relaxed);
+        calls
+    }
+
+    pub(crate) fn count_calls(&self, calls: u8) {
+        self.count.store(self.count.load(Relaxed).wrapping_add(i64::from(calls) * CALL), Relaxed);
+    }
+
+    /// Counts `calls` by which a block went from `old` to `new` bytes, unless that uses up the
+    /// slack. Sizes fit an `isize`, and the other figures are small, so nothing here overflows.
+    #[inline(always)]
+    pub(crate) fn try_count(&self, old: usize, new: usize, calls: u8) -> bool {
+        if new < old { self.try_subtract(old - new, calls) } else { self.try_add(new - old, calls) }
+    }
+
+    #[inline(always)]
+    fn try_add(&self, bytes: usize, calls: u8) -> bool {
+        let (count, bytes) = (self.count.load(Relaxed), bytes as isize);
+        let change = change_in(count);
+        // The high is within the slack, so most calls make only the first comparison.
+        if bytes > self.high.load(Relaxed) as isize - change {
+            if bytes >= self.slack.load(Relaxed) as isize - change {
+                return false;
+            }
+            self.high.store((change + bytes) as i32, Relaxed);
+        }
+        self.count.store(count.wrapping_add(i64::from(calls) * CALL + bytes as i64), Relaxed);
+        true
+    }
+
+    /// As [`try_count`](Self::try_count), for a block that loses `bytes`.
+    #[inline(always)]
+    pub(crate) fn try_subtract(&self, bytes: usize, calls: u8) -> bool {
+        let count = self.count.load(Relaxed);
+        let fits = (bytes as isize) < self.slack.load(Relaxed) as isize + change_in(count);
+        if fits {
+            self.count.store(count.wrapping_add(i64::from(calls) * CALL - bytes as i64), Relaxed);
+        }
+        fits
+    }
+
+    /// Whether it has counted since the last call of this. A spike that left the count as it was
+    /// leaves the high above the change, and the end of a frame makes those equal.
+    pub(crate) fn take_news(&self) -> bool {
+        let count = self.count.load(Relaxed);
+        let has_news = count != self.seen.load(Relaxed) || self.high() != change_in(count) as i64;
+        // A needless store would take the line from the thread that owns it.
+        if has_news {
+            self.seen.store(count, Relaxed);
+        }
+        has_news
+    }
+}
+
+/// The part of a thread's state that other threads read.
+#[repr(C, align(128))]
+pub(crate) struct Tallies {
+    tallies: Atomics<Tally, TALLIES>,
+    /// A bit for each tally that is open.
+    open: [AtomicU64; TALLIES / WORD],
+    /// The index of the record that these are in.
+    pub(super) record: usize,
+    is_retired: AtomicBool,
+}
+
+impl Tallies {
+    pub(super) fn new(record: usize) -> Self {
+        let (tallies, open, is_retired) = Default::default();
+        Self { tallies, open, record, is_retired }
+    }
+
+    /// The one tally that the tag in `slot` can use.
+    #[inline(always)]
+    pub(crate) fn of(&self, slot: Slot) -> &Tally {
+        &self.tallies[slot.index() % TALLIES]
+    }
+
+    /// Opens the tally of `slot` for `tag`, or closes it. It is then disarmed.
+    pub(crate) fn set_tag(&self, slot: Slot, tag: Option<Tag>) {
+        let (tally, word) = (self.of(slot), &self.open[slot.index() % TALLIES / WORD]);
+        let (others, at) = (word.load(Relaxed), slot.index() % WORD);
+        word.store(others & !(1 << at) | u64::from(tag.is_some()) << at, Relaxed);
+        tally.slack.store(0, Relaxed);
+        tally.tag.store(tag.map_or(0, |tag| tag.0) | DISARMED, Release);
+    }
+
+    /// The tallies that are open.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Tally> {
+        self.open.iter().enumerate().flat_map(move |(index, word)| {
+            bits_of(word.load(Relaxed)).map(move |at| &self.tallies[index * WORD + at])
+        })
+    }
+
+    /// Whether their thread is ending. It then opens no tally, since nothing would close that soon.
+    pub(crate) fn is_retired(&self) -> bool {
+        self.is_retired.load(Relaxed)
+    }
+
+    pub(super) fn set_retired(&self, is_retired: bool) {
+        self.is_retired.store(is_retired, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_and_bytes_stay_apart_up_to_the_edges_of_the_slack() {
+        let (tally, most) = (Tally::default(), Tally::MOST_SLACK - 1);
+        tally.arm(Tally::MOST_SLACK);
+        let figures = || (tally.change(), tally.high(), tally.calls());
+        assert!(tally.try_count(most, 0, 0) && !tally.try_count(1, 0, 0));
+        assert_eq!(figures(), (-(most as i64), 0, 0));
+        assert!(tally.try_count(0, 2 * most, 1) && !tally.try_count(7, 8, 1));
+        let largest = isize::MAX as usize;
+        assert!(!tally.try_count(0, largest, 1) && !tally.try_count(largest, 0, 0));
+        assert!(tally.try_count(2 * most, 1, 1));
+        assert_eq!(figures(), (1 - most as i64, most as i64, 2));
+        tally.clear_change();
+        assert_eq!((figures(), tally.take_calls(), tally.calls()), ((0, 0, 2), 2, 0));
+    }
+}

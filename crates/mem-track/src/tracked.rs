@@ -1,0 +1,350 @@
+//! The allocator that wraps another, and tells the rest of this crate about every call.
+//!
+//! Invariant:
+//! 1. Every call reaches the inner allocator with the caller's own pointer and size, and the
+//!    alignment that `widened` gives.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::ptr;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use mem_alloc::internal::is_process_exiting;
+
+use crate::guard::{self, Call};
+use crate::owners::{Entry, GRANULE, Regions, owners};
+use crate::table::{Hold, table};
+use crate::tag::{Slot, Tag};
+use crate::threads::{Tallies, Tally, Thread};
+use crate::{current, ledger, observers};
+
+/// Requests of up to this size reach the inner allocator before their budget is asked, and are given
+/// back if it refuses. It is the most that a tally can count, so a larger one is slow in any case.
+const SMALL: usize = Tally::MOST_SLACK;
+
+/// A global allocator that counts what another one does. [`Tag`]s, [`NoAlloc`](crate::NoAlloc) and
+/// the recorder all need it.
+///
+/// ```
+/// use mem_alloc::GlobalHeap;
+/// use mem_track::Tracked;
+///
+/// #[global_allocator]
+/// static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
+/// # let _block = std::hint::black_box(Box::new(0));
+/// # assert_ne!(mem_track::Tag::UNTAGGED.usage().live, 0);
+/// ```
+///
+/// Blocks keep their sizes, and are aligned to at least 16 bytes. A table from the system's
+/// allocator holds their owners: a few bytes for each block, and about an eighth of the addresses
+/// that the heap has used. With 64-bit pointers it takes those 32 MiB at a time, and only the pages
+/// that it writes become resident. If the system refuses, blocks go uncounted.
+///
+/// To count an [`Allocator`](mem_alloc::api::Allocator), use [`Tagged`](crate::Tagged).
+#[derive(Debug, Default)]
+pub struct Tracked<A>(A);
+
+impl<A> Tracked<A> {
+    /// Wraps `inner`, which must not itself get its memory from a `Tracked`.
+    pub const fn new(inner: A) -> Self {
+        Self(inner)
+    }
+
+    /// The allocator that does the work. Blocks from it must not be freed through this one.
+    pub const fn inner(&self) -> &A {
+        &self.0
+    }
+}
+
+/// A layout that gives the block an entry of its own among the owners.
+#[inline(always)]
+fn widened(size: usize, align: usize) -> Option<Layout> {
+    let align = align.max(GRANULE);
+    // SAFETY: the alignment is a power of two, and the size is checked against it.
+    (size <= isize::MAX as usize - (align - 1))
+        .then(|| unsafe { Layout::from_size_align_unchecked(size, align) })
+}
+
+/// What [`widened`] gave for a live block.
+///
+/// # Safety
+///
+/// `widened` gives a layout for this one.
+#[inline(always)]
+unsafe fn as_allocated(layout: Layout) -> Layout {
+    // SAFETY: the caller's promise.
+    unsafe { Layout::from_size_align_unchecked(layout.size(), layout.align().max(GRANULE)) }
+}
+
+/// The thread and the owners' tables, if a call needs nothing but to be counted.
+#[inline(always)]
+fn unwatched(thread: Option<&Thread>) -> Option<(&Thread, Regions)> {
+    Some((thread?, thread?.gate()?))
+}
+
+/// Lets the thread's next heap calls take the fast path, unless something must see them.
+fn open_gate(thread: &Thread) {
+    if !thread.is_guarded() && !observers::is_on() {
+        thread.open_gate(owners().regions());
+        // Either this sees a new observer, or that one's `close_gates` comes later.
+        fence(SeqCst);
+        if observers::is_on() {
+            thread.close_gate();
+        }
+    }
+}
+
+/// Shows a call to the guard, and says whether observers must see it too.
+#[inline(always)]
+fn watch(thread: Option<&Thread>, call: Option<Call>) -> bool {
+    // Nothing watches a thread whose gate is open. One with no state cannot tell the tools' own
+    // calls from the program's.
+    let Some(thread) = thread.filter(|thread| thread.gate().is_none()) else { return false };
+    thread.was_called.set(true);
+    open_gate(thread);
+    if thread.in_tools.get() {
+        return false;
+    }
+    if let Some(call) = call.filter(|_| thread.is_guarded()) {
+        guard::note(call);
+    }
+    // A thread that the exit has ended may hold the observers' lock.
+    observers::is_on() && !is_process_exiting()
+}
+
+/// Records the owner that a new block has been counted under.
+#[inline(always)]
+fn assign(tallies: &Tallies, regions: Regions, block: *mut u8, size: usize, owner: Slot) {
+    if !Entry::find(regions, block, size).is_some_and(|entry| entry.try_set(owner)) {
+        assign_slowly(Some(tallies), block, size, owner);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn assign_slowly(tallies: Option<&Tallies>, block: *mut u8, size: usize, owner: Slot) {
+    if owners().set(block, size, owner).is_none() {
+        // Its free will not be counted either.
+        ledger::lose_in(tallies, owner, size);
+    }
+}
+
+impl<A: GlobalAlloc> Tracked<A> {
+    /// # Safety
+    ///
+    /// The size is not 0.
+    #[inline(always)]
+    unsafe fn call_inner(&self, layout: Layout, zeroed: bool) -> Option<*mut u8> {
+        let layout = widened(layout.size(), layout.align())?;
+        // SAFETY: the caller's promise.
+        let block =
+            unsafe { if zeroed { self.0.alloc_zeroed(layout) } else { self.0.alloc(layout) } };
+        (!block.is_null()).then_some(block)
+    }
+
+    /// A small block is allocated first and counted afterwards. Little then has to be kept across
+    /// the inner allocator's slow path, so the fast path stays in registers.
+    ///
+    /// # Safety
+    ///
+    /// The size is not 0.
+    #[inline(always)]
+    unsafe fn allocate(&self, layout: Layout, zeroed: bool) -> *mut u8 {
+        // SAFETY: the caller's promise, and the block is new.
+        unsafe {
+            let block = (layout.size() <= SMALL).then(
+                #[inline(always)]
+                || self.call_inner(layout, zeroed),
+            );
+            if let Some(Some(block)) = block
+                && current::with_shortcut(
+                    #[inline(always)]
+                    |thread| count_quickly(thread, block, layout.size()),
+                )
+                .is_some()
+            {
+                return block;
+            }
+            self.allocate_slowly(block.flatten().unwrap_or_default(), layout, zeroed)
+        }
+    }
+
+    /// Every call of a library's comes here, since its threads have no shortcut.
+    ///
+    /// # Safety
+    ///
+    /// The size is not 0. If it is [`SMALL`], `early` is what the inner allocator gave for it.
+    #[cold]
+    #[inline(never)]
+    unsafe fn allocate_slowly(&self, early: *mut u8, layout: Layout, zeroed: bool) -> *mut u8 {
+        let early = (!early.is_null()).then_some(early);
+        let counted = current::with(|thread| {
+            if early.is_some_and(|block| count_quickly(thread, block, layout.size()).is_some()) {
+                return early;
+            }
+            let is_observed = watch(thread, Some(Call::Allocate));
+            let tallies = thread.map(|thread| &thread.tallies);
+            let tag = thread.map_or(Tag::UNTAGGED, Thread::tag);
+            let call = || match layout.size() {
+                ..=SMALL => early,
+                // SAFETY: the caller's promise.
+                _ => unsafe { self.call_inner(layout, zeroed) },
+            };
+            let (block, owner) = ledger::resize(tallies, tag, (0, layout.size()), call)?;
+            assign_slowly(tallies, block, layout.size(), owner);
+            if is_observed {
+                observers::allocated(block, layout, zeroed, counted_as(tag, owner));
+            }
+            Some(block)
+        });
+        if let (None, Some(refused)) = (counted, early) {
+            // SAFETY: the block is live with this layout (1), and nobody else has seen it.
+            unsafe { self.0.dealloc(refused, as_allocated(layout)) };
+        }
+        counted.unwrap_or_default()
+    }
+}
+
+/// Counts a new block and records its owner. `None` if that takes more, and then nothing is done.
+#[inline(always)]
+fn count_quickly(thread: Option<&Thread>, block: *mut u8, size: usize) -> Option<()> {
+    let (thread, regions) = unwatched(thread)?;
+    let (tag, entry) = (thread.tag(), Entry::find(regions, block, size)?);
+    ledger::try_gain(&thread.tallies, tag, (0, size)).then(|| {
+        if !entry.try_set(tag.slot()) {
+            assign_slowly(Some(&thread.tallies), block, size, tag.slot());
+        }
+    })
+}
+
+/// A forgotten tag's blocks count as untagged.
+fn counted_as(tag: Tag, owner: Slot) -> Tag {
+    if tag.slot() == owner { tag } else { Tag::UNTAGGED }
+}
+
+#[cold]
+#[inline(never)]
+fn count_free_slowly(block: *mut u8, size: usize) {
+    current::with(|thread| {
+        let found = owners().find(block, size).inspect(|(entry, _)| entry.clear());
+        let owner = found.map_or(Slot::NONE, |(_, owner)| owner);
+        // What the tools hand out, such as a list of call sites, is freed by the program.
+        if watch(thread, (owner != Tag::TOOLS.slot()).then_some(Call::Free)) {
+            observers::freeing(block);
+        }
+        ledger::lose_in(thread.map(|thread| &thread.tallies), owner, size);
+    });
+}
+
+/// `call` does the work. A block that has no owner counts as a new one from here on.
+#[cold]
+#[inline(never)]
+fn resize_slowly(
+    block: *mut u8,
+    old: Layout,
+    size: usize,
+    call: impl FnOnce() -> Option<*mut u8>,
+) -> Option<*mut u8> {
+    current::with(|thread| {
+        let is_observed = watch(thread, Some(Call::Resize));
+        let tallies = thread.map(|thread| &thread.tallies);
+        let (entry, owner) = owners().find(block, old.size()).unzip();
+        let (tag, counted) = match owner.and_then(|owner| table().tag_in(owner)) {
+            Some(tag) => (tag, old.size()),
+            None => (*Hold::or_untagged(Tag::current()).tag(), 0),
+        };
+        let call = || match entry {
+            Some(entry) => entry.while_cleared(call),
+            None => call(),
+        };
+        let (moved, owner) = ledger::resize(tallies, tag, (counted, size), || match is_observed {
+            true => observers::resize(block, old.align(), size, tag, call),
+            false => call(),
+        })?;
+        assign_slowly(tallies, moved, size, owner);
+        Some(moved)
+    })
+}
+
+// SAFETY: the inner allocator does the work, with layouts that are at least what was asked for and
+// that are the same for all calls on one block (1). The guard and the observers do not unwind.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
+    #[inline(always)]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { self.allocate(layout, false) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { self.allocate(layout, true) }
+    }
+
+    #[inline(always)]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block is live, so it was allocated with this layout (1).
+        let free = move || unsafe { self.0.dealloc(block, as_allocated(layout)) };
+        current::with_shortcut(
+            #[inline(always)]
+            |thread| {
+                let Some((thread, entry, owner)) =
+                    unwatched(thread).and_then(|(thread, regions)| {
+                        let entry = Entry::find(regions, block, layout.size())?;
+                        Some((thread, entry, entry.get()?))
+                    })
+                else {
+                    count_free_slowly(block, layout.size());
+                    return free();
+                };
+                // Another thread may have the address as soon as it is freed.
+                entry.clear();
+                // The count waits for the owner, and the processor holds later loads back until
+                // it is stored.
+                free();
+                ledger::lose_in(Some(&thread.tallies), owner, layout.size());
+            },
+        );
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        let call = move || {
+            widened(size, old.align())?;
+            // SAFETY: the block is live with this layout (1), and the new size was just checked.
+            let moved = unsafe { self.0.realloc(block, as_allocated(old), size) };
+            (!moved.is_null()).then_some(moved)
+        };
+        current::with_shortcut(
+            #[inline(always)]
+            move |thread| {
+                if let Some((Thread { tallies, .. }, regions)) = unwatched(thread)
+                    && let Some(entry) = Entry::find(regions, block, old.size())
+                    && let Some(tag) =
+                        entry.get().and_then(|owner| ledger::armed_tag(tallies, owner))
+                {
+                    let Some(moved) = entry.while_cleared(call) else { return ptr::null_mut() };
+                    let owner = ledger::gain(Some(tallies), tag, (old.size(), size));
+                    assign(tallies, regions, moved, size, owner);
+                    return moved;
+                }
+                resize_slowly(block, old, size, call).unwrap_or(ptr::null_mut())
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn widening_refuses_just_the_sizes_that_no_layout_has() {
+        for (align, wide) in [(1, 16), (16, 16), (4096, 4096)] {
+            let largest = isize::MAX as usize + 1 - wide;
+            assert_eq!(
+                widened(largest, align),
+                Some(Layout::from_size_align(largest, wide).unwrap())
+            );
+            assert_eq!(widened(largest + 1, align), None);
+        }
+    }
+}

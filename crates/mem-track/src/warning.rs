@@ -1,0 +1,76 @@
+//! What a program is told at the end of a frame, or of shut-down.
+#![forbid(unsafe_code)]
+
+use std::fmt;
+
+use crate::tag::Tag;
+
+/// Something that went wrong with memory without stopping the game.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// A frame held more frame memory than its budget.
+    #[non_exhaustive]
+    FrameOverBudget {
+        /// The frame's number, counted from 1.
+        frame: u64,
+        /// The most bytes that it held at once.
+        used: usize,
+        /// The bytes that it was meant to stay within.
+        budget: usize,
+    },
+    /// During a frame, a tag went over its [budget](Tag::set_budget) or was refused memory by it.
+    #[non_exhaustive]
+    TagOverBudget {
+        /// Whose budget it is.
+        tag: Tag,
+        /// The most bytes that it held in that frame.
+        peak: usize,
+        /// The bytes that it was meant to stay within.
+        budget: usize,
+        /// How many of its allocations failed for that reason.
+        refused: usize,
+    },
+    /// The engine has stopped, and memory that a subsystem allocated is still live.
+    #[non_exhaustive]
+    Leak {
+        /// The subsystem's name.
+        subsystem: &'static str,
+        /// How much is live.
+        bytes: usize,
+    },
+}
+
+/// For `engine-facade`, which finds these two. Not part of the API.
+#[doc(hidden)]
+impl Warning {
+    #[must_use]
+    pub fn frame_over_budget(frame: u64, used: usize, budget: usize) -> Self {
+        Self::FrameOverBudget { frame, used, budget }
+    }
+
+    #[must_use]
+    pub fn leak(subsystem: &'static str, bytes: usize) -> Self {
+        Self::Leak { subsystem, bytes }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FrameOverBudget { frame, used, budget } => write!(
+                f,
+                "frame {frame} used {used} bytes of frame memory, over its budget of {budget}"
+            ),
+            Self::TagOverBudget { tag, peak, budget, refused: 0 } => {
+                write!(f, "tag \"{tag}\" held {peak} bytes, over its budget of {budget}")
+            }
+            Self::TagOverBudget { tag, peak, budget, refused } => write!(
+                f,
+                "tag \"{tag}\" held {peak} bytes, and its budget of {budget} refused {refused} of \
+                 its allocations"
+            ),
+            Self::Leak { subsystem, bytes } => write!(f, "{subsystem} leaked {bytes} bytes"),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Attaching an observer, which is shown each heap call with the block that it is about.
+//!
+//! An observer sees the calls of every copy of Keel, through the code of the copy that attached it.
+//! So it is detached if that copy is unloaded.
+#![forbid(unsafe_code)]
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
+
+use collections::ChainedMap;
+use collections::chained_map::Entry;
+use mem_alloc::internal::is_process_exiting;
+
+use crate::base::unload;
+use crate::current::{NotTracked, as_tools};
+use crate::fork;
+use crate::observers::{Block, Call, Listener, detach, lock};
+use crate::slots::Slots;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    Allocate { block: Block, zeroed: bool },
+    Resize { old: Block, new: Block },
+    Free(Block),
+    FrameEnd,
+}
+
+/// It runs inside the allocator, under the lock, [as the tools](as_tools). So it may allocate, but
+/// must not wait for anything that another thread can hold while that allocates, such as standard
+/// error. If it panics it sees nothing more.
+pub(crate) trait Observer: Any + Send {
+    /// `thread` is never reused.
+    fn see(&mut self, thread: u64, event: Event);
+}
+
+/// An observer with the blocks that it has seen. Its tables are in the global allocator of the copy
+/// that attached it, so other copies reach it only as a [`Listener`].
+struct Follower<O> {
+    observer: O,
+    /// By address. It never pauses to rehash.
+    blocks: ChainedMap<usize, Block>,
+    slots: Slots,
+    /// The thread of the present call.
+    thread: u64,
+}
+
+impl<O: Observer> Listener for Follower<O> {
+    fn hear(&mut self, thread: u64, call: Call) -> bool {
+        self.thread = thread;
+        let follow = || match call {
+            Call::Allocate { block, zeroed } => self.add(block, zeroed),
+            Call::Resize { address, new } => self.resize(address, new),
+            Call::Free { address } => self.remove(address),
+            Call::FrameEnd => self.tell(Event::FrameEnd),
+        };
+        catch_unwind(AssertUnwindSafe(follow)).is_ok()
+    }
+}
+
+impl<O: Observer> Follower<O> {
+    fn tell(&mut self, event: Event) {
+        self.observer.see(self.thread, event);
+    }
+
+    fn add(&mut self, mut block: Block, zeroed: bool) {
+        match self.blocks.entry(block.address) {
+            Entry::Vacant(entry) => {
+                block.slot = self.slots.take();
+                entry.insert(block);
+            }
+            // The old block was freed unseen: by the tools, or past `Tracked`.
+            Entry::Occupied(mut entry) => {
+                block.slot = entry.get().slot;
+                let old = entry.insert(block);
+                self.tell(Event::Free(old));
+            }
+        }
+        self.tell(Event::Allocate { block, zeroed });
+    }
+
+    fn remove(&mut self, address: usize) {
+        if let Some(block) = self.blocks.remove(&address) {
+            self.slots.give_back(block.slot);
+            self.tell(Event::Free(block));
+        }
+    }
+
+    fn resize(&mut self, address: usize, new: Block) {
+        if new.address != address {
+            self.remove(new.address);
+        }
+        let Some(old) = self.blocks.remove(&address) else { return self.add(new, false) };
+        let new = Block { slot: old.slot, ..new };
+        self.blocks.insert(new.address, new);
+        self.tell(Event::Resize { old, new });
+    }
+}
+
+/// Its address tells the loaded copies of Keel apart.
+static FIRST_ATTACHMENT: Once = Once::new();
+
+fn this_copy() -> usize {
+    (&raw const FIRST_ATTACHMENT).addr()
+}
+
+extern "C" fn detach_this_copy() {
+    // A thread that the exit has ended may hold the lock.
+    while !is_process_exiting() && detach(|attached| attached.copy == this_copy()) {}
+}
+
+/// Keeps an observer attached.
+#[derive(Debug)]
+pub(crate) struct Watch<O: Observer> {
+    id: u64,
+    _observer: PhantomData<O>,
+}
+
+impl<O: Observer> Watch<O> {
+    /// Blocks that are older than this are not shown, until they are resized.
+    pub(crate) fn attach(observer: O) -> Result<Self, NotTracked> {
+        NotTracked::check()?;
+        as_tools(|| {
+            fork::prepare();
+            FIRST_ATTACHMENT.call_once(|| unload::call_at_unload(detach_this_copy));
+            let (blocks, slots) = (ChainedMap::new(), Slots::default());
+            let listener = Box::new(Follower { observer, blocks, slots, thread: 0 });
+            Ok(Self { id: lock().attach(this_copy(), listener), _observer: PhantomData })
+        })
+    }
+
+    /// Runs `work` under the rules of [`Observer`]. Every thread's heap calls wait meanwhile.
+    /// `None` if the copy of Keel that attached the observer has been unloaded.
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut O) -> R) -> Option<R> {
+        as_tools(|| {
+            let mut observers = lock();
+            let listener: &mut dyn Any = observers.listener(self.id)?;
+            Some(work(&mut listener.downcast_mut::<Follower<O>>()?.observer))
+        })
+    }
+}
+
+impl<O: Observer> Drop for Watch<O> {
+    fn drop(&mut self) {
+        detach(|attached| attached.id == self.id);
+    }
+}
