@@ -8,66 +8,13 @@ use core::fmt;
 
 #[cfg(feature = "std")]
 use crate::SendNeeds;
-use crate::around::Around;
 use crate::entry::Entry;
 use crate::needs::sealed::List;
 use crate::plan::{Node, Plan};
 use crate::running::Settings;
-use crate::{BoxedError, PlanError, Quit, Running, StartError, StopError, Subsystem, dot, name_of};
-
-/// The settings of one registration, for [`Builder::add_with`].
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Options {
-    pub(crate) priority: i32,
-    pub(crate) optional: bool,
-    pub(crate) around: Around,
-}
-
-impl Options {
-    /// The settings that [`Builder::add`] uses.
-    pub const fn new() -> Self {
-        Self { priority: 0, optional: false, around: Around::NOTHING }
-    }
-
-    /// Of the subsystems whose needs have started, the highest priority starts next. The default
-    /// is 0. A subsystem's priority does not pass to its needs.
-    pub const fn priority(mut self, priority: i32) -> Self {
-        self.priority = priority;
-        self
-    }
-
-    /// Lets the rest run on if this subsystem's start gives an error, or if one of its needs is
-    /// not running. [`Running::failures`] says which did not start, and why. A panic is not excused.
-    pub const fn optional(mut self) -> Self {
-        self.optional = true;
-        self
-    }
-
-    /// Runs the subsystem's start, each update and its stop inside `wrap`, as for a profiler's
-    /// zone or a memory tag. `wrap` must call its argument once. A later wrapper goes outside an
-    /// earlier one.
-    ///
-    /// ```
-    /// use core_lifecycle::{Builder, Options, Subsystem};
-    ///
-    /// struct Audio;
-    /// impl Subsystem for Audio {
-    ///     type Needs<'a> = ();
-    /// }
-    ///
-    /// let logged = Options::new().around(|call| {
-    ///     println!("entering Audio");
-    ///     call();
-    /// });
-    /// Builder::new().add_with(logged, |()| Ok(Audio)).start()?.update(&());
-    /// # Ok::<(), core_lifecycle::StartError>(())
-    /// ```
-    pub fn around(mut self, wrap: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) -> Self {
-        self.around = self.around.inside(wrap);
-        self
-    }
-}
+use crate::{
+    BoxedError, Options, PlanError, Quit, Running, StartError, StopError, Subsystem, dot, name_of,
+};
 
 /// Collects subsystems, then starts them. `C` is the context of their updates.
 #[must_use = "nothing runs until `start` is called"]
@@ -120,7 +67,8 @@ impl<C> Builder<C> {
     }
 
     /// Adds what [`register!`](crate::register) has queued for this type of builder, in the order
-    /// that [`register!`](crate::register) describes.
+    /// that [`register!`](crate::register) describes. Sorting the program's `n` registrations is
+    /// O(n log n).
     #[cfg(feature = "registry")]
     pub fn add_registered(self) -> Self
     where
@@ -152,7 +100,8 @@ impl<C> Builder<C> {
         self
     }
 
-    /// The graph as [`Running::dot`] gives it, without starting anything.
+    /// The graph as [`Running::dot`] gives it, without starting anything. O((n + e) log n), for `n`
+    /// subsystems with `e` needs.
     ///
     /// # Errors
     ///
@@ -176,7 +125,8 @@ impl<C> Builder<C> {
         self.settings.quit.clone()
     }
 
-    /// Checks the registrations, orders them and starts each subsystem.
+    /// Checks the registrations, orders them and starts each subsystem. Ordering `n` subsystems
+    /// with `e` needs is O((n + e) log n).
     ///
     /// # Errors
     ///

@@ -1,36 +1,21 @@
-//! A subsystem's three calls with its type erased. Every call into a subsystem is made here.
+//! A subsystem's three calls with its type erased.
 
 use alloc::boxed::Box;
 use core::any::Any;
 
 use crate::around::Around;
-use crate::lend::{Lender, Loans};
+use crate::lend::Lender;
 use crate::needs::sealed::List;
 #[cfg(feature = "std")]
-use crate::parallel::{ParallelStart, Passports, SendNeeds};
+use crate::parcel::{Passports, SendNeeds};
+#[cfg(feature = "std")]
+use crate::start::ParallelStart;
+use crate::start::Start;
 use crate::{BoxedError, Subsystem};
 
-pub(crate) type LocalStart = dyn FnMut(Loans<'_>) -> Result<Box<dyn Any>, BoxedError>;
 type Stop = fn(Box<dyn Any>, Lender<'_>) -> Result<(), BoxedError>;
 
 const OWN_SLOT: &str = "a slot holds what its own start closure returned";
-
-pub(crate) enum Start {
-    Local(Box<LocalStart>),
-    #[cfg(feature = "std")]
-    Parallel(ParallelStart),
-}
-
-impl Start {
-    /// Runs the start closure on this thread.
-    pub(crate) fn call(&mut self, loans: Loans<'_>) -> Result<Box<dyn Any>, BoxedError> {
-        match self {
-            Self::Local(start) => start(loans),
-            #[cfg(feature = "std")]
-            Self::Parallel(parallel) => Ok((parallel.start)(loans)?),
-        }
-    }
-}
 
 pub(crate) struct Entry<C> {
     pub(crate) start: Start,

@@ -14,25 +14,30 @@ mod error;
 mod lend;
 mod name;
 mod needs;
+mod options;
 #[cfg(feature = "std")]
 mod parallel;
+#[cfg(feature = "std")]
+mod parcel;
 mod plan;
 mod quit;
 #[cfg(feature = "registry")]
 mod registry;
 mod running;
+mod start;
 mod subsystem;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 mod timing;
 mod unwind;
 
-pub use builder::{Builder, Options};
+pub use builder::Builder;
 pub use error::{BoxedError, Failure, PlanError, RestartError, StartError, StopError, UnmetNeed};
 pub use name::name_of;
 pub use needs::{Need, Needs};
+pub use options::Options;
 #[cfg(feature = "std")]
-pub use parallel::SendNeeds;
+pub use parcel::SendNeeds;
 pub use quit::Quit;
 pub use running::Running;
 pub use subsystem::Subsystem;
@@ -42,9 +47,7 @@ pub use timing::Timing;
 #[cfg(feature = "registry")]
 #[doc(hidden)]
 pub mod internal {
-    pub use inventory::submit;
-
-    pub use crate::registry::{Registration, Site, add_registered};
+    pub use crate::registry::{Registration, Site, add_registered, submit};
 }
 
 #[cfg(test)]

@@ -3,6 +3,8 @@
 use alloc::vec::Vec;
 use core::any::Any;
 
+pub use inventory::submit;
+
 /// Where a registration was written. The fields are in the order that they sort by.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site {

@@ -4,11 +4,11 @@ use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use super::SendStart;
 use super::job::{Attempt, Fault, Job};
-use super::parcel::{Parcel, Passport};
 use super::schedule::Schedule;
+use crate::parcel::{Parcel, Passport};
 use crate::plan::Step;
+use crate::start::SendStart;
 
 /// The vectors are indexed by slot, except for `attempts`.
 pub(super) struct Dispatcher<'p> {

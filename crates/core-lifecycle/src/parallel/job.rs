@@ -7,9 +7,9 @@ use core::panic::AssertUnwindSafe;
 use core::time::Duration;
 use std::panic::catch_unwind;
 
-use super::parcel::{Parcel, Sendable};
 use crate::BoxedError;
 use crate::lend::{Link, Loans};
+use crate::parcel::{Parcel, Sendable};
 use crate::timing::timed;
 
 /// Why a subsystem did not start.

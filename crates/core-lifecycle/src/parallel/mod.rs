@@ -12,32 +12,19 @@
 mod crew;
 mod dispatch;
 mod job;
-mod parcel;
 mod schedule;
 
-use alloc::boxed::Box;
 use alloc::vec;
 use alloc::vec::Vec;
 
-use crate::BoxedError;
-use crate::entry::{LocalStart, Start};
-use crate::lend::{Lender, Loans, Slot};
+use crate::lend::{Lender, Slot};
+use crate::parcel::{Parcel, Passport};
 use crate::plan::Step;
+use crate::start::{LocalStart, SendStart, Start};
 use dispatch::{Dispatcher, Queue};
 use job::Attempt;
 pub(crate) use job::Fault;
-pub use parcel::SendNeeds;
-use parcel::{Parcel, Sendable};
-pub(crate) use parcel::{Passport, Passports};
 use schedule::Schedule;
-
-type SendStart = dyn FnMut(Loans<'_>) -> Result<Sendable, BoxedError> + Send;
-
-pub(crate) struct ParallelStart {
-    pub(crate) start: Box<SendStart>,
-    /// One for each need, in the order of the tuple.
-    pub(crate) passports: Vec<Passport>,
-}
 
 /// Runs `starts`, which has one item for each slot, until all are done or one fails fatally.
 ///

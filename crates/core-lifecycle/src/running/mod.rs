@@ -83,6 +83,7 @@ impl<C> Running<C> {
     }
 
     /// Updates every subsystem in start order. Adds no heap call and no search to their own work.
+    /// What it adds grows with the number of subsystems and needs.
     ///
     /// # Panics
     ///
@@ -123,13 +124,15 @@ impl<C> Running<C> {
         self.slots[index].as_deref_mut()?.downcast_mut()
     }
 
-    /// The running subsystems' names in start order. Reversed, this is the order of shut-down.
+    /// The running subsystems' names in start order. Reversed, this is the order of shut-down. A
+    /// whole pass is O(n).
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &'static str> {
         let steps = self.plan.steps.iter().zip(&self.slots);
         steps.filter(|(_, slot)| slot.is_some()).map(|(step, _)| step.name)
     }
 
-    /// The [optional](crate::Options::optional) subsystems that did not start, in start order.
+    /// The [optional](crate::Options::optional) subsystems that did not start, in start order. A
+    /// whole pass is O(n) in all subsystems.
     ///
     /// One that was skipped for lack of a need has an [`UnmetNeed`](crate::UnmetNeed) as its error.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
@@ -148,7 +151,8 @@ impl<C> Running<C> {
         &self.timings
     }
 
-    /// The graph in Graphviz's DOT language, with an arrow from each subsystem to each need.
+    /// The graph in Graphviz's DOT language, with an arrow from each subsystem to each need. It
+    /// grows with their number.
     ///
     /// Optional subsystems and needs are dashed, mutable needs are labelled `mut`, and subsystems
     /// that are not running are grey.
@@ -169,7 +173,8 @@ impl<C> Running<C> {
         self.settings.quit.is_requested()
     }
 
-    /// Stops every subsystem, in the reverse of start order.
+    /// Stops every subsystem, in the reverse of start order. Besides their own work, it takes time
+    /// in proportion to the subsystems and their needs.
     ///
     /// # Errors
     ///

@@ -10,6 +10,7 @@ use crate::{RestartError, Subsystem, name_of};
 
 impl<C> Running<C> {
     /// Stops `S` and all that need it, directly or not, then starts them again by their closures.
+    /// Besides their own work, it takes time in proportion to all subsystems and their needs.
     ///
     /// An `Option` need counts too, since a start may set things up by what it was lent. Each
     /// dependent's value is made anew, so state that must survive belongs in another subsystem.

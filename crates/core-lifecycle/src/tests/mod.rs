@@ -8,12 +8,13 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 use core::cmp::Ordering;
 
-use crate::entry::{Entry, Start};
+use crate::entry::Entry;
 use crate::lend::{Loan, Loans};
 use crate::needs::sealed::Declared;
-use crate::parallel::{ParallelStart, Passport};
+use crate::parcel::Passport;
 use crate::plan::{Node, Plan, count_work};
 use crate::running::Settings;
+use crate::start::{ParallelStart, Start};
 use crate::{BoxedError, Options, Running, StartError};
 
 std::thread_local!(pub(crate) static WORK: Cell<usize> = const { Cell::new(0) });

@@ -1,4 +1,4 @@
-//! Updates make no heap call. This is its own program because it replaces the global allocator.
+//! Updates make no heap call.
 
 use core_lifecycle::{Builder, Subsystem};
 
@@ -15,8 +15,6 @@ impl Subsystem for Player {
         score.0 += 1;
     }
 }
-
-test_support::install!();
 
 #[test]
 fn updates_make_no_heap_call() {

@@ -10,13 +10,13 @@ use core::any::Any;
 use crate::lend::{Link, Loans, lend, lend_shared};
 
 pub(crate) type Sendable = Box<dyn Any + Send>;
-type Shareable = Box<dyn Any + Send + Sync>;
+pub(crate) type Shareable = Box<dyn Any + Send + Sync>;
 
 /// Restores the auto traits that a subsystem lost with its type.
 #[derive(Clone, Copy, Debug)]
 pub struct Passport {
-    pub(super) send: fn(Box<dyn Any>) -> Sendable,
-    pub(super) share: Option<fn(Sendable) -> Shareable>,
+    pub(crate) send: fn(Box<dyn Any>) -> Sendable,
+    pub(crate) share: Option<fn(Sendable) -> Shareable>,
 }
 
 impl Passport {
@@ -34,14 +34,14 @@ fn restore<A: Any>(value: Box<dyn Any>) -> Box<A> {
 }
 
 /// A running subsystem that is away from its slot. It stays in its box, so its address is kept.
-pub(super) enum Parcel {
+pub(crate) enum Parcel {
     Whole(Sendable),
     Shared(Arc<Shareable>),
 }
 
 impl Parcel {
     /// Takes the subsystem out of `home`, or a share of it if `share` is given.
-    pub(super) fn borrow(
+    pub(crate) fn borrow(
         home: &mut Option<Self>,
         share: Option<fn(Sendable) -> Shareable>,
     ) -> Option<Self> {
@@ -54,14 +54,14 @@ impl Parcel {
         Some(Self::Shared(shared))
     }
 
-    pub(super) fn into_whole(self) -> Sendable {
+    pub(crate) fn into_whole(self) -> Sendable {
         match self {
             Self::Whole(value) => value,
             Self::Shared(shared) => Arc::into_inner(shared).expect("every share has come back"),
         }
     }
 
-    pub(super) fn lend<'a>(&'a mut self, links: &[Link], loans: &mut Loans<'a>) {
+    pub(crate) fn lend<'a>(&'a mut self, links: &[Link], loans: &mut Loans<'a>) {
         match self {
             Self::Whole(value) => lend(&mut **value, links, loans),
             Self::Shared(shared) => lend_shared(&***shared, links, loans),

@@ -1,6 +1,8 @@
 //! The crate's behaviour, through its public API.
 
+mod compile_fail;
 mod failure;
+mod heap_calls;
 mod lending;
 mod model;
 mod optional;
