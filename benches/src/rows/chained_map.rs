@@ -2,13 +2,14 @@
 
 use std::hint::black_box;
 
-use collections::{ChainedMap, DefaultHashBuilder, HashMap};
+use collections::hashbrown::HashMap;
+use collections::{ChainedMap, DefaultHashBuilder};
 
 use crate::board::{Case, Row, Timed, WorstOf, rng};
 
 type Chained = ChainedMap<u64, u64>;
 type Griddle = griddle::HashMap<u64, u64, DefaultHashBuilder>;
-type Hashbrown = HashMap<u64, u64>;
+type Hashbrown = HashMap<u64, u64, DefaultHashBuilder>;
 
 /// Too many for the branch predictor to learn.
 const LOOKUPS: usize = 1 << 18;

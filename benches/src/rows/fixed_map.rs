@@ -4,7 +4,8 @@ use std::cell::LazyCell;
 use std::hint::black_box;
 use std::rc::Rc;
 
-use collections::{DefaultHashBuilder, FixedMap, HashMap};
+use collections::hashbrown::HashMap;
+use collections::{DefaultHashBuilder, FixedMap};
 use heapless::IndexMap;
 
 use crate::board::{Case, Rng, Row, Timed, WorstOf, rng};
@@ -31,10 +32,18 @@ pub(super) fn rows() -> Vec<Row> {
             .keel("FixedMap", move || churn::<Keel>(len))
             .peer("hashbrown", move || churn::<Hashbrown>(len))
     };
+    let in_order = |len| {
+        Case::new(format!("evict in order of iteration in {len}"))
+            .keel("FixedMap", move || churn_in_order::<Keel>(len))
+            .peer("hashbrown", move || churn_in_order::<Hashbrown>(len))
+    };
     let churns = Row::new("fixed-map-churn", 1.2)
         .case(case(1_000).peer("heapless", || churn::<Small>(1_000)))
         .case(case(50_000).peer("heapless", || churn::<Large>(50_000)))
-        .case(case(1_000_000));
+        .case(case(1_000_000))
+        .case(in_order(1_000).peer("heapless", || churn_in_order::<Small>(1_000)))
+        .case(in_order(50_000).peer("heapless", || churn_in_order::<Large>(50_000)))
+        .case(in_order(1_000_000));
 
     let worsts = Row::new("fixed-map-worst", 500.0).case(
         Case::new("remove or insert in 100000")
@@ -69,10 +78,11 @@ trait Map: 'static {
     fn get(&self, key: u64) -> Option<u64>;
     fn insert(&mut self, key: u64);
     fn remove(&mut self, key: u64) -> Option<u64>;
+    fn keys(&self) -> impl Iterator<Item = u64>;
 }
 
 type Keel = FixedMap<u64, u64>;
-type Hashbrown = HashMap<u64, u64>;
+type Hashbrown = HashMap<u64, u64, DefaultHashBuilder>;
 // heapless holds at most 65,536 entries. Each size is half full or as near as that allows.
 type Small = IndexMap<u64, u64, DefaultHashBuilder, 2_048>;
 type Large = IndexMap<u64, u64, DefaultHashBuilder, 65_536>;
@@ -97,6 +107,11 @@ macro_rules! impl_map {
             #[inline(always)]
             fn remove(&mut self, key: u64) -> Option<u64> {
                 self.$remove(&key)
+            }
+
+            #[inline(always)]
+            fn keys(&self) -> impl Iterator<Item = u64> {
+                self.keys().copied()
             }
         }
     )*};
@@ -180,6 +195,27 @@ fn churn<M: Map>(len: usize) -> Timed {
 #[inline(never)]
 fn swap_all(map: &mut impl Map, swaps: &[(u64, u64)]) -> u64 {
     swaps.iter().map(|&keys| swap(map, keys)).fold(0, u64::wrapping_add)
+}
+
+/// A cache that, whenever it is full, evicts the first quarter of its keys in its own order. The
+/// walk that finds them is timed too, since a scattered order makes it slower.
+fn churn_in_order<M: Map>(len: usize) -> Timed {
+    let batch = len / 4;
+    let operations = MIN_OPERATIONS.next_multiple_of(batch);
+    let plan = |(full, keys, _): &mut (Full<M>, Vec<_>, _)| keys.fill_with(|| full.rng.u64(..));
+    let state = (Full::new(len), vec![0; operations], Vec::with_capacity(batch));
+    Timed::with_set_up(operations, state, plan, move |(full, keys, evicted)| {
+        let rounds = keys.chunks(batch).map(|keys| replace_first(&mut *full.map, keys, evicted));
+        rounds.fold(0, u64::wrapping_add)
+    })
+}
+
+#[inline(never)]
+fn replace_first(map: &mut impl Map, keys: &[u64], evicted: &mut Vec<u64>) -> u64 {
+    evicted.extend(map.keys().take(keys.len()));
+    let sum = evicted.drain(..).filter_map(|key| map.remove(key)).fold(0, u64::wrapping_add);
+    keys.iter().for_each(|&key| map.insert(key));
+    sum
 }
 
 fn worst<M: Map>() -> WorstOf {

@@ -1,6 +1,7 @@
 //! The error of every container that could not make room.
 
 use core::fmt;
+use core::iter::{self, Chain, Once};
 
 use mem_alloc::api::Layout;
 
@@ -92,15 +93,18 @@ impl<T> fmt::Debug for ReserveError<T> {
 
 impl<T> core::error::Error for ReserveError<T> {}
 
+/// What did not fit of an iterator `I`: the rejected item, then those not yet taken.
+pub type Rejected<I> = Chain<Once<<I as IntoIterator>::Item>, <I as IntoIterator>::IntoIter>;
+
 /// Adds each of `values`. A refusal gets the rejected one and the rest.
 #[inline]
 pub(crate) fn try_each<I: IntoIterator, R>(
     values: I,
     mut add: impl FnMut(I::Item) -> Result<R, ReserveError<I::Item>>,
-) -> Result<(), ReserveError<crate::Rejected<I>>> {
+) -> Result<(), ReserveError<Rejected<I>>> {
     let mut values = values.into_iter();
     let added = values.try_for_each(|value| add(value).map(drop));
-    added.map_err(|error| error.map(|value| core::iter::once(value).chain(values)))
+    added.map_err(|error| error.map(|value| iter::once(value).chain(values)))
 }
 
 /// Turns a `try_` call into its plain form.

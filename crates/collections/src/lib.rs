@@ -29,8 +29,7 @@ pub mod virtual_vec;
 
 pub use array::Array;
 pub use chained_map::ChainedMap;
-pub use elements::Rejected;
-pub use error::{ReserveError, ReserveErrorKind};
+pub use error::{Rejected, ReserveError, ReserveErrorKind};
 pub use fixed_map::FixedMap;
 pub use float_key::{F32Key, F64Key};
 pub use hash::{DefaultHashBuilder, DefaultHasher, HashMap, HashSet, hash_map, hash_set};

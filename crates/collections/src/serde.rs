@@ -224,7 +224,8 @@ where
     A: Allocator + Default,
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let entries = HashMap::<K, V, S, A>::deserialize(deserializer)?;
+        // Not a `HashMap`, whose order would give the result another layout on another processor.
+        let entries = ChainedMap::<K, V, S, A>::deserialize(deserializer)?;
         let map = Self::try_with_capacity_and_hasher_in(entries.len(), S::default(), A::default());
         let mut map = map.map_err(de::Error::custom)?;
         map.try_extend(entries).map_err(de::Error::custom)?;

@@ -167,7 +167,7 @@ impl<T, A: Allocator> SinglyList<T, A> {
         }
     }
 
-    /// As [`retain`](Self::retain), and `keep` may change the values.
+    /// As [`retain`](Self::retain), and `keep` may change the values. O(n).
     pub fn retain_mut(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
         let (mut previous, mut at) = (None, self.head);
         while let Some(node) = at {
@@ -183,7 +183,7 @@ impl<T, A: Allocator> SinglyList<T, A> {
         }
     }
 
-    /// Reverses the order, without moving a value.
+    /// Reverses the order, without moving a value. O(n).
     pub fn reverse(&mut self) {
         self.tail = self.head;
         let mut rest = self.head.take();

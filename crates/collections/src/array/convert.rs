@@ -11,7 +11,7 @@ use crate::error::{OrPanic, ReserveError, ReserveErrorKind};
 use crate::growth::Growth;
 
 impl<T: Clone> Array<T> {
-    /// An array of `len` clones of `value`.
+    /// An array of `len` clones of `value`. O(`len`).
     #[inline]
     #[track_caller]
     #[must_use]
@@ -27,7 +27,7 @@ impl<T: Clone> Array<T> {
 }
 
 impl<T, A: Allocator> Array<T, A> {
-    /// Collects `items` on `allocator`.
+    /// Collects `items` on `allocator`. Takes time in proportion to their number.
     #[inline]
     #[track_caller]
     #[must_use]
@@ -49,7 +49,7 @@ impl<T, A: Allocator> Array<T, A> {
         }
     }
 
-    /// Clones `values` onto `allocator`.
+    /// Clones `values` onto `allocator`. Takes time in proportion to their number.
     #[inline]
     #[track_caller]
     #[must_use]
@@ -71,7 +71,7 @@ impl<T, A: Allocator> Array<T, A> {
         Ok(array)
     }
 
-    /// An array of `len` clones of `value` on `allocator`.
+    /// An array of `len` clones of `value` on `allocator`. O(`len`).
     #[inline]
     #[track_caller]
     #[must_use]
@@ -108,7 +108,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         unsafe { core::slice::from_raw_parts_mut(this.as_mut_ptr(), this.len()) }
     }
 
-    /// Gives the unused capacity back, and boxes the elements.
+    /// Gives the unused capacity back, and boxes the elements. Shrinking may copy every element.
     #[inline]
     #[track_caller]
     pub fn into_boxed_slice(self) -> Box<[T], A> {
@@ -142,7 +142,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         Ok(self.elements.storage().base())
     }
 
-    /// [`clone`](Clone::clone), or an error.
+    /// [`clone`](Clone::clone), or an error. O(n).
     pub fn try_clone(&self) -> Result<Self, ReserveError>
     where
         T: Clone,

@@ -175,7 +175,8 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     api::adding_methods!();
     api::removing_methods!();
 
-    /// Moves every element of `other` to the end of this array.
+    /// Moves every element of `other` to the end of this array. Takes time in proportion to their
+    /// number.
     #[track_caller]
     pub fn append(&mut self, other: &mut Array<T, impl Allocator, impl Growth>) {
         self.try_append(other).or_panic();
@@ -211,6 +212,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     }
 
     /// Makes room for `additional` more elements, and asks the allocator for no more than that.
+    /// Growing may copy every element.
     #[track_caller]
     pub fn reserve_exact(&mut self, additional: usize) {
         self.try_reserve_exact(additional).or_panic();
@@ -223,12 +225,14 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         unsafe { self.elements.storage_mut() }.try_fit(len, additional, true)
     }
 
-    /// Gives the unused capacity back. If the allocator refuses, the array keeps it.
+    /// Gives the unused capacity back. If the allocator refuses, the array keeps it. Shrinking may
+    /// copy every element.
     pub fn shrink_to_fit(&mut self) {
         self.shrink_to(0);
     }
 
-    /// Gives back the unused capacity above `capacity`. If the allocator refuses, the array keeps it.
+    /// Gives back the unused capacity above `capacity`. If the allocator refuses, the array keeps
+    /// it. Shrinking may copy every element.
     pub fn shrink_to(&mut self, capacity: usize) {
         let _ = self.try_shrink_to(capacity);
     }

@@ -63,6 +63,12 @@ impl Bucket {
         self.tags().has_chain().then(|| unsafe { self.row.add(SLOTS).read() })
     }
 
+    /// How many nodes it has. A chain counts as one.
+    #[inline]
+    pub(super) fn load(self) -> usize {
+        self.tags().taken().len() + usize::from(self.tags().has_chain())
+    }
+
     #[inline]
     pub(super) fn prefetch_row(self) {
         prefetch_line(self.row);
@@ -190,13 +196,40 @@ impl Bucket {
             let moves = |node: NonNull<Link>| (*node.as_ptr()).hash & bit != 0;
             let mut chain = self.chain();
             let (kept, moved) = self.tags().partition(|slot| moves(self.row.add(slot).read()));
-            self.row.cast::<Row>().copy_to_nonoverlapping(other.row.cast(), 1);
+            self.copy_to(other);
             self.tags.write(kept);
             other.tags.write(moved);
             while let Some(node) = chain {
                 chain = (*node.as_ptr()).next;
                 if moves(node) { other } else { self }.add(node);
             }
+        }
+    }
+
+    /// Moves every node to `other`.
+    ///
+    /// # Safety
+    /// The caller may write to both buckets and to the nodes. `other` is another.
+    pub(super) unsafe fn empty_into(self, other: Self) {
+        let mut walk = self.walk();
+        // SAFETY: the caller may write. The walk is past each node before `add` changes its link.
+        unsafe {
+            self.reset();
+            while let Some(node) = walk.next() {
+                other.add(node);
+            }
+        }
+    }
+
+    /// Makes `other` lead to the same nodes.
+    ///
+    /// # Safety
+    /// The caller may write to `other`, which is another bucket, and uses only one of them from now.
+    pub(super) unsafe fn copy_to(self, other: Self) {
+        // SAFETY: the caller may write, and the tags go with the row that they vouch for (1, 2).
+        unsafe {
+            self.row.cast::<Row>().copy_to_nonoverlapping(other.row.cast(), 1);
+            other.tags.write(self.tags());
         }
     }
 

@@ -77,7 +77,7 @@ impl<'a, K, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
     #[inline]
     pub fn remove_entry(self) -> (K, V) {
         // SAFETY: the node is in this map (1).
-        unsafe { self.map.take(self.node) }
+        unsafe { self.map.remove(self.node) }
     }
 }
 

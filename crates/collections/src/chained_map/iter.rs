@@ -15,6 +15,23 @@ use crate::map::{self, Remaining};
 
 map::half_aliases!();
 
+impl<K, V, A: Allocator> RawMap<K, V, A> {
+    #[inline]
+    pub(super) fn iter(&self) -> Iter<'_, K, V> {
+        Iter { table: self.table(), cursor: self.table().cursor(), entries: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn iter_mut(&mut self) -> IterMut<'_, K, V> {
+        IterMut { table: self.table(), cursor: self.table().cursor(), entries: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn drain(&mut self) -> Drain<'_, K, V, A> {
+        Drain { cursor: self.table().cursor(), map: self }
+    }
+}
+
 /// A map's entries.
 #[must_use = "iterators are lazy"]
 pub struct Iter<'a, K, V> {
@@ -27,7 +44,7 @@ impl<'a, K, V> Iter<'a, K, V> {
     /// # Safety
     /// Invariant 1 holds, and the entries still to come are not written for `'a`.
     #[inline]
-    pub(super) unsafe fn new(table: &'a Table, cursor: Cursor) -> Self {
+    unsafe fn new(table: &'a Table, cursor: Cursor) -> Self {
         Self { table, cursor, entries: PhantomData }
     }
 
@@ -66,13 +83,6 @@ pub struct IterMut<'a, K, V> {
 unsafe impl<K: Send, V: Send> Send for IterMut<'_, K, V> {}
 
 impl<'a, K, V> IterMut<'a, K, V> {
-    /// # Safety
-    /// The table's nodes hold a `K` and a `V`, which nothing else uses for `'a`.
-    #[inline]
-    pub(super) unsafe fn new(table: &'a Table) -> Self {
-        Self { table, cursor: table.cursor(), entries: PhantomData }
-    }
-
     #[inline]
     fn advance(&mut self) -> Option<(&'a K, &'a mut V)> {
         // SAFETY: the table is borrowed (1, 2), and the cursor returns each node once.
@@ -92,45 +102,25 @@ impl<K, V> Default for IterMut<'_, K, V> {
 
 /// Removes a map's entries. If it is forgotten, the map keeps those that it had not reached.
 pub struct Drain<'a, K, V, A: Allocator = Global> {
-    table: &'a mut Table,
-    allocator: &'a A,
+    map: &'a mut RawMap<K, V, A>,
     cursor: Cursor,
-    entries: PhantomData<(K, V)>,
 }
 
-impl<'a, K, V, A: Allocator> Drain<'a, K, V, A> {
-    /// # Safety
-    /// The table's nodes hold a `K` and a `V`, came from `allocator`, and are the caller's to take.
-    #[inline]
-    pub(super) unsafe fn new(table: &'a mut Table, allocator: &'a A) -> Self {
-        Self { cursor: table.cursor(), table, allocator, entries: PhantomData }
-    }
-
+impl<K, V, A: Allocator> Drain<'_, K, V, A> {
     #[inline]
     fn advance(&mut self) -> Option<(K, V)> {
-        // SAFETY: this removes the node just reached (1, 2), which came from this allocator.
-        unsafe {
-            Some(NodePtr::new(self.cursor.next(self.table)?).take(self.table, self.allocator))
-        }
+        // SAFETY: the cursor is this map's (1, 2).
+        unsafe { self.map.take_next(&mut self.cursor) }
     }
 
     fn table(&self) -> &Table {
-        self.table
+        self.map.table()
     }
 }
 
 impl<K, V, A: Allocator> Drop for Drain<'_, K, V, A> {
     fn drop(&mut self) {
-        /// Drops the rest if one entry's drop panics.
-        struct Rest<'a, I: Iterator>(&'a mut I);
-
-        impl<I: Iterator> Drop for Rest<'_, I> {
-            fn drop(&mut self) {
-                self.0.for_each(drop);
-            }
-        }
-
-        Rest(self).0.for_each(drop);
+        self.map.clear();
     }
 }
 
@@ -148,11 +138,8 @@ impl<K, V, A: Allocator> IntoIter<K, V, A> {
 
     #[inline]
     fn advance(&mut self) -> Option<(K, V)> {
-        // SAFETY: this removes the node just reached (1, 2).
-        unsafe {
-            let node = NodePtr::new(self.cursor.next(self.map.table())?);
-            Some(self.map.take(node))
-        }
+        // SAFETY: the cursor is this map's (1, 2).
+        unsafe { self.map.take_next(&mut self.cursor) }
     }
 
     fn table(&self) -> &Table {

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod entry;
+mod history;
 mod iter;
 mod keyed;
 mod raw;
@@ -22,9 +23,10 @@ use crate::{DefaultHashBuilder, map};
 
 /// A hash map that never pauses to grow, and whose entries never move. Choose it when you cannot
 /// bound the size and cannot afford a rehash. The worst insert allocates one node, one segment of the
-/// table and its index, and splits one bucket, however large the map is.
-/// Methods that visit every entry or resize the table on request, and dropping the map, take time
-/// in proportion to its size.
+/// table and its index, and splits one bucket, however large the map is. The worst removal merges
+/// two. Iteration, `clear` and `clone` take time in proportion to the entries that it has now.
+/// Resizing the table on request does so in proportion to the capacity, and dropping the map frees
+/// one block for every 768 entries of that.
 ///
 /// The allocator's own pauses remain: one that hands out untouched huge pages makes an insert wait
 /// for the OS to clear one. An allocator whose pages were touched up front avoids that.
@@ -67,7 +69,7 @@ impl<K, V> ChainedMap<K, V> {
         Self::new_in(Global)
     }
 
-    /// An empty map whose table holds `capacity` entries.
+    /// An empty map whose table holds `capacity` entries. Takes time in proportion to that.
     #[inline]
     #[track_caller]
     #[must_use]
@@ -90,7 +92,8 @@ impl<K, V, A: Allocator> ChainedMap<K, V, DefaultHashBuilder, A> {
         Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
     }
 
-    /// An empty map on `allocator`, whose table holds `capacity` entries.
+    /// An empty map on `allocator`, whose table holds `capacity` entries. Takes time in proportion
+    /// to that.
     #[inline]
     #[track_caller]
     #[must_use]
@@ -113,7 +116,8 @@ impl<K, V, S> ChainedMap<K, V, S> {
         Self::with_hasher_in(hasher, Global)
     }
 
-    /// An empty map that hashes with `hasher`, whose table holds `capacity` entries.
+    /// An empty map that hashes with `hasher`, whose table holds `capacity` entries. Takes time in
+    /// proportion to that.
     #[inline]
     #[track_caller]
     #[must_use]
@@ -154,7 +158,7 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
         Ok(map)
     }
 
-    /// [`clone`](Clone::clone), or an error.
+    /// [`clone`](Clone::clone), or an error. O(n).
     #[inline]
     pub fn try_clone(&self) -> Result<Self, ReserveError>
     where
@@ -216,32 +220,35 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
         self.shrink_to(0);
     }
 
-    /// Shrinks the table, but not below `min_capacity`. Visits every entry, and moves none. Does
-    /// nothing if there is no room to build the smaller table.
+    /// Shrinks the table, but not below `min_capacity`. Takes time in proportion to the capacity,
+    /// and moves no entry. The capacity stays if there is no room to build the smaller table.
     #[inline]
     pub fn shrink_to(&mut self, min_capacity: usize) {
         self.raw.shrink_to(min_capacity);
     }
 
-    /// Drops every entry, and keeps the table.
+    /// Drops every entry, and keeps the table. O(n), however large the table is.
     #[inline]
     pub fn clear(&mut self) {
-        self.drain();
+        self.raw.clear();
     }
 
-    /// Drops the entries for which `keep` returns false.
+    /// Drops the entries for which `keep` returns false. O(n).
     #[inline]
     pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, keep: F) {
         self.raw.retain(keep);
     }
 
     /// Removes and yields every entry, and keeps the table. Dropping the iterator drops the rest.
+    /// O(n).
     #[inline]
     pub fn drain(&mut self) -> Drain<'_, K, V, A> {
         self.raw.drain()
     }
 
-    /// The entries, in an order that depends only on their hashes and on the map's history.
+    /// The entries, in an order that depends only on their hashes and on the map's history. A whole
+    /// pass is O(n). It starts elsewhere after each insert or removal, so a cache may evict the
+    /// first entries.
     #[inline]
     pub fn iter(&self) -> Iter<'_, K, V> {
         self.raw.iter()

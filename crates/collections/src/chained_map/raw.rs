@@ -11,9 +11,8 @@ use core::ptr::NonNull;
 use mem_alloc::api::{Allocator, Layout};
 
 use super::bucket::Link;
-use super::iter::{Drain, Iter, IterMut};
 use super::segments::allocate;
-use super::table::Table;
+use super::table::{Cursor, Table};
 use crate::error::{OrPanic, ReserveError};
 
 #[repr(C)]
@@ -61,21 +60,6 @@ impl<K, V> NodePtr<K, V> {
     pub(super) unsafe fn pair_mut<'a>(self) -> (&'a K, &'a mut V) {
         // SAFETY: the caller's promise.
         unsafe { (&(*self.0.as_ptr()).key, &mut (*self.0.as_ptr()).value) }
-    }
-
-    /// Removes and frees the node.
-    ///
-    /// # Safety
-    /// The node is in `table`, came from `allocator`, and is not borrowed.
-    #[inline]
-    pub(super) unsafe fn take(self, table: &mut Table, allocator: &impl Allocator) -> (K, V) {
-        // SAFETY: once it is out of the table, nothing else owns the node (1).
-        unsafe {
-            table.remove(self.0.cast());
-            let Node { key, value, .. } = self.0.read();
-            allocator.deallocate(self.0.cast(), Self::LAYOUT);
-            (key, value)
-        }
     }
 }
 
@@ -145,7 +129,7 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
             Ok(node) => node,
             Err(error) => return Err(error.with((key, value))),
         };
-        // SAFETY: the block is new and fits a node (1, 2), and `reserve` left a bucket.
+        // SAFETY: the block is new and fits a node (1, 2), and `reserve` made room.
         unsafe {
             node.write(Node { link: Link::new(hash), key, value });
             self.table.add(node.cast());
@@ -156,13 +140,39 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
     /// # Safety
     /// `node` is in this map.
     #[inline]
-    pub(super) unsafe fn take(&mut self, node: NodePtr<K, V>) -> (K, V) {
-        // SAFETY: the node is ours (2), and the map is borrowed exclusively.
-        unsafe { node.take(&mut self.table, &self.allocator) }
+    pub(super) unsafe fn remove(&mut self, node: NodePtr<K, V>) -> (K, V) {
+        // SAFETY: the caller's promise.
+        let entry = unsafe { self.take(node) };
+        self.table.contract(1);
+        entry
+    }
+
+    /// Like `remove`, but moves no other node to another bucket, so that a cursor can go on.
+    ///
+    /// # Safety
+    /// `node` is in this map.
+    #[inline]
+    unsafe fn take(&mut self, node: NodePtr<K, V>) -> (K, V) {
+        // SAFETY: the map is borrowed exclusively. Once the node is out of the table, nothing else
+        // owns it (1), and it is this allocator's (2).
+        unsafe {
+            self.table.remove(node.0.cast());
+            let Node { key, value, .. } = node.0.read();
+            self.allocator.deallocate(node.0.cast(), NodePtr::<K, V>::LAYOUT);
+            (key, value)
+        }
+    }
+
+    /// # Safety
+    /// The cursor is this map's, which has changed only by these calls since.
+    #[inline]
+    pub(super) unsafe fn take_next(&mut self, cursor: &mut Cursor) -> Option<(K, V)> {
+        // SAFETY: this removes the node that the cursor has just reached, which is ours (1).
+        unsafe { Some(self.take(NodePtr::new(cursor.next(&self.table)?))) }
     }
 
     pub(super) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
-        let mut cursor = self.table.cursor();
+        let (mut cursor, len) = (self.table.cursor(), self.table.len());
         // SAFETY: only the node last returned is removed, after its borrows end (1).
         unsafe {
             while let Some(node) = cursor.next(&self.table).map(NodePtr::new) {
@@ -172,24 +182,20 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
                 }
             }
         }
+        self.table.contract(len - self.table.len());
     }
 
-    #[inline]
-    pub(super) fn iter(&self) -> Iter<'_, K, V> {
-        // SAFETY: the nodes are of these types (1), and the map stays borrowed.
-        unsafe { Iter::new(&self.table, self.table.cursor()) }
-    }
+    /// Drops every entry, even if one drop panics.
+    pub(super) fn clear(&mut self) {
+        struct Rest<'a, K, V, A: Allocator>(&'a mut RawMap<K, V, A>);
 
-    #[inline]
-    pub(super) fn iter_mut(&mut self) -> IterMut<'_, K, V> {
-        // SAFETY: the nodes are of these types (1), and the map stays borrowed exclusively.
-        unsafe { IterMut::new(&self.table) }
-    }
+        impl<K, V, A: Allocator> Drop for Rest<'_, K, V, A> {
+            fn drop(&mut self) {
+                self.0.retain(|_, _| false);
+            }
+        }
 
-    #[inline]
-    pub(super) fn drain(&mut self) -> Drain<'_, K, V, A> {
-        // SAFETY: the nodes are of these types and from this allocator (1, 2).
-        unsafe { Drain::new(&mut self.table, &self.allocator) }
+        Rest(self).0.retain(|_, _| false);
     }
 }
 
@@ -197,7 +203,7 @@ impl<K: Clone, V: Clone, A: Allocator + Clone> RawMap<K, V, A> {
     /// A copy that iterates in the same order, so that a game goes on from it as from the original.
     pub(super) fn try_clone(&self) -> Result<Self, ReserveError> {
         let mut copy = Self::new(self.allocator.clone());
-        copy.reserve(self.table.capacity())?;
+        copy.reserve(self.table.used_capacity())?;
         let clone_node = |link: NonNull<Link>| {
             // SAFETY: the table offers only its own nodes (1), and the map is borrowed.
             let (hash, (key, value)) =
@@ -208,8 +214,8 @@ impl<K: Clone, V: Clone, A: Allocator + Clone> RawMap<K, V, A> {
             unsafe { room.write(node) };
             Ok(room.cast())
         };
-        // SAFETY: the copy is empty and has the same capacity. Each clone is a new node (1) with
-        // the hash of its original.
+        // SAFETY: the copy is empty and has that capacity. Each clone is a new node (1) with the
+        // hash of its original.
         unsafe { copy.table.fill_from(&self.table, clone_node) }?;
         Ok(copy)
     }
@@ -235,6 +241,6 @@ impl<K, V, A: Allocator> Drop for RawMap<K, V, A> {
         }
 
         let map = FreeTable(self);
-        drop(map.0.drain());
+        map.0.clear();
     }
 }

@@ -35,6 +35,11 @@ pub(super) struct Slots<const STRIDE: usize = 8>(u64);
 
 impl Slots {
     pub(super) const NONE: Self = Self(0);
+
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        self.0.count_ones() as usize
+    }
 }
 
 impl<const STRIDE: usize> Iterator for Slots<STRIDE> {

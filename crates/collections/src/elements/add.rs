@@ -1,7 +1,7 @@
 //! Adding values. Numbers in `SAFETY` comments are the parent module's invariants.
 
 use core::hint::cold_path;
-use core::iter::{self, Chain, Once};
+use core::iter;
 use core::ops::ControlFlow::{Break, Continue};
 use core::ops::Range;
 use core::ptr::NonNull;
@@ -9,10 +9,7 @@ use core::slice;
 
 use super::copy::copy_short;
 use super::{Elements, Storage, out_of_bounds};
-use crate::ReserveError;
-
-/// What did not fit of an iterator `I`: the rejected item, then those not yet taken.
-pub type Rejected<I> = Chain<Once<<I as IntoIterator>::Item>, <I as IntoIterator>::IntoIter>;
+use crate::{Rejected, ReserveError};
 
 impl<T, S: Storage<Item = T>> Elements<S> {
     #[inline]

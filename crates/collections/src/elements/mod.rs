@@ -25,7 +25,6 @@ use core::ops::{Bound, Range, RangeBounds};
 use core::ptr::{self, NonNull};
 use core::slice;
 
-pub use add::Rejected;
 pub(crate) use detach::detached;
 pub use drain::{Drain, ExtractIf};
 pub(crate) use unread::{Unread, impl_owning_iterator};

@@ -20,15 +20,13 @@ use core::slice;
 use mem_alloc::api::Layout;
 use mem_alloc::internal::{Zeroes, lasting_zeroes};
 
-use super::group::{Group, Lanes, Pattern, REACH, Tag, VACANT, WIDTH, Window};
+use super::group::{Group, Pattern, REACH, Tag, VACANT, WIDTH, Window};
 use super::hop::vacate_lane;
 use super::overflow::{Counters, Passed};
+use super::walk::GOLDEN;
 
 /// Entries per group in a full map. With more, churn displaces enough entries to slow lookups.
 const LOAD: usize = 9;
-
-/// 2^64 divided by the golden ratio: spreads hashes that differ only in their low bits.
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Where a hash leads in one index.
 #[derive(Clone, Copy)]
@@ -79,7 +77,8 @@ impl Index {
     ///
     /// `groups` is not 0, and `start` is memory of its `layout` that the index may keep.
     pub(super) unsafe fn new(start: NonNull<u8>, groups: usize) -> Self {
-        // Differs by size, or one map's order of iteration would crowd the front of a smaller one.
+        // Spreads hashes that differ only in their low bits. It differs by size, so that keys which
+        // are close in one map are not close in a smaller one.
         let mixer = GOLDEN.wrapping_add(2 * groups as u64);
         let starts = groups * WIDTH - REACH + 1;
         // SAFETY: the arrays fill the layout, and each keeps the next aligned. `reset` gives (1).
@@ -296,34 +295,6 @@ impl Index {
         unsafe {
             self.counters.copy_from_nonoverlapping(source.counters, self.groups);
             self.passed.copy_from_nonoverlapping(source.passed, self.groups);
-        }
-    }
-}
-
-/// A position in a walk over the occupied slots.
-#[derive(Clone, Default)]
-pub(super) struct Cursor {
-    next_group: usize,
-    lanes: Lanes,
-    pub(super) left: usize,
-}
-
-impl Cursor {
-    #[inline]
-    pub(super) fn new(len: usize) -> Self {
-        Self { left: len, ..Self::default() }
-    }
-
-    /// The next occupied slot, provided that none ahead was vacated since the last call.
-    #[inline]
-    pub(super) fn next(&mut self, tags: &[Group]) -> Option<usize> {
-        self.left = self.left.checked_sub(1)?;
-        loop {
-            if let Some(lane) = self.lanes.next() {
-                return Some((self.next_group - 1) * WIDTH + lane);
-            }
-            self.lanes = tags[self.next_group].occupied();
-            self.next_group += 1;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Iterators over all entries, in the order of their slots.
+//! Iterators over all entries.
 //!
 //! Invariants:
 //! 1. An iterator borrows or owns the table, so its cursor gives occupied slots, each once.
@@ -10,21 +10,25 @@ use core::ptr::NonNull;
 use mem_alloc::api::{Allocator, Global};
 
 use super::group::Group;
-use super::index::Cursor;
+use super::walk::Cursor;
 use super::{FixedMap, Table};
 use crate::map::{self, Remaining};
 
 map::half_aliases!();
 
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
-    /// The entries, in an order that depends only on the hasher and the map's history.
+    /// The entries, in an order that depends only on the hasher and the map's history. A whole pass
+    /// takes time in proportion to the capacity.
+    ///
+    /// It starts near the last removal, and any run of entries is from all over the table. So a cache
+    /// may evict those that come first.
     #[inline]
     pub fn iter(&self) -> Iter<'_, K, V> {
         // SAFETY: the cursor is new.
-        unsafe { Iter::resume(&self.table, Cursor::new(self.len())) }
+        unsafe { Iter::resume(&self.table, self.table.cursor()) }
     }
 
-    /// The entries, with values to change.
+    /// The entries, with values to change. See [`iter`](Self::iter).
     #[inline]
     pub fn iter_mut(&mut self) -> IterMut<'_, K, V> {
         IterMut { iter: self.iter(), marker: PhantomData }
@@ -99,8 +103,9 @@ impl<'a, K, V> Iter<'a, K, V> {
 
     #[inline]
     fn next_entry(&mut self) -> Option<NonNull<(K, V)>> {
+        let slot = self.cursor.next(self.tags, self.entries.as_ptr())?;
         // SAFETY: the slot is one of the table's (1).
-        self.cursor.next(self.tags).map(|slot| unsafe { self.entries.add(slot) })
+        Some(unsafe { self.entries.add(slot) })
     }
 }
 
@@ -115,7 +120,7 @@ impl<K, V> Default for Iter<'_, K, V> {
         Self {
             tags: &[],
             entries: NonNull::dangling(),
-            cursor: Cursor::new(0),
+            cursor: Cursor::default(),
             marker: PhantomData,
         }
     }
@@ -167,7 +172,7 @@ impl_iterator! {
     [K, V, A: Allocator] IntoIter<K, V, A> => (K, V),
     |this| cursor: this.cursor,
     // SAFETY: the slot is occupied (1).
-    next: this.cursor.next(this.table.index().tags()).map(|slot| unsafe { this.table.take(slot) }),
+    next: this.table.advance(&mut this.cursor).map(|slot| unsafe { this.table.take(slot) }),
     // SAFETY: only slots behind the cursor were vacated.
     remaining: unsafe { Iter::resume(&this.table, this.cursor.clone()) },
 }
@@ -184,7 +189,7 @@ impl<K, V, S, A: Allocator> IntoIterator for FixedMap<K, V, S, A> {
 
     #[inline]
     fn into_iter(self) -> Self::IntoIter {
-        IntoIter { cursor: Cursor::new(self.len()), table: self.table }
+        IntoIter { cursor: self.table.cursor(), table: self.table }
     }
 }
 

@@ -12,6 +12,7 @@ mod overflow;
 mod raw;
 mod remove;
 mod traits;
+mod walk;
 
 use core::borrow::Borrow;
 use core::hash::{BuildHasher, Hash};
@@ -26,11 +27,14 @@ use crate::error::OrPanic;
 use crate::{DefaultHashBuilder, ReserveError};
 
 /// A hash map that allocates once. Choose it when the number of entries has a known limit.
+/// Construction, iteration, `clear`, `clone` and dropping entries that need it take time in
+/// proportion to that capacity.
 ///
-/// It never rehashes or leaves a tombstone, so it stays fast under endless removals and inserts.
+/// It never rehashes or leaves a tombstone, so it stays fast under endless removals and inserts, in
+/// any order.
 /// An operation nearly always probes just 8 slots, all at once; at worst, if all keys have the same
 /// hash, it compares them all. To keep it so, an insert now and then moves a few other entries, 12
-/// at most. Construction, `clear`, `clone` and iteration take time in proportion to the capacity.
+/// at most.
 ///
 /// It has 16 slots for every 9 entries of capacity, and 3 bytes of index per slot. Construction
 /// writes the index; the slots' pages are first touched by inserts.
@@ -63,14 +67,16 @@ pub struct FixedMap<K, V, S = DefaultHashBuilder, A: Allocator = Global> {
 }
 
 impl<K, V> FixedMap<K, V> {
-    /// A map that holds exactly `capacity` entries. Panics if there is no room for it.
+    /// A map that holds exactly `capacity` entries. Panics if there is no room for it. Takes time
+    /// in proportion to the capacity.
     #[track_caller]
     #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
         Self::with_capacity_in(capacity, Global)
     }
 
-    /// A map that holds exactly `capacity` entries, or an error if there is no room for it.
+    /// A map that holds exactly `capacity` entries, or an error if there is no room for it. Takes
+    /// time in proportion to the capacity.
     pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
         Self::try_with_capacity_in(capacity, Global)
     }
@@ -150,7 +156,7 @@ impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
         self.table.allocator()
     }
 
-    /// Drops every entry, even if one drop panics.
+    /// Drops every entry, even if one drop panics. Takes time in proportion to the capacity.
     pub fn clear(&mut self) {
         self.table.clear();
     }

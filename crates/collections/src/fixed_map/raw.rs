@@ -5,6 +5,7 @@
 //!    a live block of `layout`: a `T` for each slot of the index, then the index's memory.
 //! 2. A slot holds an entry exactly if its tag is not `VACANT`, and `len` counts those.
 //! 3. `len` is at most the capacity, which is less than the number of slots.
+//! 4. `stride` is that of the index's number of groups, so a cursor gives each slot once.
 
 use core::marker::PhantomData;
 use core::mem::{self, needs_drop};
@@ -13,12 +14,13 @@ use core::ptr::NonNull;
 use mem_alloc::api::{Allocator, Layout};
 
 use super::group::{VACANT, WIDTH};
-use super::index::{Cursor, Index};
+use super::index::Index;
+use super::walk::{CACHE_LINE, Cursor, first_start, stride};
 use crate::prefetch::prefetch_line;
 use crate::{ReserveError, ReserveErrorKind};
 
-/// Keeps small entries from straddling lines of the cache.
-const CACHE_LINE: usize = 64;
+/// The hand of a table from which nothing has been removed. It is no slot.
+const NO_HAND: usize = usize::MAX;
 
 /// Apart from the table, so that it is freed even if an entry's `Drop` panics.
 struct Block<A: Allocator> {
@@ -40,6 +42,10 @@ pub(super) struct Table<T, A: Allocator> {
     entries: NonNull<T>,
     len: usize,
     capacity: usize,
+    stride: usize,
+    /// The slot of the last removal. Iteration starts at its group, so that a cache which evicts
+    /// what it sees first goes round the table, and never walks over what it has just emptied.
+    hand: usize,
     block: Block<A>,
     marker: PhantomData<T>,
 }
@@ -63,10 +69,21 @@ impl<T, A: Allocator> Table<T, A> {
             index = unsafe { Index::new(start.add(offset), groups) };
             entries = start.cast();
         }
-        Ok(Self { index, entries, len: 0, capacity, block, marker: PhantomData })
+        let stride = stride(index.tags().len());
+        Ok(Self {
+            index,
+            entries,
+            len: 0,
+            capacity,
+            stride,
+            hand: NO_HAND,
+            block,
+            marker: PhantomData,
+        })
     }
 
-    /// The block's layout, and the index's offset in it.
+    /// The block's layout, and the index's offset in it. Its alignment keeps small entries from
+    /// straddling lines of the cache.
     fn layout(groups: usize) -> Option<(Layout, usize)> {
         let entries = Layout::array::<T>(groups.checked_mul(WIDTH)?).ok()?;
         entries.align_to(CACHE_LINE).ok()?.extend(Index::layout(groups)?).ok()
@@ -95,6 +112,24 @@ impl<T, A: Allocator> Table<T, A> {
     #[cfg(test)]
     pub(super) fn index_mut(&mut self) -> &mut Index {
         &mut self.index
+    }
+
+    /// The start of a walk in the order of iteration.
+    #[inline]
+    pub(super) fn cursor(&self) -> Cursor {
+        let tags = self.index.tags();
+        let start = match self.hand {
+            _ if self.len == 0 => 0,
+            NO_HAND => first_start(tags),
+            slot => slot / WIDTH,
+        };
+        Cursor::scattered(self.len, start, self.stride, tags.len())
+    }
+
+    /// The next slot of a walk over this table.
+    #[inline]
+    pub(super) fn advance(&self, cursor: &mut Cursor) -> Option<usize> {
+        cursor.next(self.index.tags(), self.entries.as_ptr())
     }
 
     /// The first slot.
@@ -161,6 +196,7 @@ impl<T, A: Allocator> Table<T, A> {
     /// `slot` is occupied.
     #[inline(always)]
     pub(super) unsafe fn remove(&mut self, slot: usize, hash: u64) -> T {
+        self.hand = slot;
         // SAFETY: the caller's promise.
         unsafe {
             self.index.uncount(slot, hash);
@@ -197,9 +233,9 @@ impl<T, A: Allocator> Table<T, A> {
             return;
         }
         if needs_drop::<T>() {
-            let mut cursor = Cursor::new(self.len);
+            let mut cursor = Cursor::straight(self.len);
             let rest = Rest(self);
-            while let Some(slot) = cursor.next(rest.0.index.tags()) {
+            while let Some(slot) = rest.0.advance(&mut cursor) {
                 // SAFETY: the cursor gives occupied slots.
                 drop(unsafe { rest.0.take(slot) });
             }
@@ -207,7 +243,7 @@ impl<T, A: Allocator> Table<T, A> {
         }
         // SAFETY: the index is not the empty one (1).
         unsafe { self.index.reset() };
-        self.len = 0;
+        (self.len, self.hand) = (0, NO_HAND);
     }
 
     /// Clones each entry into the same slot. Panics unless this is empty and of equal capacity.
@@ -216,15 +252,16 @@ impl<T, A: Allocator> Table<T, A> {
         T: Clone,
     {
         assert!(self.len == 0 && self.capacity == source.capacity);
+        self.hand = source.hand;
         if source.len == 0 {
             return;
         }
         let tags = source.index.tags();
-        let mut cursor = Cursor::new(source.len);
+        let mut cursor = Cursor::straight(source.len);
         // SAFETY: both have the same slots (1), ours vacant. Each is tagged once it is filled (2).
         unsafe {
             self.index.copy_overflow(&source.index);
-            while let Some(slot) = cursor.next(tags) {
+            while let Some(slot) = source.advance(&mut cursor) {
                 self.entries.add(slot).write(source.get(slot).clone());
                 self.index.set_tag(slot, tags[slot / WIDTH].0[slot % WIDTH]);
                 self.len += 1;

@@ -10,29 +10,31 @@ use core::iter::FusedIterator;
 
 use mem_alloc::api::{Allocator, Global};
 
-use super::index::Cursor;
 use super::iter::impl_iterator;
+use super::walk::Cursor;
 use super::{FixedMap, Iter, Table};
 use crate::DefaultHashBuilder;
 use crate::map::{self, Remaining};
 
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
-    /// Takes every entry out. Those that are not read are dropped with the iterator.
+    /// Takes every entry out. Those that are not read are dropped with the iterator. Takes time in
+    /// proportion to the capacity.
     pub fn drain(&mut self) -> Drain<'_, K, V, A> {
-        Drain { cursor: Cursor::new(self.len()), table: &mut self.table }
+        Drain { cursor: self.table.cursor(), table: &mut self.table }
     }
 }
 
 impl<K: Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
-    /// Takes out the entries that `select` accepts. Those that it does not reach stay.
+    /// Takes out the entries that `select` accepts. Those that it does not reach stay. A whole pass
+    /// takes time in proportion to the capacity.
     pub fn extract_if<F>(&mut self, select: F) -> ExtractIf<'_, K, V, F, S, A>
     where
         F: FnMut(&K, &mut V) -> bool,
     {
-        ExtractIf { cursor: Cursor::new(self.len()), map: self, select }
+        ExtractIf { cursor: self.table.cursor(), map: self, select }
     }
 
-    /// Drops the entries that `keep` does not accept.
+    /// Drops the entries that `keep` does not accept. Takes time in proportion to the capacity.
     pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, mut keep: F) {
         self.extract_if(|key, value| !keep(key, value)).for_each(drop);
     }
@@ -48,7 +50,7 @@ impl_iterator! {
     ['a, K, V, A: Allocator] Drain<'a, K, V, A> => (K, V),
     |this| cursor: this.cursor,
     // SAFETY: (1).
-    next: this.cursor.next(this.table.index().tags()).map(|slot| unsafe { this.table.take(slot) }),
+    next: this.table.advance(&mut this.cursor).map(|slot| unsafe { this.table.take(slot) }),
     // SAFETY: (1).
     remaining: unsafe { Iter::resume(this.table, this.cursor.clone()) },
 }
@@ -77,7 +79,7 @@ where
     fn next(&mut self) -> Option<(K, V)> {
         let FixedMap { table, hasher } = self.map;
         loop {
-            let slot = self.cursor.next(table.index().tags())?;
+            let slot = table.advance(&mut self.cursor)?;
             // SAFETY: (1).
             let (key, value) = unsafe { table.get_mut(slot) };
             if (self.select)(key, value) {

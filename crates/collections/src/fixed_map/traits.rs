@@ -23,7 +23,8 @@ impl<K, V, S: Default, A: Allocator + Default> Default for FixedMap<K, V, S, A> 
 }
 
 impl<K: Clone, V: Clone, S: Clone, A: Allocator + Clone> FixedMap<K, V, S, A> {
-    /// A copy with the same capacity, or an error if there is no room for it.
+    /// A copy with the same capacity, or an error if there is no room for it. Takes time in
+    /// proportion to the capacity.
     pub fn try_clone(&self) -> Result<Self, ReserveError> {
         let (hasher, allocator) = (self.hasher.clone(), self.allocator().clone());
         let mut copy = Self::try_with_capacity_and_hasher_in(self.capacity(), hasher, allocator)?;

@@ -5,19 +5,30 @@ use core::fmt;
 use core::hash::{BuildHasher, Hash};
 use core::ops::Index;
 
+use hashbrown::Equivalent;
+use hashbrown::hash_map::EntryRef;
 pub use hashbrown::hash_map::{
     Drain, Entry, ExtractIf, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, OccupiedEntry,
     VacantEntry, Values, ValuesMut,
 };
 use mem_alloc::api::{Allocator, Global};
 
-use super::DefaultHashBuilder;
+use super::crowding::Crowding;
+use super::hasher::DefaultHashBuilder;
 use super::table::impl_table;
 use crate::error::try_each;
 use crate::{Rejected, ReserveError};
 
-/// hashbrown's map on allocator `A`, with a fixed seed. Choose it where a pause does no harm, or the
-/// size is known: an insert that grows it rehashes every entry.
+/// hashbrown's map on allocator `A`, with no random seed. An insert now and then rehashes every entry,
+/// and iteration, `clear`, `retain`, `drain`, `clone` and dropping take time in proportion to the
+/// capacity, which only `shrink_to` lowers. Choose it where a pause does no harm, or the size is
+/// known.
+///
+/// A rehash comes when the table grows, when removals have filled it with tombstones, or when its
+/// keys crowd one part of it. They do so if they arrive in another table's order, or are evicted in
+/// this one's. A table with the default hasher then takes a new seed from its own keys, which shows
+/// in `hasher()`. It borrows room for its entries from its allocator for that one call, and may double
+/// if it is crowded again. For a cache, choose a [`FixedMap`](crate::FixedMap), which never rehashes.
 ///
 /// Its order of iteration repeats in every run of one build, but differs between processors. That
 /// of a [`FixedMap`](crate::FixedMap) or a [`ChainedMap`](crate::ChainedMap) is the same everywhere.
@@ -33,9 +44,10 @@ use crate::{Rejected, ReserveError};
 /// - `try_insert` reports a lack of room. As in std, a plain call that runs out may abort.
 pub struct HashMap<K, V, S = DefaultHashBuilder, A: Allocator = Global>(
     hashbrown::HashMap<K, V, S, A>,
+    Crowding,
 );
 
-impl_table!(HashMap<K, V>, (K, V));
+impl_table!(HashMap<K, V>, (K, V), contains_key);
 
 impl<K, V, S, A: Allocator> HashMap<K, V, S, A> {
     /// Yields the keys by value.
@@ -53,10 +65,17 @@ impl<K, V, S, A: Allocator> HashMap<K, V, S, A> {
 
 // Through `DerefMut`, an argument could not read the map, as in `map.insert(key, map.len())`.
 impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
-    /// Sets the value of `key`, and returns the one that it had.
+    /// Sets the value of `key`, and returns the one that it had. Now and then it rehashes every
+    /// entry.
     #[inline]
     pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        self.watch(&key);
         self.0.insert(key, value)
+    }
+
+    #[inline]
+    fn put(&mut self, (key, value): (K, V)) {
+        self.insert(key, value);
     }
 
     /// [`insert`](Self::insert), or an error that holds the key and the value.
@@ -71,7 +90,8 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
         }
     }
 
-    /// Inserts each pair in turn. If there is no room for one, the error has it and the rest.
+    /// Inserts each pair in turn. If there is no room for one, the error has it and the rest. Each
+    /// costs an [`insert`](Self::insert).
     pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
         &mut self,
         pairs: I,
@@ -79,10 +99,22 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
         try_each(pairs, |(key, value)| self.try_insert(key, value))
     }
 
-    /// The place of `key`, to read, fill or empty with one lookup.
+    /// The place of `key`, to read, fill or empty with one lookup. Now and then it rehashes every
+    /// entry.
     #[inline]
     pub fn entry(&mut self, key: K) -> Entry<'_, K, V, S, A> {
+        self.watch(&key);
         self.0.entry(key)
+    }
+
+    /// Like [`entry`](Self::entry), but makes an owned key only if one is inserted.
+    #[inline]
+    pub fn entry_ref<'a, 'b, Q>(&'a mut self, key: &'b Q) -> EntryRef<'a, 'b, K, Q, V, S, A>
+    where
+        Q: ?Sized + Hash + Equivalent<K>,
+    {
+        self.watch(key);
+        self.0.entry_ref(key)
     }
 
     /// The value of `key`.
@@ -119,6 +151,17 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
         K: Borrow<Q>,
     {
         self.0.remove(key)
+    }
+}
+
+impl<'a, K, V, S: BuildHasher, A: Allocator> Extend<(&'a K, &'a V)> for HashMap<K, V, S, A>
+where
+    K: Eq + Hash + Copy,
+    V: Copy,
+{
+    #[inline]
+    fn extend<I: IntoIterator<Item = (&'a K, &'a V)>>(&mut self, pairs: I) {
+        self.extend(pairs.into_iter().map(|(&key, &value)| (key, value)));
     }
 }
 

@@ -5,31 +5,81 @@ use core::fmt;
 use core::hash::{BuildHasher, Hash};
 use core::ops::{BitAnd, BitOr, BitXor, Sub};
 
+use hashbrown::Equivalent;
+use hashbrown::hash_set::Entry;
 pub use hashbrown::hash_set::{
     Difference, Drain, ExtractIf, Intersection, IntoIter, Iter, SymmetricDifference, Union,
 };
 use mem_alloc::api::{Allocator, Global};
 
-use super::DefaultHashBuilder;
+use super::crowding::Crowding;
+use super::hasher::DefaultHashBuilder;
 use super::table::impl_table;
 use crate::error::try_each;
 use crate::{Rejected, ReserveError};
 
-/// hashbrown's set on allocator `A`, with a fixed seed. Choose it where a pause does no harm, or the
-/// size is known: an insert that grows it rehashes every entry.
+/// hashbrown's set on allocator `A`, with no random seed. An insert now and then rehashes every key,
+/// and iteration, `clear`, `retain`, `drain`, `clone` and dropping take time in proportion to the
+/// capacity, as in a [`HashMap`](crate::HashMap). Choose it where a pause does no harm, or the size
+/// is known.
 ///
 /// It dereferences to [`hashbrown::HashSet`] for the methods not listed here, and differs from std
 /// as [`HashMap`](crate::HashMap) does. For untrusted keys, see [`DefaultHashBuilder`].
-pub struct HashSet<K, S = DefaultHashBuilder, A: Allocator = Global>(hashbrown::HashSet<K, S, A>);
+pub struct HashSet<K, S = DefaultHashBuilder, A: Allocator = Global>(
+    hashbrown::HashSet<K, S, A>,
+    Crowding,
+);
 
-impl_table!(HashSet<K>, K);
+impl_table!(HashSet<K>, K, contains);
 
 // Through `DerefMut`, an argument could not read the set, as in `set.insert(set.len())`.
 impl<K: Eq + Hash, S: BuildHasher, A: Allocator> HashSet<K, S, A> {
-    /// Adds `key`, and says whether it is new.
+    /// Adds `key`, and says whether it is new. Now and then it rehashes every key.
     #[inline]
     pub fn insert(&mut self, key: K) -> bool {
+        self.watch(&key);
         self.0.insert(key)
+    }
+
+    #[inline]
+    fn put(&mut self, key: K) {
+        self.insert(key);
+    }
+
+    /// Adds `key`, and returns the equal one that it replaces. It costs an
+    /// [`insert`](Self::insert).
+    #[inline]
+    pub fn replace(&mut self, key: K) -> Option<K> {
+        self.watch(&key);
+        self.0.replace(key)
+    }
+
+    /// The stored key that equals `key`, which is added if there is none. It costs an
+    /// [`insert`](Self::insert).
+    #[inline]
+    pub fn get_or_insert(&mut self, key: K) -> &K {
+        self.watch(&key);
+        self.0.get_or_insert(key)
+    }
+
+    /// Like [`get_or_insert`](Self::get_or_insert), but makes an owned key only if it is added.
+    /// Panics if that is not equivalent to `key`.
+    #[inline]
+    pub fn get_or_insert_with<Q, F>(&mut self, key: &Q, make: F) -> &K
+    where
+        Q: ?Sized + Hash + Equivalent<K>,
+        F: FnOnce(&Q) -> K,
+    {
+        self.watch(key);
+        self.0.get_or_insert_with(key, make)
+    }
+
+    /// The place of `key`, to read, fill or empty with one lookup. It costs an
+    /// [`insert`](Self::insert).
+    #[inline]
+    pub fn entry(&mut self, key: K) -> Entry<'_, K, S, A> {
+        self.watch(&key);
+        self.0.entry(key)
     }
 
     /// [`insert`](Self::insert), or an error that holds `key`.
@@ -42,7 +92,8 @@ impl<K: Eq + Hash, S: BuildHasher, A: Allocator> HashSet<K, S, A> {
         }
     }
 
-    /// Adds each key in turn. If there is no room for one, the error has it and the rest.
+    /// Adds each key in turn. If there is no room for one, the error has it and the rest. Each
+    /// costs an [`insert`](Self::insert).
     pub fn try_extend<I: IntoIterator<Item = K>>(
         &mut self,
         keys: I,
@@ -70,7 +121,7 @@ impl<K: Eq + Hash, S: BuildHasher, A: Allocator> HashSet<K, S, A> {
 }
 
 macro_rules! impl_operators {
-    ($($operator:ident::$method:ident),*) => {$(
+    ($($operator:ident::$method:ident: $keys:ident),*) => {$(
         impl<K, S, A> $operator for &HashSet<K, S, A>
         where
             K: Eq + Hash + Clone,
@@ -80,10 +131,15 @@ macro_rules! impl_operators {
             type Output = HashSet<K, S, A>;
 
             fn $method(self, other: Self) -> Self::Output {
-                HashSet((&self.0).$method(&other.0))
+                self.$keys(other).cloned().collect()
             }
         }
     )*};
 }
 
-impl_operators!(BitAnd::bitand, BitOr::bitor, BitXor::bitxor, Sub::sub);
+impl_operators! {
+    BitAnd::bitand: intersection,
+    BitOr::bitor: union,
+    BitXor::bitxor: symmetric_difference,
+    Sub::sub: difference
+}

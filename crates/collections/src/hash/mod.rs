@@ -2,9 +2,11 @@
 //!
 //! The tables are wrapped, not aliased, since hashbrown's `new` exists only for its own random hasher.
 
+mod crowding;
 pub mod hash_map;
 pub mod hash_set;
 mod hasher;
+mod reseed;
 mod table;
 
 pub use self::hash_map::HashMap;

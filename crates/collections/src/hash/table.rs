@@ -12,9 +12,10 @@ pub(super) fn no_room(error: TryReserveError) -> ReserveError {
 }
 
 /// The constructors and traits of a wrapper around hashbrown's table of the same name, whose key is
-/// `K` and whose entries are `$item`s. Uses the imports of the file that it is in.
+/// `K`, whose entries are `$item`s, and whose test for a key is `$contains`. The wrapper's second
+/// field is its `Crowding`. Uses the imports of the file that it is in.
 macro_rules! impl_table {
-    ($table:ident<$($param:ident),*>, $item:ty) => {
+    ($table:ident<$($param:ident),*>, $item:ty, $contains:ident) => {
         impl<$($param),*> $table<$($param),*> {
             /// An empty table on the global allocator. Does not allocate.
             #[inline]
@@ -23,7 +24,8 @@ macro_rules! impl_table {
                 Self::default()
             }
 
-            /// An empty table with room for at least `capacity` entries.
+            /// An empty table with room for at least `capacity` entries. Takes time in proportion
+            /// to that.
             #[must_use]
             pub fn with_capacity(capacity: usize) -> Self {
                 Self::with_capacity_in(capacity, Global)
@@ -46,7 +48,8 @@ macro_rules! impl_table {
                 Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
             }
 
-            /// An empty table on `allocator`, with room for at least `capacity` entries.
+            /// An empty table on `allocator`, with room for at least `capacity` entries. Takes time
+            /// in proportion to that.
             #[must_use]
             pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
                 let hasher = DefaultHashBuilder::default();
@@ -71,7 +74,8 @@ macro_rules! impl_table {
                 Self::with_hasher_in(hasher, Global)
             }
 
-            /// An empty table that uses `hasher`, with room for at least `capacity` entries.
+            /// An empty table that uses `hasher`, with room for at least `capacity` entries. Takes
+            /// time in proportion to that.
             #[must_use]
             pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
                 Self::with_capacity_and_hasher_in(capacity, hasher, Global)
@@ -83,13 +87,14 @@ macro_rules! impl_table {
             #[inline]
             #[must_use]
             pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
-                Self(hashbrown::$table::with_hasher_in(hasher, allocator))
+                Self(hashbrown::$table::with_hasher_in(hasher, allocator), Crowding::NONE)
             }
 
             /// [`with_capacity_and_hasher`](Self::with_capacity_and_hasher), on `allocator`.
             #[must_use]
             pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
-                Self(hashbrown::$table::with_capacity_and_hasher_in(capacity, hasher, allocator))
+                let table = hashbrown::$table::with_capacity_and_hasher_in(capacity, hasher, allocator);
+                Self(table, Crowding::NONE)
             }
 
             /// The number of entries.
@@ -109,7 +114,8 @@ macro_rules! impl_table {
         where
             K: Eq + Hash,
         {
-            /// Makes room for `additional` more entries.
+            /// Makes room for `additional` more entries. If that grows the table, it rehashes every
+            /// entry.
             #[inline]
             #[track_caller]
             pub fn reserve(&mut self, additional: usize) {
@@ -120,6 +126,27 @@ macro_rules! impl_table {
             #[inline]
             pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
                 self.0.try_reserve(additional).map_err($crate::hash::table::no_room)
+            }
+
+            /// Goes before each insert. Now and then it measures the probe for `key`, and rehashes
+            /// the table if its keys have been crowding.
+            #[inline(always)]
+            fn watch<Q: ?Sized + Hash + Equivalent<K>>(&mut self, key: &Q) {
+                if $crate::hash::reseed::has_seed::<S>() && self.1.is_sample_due() {
+                    self.sample(key);
+                }
+            }
+
+            #[cold]
+            #[inline(never)]
+            fn sample<Q: ?Sized + Hash + Equivalent<K>>(&mut self, key: &Q) {
+                let hash = self.0.hasher().hash_one(key);
+                let probe = $crate::hash::crowding::Probe { key, comparisons: 0.into() };
+                let comparisons = (!self.0.$contains(&probe)).then(|| probe.comparisons.get());
+                if self.1.record(hash, comparisons, self.len()) {
+                    let room = self.1.room_for(self.len());
+                    $crate::hash::reseed::reseed(&mut self.0, hash, room);
+                }
             }
         }
 
@@ -148,11 +175,12 @@ macro_rules! impl_table {
 
         impl<$($param: Clone,)* S: Clone, A: Allocator + Clone> Clone for $table<$($param,)* S, A> {
             fn clone(&self) -> Self {
-                Self(self.0.clone())
+                Self(self.0.clone(), self.1)
             }
 
             fn clone_from(&mut self, source: &Self) {
                 self.0.clone_from(&source.0);
+                self.1 = source.1;
             }
         }
 
@@ -177,13 +205,28 @@ macro_rules! impl_table {
         {
         }
 
-        impl<Item, $($param,)* S, A: Allocator> Extend<Item> for $table<$($param,)* S, A>
+        impl<$($param,)* S: BuildHasher, A: Allocator> Extend<$item> for $table<$($param,)* S, A>
         where
-            hashbrown::$table<$($param,)* S, A>: Extend<Item>,
+            K: Eq + Hash,
         {
             #[inline]
-            fn extend<I: IntoIterator<Item = Item>>(&mut self, items: I) {
-                self.0.extend(items);
+            fn extend<I: IntoIterator<Item = $item>>(&mut self, items: I) {
+                let items = items.into_iter();
+                // A table that has keys may have these too, so it expects only half to be new.
+                let least = items.size_hint().0;
+                self.0.reserve(if self.is_empty() { least } else { least.div_ceil(2) });
+                items.for_each(|item| self.put(item));
+            }
+        }
+
+        impl<'a, $($param: Copy,)* S: BuildHasher, A: Allocator> Extend<&'a $item>
+            for $table<$($param,)* S, A>
+        where
+            K: Eq + Hash,
+        {
+            #[inline]
+            fn extend<I: IntoIterator<Item = &'a $item>>(&mut self, items: I) {
+                self.extend(items.into_iter().copied());
             }
         }
 
@@ -193,7 +236,9 @@ macro_rules! impl_table {
             K: Eq + Hash,
         {
             fn from_iter<I: IntoIterator<Item = $item>>(items: I) -> Self {
-                Self(items.into_iter().collect())
+                let mut table = Self::default();
+                table.extend(items);
+                table
             }
         }
 

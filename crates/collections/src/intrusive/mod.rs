@@ -133,7 +133,7 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
         Some(unsafe { self.chain.unlink(last) })
     }
 
-    /// Drops the owners of the elements that `keep` does not accept.
+    /// Drops the owners of the elements that `keep` does not accept. O(n).
     pub fn retain(&mut self, mut keep: impl FnMut(&P::Target) -> bool) {
         let Some(mut link) = self.chain.first else { return };
         for _ in 0..self.len() {
@@ -148,7 +148,7 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
         }
     }
 
-    /// Drops every owner.
+    /// Drops every owner. O(n).
     pub fn clear(&mut self) {
         self.chain.clear();
     }
@@ -161,7 +161,7 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
         self.chain.find(element, element.link()).ok_or_else(|| absent(()))
     }
 
-    /// Whether this very element is in this list.
+    /// Whether this very element is in this list. O(1).
     #[inline]
     pub fn contains(&self, element: &P::Target) -> bool {
         self.chain.find(element, element.link()).is_some()

@@ -154,7 +154,7 @@ impl<T, A: Allocator> List<T, A> {
         }
     }
 
-    /// As [`retain`](Self::retain), and `keep` may change the values.
+    /// As [`retain`](Self::retain), and `keep` may change the values. O(n).
     pub fn retain_mut(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
         let mut cursor = self.cursor_front_mut();
         while let Some(value) = cursor.current() {
@@ -174,7 +174,7 @@ impl<T, A: Allocator> List<T, A> {
         self.cursor_back_mut().splice_after(other)
     }
 
-    /// Moves the values from index `at` on to a new list. It walks there from the nearer end.
+    /// Moves the values from index `at` on to a new list. O(n): it walks there from the nearer end.
     ///
     /// # Panics
     ///

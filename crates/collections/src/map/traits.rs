@@ -35,7 +35,8 @@ macro_rules! impl_map_traits {
         where
             $($lookup)*
         {
-            /// Inserts each pair in turn. If there is no room for one, the error has it and the rest.
+            /// Inserts each pair in turn. If there is no room for one, the error has it and the
+            /// rest. Takes time in proportion to their number.
             pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
                 &mut self,
                 pairs: I,

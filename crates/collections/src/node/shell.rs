@@ -86,7 +86,8 @@ macro_rules! list_shell {
                 }
             }
 
-            /// Adds values at the back. If the allocator refuses, the error has the rest.
+            /// Adds values at the back. If the allocator refuses, the error has the rest. Takes
+            /// time in proportion to their number.
             pub fn try_extend<I: IntoIterator<Item = T>>(
                 &mut self,
                 values: I,
@@ -94,7 +95,7 @@ macro_rules! list_shell {
                 $crate::error::try_each(values, |value| self.try_push_back(value))
             }
 
-            /// As `clone`, but a refusal by the allocator is an error.
+            /// As `clone`, but a refusal by the allocator is an error. O(n).
             pub fn try_clone(&self) -> Result<Self, ReserveError>
             where
                 T: Clone,

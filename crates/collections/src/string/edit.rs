@@ -14,7 +14,7 @@ use crate::error::{OrPanic, ReserveError};
 use crate::{Array, array};
 
 impl<A: Allocator> String<A> {
-    /// Appends `character`.
+    /// Appends `character`. O(1), but growing may copy every byte.
     #[inline]
     #[track_caller]
     pub fn push(&mut self, character: char) {
@@ -31,7 +31,7 @@ impl<A: Allocator> String<A> {
         }
     }
 
-    /// Appends `text`.
+    /// Appends `text`. Takes time in proportion to its length, and growing may copy every byte.
     #[inline]
     #[track_caller]
     pub fn push_str(&mut self, text: &str) {
@@ -44,8 +44,8 @@ impl<A: Allocator> String<A> {
         self.bytes.try_push_bytes(text.as_bytes())
     }
 
-    /// [`extend`](Extend::extend), or an error that holds the items that did not fit.
-    /// Those that did stay in the string, each one whole.
+    /// [`extend`](Extend::extend), or an error that holds the items that did not fit. Those that
+    /// did stay in the string, each one whole. Takes time in proportion to their length.
     pub fn try_extend<I>(&mut self, pieces: I) -> Result<(), ReserveError<Rejected<I>>>
     where
         I: IntoIterator<Item: Piece>,

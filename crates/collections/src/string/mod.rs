@@ -81,7 +81,7 @@ impl<A: Allocator> String<A> {
         Ok(Self { bytes: Array::try_with_capacity_in(capacity, allocator)? })
     }
 
-    /// Copies `text` onto `allocator`.
+    /// Copies `text` onto `allocator`. Takes time in proportion to its length.
     #[inline]
     #[track_caller]
     #[must_use]
@@ -97,7 +97,8 @@ impl<A: Allocator> String<A> {
         Ok(string)
     }
 
-    /// Takes `bytes` as text without copying, or gives them back if they are not UTF-8.
+    /// Takes `bytes` as text without copying, or gives them back if they are not UTF-8. The check
+    /// is O(n).
     pub fn from_utf8(bytes: Array<u8, A>) -> Result<Self, (Utf8Error, Array<u8, A>)> {
         match str::from_utf8(&bytes) {
             Ok(_) => Ok(Self { bytes }),
@@ -131,7 +132,7 @@ impl<A: Allocator> String<A> {
         unsafe { str::from_utf8_unchecked_mut(&mut self.bytes) }
     }
 
-    /// Makes room for `additional` more bytes.
+    /// Makes room for `additional` more bytes. Growing may copy every byte.
     #[inline]
     #[track_caller]
     pub fn reserve(&mut self, additional: usize) {
@@ -144,12 +145,13 @@ impl<A: Allocator> String<A> {
         self.bytes.try_reserve(additional)
     }
 
-    /// Gives the unused capacity back. If the allocator refuses, the string keeps it.
+    /// Gives the unused capacity back. If the allocator refuses, the string keeps it. Shrinking may
+    /// copy every byte.
     pub fn shrink_to_fit(&mut self) {
         self.bytes.shrink_to_fit();
     }
 
-    /// [`clone`](Clone::clone), or an error.
+    /// [`clone`](Clone::clone), or an error. O(n).
     pub fn try_clone(&self) -> Result<Self, ReserveError>
     where
         A: Clone,
@@ -173,7 +175,7 @@ impl<A: Allocator> String<A> {
         unsafe { str::from_utf8_unchecked_mut(self.bytes.leak()) }
     }
 
-    /// Gives the unused capacity back, and boxes the text.
+    /// Gives the unused capacity back, and boxes the text. Shrinking may copy every byte.
     #[inline]
     #[track_caller]
     pub fn into_boxed_str(self) -> Box<str, A> {

@@ -9,6 +9,7 @@ use crate::{ChainedMap, DefaultHashBuilder, ReserveError, String};
 
 /// Remembers the name of each [`StringId`], and refuses a second name with the same ID. Choose it
 /// where names are loaded, and for logs and tools. Interning copies the name, and never rehashes.
+/// Cloning and dropping take time in proportion to the names.
 ///
 /// ```
 /// use collections::{Interner, StringId};
@@ -71,7 +72,7 @@ impl<A: Allocator> Interner<A> {
 }
 
 impl<A: Allocator + Clone> Interner<A> {
-    /// The ID of `name`, which is remembered if it is new.
+    /// The ID of `name`, which is remembered if it is new. Takes time in proportion to its length.
     ///
     /// # Panics
     ///

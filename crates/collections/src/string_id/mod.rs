@@ -40,7 +40,7 @@ pub use self::interner::{InternError, Interner};
 pub struct StringId(u64);
 
 impl StringId {
-    /// The ID of `name`.
+    /// The ID of `name`. Takes time in proportion to its length.
     #[inline]
     #[must_use]
     pub const fn new(name: &str) -> Self {

@@ -27,7 +27,8 @@ use crate::{SameAllocator, map};
 
 /// An ordered dictionary. Choose it when you need keys in order, or ranges of them; a hash map
 /// is faster otherwise. A lookup, insertion or removal is O(log n) at worst, and never pauses.
-/// Only calls that visit many entries cost more: `clear`, `clone`, `retain`, `append`, `split_off`.
+/// Only calls that visit many entries cost more: `clear`, `clone`, `retain`, `append`, `split_off`,
+/// and dropping the map.
 ///
 /// It is a B-tree of up to 63 entries a node, fewer if they are large. An insertion or removal
 /// seldom moves another entry. Small keys that need no drop are searched without branches.
@@ -98,7 +99,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
         self.len() == 0
     }
 
-    /// Drops every entry, and frees every node.
+    /// Drops every entry, and frees every node. O(n).
     pub fn clear(&mut self) {
         self.tree.clear();
     }
@@ -115,7 +116,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
 
     map::half_methods!();
 
-    /// A copy of the map on a clone of its allocator, or an error if there is no room.
+    /// A copy of the map on a clone of its allocator, or an error if there is no room. O(n).
     pub fn try_clone(&self) -> Result<Self, ReserveError>
     where
         K: Clone,
@@ -127,7 +128,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
         Ok(Self { tree })
     }
 
-    /// Panics if the tree's structure is broken. For this crate's tests.
+    /// Panics if the tree's structure is broken. For this crate's tests. O(n).
     #[doc(hidden)]
     pub fn assert_invariants(&self) {
         self.tree.assert_invariants();
@@ -231,7 +232,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
         RangeMut::new(self.tree.range(range.start_bound(), range.end_bound()))
     }
 
-    /// Visits the entries in order, and drops those for which `keep` returns `false`.
+    /// Visits the entries in order, and drops those for which `keep` returns `false`. O(n).
     pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, keep: F) {
         self.tree.retain(keep);
     }

@@ -101,7 +101,7 @@ impl<T> VirtualVec<T> {
         Pages::try_exactly(max_len).map(Self::on)
     }
 
-    /// [`clone`](Clone::clone), or an error. The clone has the same limit.
+    /// [`clone`](Clone::clone), or an error. The clone has the same limit. O(n).
     pub fn try_clone(&self) -> Result<Self, ReserveError>
     where
         T: Clone,
@@ -150,7 +150,8 @@ impl<T, B: Backing> VirtualVec<T, B> {
     api::adding_methods!();
     api::removing_methods!();
 
-    /// Moves every element of `other` to the end of this vector.
+    /// Moves every element of `other` to the end of this vector. Takes time in proportion to their
+    /// number.
     #[track_caller]
     pub fn append(&mut self, other: &mut VirtualVec<T, impl Backing>) {
         self.try_append(other).or_panic();

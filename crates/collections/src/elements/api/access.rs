@@ -62,7 +62,8 @@ macro_rules! access_methods {
             unsafe { self.elements.set_len(len) }
         }
 
-        /// Makes room for `additional` more elements, and perhaps some to spare.
+        /// Makes room for `additional` more elements, and perhaps some to spare. If that grows an
+        /// `Array`, it may copy every element.
         #[inline]
         #[track_caller]
         pub fn reserve(&mut self, additional: usize) {

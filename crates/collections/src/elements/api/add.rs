@@ -3,7 +3,7 @@
 /// For any element type.
 macro_rules! adding_methods {
     () => {
-        /// Appends `value`.
+        /// Appends `value`. O(1), but if that grows an `Array`, it may copy every element.
         #[inline]
         #[track_caller]
         pub fn push(&mut self, value: T) {
@@ -30,8 +30,8 @@ macro_rules! adding_methods {
             self.elements.try_insert(index, value)
         }
 
-        /// [`extend`](Extend::extend), or an error that holds the items that did not fit.
-        /// Those that did stay.
+        /// [`extend`](Extend::extend), or an error that holds the items that did not fit. Those
+        /// that did stay. Takes time in proportion to their number.
         #[inline]
         pub fn try_extend<I>(&mut self, items: I) -> Result<(), ReserveError<Rejected<I>>>
         where
@@ -40,7 +40,8 @@ macro_rules! adding_methods {
             self.elements.try_extend(items)
         }
 
-        /// Truncates to `len`, or fills up to it with values from `make`.
+        /// Truncates to `len`, or fills up to it with values from `make`. Takes time in proportion
+        /// to the change.
         #[track_caller]
         pub fn resize_with(&mut self, len: usize, make: impl FnMut() -> T) {
             self.try_resize_with(len, make).or_panic();
@@ -88,7 +89,7 @@ pub(crate) use adding_methods;
 /// For elements that are `Clone`.
 macro_rules! cloning_methods {
     () => {
-        /// Appends a clone of each of `values`.
+        /// Appends a clone of each of `values`. Takes time in proportion to their number.
         #[inline]
         #[track_caller]
         pub fn extend_from_slice(&mut self, values: &[T]) {
@@ -101,7 +102,7 @@ macro_rules! cloning_methods {
             self.elements.try_extend_from_slice(values)
         }
 
-        /// Appends a clone of each element in `range`.
+        /// Appends a clone of each element in `range`. Takes time in proportion to their number.
         #[track_caller]
         pub fn extend_from_within(&mut self, range: impl RangeBounds<usize>) {
             self.try_extend_from_within(range).or_panic();
@@ -116,7 +117,8 @@ macro_rules! cloning_methods {
             self.elements.try_extend_from_within(checked_range(range, self.len()))
         }
 
-        /// Truncates to `len`, or fills up to it with clones of `value`.
+        /// Truncates to `len`, or fills up to it with clones of `value`. Takes time in proportion
+        /// to the change.
         #[inline]
         #[track_caller]
         pub fn resize(&mut self, len: usize, value: T) {

@@ -29,13 +29,14 @@ macro_rules! removing_methods {
             self.elements.swap_remove(index)
         }
 
-        /// Drops the elements from `len` on, if there are any.
+        /// Drops the elements from `len` on, if there are any. Takes time in proportion to their
+        /// number if they need dropping, and is O(1) otherwise.
         #[inline]
         pub fn truncate(&mut self, len: usize) {
             self.elements.truncate(len);
         }
 
-        /// Drops every element.
+        /// Drops every element. O(n) if they need dropping, and O(1) otherwise.
         #[inline]
         pub fn clear(&mut self) {
             self.truncate(0);

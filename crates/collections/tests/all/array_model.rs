@@ -1,16 +1,13 @@
 //! `Array` and `VirtualVec` against `Vec`, on random sequences of calls.
 
-mod support;
-
 use collections::growth::{Add, Double, Growth};
 use collections::{Array, VirtualVec};
 use mem_alloc::api::Allocator;
 use proptest::prelude::*;
-use support::{
+
+use crate::support::{
     Counted, CountedUnit, Element, Lying, OverAligned, TestAllocator, fuse, live, panics,
 };
-
-test_support::install!();
 
 const CALLS: u8 = 25;
 

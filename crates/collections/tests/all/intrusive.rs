@@ -1,7 +1,5 @@
 //! `IntrusiveList` against a model, and with elements that misbehave.
 
-mod support;
-
 use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
 use std::mem;
@@ -13,9 +11,8 @@ use collections::intrusive::{Iter, Link, Linked, Owner};
 use mem_alloc::{BlockPool, Stack, api};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::*;
 
-test_support::install!();
+use crate::support::*;
 
 assert_impl_all!(IntrusiveList<Box<Entity>>: Send);
 assert_not_impl_any!(IntrusiveList<Box<Rc<u8>>>: Send);

@@ -34,7 +34,15 @@ macro_rules! churned {
 fn order_of_a_fixed_map_is_pinned() {
     assert_eq!(
         digest(churned!(FixedMap::with_capacity(401), PINNED).keys()),
-        0x1971_7a07_40b6_349b
+        0xdbdc_4c94_1eff_8430
+    );
+}
+
+#[test]
+fn order_of_a_fixed_map_that_has_had_no_removal_is_pinned() {
+    assert_eq!(
+        digest(FixedMap::<_, _>::from_iter((0..200).map(|key| (key, ()))).keys()),
+        0xa27a_b7fa_f7aa_e473
     );
 }
 
@@ -44,14 +52,14 @@ fn order_of_a_chained_map_is_pinned() {
     let grown = digest(map.keys());
     map.retain(|key, ()| key % 4 == 0);
     map.shrink_to_fit();
-    assert_eq!([grown, digest(map.keys())], [0x84d4_26ed_cffc_f477, 0xa19b_d0a5_0ac5_3ebc]);
+    assert_eq!([grown, digest(map.keys())], [0x413e_4cb7_f831_61d2, 0xe52b_b3d0_cacb_9b45]);
 }
 
 #[test]
 fn order_of_an_interner_is_pinned() {
     let mut names = Interner::new();
     "a b c d e f g h i j".split(' ').for_each(|name| _ = names.intern(name));
-    assert_eq!(String::from_iter(names.iter().map(|(_, name)| name)), "dehcagfjbi");
+    assert_eq!(String::from_iter(names.iter().map(|(_, name)| name)), "agfjbidehc");
 }
 
 #[test]
@@ -61,6 +69,15 @@ fn order_does_not_depend_on_the_allocator() {
     assert!(fixed.keys().eq(churned!(FixedMap::with_capacity(401)).keys()));
     assert!(churned!(ChainedMap::new_in(&stack)).keys().eq(churned!(ChainedMap::new()).keys()));
     assert!(churned!(HashMap::new_in(&stack)).keys().eq(churned!(HashMap::new()).keys()));
+}
+
+#[test]
+fn order_of_a_chained_map_does_not_depend_on_its_capacity() {
+    let mut roomy = churned!(ChainedMap::with_capacity(2_000));
+    let mut tight = churned!(ChainedMap::new());
+    assert!(roomy.keys().eq(tight.keys()));
+    [&mut roomy, &mut tight].into_iter().for_each(|map| map.shrink_to(1_000));
+    assert!(roomy.keys().eq(tight.keys()));
 }
 
 #[test]

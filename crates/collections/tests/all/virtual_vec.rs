@@ -1,7 +1,5 @@
 //! `VirtualVec`'s pages, limits and backings. `array_model.rs` compares it with `Vec`.
 
-mod support;
-
 use std::cell::Cell;
 use std::mem;
 use std::ptr;
@@ -12,9 +10,8 @@ use collections::{ReserveErrorKind, VirtualVec};
 use mem_alloc::api::Layout;
 use mem_alloc::{Backing, Buffer, FrameRing, Parent, Stack, Tlsf, Virtual};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, CountedUnit, Element, Lying, OverAligned, live, panics};
 
-test_support::install!();
+use crate::support::{Counted, CountedUnit, Element, Lying, OverAligned, live, panics};
 
 assert_impl_all!(VirtualVec<u8>: Send, Sync);
 assert_impl_all!(IntoIter<u8>: Send, Sync);

@@ -1,7 +1,5 @@
 //! The `serde` feature.
 
-mod support;
-
 use std::fmt::Debug;
 
 use collections::growth::Never;
@@ -16,9 +14,8 @@ use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Deserializer, from_str, to_string};
-use support::Lying;
 
-test_support::install!();
+use crate::support::Lying;
 
 #[track_caller]
 fn round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T, json: &str) {

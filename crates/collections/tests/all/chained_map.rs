@@ -1,10 +1,5 @@
 //! `ChainedMap` against std's map, and its own promises: no pause, and no entry moves.
 
-#[macro_use]
-#[path = "support/map_model.rs"]
-mod map_model;
-mod support;
-
 use std::cell::Cell;
 use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 use std::ptr::{self, NonNull};
@@ -12,14 +7,15 @@ use std::rc::Rc;
 
 use collections::chained_map::{Drain, Entry, IntoIter, Iter, IterMut};
 use collections::{ChainedMap, DefaultHashBuilder, ReserveErrorKind};
-use map_model::{Key, contents, pair, steps};
 use mem_alloc::api::{AllocError, Allocator, Global, Layout};
 use mem_alloc::{BlockPool, FrameRing, Stack, SyncPool, Tlsf};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, Element, PanicsOnFree, TestAllocator, fuse, live, panic_message, panics};
 
-test_support::install!();
+use crate::map_model::{Key, contents, pair, steps};
+use crate::support::{
+    Counted, Element, PanicsOnFree, TestAllocator, fuse, live, panic_message, panics,
+};
 
 map_model_tests!(|allocator| ChainedMap::new_in(allocator));
 same_program_test!(std::collections::{HashMap, hash_map}, collections::{ChainedMap, chained_map});
@@ -54,7 +50,7 @@ impl<const MASK: u64> Hasher for Weak<MASK> {
     }
 }
 
-fn agrees_on_chains<const MASK: u64>(steps: &[map_model::Step]) {
+fn agrees_on_chains<const MASK: u64>(steps: &[crate::map_model::Step]) {
     let allocator = &TestAllocator::default();
     let mut map = ChainedMap::with_hasher_in(BuildHasherDefault::<Weak<MASK>>::new(), allocator);
     let mut model = std::collections::HashMap::<Key<u8>, u8>::new();

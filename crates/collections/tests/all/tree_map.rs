@@ -1,10 +1,5 @@
 //! `TreeMap` against `BTreeMap`, and under panics, lies and failed allocations.
 
-#[macro_use]
-#[path = "support/map_model.rs"]
-mod map_model;
-mod support;
-
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -14,17 +9,16 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use collections::{ReserveErrorKind, TreeMap, tree_map};
-use map_model::{Key, Step, lie, steps};
 use mem_alloc::api::Allocator;
 use mem_alloc::{BlockPool, FrameRing, Stack, SyncPool, Tlsf};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{
+
+use crate::map_model::{Key, Step, lie, steps};
+use crate::support::{
     Counted, Element, OverAligned, PanicsOnFree, TestAllocator, fuse, live, panic_message, panics,
     printed_by_child,
 };
-
-test_support::install!();
 
 map_model_tests!(|allocator| TreeMap::new_in(allocator));
 same_program_test!(std::collections::{BTreeMap, btree_map}, collections::{TreeMap, tree_map});

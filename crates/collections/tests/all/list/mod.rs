@@ -1,10 +1,7 @@
 //! `List` and `SinglyList` against std's `LinkedList` and `VecDeque`.
 
-#[path = "list/allocator_clone.rs"]
 mod allocator_clone;
-#[path = "list/cursor.rs"]
 mod cursor;
-mod support;
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
@@ -14,9 +11,8 @@ use mem_alloc::api::Global;
 use mem_alloc::{BlockPool, FrameRing, Stack, SyncPool, Tlsf};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::*;
 
-test_support::install!();
+use crate::support::*;
 
 /// An operation's number, and its argument.
 type Step = (u8, u8);

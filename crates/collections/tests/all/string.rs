@@ -1,15 +1,12 @@
 //! `String` against std's.
 
-mod support;
-
 use std::fmt::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use collections::{String, array};
 use proptest::prelude::*;
-use support::{TestAllocator, panics};
 
-test_support::install!();
+use crate::support::{TestAllocator, panics};
 
 /// Makes the call on either string. Gives the text that came out, or `None` if it panicked.
 macro_rules! call {

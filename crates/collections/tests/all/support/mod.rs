@@ -1,5 +1,5 @@
 //! Tools for testing any container against its std counterpart.
-#![allow(dead_code, unused_imports, unreachable_pub, reason = "each test uses only some tools")]
+#![allow(unreachable_pub, reason = "a test program exports nothing")]
 
 mod allocator;
 mod element;

@@ -3,8 +3,6 @@
 use collections::{Array, String, array};
 use mem_alloc::FrameRing;
 
-test_support::install!();
-
 #[test]
 fn frozen_contents_stay_in_place_until_their_frame_is_reused() {
     let mut ring = FrameRing::<2>::with_capacity(4096);

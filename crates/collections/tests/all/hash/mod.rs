@@ -1,15 +1,11 @@
 //! The hash tables' constructors and default hasher.
 
-#[path = "hash/order.rs"]
+mod crowding;
 mod order;
-#[path = "hash/output.rs"]
 mod output;
-mod support;
 
 use collections::{HashMap, HashSet, ReserveErrorKind, String};
 use mem_alloc::Stack;
-
-test_support::install!();
 
 #[test]
 fn map_on_a_stack_finds_string_keys_by_str() {
@@ -36,7 +32,7 @@ fn iteration_order_is_the_same_in_another_process() {
     map.extend((0..100).map(|key| (key.to_string(), key)));
     set.extend(0..100);
     let order = format!("{map:?} {set:?} {:?}", (0..100).collect::<HashSet<u32>>());
-    let Some(printed) = support::printed_by_child(|| println!("{order}")) else { return };
+    let Some(printed) = crate::support::printed_by_child(|| println!("{order}")) else { return };
     assert!(printed.contains(&order));
 }
 

@@ -1,12 +1,9 @@
 //! The constructors that size or fill a container, when there is room and when there is none.
 
-mod support;
-
 use collections::{Array, ReserveErrorKind, String, VirtualVec};
 use mem_alloc::api::Layout;
-use support::TestAllocator;
 
-test_support::install!();
+use crate::support::TestAllocator;
 
 #[test]
 fn constructors_give_the_room_and_the_elements_asked_for() {

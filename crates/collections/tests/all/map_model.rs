@@ -1,35 +1,33 @@
 //! One model test and one change-of-import program for any map.
 //!
-//! A test binary takes them with `#[macro_use] #[path = "support/map_model.rs"] mod map_model;`
-//! beside `mod support;`, and then writes:
+//! A map's tests take them like this:
 //!
 //! ```text
 //! map_model_tests!(|allocator| ChainedMap::new_in(allocator));
 //! same_program_test!(std::collections::{HashMap, hash_map}, collections::{ChainedMap, chained_map});
 //! ```
-#![allow(dead_code, unused_macros, unreachable_pub, reason = "each test uses only some tools")]
+#![allow(unreachable_pub, reason = "a test program exports nothing")]
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use proptest::prelude::*;
+use test_support::Random;
 
 use crate::support::Element;
 
 thread_local! {
-    static LIES: Cell<Option<u32>> = const { Cell::new(None) };
+    static LIES: RefCell<Option<Random>> = const { RefCell::new(None) };
 }
 
 /// With a seed, makes every [`Key`] on this thread hash and compare at random.
 pub fn lie(seed: Option<u32>) {
-    LIES.set(seed);
+    LIES.set(seed.map(|seed| Random::new(seed.into())));
 }
 
 fn next_lie() -> Option<u32> {
-    let state = LIES.get()?.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-    lie(Some(state));
-    Some(state >> 24)
+    LIES.with_borrow_mut(|lies| Some(lies.as_mut()?.below(256) as u32))
 }
 
 /// An element as a key. Its `Hash`, `Eq` and `Ord` obey the element's fuse, and [`lie`].

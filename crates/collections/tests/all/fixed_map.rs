@@ -1,10 +1,5 @@
 //! `FixedMap` against std's maps, and at the limits of its capacity.
 
-#[macro_use]
-#[path = "support/map_model.rs"]
-mod map_model;
-mod support;
-
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hasher};
@@ -14,9 +9,9 @@ use collections::fixed_map::{Drain, Entry, IntoIter, Iter, IterMut};
 use collections::{FixedMap, ReserveErrorKind};
 use mem_alloc::api::{Allocator, Layout};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, Element, Lying, TestAllocator, fuse, live, panic_message, panics};
+use test_support::Random;
 
-test_support::install!();
+use crate::support::{Counted, Element, Lying, TestAllocator, fuse, live, panic_message, panics};
 
 assert_impl_all!(FixedMap<u8, Cell<u8>>: Send);
 assert_impl_all!(IterMut<'static, u8, Cell<u8>>: Send);
@@ -89,12 +84,11 @@ fn churn_at_full_capacity_agrees_with_std_and_never_allocates() {
         let allocator = &TestAllocator::default();
         let mut map = FixedMap::with_capacity_and_hasher_in(45, FewHashes(hashes), allocator);
         let snapshot = map.clone();
-        let (mut model, mut state) = (BTreeMap::new(), 1_u32);
+        let (mut model, mut random) = (BTreeMap::new(), Random::new(1));
         for step in 0..if cfg!(miri) { 100 } else { 10_000 } {
-            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            let key = state >> 25;
+            let key = random.below(128);
             if map.is_full() {
-                let victim = *model.keys().nth(key as usize % 45).unwrap();
+                let victim = *model.keys().nth(key % 45).unwrap();
                 assert_eq!(map.remove(&victim), model.remove(&victim));
             }
             assert_eq!(map.insert(key, step), model.insert(key, step));

@@ -1,7 +1,5 @@
 //! `Array`'s capacity, errors and conversions.
 
-mod support;
-
 use std::cell::Cell;
 use std::mem;
 use std::rc::Rc;
@@ -12,9 +10,10 @@ use collections::{Array, ReserveErrorKind, array};
 use mem_alloc::Stack;
 use mem_alloc::api::Layout;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-use support::{Counted, CountedUnit, Element, Lying, TestAllocator, live, panic_message, panics};
 
-test_support::install!();
+use crate::support::{
+    Counted, CountedUnit, Element, Lying, TestAllocator, live, panic_message, panics,
+};
 
 assert_impl_all!(Array<u8>: Send, Sync);
 assert_impl_all!(IntoIter<u8>: Send, Sync);

@@ -1,15 +1,12 @@
 //! String IDs, their interner, and floats as keys.
 
-mod support;
-
 use collections::string_id::InternError;
 use collections::{F32Key, F64Key, HashSet, Interner, StringId};
 use mem_alloc::api::Allocator;
 use mem_alloc::{FrameRing, Stack, Tlsf};
 use proptest::prelude::*;
-use support::TestAllocator;
 
-test_support::install!();
+use crate::support::TestAllocator;
 
 /// The values are from `XXH3_64bits` in libxxhash 0.8.1. IDs are stored data: never change these.
 #[test]

@@ -1,0 +1,24 @@
+//! The integration tests that can share a process, one module for each subject.
+
+#[macro_use]
+mod map_model;
+
+mod array;
+mod array_model;
+mod chained_map;
+mod compile_fail;
+mod constructors;
+mod fixed_map;
+mod freeze;
+mod hash;
+mod intrusive;
+mod keys;
+mod list;
+#[cfg(feature = "serde")]
+mod serde;
+mod string;
+mod support;
+mod tree_map;
+mod virtual_vec;
+
+test_support::install!();
