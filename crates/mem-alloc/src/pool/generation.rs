@@ -11,14 +11,27 @@
 //! ```text
 //! | 00  | salt: 20 | count: 10 |   the slot's first 512 values
 //! | 010 | salt: 11 | count: 18 |   up to 2^17 values
-//! | 011 | salt:  4 | count: 25 |   up to 2^24
-//! | 1   |            count: 31 |   up to 2^30, and then the slot is retired
+//! | 011 | salt:  4 | count: 25 |   up to 2^24, if the slot's index is below 2^25
+//! | 1   |            count: 31 |   up to 2^30, if the slot's index is below 2^21
 //! ```
+//!
+//! So that 11 bits of salt are checked in every stage, a key also carries them in its index: its
+//! *salted index* is `index ^ (salt << 21)`. The pool undoes that with its own salt, so a key with
+//! other bits there leads to another slot. The word of that slot cannot match. It differs in the
+//! salt that it holds, and if the difference is only in bits that it does not hold, then the slot's
+//! index is too high for the key's stage. A slot is retired when no stage is left for it.
+//!
+//! A key finds its index without its pool in the same way: the word has the salt for the bits that
+//! the index may use, and the bits above them are zero.
 #![forbid(unsafe_code)]
 
 /// The word of a slot that is never used again. No other slot has it once it has held a value.
 pub(super) const RETIRED: u32 = 0;
 
+/// The low bits of an index, which are not salted. Two million slots have all four stages.
+const PLAIN_INDEX_BITS: u32 = 21;
+
+#[derive(Clone, Copy)]
 struct Stage {
     /// The prefix, in its place at the top of the word.
     prefix: u32,
@@ -33,6 +46,24 @@ const STAGES: [Stage; 4] = [
     Stage { prefix: 0b1 << 31, salt_bits: 0, count_bits: 31 },
 ];
 
+impl Stage {
+    /// The stage of a word, which may be any number.
+    #[inline]
+    const fn of(word: u32) -> Self {
+        const BY_TOP_THREE_BITS: [Stage; 8] = {
+            let [first, second, third, last] = STAGES;
+            [first, first, second, third, last, last, last, last]
+        };
+        BY_TOP_THREE_BITS[(word >> 29) as usize]
+    }
+
+    /// The highest index of a slot that may be in this stage. All its low bits are set.
+    #[inline]
+    const fn last_index(self) -> u32 {
+        u32::MAX >> (u32::BITS - PLAIN_INDEX_BITS).saturating_sub(self.salt_bits)
+    }
+}
+
 #[inline]
 const fn mask(bits: u32) -> u32 {
     (1 << bits) - 1
@@ -41,25 +72,34 @@ const fn mask(bits: u32) -> u32 {
 /// The count in a word, which may be any number.
 #[inline]
 pub(super) const fn count(word: u32) -> u32 {
-    /// The mask of the count, for each value of a word's top three bits.
-    const MASKS: [u32; 8] = {
-        let (mut masks, mut top, mut stage) = ([0; 8], 0, 0);
-        while top < masks.len() {
-            if stage + 1 < STAGES.len() && STAGES[stage + 1].prefix >> 29 == top as u32 {
-                stage += 1;
-            }
-            masks[top] = mask(STAGES[stage].count_bits);
-            top += 1;
-        }
-        masks
-    };
-    word & MASKS[(word >> 29) as usize]
+    word & mask(Stage::of(word).count_bits)
 }
 
-/// The word for a count in a pool with this salt, or [`RETIRED`] if no word holds that count.
+/// What a pool with this salt XORs with an index to salt it, and with a salted index to undo that.
 #[inline]
-pub(super) fn word(count: u32, salt: u32) -> u32 {
-    STAGES.iter().find(|stage| count <= mask(stage.count_bits)).map_or(RETIRED, |stage| {
+pub(super) const fn index_salt(salt: u32) -> u32 {
+    salt << PLAIN_INDEX_BITS
+}
+
+/// The index of the key that has this salted index and this word.
+#[inline]
+pub(super) const fn index(salted_index: u32, word: u32) -> u32 {
+    let stage = Stage::of(word);
+    (salted_index ^ index_salt(word >> stage.count_bits)) & stage.last_index()
+}
+
+/// The bits of its pool's salt that the key with this salted index and this word carries.
+pub(super) const fn salt(salted_index: u32, word: u32) -> u32 {
+    let stage = Stage::of(word);
+    let in_word = (word >> stage.count_bits) & mask(stage.salt_bits);
+    in_word | (salted_index ^ index(salted_index, word)) >> PLAIN_INDEX_BITS
+}
+
+/// The word for a count of slot `index` in a pool with this salt, or [`RETIRED`] if there is none.
+#[inline]
+pub(super) fn word(count: u32, index: usize, salt: u32) -> u32 {
+    let holds = |it: &&Stage| count <= mask(it.count_bits) && index <= it.last_index() as usize;
+    STAGES.iter().find(holds).map_or(RETIRED, |stage| {
         stage.prefix | (salt & mask(stage.salt_bits)) << stage.count_bits | count
     })
 }
@@ -74,8 +114,8 @@ pub(super) fn plain_successor(live: u32) -> Option<u32> {
 /// The word that follows a `live` one.
 #[cold]
 #[inline(never)]
-pub(super) fn successor(live: u32, salt: u32) -> u32 {
-    word(count(live) + 1, salt)
+pub(super) fn successor(live: u32, index: usize, salt: u32) -> u32 {
+    word(count(live) + 1, index, salt)
 }
 
 #[cfg(test)]
@@ -86,8 +126,8 @@ mod tests {
     fn count_rises_by_one_through_every_stage_whatever_the_salt() {
         for salt in [0, 1, 0xf_ffff, u32::MAX] {
             for live in (1..31).flat_map(|bits| [mask(bits), mask(bits) + 2]) {
-                let before = word(live, salt);
-                let after = successor(before, salt);
+                let before = word(live, 0, salt);
+                let after = successor(before, 0, salt);
                 assert_eq!(
                     [count(before), count(after), count(after | 1)],
                     [0, 1, 2].map(|more| live + more)
@@ -95,15 +135,39 @@ mod tests {
                 assert!(plain_successor(before).is_none_or(|plain| plain == after));
                 assert_ne!(after, RETIRED);
             }
-            let last = word(mask(31), salt);
-            assert_eq!((plain_successor(last), successor(last, salt)), (None, RETIRED));
+            let last = word(mask(31), 0, salt);
+            assert_eq!((plain_successor(last), successor(last, 0, salt)), (None, RETIRED));
+        }
+    }
+
+    /// The first and last slots of each kind, with the bits of the highest count that they reach.
+    const SLOTS: [(u32, u32); 6] =
+        [(0, 31), (mask(21), 31), (1 << 21, 25), (mask(25), 25), (1 << 25, 18), (u32::MAX, 18)];
+
+    #[test]
+    fn a_slot_is_retired_once_its_index_leaves_no_room_for_the_salt() {
+        for (slot, bits) in SLOTS.map(|(slot, bits)| (slot as usize, bits)) {
+            let last = word(mask(bits), slot, 7);
+            assert_eq!((count(last), successor(last, slot, 7)), (mask(bits), RETIRED));
         }
     }
 
     #[test]
-    fn neighbouring_pools_have_different_words_until_the_last_stage() {
-        for count in [1, mask(10), mask(18), mask(25)] {
-            assert!((1..16).all(|salt| word(count, salt) != word(count, 0)));
+    fn a_key_knows_its_index_and_matches_no_slot_of_the_next_2047_pools() {
+        for (slot, bits) in SLOTS {
+            for count in [1, 10, 18, 25, 31].into_iter().filter(|&it| it <= bits).map(mask) {
+                for salt in [0, 0x5_4321, u32::MAX] {
+                    let (salted, own) = (slot ^ index_salt(salt), word(count, slot as usize, salt));
+                    assert_eq!(index(salted, own), slot);
+                    let bits = if count == 1 || count == mask(10) { 20 } else { 11 };
+                    assert_eq!(super::salt(salted, own), salt & mask(bits));
+                    let others = (1..2048).step_by(if cfg!(miri) { 512 } else { 1 });
+                    for other in others.map(|later| salt.wrapping_add(later)) {
+                        // Words with different counts differ, so the other pool is in lockstep.
+                        assert_ne!(word(count, (salted ^ index_salt(other)) as usize, other), own);
+                    }
+                }
+            }
         }
     }
 }

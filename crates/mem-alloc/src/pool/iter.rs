@@ -10,7 +10,7 @@ use core::marker::PhantomData;
 
 use super::columns::ValueArray;
 use super::cursor::Cursor;
-use super::key::RawKey;
+use super::key::{RawKey, Seal};
 use super::{Key, Pool};
 use crate::{Backing, Virtual, debug_checks};
 
@@ -48,12 +48,12 @@ impl<T, B: Backing> Pool<T, B> {
     /// Visits every value, and drops those for which `keep` is false.
     #[inline]
     pub fn retain(&mut self, mut keep: impl FnMut(Key<T>, &mut T) -> bool) {
-        let Walk { cursor, values } = self.walk();
+        let Walk { cursor, values, seal } = self.walk();
         // SAFETY: each key is live when visited (2), and only that one is released.
         unsafe {
             // `fold` calls its closure in two places, so a large `keep` would not be inlined.
             cursor.fold_by_word((), |(), key| {
-                if !keep(Key::new(key), values.add(key.index()).as_mut()) {
+                if !keep(seal.close(key), values.add(key.index()).as_mut()) {
                     self.slots.release(key);
                     values.add(key.index()).drop_in_place();
                     debug_checks::retire(values.add(key.index()).cast(), size_of::<T>());
@@ -70,7 +70,7 @@ impl<T, B: Backing> Pool<T, B> {
 
     #[inline]
     fn walk(&self) -> Walk<T> {
-        Walk { cursor: self.slots.cursor(), values: self.slots.values() }
+        Walk { cursor: self.slots.cursor(), values: self.slots.values(), seal: self.slots.seal }
     }
 }
 
@@ -78,6 +78,7 @@ impl<T, B: Backing> Pool<T, B> {
 struct Walk<T> {
     cursor: Cursor,
     values: ValueArray<T>,
+    seal: Seal,
 }
 
 // SAFETY: a walk is always beside a marker of `&T` or `&mut T`, which sets the real bounds.
@@ -115,10 +116,10 @@ macro_rules! borrowing_iterator {
             ///
             /// The arguments are from this iterator's walk, and no key is passed twice.
             #[inline]
-            unsafe fn item(values: ValueArray<T>, key: RawKey) -> $item {
+            unsafe fn item(values: ValueArray<T>, seal: Seal, key: RawKey) -> $item {
                 // SAFETY: the slot is live and borrowed for `'a` (1), and is lent once (2).
                 unsafe {
-                    let ($key, $value) = (Key::<T>::new(key), values.add(key.index()));
+                    let ($key, $value) = (seal.close::<T>(key), values.add(key.index()));
                     $make
                 }
             }
@@ -129,8 +130,9 @@ macro_rules! borrowing_iterator {
 
             #[inline]
             fn next(&mut self) -> Option<$item> {
+                let Walk { cursor, values, seal } = &mut self.walk;
                 // SAFETY: invariants 1 and 2.
-                unsafe { self.walk.cursor.next().map(|key| Self::item(self.walk.values, key)) }
+                unsafe { cursor.next().map(|key| Self::item(*values, *seal, key)) }
             }
 
             #[inline]
@@ -140,9 +142,9 @@ macro_rules! borrowing_iterator {
 
             #[inline]
             fn fold<A, F: FnMut(A, $item) -> A>(self, first: A, mut add: F) -> A {
-                let Walk { cursor, values } = self.walk;
+                let Walk { cursor, values, seal } = self.walk;
                 // SAFETY: invariants 1 and 2.
-                unsafe { cursor.fold(first, |sum, key| add(sum, Self::item(values, key))) }
+                unsafe { cursor.fold(first, |sum, key| add(sum, Self::item(values, seal, key))) }
             }
         }
 
@@ -175,7 +177,7 @@ macro_rules! clone_shared {
     ($($name:ident),*) => {$(
         impl<T> Clone for $name<'_, T> {
             fn clone(&self) -> Self {
-                let walk = Walk { cursor: self.walk.cursor.clone(), values: self.walk.values };
+                let walk = Walk { cursor: self.walk.cursor.clone(), ..self.walk };
                 Self { walk, pool: PhantomData }
             }
         }
@@ -209,7 +211,7 @@ macro_rules! removing_iterator {
             #[inline]
             fn next(&mut self) -> Option<(Key<T>, T)> {
                 // SAFETY: we hold the pool (1), and remove only slots that were visited.
-                let key = Key::new(unsafe { self.cursor.next() }?);
+                let key = self.pool.slots.seal.close(unsafe { self.cursor.next() }?);
                 Some((key, self.pool.remove(key)?))
             }
 

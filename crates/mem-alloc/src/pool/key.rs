@@ -11,8 +11,8 @@ use core::num::NonZeroU32;
 
 use super::generation;
 
-/// A key without its type.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A key as its pool sees it: without its type, and with a plain index.
+#[derive(Clone, Copy)]
 pub(super) struct RawKey {
     index: u32,
     generation: NonZeroU32,
@@ -36,19 +36,41 @@ impl RawKey {
     }
 }
 
+/// Turns a pool's raw keys into those that its user holds, and back.
+#[derive(Clone, Copy)]
+pub(super) struct Seal(u32);
+
+impl Seal {
+    pub(super) const fn new(salt: u32) -> Self {
+        Self(generation::index_salt(salt))
+    }
+
+    #[inline]
+    pub(super) const fn close<T>(self, RawKey { index, generation }: RawKey) -> Key<T> {
+        Key { salted_index: index ^ self.0, word: generation, value: PhantomData }
+    }
+
+    /// Keys that differ give raw keys that differ.
+    #[inline]
+    pub(super) const fn open<T>(self, key: Key<T>) -> RawKey {
+        RawKey { index: key.salted_index ^ self.0, generation: key.word }
+    }
+}
+
 /// Names one value in a [`Pool<T>`](super::Pool). It is 8 bytes, and so is an `Option` of it.
 ///
 /// Once the value is removed, the key never finds anything in that pool again. It also carries
-/// some bits of its pool's serial number, so another pool's key almost always finds nothing. At
-/// worst it, or a made-up key, finds the wrong value: never undefined behaviour.
+/// the lowest 11 bits of its pool's serial number, and the lowest 20 for a slot's first 512 values.
+/// So it finds nothing in another pool, unless that was made a multiple of 2,048 pools earlier or
+/// later. At worst it, or a made-up key, finds the wrong value: never undefined behaviour.
 ///
 /// A key hashes and prints as its [`index`](Self::index) and [`generation`](Self::generation),
 /// which depend only on the calls made on its pool. It is ordered by those too, so first by slot,
 /// as iteration is. Keys of two pools that agree in both are told apart and ordered by those
-/// bits of the serial number. There are the lowest 20 for a slot's first 512 values, 11 up to its
-/// 2¹⁷th, 4 up to its 2²⁴th, and then none.
+/// bits of the serial number.
 pub struct Key<T> {
-    pub(super) raw: RawKey,
+    salted_index: u32,
+    word: NonZeroU32,
     value: PhantomData<fn() -> T>,
 }
 
@@ -56,17 +78,12 @@ static_assertions::assert_eq_size!(Key<u8>, Option<Key<u8>>, u64);
 static_assertions::assert_impl_all!(Key<*mut u8>: Copy, Send, Sync);
 
 impl<T> Key<T> {
-    #[inline]
-    pub(super) const fn new(raw: RawKey) -> Self {
-        Self { raw, value: PhantomData }
-    }
-
     /// The slot's number, below the pool's capacity: an index for a table kept beside the pool.
     /// No two live values share one, but a later value may reuse it.
     #[inline]
     #[must_use]
     pub const fn index(self) -> usize {
-        self.raw.index()
+        generation::index(self.salted_index, self.word.get()) as usize
     }
 
     /// How many values the slot had held before this one. With the [`index`](Self::index) it names
@@ -74,7 +91,7 @@ impl<T> Key<T> {
     #[inline]
     #[must_use]
     pub const fn generation(self) -> u32 {
-        generation::count(self.raw.generation()) / 2
+        generation::count(self.word.get()) / 2
     }
 
     /// The key as a number, never 0, for a script or a C library to hold.
@@ -84,7 +101,7 @@ impl<T> Key<T> {
     #[inline]
     #[must_use]
     pub const fn to_bits(self) -> u64 {
-        (self.raw.generation() as u64) << u32::BITS | self.raw.index as u64
+        (self.word.get() as u64) << u32::BITS | self.salted_index as u64
     }
 
     /// Undoes [`to_bits`](Self::to_bits). Gives `None` for a number that no key can have, like 0.
@@ -95,7 +112,8 @@ impl<T> Key<T> {
         if generation.is_multiple_of(2) {
             return None;
         }
-        Some(Self::new(RawKey::new(bits as u32 as usize, generation)))
+        let word = NonZeroU32::new(generation).unwrap();
+        Some(Self { salted_index: bits as u32, word, value: PhantomData })
     }
 }
 
@@ -112,13 +130,15 @@ impl<T> Eq for Key<T> {}
 
 impl<T> PartialEq for Key<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.raw == other.raw
+        self.to_bits() == other.to_bits()
     }
 }
 
 impl<T> Ord for Key<T> {
     fn cmp(&self, other: &Self) -> Ordering {
-        let rank = |key: &Self| (key.raw.index, key.generation(), key.raw.generation);
+        let salt = |key: &Self| generation::salt(key.salted_index, key.word.get());
+        // The bits only tell made-up keys apart.
+        let rank = |key: &Self| (key.index(), key.generation(), salt(key), key.to_bits());
         rank(self).cmp(&rank(other))
     }
 }
@@ -132,7 +152,7 @@ impl<T> PartialOrd for Key<T> {
 impl<T> Hash for Key<T> {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(u64::from(self.generation()) << u32::BITS | u64::from(self.raw.index));
+        state.write_u64(u64::from(self.generation()) << u32::BITS | self.index() as u64);
     }
 }
 

@@ -48,7 +48,8 @@ use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 /// [`prefault`](Self::prefault) and errors count only the bytes of values.
 ///
 /// A slot that has held 2³⁰ values is retired, so that no stale key ever comes back to life. The
-/// pool then holds one value fewer.
+/// pool then holds one value fewer. A key has less room to count where its index is large, so a slot
+/// beyond the first 2²¹ is retired after 2²⁴ values, and one beyond the first 2²⁵ after 2¹⁷.
 pub struct Pool<T, B: Backing = Virtual> {
     slots: Slots,
     values: PhantomData<T>,
@@ -214,15 +215,16 @@ impl<T, B: Backing> Pool<T, B> {
             }
         }
 
+        let sealed = self.slots.seal.close(key);
         // SAFETY: the key is live, so its slot is usable; the write restores invariant 1.
         unsafe {
             let slot = self.slot(key);
             let guard = ReleaseOnPanic(&mut self.slots, key, slot);
             debug_checks::hand_out(slot.cast(), size_of::<T>());
-            slot.write(make(Key::new(key)));
+            slot.write(make(sealed));
             mem::forget(guard);
         }
-        Key::new(key)
+        sealed
     }
 
     /// Takes out the value of `key`, which is stale from then on.
@@ -231,7 +233,7 @@ impl<T, B: Backing> Pool<T, B> {
         let slot = self.find(key)?;
         // SAFETY: the key is live, and releasing it passes the value to us (1).
         unsafe {
-            self.slots.release(key.raw);
+            self.slots.release(self.slots.seal.open(key));
             let value = slot.read();
             debug_checks::retire(slot.cast(), size_of::<T>());
             Some(value)
@@ -250,7 +252,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// Whether `key` names a value.
     #[inline]
     pub fn contains(&self, key: Key<T>) -> bool {
-        self.slots.is_live(key.raw)
+        self.slots.is_live(self.slots.seal.open(key))
     }
 
     /// The value of `key`, unless it was removed.
@@ -282,7 +284,7 @@ impl<T, B: Backing> Pool<T, B> {
             }
         }
         // SAFETY: every key is live (1), and live keys that differ have different slots.
-        Ok(keys.map(|key| unsafe { self.slot(key.raw).as_mut() }))
+        Ok(keys.map(|key| unsafe { self.slot(self.slots.seal.open(key)).as_mut() }))
     }
 
     /// The bytes that values use.
@@ -310,7 +312,7 @@ impl<T, B: Backing> Pool<T, B> {
     #[inline]
     fn find(&self, key: Key<T>) -> Option<NonNull<T>> {
         // SAFETY: the key was just checked.
-        self.contains(key).then(|| unsafe { self.slot(key.raw) })
+        self.contains(key).then(|| unsafe { self.slot(self.slots.seal.open(key)) })
     }
 
     /// # Safety

@@ -170,10 +170,11 @@ fn forged_keys_find_only_live_values() {
     pool.remove(gone);
     assert_eq!(Key::from_bits(kept.to_bits()), Some(kept));
     assert_eq!(Key::<String>::from_bits(0), None);
+    let salt = u64::from(kept.to_bits() as u32) ^ kept.index() as u64;
     let origin = (kept.to_bits() >> 32) as u32;
     for generation in (-3..4).map(|step| origin.wrapping_add_signed(step)).chain([0, 1, u32::MAX]) {
         for index in [0, 1, 2, 64, (1 << 12) - 1, 1 << 12, u64::from(u32::MAX)] {
-            let forged = Key::from_bits(u64::from(generation) << 32 | index);
+            let forged = Key::from_bits(u64::from(generation) << 32 | (salt ^ index));
             assert_eq!(forged.and_then(|key| pool.get(key)).is_some(), forged == Some(kept));
         }
     }

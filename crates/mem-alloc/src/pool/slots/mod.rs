@@ -32,7 +32,7 @@ use core::ptr::NonNull;
 use super::columns::{Columns, ValueArray, WORD_BITS};
 use super::cursor::Cursor;
 use super::generation::{self, RETIRED};
-use super::key::RawKey;
+use super::key::{RawKey, Seal};
 use super::salt;
 use crate::backing::Span;
 use crate::debug_checks::{self, RedZone};
@@ -58,6 +58,7 @@ pub(super) struct Slots {
     ready: usize,
     peak: usize,
     salt: u32,
+    pub(super) seal: Seal,
     pub(super) name: &'static str,
 }
 
@@ -68,7 +69,7 @@ impl Slots {
     ///
     /// `span` is for these slots alone, and its backing outlives them.
     pub(super) unsafe fn new(span: Span, value: Layout, red_zone: RedZone, most: usize) -> Self {
-        let columns = Columns::new(span, value, most);
+        let (columns, salt) = (Columns::new(span, value, most), salt::next());
         Self {
             ready: columns.committed(),
             columns,
@@ -82,7 +83,8 @@ impl Slots {
             retired: 0,
             seen: 0,
             peak: 0,
-            salt: salt::next(),
+            salt,
+            seal: Seal::new(salt),
             name: "",
         }
     }
@@ -143,7 +145,7 @@ impl Slots {
         self.push_spare();
         let vacant = match generation::plain_successor(key.generation()) {
             Some(vacant) => vacant,
-            None => generation::successor(key.generation(), self.salt),
+            None => generation::successor(key.generation(), index, self.salt),
         };
         // SAFETY: a live slot is below `fresh`, and ends as the spare or without its bit (3).
         unsafe {
@@ -221,10 +223,10 @@ impl Slots {
                 }
                 let place = self.generations().add(index);
                 let vacant = match (!is_new).then(|| place.read()) {
-                    None => generation::word(0, self.salt),
+                    None => generation::word(0, index, self.salt),
                     Some(vacant) if vacant.is_multiple_of(2) => vacant,
                     Some(live) => generation::plain_successor(live)
-                        .unwrap_or_else(|| generation::successor(live, self.salt)),
+                        .unwrap_or_else(|| generation::successor(live, index, self.salt)),
                 };
                 place.write(vacant);
                 if is_new || vacant != RETIRED {
@@ -324,9 +326,29 @@ mod tests {
         let mut pool = Pool::with_capacity(capacity);
         pool.insert(0);
         pool.clear();
+        let word = super::generation::word((1 << 31) - 2 * uses, 0, pool.slots.salt);
         // SAFETY: the slot has been seen (2), and is not below `fresh`.
-        unsafe { pool.slots.generations().write(super::generation::word((1 << 31) - 2 * uses, 0)) };
+        unsafe { pool.slots.generations().write(word) };
         pool
+    }
+
+    #[test]
+    fn pools_in_lockstep_refuse_each_others_keys_at_every_age() {
+        for used in [0, 511, (1 << 17) - 1, (1 << 24) - 1, (1 << 30) - 3] {
+            let mut pools = Vec::from_iter((0..40).map(|_| worn_pool(1, (1 << 30) - used)));
+            // Other tests make pools too, so two of these may be a multiple of 2,048 apart.
+            let first_salt = pools[0].slots.salt;
+            pools.retain(|pool| pool.slots.salt.wrapping_sub(first_salt) < 2048);
+            for generation in used..used + 3 {
+                let keys = Vec::from_iter(pools.iter_mut().map(|pool| pool.insert(0)));
+                for (pool, &own) in pools.iter_mut().zip(&keys) {
+                    assert_eq!((own.index(), own.generation()), (0, generation));
+                    assert!(keys.iter().filter(|&&key| pool.contains(key)).eq([&own]));
+                    assert!(pool.keys().eq([own]));
+                    assert_eq!(pool.remove(own), Some(0));
+                }
+            }
+        }
     }
 
     #[test]
