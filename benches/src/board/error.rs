@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use super::report::{BEGIN_MARKER, END_MARKER};
-
 /// Why the scoreboard could not be measured or written.
 #[derive(Debug, PartialEq)]
 pub enum Error {
@@ -29,7 +27,10 @@ pub enum Error {
         cause: Stop,
     },
     /// A docs page has no place marked for the table.
-    NoMarkers,
+    NoMarkers {
+        /// The lines that the table goes between.
+        wanted: [&'static str; 2],
+    },
 }
 
 /// Why a row gave no figures.
@@ -63,7 +64,9 @@ impl fmt::Display for Error {
             }
             Self::BadRow { row, cause } => write!(f, "row {row}: {cause}"),
             Self::NotRun { row, cause } => write!(f, "{row}: not run: {cause}"),
-            Self::NoMarkers => write!(f, "the page needs `{BEGIN_MARKER}`, then `{END_MARKER}`"),
+            Self::NoMarkers { wanted: [begin, end] } => {
+                write!(f, "the page needs `{begin}`, then `{end}`")
+            }
         }
     }
 }

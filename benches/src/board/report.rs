@@ -6,6 +6,7 @@ use super::{CaseScore, Error, Role, RowScore, Standing, Unit};
 pub const BEGIN_MARKER: &str = "<!-- scoreboard:begin -->";
 /// The table in a docs page ends before this.
 pub const END_MARKER: &str = "<!-- scoreboard:end -->";
+const NO_MARKERS: Error = Error::NoMarkers { wanted: [BEGIN_MARKER, END_MARKER] };
 
 pub(super) const HEADINGS: [&str; 7] =
     ["Row", "Keel", "Best peer", "Ratio", "Spread", "Target", "Result"];
@@ -36,8 +37,8 @@ pub fn markdown(scores: &[RowScore], machine: &str) -> String {
 
 /// `page`, with `table` in place of what stood between the markers.
 pub fn splice(page: &str, table: &str) -> Result<String, Error> {
-    let (before, rest) = page.split_once(BEGIN_MARKER).ok_or(Error::NoMarkers)?;
-    let (_, after) = rest.split_once(END_MARKER).ok_or(Error::NoMarkers)?;
+    let (before, rest) = page.split_once(BEGIN_MARKER).ok_or(NO_MARKERS)?;
+    let (_, after) = rest.split_once(END_MARKER).ok_or(NO_MARKERS)?;
     Ok(format!("{before}{BEGIN_MARKER}\n{table}\n{END_MARKER}{after}"))
 }
 
@@ -151,6 +152,6 @@ mod tests {
     fn splicing_replaces_only_what_is_between_the_markers() {
         let page = |table| format!("above\n{BEGIN_MARKER}\n{table}\n{END_MARKER}\nbelow\n");
         assert_eq!(splice(&page("old"), "new"), Ok(page("new")));
-        assert_eq!(splice(&format!("{END_MARKER}{BEGIN_MARKER}"), "new"), Err(Error::NoMarkers));
+        assert_eq!(splice(&format!("{END_MARKER}{BEGIN_MARKER}"), "new"), Err(NO_MARKERS));
     }
 }

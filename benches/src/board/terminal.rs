@@ -36,7 +36,7 @@ pub fn table(scores: &[RowScore], not_run: &[Error]) -> String {
     let stopped = not_run.iter().filter_map(|error| match *error {
         Error::NotRun { row, cause: Stop::Lacks(_) } => Some([row, "not run: see above"]),
         Error::NotRun { row, .. } | Error::BadRow { row, .. } => Some([row, "FAILED: see above"]),
-        Error::NoSuchRow { .. } | Error::NoMarkers => None,
+        Error::NoSuchRow { .. } | Error::NoMarkers { .. } => None,
     });
     report::table(HEADINGS, measured.chain(stopped.map(|cells| cells.map(String::from).to_vec())))
 }

@@ -17,7 +17,7 @@ pub(super) fn rows() -> Vec<Row> {
             .shown("its waits in a row, on one thread", || sampled(sleep_through_critical_path))
     };
     vec![
-        Row::new("parallel-start", 0.9)
+        Row::new("parallel-start", 0.95)
             .case(case("50 subsystems that wait 1 to 10 ms", |_| false))
             .case(case("the same, the first on the calling thread", |index| index == 0)),
     ]
@@ -59,10 +59,11 @@ fn longest_chain(waits: &[Duration]) -> Vec<Duration> {
 }
 
 /// A random earlier subsystem, or a third of the time one that is never registered.
-/// Needs are types, so they are drawn at compile time, by a multiplicative hash.
+/// Needs are types, so they are drawn at compile time, by a hash that can run then.
 const fn need(index: usize, nth: usize) -> usize {
-    let seed = ((index * 3 + nth + 1) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let random = ((seed ^ (seed >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize;
+    let name = [index as u8, nth as u8];
+    let Ok(name) = str::from_utf8(&name) else { panic!("there are at most 128 subsystems") };
+    let random = collections::StringId::new(name).to_bits() as u32 as usize;
     if index == 0 || random.is_multiple_of(3) { SUBSYSTEMS } else { random / 3 % index }
 }
 

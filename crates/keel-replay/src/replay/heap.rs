@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use mem_defrag::Budget;
 
-use super::advice::{Home, Setup};
+use super::setup::{Home, Setup};
 
 /// An allocator under test. `None` means that it is out of memory.
 ///

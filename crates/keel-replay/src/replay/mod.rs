@@ -28,8 +28,10 @@ mod player;
 mod probe;
 mod relay;
 pub mod report;
+mod setup;
 mod standings;
 mod terms;
+mod watch;
 mod wire;
 pub mod worker;
 

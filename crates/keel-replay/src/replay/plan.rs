@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use indicatif::HumanBytes;
 use mem_defrag::Budget;
 
-use super::advice::{Home, Setup};
 use super::memory::available_bytes;
 use super::relay::Turn;
+use super::setup::{Home, Setup};
 use crate::trace::{self, Cause, Event, Reader, Summary, room};
 
 /// What a fixed-size heap is allowed for each block's header and rounding.

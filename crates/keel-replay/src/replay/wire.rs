@@ -5,9 +5,9 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use super::advice::{PoolSize, Setup};
 use super::plan::{Action, Plan, Request, Step};
 use super::relay::Turn;
+use super::setup::{PoolSize, Setup};
 
 /// Indexed by the discriminant's bit.
 const ACTIONS: [Action; 5] =

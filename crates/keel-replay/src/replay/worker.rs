@@ -4,29 +4,13 @@ use std::io::{self, BufReader, BufWriter};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use clap::ValueEnum;
-
-use super::check::Checker;
 use super::contenders::Contender;
-use super::heap::{FrameHeap, Heap};
-use super::plan::{Action, Plan};
-use super::player::play;
-use super::probe::{CallClock, FrameClock};
+use super::plan::Plan;
+pub use super::watch::Mode;
 use super::wire::Run;
 use crate::allocators::why_left_out;
 
 const PIPE_BYTES: usize = 64 << 10;
-
-/// What a run watches.
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Mode {
-    /// The time of each frame.
-    Frames,
-    /// The time of each call.
-    Calls,
-    /// The bytes of each block.
-    Check,
-}
 
 /// The worker's side: plays the plan on standard input, and reports on standard output.
 ///
@@ -39,26 +23,6 @@ pub fn serve(contender: &Contender, mode: Mode) -> Result<(), String> {
     let run = (contender.run)(&plan, mode)?;
     run.send(&mut BufWriter::with_capacity(PIPE_BYTES, io::stdout().lock()))
         .map_err(|error| format!("cannot report: {error}"))
-}
-
-pub(super) fn run<H: Heap, F: FrameHeap<Block = H::Block>>(
-    plan: &Plan,
-    mode: Mode,
-) -> Result<Run, String> {
-    let (peak_bytes, times) = match mode {
-        Mode::Frames => {
-            let frames = plan.steps.iter().filter(|step| step.action == Action::EndFrame);
-            let mut clock = FrameClock::new(frames.count());
-            (play::<H, F>(plan, &mut clock)?, clock.finish())
-        }
-        Mode::Calls => {
-            let mut clock = CallClock::new(plan.steps.len());
-            (play::<H, F>(plan, &mut clock)?, clock.times)
-        }
-        Mode::Check if !H::KEEPS_CONTENTS => return Err("it has no blocks to check".into()),
-        Mode::Check => (play::<H, F>(plan, &mut Checker::new())?, Vec::new()),
-    };
-    Ok(Run { times, peak_bytes: peak_bytes.filter(|_| H::KEEPS_CONTENTS) })
 }
 
 /// The measuring side: has `program`, which [serves](serve), make one run.

@@ -12,15 +12,10 @@
 use core::array;
 
 use super::ledger::Ledger;
+use super::miss::Miss;
 use super::place::{LISTS, Place};
 use super::ring::{Refusal, Ring};
 use super::stack::Stack;
-
-/// Why an attempt to pop gave no block.
-pub(super) enum Miss {
-    Empty { version: u64 },
-    Raced,
-}
 
 /// The sum of the versions of all rings and stacks, each read while it was empty.
 #[derive(Clone, Copy)]

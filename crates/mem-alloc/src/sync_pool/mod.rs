@@ -8,6 +8,7 @@
 mod blocks;
 mod ledger;
 mod lists;
+mod miss;
 mod place;
 mod ring;
 mod stack;

@@ -12,7 +12,7 @@
 //!    overwrites the slot.
 
 use super::ledger::Ledger;
-use super::lists::Miss;
+use super::miss::Miss;
 use crate::sync::{AtomicU64, Ordering};
 
 const BUSY: u64 = 1;

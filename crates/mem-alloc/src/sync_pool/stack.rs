@@ -12,7 +12,7 @@
 //!    So a block's last owner, and its link, happen before its next owner.
 
 use super::ledger::Ledger;
-use super::lists::Miss;
+use super::miss::Miss;
 use crate::sync::{AtomicU64, Ordering};
 
 pub(super) struct Stack {

@@ -112,10 +112,10 @@ mod tests {
         // Neighbours, which a borrow between bytes would confuse, and both limits.
         const SIZES: [u32; 6] = [1, 2, 3, 64, Recent::SIZES - 2, Recent::SIZES - 1];
         let (mut recent, mut waiting) = (Recent::EMPTY, BTreeMap::new());
+        let mut random = test_support::Random::new(test_support::seed(1));
         for start in 1..if cfg!(miri) { 25 } else { 5_000u32 } {
-            let random = start.wrapping_mul(start).wrapping_mul(0x9E37_79B9) >> 16;
-            let size = SIZES[random as usize % SIZES.len()];
-            let left = match random >> 12 {
+            let size = SIZES[random.below(SIZES.len())];
+            let left = match random.below(16) {
                 0 => recent.take_oldest(),
                 1..7 => {
                     let taken = recent.take(size);

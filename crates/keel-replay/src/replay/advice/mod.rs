@@ -7,7 +7,6 @@ mod bulky;
 mod frames;
 mod lives;
 mod pools;
-mod setup;
 #[cfg(test)]
 #[cfg(not(miri))]
 mod tests;
@@ -17,12 +16,12 @@ use indicatif::ProgressBar;
 
 pub use self::bulky::Bulky;
 pub use self::frames::{RingAdvice, Spikes};
-use self::lives::Lives;
 pub use self::lives::Share;
+use self::lives::{Life, Lives};
 pub use self::pools::PoolAdvice;
-pub use self::setup::{Home, PoolSize, Setup};
 pub use self::trial::{TRIED, Trial, try_out};
-use super::plan::{Action, Plan};
+use super::plan::{Action, Plan, Request};
+pub use super::setup::{Home, PoolSize, Setup};
 
 /// A frame of a ring may take this many times the trace's peak of live bytes, and so may all the
 /// pools together. It is a choice, not a measurement: it is also the room that the replay gives a
@@ -76,10 +75,26 @@ impl Advice {
 
 /// Writes into the plan which allocators to make, and which of them serves each step.
 fn settle(plan: &mut Plan, lives: &Lives, rings: &[RingAdvice; 2], pools: &[PoolAdvice]) {
-    plan.setup = Setup::new(rings.each_ref().map(|ring| ring.capacity), pools);
+    plan.setup = Setup {
+        ring_bytes: rings.each_ref().map(|ring| ring.capacity),
+        pools: std::array::from_fn(|at| pools.get(at).map(|pool| pool.size).unwrap_or_default()),
+    };
     let mut loading = true;
     for (step, &life) in plan.steps.iter_mut().zip(&lives.by_step) {
         loading &= step.action != Action::EndFrame;
-        step.request = step.request.at_home(plan.setup.home(step.request, life, loading));
+        step.request = step.request.at_home(home(&plan.setup, step.request, life, loading));
+    }
+}
+
+/// What dies early while the game loads stays on the heap, so that it sizes no ring.
+fn home(setup: &Setup, request: Request, life: Life, loading: bool) -> Home {
+    match life {
+        Life::Brief(frames) if !loading => Home(frames),
+        Life::Steady => {
+            let layout = (request.size(), request.align());
+            let pool = setup.pools.iter().position(|pool| (pool.size, pool.align) == layout);
+            pool.map_or(Home::HEAP, |pool| Home(Home::FIRST_POOL + pool as u8))
+        }
+        _ => Home::HEAP,
     }
 }

@@ -14,8 +14,8 @@ use mem_alloc::{BlockPool, FrameRing};
 use mem_defrag::Budget;
 
 use super::Shared;
-use crate::replay::advice::{Home, Setup};
 use crate::replay::heap::Heap;
+use crate::replay::setup::{Home, Setup};
 
 pub(in crate::replay) struct Advised<H, const N: usize> {
     heap: H,

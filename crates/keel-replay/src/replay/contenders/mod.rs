@@ -14,8 +14,8 @@ pub use self::global::{Global, GlobalSource};
 use self::nothing::Nothing;
 use super::heap::{FrameHeap, Heap, NoFrame};
 use super::plan::Plan;
+use super::watch::{self, Mode};
 use super::wire::Run;
-use super::worker::{self, Mode};
 use crate::allocators::{Keel, Named, System};
 use crate::replay::Role;
 
@@ -69,7 +69,7 @@ impl Contender {
             keeps_contents: H::KEEPS_CONTENTS,
             knows_lifetimes: F::USED,
             moves_blocks: H::MOVES,
-            run: worker::run::<H, F>,
+            run: watch::run::<H, F>,
         }
     }
 

@@ -1,17 +1,13 @@
 //! The advice in the form that is played.
 
-use super::PoolAdvice;
-use super::lives::Life;
-use crate::replay::plan::Request;
-
 /// Where the advice puts a block. It fits in a `Request`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Home(pub(in crate::replay) u8);
+pub struct Home(pub(super) u8);
 
 impl Home {
     pub const HEAP: Self = Self(0);
     /// The pools come after the heap and the two lengths of life that a ring serves.
-    const FIRST_POOL: u8 = 3;
+    pub(super) const FIRST_POOL: u8 = 3;
 
     /// Whether the block goes to a ring of this many frames.
     #[inline(always)]
@@ -46,22 +42,4 @@ pub struct Setup {
 impl Setup {
     /// More pools than this are not a list that anyone acts on.
     pub const POOLS: usize = 8;
-
-    pub(super) fn new(ring_bytes: [u64; 2], pools: &[PoolAdvice]) -> Self {
-        let pool = |index| pools.get(index).map(|pool: &PoolAdvice| pool.size).unwrap_or_default();
-        Self { ring_bytes, pools: std::array::from_fn(pool) }
-    }
-
-    /// What dies early while the game loads stays on the heap, so that it sizes no ring.
-    pub(super) fn home(&self, request: Request, life: Life, loading: bool) -> Home {
-        match life {
-            Life::Brief(frames) if !loading => Home(frames),
-            Life::Steady => {
-                let layout = (request.size(), request.align());
-                let pool = self.pools.iter().position(|pool| (pool.size, pool.align) == layout);
-                pool.map_or(Home::HEAP, |pool| Home(Home::FIRST_POOL + pool as u8))
-            }
-            _ => Home::HEAP,
-        }
-    }
 }

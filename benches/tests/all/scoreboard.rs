@@ -1,9 +1,4 @@
 //! The `scoreboard` program's rows that need traces or processes, run as a user runs them.
-#![cfg(not(miri))]
-
-#[cfg(unix)]
-#[path = "../../crates/keel-replay/tests/tool/terminal.rs"]
-mod terminal;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -154,7 +149,9 @@ fn a_sparse_worker_counts_the_live_blocks_and_not_what_was_given_back() {
 fn progress_is_a_bar_on_a_terminal_and_a_line_for_each_row_in_a_pipe() {
     let directory = directory_of("progress", &[("streaming-test", "a 0 8\nn\n")]);
     let lines = "[1/2] streaming-waste\n[2/2] streaming-copies\n";
-    let drawn =
-        terminal::progress_of(scoreboard().arg("streaming-").env("KEEL_TRACES", directory), lines);
+    let drawn = crate::terminal::progress_of(
+        scoreboard().arg("streaming-").env("KEEL_TRACES", directory),
+        lines,
+    );
     assert!(drawn.contains(" 0% streaming-waste"), "{drawn:?}");
 }

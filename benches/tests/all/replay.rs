@@ -1,5 +1,4 @@
 //! The `replay` program, run as a user runs it.
-#![cfg(not(miri))]
 
 use std::fmt::Write;
 use std::path::Path;
