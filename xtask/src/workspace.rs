@@ -30,6 +30,7 @@ pub(crate) struct Package {
     pub(crate) missing_metadata: Vec<&'static str>,
     /// Without `default`.
     pub(crate) features: Vec<String>,
+    pub(crate) has_default_features: bool,
     /// Of every kind and for every platform, by their real names.
     pub(crate) dependencies: Vec<String>,
     pub(crate) has_binary: bool,
@@ -63,6 +64,7 @@ impl Workspace {
                     .filter(|key| !package[key].is_string() && !package[key][0].is_string())
                     .collect(),
                 features: features.filter(|feature| *feature != "default").cloned().collect(),
+                has_default_features: package["features"]["default"].is_array(),
                 dependencies: dependencies.map(name).collect::<Option<_>>()?,
                 has_binary: targets.clone().any(|t| t["kind"][0] == "bin"),
                 roots: (targets.clone())

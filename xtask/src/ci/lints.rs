@@ -83,7 +83,10 @@ pub(super) fn clippy(ci: &Ci) -> Result<Outcome> {
         .args(DENY)
         .env("CARGO_TARGET_DIR", &ci.workspace.target_dir)
         .run()?;
-    clippy().args(["--workspace", "--all-targets"]).args(DENY).run()?;
+    clippy()
+        .args(["--workspace", "--all-targets", "--features=benches/criterion"])
+        .args(DENY)
+        .run()?;
     Ok(passed_on(&toolchain))
 }
 

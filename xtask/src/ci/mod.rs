@@ -7,6 +7,7 @@ mod features;
 mod layering;
 mod lints;
 pub(crate) mod miri;
+mod modules;
 mod no_std;
 pub(crate) mod outcome;
 mod program;

@@ -6,8 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::modules::Modules;
-use super::paths::Path;
+use crate::ci::modules::{Modules, Path};
 
 /// How many of the uses that lead from one module to another are shown.
 const EXAMPLES: usize = 4;

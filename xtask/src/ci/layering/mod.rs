@@ -2,14 +2,12 @@
 
 mod circles;
 mod crates;
-mod modules;
-mod paths;
 
 use anyhow::{Result, ensure};
 use xshell::cmd;
 
+use super::modules::Modules;
 use super::{Ci, Outcome};
-use modules::Modules;
 
 /// All that the repository's top level may hold, besides the hidden files that configure tools.
 const TOP_LEVEL: [&str; 12] = [

@@ -6,7 +6,7 @@ use syn::visit::{self, Visit};
 use syn::{Attribute, UseTree};
 
 /// Such as `["crate", "pool", "Key"]`.
-pub(super) type Path = Vec<String>;
+pub(crate) type Path = Vec<String>;
 
 /// One leaf of a `use`.
 pub(super) struct Import {

@@ -1,5 +1,7 @@
 //! A crate's modules, on every platform and with every feature at once, and where a path leads.
 
+mod paths;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, PathBuf};
 
@@ -8,17 +10,18 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use syn::{Attribute, Item, ItemMod};
 use xshell::Shell;
 
-use super::paths::{self, Import, Path, is_for_tests, is_punct};
+pub(crate) use paths::Path;
+use paths::{Import, is_for_tests, is_punct};
 
 /// By their paths from the crate's root, whose own path is empty.
 #[derive(Default)]
-pub(super) struct Modules(BTreeMap<Path, Module>);
+pub(crate) struct Modules(BTreeMap<Path, Module>);
 
 #[derive(Default)]
-pub(super) struct Module {
-    pub(super) file: PathBuf,
+pub(crate) struct Module {
+    pub(crate) file: PathBuf,
     /// Every path that its code and its imports name.
-    pub(super) named: BTreeSet<Path>,
+    pub(crate) named: BTreeSet<Path>,
     /// The names of its items.
     defined: BTreeSet<String>,
     imports: Vec<Import>,
@@ -44,20 +47,20 @@ enum Target {
 type Trail = Vec<(Path, String)>;
 
 impl Modules {
-    pub(super) fn read(sh: &Shell, root: &path::Path) -> Result<Self> {
+    pub(crate) fn read(sh: &Shell, root: &path::Path) -> Result<Self> {
         let mut modules = Self::default();
         let folder = root.with_file_name("");
         modules.add_file(sh, &Place { module: Path::new(), file: root, folder })?;
         Ok(modules)
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&Path, &Module)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Path, &Module)> {
         self.0.iter()
     }
 
     /// The modules that define what `path` names in the module `from`. There are several if that
     /// depends on the platform, and none if it is not of this crate.
-    pub(super) fn definers(&self, from: &Path, path: &[String]) -> BTreeSet<Path> {
+    pub(crate) fn definers(&self, from: &Path, path: &[String]) -> BTreeSet<Path> {
         let targets = self.resolve(from, path, &mut Trail::new()).into_iter();
         let definers = targets.filter_map(|target| match target {
             // One word that is also a module's name is a variable.

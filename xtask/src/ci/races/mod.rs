@@ -1,0 +1,95 @@
+//! ThreadSanitizer, on every test that can start a thread.
+//!
+//! The sanitizer makes a test some ten times slower, and one thread cannot race, so a test is left
+//! out if it has no way to start a second.
+
+mod threads;
+
+use anyhow::{Context, Result, ensure};
+
+use super::outcome::NotRun;
+use super::program::Program;
+use super::soundness::{SANITIZER_OPTIONS, SKIP_COMPILE_FAIL, sanitized, sanitizer_target};
+use super::tests::TEST_SUPPORT;
+use super::toolchain::{Toolchain, building_std};
+use super::{Ci, Outcome, Runner, Step};
+use crate::workspace::Package;
+use threads::Threaded;
+
+/// Parts of the names of the benchmarks' tests that are left out. They run a program, whose threads
+/// the symbols do not show.
+const LEFT_OUT: [&str; 4] = [
+    // These measure resident memory, and the sanitizer has its own, and replaces `malloc`.
+    "a_sparse_worker_counts",
+    "peak_memory_counts",
+    "the_allocator_sees_the_recorded_threads",
+    // This takes a minute on one thread.
+    "the_repositorys_trace",
+];
+
+pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
+    let toolchain = toolchain(ci)?;
+    let host = sanitizer_target(&toolchain, Step::Tsan)?;
+    let packages = Vec::from_iter(ci.workspace.packages.iter().filter(|it| tests_keel(it)));
+    // The benchmarks' only default is a peer in C, which the sanitizer cannot follow.
+    let published = packages.iter().filter(|it| it.is_published && it.has_default_features);
+    let features = Vec::from_iter(published.map(|it| format!("--features={}/default", it.name)));
+    let mut flags = "-Zsanitizer=thread".to_owned();
+    if host.contains("linux") {
+        // The sanitizer's runtime is in the program, where a library that it loads must find it.
+        flags += " -Clink-arg=-Wl,--export-dynamic-symbol=__tsan_*";
+    }
+    // A test may exit while a recorder is on, and nothing then joins the recorder's threads.
+    let options = format!("{SANITIZER_OPTIONS} report_thread_leaks=0");
+    let _options = ci.sh.push_env("TSAN_OPTIONS", options);
+    // Many tests panic on purpose, and here a backtrace takes seconds. Reports have their own stacks.
+    let _backtraces = ci.sh.push_env("RUST_BACKTRACE", "0");
+    let cargo = |targets: &str| {
+        let tests = building_std(sanitized(ci, &toolchain, Step::Tsan, &packages)?, &host);
+        let tests = tests.args([targets, "--no-default-features"]).args(&features);
+        anyhow::Ok(tests.envs([("RUSTFLAGS", &flags), ("RUSTDOCFLAGS", &flags)]))
+    };
+
+    // The first build shows its output. The second finds nothing to do, and lists the programs.
+    run(cargo("--tests")?.arg("--no-run"))?;
+    let (mut all, mut ran, mut failed) = (0, 0, Vec::new());
+    for program in Program::build(cargo("--tests")?.arg("--quiet").quiet())? {
+        let is_its = |it: &&&Package| ci.workspace.root.join(&it.dir) == program.package_dir;
+        let package = packages.iter().find(is_its).context("a program of no package")?;
+        let threaded = Threaded::of(ci, package, &program)?;
+        let _in_package = ci.sh.push_dir(&program.package_dir);
+        let list = ci.sh.cmd(&program.path).arg("--list").args(SKIP_COMPILE_FAIL).read()?;
+        let mut tests = Vec::from_iter(list.lines().filter_map(|it| it.strip_suffix(": test")));
+        all += tests.len();
+        tests.retain(|test| threaded.has(test) && !LEFT_OUT.iter().any(|it| test.contains(it)));
+        ran += tests.len();
+        if !tests.is_empty()
+            && run(ci.sh.cmd(&program.path).arg("--exact").args(tests).quiet()).is_err()
+        {
+            failed.push(program.name);
+        }
+    }
+    failed.extend(run(cargo("--doc")?).is_err().then(|| "the doc tests".to_owned()));
+    ensure!(ran > 0, "no test can start a thread");
+    ensure!(failed.is_empty(), "in {}", failed.join(", "));
+    Ok(Outcome::Passed(Some(format!(
+        "the doc tests, and the {ran} of {all} tests that can start a thread, on Rust {}",
+        toolchain.version
+    ))))
+}
+
+/// A package that is only a program, such as this one, has no test that runs Keel. Naming
+/// `TEST_SUPPORT` would put the tests on `GlobalHeap`, whose blocks the sanitizer does not watch.
+fn tests_keel(package: &Package) -> bool {
+    package.name != TEST_SUPPORT && (!package.has_binary || !package.tests.is_empty())
+}
+
+/// std must be rebuilt with the sanitizer, which otherwise takes its locks and channels for races.
+fn toolchain(ci: &Ci) -> Result<Toolchain<'_>, NotRun> {
+    let mut toolchains = Toolchain::installed(&ci.sh);
+    toolchains.find(|it| it.has_std_source() && sanitizer_target(it, Step::Tsan).is_ok()).ok_or(
+        NotRun(
+            "needs Linux or macOS, and std's source: `rustup component add rust-src`".to_owned(),
+        ),
+    )
+}
