@@ -50,11 +50,11 @@ pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<Exit
             command
         })?;
     }
-    if rows.contains(&"real-engine") {
+    if rows.iter().any(|row| row.starts_with("real-engine")) {
         scoreboard.envs(builder.games()?.map(|why| ("KEEL_WITHOUT_ENGINES", why)));
     }
     if with_criterion && !rows.is_empty() {
-        let mut criterion = cargo("bench -p benches --bench rows");
+        let mut criterion = cargo("bench -p benches --features criterion --bench rows");
         criterion.args(builder.peers.features()).arg("--").arg(format!("^({})/", rows.join("|")));
         let code = run(&mut criterion)?;
         if code != ExitCode::SUCCESS {

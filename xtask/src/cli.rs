@@ -55,6 +55,7 @@ pub(crate) fn command() -> Command {
                 .about("Run each program of model tests under AddressSanitizer, with new seeds")
                 .arg(arg!(filters: [FILTER]... "Only the programs whose PACKAGE/TARGET has one of these"))
                 .arg(seconds_arg()),
+            forwarding("soak-frames", "Play a million frames, and fail if the resident size has grown"),
             Command::new("loom").about("Check the loom models; fail if there are none"),
             forwarding("miri", "Run the tests under both of Miri's models; arguments go to `cargo miri test`"),
             Command::new("sanitize").about(

@@ -35,6 +35,7 @@ fn run() -> Result<ExitCode> {
         "sanitize" => must_run(&[Step::Asan, Step::Tsan]),
         "fuzz" => fuzz::run(cli::time(args)),
         "soak" => ci::soak::run(&cli::values(args, "filters"), cli::time(args)),
+        "soak-frames" => programs::soak_frames(&cli::values(args, "args")),
         "package" => package::run(),
         "engines" => engines::run(&cli::values(args, "parts")),
         "platforms" => platforms::run(&cli::values(args, "names")),

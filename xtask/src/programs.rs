@@ -16,6 +16,10 @@ pub(crate) fn demo(args: &[OsString]) -> Result<ExitCode> {
     run(cargo("run --release -p engine-facade --example demo --").args(args))
 }
 
+pub(crate) fn soak_frames(args: &[OsString]) -> Result<ExitCode> {
+    run(cargo("run --release -p soak-frames --").args(args))
+}
+
 pub(crate) fn cargo(words: &str) -> Command {
     let mut command = Command::new("cargo");
     command.args(words.split(' '));

@@ -15,7 +15,7 @@ use game::{Game, Settings, percentile};
 pub(super) fn rows() -> Vec<Row> {
     let keel = || KeelGame::start(Settings::FULL, &Journal::default()).expect("the demo starts");
     vec![
-        Row::new("demo-frame", 1.3).case(
+        Row::new("demo-frame", 1.1).case(
             Case::new("99th-percentile frame")
                 .keel("Engine", move || slow_frame(keel))
                 .peer(STD, || slow_frame(|| Twin::new(Settings::FULL)))

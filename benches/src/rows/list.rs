@@ -17,7 +17,7 @@ const REMOVALS: usize = 1 << 16;
 
 pub(super) fn rows() -> Vec<Row> {
     vec![
-        Row::new("list-churn", 2.0).case(churn_case(200)).case(churn_case(10_000)),
+        Row::new("list-churn", 1.7).case(churn_case(200)).case(churn_case(10_000)),
         Row::new("intrusive-remove", 1.0).case(remove_case(1_000)).case(remove_case(100_000)),
     ]
 }

@@ -37,7 +37,7 @@ pub(super) fn rows() -> Vec<Row> {
         };
     }
     vec![
-        Row::new("tlsf-churn", 1.2).case(
+        Row::new("tlsf-churn", 1.3).case(
             Case::new(WORK)
                 .keel("Tlsf", churn::<Tlsf>)
                 .peer("talc", churn::<InArena<Talc<Manual, DefaultBinning>>>)

@@ -10,7 +10,7 @@ use crate::board::{Row, Timed};
 use crate::rows::tlsf::{Heap, WORK, churn};
 
 pub(super) fn row() -> Row {
-    Row::new("global-churn", 2.0).case(case(WORK, Churn))
+    Row::new("global-churn", 3.0).case(case(WORK, Churn))
 }
 
 #[derive(Clone, Copy)]

@@ -15,7 +15,8 @@ use crate::board::{Case, Role, Row, Stop, Timed};
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = vec![churn::row()];
     rows.extend(traces::rows());
-    rows.extend([threads::row(), programs::row(), tracking::row(), real_engine::row()]);
+    rows.extend([threads::row(), programs::row(), tracking::row()]);
+    rows.extend(real_engine::rows());
     rows
 }
 

@@ -1,4 +1,5 @@
-//! `real-engine`: the game in `benches/engines`, which is built once for each version.
+//! `real-engine` and `real-engine-memory`: the game in `benches/engines`, which is built once for
+//! each version.
 
 #[allow(dead_code, reason = "`cargo xtask engines` prints the rest")]
 #[path = "../../../engines/src/bin/compare/turns.rs"]
@@ -14,7 +15,7 @@ use turns::{ROUNDS, SHORT_GAME, Turn, VERSIONS};
 
 const ROLES: [Role; VERSIONS.len()] = [Role::Keel, Role::Shown, Role::Peer, Role::Peer];
 
-pub(super) fn row() -> Row {
+pub(super) fn rows() -> [Row; 2] {
     let is_built = |&((_, program), _): &_| Mimalloc::BUILT || program != "game-mimalloc";
     let versions = Vec::from_iter(VERSIONS.into_iter().zip(ROLES).filter(is_built));
     let programs = Vec::from_iter(versions.iter().map(|&((_, program), _)| program));
@@ -29,17 +30,22 @@ pub(super) fn row() -> Row {
             })
         })
     };
-    let mut row = Row::new("real-engine", 1.05)
+    let frames = Row::new("real-engine", 1.05)
         .case(case("99th-percentile frame", |turn| time(turn.steady(99), None)))
         .case(case("the same, pauses included", |turn| time(turn.raw(99), None)).detail(0.0))
         .case(case("median frame", |turn| time(turn.steady(50), None)).detail(0.0))
         .case(case("worst frame", |turn| time(turn.steady(100), Some(turn.raw(100)))).detail(0.0));
-    if cfg!(target_os = "linux") {
-        let memory =
-            |turn: &Turn| Figure { value: turn.peak_resident(), unit: Unit::Bytes, raw_max: None };
-        row = row.case(case("peak resident size", memory).detail(0.0));
-    }
-    row.needs(move || played.as_ref().as_ref().map(drop).map_err(Stop::clone))
+    let peak =
+        |turn: &Turn| Figure { value: turn.peak_resident(), unit: Unit::Bytes, raw_max: None };
+    let memory =
+        Row::new("real-engine-memory", 0.95).case(case("peak resident size", peak)).needs(|| {
+            let why = || Stop::Lacks("this system does not tell resident size".to_owned());
+            cfg!(target_os = "linux").then_some(()).ok_or_else(why)
+        });
+    [frames, memory].map(|row| {
+        let played = Rc::clone(&played);
+        row.needs(move || played.as_ref().as_ref().map(drop).map_err(Stop::clone))
+    })
 }
 
 fn play(programs: &[&str]) -> Result<Vec<Vec<Turn>>, Stop> {

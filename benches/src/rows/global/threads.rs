@@ -22,7 +22,7 @@ const BLOCKS: usize = 512 * BATCH;
 const SMALLEST: usize = 16;
 
 pub(super) fn row() -> Row {
-    Row::new("global-threads", 1.1)
+    Row::new("global-threads", 1.7)
         .case(case("blocks of 16 to 1,024 bytes", Pipeline { largest: 1 << 10 }))
         .case(case("blocks of 16 bytes to 32 KiB", Pipeline { largest: 32 << 10 }))
 }

@@ -12,7 +12,7 @@ use keel_replay::replay::{self, Contender, Figures, Runs, Workload};
 use keel_replay::trace::Reader;
 
 use super::sibling;
-use crate::allocators::{Keel, Mimalloc, Named};
+use crate::allocators::{Keel, Named};
 use crate::board::{Case, Figure, Recorded, Role, Row, Stop, Unit};
 use crate::replay::CONTENDERS;
 use crate::rows::trace_files;
@@ -36,8 +36,8 @@ pub(super) fn rows() -> [Row; 3] {
         (Vec::from_iter(traces), files)
     });
     [
-        (Row::new("global-traces", 1.5), Reading::Time),
-        (Row::new("global-worst-frame", 1.5), Reading::WorstFrame),
+        (Row::new("global-traces", 1.3), Reading::Time),
+        (Row::new("global-worst-frame", 1.3), Reading::WorstFrame),
         (Row::new("global-memory", 1.0), Reading::Memory),
     ]
     .map(|(row, reading)| match traces.clone() {
@@ -168,10 +168,6 @@ impl Series {
             let (role, name) = match (contender.role, self.reading) {
                 (Role::Keel, _) => (Role::Keel, Keel::NAME),
                 (Role::Shown, Reading::Memory) => continue,
-                // The target is set against mimalloc. Without it, the leanest of the rest counts.
-                (_, Reading::Memory) if Mimalloc::BUILT && contender.name != Mimalloc::NAME => {
-                    (Role::Shown, contender.name)
-                }
                 (role, _) => (role, contender.name),
             };
             let series = self.clone();

@@ -25,7 +25,7 @@ pub(super) fn row() -> Row {
             }
         };
     }
-    Row::new("lanes", 1.0).case(
+    Row::new("lanes", 1.4).case(
         Case::new("2 threads, 10,000 mixed values each")
             .keel("Lane", lanes)
             .peer("blink-alloc", blink_locals)

@@ -73,8 +73,8 @@ pub(super) fn rows() -> Vec<Row> {
     }
     vec![
         Row::new("stack-typed", 1.0).case(against_the_peers!("10,000 mixed values", typed)),
-        Row::new("stack-layout", 1.3).case(against_the_peers!("10,000 layouts", by_layout)),
-        Row::new("frame-ref", 1.0).case(
+        Row::new("stack-layout", 1.5).case(against_the_peers!("10,000 layouts", by_layout)),
+        Row::new("frame-ref", 1.15).case(
             Case::new("10,000 values in random order")
                 .keel("FrameRef", read_frame_refs)
                 .peer("slotmap", read_slotmap),
