@@ -46,10 +46,11 @@ impl SharedStack {
 
 /// The memory of one level: its containers bump-allocate, and unloading frees it all in one go.
 ///
-/// A freed block of up to 4 KiB serves the next request of its size and alignment, so lists and
-/// maps can churn. Such a block takes a multiple of its alignment, and of 8 bytes. A larger one is
-/// reused only if it is the newest, so give arrays their capacity up front. The first request that
-/// does not fit prints a line that names its holder.
+/// Freed blocks are used again, so containers can churn. One of up to 4 KiB serves the next request
+/// of its size and alignment, and takes a multiple of its alignment and of 8 bytes. A larger one
+/// joins its free neighbours and serves any request that fits. A call's time grows only with the
+/// logarithm of the number of such holes. The first request that does not fit prints a line that
+/// names its holder.
 ///
 /// Threads that allocate at the same moment take turns at a lock.
 ///
@@ -134,8 +135,10 @@ impl Level {
         Ok(holders().find_or_add(tag, |tag| Mem::with_source(tag, Some(Arc::clone(&self.stack)))))
     }
 
-    /// Frees everything, ready for the next level. If any [`Mem`] or block of this level is still
-    /// alive, nothing changes and the error names the holders.
+    /// Frees everything, in time that grows with the number of holders and not with the bytes.
+    ///
+    /// If any [`Mem`] or block of this level is still alive,
+    /// nothing changes and the error names the holders.
     pub fn unload(&mut self) -> Result<(), UnloadError> {
         let holders = self.holders.get_mut().unwrap_or_else(PoisonError::into_inner);
         let busy = holders.busy_names();
@@ -148,18 +151,19 @@ impl Level {
         Ok(())
     }
 
-    /// The level's use of its backing. Freed blocks still count, but for the newest.
+    /// The level's use of its backing. Freed blocks count until those above them are freed too,
+    /// and small ones may count until the level is unloaded.
     #[must_use]
     pub fn stats(&self) -> Stats {
         self.stack.lock().stats()
     }
 
-    /// As [`Stack::prefault`].
+    /// As [`Stack::prefault`], in time that grows with `bytes`.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.stack.lock().prefault(bytes)
     }
 
-    /// As [`Stack::trim`].
+    /// As [`Stack::trim`], in time that grows with the bytes given back.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.stack.lock().trim(max_bytes)
     }
