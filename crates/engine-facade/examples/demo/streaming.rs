@@ -13,7 +13,7 @@ use crate::game::rules::dice::Dice;
 pub(crate) const FRAMES: u64 = 10_000;
 const HEAP_BYTES: usize = 32 << 20;
 /// Assets are evicted to stay under this, so the heap is never full.
-const RESIDENT_BYTES: usize = HEAP_BYTES / 10 * 9;
+const RESIDENT_BYTES: usize = HEAP_BYTES / 100 * 85;
 const SMALLEST_ASSET: usize = 4 << 10;
 const BYTES_PER_STEP: usize = 256 << 10;
 /// A piece of music is loaded now and then, among many small textures and sounds.
@@ -144,7 +144,7 @@ pub(crate) fn run(frames: u64, defragment: bool) -> Result<Outcome, BoxedError> 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { loads, stats, largest_step } = self;
-        writeln!(f, "Streaming through a heap of {} MiB, kept 90% full", HEAP_BYTES >> 20)?;
+        writeln!(f, "Streaming through a heap of {} MiB, kept 85% full", HEAP_BYTES >> 20)?;
         writeln!(f, "  {loads} loads, none refused (--no-defrag shows what would happen)")?;
         writeln!(f, "  {stats}")?;
         writeln!(

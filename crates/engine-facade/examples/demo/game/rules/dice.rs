@@ -1,4 +1,4 @@
-//! Repeatable randomness.
+//! Repeatable randomness, and the hash behind its seeds and the game's checksums.
 
 use std::ops::Range;
 
@@ -12,16 +12,15 @@ pub(super) fn mix(hash: u64, word: u64) -> u64 {
     (stirred ^ stirred >> 32).wrapping_mul(SPREAD).rotate_left(32)
 }
 
-pub(crate) struct Dice(u64);
+pub(crate) struct Dice(fastrand::Rng);
 
 impl Dice {
     pub(crate) fn new(first_seed: u64, second_seed: u64) -> Self {
-        Self(mix(mix(0, first_seed), second_seed))
+        Self(fastrand::Rng::with_seed(mix(mix(0, first_seed), second_seed)))
     }
 
     pub(crate) fn roll(&mut self, range: Range<i32>) -> i32 {
-        self.0 = mix(self.0, 0);
-        range.start + (((self.0 >> 32) * range.len() as u64) >> 32) as i32
+        self.0.i32(range)
     }
 
     pub(super) fn roll_vec2(&mut self, range: Range<i32>) -> Vec2 {

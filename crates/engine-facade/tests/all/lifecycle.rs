@@ -5,8 +5,6 @@ use std::thread::{self, ThreadId};
 use engine_facade::collections::Array;
 use engine_facade::{Engine, EngineBuilder, Frame, Mem, Options, Subsystem};
 
-test_support::install!();
-
 struct Gpu(u32);
 impl Subsystem<Frame> for Gpu {
     type Needs<'a> = ();

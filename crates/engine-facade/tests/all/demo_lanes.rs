@@ -1,10 +1,8 @@
 //! Runs the `lanes` example.
 
-#[path = "../examples/lanes.rs"]
+#[path = "../../examples/lanes.rs"]
 #[allow(dead_code, reason = "its `main` only chooses the output")]
 mod lanes;
-
-test_support::install!();
 
 #[test]
 #[cfg_attr(miri, ignore = "rayon's global threads outlive the test")]

@@ -1,11 +1,5 @@
 //! The engine: order, frames and the frame budget.
 
-#[path = "engine/repeatable.rs"]
-mod repeatable;
-#[cfg(not(target_family = "wasm"))]
-#[path = "engine/upkeep.rs"]
-mod upkeep;
-
 use std::cell::RefCell;
 use std::iter::repeat_n;
 use std::rc::Rc;
@@ -14,8 +8,6 @@ use engine_facade::collections::Array;
 use engine_facade::mem_alloc::{AllocErrorKind, FrameRef};
 use engine_facade::mem_defrag::{Budget, SharedHeap};
 use engine_facade::{BoxedError, Engine, EngineError, Frame, Mem, Subsystem, Warning};
-
-test_support::install!();
 
 type Log = Rc<RefCell<Vec<String>>>;
 

@@ -15,8 +15,6 @@ use engine_facade::mem_alloc::{
 use engine_facade::mem_defrag::{Budget, Heap, SharedHeap};
 use engine_facade::{Level, Mem};
 
-test_support::install!();
-
 /// Runs `$test` on every allocator that takes blocks of `$bytes`, aligned to 64.
 macro_rules! on_every_allocator {
     ($bytes:expr, $test:ident) => {{

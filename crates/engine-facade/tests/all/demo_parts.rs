@@ -1,19 +1,12 @@
 //! The demo's command line, and the maths that comparing its two games cannot check.
-#![allow(dead_code, reason = "only parts of the demo are used")]
-
-#[path = "../examples/demo/game/mod.rs"]
-mod game;
-#[path = "../examples/demo/options.rs"]
-mod options;
 
 use std::time::Duration;
 
-use game::rules::Vec2;
-use game::rules::grid::{self, Body, CELL, WORLD};
-use game::rules::level::{self, Record};
-use options::Request;
-
-test_support::install!();
+use crate::game;
+use crate::game::rules::Vec2;
+use crate::game::rules::grid::{self, Body, CELL, WORLD};
+use crate::game::rules::level::{self, Record};
+use crate::options::Request;
 
 fn parse(args: &[&str]) -> Result<Request, String> {
     Request::parse(lexopt::Parser::from_args(args)).map_err(|error| error.to_string())

@@ -9,8 +9,6 @@ use engine_facade::mem_alloc::api::Allocator;
 use engine_facade::mem_alloc::{BlockPool, Pool, Tlsf};
 use engine_facade::{Engine, Frame, Level, Mem, NoAlloc, Subsystem};
 
-test_support::install!();
-
 const LARGE: usize = if cfg!(miri) { 1 << 10 } else { 1 << 20 };
 const ALIGN: usize = 1 << 13;
 

@@ -9,8 +9,6 @@ use engine_facade::mem_alloc::api::{Allocator, Box};
 use engine_facade::{Level, Mem, Tag};
 use proptest::prelude::*;
 
-test_support::install!();
-
 const ROUNDS: u32 = if cfg!(miri) { 10 } else { 2000 };
 
 #[test]
@@ -107,6 +105,18 @@ fn churning_lists_maps_and_small_arrays_do_not_use_a_level_up() {
             assert_eq!((queue.pop_front(), by_time.remove(&oldest)), (Some(oldest), Some(())));
         }
     }
+}
+
+#[test]
+fn rolling_snapshots_do_not_use_a_level_up() {
+    const BYTES: usize = 5000;
+    let level = Level::with_capacity(10 * BYTES);
+    let state = Array::from_elem_in(1u8, BYTES, level.mem("World"));
+    let mut snapshots = [const { None }; 8];
+    (0..ROUNDS as usize).for_each(|tick| snapshots[tick % 8] = Some(state.clone()));
+    assert!(snapshots.iter().flatten().all(|snapshot| *snapshot == state));
+    drop(snapshots);
+    assert_eq!(level.stats().used, BYTES);
 }
 
 #[test]
@@ -208,9 +218,9 @@ fn threads_share_a_level_through_a_contended_mutex() {
     share_between_threads(&Level::new().mem("level"));
 }
 
-/// Tiny ones, so that they meet, and those around the largest that a level uses again.
+/// Tiny ones, so that they meet, and those around the largest that a level keeps on lists.
 fn sizes() -> impl Strategy<Value = usize> {
-    prop_oneof![3 => 0..40usize, 1 => 4080..4112usize]
+    prop_oneof![3 => 0..40usize, 2 => 4080..4200usize]
 }
 
 proptest! {

@@ -1,13 +1,6 @@
 //! Streams the demo's assets, with and without defragmentation.
 
-#[path = "../examples/demo/game/mod.rs"]
-#[allow(dead_code, unused_imports, reason = "only its dice are used")]
-mod game;
-#[path = "../examples/demo/streaming.rs"]
-#[allow(dead_code, reason = "the tour uses the rest")]
-mod streaming;
-
-test_support::install!();
+use crate::streaming;
 
 const FRAMES: u64 = streaming::FRAMES;
 
