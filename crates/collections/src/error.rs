@@ -4,6 +4,7 @@ use core::fmt;
 use core::iter::{self, Chain, Once};
 
 use mem_alloc::api::Layout;
+use mem_alloc::internal::TryError;
 
 /// Why a container could not make room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,25 +108,9 @@ pub(crate) fn try_each<I: IntoIterator, R>(
     added.map_err(|error| error.map(|value| iter::once(value).chain(values)))
 }
 
-/// Turns a `try_` call into its plain form.
-pub(crate) trait OrPanic<T> {
-    fn or_panic(self) -> T;
-}
-
-impl<T, V> OrPanic<T> for Result<T, ReserveError<V>> {
+impl<T> TryError for ReserveError<T> {
     #[inline(always)]
-    #[track_caller]
-    fn or_panic(self) -> T {
-        match self {
-            Ok(value) => value,
-            Err(error) => no_room(error.kind),
-        }
+    fn message(&self) -> impl fmt::Display {
+        self.kind
     }
-}
-
-#[cold]
-#[inline(never)]
-#[track_caller]
-fn no_room(kind: ReserveErrorKind) -> ! {
-    panic!("{kind}")
 }

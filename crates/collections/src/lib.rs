@@ -18,7 +18,6 @@ pub mod intrusive;
 pub mod list;
 pub mod map;
 mod node;
-mod prefetch;
 #[cfg(feature = "serde")]
 mod serde;
 pub mod singly_list;

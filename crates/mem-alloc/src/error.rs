@@ -144,20 +144,33 @@ impl<T> AllocError<T> {
     }
 }
 
+/// The error of a `try_` form, which may hold a value of any type.
+pub trait TryError {
+    /// The message, without the value, so that one cold function serves every type of value.
+    fn message(&self) -> impl fmt::Display;
+}
+
+impl<V> TryError for AllocError<V> {
+    #[inline(always)]
+    fn message(&self) -> impl fmt::Display {
+        self.without_value()
+    }
+}
+
 /// What a plain form does with the result of its `try_` form.
 #[inline(always)]
 #[track_caller]
-pub fn or_panic<T, V>(result: Result<T, AllocError<V>>) -> T {
+pub fn or_panic<T>(result: Result<T, impl TryError>) -> T {
     match result {
         Ok(value) => value,
-        Err(error) => fail(error.without_value()),
+        Err(error) => fail(error.message()),
     }
 }
 
 #[cold]
 #[inline(never)]
 #[track_caller]
-pub(crate) fn fail(error: AllocError) -> ! {
+pub(crate) fn fail(error: impl fmt::Display) -> ! {
     panic!("{error}")
 }
 

@@ -58,7 +58,7 @@ pub mod internal {
     pub use crate::backing::{Column, Region, Zeroable};
     pub use crate::backoff::Backoff;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
-    pub use crate::error::or_panic;
+    pub use crate::error::{TryError, or_panic};
     #[cfg(all(feature = "std", not(loom)))]
     pub use crate::global::upkeep_after_frame;
     #[cfg(all(feature = "std", not(loom)))]

@@ -4,10 +4,11 @@ use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
 use mem_alloc::api::{Allocator, Box, Global, Layout};
+use mem_alloc::internal::or_panic;
 
 use super::{Array, Rejected};
 use crate::elements::Storage;
-use crate::error::{OrPanic, ReserveError, ReserveErrorKind};
+use crate::error::{ReserveError, ReserveErrorKind};
 use crate::growth::Growth;
 
 impl<T: Clone> Array<T> {
@@ -32,7 +33,7 @@ impl<T, A: Allocator> Array<T, A> {
     #[track_caller]
     #[must_use]
     pub fn from_iter_in(items: impl IntoIterator<Item = T>, allocator: A) -> Self {
-        Self::try_from_iter_in(items, allocator).or_panic()
+        or_panic(Self::try_from_iter_in(items, allocator))
     }
 
     /// [`from_iter_in`](Self::from_iter_in), or an error that holds every item: an array of those
@@ -57,7 +58,7 @@ impl<T, A: Allocator> Array<T, A> {
     where
         T: Clone,
     {
-        Self::try_from_slice_in(values, allocator).or_panic()
+        or_panic(Self::try_from_slice_in(values, allocator))
     }
 
     /// [`from_slice_in`](Self::from_slice_in), or an error.
@@ -79,7 +80,7 @@ impl<T, A: Allocator> Array<T, A> {
     where
         T: Clone,
     {
-        Self::try_from_elem_in(value, len, allocator).or_panic()
+        or_panic(Self::try_from_elem_in(value, len, allocator))
     }
 
     /// [`from_elem_in`](Self::from_elem_in), or an error that holds `value`.
@@ -112,7 +113,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     #[inline]
     #[track_caller]
     pub fn into_boxed_slice(self) -> Box<[T], A> {
-        self.try_into_boxed_slice().or_panic()
+        or_panic(self.try_into_boxed_slice())
     }
 
     /// [`into_boxed_slice`](Self::into_boxed_slice), or an error that holds the array if the

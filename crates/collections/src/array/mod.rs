@@ -9,13 +9,14 @@ use core::mem::MaybeUninit;
 use core::ops::RangeBounds;
 
 use mem_alloc::api::{Allocator, Global};
+use mem_alloc::internal::or_panic;
 
 use self::block::Block;
 pub use self::iter::IntoIter;
 use crate::Rejected;
 pub use crate::elements::{Drain, ExtractIf};
 use crate::elements::{Elements, Storage, api, checked_range};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 use crate::growth::{Double, Growth, Never};
 
 /// A growable array on allocator `A`, with [growth policy](crate::growth) `G`. Choose it wherever
@@ -88,7 +89,7 @@ impl<T, A: Allocator> Array<T, A> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-        Self::try_with_capacity_in(capacity, allocator).or_panic()
+        or_panic(Self::try_with_capacity_in(capacity, allocator))
     }
 
     /// [`with_capacity_in`](Self::with_capacity_in), or an error.
@@ -117,7 +118,7 @@ impl<T, A: Allocator> Array<T, A, Never> {
     #[track_caller]
     #[must_use]
     pub fn fixed_in(capacity: usize, allocator: A) -> Self {
-        Self::try_fixed_in(capacity, allocator).or_panic()
+        or_panic(Self::try_fixed_in(capacity, allocator))
     }
 
     /// [`fixed_in`](Self::fixed_in), or an error.
@@ -179,7 +180,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     /// number.
     #[track_caller]
     pub fn append(&mut self, other: &mut Array<T, impl Allocator, impl Growth>) {
-        self.try_append(other).or_panic();
+        or_panic(self.try_append(other));
     }
 
     /// [`append`](Self::append), or an error that changes neither array.
@@ -197,7 +198,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     where
         A: Clone,
     {
-        self.try_split_off(at).or_panic()
+        or_panic(self.try_split_off(at))
     }
 
     /// [`split_off`](Self::split_off), or an error that changes nothing.
@@ -215,7 +216,7 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     /// Growing may copy every element.
     #[track_caller]
     pub fn reserve_exact(&mut self, additional: usize) {
-        self.try_reserve_exact(additional).or_panic();
+        or_panic(self.try_reserve_exact(additional));
     }
 
     /// [`reserve_exact`](Self::reserve_exact), or an error that changes nothing.

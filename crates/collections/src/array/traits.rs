@@ -1,10 +1,10 @@
 //! The standard traits.
 
 use mem_alloc::api::Allocator;
+use mem_alloc::internal::or_panic;
 
 use super::{Array, Block};
 use crate::elements::api;
-use crate::error::OrPanic;
 use crate::growth::Growth;
 
 impl<T, A: Allocator + Default, G: Growth> Default for Array<T, A, G> {
@@ -17,7 +17,7 @@ impl<T, A: Allocator + Default, G: Growth> Default for Array<T, A, G> {
 impl<T: Clone, A: Allocator + Clone, G: Growth> Clone for Array<T, A, G> {
     #[track_caller]
     fn clone(&self) -> Self {
-        self.try_clone().or_panic()
+        or_panic(self.try_clone())
     }
 
     #[track_caller]

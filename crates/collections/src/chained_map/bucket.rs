@@ -15,8 +15,9 @@
 use core::mem::MaybeUninit;
 use core::ptr::{self, NonNull};
 
+use mem_alloc::internal::prefetch;
+
 use super::tags::{SLOTS, Slots, Tags};
-use crate::prefetch::prefetch_line;
 
 /// The start of every node.
 pub(super) struct Link {
@@ -71,7 +72,7 @@ impl Bucket {
 
     #[inline]
     pub(super) fn prefetch_row(self) {
-        prefetch_line(self.row);
+        prefetch(self.row);
     }
 
     /// The first node in a slot that may have this hash. Nearly always it is the only one.

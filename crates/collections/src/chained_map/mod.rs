@@ -12,13 +12,14 @@ mod tags;
 mod traits;
 
 use mem_alloc::api::{Allocator, Global, Layout};
+use mem_alloc::internal::or_panic;
 
 pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
 pub use self::iter::{
     Drain, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut,
 };
 use self::raw::{NodePtr, RawMap};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 use crate::{DefaultHashBuilder, map};
 
 /// A hash map that never pauses to grow, and whose entries never move. Choose it when you cannot
@@ -98,7 +99,7 @@ impl<K, V, A: Allocator> ChainedMap<K, V, DefaultHashBuilder, A> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-        Self::try_with_capacity_in(capacity, allocator).or_panic()
+        or_panic(Self::try_with_capacity_in(capacity, allocator))
     }
 
     /// [`with_capacity_in`](Self::with_capacity_in), or an error.
@@ -143,7 +144,7 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
-        Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator).or_panic()
+        or_panic(Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator))
     }
 
     /// [`with_capacity_and_hasher_in`](Self::with_capacity_and_hasher_in), or an error.
@@ -204,7 +205,7 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
     #[inline]
     #[track_caller]
     pub fn reserve(&mut self, additional: usize) {
-        self.try_reserve(additional).or_panic();
+        or_panic(self.try_reserve(additional));
     }
 
     /// [`reserve`](Self::reserve), or an error. The table grows in small blocks until one is refused,

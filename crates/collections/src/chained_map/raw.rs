@@ -9,11 +9,12 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::or_panic;
 
 use super::bucket::Link;
 use super::segments::allocate;
 use super::table::{Cursor, Table};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 
 #[repr(C)]
 struct Node<K, V> {
@@ -224,7 +225,7 @@ impl<K: Clone, V: Clone, A: Allocator + Clone> RawMap<K, V, A> {
 impl<K: Clone, V: Clone, A: Allocator + Clone> Clone for RawMap<K, V, A> {
     #[track_caller]
     fn clone(&self) -> Self {
-        self.try_clone().or_panic()
+        or_panic(self.try_clone())
     }
 }
 

@@ -22,6 +22,12 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         unsafe { self.storage.try_grow(self.len, additional) }
     }
 
+    /// Reserves at the program's own request, so that the room stays when values are removed.
+    #[inline]
+    pub(crate) fn try_promise(&mut self, additional: usize) -> Result<(), ReserveError> {
+        self.try_reserve(additional).map(|()| self.storage.promise(self.len + additional))
+    }
+
     #[inline]
     pub(crate) fn try_push(&mut self, value: T) -> Result<(), ReserveError<T>> {
         let len = self.len;
@@ -181,6 +187,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         unsafe { from.storage.base().add(start).copy_to_nonoverlapping(self.end(), count) };
         from.len = start;
         self.len += count;
+        from.settle();
         Ok(())
     }
 

@@ -55,6 +55,8 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     #[track_caller]
     pub(crate) fn drain(&mut self, range: impl RangeBounds<usize>) -> Drain<'_, T> {
         let range = checked_range(range, self.len);
+        // The iterator cannot reach the storage, so each drain settles what the last one left.
+        self.settle();
         let mut gap = Gap::open(self, range.start);
         // SAFETY: the range is within the length, and `Drain` drops its fields in the right order.
         let unread = unsafe { gap.take(range.len()) };

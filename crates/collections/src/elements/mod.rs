@@ -36,8 +36,9 @@ use crate::ReserveError;
 /// # Safety
 ///
 /// `base` is aligned and valid for `capacity` slots, which nothing else uses and which stay where
-/// they are when the storage is moved. Only `try_grow` changes either. It keeps the first `len`
-/// slots' contents, and on success the capacity is at least `len + additional`.
+/// they are when the storage is moved. Only `try_grow` and `settle` change either. Both keep the
+/// first `len` slots and their contents, and after `try_grow` succeeds the capacity is at least
+/// `len + additional`.
 pub(crate) unsafe trait Storage {
     type Item;
 
@@ -49,6 +50,18 @@ pub(crate) unsafe trait Storage {
     ///
     /// `len <= capacity`, and `additional > capacity - len`.
     unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError>;
+
+    /// Notes that the program has asked for this many slots, which are within the capacity.
+    #[inline(always)]
+    fn promise(&mut self, _slots: usize) {}
+
+    /// May give up slots that are far beyond `len` and were not promised.
+    ///
+    /// # Safety
+    ///
+    /// `len <= capacity`, and no slot from `len` on is in use.
+    #[inline(always)]
+    unsafe fn settle(&mut self, _len: usize) {}
 }
 
 pub(crate) struct Elements<S: Storage> {
@@ -118,6 +131,13 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     #[inline]
     pub(crate) fn spare_len(&self) -> usize {
         self.storage.capacity() - self.len
+    }
+
+    /// Lets the storage follow the length down.
+    #[inline]
+    fn settle(&mut self) {
+        // SAFETY: (1), and the spare slots own nothing (2).
+        unsafe { self.storage.settle(self.len) }
     }
 
     #[inline]

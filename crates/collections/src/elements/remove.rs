@@ -44,7 +44,8 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         let Some(excess) = self.len.checked_sub(len) else { return };
         self.len = len;
         // SAFETY: the values were ours (2), and were given up first in case one's `Drop` panics.
-        unsafe { NonNull::slice_from_raw_parts(self.end(), excess).drop_in_place() }
+        unsafe { NonNull::slice_from_raw_parts(self.end(), excess).drop_in_place() };
+        self.settle();
     }
 
     /// Keeps the values that `keep` accepts. It is also shown the last one kept.
@@ -55,6 +56,8 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         while let Some(value) = gap.next_removed(len, &mut keep) {
             drop(value);
         }
+        drop(gap);
+        self.settle();
     }
 
     #[inline]

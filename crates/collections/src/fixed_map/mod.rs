@@ -18,12 +18,12 @@ use core::borrow::Borrow;
 use core::hash::{BuildHasher, Hash};
 
 use mem_alloc::api::{Allocator, Global};
+use mem_alloc::internal::or_panic;
 
 pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
 pub use self::iter::{IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut};
 use self::raw::Table;
 pub use self::remove::{Drain, ExtractIf};
-use crate::error::OrPanic;
 use crate::{DefaultHashBuilder, ReserveError};
 
 /// A hash map that allocates once. Choose it when the number of entries has a known limit.
@@ -87,7 +87,7 @@ impl<K, V, A: Allocator> FixedMap<K, V, DefaultHashBuilder, A> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-        Self::try_with_capacity_in(capacity, allocator).or_panic()
+        or_panic(Self::try_with_capacity_in(capacity, allocator))
     }
 
     /// Like [`try_with_capacity`](FixedMap::try_with_capacity), on `allocator`.
@@ -110,7 +110,7 @@ impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
-        Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator).or_panic()
+        or_panic(Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator))
     }
 
     /// Like [`try_with_capacity`](FixedMap::try_with_capacity), with `hasher` and on `allocator`.

@@ -12,11 +12,11 @@ use core::mem::{self, needs_drop};
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::prefetch;
 
 use super::group::{VACANT, WIDTH};
 use super::index::Index;
 use super::walk::{CACHE_LINE, Cursor, first_start, stride};
-use crate::prefetch::prefetch_line;
 use crate::{ReserveError, ReserveErrorKind};
 
 /// The hand of a table from which nothing has been removed. It is no slot.
@@ -158,7 +158,7 @@ impl<T, A: Allocator> Table<T, A> {
 
     #[inline(always)]
     fn prefetch(&self, slot: usize) {
-        prefetch_line(self.entries.as_ptr().wrapping_add(slot));
+        prefetch(self.entries.as_ptr().wrapping_add(slot));
     }
 
     /// The occupied slot of the entry with this hash that `is_it` accepts.

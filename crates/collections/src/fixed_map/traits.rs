@@ -3,9 +3,9 @@
 use core::hash::{BuildHasher, Hash};
 
 use mem_alloc::api::Allocator;
+use mem_alloc::internal::or_panic;
 
 use super::FixedMap;
-use crate::error::OrPanic;
 use crate::{Array, ReserveError, map};
 
 map::impl_map_traits! {
@@ -36,7 +36,7 @@ impl<K: Clone, V: Clone, S: Clone, A: Allocator + Clone> FixedMap<K, V, S, A> {
 impl<K: Clone, V: Clone, S: Clone, A: Allocator + Clone> Clone for FixedMap<K, V, S, A> {
     #[track_caller]
     fn clone(&self) -> Self {
-        self.try_clone().or_panic()
+        or_panic(self.try_clone())
     }
 
     /// Does not allocate if the capacities are equal. Otherwise it is `*self = source.clone()`.

@@ -10,10 +10,11 @@
 
 use core::hash::{BuildHasher, Hasher};
 
+use mem_alloc::internal::prefetch;
+
 use super::group::{Group, Lanes, WIDTH};
 use crate::DefaultHashBuilder;
 use crate::map::scale;
-use crate::prefetch::prefetch_line;
 
 pub(super) const CACHE_LINE: usize = 64;
 
@@ -107,10 +108,10 @@ fn wrap(group: usize, groups: usize) -> usize {
 /// Starts to load a group's tags, and its entries as far as four lines of the cache hold them.
 #[inline(always)]
 fn prefetch_group<T>(group: usize, tags: &[Group], entries: *const T) {
-    prefetch_line(tags.as_ptr().wrapping_add(group));
+    prefetch(tags.as_ptr().wrapping_add(group));
     let first = entries.wrapping_add(group * WIDTH);
     for line in 0..(WIDTH * size_of::<T>()).div_ceil(CACHE_LINE).min(4) {
-        prefetch_line(first.wrapping_byte_add(line * CACHE_LINE));
+        prefetch(first.wrapping_byte_add(line * CACHE_LINE));
     }
 }
 

@@ -119,7 +119,7 @@ macro_rules! impl_table {
             #[inline]
             #[track_caller]
             pub fn reserve(&mut self, additional: usize) {
-                $crate::error::OrPanic::or_panic(self.try_reserve(additional));
+                mem_alloc::internal::or_panic(self.try_reserve(additional));
             }
 
             /// [`reserve`](Self::reserve), or an error that changes nothing.

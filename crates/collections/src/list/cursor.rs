@@ -6,10 +6,10 @@
 use core::fmt;
 
 use mem_alloc::api::{Allocator, Global};
+use mem_alloc::internal::or_panic;
 
 use super::List;
 use super::chain::{Chain, Link, value_of};
-use crate::error::OrPanic;
 use crate::node::clone_same;
 use crate::{ReserveError, SameAllocator, SpliceError};
 
@@ -143,7 +143,7 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     #[inline]
     #[track_caller]
     pub fn insert_before(&mut self, value: T) {
-        self.try_insert_before(value).or_panic();
+        or_panic(self.try_insert_before(value));
     }
 
     /// As [`insert_before`](Self::insert_before), but a refusal gives the value back.
@@ -159,7 +159,7 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     #[inline]
     #[track_caller]
     pub fn insert_after(&mut self, value: T) {
-        self.try_insert_after(value).or_panic();
+        or_panic(self.try_insert_after(value));
     }
 
     /// As [`insert_after`](Self::insert_after), but a refusal gives the value back.

@@ -133,7 +133,7 @@ macro_rules! impl_entry {
             #[inline]
             #[track_caller]
             pub fn insert_entry(self, value: V) -> OccupiedEntry<$($names)*> {
-                $crate::error::OrPanic::or_panic(self.try_insert_entry(value))
+                mem_alloc::internal::or_panic(self.try_insert_entry(value))
             }
         }
 

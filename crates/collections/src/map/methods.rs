@@ -18,7 +18,7 @@ macro_rules! keyed_methods {
         #[$inline]
         #[track_caller]
         pub fn insert(&mut self, key: K, value: V) -> Option<V> {
-            $crate::error::OrPanic::or_panic(self.try_insert(key, value))
+            mem_alloc::internal::or_panic(self.try_insert(key, value))
         }
 
         /// Like [`insert`](Self::insert), but gives the pair back if there is no room.

@@ -24,14 +24,14 @@ macro_rules! list_shell {
             #[inline]
             #[track_caller]
             pub fn push_front(&mut self, value: T) {
-                $crate::error::OrPanic::or_panic(self.try_push_front(value));
+                mem_alloc::internal::or_panic(self.try_push_front(value));
             }
 
             /// Adds a value at the back. Panics if the allocator refuses.
             #[inline]
             #[track_caller]
             pub fn push_back(&mut self, value: T) {
-                $crate::error::OrPanic::or_panic(self.try_push_back(value));
+                mem_alloc::internal::or_panic(self.try_push_back(value));
             }
 
             /// The first value.
@@ -122,7 +122,7 @@ macro_rules! list_shell {
         impl<T: Clone, A: Allocator + Clone> Clone for $list<T, A> {
             #[track_caller]
             fn clone(&self) -> Self {
-                $crate::error::OrPanic::or_panic(self.try_clone())
+                mem_alloc::internal::or_panic(self.try_clone())
             }
         }
 
@@ -162,7 +162,7 @@ macro_rules! list_shell {
         impl<T, A: Allocator> Extend<T> for $list<T, A> {
             #[track_caller]
             fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
-                $crate::error::OrPanic::or_panic(self.try_extend(values));
+                mem_alloc::internal::or_panic(self.try_extend(values));
             }
         }
 

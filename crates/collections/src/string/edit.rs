@@ -5,12 +5,13 @@ use core::ops::{Range, RangeBounds};
 use core::{fmt, str};
 
 use mem_alloc::api::Allocator;
+use mem_alloc::internal::or_panic;
 
 use super::piece::sealed::Push;
 use super::{Piece, String};
 use crate::Rejected;
 use crate::elements::checked_range;
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 use crate::{Array, array};
 
 impl<A: Allocator> String<A> {
@@ -18,7 +19,7 @@ impl<A: Allocator> String<A> {
     #[inline]
     #[track_caller]
     pub fn push(&mut self, character: char) {
-        self.try_push(character).or_panic();
+        or_panic(self.try_push(character));
     }
 
     /// [`push`](Self::push), or an error.
@@ -35,7 +36,7 @@ impl<A: Allocator> String<A> {
     #[inline]
     #[track_caller]
     pub fn push_str(&mut self, text: &str) {
-        self.try_push_str(text).or_panic();
+        or_panic(self.try_push_str(text));
     }
 
     /// [`push_str`](Self::push_str), or an error.
@@ -62,7 +63,7 @@ impl<A: Allocator> String<A> {
     /// Inserts `character` at `index`. O(n).
     #[track_caller]
     pub fn insert(&mut self, index: usize, character: char) {
-        self.try_insert(index, character).or_panic();
+        or_panic(self.try_insert(index, character));
     }
 
     /// [`insert`](Self::insert), or an error.
@@ -74,7 +75,7 @@ impl<A: Allocator> String<A> {
     /// Inserts `text` at `index`. O(n).
     #[track_caller]
     pub fn insert_str(&mut self, index: usize, text: &str) {
-        self.try_insert_str(index, text).or_panic();
+        or_panic(self.try_insert_str(index, text));
     }
 
     /// [`insert_str`](Self::insert_str), or an error.
@@ -86,7 +87,7 @@ impl<A: Allocator> String<A> {
     /// Replaces `range` with `text`. O(n).
     #[track_caller]
     pub fn replace_range(&mut self, range: impl RangeBounds<usize>, text: &str) {
-        self.try_replace_range(range, text).or_panic();
+        or_panic(self.try_replace_range(range, text));
     }
 
     /// [`replace_range`](Self::replace_range), or an error.
@@ -174,7 +175,7 @@ impl<A: Allocator> String<A> {
     where
         A: Clone,
     {
-        self.try_split_off(at).or_panic()
+        or_panic(self.try_split_off(at))
     }
 
     /// [`split_off`](Self::split_off), or an error.

@@ -10,11 +10,12 @@ mod traits;
 use core::str::{self, Utf8Error};
 
 use mem_alloc::api::{Allocator, Box, Global};
+use mem_alloc::internal::or_panic;
 
 pub use self::edit::Drain;
 pub use self::piece::Piece;
 use crate::Array;
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 
 /// Growable UTF-8 text on allocator `A`. A call that grows it copies every byte, unless the
 /// allocator can grow the block in place.
@@ -72,7 +73,7 @@ impl<A: Allocator> String<A> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-        Self::try_with_capacity_in(capacity, allocator).or_panic()
+        or_panic(Self::try_with_capacity_in(capacity, allocator))
     }
 
     /// [`with_capacity_in`](Self::with_capacity_in), or an error.
@@ -86,7 +87,7 @@ impl<A: Allocator> String<A> {
     #[track_caller]
     #[must_use]
     pub fn from_str_in(text: &str, allocator: A) -> Self {
-        Self::try_from_str_in(text, allocator).or_panic()
+        or_panic(Self::try_from_str_in(text, allocator))
     }
 
     /// [`from_str_in`](Self::from_str_in), or an error.
@@ -179,7 +180,7 @@ impl<A: Allocator> String<A> {
     #[inline]
     #[track_caller]
     pub fn into_boxed_str(self) -> Box<str, A> {
-        self.try_into_boxed_str().or_panic()
+        or_panic(self.try_into_boxed_str())
     }
 
     /// [`into_boxed_str`](Self::into_boxed_str), or an error that holds the string if the allocator

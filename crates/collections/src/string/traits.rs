@@ -10,9 +10,9 @@ use core::ops::{Add, AddAssign, Deref, DerefMut};
 use core::str::FromStr;
 
 use mem_alloc::api::{Allocator, Global};
+use mem_alloc::internal::or_panic;
 
 use super::{Piece, String};
-use crate::error::OrPanic;
 
 impl<A: Allocator + Default> Default for String<A> {
     #[inline]
@@ -159,7 +159,7 @@ impl<A: Allocator> AddAssign<&str> for String<A> {
 impl<P: Piece, A: Allocator> Extend<P> for String<A> {
     #[track_caller]
     fn extend<I: IntoIterator<Item = P>>(&mut self, pieces: I) {
-        self.try_extend(pieces).or_panic();
+        or_panic(self.try_extend(pieces));
     }
 }
 

@@ -16,13 +16,14 @@ use core::mem;
 use core::ops::RangeBounds;
 
 use mem_alloc::api::{Allocator, Global, Layout};
+use mem_alloc::internal::or_panic;
 
 pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
 pub use self::iter::{
     IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Range, RangeMut, Values, ValuesMut,
 };
 use self::raw::{End, Slot, Tree};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 use crate::{SameAllocator, map};
 
 /// An ordered dictionary. Choose it when you need keys in order, or ranges of them; a hash map
@@ -241,7 +242,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     /// Panics if there is no room.
     #[track_caller]
     pub fn append(&mut self, other: &mut Self) {
-        self.try_append(other).or_panic();
+        or_panic(self.try_append(other));
     }
 
     /// Like [`append`](Self::append), but if room runs out, the rest stay in `other`.
@@ -280,7 +281,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
         K: Borrow<Q>,
         A: SameAllocator + Clone,
     {
-        self.try_split_off(key).or_panic()
+        or_panic(self.try_split_off(key))
     }
 
     /// Like [`split_off`](Self::split_off), but a lack of room is an error that changes nothing.

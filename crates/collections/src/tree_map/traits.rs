@@ -4,9 +4,9 @@ use core::cmp::Ordering;
 use core::hash::{Hash, Hasher};
 
 use mem_alloc::api::Allocator;
+use mem_alloc::internal::or_panic;
 
 use super::TreeMap;
-use crate::error::OrPanic;
 use crate::map;
 
 map::impl_map_traits!([K, V, A: Allocator] TreeMap<K, V, A>, lookup: [K: Ord], query: [Ord]);
@@ -21,7 +21,7 @@ impl<K, V, A: Allocator + Default> Default for TreeMap<K, V, A> {
 impl<K: Clone, V: Clone, A: Allocator + Clone> Clone for TreeMap<K, V, A> {
     #[track_caller]
     fn clone(&self) -> Self {
-        self.try_clone().or_panic()
+        or_panic(self.try_clone())
     }
 }
 

@@ -6,6 +6,7 @@ mod traits;
 use core::mem::MaybeUninit;
 use core::ops::RangeBounds;
 
+use mem_alloc::internal::or_panic;
 use mem_alloc::{Backing, Virtual};
 
 use self::pages::Pages;
@@ -13,7 +14,7 @@ pub use self::traits::IntoIter;
 use crate::Rejected;
 pub use crate::elements::{Drain, ExtractIf};
 use crate::elements::{Elements, Storage, api, checked_range};
-use crate::error::{OrPanic, ReserveError};
+use crate::error::ReserveError;
 
 /// An array on reserved address space: growth copies nothing, and leaves every element where it is.
 /// Choose it for a large, long-lived array whose size is not known. At any length, the worst push
@@ -46,8 +47,22 @@ use crate::error::{OrPanic, ReserveError};
 /// particles.push(1);
 /// ```
 ///
+/// # Memory
+///
+/// Pages follow the elements. If `clear`, `truncate`, `resize`, `retain`, `dedup`, `split_off` or
+/// `append` leaves a vector with over twice the bytes that it uses, plus half a MiB, it gives up the
+/// surplus and its capacity falls. `drain` does so for what earlier calls left. Room that
+/// `with_capacity`, `reserve` or `prefault` made stays until it is shrunk or trimmed.
+///
+/// Giving up pages, by those calls, by shrinking or by dropping the vector, is O(1) if the program
+/// does upkeep: if it has an `Engine`, or uses `GlobalHeap` or calls its `idle`. They go to the OS
+/// within seconds, and a vector that grows before then has them back with no system call. In any
+/// other program they go at once, in time proportional to their number, except in a loop that keeps
+/// clearing and refilling the vector.
+///
 /// # Differences from std
 ///
+/// - Removing most of a large vector's elements can lower its capacity.
 /// - It takes a [`Backing`], not an allocator. [`Parent`](mem_alloc::Parent) makes one of any
 ///   allocator. `Clone` and `split_off` need a new backing, so they are for [`Virtual`] only.
 /// - `new` and `default` make a system call, so they are not `const` and can fail.
@@ -62,7 +77,7 @@ impl<T> VirtualVec<T> {
     #[track_caller]
     #[must_use]
     pub fn new() -> Self {
-        Self::try_new().or_panic()
+        or_panic(Self::try_new())
     }
 
     /// [`new`](Self::new), or an error if the OS gives no address space.
@@ -75,25 +90,31 @@ impl<T> VirtualVec<T> {
     #[track_caller]
     #[must_use]
     pub fn with_capacity(capacity: usize) -> Self {
-        Self::try_with_capacity(capacity).or_panic()
+        or_panic(Self::try_with_capacity(capacity))
     }
 
     /// [`with_capacity`](Self::with_capacity), or an error.
     pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
-        let mut vector = Self::try_new()?;
-        if capacity > vector.max_len() {
-            drop(vector);
-            vector = Self::try_with_max_len(capacity)?;
-        }
+        let mut vector = Self::try_with_limit_for(capacity)?;
         vector.try_reserve(capacity)?;
         Ok(vector)
+    }
+
+    /// An empty vector whose limit is that of `new`, or `len` if that is more.
+    fn try_with_limit_for(len: usize) -> Result<Self, ReserveError> {
+        let vector = Self::try_new()?;
+        if len <= vector.max_len() {
+            return Ok(vector);
+        }
+        drop(vector);
+        Self::try_with_max_len(len)
     }
 
     /// An empty vector that reserves address space for exactly `max_len` elements.
     #[track_caller]
     #[must_use]
     pub fn with_max_len(max_len: usize) -> Self {
-        Self::try_with_max_len(max_len).or_panic()
+        or_panic(Self::try_with_max_len(max_len))
     }
 
     /// [`with_max_len`](Self::with_max_len), or an error.
@@ -115,7 +136,7 @@ impl<T> VirtualVec<T> {
     #[must_use = "use `truncate` to drop the tail"]
     #[track_caller]
     pub fn split_off(&mut self, at: usize) -> Self {
-        self.try_split_off(at).or_panic()
+        or_panic(self.try_split_off(at))
     }
 
     /// [`split_off`](Self::split_off), or an error that changes nothing.
@@ -154,7 +175,7 @@ impl<T, B: Backing> VirtualVec<T, B> {
     /// number.
     #[track_caller]
     pub fn append(&mut self, other: &mut VirtualVec<T, impl Backing>) {
-        self.try_append(other).or_panic();
+        or_panic(self.try_append(other));
     }
 
     /// [`append`](Self::append), or an error that changes neither vector.
@@ -185,26 +206,24 @@ impl<T, B: Backing> VirtualVec<T, B> {
         unsafe { self.elements.storage_mut().try_prefault(len, additional) }
     }
 
-    /// Gives every unused page back to the OS. To spread that over frames, use [`trim`](Self::trim).
+    /// Gives every unused page back to the OS, [in O(1) if the program does upkeep](Self#memory).
     pub fn shrink_to_fit(&mut self) {
         self.shrink_to(0);
     }
 
-    /// Gives the unused pages above `capacity` elements back to the OS.
+    /// Like [`shrink_to_fit`](Self::shrink_to_fit), but keeps the pages of `capacity` elements.
     pub fn shrink_to(&mut self, capacity: usize) {
-        self.trim_above(capacity, usize::MAX);
-    }
-
-    /// Gives up to `max_bytes` of unused pages back to the OS, and says how many bytes that was.
-    /// A backing that is not virtual memory gives nothing.
-    pub fn trim(&mut self, max_bytes: usize) -> usize {
-        self.trim_above(0, max_bytes)
-    }
-
-    fn trim_above(&mut self, capacity: usize, max_bytes: usize) -> usize {
         let kept = capacity.max(self.len());
         // SAFETY: the slots below the length are kept, and no other is in use.
-        unsafe { self.elements.storage_mut().trim(kept, max_bytes) }
+        unsafe { self.elements.storage_mut().shrink(kept) }
+    }
+
+    /// Gives up to `max_bytes` of unused pages back to the OS now, in time proportional to that, and
+    /// says how many bytes it was. A backing that is not virtual memory gives nothing.
+    pub fn trim(&mut self, max_bytes: usize) -> usize {
+        let len = self.len();
+        // SAFETY: the slots below the length are kept, and no other is in use.
+        unsafe { self.elements.storage_mut().trim(len, max_bytes) }
     }
 }
 

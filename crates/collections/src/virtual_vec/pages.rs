@@ -14,7 +14,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::api::Layout;
-use mem_alloc::internal::Region;
+use mem_alloc::internal::{Owner, Region};
 use mem_alloc::{Backing, Virtual};
 
 use crate::elements::{Storage, detached};
@@ -40,7 +40,10 @@ impl<T> Pages<T, Virtual> {
             return Self::try_exactly(usize::MAX);
         }
         let refused = |_| ReserveErrorKind::Refused(Layout::new::<T>());
-        Ok(Self::on(Virtual::try_default().map_err(refused)?, usize::MAX))
+        Ok(Self::on(
+            Virtual::try_default().map_err(refused)?.owned_by(Owner::CONTAINERS),
+            usize::MAX,
+        ))
     }
 
     pub(super) fn try_exactly(max_len: usize) -> Result<Self, ReserveError> {
@@ -48,7 +51,7 @@ impl<T> Pages<T, Virtual> {
         // A layout's size can be padded to its alignment without overflow.
         let bytes = if layout.size() == 0 { 0 } else { layout.size() + (layout.align() - 1) };
         let backing = Virtual::try_new(bytes).map_err(|_| ReserveErrorKind::Refused(layout))?;
-        Ok(Self::on(backing, max_len))
+        Ok(Self::on(backing.owned_by(Owner::CONTAINERS), max_len))
     }
 }
 
@@ -119,6 +122,28 @@ impl<T, B: Backing> Pages<T, B> {
         trimmed
     }
 
+    /// Gives up all the pages above `kept` slots.
+    ///
+    /// # Safety
+    ///
+    /// No slot from `kept` on is in use.
+    pub(super) unsafe fn shrink(&mut self, kept: usize) {
+        // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
+        unsafe { self.region.shrink(self.offset(kept.min(self.max_len))) };
+        self.count_committed();
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Storage::settle`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn retire_surplus(&mut self, len: usize) {
+        // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
+        unsafe { self.region.settle(self.offset(len)) };
+        self.count_committed();
+    }
+
     /// Where slot `index`, at most `max_len`, starts in the region.
     fn offset(&self, index: usize) -> usize {
         self.start + index * size_of::<T>()
@@ -147,6 +172,19 @@ unsafe impl<T, B: Backing> Storage for Pages<T, B> {
     #[inline]
     unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
         detached(self, |pages| pages.try_commit(len, additional))
+    }
+
+    #[inline]
+    fn promise(&mut self, slots: usize) {
+        self.region.keep(self.offset(slots));
+    }
+
+    #[inline]
+    unsafe fn settle(&mut self, len: usize) {
+        if self.region.is_unsettled(self.offset(len)) {
+            // SAFETY: the caller's promise.
+            detached(self, |pages| unsafe { pages.retire_surplus(len) });
+        }
     }
 }
 

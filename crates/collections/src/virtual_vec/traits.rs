@@ -2,11 +2,11 @@
 
 use alloc::vec::Vec;
 
+use mem_alloc::internal::or_panic;
 use mem_alloc::{Backing, Virtual};
 
 use super::{Pages, VirtualVec};
 use crate::elements::{Storage, Unread, api, impl_owning_iterator};
-use crate::error::OrPanic;
 
 api::impl_slice_traits!(VirtualVec<T, B: Backing>);
 api::impl_slice_eq! {
@@ -23,7 +23,7 @@ impl<T> Default for VirtualVec<T> {
 impl<T: Clone> Clone for VirtualVec<T> {
     #[track_caller]
     fn clone(&self) -> Self {
-        self.try_clone().or_panic()
+        or_panic(self.try_clone())
     }
 }
 
@@ -38,7 +38,7 @@ impl<T> FromIterator<T> for VirtualVec<T> {
 
 impl<T: Clone> From<&[T]> for VirtualVec<T> {
     fn from(values: &[T]) -> Self {
-        let mut vector = Self::with_capacity(values.len());
+        let mut vector = or_panic(Self::try_with_limit_for(values.len()));
         vector.extend_from_slice(values);
         vector
     }
@@ -53,7 +53,7 @@ impl<T, const N: usize> From<[T; N]> for VirtualVec<T> {
 /// Moves the elements to a new reservation.
 impl<T> From<Vec<T>> for VirtualVec<T> {
     fn from(values: Vec<T>) -> Self {
-        let mut vector = Self::with_capacity(values.len());
+        let mut vector = or_panic(Self::try_with_limit_for(values.len()));
         vector.extend(values);
         vector
     }

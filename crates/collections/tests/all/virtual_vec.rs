@@ -43,6 +43,7 @@ fn ten_million_pushes_move_nothing_and_commit_in_bounded_steps() {
 fn shrinking_keeps_the_elements_and_growth_resumes() {
     // 24 bytes do not divide a page, so elements straddle the edge of what is committed.
     let mut vector = VirtualVec::from_iter((0..100_000u64).map(|n| [n; 3]));
+    vector.reserve(0);
     vector.truncate(1001);
     assert!((1..=MIB).contains(&vector.trim(MIB)));
     vector.shrink_to(usize::MAX);
@@ -55,7 +56,66 @@ fn shrinking_keeps_the_elements_and_growth_resumes() {
     vector.extend((1001..50_000).map(|n| [n; 3]));
     assert!(vector.drain(..).eq((0..50_000).map(|n| [n; 3])));
     vector.shrink_to_fit();
+    assert_eq!(vector.capacity(), 0);
+    vector.trim(usize::MAX);
     assert_eq!((vector.capacity(), vector.trim(usize::MAX)), (0, 0));
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "needs virtual memory")]
+fn removing_most_of_a_large_vector_gives_up_its_pages_and_keeps_the_rest() {
+    type Block = [u32; 750];
+    const LEN: u32 = 1_000;
+    let ways: [fn(&mut VirtualVec<Block>); 6] = [
+        |vector| vector.truncate(10),
+        |vector| vector.resize(10, [0; _]),
+        |vector| vector.retain(|block| block[0] < 10),
+        |vector| drop(vector.split_off(10)),
+        |vector| (0..2).for_each(|_| drop(vector.drain(10..))),
+        |vector| (vector.clear(), vector.extend((0..10).map(|n| [n; _]))).1,
+    ];
+    for remove in ways {
+        let mut vector = VirtualVec::from(Vec::from_iter((0..LEN).map(|n| [n; _])));
+        remove(&mut vector);
+        assert!(vector.capacity() * size_of::<Block>() <= MIB / 2);
+        vector.extend((10..LEN).map(|n| [n; _]));
+        assert!(vector.iter().copied().eq((0..LEN).map(|n| [n; _])));
+    }
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "needs virtual memory")]
+fn room_that_was_asked_for_outlasts_a_clear_until_it_is_shrunk() {
+    let ways: [fn(&mut VirtualVec<u8>); 4] = [
+        |vector| *vector = VirtualVec::with_capacity(MIB),
+        |vector| vector.reserve(MIB),
+        |vector| vector.reserve_exact(MIB),
+        |vector| vector.prefault(MIB).unwrap(),
+    ];
+    let spike = vec![1; 4 * MIB];
+    let capacity_after_spike = |vector: &mut VirtualVec<u8>| {
+        vector.extend_from_slice(&spike);
+        vector.clear();
+        vector.capacity()
+    };
+    for ask in ways {
+        let mut vector = VirtualVec::new();
+        ask(&mut vector);
+        assert!((MIB..2 * MIB).contains(&capacity_after_spike(&mut vector)));
+        vector.shrink_to_fit();
+        assert!(capacity_after_spike(&mut vector) < MIB);
+    }
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "needs virtual memory")]
+fn a_vector_that_is_small_or_still_half_full_keeps_its_capacity() {
+    for (len, kept) in [(MIB / 4, 0), (4 * MIB, 2 * MIB)] {
+        let mut vector = VirtualVec::from(&vec![1u8; len][..]);
+        let capacity = vector.capacity();
+        vector.truncate(kept);
+        assert_eq!(vector.capacity(), capacity);
+    }
 }
 
 #[test]
@@ -78,6 +138,8 @@ fn prefault_takes_memory_and_shrinking_gives_it_back() {
     let middle = vector.as_ptr().addr() + 8 * MIB;
     assert!(resident(middle) >= 16 * MIB);
     vector.shrink_to_fit();
+    // If the process does upkeep, the pages are now waiting for it.
+    vector.trim(usize::MAX);
     assert_eq!(resident(middle), 0);
 }
 

@@ -132,7 +132,7 @@ impl Extent {
     ///
     /// # Safety
     ///
-    /// As for [`retire`](Self::retire), and nothing at all is live.
+    /// As for [`retire`](Self::retire), and nothing at or above `used` is live.
     #[cold]
     pub(crate) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
         let has_surplus = self.committed() > self.worth_keeping(used);
@@ -144,6 +144,11 @@ impl Extent {
     /// Notes that the first `bytes` were touched up front, so that no reset takes their pages.
     pub(crate) fn keep(&self, bytes: usize) {
         self.floor.fetch_max(bytes, Ordering::Relaxed);
+    }
+
+    /// Lets a reset take the pages above `bytes` again, whatever was [kept](Self::keep).
+    pub(crate) fn keep_at_most(&self, bytes: usize) {
+        self.floor.fetch_min(bytes, Ordering::Relaxed);
     }
 
     /// Commits and touches `live..end`, cut to the span. False if the OS refuses.
@@ -179,7 +184,7 @@ impl Extent {
         // SAFETY: `kept >= live`, so the range is dead; lowering `committed` restores (1).
         unsafe { self.span.decommit(kept..committed) };
         self.lower_to(kept);
-        self.floor.fetch_min(kept, Ordering::Relaxed);
+        self.keep_at_most(kept);
         idle + (committed - kept)
     }
 

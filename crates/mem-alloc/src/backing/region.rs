@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use super::Backing;
 use super::extent::Extent;
 use super::virtual_memory::Virtual;
-use crate::pages::Return;
+use crate::pages::{Driver, Return};
 
 /// A backing's raw bytes and pages, for the other crates' heaps and containers.
 ///
@@ -82,6 +82,44 @@ impl<B: Backing> Region<B> {
     pub unsafe fn retire(&mut self, live: usize) {
         // SAFETY: the caller's promise, and every use follows a commit.
         unsafe { self.extent.retire(live, Return::Unknown) }
+    }
+
+    /// Whether [`settle`](Self::settle) has anything to do.
+    #[inline(always)]
+    #[must_use]
+    pub fn is_unsettled(&self, live: usize) -> bool {
+        self.extent.is_unsettled(live)
+    }
+
+    /// [Retires](Self::retire) pages as an arena's reset does: only if far more are committed than
+    /// `live`, and never those that were prefaulted or [kept](Self::keep).
+    ///
+    /// # Safety
+    ///
+    /// Nothing from `live` on is in use.
+    pub unsafe fn settle(&mut self, live: usize) {
+        // SAFETY: the caller's promise, and every use follows a commit.
+        unsafe { self.extent.settle(live, Return::Unknown) }
+    }
+
+    /// Spares the first `bytes` from [`settle`](Self::settle), until a shrink or a trim takes them.
+    #[inline]
+    pub fn keep(&mut self, bytes: usize) {
+        self.extent.keep(bytes);
+    }
+
+    /// Gives up the pages from `live` on for an owner that may never call again. If anything does
+    /// upkeep they are [retired](Self::retire), and otherwise they go to the OS now.
+    ///
+    /// # Safety
+    ///
+    /// Nothing from `live` on is in use.
+    pub unsafe fn shrink(&mut self, live: usize) {
+        self.extent.keep_at_most(live);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if Driver::is_any() { self.retire(live) } else { _ = self.trim(live, usize::MAX) }
+        }
     }
 
     /// Decommits up to `max_bytes` from `live` on, retired pages included, highest first, and says how many.

@@ -28,7 +28,7 @@ macro_rules! arena_methods {
         #[inline(always)]
         #[track_caller]
         pub fn alloc_with<T>(&self, make: impl FnOnce() -> T) -> &$out mut T {
-            $crate::error::or_panic::<_, ()>(self.try_alloc_with(|| Ok(make())))
+            $crate::error::or_panic(self.try_alloc_with::<_, $crate::AllocError>(|| Ok(make())))
         }
 
         /// As [`alloc_with`](Self::alloc_with), but no room is an error, and `make` may fail too.

@@ -114,6 +114,11 @@ impl Driver {
         Self(())
     }
 
+    /// Whether something will come to give idle pages back.
+    pub(crate) fn is_any() -> bool {
+        false
+    }
+
     /// Keeps the promise until [`end_kept`](Self::end_kept).
     #[cfg(all(feature = "std", not(loom)))]
     pub(crate) fn keep(self) {}

@@ -245,6 +245,11 @@ impl Driver {
         Self(())
     }
 
+    /// Whether something will come to give idle pages back.
+    pub(crate) fn is_any() -> bool {
+        Layer::get().pace.is_driven()
+    }
+
     /// Keeps the promise until [`end_kept`](Self::end_kept).
     pub(crate) fn keep(self) {core::mem::forget(self);}
 

@@ -33,7 +33,8 @@ macro_rules! access_methods {
             self.elements.as_mut_slice()
         }
 
-        /// A pointer to the whole capacity, valid until the elements move or are freed.
+        /// A pointer to the whole capacity, valid until the elements move or are freed, or the
+        /// capacity falls.
         #[inline]
         pub fn as_ptr(&self) -> *const T {
             self.elements.storage().base().as_ptr()
@@ -67,13 +68,13 @@ macro_rules! access_methods {
         #[inline]
         #[track_caller]
         pub fn reserve(&mut self, additional: usize) {
-            self.try_reserve(additional).or_panic();
+            or_panic(self.try_reserve(additional));
         }
 
         /// [`reserve`](Self::reserve), or an error that changes nothing.
         #[inline]
         pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
-            self.elements.try_reserve(additional)
+            self.elements.try_promise(additional)
         }
     };
 }

@@ -7,7 +7,7 @@ macro_rules! adding_methods {
         #[inline]
         #[track_caller]
         pub fn push(&mut self, value: T) {
-            self.try_push(value).or_panic();
+            or_panic(self.try_push(value));
         }
 
         /// [`push`](Self::push), or an error that holds `value`.
@@ -20,7 +20,7 @@ macro_rules! adding_methods {
         #[inline]
         #[track_caller]
         pub fn insert(&mut self, index: usize, value: T) {
-            self.try_insert(index, value).or_panic();
+            or_panic(self.try_insert(index, value));
         }
 
         /// [`insert`](Self::insert), or an error that holds `value`.
@@ -44,7 +44,7 @@ macro_rules! adding_methods {
         /// to the change.
         #[track_caller]
         pub fn resize_with(&mut self, len: usize, make: impl FnMut() -> T) {
-            self.try_resize_with(len, make).or_panic();
+            or_panic(self.try_resize_with(len, make));
         }
 
         /// [`resize_with`](Self::resize_with), or an error that changes nothing.
@@ -67,7 +67,7 @@ macro_rules! adding_methods {
             range: impl RangeBounds<usize>,
             items: impl IntoIterator<Item = T>,
         ) -> Drain<'_, T> {
-            self.try_splice(range, items).or_panic()
+            or_panic(self.try_splice(range, items))
         }
 
         /// [`splice`](Self::splice), or an error that holds the items that did not fit.
@@ -93,7 +93,7 @@ macro_rules! cloning_methods {
         #[inline]
         #[track_caller]
         pub fn extend_from_slice(&mut self, values: &[T]) {
-            self.try_extend_from_slice(values).or_panic();
+            or_panic(self.try_extend_from_slice(values));
         }
 
         /// [`extend_from_slice`](Self::extend_from_slice), or an error that changes nothing.
@@ -105,7 +105,7 @@ macro_rules! cloning_methods {
         /// Appends a clone of each element in `range`. Takes time in proportion to their number.
         #[track_caller]
         pub fn extend_from_within(&mut self, range: impl RangeBounds<usize>) {
-            self.try_extend_from_within(range).or_panic();
+            or_panic(self.try_extend_from_within(range));
         }
 
         /// [`extend_from_within`](Self::extend_from_within), or an error that changes nothing.
@@ -122,7 +122,7 @@ macro_rules! cloning_methods {
         #[inline]
         #[track_caller]
         pub fn resize(&mut self, len: usize, value: T) {
-            self.try_resize(len, value).or_panic();
+            or_panic(self.try_resize(len, value));
         }
 
         /// [`resize`](Self::resize), or an error that holds `value` and changes nothing.

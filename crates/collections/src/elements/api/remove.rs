@@ -1,4 +1,4 @@
-//! The calls that take elements out. None lowers the capacity.
+//! The calls that take elements out.
 
 /// For any element type.
 macro_rules! removing_methods {

@@ -113,7 +113,7 @@ macro_rules! impl_slice_traits {
             #[inline]
             #[track_caller]
             fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
-                $crate::error::OrPanic::or_panic(self.try_extend(items));
+                mem_alloc::internal::or_panic(self.try_extend(items));
             }
         }
 

@@ -20,10 +20,10 @@ use core::mem::offset_of;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::prefetch;
 
 use super::order;
 use crate::error::{ReserveError, ReserveErrorKind};
-use crate::prefetch::prefetch_line;
 
 /// The most bytes of keys in a node: few enough cache lines to fetch all at once.
 const KEY_BYTES: usize = 512;
@@ -177,7 +177,7 @@ impl<K, V> Node<K, V> {
         /// The shortest cache line of the processors that `prefetch_line` knows.
         const LINE: usize = 64;
         for line in 0..(end - start).div_ceil(LINE) {
-            prefetch_line(self.0.as_ptr().cast::<u8>().wrapping_add(start + line * LINE));
+            prefetch(self.0.as_ptr().cast::<u8>().wrapping_add(start + line * LINE));
         }
     }
 }
