@@ -23,6 +23,8 @@ mod pages;
 pub mod pool;
 mod prefetch;
 mod process;
+#[cfg(all(test, page_layer, not(miri)))]
+mod refusals;
 mod stack;
 mod static_heap;
 mod stats;

@@ -5,9 +5,13 @@
 
 pub mod compile_fail;
 pub mod heap;
+#[cfg(target_os = "linux")]
+mod mappings;
 mod random;
 mod seed;
 
 pub use heap::heap_calls;
+#[cfg(target_os = "linux")]
+pub use mappings::huge_page_advice;
 pub use random::Random;
 pub use seed::{config, filled, seed};

@@ -18,7 +18,7 @@ use crate::sync::{AtomicUsize, Ordering};
 const LEAST_STEP: usize = 64 << 10;
 const LARGEST_STEP: usize = 4 << 20;
 /// What an arena keeps through a reset however little it has used.
-const ARENAS_SLACK: usize = 512 << 10;
+const ARENAS_SLACK: usize = 256 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Extent {

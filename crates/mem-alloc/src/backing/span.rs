@@ -136,28 +136,23 @@ impl Span {
 
     /// How many bytes of `range` are idle with the page layer.
     pub(crate) fn idle_in(self, range: Range<usize>) -> usize {
-        // SAFETY: these are whole pages of the reservation (3).
-        let count = |(pages, start, len)| unsafe { Pages::idle_in(pages, start, len) };
-        self.whole(range, pages_within).map_or(0, count)
+        self.whole(range, pages_within).map_or(0, |(pages, start, len)| pages.idle_in(start, len))
     }
 
     /// Gives back, now, up to `max_bytes` of the idle pages in `range`, and says how many.
     pub(crate) fn flush(self, range: Range<usize>, max_bytes: usize) -> usize {
-        // SAFETY: these are whole pages of the reservation (3).
-        let flush = |(pages, start, len)| unsafe { Pages::flush(pages, start, len, max_bytes) };
-        self.whole(range, pages_within).map_or(0, flush)
+        let whole = self.whole(range, pages_within);
+        whole.map_or(0, |(pages, start, len)| pages.flush(start, len, max_bytes))
     }
 
     /// Does a step of upkeep if one is due, and says whether the backing may have idle pages.
     pub(crate) fn tick(self) -> bool {
-        // SAFETY: the reservation exists (3).
-        self.pages.is_some_and(|pages| unsafe { pages.tick() })
+        self.pages.is_some_and(Pages::tick)
     }
 
     /// Notes in the ledger that what a user of this span has committed went from `old` to `new`.
     pub(crate) fn count(self, old: usize, new: usize) {
-        // SAFETY: the reservation exists (3).
-        self.pages.inspect(|pages| unsafe { pages.count(old, new) });
+        self.pages.inspect(|pages| pages.count(old, new));
     }
 
     /// Gives back the whole pages in `range`, which stay usable but lose their contents.

@@ -124,9 +124,9 @@ impl Backing for Virtual {}
 
 impl Sealed for Virtual {
     fn span(&self) -> Span {
-        let base = self.reservation.as_ref().map_or(NonNull::dangling(), Reservation::base);
-        let pages = self.reservation.as_ref().map(Reservation::pages).filter(|_| os::PAGED);
+        let reservation = self.reservation.as_ref();
+        let base = reservation.map_or(NonNull::dangling(), Reservation::base);
         // SAFETY: the reservation is ours (3), and outlasts whatever uses the span (2).
-        unsafe { Span::new(base, self.len, pages) }
+        unsafe { Span::new(base, self.len, reservation.filter(|_| os::PAGED).map(|it| it.pages())) }
     }
 }

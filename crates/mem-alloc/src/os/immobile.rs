@@ -8,11 +8,6 @@ pub(crate) fn is_commit_charged() -> bool {
     !cfg!(target_vendor = "apple")
 }
 
-#[cfg(all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf")))]
-pub(crate) fn could_fit(_len: usize) -> bool {
-    true
-}
-
 /// No other system has so low a limit on mappings.
 pub(crate) fn reserve_open(_len: usize) -> Option<NonNull<u8>> {
     None

@@ -27,7 +27,7 @@ impl Reservation {
         self.0
     }
 
-    pub(crate) fn pages(&self) -> Pages {
+    pub(crate) unsafe fn pages(&self) -> Pages {
         Pages(())
     }
 
@@ -59,19 +59,19 @@ impl Pages {
         }
     }
 
-    pub(crate) unsafe fn tick(self) -> bool {
+    pub(crate) fn tick(self) -> bool {
         false
     }
 
-    pub(crate) unsafe fn idle_in(self, _: NonNull<u8>, _: usize) -> usize {
+    pub(crate) fn idle_in(self, _: NonNull<u8>, _: usize) -> usize {
         0
     }
 
-    pub(crate) unsafe fn flush(self, _: NonNull<u8>, _: usize, _: usize) -> usize {
+    pub(crate) fn flush(self, _: NonNull<u8>, _: usize, _: usize) -> usize {
         0
     }
 
-    pub(crate) unsafe fn count(self, _: usize, _: usize) {}
+    pub(crate) fn count(self, _: usize, _: usize) {}
 }
 
 pub(crate) fn fair_share() -> usize {

@@ -1,8 +1,7 @@
 //! Addresses that the layer has given to one owner.
 //!
 //! Invariants:
-//! 1. A `Reservation` owns its `Record`, whose mapping is live. A [`Pages`] is used only while the
-//!    reservation that it came from exists.
+//! 1. A `Reservation` owns its `Record`, whose mapping is live. It outlasts every use of its [`Pages`].
 //! 2. Pages that are idle in the queue are reclaimed from it before they are used again.
 
 use core::ops::Range;
@@ -31,8 +30,8 @@ struct Record {
 #[derive(Debug)]
 pub(crate) struct Reservation(Pages);
 
-/// A view of a reservation, through which its parts are committed and left. Each method is unsafe
-/// for one reason at least: the reservation must still exist, and a range is whole pages of it.
+/// A view of a reservation, through which its parts are committed and left. An unsafe method asks
+/// that its range be whole pages of the reservation.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pages(NonNull<Record>);
 
@@ -71,22 +70,20 @@ impl Reservation {
         }
     }
 
-    fn record(&self) -> &Record {
-        // SAFETY: invariant 1.
-        unsafe { self.0.record() }
-    }
-
     pub(crate) fn base(&self) -> NonNull<u8> {
-        self.record().base
+        self.0.record().base
     }
 
-    pub(crate) fn pages(&self) -> Pages {
+    /// # Safety
+    ///
+    /// Invariant 1.
+    pub(crate) unsafe fn pages(&self) -> Pages {
         self.0
     }
 
     /// Call this before anything is committed.
     pub(crate) fn set_owner(&mut self, owner: Owner) {
-        self.record().owner.store(owner.0, Relaxed);
+        self.0.record().owner.store(owner.0, Relaxed);
     }
 }
 
@@ -94,7 +91,7 @@ impl Drop for Reservation {
     fn drop(&mut self) {
         // SAFETY: the mapping and the record are ours, and every view of them has ended (1).
         unsafe {
-            Layer::get().abandon(self.record().mapping(), &self.record().ticket);
+            Layer::get().abandon(self.0.record().mapping(), &self.0.record().ticket);
             drop(Box::from_raw_in(self.0.0.as_ptr(), System));
         }
     }
@@ -111,8 +108,8 @@ fn addresses(start: NonNull<u8>, len: usize) -> Range<usize> {
 }
 
 impl Pages {
-    unsafe fn record(&self) -> &Record {
-        // SAFETY: the caller's promise (1).
+    fn record(&self) -> &Record {
+        // SAFETY: invariant 1.
         unsafe { self.0.as_ref() }
     }
 
@@ -159,26 +156,23 @@ impl Pages {
     }
 
     /// Does a step of upkeep if one is due, and says whether this reservation may have idle pages.
-    pub(crate) unsafe fn tick(self) -> bool {
+    pub(crate) fn tick(self) -> bool {
         if let Some(mut step) = begin_step(Occasion::Call) {
             Layer::get().give_back(&mut step);
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.record() }.ticket.index().is_some()
+        self.record().ticket.index().is_some()
     }
 
     /// How many bytes of these pages are idle.
-    pub(crate) unsafe fn idle_in(self, start: NonNull<u8>, len: usize) -> usize {
-        // SAFETY: the caller's promise.
-        let ticket = unsafe { &self.record().ticket };
+    pub(crate) fn idle_in(self, start: NonNull<u8>, len: usize) -> usize {
+        let ticket = &self.record().ticket;
         let count = |_| Layer::get().with_queue(|it| it.idle_in(ticket, &addresses(start, len)));
         ticket.index().and_then(count).unwrap_or(0)
     }
 
     /// Gives back up to `max_bytes` of what is idle among these pages, and says how many.
-    pub(crate) unsafe fn flush(self, start: NonNull<u8>, len: usize, max_bytes: usize) -> usize {
-        // SAFETY: the caller's promise.
-        let (ticket, pages) = (unsafe { &self.record().ticket }, addresses(start, len));
+    pub(crate) fn flush(self, start: NonNull<u8>, len: usize, max_bytes: usize) -> usize {
+        let (ticket, pages) = (&self.record().ticket, addresses(start, len));
         let mut given = 0;
         while let Some(Some(bytes)) = Layer::get().with_queue(|queue| {
             queue.give_back(ticket.index()?, &pages, None, Step::TURN_BYTES.min(max_bytes - given))
@@ -189,9 +183,8 @@ impl Pages {
     }
 
     /// Notes in the ledger that a part of this reservation has gone from `old` bytes to `new`.
-    pub(crate) unsafe fn count(self, old: usize, new: usize) {
-        // SAFETY: the caller's promise.
-        let owner = Owner(unsafe { self.record() }.owner.load(Relaxed));
+    pub(crate) fn count(self, old: usize, new: usize) {
+        let owner = Owner(self.record().owner.load(Relaxed));
         Layer::get().ledger.change(owner, old, new);
     }
 }

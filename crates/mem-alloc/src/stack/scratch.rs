@@ -119,7 +119,7 @@ fn with_stacks<R>(work: impl FnOnce(&Stacks) -> R) -> Option<R> {
 ///
 /// Scratches nest to any depth and may be dropped in any order, and a callee with a scratch of
 /// its own can return data in its caller's. After a thread's first use at a depth, this makes no
-/// heap call and no system call. A scratch keeps up to 512 KiB between uses, and the pages beyond
+/// heap call and no system call. A scratch keeps up to 256 KiB between uses, and the pages beyond
 /// that go back to the OS a second or two after they were last needed.
 ///
 /// A thread's first 32 live scratches (4 with 32-bit pointers) each hold a quarter of
@@ -159,7 +159,10 @@ pub fn try_scratch() -> Result<Scratch, AllocError> {
     Ok(Scratch { node: Some(node), this_thread: PhantomData })
 }
 
-/// Gives up to `max_bytes` of this thread's idle scratch pages back to the OS, and says how many
+/// Takes time that grows with the bytes that it gives back, and with the threads that have used a
+/// scratch in a library.
+///
+/// It gives up to `max_bytes` of this thread's idle scratch pages back to the OS, and says how many
 /// bytes that was. It also trims what libraries have kept for threads that have ended.
 pub fn trim_scratch(max_bytes: usize) -> usize {
     let mut given = 0;

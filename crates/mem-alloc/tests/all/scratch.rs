@@ -101,7 +101,8 @@ fn scratch_works_in_a_thread_locals_destructor() {
 #[test]
 #[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
 fn trim_keeps_to_its_budget_and_spares_live_scratches() {
-    const BYTES: usize = 1 << 20;
+    // No more than a scratch keeps for itself.
+    const BYTES: usize = 128 << 10;
     let (live, bytes) = (scratch(), vec![7u8; BYTES]);
     let value = live.alloc_slice(&bytes);
     for idle in [scratch(), scratch()] {

@@ -15,6 +15,8 @@ mod process;
 mod resident;
 #[cfg(all(any(unix, windows), not(miri)))]
 mod steady;
+#[cfg(all(target_os = "linux", not(miri)))]
+mod upkeep;
 
 use std::alloc::{GlobalAlloc, Layout};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use loom::thread::{Builder, JoinHandle};
-use mem_alloc::internal::{GlobalHeap, end_thread};
+use mem_alloc::internal::{GlobalHeap, drain_caches, end_thread};
 
 use crate::{Owners, model};
 
@@ -102,6 +102,26 @@ fn a_thread_closes_its_cache_while_another_refills() {
         free_all(owners, blocks);
     };
     race(small_blocks::<2>, free_one_each_side_of_the_end, |owners| owners.allocate(SMALL));
+}
+
+/// The owner pops the two blocks of its bin and pushes them again, while the other thread steals.
+#[test]
+fn a_cache_is_emptied_while_its_owner_is_inside_calls() {
+    let fill_the_bin = |owners: &Owners| {
+        let blocks = small_blocks::<2>(owners);
+        let starts = Vec::from_iter(blocks.iter().map(|block| Block(block.0, block.1)));
+        free_all(owners, blocks);
+        starts
+    };
+    let steal_and_use = |owners: &Owners, _| {
+        drain_caches();
+        free_all(owners, small_blocks::<1>(owners));
+    };
+    race(fill_the_bin, steal_and_use, |owners| {
+        let [kept, freed] = [(); 2].map(|()| owners.allocate(SMALL));
+        owners.free(freed);
+        kept
+    });
 }
 
 #[test]

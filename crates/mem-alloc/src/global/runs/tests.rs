@@ -112,27 +112,13 @@ fn idle_pages_go_back_in_the_second_round_and_within_the_budget() {
     assert_eq!(turns, [(0, 0), (0, 1), (MIB, 1), (MIB / 2, 2)]);
 }
 
-/// Whether the mapping that holds `address` was advised to have huge runs, or not to.
-#[cfg(target_os = "linux")]
-fn huge_page_advice(address: usize) -> Option<bool> {
-    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
-    let holds = |line: &str| {
-        let (start, end) = line.split(' ').next()?.split_once('-')?;
-        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).ok());
-        (start?..end?).contains(&address).then_some(())
-    };
-    let mut lines = maps.lines().skip_while(|line| holds(line).is_none());
-    let mut flags = lines.find_map(|line| line.strip_prefix("VmFlags:"))?.split(' ');
-    flags.find(|flag| ["hg", "nh"].contains(flag)).map(|flag| flag == "hg")
-}
-
 /// Whether the system heeds advice on huge pages, which an emulator does not.
 #[cfg(target_os = "linux")]
 fn heeds_advice() -> bool {
     let probe = crate::backing::Region::new(crate::Virtual::new(2 * MIB));
     // SAFETY: the pages are ours.
     unsafe { crate::os::allow_huge_pages(probe.as_ptr(), 2 * MIB, true) };
-    let is_heeded = huge_page_advice(probe.as_ptr().addr().get()).is_some();
+    let is_heeded = test_support::huge_page_advice(probe.as_ptr().addr().get()).is_some();
     if !is_heeded {
         // Written directly, since the harness hides what a passing test prints.
         let note = b"not run: this system ignores advice on huge pages\n";
@@ -150,7 +136,9 @@ fn only_a_large_blocks_interior_is_huge_and_not_where_it_was_partly_trimmed() {
     }
     let mut runs = Runs::new(64 * MIB);
     let block = allocate(&mut runs, 12 * MIB);
-    let advice = || [0, 2, 4, 8, 10].map(|mib| huge_page_advice(block.addr().get() + mib * MIB));
+    let advice = || {
+        [0, 2, 4, 8, 10].map(|mib| test_support::huge_page_advice(block.addr().get() + mib * MIB))
+    };
     assert_eq!(advice(), [false, true, true, true, false].map(Some));
     // SAFETY: the block is live, and has this size.
     assert!(unsafe { runs.resize_in_place(block, 12 * MIB, 5 * MIB) }.is_some());

@@ -1,0 +1,232 @@
+//! Memory follows the live data, whatever drives upkeep. Each test has a process to itself.
+
+use std::hint::black_box;
+use std::sync::Barrier;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::{Owner, committed_by};
+use mem_alloc::{DoubleStack, FrameRing, Pool, Stack, Virtual, scratch};
+use test_support::huge_page_advice;
+
+use crate::HEAP;
+use crate::alone::{MIB, alone, alone_after};
+use crate::resident::residency;
+use crate::steady::level;
+
+/// Runs frames until `is_done`. The deadline only ends a test that has failed.
+fn play_until(mut is_done: impl FnMut() -> bool, mut frame: impl FnMut()) {
+    let start = Instant::now();
+    while !is_done() {
+        assert!(start.elapsed() < Duration::from_secs(60), "{}", HEAP.stats());
+        frame();
+        thread::sleep(Duration::from_millis(4));
+    }
+}
+
+/// A frame that never leaves the thread's cache.
+fn quiet_frame() {
+    (0..8).for_each(|_| drop(black_box(Box::new(0u64))));
+}
+
+/// Takes a block without writing it.
+fn take(stack: &Stack, len: usize) {
+    black_box(stack.allocate(Layout::array::<u8>(len).unwrap()).unwrap());
+}
+
+#[test]
+fn quiet_calls_alone_give_back_what_every_kind_of_owner_has_left() {
+    const LEN: usize = 4 * MIB;
+    alone(|| {
+        let (mut stack, mut ring) = (Stack::new(), FrameRing::<2>::new());
+        let ones = vec![1u8; LEN];
+        let spikes = [
+            residency(stack.alloc_slice(&ones)),
+            residency(ring.alloc_slice(&ones)),
+            residency(scratch().alloc_slice(&ones)),
+        ];
+        Stack::with_capacity(LEN).alloc_slice(&ones);
+        DoubleStack::new().split().1.alloc_slice(&ones);
+        drop(ones);
+        drop(black_box(level(LEN, 1000)));
+        for _ in 0..4 {
+            stack.reset();
+            ring.flip();
+        }
+        let is_back = || committed_by(Owner::IDLE) == 0 && HEAP.stats().committed < MIB;
+        play_until(is_back, quiet_frame);
+        assert!(spikes.iter().all(|resident| resident() <= MIB / 4));
+        assert!(committed_by(Owner::ALLOCATORS) + committed_by(Owner::SCRATCHES) <= MIB);
+        assert!(stack.stats().committed <= MIB / 4);
+    });
+}
+
+#[test]
+fn spare_time_empties_the_caches_of_sleeping_threads() {
+    const THREADS: usize = 12;
+    static BARRIER: Barrier = Barrier::new(THREADS + 1);
+    alone(|| {
+        let work = || {
+            (6..16).for_each(|log| drop(black_box(level(128 << 10, 1 << log))));
+            (BARRIER.wait(), BARRIER.wait(), black_box(level(MIB, 1000)).len())
+        };
+        let threads = [(); THREADS].map(|()| thread::spawn(work));
+        BARRIER.wait();
+        assert!(HEAP.stats().used > 3 * MIB, "{}", HEAP.stats());
+        play_until(|| HEAP.stats().used < 2 * MIB, || HEAP.idle(Duration::from_millis(1)));
+        BARRIER.wait();
+        threads.into_iter().for_each(|thread| assert_eq!(thread.join().unwrap().2, MIB / 1000));
+    });
+}
+
+#[test]
+fn a_dropped_allocator_leaves_its_pages_warm_for_the_next_and_a_trim_takes_them() {
+    alone(|| {
+        let first = Stack::new();
+        let start = first.alloc_slice(&vec![1u8; 8 * MIB]).as_ptr();
+        let committed = first.stats().committed;
+        assert_eq!([Owner::ALLOCATORS, Owner::IDLE].map(committed_by), [committed, 0]);
+        drop(first);
+        assert_eq!([Owner::ALLOCATORS, Owner::IDLE].map(committed_by), [0, committed]);
+
+        // Its columns lie elsewhere, and what it does not use stays the layer's.
+        let mut pool = Pool::new();
+        let key = pool.insert(7u8);
+        assert_eq!(&raw const pool[key], start);
+        HEAP.trim(usize::MAX);
+        assert_eq!((pool[key], committed_by(Owner::IDLE)), (7, 0));
+        drop(pool);
+        HEAP.trim(usize::MAX);
+        assert_eq!([Owner::ALLOCATORS, Owner::IDLE].map(committed_by), [0, 0]);
+    });
+}
+
+#[test]
+#[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
+fn dropping_faster_than_upkeep_follows_does_not_pile_pages_up() {
+    alone(|| {
+        for turn in 0..40 {
+            let len = 32 * MIB + (turn << 16);
+            take(&Stack::with_capacity(len), len);
+            assert!(committed_by(Owner::IDLE) < 200 * MIB);
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers need blocks to be copied")]
+fn a_block_with_a_mapping_of_its_own_goes_back_in_steps() {
+    alone(|| {
+        let (mut bytes, _fence) = (black_box(vec![0u8; 16 * MIB]), black_box(vec![0u8; 8 * MIB]));
+        bytes.reserve_exact(16 * MIB);
+        let before = committed_by(Owner::GLOBAL_HEAP);
+        drop(black_box(bytes));
+        assert!(committed_by(Owner::GLOBAL_HEAP) <= before - 32 * MIB);
+        assert!(committed_by(Owner::IDLE) > 0 && HEAP.trim_idle(4 * MIB) <= 4 * MIB);
+        play_until(|| committed_by(Owner::IDLE) == 0, quiet_frame);
+    });
+}
+
+#[test]
+#[cfg_attr(feature = "debug-checks", ignore = "the feature has every zeroed block written")]
+#[cfg_attr(tsan, ignore = "the sanitizer touches every byte")]
+fn a_zeroed_table_that_is_hardly_used_stays_small_when_it_is_asked_for_again() {
+    alone(|| {
+        for (len, turns) in [(MIB, 3), (8 * MIB, 3), (40 * MIB, 12)] {
+            for _ in 0..turns {
+                let mut table = black_box(vec![0u8; len]);
+                assert!(residency(&table)() <= len / 8);
+                for at in [0, 5000, len / 2, len - 1] {
+                    assert_eq!(std::mem::replace(&mut black_box(&mut table)[at], 1), 0);
+                }
+            }
+            HEAP.trim(usize::MAX);
+        }
+    });
+}
+
+/// How many of 48 new blocks of a MiB lie where huge pages are allowed, if this much of each is written.
+fn on_huge_pages(written: usize) -> usize {
+    let buffer = |_| {
+        let mut bytes = Vec::with_capacity(MIB);
+        bytes.extend_from_slice(&vec![1u8; 4096].repeat(written / 4096));
+        black_box(bytes)
+    };
+    let buffers = Vec::from_iter((0..48).map(buffer));
+    buffers.iter().filter(|bytes| huge_page_advice(bytes.as_ptr().addr()) == Some(true)).count()
+}
+
+#[test]
+#[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
+fn huge_pages_go_to_dense_growth_and_not_to_buffers_that_are_hardly_used() {
+    alone(|| {
+        // An emulator, or a kernel without huge pages, ignores all advice.
+        if huge_page_advice(black_box(vec![1u8; MIB]).as_ptr().addr()).is_none() {
+            return println!("not run: this system ignores advice on huge pages");
+        }
+        HEAP.trim(usize::MAX);
+        assert_eq!(on_huge_pages(4096), 0);
+        HEAP.trim(usize::MAX);
+        assert!(on_huge_pages(MIB) >= 32);
+        HEAP.trim(usize::MAX);
+        mem_alloc::set_huge_pages(false);
+        assert_eq!(on_huge_pages(MIB), 0);
+    });
+}
+
+#[test]
+fn the_environment_turns_huge_pages_off() {
+    alone_after("export KEEL_HUGE_PAGES=0", || assert_eq!(on_huge_pages(MIB), 0));
+}
+
+fn lines_of_maps() -> usize {
+    std::fs::read_to_string("/proc/self/maps").unwrap().lines().count()
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer maps shadow memory for each")]
+fn a_crowd_of_small_allocators_takes_no_mappings_of_its_own() {
+    alone(|| {
+        let used = |value| {
+            let stack = Stack::with_capacity(MIB);
+            stack.alloc(value);
+            stack
+        };
+        let first = Vec::from_iter((0..1024).map(used));
+        let (before, mut more) = (lines_of_maps(), Vec::from_iter((0..2000).map(used)));
+        for stack in &mut more {
+            stack.reset();
+            assert_ne!(stack.trim(usize::MAX), 0);
+            assert_eq!(*stack.alloc(7), 7);
+        }
+        assert!(lines_of_maps() < before + 100, "{before} became {}", lines_of_maps());
+        drop(first);
+    });
+}
+
+/// The KiB of writable mappings, which is what `ulimit -d` and strict overcommit charge.
+fn charge() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmData:")).unwrap();
+    line.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+#[test]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer needs writable memory of its own")]
+#[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
+fn where_commits_are_charged_the_charge_goes_back_with_the_pages() {
+    alone_after("ulimit -d 1048576", || {
+        let before = charge();
+        for _ in 0..3 {
+            drop(black_box(Vec::<u8>::with_capacity(700 * MIB)));
+            HEAP.trim(usize::MAX);
+            let stack = Stack::with_backing(Virtual::new(700 * MIB));
+            take(&stack, 700 * MIB);
+            drop(stack);
+        }
+        HEAP.trim(usize::MAX);
+        assert!(charge() < before + (32 << 10), "{before} KiB became {}", charge());
+    });
+}
