@@ -11,7 +11,7 @@ pub use engine::{
     Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameVec,
 };
 pub use mem::{Level, Mem, UnloadError};
-pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap};
+pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages};
 #[cfg(feature = "tracy")]
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{

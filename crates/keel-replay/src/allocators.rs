@@ -4,7 +4,7 @@ use std::alloc::GlobalAlloc;
 
 use mem_alloc::GlobalHeap;
 
-/// What `Engine` lets `trim_idle` give back in a frame.
+/// What `trim_idle` may give back in a frame.
 const TRIM_PER_FRAME: usize = 256 << 10;
 
 /// Why this build lacks a peer, and how to get it.

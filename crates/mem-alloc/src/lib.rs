@@ -88,5 +88,9 @@ pub mod internal {
     pub use crate::stack::RecyclingStack;
 }
 
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../../../docs/pages.md")]
+struct PagesPage;
+
 #[cfg(test)]
 test_support::install!();

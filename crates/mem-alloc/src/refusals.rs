@@ -68,7 +68,7 @@ survives!(a_pool, |backing| Pool::<[u8; 4096]>::with_backing(backing), |pool| {
         Err(error) => (assert_eq!(error.into_value(), [nth; 4096]), None).1,
     };
     let keys = Vec::from_iter((0..100).filter_map(insert));
-    assert!(keys.into_iter().all(|(key, nth)| pool.remove(key) == Some([nth; 4096])))
+    assert!(keys.into_iter().all(|(key, nth)| pool.remove(key) == Some([nth; 4096])));
 });
 
 #[test]

@@ -9,6 +9,8 @@
 //! 1. `0..committed` is usable by any thread that has read that value of `committed`.
 
 use core::ptr::NonNull;
+// These hand over no data, so they stay core's under loom.
+use core::sync::atomic::AtomicUsize as Unordered;
 
 use super::span::Span;
 use crate::pages::Return;
@@ -19,21 +21,28 @@ const LEAST_STEP: usize = 64 << 10;
 const LARGEST_STEP: usize = 4 << 20;
 /// What an arena keeps through a reset however little it has used.
 const ARENAS_SLACK: usize = 256 << 10;
+/// What another allocator keeps when it becomes empty, which a small one may do in every call.
+const EMPTY_KEEPS: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Extent {
     span: Span,
     committed: AtomicUsize,
     /// The end of what was left to the page layer, or 0 once all of that is gone.
-    lent_end: usize,
-    /// The end of what was touched up front, which a reset keeps. It orders nothing.
-    floor: core::sync::atomic::AtomicUsize,
+    lent_end: Unordered,
+    /// The end of what was touched up front, which a reset keeps.
+    floor: Unordered,
 }
 
 impl Extent {
     pub(crate) fn new(span: Span) -> Self {
         let committed = if span.page().is_some() { 0 } else { span.len() };
-        Self { span, committed: AtomicUsize::new(committed), lent_end: 0, floor: committed.into() }
+        Self {
+            span,
+            committed: AtomicUsize::new(committed),
+            lent_end: 0.into(),
+            floor: committed.into(),
+        }
     }
 
     #[inline]
@@ -56,10 +65,15 @@ impl Extent {
         self.committed.load(Ordering::Acquire)
     }
 
+    #[inline(always)]
+    fn lent_end(&self) -> usize {
+        self.lent_end.load(Ordering::Relaxed)
+    }
+
     /// The bytes that are committed, or that this extent has left idle and could have back warm.
     pub(crate) fn held(&self) -> usize {
         let committed = self.committed();
-        committed + self.span.idle_in(committed..self.lent_end.max(committed))
+        committed + self.span.idle_in(committed..self.lent_end().max(committed))
     }
 
     /// Makes at least `0..end` usable. False if that is beyond the span or the OS refuses.
@@ -101,25 +115,45 @@ impl Extent {
     ///
     /// # Safety
     ///
-    /// Nothing at or above `live` is live, and the caller reads `committed` again before it hands
-    /// out more.
-    pub(crate) unsafe fn retire(&mut self, live: usize, comes_back: Return) {
+    /// As for [`trim`](Self::trim).
+    pub(crate) unsafe fn retire(&self, live: usize, comes_back: Return) {
         let (kept, committed) = (self.page_end(live), self.committed());
         if self.span.page().is_some() && kept < committed {
             // SAFETY: the range is committed (1) and dead; lowering `committed` restores (1).
             unsafe { self.span.retire(kept..committed, comes_back) };
             self.lower_to(kept);
-            self.lent_end = self.lent_end.max(committed);
+            self.lent_end.fetch_max(committed, Ordering::Relaxed);
         }
-        if self.lent_end != 0 && !self.span.tick() {
-            self.lent_end = 0;
+    }
+
+    /// Does a step of upkeep if one is due and this extent may still have idle pages.
+    pub(crate) fn tick(&self) {
+        if self.lent_end() != 0 && !self.span.tick() {
+            self.lent_end.store(0, Ordering::Relaxed);
         }
+    }
+
+    /// Leaves most pages of a large allocator that has just become empty, and says whether it did.
+    /// It makes no system call.
+    ///
+    /// # Safety
+    ///
+    /// As for [`trim`](Self::trim), and nothing is live beyond the first page.
+    #[inline]
+    pub(crate) unsafe fn shed(&self) -> bool {
+        let kept = self.floor.load(Ordering::Relaxed).max(EMPTY_KEEPS);
+        let has_surplus = self.committed() / 2 > kept;
+        if has_surplus {
+            // SAFETY: the caller's promise.
+            unsafe { self.retire(kept, Return::Certain) };
+        }
+        has_surplus
     }
 
     /// Whether an arena that has `used` this much since its last reset should [`settle`](Self::settle).
     #[inline(always)]
     pub(crate) fn is_unsettled(&self, used: usize) -> bool {
-        self.committed() > self.worth_keeping(used) || self.lent_end != 0
+        self.committed() > self.worth_keeping(used) || self.lent_end() != 0
     }
 
     /// Twice the use covers how far commits run ahead of it, so a steady arena leaves nothing.
@@ -138,7 +172,8 @@ impl Extent {
         let has_surplus = self.committed() > self.worth_keeping(used);
         let needed = used.max(self.floor.load(Ordering::Relaxed)).max(ARENAS_SLACK / 2);
         // SAFETY: the caller's promise.
-        unsafe { self.retire(if has_surplus { needed } else { self.len() }, comes_back) }
+        unsafe { self.retire(if has_surplus { needed } else { self.len() }, comes_back) };
+        self.tick();
     }
 
     /// Notes that the first `bytes` were touched up front, so that no reset takes their pages.
@@ -176,7 +211,7 @@ impl Extent {
     /// reads `committed` again before it hands out more.
     pub(crate) unsafe fn trim(&self, live: usize, max_bytes: usize) -> usize {
         let committed = self.committed();
-        let idle = self.span.flush(committed..self.lent_end.max(committed), max_bytes);
+        let idle = self.span.flush(committed..self.lent_end().max(committed), max_bytes);
         let kept = self.page_end(live.max(committed.saturating_sub(max_bytes - idle)));
         if self.span.page().is_none() || kept >= committed {
             return idle;

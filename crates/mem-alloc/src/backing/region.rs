@@ -81,7 +81,8 @@ impl<B: Backing> Region<B> {
     /// Nothing from `live` on is in use.
     pub unsafe fn retire(&mut self, live: usize) {
         // SAFETY: the caller's promise, and every use follows a commit.
-        unsafe { self.extent.retire(live, Return::Unknown) }
+        unsafe { self.extent.retire(live, Return::Unknown) };
+        self.extent.tick();
     }
 
     /// Whether [`settle`](Self::settle) has anything to do.

@@ -134,6 +134,8 @@ impl Blocks {
     fn start_over(&self) {
         self.earlier_peak.set(self.earlier_peak.get().max(self.fresh.take()));
         self.free.set(None);
+        // SAFETY: no block is live or on the free list, and `take_fresh` checks the commit.
+        unsafe { self.extent.shed() };
     }
 
     /// A pointer that its owner hands back may cover only part of the block. This covers it all.
@@ -153,14 +155,14 @@ impl Blocks {
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
         // SAFETY: no block from `fresh` on is in use (2, 3), and `take_fresh` checks the commit.
         let trimmed = unsafe { self.extent.trim(self.fresh.get(), max_bytes) };
-        self.red_zone.exclude_trimmed(trimmed, self.extent.committed(), self.stride)
+        self.red_zone.exclude_trimmed(trimmed, self.extent.held(), self.stride)
     }
 
     pub(super) fn stats(&self) -> Stats {
         // `fresh` rises only when every block below it is live.
         let peak = self.earlier_peak.get().max(self.fresh.get());
         let [used, peak, committed, capacity] =
-            [self.live() * self.stride, peak, self.extent.committed(), self.extent.len()]
+            [self.live() * self.stride, peak, self.extent.held(), self.extent.len()]
                 .map(|bytes| self.red_zone.exclude(bytes, self.stride));
         Stats::new(used, peak, committed, capacity)
     }

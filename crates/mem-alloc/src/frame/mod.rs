@@ -173,8 +173,8 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         self.area().peak(&self.cursor)
     }
 
-    /// Commits and touches the first `bytes` of every frame (`usize::MAX` for all), so that using
-    /// them takes no page fault. The time it takes grows with `bytes`.
+    /// Takes time that grows with `bytes`. It commits and touches the first that many of every frame
+    /// (`usize::MAX` for all), so that using them takes no page fault.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.unclaim_room();
         // SAFETY: nothing is live above what is claimed, and `&mut` keeps other threads out.
@@ -186,8 +186,8 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         }
     }
 
-    /// Gives up to `max_bytes` of the present frame's idle pages back to the OS, and says how
-    /// many bytes that was. Call it after a flip, when the whole frame is idle; `N` such calls
+    /// Takes time that grows with `max_bytes`. It gives up to that much of the present frame's free
+    /// pages back to the OS, and says how many bytes that was. Call it after a flip, when the whole frame is idle; `N` such calls
     /// reach all of the ring.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.unclaim_room();

@@ -71,12 +71,12 @@ impl<const N: usize, B: Backing> SyncFrameRing<N, B> {
         self.0.flip();
     }
 
-    /// As [`FrameRing::prefault`]. The time it takes grows with `bytes`.
+    /// Takes time that grows with `bytes`, as [`FrameRing::prefault`] does.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.0.prefault(bytes)
     }
 
-    /// As [`FrameRing::trim`].
+    /// Takes time that grows with `max_bytes`, as [`FrameRing::trim`] does.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.0.trim(max_bytes)
     }

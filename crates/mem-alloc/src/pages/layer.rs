@@ -142,6 +142,16 @@ impl Layer {
         given
     }
 
+    /// Releases the reservations that have no owner, and says whether there were any. It stops if
+    /// another thread has the lock.
+    pub(super) fn release_abandoned(&self) -> bool {
+        let turn = || self.try_with_queue(Queue::release_one_abandoned)?;
+        core::iter::from_fn(turn).fold(false, |_, turn| {
+            self.account(turn);
+            true
+        })
+    }
+
     /// Call this before `len` new bytes are committed.
     pub(super) fn make_way_for(&self, len: usize) {
         let mut given = 0;

@@ -60,7 +60,7 @@ pub(crate) enum Contents {
 /// Whether the owner of pages that become idle will call the layer again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Return {
-    /// It calls [`Pages::tick`] until they are gone, as an arena does at each reset.
+    /// The pages may wait in any case: the owner ticks until they are gone, or has a `trim`.
     Certain,
     Unknown,
     /// It is being dropped.

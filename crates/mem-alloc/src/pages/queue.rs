@@ -284,6 +284,11 @@ impl Queue {
         }
     }
 
+    pub(super) fn release_one_abandoned(&mut self) -> Option<Turn> {
+        let index = self.entries.iter().rposition(|entry| entry.ticket.is_none())?;
+        Some(self.remove(index))
+    }
+
     pub(super) fn rewind(&mut self) {
         self.cursor = 0;
     }

@@ -60,7 +60,7 @@ impl Reservation {
         unsafe {
             let adopt = || layer.with_queue(|queue| queue.adopt(&(*record).ticket, len))?;
             let warm = (contents == Contents::Any && layer.has_abandoned()).then(adopt).flatten();
-            let after_flush = || (layer.flush(usize::MAX, false) != 0).then(reserve)?;
+            let after_flush = || (len <= os::address_limit() && layer.release_abandoned()).then(reserve)?;
             let Some(mapping) = warm.or_else(reserve).or_else(after_flush) else {
                 drop(Box::from_raw_in(record, System));
                 return None;
@@ -124,7 +124,9 @@ impl Pages {
                 return true;
             }
             layer.make_way_for(len);
-            os::commit(start, len) || layer.flush(usize::MAX, false) != 0 && os::commit(start, len)
+            // Near a limit, what is refused may be what idle pages hold.
+            let after_flush = || layer.flush(usize::MAX, false) != 0 && os::commit(start, len);
+            os::commit(start, len) || len <= layer.ledger.bytes(Owner::IDLE) && after_flush()
         }
     }
 

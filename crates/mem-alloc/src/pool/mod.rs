@@ -246,7 +246,7 @@ impl<T, B: Backing> Pool<T, B> {
         if (mem::needs_drop::<T>() || debug_checks::ENABLED) && !self.is_empty() {
             self.retain(|_, _| false);
         }
-        self.slots.reset();
+        self.slots.clear();
     }
 
     /// Whether `key` names a value.

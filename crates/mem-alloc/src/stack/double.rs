@@ -103,13 +103,14 @@ impl<B: Backing> DoubleStack<B> {
         self.raw.stats()
     }
 
-    /// Commits and touches the first `bottom` and the last `top` bytes (`usize::MAX` for all), so
-    /// that using them takes no page fault. The time it takes grows with the bytes.
+    /// Takes time that grows with the bytes. It commits and touches the first `bottom` and the last
+    /// `top` of them (`usize::MAX` for all), so that using them takes no page fault.
     pub fn prefault(&mut self, bottom: usize, top: usize) -> Result<(), AllocError> {
         self.raw.prefault(bottom, top)
     }
 
-    /// Gives up to `max_bytes` of the gap's pages back to the OS, and says how many bytes that was.
+    /// Takes time that grows with `max_bytes`. It gives up to that much of the gap's pages back to the
+    /// OS, and says how many bytes that was.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.raw.trim(max_bytes)
     }

@@ -168,13 +168,14 @@ impl<B: Backing> Stack<B> {
         self.raw.stats()
     }
 
-    /// Commits and touches the first `bytes` (`usize::MAX` for all), so that using them takes no
-    /// page fault. The time it takes grows with `bytes`.
+    /// Takes time that grows with `bytes`. It commits and touches the first that many (`usize::MAX`
+    /// for all), so that using them takes no page fault.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.raw.prefault(bytes, 0)
     }
 
-    /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
+    /// Takes time that grows with `max_bytes`. It gives up to that much of the free pages back to the
+    /// OS, and says how many bytes that was.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.raw.trim(max_bytes)
     }

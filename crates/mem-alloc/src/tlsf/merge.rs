@@ -1,7 +1,7 @@
 //! How a freed block joins the free space around it. The invariants are those of
 //! [`holes`](super::holes) and [`raw`](super::raw).
 
-use super::granules::{Tag, WIDE};
+use super::granules::{GRANULE, Tag, WIDE};
 use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf};
 
@@ -23,8 +23,14 @@ impl RawTlsf {
         self.recent.clear();
         self.holes.clear();
         self.top = FIRST;
-        // SAFETY: a block existed, so granule 0 is usable (1).
-        unsafe { self.holes.granules.tag(FIRST).write(Tag::NO_HOLE) };
+        // SAFETY: a block existed, so granule 0 is usable (1). Nothing above it is live, and `ready`
+        // follows what stays committed (6).
+        unsafe {
+            self.holes.granules.tag(FIRST).write(Tag::NO_HOLE);
+            if self.extent.shed() {
+                self.ready = self.ready.min((self.extent.committed() / GRANULE) as u32);
+            }
+        }
     }
 
     /// As [`merge`](Self::merge), but quicker if the result is a narrow hole.

@@ -173,7 +173,7 @@ impl RawTlsf {
 
     pub(crate) fn stats(&self) -> Stats {
         let extent = &self.extent;
-        Stats::new(bytes_in(self.used), bytes_in(self.peak), extent.committed(), extent.len())
+        Stats::new(bytes_in(self.used), bytes_in(self.peak), extent.held(), extent.len())
     }
 
     /// Only the address of a user's pointer is used: it may not reach the tags.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::internal::{Owner, committed_by};
-use mem_alloc::{DoubleStack, FrameRing, Pool, Stack, Virtual, scratch};
+use mem_alloc::{BlockPool, DoubleStack, FrameRing, Pool, Stack, Tlsf, Virtual, scratch};
 use test_support::huge_page_advice;
 
 use crate::HEAP;
@@ -48,6 +48,13 @@ fn quiet_calls_alone_give_back_what_every_kind_of_owner_has_left() {
         ];
         Stack::with_capacity(LEN).alloc_slice(&ones);
         DoubleStack::new().split().1.alloc_slice(&ones);
+        let (mut pool, tlsf) = (Pool::new(), Tlsf::new());
+        (0..LEN / 4096).for_each(|_| _ = pool.insert([1u8; 4096]));
+        pool.clear();
+        let page = Layout::new::<[u8; 4096]>();
+        let blocks = BlockPool::new(page);
+        drop(Vec::from_iter((0..LEN / 4096).map(|_| blocks.alloc_box([1u8; 4096]))));
+        drop(Vec::from_iter((0..LEN / 4096).map(|_| tlsf.alloc_box([1u8; 4096]))));
         drop(ones);
         drop(black_box(level(LEN, 1000)));
         for _ in 0..4 {
@@ -57,7 +64,10 @@ fn quiet_calls_alone_give_back_what_every_kind_of_owner_has_left() {
         let is_back = || committed_by(Owner::IDLE) == 0 && HEAP.stats().committed < MIB;
         play_until(is_back, quiet_frame);
         assert!(spikes.iter().all(|resident| resident() <= MIB / 4));
-        assert!(committed_by(Owner::ALLOCATORS) + committed_by(Owner::SCRATCHES) <= MIB);
+        assert!(committed_by(Owner::ALLOCATORS) + committed_by(Owner::SCRATCHES) <= 4 * MIB);
+        let kept = [pool.stats(), blocks.stats(), tlsf.stats()].map(|stats| stats.committed);
+        assert!(kept.iter().all(|&bytes| bytes <= MIB), "{kept:?}");
+        assert_eq!(tlsf.alloc_box([7u8; 1 << 16])[5000] + blocks.alloc_box(1u8).pow(2), 8);
         assert!(stack.stats().committed <= MIB / 4);
     });
 }

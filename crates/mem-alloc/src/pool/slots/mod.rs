@@ -257,7 +257,7 @@ impl Slots {
         let Columns { values, value, .. } = &self.columns;
         let (used, peak) = (self.len() * value.size(), self.peak * value.size());
         let [used, peak, committed, capacity] =
-            [used, peak, values.committed() - self.discarded, values.len()]
+            [used, peak, values.held() - self.discarded, values.len()]
                 .map(|bytes| self.red_zone.exclude(bytes, value.size()));
         Stats::new(used, peak, committed, capacity)
     }

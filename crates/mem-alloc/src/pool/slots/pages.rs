@@ -48,8 +48,17 @@ impl Slots {
         let counted_before = if self.fresh == 0 { above.min(self.discarded) } else { 0 };
         self.discarded -= counted_before;
         let trimmed = above - counted_before + self.park(max_bytes - above);
-        let kept = self.columns.values.committed() - self.discarded;
+        let kept = self.columns.values.held() - self.discarded;
         self.red_zone.exclude_trimmed(trimmed, kept, size)
+    }
+
+    /// As [`reset`](Self::reset), and a large pool leaves its values' pages to the page layer.
+    pub(in crate::pool) fn clear(&mut self) {
+        self.reset();
+        // SAFETY: no slot is live, and the next line restores invariant 1.
+        if unsafe { self.columns.values.shed() } {
+            (self.ready, self.discarded) = (self.columns.committed(), 0);
+        }
     }
 
     /// The pages are about to be used from the start, and any of them may be one that was discarded.
