@@ -28,11 +28,12 @@ struct Header {
     children: [Option<NonNull<Header>>; 2],
 }
 
-/// An adapter that gives any alignment from a parent that lacks it, by over-allocating.
+/// An adapter that gives any alignment from a parent that lacks it, in time that grows with the
+/// logarithm of the number of such blocks.
 ///
 /// A request that the parent can align goes straight to it. Any other takes up to its alignment
-/// and three words more, and allocating or freeing it costs O(log n) in the number of such blocks.
-/// The adapter serves one thread at a time.
+/// and three words more, and is copied whenever it grows or shrinks. The adapter serves one thread
+/// at a time.
 ///
 /// ```
 /// use mem_alloc::api::{Box, Layout};

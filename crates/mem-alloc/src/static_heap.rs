@@ -40,8 +40,8 @@ impl<const BYTES: usize> StaticBuffer<BYTES> {
 }
 
 /// A global allocator with a fixed budget, for consoles, wasm and `no_std`. It is a
-/// [`Tlsf`](crate::Tlsf) under a spin lock, so every call is O(1) and none reaches the OS. When
-/// the budget is used up it returns null.
+/// [`Tlsf`](crate::Tlsf) under a spin lock, so no call reaches the OS, and each is O(1) but for the
+/// bytes that it zeroes or copies. When the budget is used up it returns null.
 ///
 /// ```
 /// use mem_alloc::{StaticBuffer, StaticHeap};

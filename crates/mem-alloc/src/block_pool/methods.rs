@@ -136,8 +136,8 @@ macro_rules! impl_block_pool {
                 self.blocks.stats()
             }
 
-            /// Commits and touches the first `bytes` of blocks, so that using them takes no page fault.
-            /// `usize::MAX` means all. The cost grows with `bytes`.
+            /// Commits and touches the first `bytes` of blocks, in time that grows with `bytes`. Using
+            /// them then takes no page fault. `usize::MAX` means all.
             pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
                 if self.blocks.prefault(bytes) {
                     return Ok(());
@@ -146,7 +146,8 @@ macro_rules! impl_block_pool {
                 Err(self.error(AllocErrorKind::BackingRefused, bytes, self.layout.align()))
             }
 
-            /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
+            /// Gives up to `max_bytes` of idle pages back to the OS, in time that grows with
+            /// `max_bytes`, and says how many bytes that was.
             ///
             /// The pages of freed blocks are idle only once the pool is empty.
             pub fn trim(&mut self, max_bytes: usize) -> usize {

@@ -57,7 +57,7 @@ macro_rules! arena_methods {
             $crate::bump::values::try_box(self.$lend(), value)
         }
 
-        /// Copies a slice into the arena.
+        /// Copies a slice into the arena, in time that grows with its length.
         #[inline]
         #[track_caller]
         pub fn alloc_slice<T: Copy>(&self, values: &[T]) -> &$out mut [T] {
@@ -73,8 +73,10 @@ macro_rules! arena_methods {
             $crate::bump::values::try_slice(self.$lend(), values)
         }
 
-        /// Collects values into a slice: `alloc_iter(repeat_n(0, n))`, `alloc_iter((0..n).map(f))`.
-        /// When the length is not known, use a vector on this arena.
+        /// Collects values into a slice, in time that grows with their number.
+        ///
+        /// Examples are `alloc_iter(repeat_n(0, n))` and `alloc_iter((0..n).map(f))`. When the length
+        /// is not known, use a vector on this arena.
         ///
         /// # Panics
         ///
@@ -126,7 +128,7 @@ macro_rules! arena_methods {
             $crate::bump::values::try_box_iter(self.$lend(), values.into_iter())
         }
 
-        /// Copies a string into the arena.
+        /// Copies a string into the arena, in time that grows with its length.
         #[inline]
         #[track_caller]
         pub fn alloc_str(&self, text: &str) -> &$out mut str {
@@ -139,7 +141,8 @@ macro_rules! arena_methods {
             $crate::bump::values::try_str(self.$lend(), text)
         }
 
-        /// Formats text into the arena: `alloc_fmt(format_args!("{hp} hp"))`.
+        /// Formats text into the arena, in time that grows with its length:
+        /// `alloc_fmt(format_args!("{hp} hp"))`.
         ///
         /// # Panics
         ///

@@ -44,7 +44,8 @@ impl Cursor {
         spare: Option<usize>,
         live: usize,
     ) -> Self {
-        let words = slots.div_ceil(WORD_BITS);
+        // An empty pool costs nothing to walk, however large it once was.
+        let words = if live == 0 { 0 } else { slots.div_ceil(WORD_BITS) };
         let (spare_word, spare_bit) =
             spare.map_or((0, 0), |index| (index / WORD_BITS, 1 << (index % WORD_BITS)));
         Self {

@@ -15,37 +15,40 @@ use super::{Key, Pool};
 use crate::{Backing, Virtual, debug_checks};
 
 impl<T, B: Backing> Pool<T, B> {
-    /// The keys and values, in the order of their slots. Holes are skipped 64 at a time.
+    /// The keys and values, in time that grows with their number and with the highest slot used since
+    /// the last [`clear`](Self::clear). They come in the order of their slots, and holes are skipped
+    /// 64 at a time.
     #[inline]
     pub fn iter(&self) -> Iter<'_, T> {
         Iter { walk: self.walk(), pool: PhantomData }
     }
 
-    /// As [`iter`](Self::iter), with mutable values.
+    /// As [`iter`](Self::iter), and at its cost, with mutable values.
     #[inline]
     pub fn iter_mut(&mut self) -> IterMut<'_, T> {
         IterMut { walk: self.walk(), pool: PhantomData }
     }
 
-    /// The keys of [`iter`](Self::iter).
+    /// The keys of [`iter`](Self::iter), at its cost.
     #[inline]
     pub fn keys(&self) -> Keys<'_, T> {
         Keys { walk: self.walk(), pool: PhantomData }
     }
 
-    /// The values of [`iter`](Self::iter).
+    /// The values of [`iter`](Self::iter), at its cost.
     #[inline]
     pub fn values(&self) -> Values<'_, T> {
         Values { walk: self.walk(), pool: PhantomData }
     }
 
-    /// The values of [`iter_mut`](Self::iter_mut).
+    /// The values of [`iter_mut`](Self::iter_mut), at its cost.
     #[inline]
     pub fn values_mut(&mut self) -> ValuesMut<'_, T> {
         ValuesMut { walk: self.walk(), pool: PhantomData }
     }
 
-    /// Visits every value, and drops those for which `keep` is false.
+    /// Visits every value, at the cost of [`iter`](Self::iter), and drops those for which `keep` is
+    /// false.
     #[inline]
     pub fn retain(&mut self, mut keep: impl FnMut(Key<T>, &mut T) -> bool) {
         let Walk { cursor, values, seal } = self.walk();
@@ -62,8 +65,8 @@ impl<T, B: Backing> Pool<T, B> {
         }
     }
 
-    /// Removes every value, and yields it with the key that it had. Dropping the iterator
-    /// drops the rest; forgetting it leaves them in the pool.
+    /// Removes every value, at the cost of [`iter`](Self::iter), and yields it with the key that it
+    /// had. Dropping the iterator drops the rest; forgetting it leaves them in the pool.
     pub fn drain(&mut self) -> Drain<'_, T, B> {
         Drain { cursor: self.slots.cursor(), pool: self }
     }
@@ -197,7 +200,7 @@ impl<T, B: Backing> Drop for Drain<'_, T, B> {
     }
 }
 
-/// The iterator of a [`Pool`] taken by value.
+/// The iterator of a [`Pool`] taken by value, which costs as much as [`Pool::iter`].
 pub struct IntoIter<T, B: Backing = Virtual> {
     cursor: Cursor,
     pool: Pool<T, B>,

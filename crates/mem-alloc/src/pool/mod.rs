@@ -240,8 +240,10 @@ impl<T, B: Backing> Pool<T, B> {
         }
     }
 
-    /// Drops every value, one by one; O(1) if `T` needs no dropping. All keys become stale.
-    /// If a destructor panics, the values not yet reached stay in the pool.
+    /// Drops every value, at the cost of [`iter`](Self::iter), or in O(1) if `T` needs no dropping.
+    /// Dropping the pool costs the same.
+    ///
+    /// All keys become stale. If a destructor panics, the values not yet reached stay in the pool.
     pub fn clear(&mut self) {
         if (mem::needs_drop::<T>() || debug_checks::ENABLED) && !self.is_empty() {
             self.retain(|_, _| false);
@@ -269,7 +271,7 @@ impl<T, B: Backing> Pool<T, B> {
         self.find(key).map(|mut slot| unsafe { slot.as_mut() })
     }
 
-    /// Several values at once, mutably, unless a key is dead or repeated. Compares all pairs.
+    /// Several values at once, mutably, in time that grows with `N`². No key may be dead or repeated.
     #[inline]
     pub fn get_disjoint_mut<const N: usize>(
         &mut self,
@@ -292,14 +294,17 @@ impl<T, B: Backing> Pool<T, B> {
         self.slots.stats()
     }
 
-    /// Commits and touches the slots of the first `bytes` of values, so that filling them takes
-    /// no page fault. `usize::MAX` means all. The cost grows with `bytes`, and with what was
-    /// trimmed. On Linux it asks for huge pages, which speed up random access to a large pool.
+    /// Commits and touches the slots of the first `bytes` of values, in time that grows with `bytes`
+    /// and with the number of free slots that [`trim`](Self::trim) has looked at.
+    ///
+    /// Filling those slots then takes no page fault. `usize::MAX` means all. On Linux it asks for
+    /// huge pages, which speed up random access to a large pool.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.slots.prefault(bytes)
     }
 
-    /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
+    /// Gives up to `max_bytes` of idle pages back to the OS, in time that grows with `max_bytes`, and
+    /// says how many bytes that was.
     ///
     /// A page is idle if no value touches it. A call looks at no more than `max_bytes` of free
     /// slots, oldest first, and the next call carries on: one that returns 0 may still have made

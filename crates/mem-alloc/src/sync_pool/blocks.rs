@@ -19,6 +19,7 @@ use super::lists::Lists;
 use crate::backing::{Extent, Span};
 use crate::block_pool::stride;
 use crate::debug_checks::{self, RedZone};
+use crate::prefetch::prefetch_for_write;
 use crate::sync::{AtomicUsize, Ordering};
 use crate::{AllocErrorKind, Stats};
 
@@ -146,7 +147,9 @@ impl Blocks {
     #[inline]
     pub(super) unsafe fn give_back(&self, block: NonNull<u8>) {
         let index = self.by_stride.divide(block.addr().get() - self.extent.base().addr().get());
-        prefetch_for_write(block);
+        // A freed block is often in another core's cache, and this thread is the likeliest to write it
+        // next. The atomic exchange after that write would wait out the miss.
+        prefetch_for_write(block.as_ptr());
         // SAFETY: the block is committed (1), and is ours until the push.
         unsafe {
             debug_checks::retire(self.whole(block), self.stride);
@@ -168,7 +171,8 @@ impl Blocks {
         let blocks = bytes.div_ceil(self.stride).min(self.capacity);
         self.extents(fresh).into_iter().zip(self.extents(blocks)).all(
             |((extent, live), (_, end))| {
-                // SAFETY: only the first `fresh` blocks use either extent (1), and we have `&mut self`.
+                // SAFETY: only the first `fresh` blocks use either extent (1), and we have `&mut
+                // self`.
                 unsafe { extent.prefault(live, end) }
             },
         )
@@ -204,26 +208,6 @@ impl Blocks {
     fn extents(&self, blocks: usize) -> [(&Extent, usize); 2] {
         let ledger = self.lists.ledger();
         [(&self.extent, blocks * self.stride), (ledger.extent(), ledger.bytes_for(blocks))]
-    }
-}
-
-/// A freed block is often in another core's cache, and this thread is the likeliest to write it
-/// next. The atomic exchange after that write would wait out the miss.
-#[inline]
-fn prefetch_for_write(block: NonNull<u8>) {
-    cfg_select! {
-        all(target_arch = "x86_64", not(miri)) => {
-            // SAFETY: a prefetch changes nothing and cannot fault. The intrinsic would only fetch
-            // for reading, on the default target CPU.
-            unsafe {
-                core::arch::asm!(
-                    "prefetchw [{}]",
-                    in(reg) block.as_ptr(),
-                    options(nostack, preserves_flags, readonly),
-                );
-            }
-        }
-        _ => { let _ = block; }
     }
 }
 

@@ -37,7 +37,7 @@ const KIND: &str = "TLSF allocator";
 ///
 /// Allocating and freeing are O(1). Only the first use of a page goes to the OS, and
 /// [`prefault`](Self::prefault) pays for that ahead. A block shrinks in place, and grows in place
-/// if there is room above it; if not, it is copied.
+/// if there is room above it; if not, it is copied, in time that grows with its size.
 ///
 /// A freed block merges with its free neighbours, but up to 8 small ones (under 2 KiB) first wait
 /// to be reused. They are merged before any request is refused. They are also merged when no hole
@@ -148,10 +148,10 @@ impl<B: Backing> Tlsf<B> {
         self.with_raw(|raw| raw.stats())
     }
 
-    /// Commits the first `bytes` of the capacity and touches those that are free, so that using
-    /// them takes no system call or page fault. `usize::MAX` means all.
+    /// Commits the first `bytes` of the capacity and touches those that are free, in time that grows
+    /// with `bytes` and with the number of holes of 2 KiB or more.
     ///
-    /// Takes time in proportion to the pages, and to the number of holes of 2 KiB or more.
+    /// Using them then takes no system call or page fault. `usize::MAX` means all.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         if self.raw.get_mut().prefault(bytes) {
             return Ok(());
@@ -160,8 +160,8 @@ impl<B: Backing> Tlsf<B> {
         Err(self.signed(AllocError::new(KIND, AllocErrorKind::BackingRefused, bytes, GRANULE)))
     }
 
-    /// Gives up to `max_bytes` of idle pages back to the OS, and says how many bytes that was.
-    /// Takes time in proportion to that.
+    /// Gives up to `max_bytes` of idle pages back to the OS, in time that grows with `max_bytes`, and
+    /// says how many bytes that was.
     ///
     /// Pages come from above the highest block, then from holes of over two pages. Each call goes
     /// on from the last, until one returns 0; so does a call for less than a page. A page may be
