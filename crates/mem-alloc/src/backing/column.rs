@@ -6,6 +6,7 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::ops::{Deref, DerefMut, Range};
 use core::ptr::NonNull;
 
@@ -27,6 +28,10 @@ macro_rules! zeroable {
     };
 }
 zeroable!(u8, u16, u32, u64, usize);
+// SAFETY: each element is valid with any of its bytes zeroed.
+unsafe impl<T: Zeroable, const N: usize> Zeroable for [T; N] {}
+// SAFETY: any bytes will do.
+unsafe impl<T> Zeroable for MaybeUninit<T> {}
 
 /// The column under every table that grows in place. Only the pages that it has written cost
 /// memory, and its elements are never dropped.
@@ -94,6 +99,15 @@ impl<T> Column<T> {
         has_room
     }
 
+    /// Takes away the last element. Its page stays.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.zero_from = self.zero_from.max(self.len);
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: the element was built (1), and is no longer among those that are.
+        Some(unsafe { self.as_ptr().add(self.len).read() })
+    }
+
     /// Builds elements, each from its index, until there are `len`. It fails as `push` does.
     #[must_use]
     pub fn grow_to(&mut self, len: usize, element: impl Fn(usize) -> T) -> bool {
@@ -156,6 +170,23 @@ impl<T: Zeroable> Column<T> {
             [elements.start, elements.end].map(|at| at.min(self.len) * size_of::<T>());
         // SAFETY: the caller's promise, and zeroed bytes leave the elements valid (1).
         unsafe { self.region.discard(start..end) }
+    }
+
+    /// As [`discard`](Self::discard), for an owner that has no pointer to these elements in use.
+    pub fn give_back(&mut self, elements: Range<usize>) {
+        // SAFETY: the column is borrowed exclusively.
+        unsafe { self.discard(elements) };
+    }
+}
+
+impl<T> Column<MaybeUninit<T>> {
+    /// Adds places until there are `len`, and touches none. It fails as `push` does.
+    #[inline]
+    #[must_use]
+    pub fn grow_uninit(&mut self, len: usize) -> bool {
+        let has_room = self.region.commit(len.saturating_mul(size_of::<T>()));
+        self.len = self.len.max(if has_room { len } else { 0 });
+        has_room
     }
 }
 

@@ -74,7 +74,9 @@ impl Pages {
     pub(crate) fn count(self, _: usize, _: usize) {}
 }
 
-pub(crate) fn fair_share() -> usize {
+/// No limit on addresses is known here.
+#[must_use]
+pub fn fair_share() -> usize {
     usize::MAX
 }
 
@@ -115,7 +117,8 @@ impl Driver {
     }
 
     /// Whether something will come to give idle pages back.
-    pub(crate) fn is_any() -> bool {
+    #[must_use]
+    pub fn is_any() -> bool {
         false
     }
 

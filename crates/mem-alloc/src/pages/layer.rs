@@ -207,7 +207,8 @@ pub(crate) fn flush(max_bytes: usize) -> usize {
 }
 
 /// The most that the next default reservation may take.
-pub(crate) fn fair_share() -> usize {
+#[must_use]
+pub fn fair_share() -> usize {
     Layer::get().addresses.fair_share()
 }
 
@@ -256,7 +257,8 @@ impl Driver {
     }
 
     /// Whether something will come to give idle pages back.
-    pub(crate) fn is_any() -> bool {
+    #[must_use]
+    pub fn is_any() -> bool {
         Layer::get().pace.is_driven()
     }
 

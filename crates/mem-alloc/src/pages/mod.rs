@@ -39,8 +39,8 @@ cfg_select! {
         mod pace;
         mod queue;
         mod reservation;
-        pub use layer::{Driver, committed_by};
-        pub(crate) use layer::{begin_step, count, fair_share, flush, give_back, release_later};
+        pub use layer::{Driver, committed_by, fair_share};
+        pub(crate) use layer::{begin_step, count, flush, give_back, release_later};
         pub(crate) use reservation::{Pages, Reservation};
     }
     _ => {
