@@ -162,13 +162,13 @@ impl Player {
         let block = self.blocks[slot].take().expect("the reader checks that it is live");
         self.report.free(block.counted);
         if let Some(placed) = block.placed {
-            self.heap.ranges.free(placed).expect("it was placed in this heap");
+            self.heap.free(placed);
         }
     }
 
     fn end_frame(&mut self) {
         self.heap.defragment(self.step);
-        self.report.end_frame(Some(&self.heap.ranges));
+        self.report.end_frame(Some(self.heap.ranges()));
         self.operations_in_frame = 0;
     }
 

@@ -11,8 +11,15 @@ const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown")
 /// The most that one step may do: bytes copied, blocks moved, time, or any mix.
 ///
 /// A step never exceeds its bytes or its moves. It exceeds its time by one move at most, so limit
-/// the bytes too if blocks can be large. Planning is limited with the rest: a step looks at 16
-/// blocks for each move allowed or one for each 64 bytes, whichever is fewer, and at least 256.
+/// the bytes too if blocks can be large. Planning is limited with the rest: a step looks at no more
+/// than 16 blocks for each move allowed or one for each 64 bytes, whichever is fewer, though it may
+/// always look at 256.
+///
+/// A limit on bytes also limits all the other work of a step, so that the whole takes about as long
+/// as copying three or four times that many bytes. Each block that is looked at or moved counts,
+/// and for more in a heap whose tables have outgrown the cache. So does each page that a move is the
+/// first to touch, and each that is given back. A step over small blocks therefore copies fewer
+/// bytes than it may. The first move of a step is always made if its bytes are allowed.
 ///
 /// ```
 /// let budget = mem_defrag::Budget::bytes(1 << 20).and_moves(100);
@@ -91,10 +98,18 @@ pub struct Step {
 }
 
 /// A step under way.
+///
+/// Its *work* is counted in the bytes that could be copied in the same time. The costs below were
+/// measured against a copy that misses the cache, on x86-64 under Linux. They are constants, so
+/// that the same calls make the same moves on every machine.
 #[derive(Debug)]
 pub(crate) struct Meter {
     budget: Budget,
+    blocks: usize,
     visits: usize,
+    work_left: u64,
+    /// The work of reading one record.
+    read: u64,
     #[cfg(feature = "std")]
     deadline: Option<Instant>,
     pub(crate) step: Step,
@@ -106,21 +121,103 @@ impl Meter {
     const BYTES_PER_VISIT: usize = 64;
     /// A visit is much cheaper than reading the clock.
     const VISITS_PER_CLOCK: usize = 64;
+    /// Planning and moving may do this many halves of the byte budget in work,
+    const HALVES_FOR_MOVES: u64 = 5;
+    /// and always this much, which is some tens of microseconds.
+    const LEAST_WORK: u64 = 256 << 10;
+    /// Reading a record that is in the cache, and one that is not.
+    const READ: [u64; 2] = [64, 512];
+    /// The cost of a read goes up by one for this many blocks, so it is highest from 32,768 on.
+    const BLOCKS_PER_READ_BYTE: u64 = 64;
+    /// A move reads its block's two neighbours at each end, but not one after the other.
+    const READS_PER_MOVE: u64 = 2;
+    /// The first touch of a page takes as long as copying it this many times. Giving it back takes
+    /// as long as copying it once.
+    const FAULT: u64 = 6;
+    /// The largest page of any system.
+    const LEAST_FOR_PAGES: u64 = 64 << 10;
+    /// What a step may give back if its budget does not limit bytes.
+    const DEFAULT_FOR_PAGES: u64 = 4 << 20;
 
-    pub(crate) fn new(budget: Budget) -> Self {
-        let by_bytes = match budget.bytes {
-            usize::MAX => usize::MAX,
-            bytes => bytes / Self::BYTES_PER_VISIT,
+    /// For a step over this many `blocks`.
+    pub(crate) fn new(budget: Budget, blocks: usize) -> Self {
+        let (by_bytes, work) = match budget.bytes {
+            usize::MAX => (usize::MAX, u64::MAX),
+            bytes => (
+                bytes / Self::BYTES_PER_VISIT,
+                (bytes as u64 / 2).saturating_mul(Self::HALVES_FOR_MOVES),
+            ),
         };
         let visits = by_bytes.min(budget.moves.saturating_mul(Self::VISITS_PER_MOVE));
         Self {
             budget,
+            blocks,
             visits: visits.max(Self::LEAST_VISITS),
+            work_left: work.max(Self::LEAST_WORK),
+            read: (blocks as u64 / Self::BLOCKS_PER_READ_BYTE).clamp(Self::READ[0], Self::READ[1]),
             #[cfg(feature = "std")]
             deadline: (budget.time.filter(|_| HAS_CLOCK))
                 .and_then(|time| Instant::now().checked_add(time)),
             step: Step::default(),
         }
+    }
+
+    /// For giving back about this many bytes, outside any step.
+    pub(crate) fn for_pages(bytes: usize) -> Self {
+        Self { work_left: bytes as u64, ..Self::new(Budget::bytes(bytes), 0) }
+    }
+
+    /// Turns from moving blocks to giving pages back. That gets from one byte budget of work, if
+    /// the moves have left none, up to four, so that neither can starve the other.
+    pub(crate) fn begin_pages(&mut self) {
+        self.work_left = match self.largest_move() {
+            _ if self.is_unlimited() => u64::MAX,
+            u64::MAX => Self::DEFAULT_FOR_PAGES,
+            0 => 0,
+            bytes => {
+                let work = self.work_left.saturating_add(self.work_left / 5).saturating_add(bytes);
+                work.min(bytes.saturating_mul(4)).max(Self::LEAST_FOR_PAGES)
+            }
+        };
+    }
+
+    pub(crate) fn is_timed(&self) -> bool {
+        cfg_select! {
+            feature = "std" => self.budget.time.is_some(),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn work_left(&self) -> u64 {
+        self.work_left
+    }
+
+    #[inline]
+    pub(crate) fn has_work_left(&self) -> bool {
+        self.work_left != 0
+    }
+
+    /// Whether there is both work and time left.
+    #[inline]
+    pub(crate) fn may_go_on(&self) -> bool {
+        self.has_work_left() && !self.is_late()
+    }
+
+    #[inline]
+    pub(crate) fn charge(&mut self, work: u64) {
+        self.work_left = self.work_left.saturating_sub(work);
+    }
+
+    /// The work of looking at every block and moving it, if they have these `bytes`, in reads.
+    pub(crate) fn reads_to_move_all(&self, bytes: u64) -> u64 {
+        bytes / self.read + self.blocks as u64 * (1 + Self::READS_PER_MOVE)
+    }
+
+    /// Counts the work of a search that reads about this many records.
+    #[inline]
+    pub(crate) fn search(&mut self, reads: u64) {
+        self.charge(reads * self.read);
     }
 
     pub(crate) fn is_unlimited(&self) -> bool {
@@ -140,28 +237,57 @@ impl Meter {
 
     #[inline]
     pub(crate) fn visits_left(&self) -> usize {
-        self.visits - self.step.visits
+        let affordable = usize::try_from(self.work_left / self.read).unwrap_or(usize::MAX);
+        (self.visits - self.step.visits).min(affordable.max(self.sure_visits()))
+    }
+
+    /// The visits that are allowed whatever they cost, so that every step can get as far as a move.
+    #[inline]
+    fn sure_visits(&self) -> usize {
+        if self.step.moves == 0 { Self::LEAST_VISITS.saturating_sub(self.step.visits) } else { 0 }
     }
 
     /// Counts a look at one block, if the budget has room for it.
     #[inline]
     pub(crate) fn visit(&mut self) -> bool {
         let read_clock = (self.step.visits + 1).is_multiple_of(Self::VISITS_PER_CLOCK);
-        let allowed = self.visits_left() > 0 && !(read_clock && self.is_late());
+        let allowed = self.step.visits < self.visits
+            && (self.has_work_left() || self.sure_visits() != 0)
+            && !(read_clock && self.is_late());
         self.step.visits += usize::from(allowed);
+        self.search(allowed.into());
         allowed
     }
 
-    /// Whether one more move, of `bytes`, may start.
+    /// Whether one more move may start. It copies `bytes`, and `cold` bytes of pages take a fault.
     #[inline]
-    pub(crate) fn affords(&self, bytes: u64) -> bool {
-        self.step.moves < self.budget.moves && bytes <= self.bytes_left() && !self.is_late()
+    pub(crate) fn affords(&self, bytes: u64, cold: u64) -> bool {
+        self.step.moves < self.budget.moves
+            && bytes <= self.bytes_left()
+            && (self.step.moves == 0 || Self::work_of(bytes, cold) <= self.work_left)
+            && !self.is_late()
+    }
+
+    /// How many of `bytes`, of which `cold` take a fault, to copy as one slice of a long move.
+    pub(crate) fn slice(&self, bytes: u64, cold: u64) -> u64 {
+        let work = self.work_left.max(if self.step.moves == 0 { Self::LEAST_WORK } else { 0 });
+        let at_worst = work / (1 + Self::FAULT);
+        bytes.min(work.saturating_sub(Self::work_of(0, cold)).max(at_worst))
     }
 
     #[inline]
-    pub(crate) fn spend(&mut self, bytes: u64) {
+    fn work_of(bytes: u64, cold: u64) -> u64 {
+        bytes.saturating_add(cold.saturating_mul(Self::FAULT))
+    }
+
+    #[inline]
+    pub(crate) fn spend(&mut self, bytes: u64, cold: u64) {
         self.step.moves += 1;
         self.step.bytes = self.step.bytes.saturating_add(bytes.try_into().unwrap_or(usize::MAX));
+        if self.budget.bytes != usize::MAX {
+            self.charge(Self::work_of(bytes, cold));
+            self.search(Self::READS_PER_MOVE);
+        }
     }
 
     #[inline]

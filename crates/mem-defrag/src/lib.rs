@@ -4,9 +4,13 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod blocks;
 mod budget;
+mod column;
 mod error;
 mod heap;
+mod idle;
+mod names;
 mod plan;
 mod range;
 #[cfg(feature = "std")]
@@ -14,14 +18,15 @@ mod shared;
 mod space;
 #[cfg(feature = "std")]
 mod sync;
-mod table;
 
+pub use blocks::id::BlockId;
+pub use blocks::moves::{Move, MoveOutcome, PendingMove};
 pub use budget::{Budget, Step};
 pub use error::{ResizeError, StaleError};
 pub use heap::{Handle, Heap, Split, SplitError, Stored};
 /// The backings and errors, so that this crate can be a project's only dependency.
 pub use mem_alloc;
-pub use range::{BlockId, DefragStats, Move, MoveOutcome, PendingMove, RangeAllocator};
+pub use range::{DefragStats, RangeAllocator};
 #[cfg(feature = "std")]
 pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
 

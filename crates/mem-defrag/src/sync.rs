@@ -1,4 +1,4 @@
-//! The atomics, cells, mutex and waiting of the shared heap. Under `--cfg loom` they are loom's.
+//! The atomics, cells and mutex of the shared heap. Under `--cfg loom` they are loom's.
 
 #[cfg(not(loom))]
 pub(crate) use native::*;
@@ -10,7 +10,6 @@ pub(crate) use modelled::*;
 mod native {
     pub(crate) use core::cell::Cell;
     pub(crate) use core::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicUsize, Ordering};
-    use core::time::Duration;
     pub(crate) use std::sync::{Mutex, MutexGuard};
 
     /// Stands for a block's bytes, whose uses loom cannot see by itself.
@@ -23,18 +22,6 @@ mod native {
 
         #[inline(always)]
         pub(crate) fn write(&self) {}
-    }
-
-    /// Waits for another thread, the longer the more `turns` it has waited already.
-    pub(crate) fn pause(turns: u32) {
-        match turns {
-            0..6 => (0..1 << turns).for_each(|_| core::hint::spin_loop()),
-            6..256 => std::thread::yield_now(),
-            // On wasm a sleep may panic or trap.
-            _ if cfg!(target_family = "wasm") => std::thread::yield_now(),
-            // Yielding may never let a thread of lower priority run.
-            _ => std::thread::sleep(Duration::from_micros(50)),
-        }
     }
 }
 
@@ -55,9 +42,5 @@ mod modelled {
         pub(crate) fn write(&self) {
             self.0.with_mut(|_| ());
         }
-    }
-
-    pub(crate) fn pause(_turns: u32) {
-        loom::thread::yield_now();
     }
 }

@@ -92,7 +92,7 @@ impl<B: Backing> Heap<B> {
         self.moving.put(value)
     }
 
-    /// Allocates `len` zeroed bytes, aligned to `align` wherever they move.
+    /// Writes `len` zeroes to a new block, aligned to `align` wherever they move.
     #[inline]
     #[track_caller]
     pub fn alloc_bytes(&mut self, len: usize, align: usize) -> Handle<[u8]> {
@@ -218,14 +218,14 @@ impl<B: Backing> Heap<B> {
         size: usize,
         align: usize,
     ) -> Result<&mut RawHeap<B>, AllocError> {
-        let name = self.moving.space.ranges.name;
+        let name = self.moving.space.plot.ranges.name;
         let none = || {
             AllocError::new(SEPARATE, AllocErrorKind::Full, size, align).in_allocator(name, 0, 0)
         };
         self.separate.as_mut().ok_or_else(none)
     }
 
-    /// Gives a slice a new length, and fills what is new with `fill`. The handle stays the same.
+    /// Takes time in proportion to the new length: gives a slice that length, and fills what is new with `fill`. The handle stays the same.
     /// The block moves if it has to, unless it is pinned or immovable; no other block does.
     ///
     /// # Panics
@@ -251,11 +251,12 @@ impl<B: Backing> Heap<B> {
         let kept = old.ok_or(StaleError::Freed)?.len().min(len);
         let size = part.space.layout(len.checked_mul(size_of::<T>()), align_of::<T>())?.size();
         if immovable {
-            part.space.ranges.set_pinned(id, true)?;
+            part.space.plot.set_pinned(id.index, true);
         }
-        // SAFETY: `kept` elements are in both sizes. The rest are built before the length is set.
+        // SAFETY: the block is live and not borrowed (2), and `kept` elements are in both sizes. The
+        // rest are built before the length is set.
         unsafe {
-            let start = part.resize(id, size, kept * size_of::<T>())?.cast::<T>();
+            let start = part.space.resize(id.index, size, kept * size_of::<T>())?.cast::<T>();
             (kept..len).for_each(|index| start.add(index).write(fill));
             part.set_contents::<[T]>(id, len);
         }

@@ -7,7 +7,7 @@ use core::num::NonZeroU64;
 use core::ptr::NonNull;
 
 use crate::BlockId;
-use crate::range::id::Owner;
+use crate::blocks::id::Owner;
 
 /// Names a value in a [`Heap`](crate::Heap), wherever it moves. It is `Copy` and 12 bytes, and
 /// owns nothing. Once the value is freed it is dead for ever, and no other heap accepts it.
@@ -80,8 +80,7 @@ impl<T: ?Sized> Hash for Handle<T> {
 
 impl<T: ?Sized> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let BlockId { index, generation, .. } = self.block();
-        write!(f, "Handle({index}v{generation})")
+        write!(f, "Handle({}v{})", self.block().index, self.block().version())
     }
 }
 

@@ -18,7 +18,7 @@ use core::ptr::NonNull;
 
 pub use handle::{Handle, Stored};
 use mem_alloc::internal::{lasting, or_panic};
-use mem_alloc::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
+use mem_alloc::{AllocError, Backing, Stats, Virtual};
 use raw::RawHeap;
 pub use split::{Split, SplitError};
 
@@ -30,8 +30,12 @@ use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 /// the bytes that they write. [`get`](Self::get) borrows the heap and
 /// [`defragment`](Self::defragment) takes `&mut self`, so no reference ever sees a move.
 ///
-/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity: 72 bytes,
-/// and 24 more if it has been pinned or needs dropping.
+/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity: 76 bytes,
+/// and 32 more if it has been pinned or needs dropping. Freeing it leaves 20 of those, and the 32,
+/// until its neighbours in the table are freed too.
+///
+/// Dropping the heap takes time in proportion to the number of its blocks if any of them needs
+/// dropping.
 ///
 /// ```
 /// use mem_defrag::{Budget, Heap};
@@ -71,7 +75,7 @@ impl Heap {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new() -> Result<Self, AllocError> {
-        Self::try_over(Virtual::try_default()?, None)
+        Self::try_over(space::reserve_default()?, None)
     }
 
     /// A heap with room for `bytes` of blocks, rounded up to 16. Only the pages that it touches
@@ -134,7 +138,7 @@ impl<B: Backing> Heap<B> {
     pub fn try_add_separate_region(&mut self, backing: B) -> Result<(), AllocError> {
         assert!(self.separate.is_none(), "the heap already has a separate region");
         let region = self.separate.insert(RawHeap::try_new(alloc::SEPARATE, backing, None)?);
-        region.space.ranges.name = self.moving.space.ranges.name;
+        region.space.plot.ranges.name = self.moving.space.plot.ranges.name;
         Ok(())
     }
 
@@ -142,7 +146,7 @@ impl<B: Backing> Heap<B> {
     #[must_use]
     pub fn named(mut self, name: &'static str) -> Self {
         for part in [Some(&mut self.moving), self.separate.as_mut()].into_iter().flatten() {
-            part.space.ranges.name = lasting(name);
+            part.space.plot.ranges.name = lasting(name);
         }
         self
     }
@@ -182,7 +186,7 @@ impl<B: Backing> Heap<B> {
     #[must_use]
     pub fn get_mut<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Option<&mut T> {
         let mut value = self.address(handle)?;
-        if self.moving.space.ranges.has_copy() {
+        if self.moving.space.plot.ranges.has_copy() {
             self.cancel_copy_of(handle);
         }
         // SAFETY: the block is live and holds a `T` (1), and the borrow is the only one (2).
@@ -192,7 +196,7 @@ impl<B: Backing> Heap<B> {
     #[cold]
     fn cancel_copy_of<T: ?Sized>(&mut self, handle: Handle<T>) {
         if self.moving.owns(handle.block()) {
-            self.moving.space.ranges.keep_in_place(handle.block().index);
+            self.moving.space.plot.keep_in_place(handle.block().index);
         }
     }
 
@@ -203,21 +207,19 @@ impl<B: Backing> Heap<B> {
         self.address(handle).is_some()
     }
 
-    /// Drops the value and frees its block. A second free is an error.
+    /// Drops the value and frees its block. A second free is an error. In a heap that gets no steps,
+    /// this may also give back [a bounded slice](crate#when-memory-goes-back) of idle pages.
     #[inline]
     pub fn free<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Result<(), StaleError> {
-        let value = self.owner_of(handle.block())?.release(handle)?;
         // SAFETY: the block held a `T` (1), which is now ours and is still in place.
-        unsafe { value.drop_in_place() };
-        Ok(())
+        self.owner_of(handle.block())?.release(handle, |value| unsafe { value.drop_in_place() })
     }
 
     /// Moves the value out and frees its block.
     #[inline]
     pub fn take<T: Stored>(&mut self, handle: Handle<T>) -> Result<T, StaleError> {
-        let value = self.owner_of(handle.block())?.release(handle)?;
         // SAFETY: the block held a `T` (1), which is now ours and is still in place.
-        Ok(unsafe { value.read() })
+        self.owner_of(handle.block())?.release(handle, |value| unsafe { value.read() })
     }
 
     /// Keeps the block where it is, until it has been unpinned as often as pinned. Compaction
@@ -247,29 +249,31 @@ impl<B: Backing> Heap<B> {
     /// As [`defragment`](Self::defragment), and tells `report` of each move once it is done. The
     /// move's `from` and `to` are addresses.
     pub fn defragment_with(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
-        self.moving.step(budget, report)
+        self.moving.space.step(budget, report)
     }
 
-    /// Moves as few bytes as it can find a way to, so that the next request for `size` bytes at
-    /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
-    /// loading thread or screen.
+    /// Takes time in proportion to the number of blocks and the bytes that move, with no budget, so
+    /// it suits a loading thread or screen. It moves as few bytes as it can find a way to, so that
+    /// the next request for `size` bytes at `align` succeeds.
     ///
     /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
     pub fn make_room(&mut self, size: usize, align: usize) -> Result<Step, AllocError> {
         self.make_room_with(size, align, |_| ())
     }
 
-    /// As [`make_room`](Self::make_room), and tells `report` of each move once it is done.
+    /// Takes as long as [`make_room`](Self::make_room) and does the same, and tells `report` of each move once it is done.
     pub fn make_room_with(
         &mut self,
         size: usize,
         align: usize,
         report: impl FnMut(Move),
     ) -> Result<Step, AllocError> {
-        self.moving.make_room(size, align, report)
+        self.moving.space.make_room(size, align, report)
     }
 
-    /// The heap's use of its backing, without the separate region.
+    /// The heap's use of its backing, without the separate region. The committed bytes leave out
+    /// holes whose pages have gone back. They include the [tables](DefragStats::tables) beyond their
+    /// first 64 KiB, as far as the capacity.
     #[must_use]
     pub fn stats(&self) -> Stats {
         self.moving.space.stats()
@@ -284,21 +288,19 @@ impl<B: Backing> Heap<B> {
     /// How fragmented the heap is, without the separate region. O(1).
     #[must_use]
     pub fn defrag_stats(&self) -> DefragStats {
-        self.moving.space.ranges.defrag_stats()
+        self.moving.space.defrag_stats()
     }
 
-    /// Touches the first `bytes` (`usize::MAX` for all) and the bookkeeping for `blocks`, so that
-    /// using them takes no page fault. Steps then leave those bytes resident, until a
-    /// [`trim`](Self::trim). The time it takes grows with both.
+    /// Takes time in proportion to both arguments: touches the first `bytes` (`usize::MAX` for all)
+    /// and the bookkeeping for `blocks`, so that using them takes no page fault. Both then stay
+    /// resident, until a [`trim`](Self::trim).
     pub fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
-        if !self.moving.prefault_tables(blocks) {
-            return Err(self.moving.space.error(AllocErrorKind::BackingRefused, bytes, 1));
-        }
-        self.moving.space.prefault(bytes)
+        self.moving.space.prefault(bytes, blocks)
     }
 
-    /// Gives up to `max_bytes` of the pages above the last block back to the OS at once, and says
-    /// how many bytes that was. Steps do this by themselves, after a delay.
+    /// Takes time in proportion to `max_bytes`: gives up to that much of the pages above the last
+    /// block back to the OS at once, and says how many bytes that was. Steps do this by themselves,
+    /// after a delay.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         let given_back = self.moving.space.trim(max_bytes);
         given_back
@@ -335,7 +337,7 @@ impl Default for Heap {
 impl<B: Backing> fmt::Debug for Heap<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Heap")
-            .field("name", &self.moving.space.ranges.name)
+            .field("name", &self.moving.space.plot.ranges.name)
             .field("stats", &self.defrag_stats())
             .finish_non_exhaustive()
     }

@@ -1,7 +1,8 @@
 //! Blocks behind a table of addresses, without their types.
 //!
 //! Invariants:
-//! 1. Every block has a slot, and can have an entry in `extras`. A free index has no entry.
+//! 1. Every block has a slot and a place in `extras`, which is built exactly if its record has
+//!    [`Hints::HAS_EXTRA`]. A slot that was given back reads as it did before, or as zeroes.
 //! 2. A slot has a handle's stamp exactly while that block is live. Then the slot has the block's
 //!    offset in the region and its number of built elements, or if those do not fit there,
 //!    [`Extra::len`] has that number.
@@ -10,18 +11,20 @@
 //! 4. Whatever lends a block mutably first cancels any copy of it that is under way.
 
 use core::alloc::Layout;
-use core::mem::needs_drop;
+use core::mem::{MaybeUninit, needs_drop};
+use core::ops::Range;
 use core::ptr::NonNull;
 
-use mem_alloc::internal::Origin;
-use mem_alloc::{AllocError, AllocErrorKind, Backing};
+use mem_alloc::internal::{Column, Origin, Owner};
+use mem_alloc::{AllocError, Backing};
 
 use super::handle::{Handle, Key, Stored};
 use super::slot::{Packing, Slot};
-use crate::range::record::Index;
+use crate::blocks::record::{Hints, Index};
+use crate::column::prefault;
+use crate::names::{Entries, FIRST_INDEX};
 use crate::space::{Space, Tenants};
-use crate::table::{SparseTable, Table};
-use crate::{BlockId, Budget, Move, ResizeError, StaleError, Step};
+use crate::{BlockId, Move, StaleError};
 
 /// What few blocks need.
 #[derive(Clone, Copy, Default)]
@@ -33,11 +36,20 @@ pub(super) struct Extra {
     pins: u64,
 }
 
-pub(super) struct RawHeap<B: Backing> {
-    pub(super) space: Space<B>,
-    slots: Table<Slot>,
+/// The entries of a heap's names.
+pub(super) struct Slots {
+    slots: Column<Slot>,
     packing: Packing,
-    extras: SparseTable<Extra>,
+    /// The address that offsets count from.
+    base: usize,
+    /// Only the pages of those that are built are ever touched.
+    extras: Column<MaybeUninit<Extra>>,
+    /// How many extras are built.
+    built: usize,
+}
+
+pub(super) struct RawHeap<B: Backing> {
+    pub(super) space: Space<B, Slots>,
     /// How many blocks have a `drop`.
     to_drop: usize,
 }
@@ -48,15 +60,22 @@ impl<B: Backing> RawHeap<B> {
         backing: B,
         max_blocks: Option<usize>,
     ) -> Result<Self, AllocError> {
-        let tables = |records| Ok((Table::try_new(records)?, SparseTable::try_new(records)?));
-        let (space, (slots, extras)) = Space::try_new(kind, backing, max_blocks, tables)?;
-        let packing = Packing::new(space.capacity());
-        Ok(Self { space, slots, packing, extras, to_drop: 0 })
+        Ok(Self { space: Space::try_new(kind, backing, max_blocks)?, to_drop: 0 })
     }
 
     #[inline(always)]
     pub(super) fn owns(&self, id: BlockId) -> bool {
-        id.owner == self.space.ranges.id
+        id.owner == self.space.plot.ranges.id
+    }
+
+    /// Whether the block is this heap's, and live.
+    pub(super) fn check(&self, id: BlockId) -> Result<(), StaleError> {
+        let slot = self.space.tenants.slots.get(id.index as usize);
+        match self.owns(id) {
+            true if slot.is_some_and(|slot| slot.stamp == Key::from(id).stamp.get()) => Ok(()),
+            true => Err(StaleError::Freed),
+            false => Err(StaleError::Foreign),
+        }
     }
 
     /// A new block, which no handle finds until its contents are [set](Self::set_contents).
@@ -66,23 +85,33 @@ impl<B: Backing> RawHeap<B> {
         layout: Layout,
         divisible: bool,
     ) -> Result<(BlockId, NonNull<u8>), AllocError> {
-        let (id, address) = self.space.allocate(layout, divisible)?;
-        if id.index as usize >= self.slots.len() && !self.extend_tables(id.index) {
-            self.space.ranges.free(id).expect("the block is new");
-            return Err(self.space.error(
-                AllocErrorKind::BackingRefused,
-                layout.size(),
-                layout.align(),
-            ));
-        }
-        Ok((id, address))
+        self.space.allocate(layout, divisible)
     }
 
-    #[cold]
-    fn extend_tables(&mut self, index: Index) -> bool {
-        let len = index as usize + 1;
-        self.extras.reserve(len)
-            && (self.slots.len()..len).all(|_| self.slots.push(Slot::default()))
+    /// A live block's extra, if it has one.
+    #[inline]
+    fn extra(&self, index: Index) -> Option<Extra> {
+        let is_built = self.space.plot.record(index).hints.contains(Hints::HAS_EXTRA);
+        // SAFETY: invariant 1.
+        is_built.then(|| unsafe { self.space.tenants.extras[index as usize].assume_init() })
+    }
+
+    /// A live block's extra, which is built if need be.
+    #[inline]
+    fn extra_mut(&mut self, index: Index) -> &mut Extra {
+        let extra = self.extra(index);
+        self.space.tenants.built += usize::from(extra.is_none());
+        self.space.plot.hints(index).insert(Hints::HAS_EXTRA);
+        self.space.tenants.extras[index as usize].write(extra.unwrap_or_default())
+    }
+
+    #[inline]
+    fn take_extra(&mut self, index: Index) -> Option<Extra> {
+        let extra = self.extra(index)?;
+        self.space.plot.hints(index).remove(Hints::HAS_EXTRA);
+        self.space.tenants.built -= 1;
+        self.to_drop -= usize::from(extra.drop.is_some());
+        Some(extra)
     }
 
     /// Says what a block holds.
@@ -101,10 +130,11 @@ impl<B: Backing> RawHeap<B> {
         }
 
         let offset = self.space.address(id.index).addr().get().wrapping_sub(self.space.base());
-        let place = if T::HAS_LEN { self.packing.pack(offset, len) } else { offset as u64 };
-        self.slots[id.index as usize] = Slot { stamp: Key::from(id).stamp.get(), place };
-        if needs_drop::<T>() || (T::HAS_LEN && self.packing.unpack(place).is_none()) {
-            let extra = self.extras.get_or_default(id.index as usize);
+        let Slots { slots, packing, .. } = &mut self.space.tenants;
+        let place = if T::HAS_LEN { packing.pack(offset, len) } else { offset as u64 };
+        slots[id.index as usize] = Slot { stamp: Key::from(id).stamp.get(), place };
+        if needs_drop::<T>() || (T::HAS_LEN && packing.unpack(place).is_none()) {
+            let extra = self.extra_mut(id.index);
             extra.len = len;
             if needs_drop::<T>() {
                 extra.origin = Origin::of_code_for::<T>();
@@ -120,20 +150,18 @@ impl<B: Backing> RawHeap<B> {
     pub(super) fn locate<T: Stored + ?Sized>(&self, handle: Handle<T>) -> Option<NonNull<T>> {
         const { assert!(size_of::<Slot>() == 2 * size_of::<u64>()) };
         let Key { stamp, word } = handle.key;
-        if word as usize >= 2 * self.slots.len() {
+        let Slots { slots, packing, .. } = &self.space.tenants;
+        if word as usize >= 2 * slots.len() {
             return None;
         }
         // SAFETY: `word` is even, so a slot starts there, and it is one of those built.
         let slot =
-            unsafe { self.slots.as_ptr().cast::<u64>().add(word as usize).cast::<Slot>().as_ref() };
+            unsafe { slots.as_ptr().cast::<u64>().add(word as usize).cast::<Slot>().as_ref() };
         if slot.stamp != stamp.get() {
             return None;
         }
-        let near = if T::HAS_LEN {
-            self.packing.unpack(slot.place)
-        } else {
-            Some((slot.place as usize, 1))
-        };
+        let near =
+            if T::HAS_LEN { packing.unpack(slot.place) } else { Some((slot.place as usize, 1)) };
         let (address, len) = match near {
             // SAFETY: it is a live block's offset (2).
             Some((offset, len)) => (unsafe { self.space.at(offset) }, len),
@@ -144,79 +172,40 @@ impl<B: Backing> RawHeap<B> {
 
     #[cold]
     fn locate_slowly(&self, index: Index) -> (NonNull<u8>, usize) {
-        let extra = self.extras.get(index as usize).expect("what a slot lacks is in an extra");
+        let extra = self.extra(index).expect("what a slot lacks is in an extra");
         (self.space.address(index), extra.len)
     }
 
-    /// Frees a block of this heap without dropping its contents, which stay readable until the
-    /// next call that takes `&mut self`.
+    /// Frees a block of this heap, and gives its contents to `consume`, which can read them.
     #[inline]
-    pub(super) fn release<T: Stored + ?Sized>(
+    pub(super) fn release<T: Stored + ?Sized, R>(
         &mut self,
         handle: Handle<T>,
-    ) -> Result<NonNull<T>, StaleError> {
+        consume: impl FnOnce(NonNull<T>) -> R,
+    ) -> Result<R, StaleError> {
         let (id, value) = (handle.block(), self.locate(handle).ok_or(StaleError::Freed)?);
-        self.space.ranges.free(id)?;
-        self.slots[id.index as usize].stamp = 0;
-        let extra = self.extras.take(id.index as usize);
-        self.to_drop -= usize::from(extra.is_some_and(|extra| extra.drop.is_some()));
-        Ok(value)
-    }
-
-    /// Gives a block a new size, and keeps its first `kept` bytes.
-    ///
-    /// # Safety
-    ///
-    /// `kept` is at most the old size and the new one. The caller then sets the contents (2).
-    pub(super) unsafe fn resize(
-        &mut self,
-        id: BlockId,
-        size: usize,
-        kept: usize,
-    ) -> Result<NonNull<u8>, ResizeError> {
-        // SAFETY: `&mut self` rules out any borrow of the block, and the caller vouches for `kept`.
-        unsafe { self.space.resize(id, size, kept) }
+        self.take_extra(id.index);
+        self.space.tenants.slots[id.index as usize].stamp = 0;
+        self.space.plot.free(id.name());
+        let result = consume(value);
+        self.space.tidy();
+        Ok(result)
     }
 
     /// Adds a pin or takes one away, and says whether any is left.
     pub(super) fn change_pins(&mut self, id: BlockId, change: i64) -> Result<bool, StaleError> {
-        let pins = &mut self.extras.get_or_default(self.space.ranges.index_of(id)? as usize).pins;
+        self.check(id)?;
+        let pins = &mut self.extra_mut(id.index).pins;
         *pins = pins.saturating_add_signed(change);
-        self.space.ranges.set_pinned(id, *pins != 0)?;
-        Ok(*pins != 0)
+        let is_pinned = *pins != 0;
+        self.space.plot.set_pinned(id.index, is_pinned);
+        Ok(is_pinned)
     }
 
-    pub(super) fn step(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
-        let (space, mut addresses) = self.with_addresses(report);
-        space.step(budget, &mut addresses)
-    }
-
-    pub(super) fn make_room(
-        &mut self,
-        size: usize,
-        align: usize,
-        report: impl FnMut(Move),
-    ) -> Result<Step, AllocError> {
-        let (space, mut addresses) = self.with_addresses(report);
-        space.make_room(size, align, &mut addresses)
-    }
-
-    fn with_addresses<F>(&mut self, report: F) -> (&mut Space<B>, Addresses<'_, F>) {
-        let (base, packing) = (self.space.base(), self.packing);
-        (&mut self.space, Addresses { slots: &mut self.slots, base, packing, report })
-    }
-
-    /// Touches the tables' pages for this many blocks. False if the OS refuses.
-    pub(super) fn prefault_tables(&mut self, blocks: usize) -> bool {
-        let records = blocks.saturating_add(2);
-        self.space.ranges.blocks.prefault(records)
-            && self.slots.prefault(records)
-            && self.extras.prefault(records)
-    }
-
-    fn drop_contents(&mut self, from: usize) {
+    /// Drops the contents of the blocks, from the record `from` on.
+    fn drop_contents(&mut self, from: Index) {
         /// Goes on with the rest if a destructor panics.
-        struct Resume<'a, B: Backing>(&'a mut RawHeap<B>, usize);
+        struct Resume<'a, B: Backing>(&'a mut RawHeap<B>, Index);
 
         impl<B: Backing> Drop for Resume<'_, B> {
             fn drop(&mut self) {
@@ -228,14 +217,13 @@ impl<B: Backing> RawHeap<B> {
 
         let Resume(heap, next) = &mut Resume(self, from);
         while heap.to_drop != 0 {
-            let index = *next;
+            let index = heap.space.plot.ranges.blocks[*next].tag;
             *next += 1;
-            if let Some(Extra { drop: Some(drop), len, origin, .. }) = heap.extras.take(index) {
-                heap.to_drop -= 1;
-                if origin.is_loaded() {
-                    // SAFETY: the block is live and built (2, 3), and the heap is going away.
-                    unsafe { drop(heap.space.address(index as Index), len) };
-                }
+            if let Some(Extra { drop: Some(drop), len, origin, .. }) = heap.take_extra(index)
+                && origin.is_loaded()
+            {
+                // SAFETY: the block is live and built (2, 3), and the heap is going away.
+                unsafe { drop(heap.space.address(index), len) };
             }
         }
     }
@@ -243,18 +231,49 @@ impl<B: Backing> RawHeap<B> {
 
 impl<B: Backing> Drop for RawHeap<B> {
     fn drop(&mut self) {
-        self.drop_contents(0);
+        self.drop_contents(FIRST_INDEX);
     }
 }
 
-struct Addresses<'a, F> {
-    slots: &'a mut [Slot],
-    base: usize,
-    packing: Packing,
-    report: F,
+impl Entries for Slots {
+    #[inline]
+    fn cover(&mut self, len: usize) -> bool {
+        self.slots.grow_to(len, |_| Slot::default()) && self.extras.grow_uninit(len)
+    }
+
+    fn discard(&mut self, indices: Range<usize>) {
+        self.slots.give_back(indices.clone());
+        self.extras.give_back(indices);
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.slots.truncate(len);
+        self.extras.truncate(len);
+    }
 }
 
-impl<F: FnMut(Move)> Tenants for Addresses<'_, F> {
+impl Tenants for Slots {
+    const BYTES: usize = size_of::<Slot>();
+    const RESERVED: usize = size_of::<Slot>() + size_of::<Extra>();
+
+    fn try_new(names: usize, base: usize, capacity: usize) -> Result<Self, AllocError> {
+        Ok(Self {
+            slots: Column::try_new(names, Owner::MOVING_HEAPS)?,
+            packing: Packing::new(capacity),
+            base,
+            extras: Column::try_new(names, Owner::MOVING_HEAPS)?,
+            built: 0,
+        })
+    }
+
+    fn prefault(&mut self, names: usize) -> bool {
+        prefault(&mut self.slots, names) && self.extras.prefault(names)
+    }
+
+    fn further_bytes(&self) -> usize {
+        self.built * size_of::<Extra>()
+    }
+
     /// The heap is mutably borrowed, and a write has already cancelled its block's copy (4).
     #[inline]
     fn may_copy(&mut self, _: Index, _: bool, _: bool) -> bool {
@@ -270,8 +289,8 @@ impl<F: FnMut(Move)> Tenants for Addresses<'_, F> {
     }
 
     #[inline]
-    fn report(&mut self, moved: Move) {
-        (self.report)(moved);
+    fn moved(&mut self, done: &Move) -> u32 {
+        self.slots[done.block.index as usize].stamp as u32
     }
 }
 
@@ -287,7 +306,7 @@ mod tests {
             heap.alloc_str("keel").block(),
             heap.alloc(std::vec![0]).block(),
         ];
-        let has_extra = blocks.map(|block| heap.moving.extras.get(block.index as usize).is_some());
+        let has_extra = blocks.map(|block| heap.moving.extra(block.index).is_some());
         assert_eq!(has_extra, [false, false, true]);
     }
 }

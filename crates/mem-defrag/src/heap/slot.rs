@@ -1,5 +1,6 @@
 //! All that a lookup reads, in 16 bytes.
-#![forbid(unsafe_code)]
+
+use mem_alloc::internal::Zeroable;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Slot {
@@ -8,6 +9,9 @@ pub(super) struct Slot {
     /// A sized value's offset in the region, or a slice's offset and length in a [`Packing`].
     pub(super) place: u64,
 }
+
+// SAFETY: both fields are numbers.
+unsafe impl Zeroable for Slot {}
 
 /// How one heap puts an offset and a length in a word. The offset has the low bits, and enough of
 /// them for any block with bytes. In a heap under 4 GiB each has half.

@@ -11,6 +11,7 @@ use mem_alloc::{AllocError, Backing};
 
 use super::{Handle, Heap};
 use crate::StaleError;
+use crate::blocks::record::Hints;
 
 /// `None` only while the chunks are being allocated.
 type Directory = Handle<[Option<Handle<[u8]>>]>;
@@ -93,8 +94,9 @@ impl fmt::Display for SplitError {
 impl core::error::Error for SplitError {}
 
 impl<B: Backing> Heap<B> {
-    /// Allocates `len` zeroed bytes as chunks of `chunk_len`, each aligned to `align`. The last
-    /// may be shorter. A list of them takes 12 bytes a chunk, also in the heap.
+    /// Takes time in proportion to `len`: allocates that many zeroed bytes as chunks of `chunk_len`,
+    /// each aligned to `align`. The last may be shorter.
+    /// A list of them takes 12 bytes a chunk, also in the heap.
     ///
     /// ```
     /// let mut heap = mem_defrag::Heap::with_capacity(1 << 16);
@@ -131,7 +133,7 @@ impl<B: Backing> Heap<B> {
         let directory =
             self.try_alloc_iter(repeat_n(None, count)).map_err(|error| error.without_value())?;
         // The list is `Copy` elements, and may itself be larger than a step's budget.
-        self.moving.space.ranges.mark_divisible(directory.block().index);
+        self.moving.space.plot.hints(directory.block().index).insert(Hints::DIVISIBLE);
         let split = Split { directory, len, chunk_len };
         for (chunk, start) in (0..len).step_by(chunk_len.get()).enumerate() {
             match self.try_alloc_bytes(chunk_len.get().min(len - start), align) {
@@ -145,9 +147,9 @@ impl<B: Backing> Heap<B> {
         Ok(split)
     }
 
-    /// Frees every chunk. It is O(n) in their number.
+    /// Takes time in proportion to the number of chunks, and frees them all.
     pub fn free_split(&mut self, split: Split) -> Result<(), StaleError> {
-        self.moving.space.ranges.index_of(split.directory.block())?;
+        self.moving.check(split.directory.block())?;
         for chunk in 0..self[split.directory].len() {
             if let Some(handle) = self[split.directory][chunk] {
                 self.free(handle)?;
@@ -177,7 +179,7 @@ impl<B: Backing> Heap<B> {
         offset: usize,
         buffer: &mut [u8],
     ) -> Result<(), SplitError> {
-        self.moving.space.ranges.index_of(split.directory.block())?;
+        self.moving.check(split.directory.block())?;
         for (chunk, in_chunk, in_buffer) in split.pieces(offset, buffer.len())? {
             let chunk = self.chunk(split, chunk).ok_or(StaleError::Freed)?;
             buffer[in_buffer].copy_from_slice(&self[chunk][in_chunk]);
@@ -192,7 +194,7 @@ impl<B: Backing> Heap<B> {
         offset: usize,
         bytes: &[u8],
     ) -> Result<(), SplitError> {
-        self.moving.space.ranges.index_of(split.directory.block())?;
+        self.moving.check(split.directory.block())?;
         for (chunk, in_chunk, in_bytes) in split.pieces(offset, bytes.len())? {
             let chunk = self.chunk_mut(split, chunk).ok_or(StaleError::Freed)?;
             chunk[in_chunk].copy_from_slice(&bytes[in_bytes]);

@@ -21,7 +21,7 @@ fn values_above_4_gib_are_found_before_and_after_they_move_down() {
     };
     let (value, text) = (heap.alloc(7u64), heap.alloc_str("keel"));
     assert_eq!((heap[value], &heap[text]), (7, "keel"));
-    heap.moving.space.ranges.free(filler).unwrap();
+    heap.moving.space.plot.free(filler.name());
     assert_eq!(heap.defragment(Budget::moves(2)).moves, 2);
     assert!(heap.address(value).unwrap().addr().get() < start.addr().get() + 32);
     assert_eq!((heap[value], &heap[text]), (7, "keel"));

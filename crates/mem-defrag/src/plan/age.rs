@@ -3,8 +3,8 @@
 //! What is loaded together tends to be freed together. If such blocks are neighbours, that leaves
 //! one large hole at once, where scattered ones would take many steps to merge.
 
-use crate::range::blocks::{Blocks, Place};
-use crate::range::record::Record;
+use crate::blocks::record::Record;
+use crate::blocks::{Blocks, Place};
 
 /// The clock advances this much while the heap's capacity is allocated once.
 const TICKS_PER_CAPACITY: u64 = 256;
@@ -43,11 +43,13 @@ pub(super) fn place_among_peers(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::range::record::{END, State};
+    use crate::blocks::Numbering;
+    use crate::blocks::record::{END, State};
 
     /// Blocks of 8 bytes from offset 0, each with its birth and the hole below it.
     fn place_of(born: u16, row: &[(u16, u64)]) -> Option<u64> {
-        let (mut blocks, mut end) = (Blocks::try_new(0, 4096, 16).unwrap(), 0);
+        let (mut blocks, mut end) =
+            (Blocks::try_new(0..4096, 16, Numbering::named(16).unwrap()).unwrap(), 0);
         for &(born, hole) in row {
             blocks.clock = born;
             let index = blocks.new_record(8, 8, State::Placed).unwrap();

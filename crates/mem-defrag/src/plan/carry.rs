@@ -2,10 +2,11 @@
 
 use core::ops::Range;
 
+use crate::blocks::Renumbered;
+use crate::blocks::id::Owner;
+use crate::blocks::record::{Hints, Index, Record, State};
+use crate::blocks::{Blocks, Place};
 use crate::budget::Meter;
-use crate::range::blocks::{Blocks, Place};
-use crate::range::id::Owner;
-use crate::range::record::{Hints, Index, Record, State};
 use crate::{BlockId, Move, PendingMove};
 
 /// Whoever owns the bytes.
@@ -16,8 +17,13 @@ pub(crate) trait Mover {
     const HAS_GUARDS: bool = false;
 
     /// Whether a live block is in use, so that it would refuse to move now. Only a hint.
-    fn is_guarded(&self, _index: Index) -> bool {
+    fn is_guarded(&self, _block: &Record) -> bool {
         false
+    }
+
+    /// How many bytes of pages would take a fault if these offsets were written.
+    fn cold_bytes(&self, _offsets: Range<u64>) -> u64 {
+        0
     }
 
     /// Copies `part` of a block, in offsets from its start. The parts of one move come in order,
@@ -31,12 +37,6 @@ pub(crate) trait Mover {
 
     /// Tells of a move that is done, once the records say so too.
     fn moved(&mut self, _done: Move) {}
-
-    /// Says that compaction is leaving this hole behind, so it will probably stay empty. False
-    /// ends the step, and asks to be told again in the next.
-    fn hole_stays(&mut self, _hole: Range<u64>) -> bool {
-        true
-    }
 }
 
 pub(crate) struct AtOnce<F>(pub(crate) F);
@@ -89,6 +89,13 @@ impl Transit {
     #[inline]
     pub(super) fn copy(&self) -> Option<&Move> {
         self.copy.as_ref().map(|(pending, _)| &**pending)
+    }
+
+    #[inline]
+    pub(super) fn follow(&mut self, renumbered: Renumbered) {
+        if let Some((pending, _)) = &mut self.copy {
+            pending.follow(renumbered);
+        }
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -176,11 +183,12 @@ impl<M: Mover> Carrier<'_, M> {
     /// Moves a block to a place that suits its [`mobility`](Self::mobility).
     #[inline]
     pub(super) fn carry(&mut self, index: Index, place: Place) -> Outcome {
-        let Record { offset, size, generation, .. } = self.blocks[index];
-        let block = BlockId { owner: self.transit.owner, index, generation };
+        let Record { offset, size, tag, .. } = self.blocks[index];
+        let block = BlockId { owner: self.transit.owner, index, generation: tag };
         let planned = Move { block, from: offset, to: place.offset, size };
         let whole = size <= self.meter.largest_move();
-        if !self.meter.affords(if whole { size } else { 1 }) {
+        let cold = if whole { self.mover.cold_bytes(planned.to..planned.to + size) } else { 0 };
+        if !self.meter.affords(if whole { size } else { 1 }, cold) {
             return Outcome::OutOfBudget;
         }
         if M::IN_TWO_PHASES || !whole {
@@ -191,19 +199,20 @@ impl<M: Mover> Carrier<'_, M> {
         }
         self.blocks.relocate(index, place);
         self.transit.count_descent(&planned);
-        self.spend(size);
+        self.spend(size, cold);
         self.mover.moved(planned);
         Outcome::Moved
     }
 
     fn begin(&mut self, planned: Move, place: Place) -> Outcome {
+        assert!(self.transit.copy.is_none(), "a step ends once it has begun a long copy");
         if self.transit.pending == self.transit.most_pending {
             return Outcome::OutOfBudget;
         }
         let Some(pending) = self.blocks.begin_move(planned, place) else { return Outcome::Refused };
         (self.transit.pending, self.transit.waited) = (self.transit.pending + 1, 0);
         if M::IN_TWO_PHASES {
-            self.spend(planned.size);
+            self.spend(planned.size, 0);
             self.mover.start(pending);
             return Outcome::Started;
         }
@@ -216,14 +225,17 @@ impl<M: Mover> Carrier<'_, M> {
     pub(super) fn resume_copy(&mut self) -> bool {
         let Some((pending, copied)) = &mut self.transit.copy else { return true };
         let planned = **pending;
-        let part = *copied..*copied + self.meter.bytes_left().min(planned.size - *copied);
-        if part.is_empty() || !self.meter.affords(part.end - part.start) {
+        let start = planned.to + *copied;
+        let most = self.meter.bytes_left().min(planned.size - *copied);
+        let len = self.meter.slice(most, self.mover.cold_bytes(start..start + most));
+        let (part, cold) = (*copied..*copied + len, self.mover.cold_bytes(start..start + len));
+        if len == 0 || !self.meter.affords(len, cold) {
             return false;
         }
         let carried = self.mover.carry(planned, part.clone());
         *copied = part.end;
         if carried {
-            self.spend(part.end - part.start);
+            self.spend(len, cold);
         }
         let over = !carried || part.end == planned.size;
         if over && let Some((pending, _)) = self.transit.copy.take() {
@@ -236,8 +248,8 @@ impl<M: Mover> Carrier<'_, M> {
     }
 
     #[inline]
-    fn spend(&mut self, bytes: u64) {
-        self.meter.spend(bytes);
+    fn spend(&mut self, bytes: u64, cold: u64) {
+        self.meter.spend(bytes, cold);
         self.transit.bytes_moved = self.transit.bytes_moved.saturating_add(bytes);
     }
 
@@ -266,24 +278,5 @@ impl<M: Mover> Carrier<'_, M> {
             Mobility::Apart => distance >= block.size,
             Mobility::TooLarge | Mobility::Fixed => false,
         }
-    }
-}
-
-/// A block that a policy comes back to in a later step, unless it has been freed.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Bookmark {
-    index: Index,
-    generation: u32,
-}
-
-impl Bookmark {
-    pub(super) fn new(blocks: &Blocks, index: Index) -> Self {
-        Self { index, generation: blocks[index].generation }
-    }
-
-    pub(super) fn get(self, blocks: &Blocks) -> Option<Index> {
-        let record = &blocks[self.index];
-        let has_place = record.state == State::Placed || record.is_in_transit();
-        (record.generation == self.generation && has_place).then_some(self.index)
     }
 }

@@ -9,7 +9,7 @@ use core::ops::Range;
 
 use super::carry::{Carrier, Mobility, Mover, Outcome};
 use super::widen::{Direction, out_of_the_way};
-use crate::range::record::{END, Hints, Index, Record, State};
+use crate::blocks::record::{END, Hints, Index, Record, State};
 
 /// How often to try a window whose blocks are expected to leave.
 const HOPEFUL_TRIES: usize = 3;
@@ -36,7 +36,7 @@ fn note_guards<M: Mover>(carrier: &mut Carrier<'_, M>) {
     let mut index = carrier.blocks[END].above;
     while M::HAS_GUARDS && index != END {
         let block = &mut carrier.blocks[index];
-        let guarded = block.state == State::Placed && carrier.mover.is_guarded(index);
+        let guarded = block.state == State::Placed && carrier.mover.is_guarded(block);
         block.hints.set(Hints::GUARDED, guarded);
         index = block.above;
     }

@@ -29,10 +29,10 @@ use pace::Pace;
 use settle::Settling;
 use widen::Job;
 
+use crate::blocks::id::Owner;
+use crate::blocks::record::Index;
+use crate::blocks::{Blocks, Renumbered};
 use crate::budget::Meter;
-use crate::range::blocks::Blocks;
-use crate::range::id::Owner;
-use crate::range::record::Index;
 use crate::{Budget, PendingMove, Step};
 
 #[derive(Debug)]
@@ -43,6 +43,8 @@ pub(crate) struct Planner {
     settling: Settling,
     /// The hole that `make_room` cleared last. A bounded search could miss it.
     cleared: Option<Index>,
+    /// Whether the last step was part of a full compaction, moved something and did not finish.
+    is_compacting: bool,
 }
 
 impl Planner {
@@ -53,6 +55,7 @@ impl Planner {
             job: None,
             settling: Settling::default(),
             cleared: None,
+            is_compacting: false,
         }
     }
 
@@ -77,6 +80,7 @@ impl Planner {
             }
         }
         carrier.meter.step.settled = self.settling.is_over(&carrier);
+        self.is_compacting = paused && carrier.meter.step.moves != 0 && !carrier.meter.step.settled;
         if !paused {
             self.pace.pay(blocks, self.transit.bytes_moved - moved_before);
         }
@@ -92,10 +96,26 @@ impl Planner {
         mover: &mut impl Mover,
     ) -> Option<Step> {
         self.job = None;
-        let meter = &mut Meter::new(Budget::UNLIMITED);
+        let meter = &mut Meter::new(Budget::UNLIMITED, 0);
         let mut carrier = Carrier { blocks, transit: &mut self.transit, meter, mover };
         self.cleared = make_room::clear(&mut carrier, size, align);
         self.cleared.map(|_| meter.step)
+    }
+
+    /// The offset below which the holes are about to be filled, or else 0.
+    pub(crate) fn being_filled(&self, blocks: &Blocks) -> u64 {
+        if self.is_compacting { settle::line(blocks) } else { 0 }
+    }
+
+    /// Corrects every index that is kept from one step to the next.
+    #[inline]
+    pub(crate) fn follow(&mut self, renumbered: Renumbered) {
+        self.transit.follow(renumbered);
+        self.settling.follow(renumbered);
+        if let Some(job) = &mut self.job {
+            job.follow(renumbered);
+        }
+        self.cleared = self.cleared.and_then(|owner| renumbered.apply(owner));
     }
 
     pub(crate) fn cleared(&self) -> Option<Index> {

@@ -1,8 +1,8 @@
 //! How much to move while blocks are being allocated, and when to call that over.
 
 use super::age;
-use crate::range::blocks::Blocks;
-use crate::range::record::END;
+use crate::blocks::Blocks;
+use crate::blocks::record::END;
 
 /// A pause in allocation counts once it is this many times as long as any recent one,
 const PAUSE_FACTOR: u32 = 4;

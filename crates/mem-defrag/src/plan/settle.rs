@@ -5,14 +5,21 @@
 //! itself and has too small a hole below it steps aside, and comes back once the hole has grown.
 //! Passes repeat until they make no progress.
 
-use super::carry::{Bookmark, Carrier, Mobility, Mover, Outcome};
-use crate::range::blocks::{Blocks, Place};
-use crate::range::record::{END, Hints, Index, Record};
+use super::carry::{Carrier, Mobility, Mover, Outcome};
+use crate::blocks::record::{END, Hints, Index, Record};
+use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
 
 /// Stepping aside is a loss at first, so one pass without progress proves nothing.
 const FRUITLESS_PASSES: u8 = 2;
 /// Steps to wait before trying again a block that its owner was using.
 const REST: u32 = 64;
+/// About how many records a search for a low hole reads, with the links between them.
+const READS_PER_SEARCH: u64 = 8;
+/// The first pass stops filling once it has searched in vain for one part in this many of the work
+/// that sliding every block would be. Among very many small holes, sliding is the quicker way.
+const FUTILE_SHARE: u64 = 8;
+/// That never happens in fewer searches than this.
+const LEAST_FUTILE_SEARCHES: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Phase {
@@ -59,12 +66,21 @@ pub(super) struct Settling {
     phase: Phase,
     this_pass: Leftovers,
     last_pass: Leftovers,
+    /// How many more searches this pass may make in vain.
+    searches_left: u64,
     best_descent: i128,
     fruitless: u8,
     rested: u32,
 }
 
 impl Settling {
+    #[inline]
+    pub(super) fn follow(&mut self, renumbered: Renumbered) {
+        if let Phase::Filling(Some(next)) = &mut self.phase {
+            next.follow(renumbered);
+        }
+    }
+
     pub(super) fn is_over(&self, carrier: &Carrier<'_, impl Mover>) -> bool {
         let nothing_left = matches!(self.phase, Phase::Over)
             && carrier.blocks.lowest_hole().is_none()
@@ -82,6 +98,9 @@ impl Settling {
         if matches!(self.phase, Phase::Over) && self.has_cause_to_begin(carrier) {
             (self.best_descent, self.fruitless, self.rested) = (carrier.transit.descent, 0, 0);
             self.begin_pass(carrier.blocks);
+            let slide = carrier.meter.reads_to_move_all(carrier.blocks.used());
+            self.searches_left =
+                (slide / FUTILE_SHARE / READS_PER_SEARCH).max(LEAST_FUTILE_SEARCHES);
         }
         while match self.phase {
             Phase::Over => false,
@@ -91,14 +110,15 @@ impl Settling {
         carrier.meter.step.too_large = self.last_pass.too_large.max(self.this_pass.too_large);
     }
 
-    /// Fills holes from the top, outside any pass. True if that moved something.
+    /// Fills holes from the top, outside any pass. True if that moved something or began to.
     pub(super) fn lower_top(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
         /// Blocks that stay keep the top where it is, so there is little use in going past them.
         const MOST_MISSES: usize = 16;
         let (phase, moves) = (self.phase, carrier.meter.step.moves);
+        let searches_left = core::mem::replace(&mut self.searches_left, u64::MAX);
         self.fill(carrier, None, MOST_MISSES);
-        self.phase = phase;
-        carrier.meter.step.moves > moves
+        (self.phase, self.searches_left) = (phase, searches_left);
+        carrier.meter.step.moves > moves || carrier.transit.copy().is_some()
     }
 
     fn has_cause_to_begin(&mut self, carrier: &Carrier<'_, impl Mover>) -> bool {
@@ -114,6 +134,7 @@ impl Settling {
             blocks.set_lowest_hole(blocks[END].above);
         }
         (self.phase, self.this_pass) = (Phase::Filling(None), Leftovers::default());
+        self.searches_left = u64::MAX;
     }
 
     /// True if the step goes on.
@@ -146,7 +167,7 @@ impl Settling {
         loop {
             let (blocks, block) = (&*carrier.blocks, carrier.blocks[index]);
             let line = line(blocks);
-            if index == END || block.end() <= line || misses == 0 {
+            if index == END || block.end() <= line || misses == 0 || self.searches_left == 0 {
                 self.phase = Phase::Sliding;
                 return true;
             }
@@ -162,11 +183,17 @@ impl Settling {
                 && !block.hints.contains(Hints::DECLINED);
             // A hole above the line would have to be left again. Such holes go to the back of
             // their bins, or a bounded search might see nothing else.
-            while movable && carrier.blocks.demote_high_hole(block.size, line) {
+            while movable
+                && self.searches_left > 0
+                && carrier.blocks.demote_high_hole(block.size, line)
+            {
+                carrier.meter.search(READS_PER_SEARCH - 1);
+                self.searches_left -= 1;
                 if !carrier.meter.visit() {
                     return false;
                 }
             }
+            carrier.meter.search(if movable { READS_PER_SEARCH } else { 0 });
             let is_low = |hole: &Record| hole.offset <= block.offset && hole.hole_start() < line;
             let place =
                 movable.then(|| carrier.blocks.find_where(block.size, block.align(), is_low));
@@ -177,7 +204,10 @@ impl Settling {
                     return false;
                 }
                 Some(Outcome::Moved | Outcome::Started) => {}
-                Some(Outcome::Refused) | None => misses -= 1,
+                Some(Outcome::Refused) | None => {
+                    misses -= 1;
+                    self.searches_left = self.searches_left.saturating_sub(movable.into());
+                }
             }
             index = block.below;
         }
@@ -208,12 +238,11 @@ impl Settling {
                     }
                     Some(Outcome::Copying | Outcome::OutOfBudget) => return false,
                     Some(Outcome::Refused) => self.this_pass.in_use = true,
-                    None if carrier.mover.hole_stays(block.hole_start()..block.offset) => {
+                    None => {
                         let mobility = carrier.mobility(&block);
                         self.this_pass.too_large += usize::from(mobility != Mobility::Fixed);
                         self.this_pass.note_stuck(&block, mobility);
                     }
-                    None => return false,
                 }
                 self.this_pass.holes = true;
             }
@@ -241,7 +270,7 @@ fn close_hole(carrier: &mut Carrier<'_, impl Mover>, index: Index) -> Option<Out
 }
 
 /// Where the blocks would end if they were compact.
-fn line(blocks: &Blocks) -> u64 {
+pub(super) fn line(blocks: &Blocks) -> u64 {
     blocks[END].offset - blocks.free_bytes()
 }
 

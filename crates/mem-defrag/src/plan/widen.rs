@@ -7,10 +7,10 @@
 use core::ops::Range;
 
 use super::age;
-use super::carry::{Bookmark, Carrier, Mobility, Mover, Outcome};
+use super::carry::{Carrier, Mobility, Mover, Outcome};
 use super::pace::Pace;
-use crate::range::blocks::{Blocks, Place};
-use crate::range::record::{END, Index, Record};
+use crate::blocks::record::{END, Index, Record};
+use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
 
 /// How many of the largest holes to consider, besides the top one.
 const ANCHORS: usize = 4;
@@ -26,6 +26,8 @@ const LEAST_WORTH_AT_RISK: u64 = 4 * LEAST_WORTH;
 const MOST_STEPS_PER_BLOCK: u64 = 6;
 /// A move costs about as much as copying this many bytes more.
 const MOVE_OVERHEAD: u64 = 256;
+/// About how many records the search for a place among a block's peers reads.
+const READS_PER_SEARCH: u64 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -64,6 +66,11 @@ pub(super) fn advance(job: &mut Option<Job>, pace: &Pace, carrier: &mut Carrier<
 }
 
 impl Job {
+    #[inline]
+    pub(super) fn follow(&mut self, renumbered: Renumbered) {
+        self.next.follow(renumbered);
+    }
+
     /// Moves the next block. `None` if the heap has changed so that the job cannot go on.
     fn advance(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> Option<Outcome> {
         if !carrier.meter.visit() {
@@ -73,6 +80,7 @@ impl Job {
         let block = carrier.blocks[index];
         let place = out_of_the_way(carrier, index, self.direction, &self.window)?;
         let outcome = carrier.carry(index, place);
+        carrier.meter.search(READS_PER_SEARCH);
         if outcome != Outcome::OutOfBudget {
             let next = if self.direction == Direction::Up { block.above } else { block.below };
             (self.next, self.left) = (Bookmark::new(carrier.blocks, next), self.left - 1);

@@ -4,11 +4,11 @@ use core::ops::Range;
 
 use mem_alloc::{AllocError, AllocErrorKind};
 
-use super::record::{Hints, Index, State};
-use super::{BlockId, Move, MoveOutcome, PendingMove, RangeAllocator};
+use super::RangeAllocator;
+use crate::blocks::record::{Hints, Index, State};
 use crate::budget::Meter;
 use crate::plan::{AtOnce, InTwoPhases, Mover};
-use crate::{Budget, Step};
+use crate::{BlockId, Budget, Move, MoveOutcome, PendingMove, Step};
 
 impl RangeAllocator {
     /// One step of compaction. `copy` is called for each move, in order, and must do it at once.
@@ -17,7 +17,7 @@ impl RangeAllocator {
     /// Call it once a frame. While blocks are being allocated, only moves that pay are made, and
     /// a step may do nothing. Once allocation pauses, steps go on until nothing can move lower.
     pub fn defragment_with(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
-        self.step(&mut Meter::new(budget), &mut AtOnce(copy))
+        self.step(budget, &mut AtOnce(copy))
     }
 
     /// One step of compaction, for copies that take time. `start` is given each move, and should
@@ -29,7 +29,7 @@ impl RangeAllocator {
     /// With twice the largest block free at the top, no pins, and no block that is written during
     /// each of its moves, compaction always finishes.
     pub fn begin_moves(&mut self, budget: Budget, start: impl FnMut(PendingMove)) -> Step {
-        self.step(&mut Meter::new(budget), &mut InTwoPhases(start))
+        self.step(budget, &mut InTwoPhases(start))
     }
 
     /// As [`get`](Self::get), for a caller who will write the block. If it has a [`PendingMove`],
@@ -75,9 +75,10 @@ impl RangeAllocator {
         Ok(outcome)
     }
 
-    /// Moves as few bytes as it can find a way to, so that the next request for `size` offsets at
-    /// `align` succeeds. It is O(n) in the number of blocks and has no budget, so it suits a
-    /// loading thread or screen. `copy` is as for [`defragment_with`](Self::defragment_with).
+    /// Takes time in proportion to the number of blocks and the bytes that move, with no budget, so
+    /// it suits a loading thread or screen. It moves as few bytes as it can find a way to, so that
+    /// the next request for `size` offsets at `align` succeeds. `copy` is as for
+    /// [`defragment_with`](Self::defragment_with).
     ///
     /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
     pub fn make_room_with(
@@ -105,7 +106,21 @@ impl RangeAllocator {
         step.ok_or_else(|| self.no_room(size, size, align))
     }
 
-    pub(crate) fn step(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
+    fn step(&mut self, budget: Budget, mover: &mut impl Mover) -> Step {
+        let meter = &mut Meter::new(budget, self.len);
+        let step = self.plan(meter, mover);
+        meter.begin_pages();
+        self.blocks.shrink_table(meter, false);
+        step
+    }
+
+    /// As [`Planner::being_filled`](crate::plan::Planner::being_filled).
+    pub(crate) fn being_filled(&self) -> u64 {
+        self.planner.being_filled(&self.blocks)
+    }
+
+    /// The moves of one step.
+    pub(crate) fn plan(&mut self, meter: &mut Meter, mover: &mut impl Mover) -> Step {
         self.planner.step(&mut self.blocks, core::mem::take(&mut self.demand), meter, mover)
     }
 
@@ -121,11 +136,5 @@ impl RangeAllocator {
         if self.planner.is_copying(index) {
             self.planner.cancel_copy(&mut self.blocks);
         }
-    }
-
-    /// Lets the planner copy this block over several steps.
-    #[inline]
-    pub(crate) fn mark_divisible(&mut self, index: Index) {
-        self.blocks[index].hints.insert(Hints::DIVISIBLE);
     }
 }

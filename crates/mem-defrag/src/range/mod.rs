@@ -1,12 +1,7 @@
 //! An allocator of offsets, which touches no memory.
 #![forbid(unsafe_code)]
 
-pub(crate) mod blocks;
 mod compact;
-mod holes;
-pub(crate) mod id;
-mod moves;
-pub(crate) mod record;
 mod resize;
 mod stats;
 #[cfg(test)]
@@ -15,16 +10,14 @@ mod tests;
 use core::fmt;
 use core::ops::Range;
 
-use blocks::{Blocks, Place};
-pub use id::BlockId;
-use id::Owner;
 use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, AllocErrorKind};
-pub use moves::{Move, MoveOutcome, PendingMove};
-use record::{END, Index, MOST_RECORDS, State};
 pub use stats::DefragStats;
 
 use crate::StaleError;
+use crate::blocks::id::{self, BlockId, Owner};
+use crate::blocks::record::{END, Index, MOST_RECORDS, Record, State};
+use crate::blocks::{Blocks, Numbering, Place, Renumbered};
 use crate::plan::{Demand, Planner};
 
 /// The most moves that are pending at once.
@@ -70,7 +63,8 @@ static_assertions::assert_impl_all!(RangeAllocator: Send, Sync);
 
 impl RangeAllocator {
     /// An allocator of the offsets `0..size`, for up to `max_blocks` at once. Their records take
-    /// 56 bytes each, in pages that are committed as they are needed.
+    /// 56 bytes each, in pages that are committed as they are needed. A page of records goes back
+    /// to the OS some time after the last of its blocks is freed.
     ///
     /// # Panics
     ///
@@ -88,16 +82,17 @@ impl RangeAllocator {
         if i64::try_from(size).is_err() {
             return Err(AllocError::new(KIND, AllocErrorKind::SizeOverflow, usize::MAX, 1));
         }
-        Self::try_over(KIND, 0..size, max_blocks)
+        Self::try_over(KIND, 0..size, max_blocks, Numbering::named)
     }
 
     pub(crate) fn try_over(
         kind: &'static str,
         offsets: Range<u64>,
         max_blocks: usize,
+        numbering: fn(usize) -> Result<Numbering, AllocError>,
     ) -> Result<Self, AllocError> {
-        let size = offsets.end - offsets.start;
-        let blocks = Blocks::try_new(offsets.start, size, Self::records_for(max_blocks))?;
+        let (size, records) = (offsets.end - offsets.start, Self::records_for(max_blocks));
+        let blocks = Blocks::try_new(offsets, records, numbering(records)?)?;
         let id = id::new_owner(size)?;
         let planner = Planner::new(id, max_blocks.min(MOST_PENDING));
         Ok(Self {
@@ -126,9 +121,9 @@ impl RangeAllocator {
         self
     }
 
-    /// Touches the records of `blocks` blocks, so that using them takes no page fault. Done early,
-    /// this also puts a large table on huge pages where the OS has them.
-    /// The time it takes grows with `blocks`.
+    /// Takes time in proportion to `blocks`: touches that many records, so that using them takes no
+    /// page fault, and keeps their pages from then on. Done early, this also puts a large table on
+    /// huge pages where the OS has them.
     pub fn prefault(&mut self, blocks: usize) -> Result<(), AllocError> {
         let granted = self.blocks.prefault(blocks.saturating_add(2));
         if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, 0, 1)) }
@@ -215,16 +210,16 @@ impl RangeAllocator {
     }
 
     fn has_place(&self, index: Index) -> bool {
-        index == END || !matches!(self.blocks[index].state, State::Spare | State::Empty)
+        index == END || self.blocks.get(index).is_some_and(Record::has_place)
     }
 
-    /// Frees a block. One that is the subject of a [`PendingMove`] keeps both ranges until that
+    /// Frees a block. One that is the subject of a [`PendingMove`](crate::PendingMove) keeps both ranges until that
     /// move ends.
     #[inline(always)]
     pub fn free(&mut self, block: BlockId) -> Result<(), StaleError> {
         let index = self.index_of(block)?;
         let record = &mut self.blocks[index];
-        record.generation += 1;
+        record.tag += 1;
         if record.state == State::Placed {
             self.blocks.remove(index);
             self.blocks.recycle(index);
@@ -232,7 +227,26 @@ impl RangeAllocator {
             self.free_unplaced(index);
         }
         self.len -= 1;
+        self.blocks.limit_spares(self.len);
         Ok(())
+    }
+
+    /// Frees the block of a record in a dense table, which has no [`PendingMove`](crate::PendingMove).
+    #[inline]
+    pub(crate) fn free_dense(&mut self, index: Index) -> Renumbered {
+        self.keep_in_place(index);
+        if self.blocks[index].state == State::Placed {
+            self.blocks.remove(index);
+        }
+        self.len -= 1;
+        let renumbered = self.blocks.close_gap(index);
+        self.planner.follow(renumbered);
+        renumbered
+    }
+
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     #[cold]
@@ -253,7 +267,7 @@ impl RangeAllocator {
         Some(if record.size == 0 { 0..0 } else { record.offset..record.end() })
     }
 
-    /// Sets whether the block must stay where it is. A [`PendingMove`] that it already has is
+    /// Sets whether the block must stay where it is. A [`PendingMove`](crate::PendingMove) that it already has is
     /// still the caller's to confirm or cancel.
     pub fn set_pinned(&mut self, block: BlockId, pinned: bool) -> Result<(), StaleError> {
         let index = self.index_of(block)?;
@@ -277,11 +291,12 @@ impl RangeAllocator {
             largest_hole: self.blocks.largest_hole(),
             top: self.blocks.capacity() - self.blocks[END].hole,
             bytes_moved: self.planner.bytes_moved(),
+            tables: self.blocks.table_bytes() as u64,
         }
     }
 
-    /// Fills `holes` with the largest holes below the last block, and gives the part that it
-    /// filled. They come largest first, to within 2%. The time grows with `holes.len()` alone.
+    /// Takes time in proportion to `holes.len()`: fills it with the largest holes below the last
+    /// block, and gives the part that it filled. They come largest first, to within 2%.
     ///
     /// ```
     /// let mut ranges = mem_defrag::RangeAllocator::with_capacity(100, 10);
@@ -305,7 +320,7 @@ impl RangeAllocator {
     pub(crate) fn index_of(&self, block: BlockId) -> Result<Index, StaleError> {
         if block.owner != self.id {
             Err(StaleError::Foreign)
-        } else if self.blocks[block.index].generation != block.generation {
+        } else if self.blocks.get(block.index).is_none_or(|record| record.tag != block.generation) {
             Err(StaleError::Freed)
         } else {
             Ok(block.index)
@@ -313,8 +328,8 @@ impl RangeAllocator {
     }
 
     #[inline(always)]
-    fn id_of(&self, index: Index) -> BlockId {
-        BlockId { owner: self.id, index, generation: self.blocks[index].generation }
+    pub(crate) fn id_of(&self, index: Index) -> BlockId {
+        BlockId { owner: self.id, index, generation: self.blocks[index].tag }
     }
 
     #[cold]

@@ -4,15 +4,15 @@ use core::ops::Range;
 
 use mem_alloc::AllocErrorKind;
 
-use super::blocks::Place;
-use super::record::{Index, State};
-use super::{BlockId, RangeAllocator};
-use crate::ResizeError;
+use super::RangeAllocator;
+use crate::blocks::Place;
+use crate::blocks::record::{Index, State};
+use crate::{BlockId, ResizeError};
 
 impl RangeAllocator {
     /// Gives a block a new size: in place if it fits there, and elsewhere if it is not pinned.
     /// The new range may overlap the old. `usable` is asked about the new range before anything
-    /// changes. The block must not be the subject of a [`PendingMove`](super::PendingMove).
+    /// changes. The block must not be the subject of a [`PendingMove`](crate::PendingMove).
     pub(crate) fn resize(
         &mut self,
         block: BlockId,

@@ -20,6 +20,9 @@ pub struct DefragStats {
     pub top: u64,
     /// Copied by all steps so far.
     pub bytes_moved: u64,
+    /// The memory that the bookkeeping takes, which is apart from the capacity. It leaves out some
+    /// tens of KiB that are always there, and what was touched up front and has not been used.
+    pub tables: u64,
 }
 
 impl DefragStats {
@@ -32,11 +35,11 @@ impl DefragStats {
 
 impl fmt::Display for DefragStats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { blocks, live, free, bytes_moved, .. } = self;
+        let Self { blocks, live, free, bytes_moved, tables, .. } = self;
         let percent = self.fragmentation() * 100.0;
         write!(
             f,
-            "{live} bytes in {blocks} blocks, {free} free ({percent:.0}% fragmented), {bytes_moved} moved"
+            "{live} bytes in {blocks} blocks, {free} free ({percent:.0}% fragmented), {bytes_moved} moved, {tables} in tables"
         )
     }
 }

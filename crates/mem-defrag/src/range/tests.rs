@@ -5,15 +5,15 @@ use std::vec::Vec;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::{BlockId, RangeAllocator};
-use crate::{Budget, StaleError};
+use super::RangeAllocator;
+use crate::{BlockId, Budget, StaleError};
 
 #[test]
 fn record_is_retired_after_its_last_generation() {
     let mut ranges = RangeAllocator::with_capacity(64, 1);
     let first = ranges.alloc(8, 1);
     ranges.free(first).unwrap();
-    ranges.blocks[first.index].generation = u32::MAX - 1;
+    ranges.blocks[first.index].tag = u32::MAX - 1;
     let last = ranges.alloc(8, 1);
     assert_eq!(last, BlockId { generation: u32::MAX - 1, ..first });
     ranges.free(last).unwrap();
@@ -43,7 +43,7 @@ proptest! {
         unit in prop_oneof![Just(1u64), Just(u64::from(u32::MAX) / 255)],
     ) {
         let mut ranges = RangeAllocator::with_capacity(3000 * unit, 64);
-        let (mut blocks, mut pending) = (Vec::new(), Vec::<super::PendingMove>::new());
+        let (mut blocks, mut pending) = (Vec::new(), Vec::<crate::PendingMove>::new());
         for (operation, size, choice) in script {
             let (at, size) = (choice % blocks.len().max(1), size * unit);
             let budget = Budget::bytes(size.try_into().unwrap_or(usize::MAX));

@@ -13,8 +13,10 @@
 
 use core::fmt;
 
+use mem_alloc::internal::Backoff;
+
+use crate::sync::AtomicU32;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{AtomicU32, pause};
 
 const WRITING: u32 = 1;
 /// The block's last bytes are being copied, and its address is about to change.
@@ -157,13 +159,13 @@ pub(super) fn wait_for<R>(attempt: impl Fn() -> Result<R, BusyError> + Copy) -> 
     #[inline(never)]
     #[track_caller]
     fn keep_trying<R>(attempt: impl Fn() -> Result<R, BusyError>) -> R {
-        let mut turns = 0u32;
+        let mut backoff = Backoff::new();
         loop {
-            pause(turns);
+            backoff.wait();
             match attempt() {
                 Ok(granted) => return granted,
                 Err(error @ BusyError::TooManyReaders) => panic!("{error}"),
-                Err(_) => turns = turns.saturating_add(1),
+                Err(_) => {}
             }
         }
     }

@@ -24,6 +24,9 @@ use raw::{HomePointer, RawHeap};
 
 use crate::{Budget, DefragStats, Step, space};
 
+/// What errors call the heap.
+const KIND: &str = "shared heap";
+
 /// A heap that one thread defragments while others read and write it. A clone is the same heap.
 ///
 /// Blocks are owned by [`HeapBox`]es and [`HeapArc`]s. Their guards take no lock, and keep a
@@ -35,7 +38,8 @@ use crate::{Budget, DefragStats, Step, space};
 /// For a separate region of blocks that never move, make a second heap and never defragment it:
 /// its pointers have the same types.
 ///
-/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity.
+/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity, and
+/// [`DefragStats::tables`] counts it.
 ///
 /// ```
 /// use mem_defrag::{Budget, SharedHeap};
@@ -77,7 +81,7 @@ impl SharedHeap {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new() -> Result<Self, AllocError> {
-        RawHeap::try_new(Virtual::try_default()?, None).map(Self::over)
+        RawHeap::try_new(KIND, space::reserve_default()?, None).map(Self::over)
     }
 
     /// A heap with room for `bytes` of blocks, and for as many blocks as
@@ -90,7 +94,7 @@ impl SharedHeap {
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        RawHeap::try_new(space::reserve(bytes)?, None).map(Self::over)
+        RawHeap::try_new(KIND, space::reserve(bytes)?, None).map(Self::over)
     }
 }
 
@@ -104,7 +108,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
     /// As [`with_backing`](Self::with_backing), but a refusal is an error.
     pub fn try_with_backing(backing: B, max_blocks: usize) -> Result<Self, AllocError> {
-        RawHeap::try_new(backing, Some(max_blocks)).map(Self::over)
+        RawHeap::try_new(KIND, backing, Some(max_blocks)).map(Self::over)
     }
 
     fn over(raw: RawHeap<B>) -> Self {
@@ -116,7 +120,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     #[must_use]
     pub fn named(self, name: &'static str) -> Self {
         let name = lasting(name);
-        self.raw.with(|heap| heap.space.ranges.name = name);
+        self.raw.with(|heap| heap.plot.ranges.name = name);
         self
     }
 
@@ -125,7 +129,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     #[cfg(feature = "hook")]
     #[doc(hidden)]
     pub fn set_hook(&self, hook: extern "C" fn(usize, usize, usize)) {
-        self.raw.with(|heap| heap.hook.0 = Some(hook));
+        self.raw.with(|heap| heap.tenants.hook.0 = Some(hook));
     }
 
     /// One step, as [`Heap::defragment`](crate::Heap::defragment). Call it once a frame, from any
@@ -134,27 +138,29 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// A block that is copied over several steps is read at its old place meanwhile. A write
     /// cancels that move, and so does a read guard that is held during its last step.
     pub fn defragment(&self, budget: Budget) -> Step {
-        self.raw.with(|heap| heap.step(budget))
+        self.raw.with(|heap| heap.step(budget, drop))
     }
 
     /// As [`defragment`](Self::defragment), but it does nothing and gives `None` if another thread
     /// has the heap's lock. A frame that must not wait calls this, and tries again in the next.
     pub fn try_defragment(&self, budget: Budget) -> Option<Step> {
-        self.raw.try_with(|heap| heap.step(budget))
+        self.raw.try_with(|heap| heap.step(budget, drop))
     }
 
-    /// Clears a hole for `size` bytes at `align`, as [`Heap::make_room`](crate::Heap::make_room).
-    /// It is O(n) in the number of blocks, and holds the lock throughout. Blocks that have a guard
-    /// count as pinned. It gives up if other threads take guards on more than 16 blocks in its way
+    /// Takes time in proportion to the number of blocks and the bytes that move, and holds the lock
+    /// throughout. It clears a hole for `size` bytes at `align`, as
+    /// [`Heap::make_room`](crate::Heap::make_room) does. Blocks that have a guard count as pinned. It
+    /// gives up if other threads take guards on more than 16 blocks in its way
     /// while it runs.
     ///
     /// Another thread may take the hole; [`making_room`](Self::making_room) rules that out.
     pub fn make_room(&self, size: usize, align: usize) -> Result<Step, AllocError> {
-        self.raw.with(|heap| heap.make_room(size, align))
+        self.raw.with(|heap| heap.make_room(size, align, drop))
     }
 
-    /// A clone whose `alloc` calls, where they would fail as fragmented, [make
-    /// room](Self::make_room) and take it under one lock. No other `alloc` call moves a block.
+    /// A clone whose `alloc` calls can take as long as [`make_room`](Self::make_room). Where they would
+    /// fail as fragmented, they make room and take it under one lock.
+    /// No other `alloc` call moves a block.
     ///
     /// ```
     /// let heap = mem_defrag::SharedHeap::with_capacity(3000);
@@ -167,34 +173,35 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         Self { makes_room: true, ..self.clone() }
     }
 
-    /// The heap's use of its backing.
+    /// The heap's use of its backing, as [`Heap::stats`](crate::Heap::stats) counts it.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        self.raw.with(|heap| heap.space.stats())
+        self.raw.with(|heap| heap.stats())
     }
 
     /// How fragmented the heap is. O(1).
     #[must_use]
     pub fn defrag_stats(&self) -> DefragStats {
-        self.raw.with(|heap| heap.space.ranges.defrag_stats())
+        self.raw.with(|heap| heap.defrag_stats())
     }
 
-    /// Where the heap is empty, in bytes from its start, as
+    /// Takes time in proportion to `holes.len()`: says where the heap is empty, in bytes from its
+    /// start, as
     /// [`RangeAllocator::largest_holes`](crate::RangeAllocator::largest_holes).
     pub fn largest_holes<'a>(&self, holes: &'a mut [Range<u64>]) -> &'a [Range<u64>] {
-        self.raw.with(|heap| heap.space.ranges.largest_holes(holes))
+        self.raw.with(|heap| heap.plot.ranges.largest_holes(holes))
     }
 
-    /// Touches pages up front, as [`Heap::prefault`](crate::Heap::prefault). The time it takes,
-    /// under the lock, grows with `bytes` and `blocks`.
+    /// Takes time in proportion to both arguments, under the lock: touches pages up front, as
+    /// [`Heap::prefault`](crate::Heap::prefault) does.
     pub fn prefault(&self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
         self.raw.with(|heap| heap.prefault(bytes, blocks))
     }
 
-    /// Gives up to `max_bytes` of the pages above the last block back to the OS at once, and says
-    /// how many bytes that was.
+    /// Takes time in proportion to `max_bytes`, under the lock: gives up to that much of the pages
+    /// above the last block back to the OS at once, and says how many bytes that was.
     pub fn trim(&self, max_bytes: usize) -> usize {
-        self.raw.with(|heap| heap.space.trim(max_bytes))
+        self.raw.with(|heap| heap.trim(max_bytes))
     }
 }
 
@@ -213,8 +220,7 @@ impl Default for SharedHeap {
 impl<B: Backing> fmt::Debug for SharedHeap<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The formatter is user code, so it runs outside the lock.
-        let (name, stats) =
-            self.raw.with(|heap| (heap.space.ranges.name, heap.space.ranges.defrag_stats()));
+        let (name, stats) = self.raw.with(|heap| (heap.plot.ranges.name, heap.defrag_stats()));
         f.debug_struct("SharedHeap").field("name", &name).field("stats", &stats).finish()
     }
 }

@@ -1,7 +1,7 @@
 //! Blocks behind a table of slots that never moves, without their types.
 //!
 //! Invariants:
-//! 1. A live block has the slot of its record's index. The slot's `home` keeps the heap, and so
+//! 1. A live block has the slot of its name's index, which is built with the block. The slot's `home` keeps the heap, and so
 //!    the slot, alive until the block is freed.
 //! 2. Blocks are allocated, copied, moved and freed only under the lock. No user code runs there,
 //!    and nothing there waits for a guard.
@@ -9,14 +9,17 @@
 //!    the lock or a use of `access` lets a thread read it.
 //! 4. `len` changes only during the first write. `home`, `index` and `owners` are set with the
 //!    block, and its last owner gives up the count in `home`. `pins` is used under the lock.
-//! 5. Slots are only ever borrowed shared.
+//! 5. A live block's slot is only ever borrowed shared, so the column is never borrowed as a slice.
 
 use core::alloc::Layout;
 use core::any::TypeId;
+use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
+use mem_alloc::internal::{Column, Owner};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Virtual};
 
 use super::SharedHeap;
@@ -24,17 +27,18 @@ use super::access::Access;
 use super::hook::Hook;
 use super::lock::Lock;
 use super::turns::Turns;
+use crate::Move;
+use crate::blocks::record::Index;
+use crate::column::prefault;
 use crate::heap::handle::Stored;
-use crate::range::record::Index;
+use crate::names::{Entries, FIRST_GENERATION, Name};
 use crate::space::{Space, Tenants};
-use crate::sync::{AtomicUsize, Cell, Ordering, Witness};
-use crate::table::Table;
-use crate::{BlockId, Budget, Move, Step};
+use crate::sync::{AtomicUsize, Cell, Witness};
 
 pub(super) struct Slot {
     pub(super) access: Access,
     pub(super) turns: Turns,
-    index: Cell<Index>,
+    index: Index,
     address: Cell<NonNull<u8>>,
     /// How many elements are built.
     pub(super) len: Cell<usize>,
@@ -51,15 +55,18 @@ unsafe impl Send for Slot {}
 // SAFETY: as above.
 unsafe impl Sync for Slot {}
 
+#[cfg(all(target_pointer_width = "64", not(loom)))]
+static_assertions::const_assert_eq!(size_of::<Slot>(), 64);
+
 impl Slot {
-    fn unused(index: Index) -> Self {
+    fn new(index: Index, address: NonNull<u8>) -> Self {
         Self {
             access: Access::default(),
             turns: Turns::default(),
-            index: Cell::new(index),
-            address: Cell::new(NonNull::dangling()),
+            index,
+            address: Cell::new(address),
             len: Cell::new(0),
-            owners: AtomicUsize::new(0),
+            owners: AtomicUsize::new(1),
             pins: Cell::new(0),
             home: Cell::new(HomePointer::Virtual(NonNull::dangling())),
             bytes: Witness::default(),
@@ -118,7 +125,7 @@ impl Block {
         let slot = self.slot();
         // SAFETY: a live block's `home` is set and holds a count (1), which is taken once (4).
         let home = unsafe { Arc::from_raw(slot.home.get().erased().as_ptr()) };
-        home.free(slot.index.get());
+        home.free(slot.index);
     }
 }
 
@@ -164,87 +171,43 @@ pub(super) trait Home: Send + Sync + RefUnwindSafe {
 impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
     fn free(&self, index: Index) {
         self.with(|heap| {
-            heap.slots[index as usize].bytes.write();
-            heap.hook.tell(|| {
-                let record = &heap.space.ranges.blocks[index];
+            heap.tenants.slot(index).bytes.write();
+            heap.tenants.hook.tell(|| {
+                let record = heap.plot.record(index);
                 [record.offset, 0, record.size]
             });
-            heap.space.ranges.free(heap.id_of(index)).expect("the block is live");
+            // No pointer outlives its block, so generations have nothing to tell apart.
+            heap.plot.free(Name { index, generation: FIRST_GENERATION });
+            heap.tidy();
         });
     }
 
     fn change_pins(&self, slot: &Slot, change: i64) -> Option<NonNull<u8>> {
         self.with(|heap| {
-            let (id, pins) = (heap.id_of(slot.index.get()), slot.pins.get());
-            let pins = pins.saturating_add_signed(change);
+            let pins = slot.pins.get().saturating_add_signed(change);
             slot.pins.set(pins);
-            heap.space.ranges.set_pinned(id, pins != 0).expect("the block is live");
+            heap.plot.set_pinned(slot.index, pins != 0);
             (pins != 0).then(|| slot.address.get())
         })
     }
 }
 
-pub(super) struct RawHeap<B: Backing> {
-    pub(super) space: Space<B>,
-    slots: Table<Slot>,
-    pub(super) hook: Hook,
-}
+pub(super) type RawHeap<B> = Space<B, Slots>;
 
-impl<B: Backing> RawHeap<B> {
-    pub(super) fn try_new(backing: B, max_blocks: Option<usize>) -> Result<Self, AllocError> {
-        let (space, slots) = Space::try_new("shared heap", backing, max_blocks, Table::try_new)?;
-        Ok(Self { space, slots, hook: Hook::default() })
-    }
-
-    #[inline]
-    fn id_of(&self, index: Index) -> BlockId {
-        let ranges = &self.space.ranges;
-        BlockId { owner: ranges.id, index, generation: ranges.blocks[index].generation }
-    }
-
-    #[inline]
-    fn allocate(&mut self, layout: Layout, divisible: bool) -> Result<Block, AllocError> {
-        let (id, address) = self.space.allocate(layout, divisible)?;
-        while self.slots.len() <= id.index as usize {
-            core::hint::cold_path();
-            if !self.slots.push(Slot::unused(self.slots.len() as Index)) {
-                self.space.ranges.free(id).expect("the block is new");
-                return Err(self.space.error(
-                    AllocErrorKind::BackingRefused,
-                    layout.size(),
-                    layout.align(),
-                ));
-            }
-        }
-        // SAFETY: the table has that many slots.
-        let block = Block(unsafe { self.slots.as_ptr().add(id.index as usize) });
-        let slot = block.slot();
-        slot.access.begin_first_write();
-        slot.address.set(address);
-        slot.len.set(0);
-        slot.owners.store(1, Ordering::Relaxed);
-        slot.pins.set(0);
-        self.hook
-            .tell(|| [0, address.addr().get() as u64, self.space.ranges.blocks[id.index].size]);
-        Ok(block)
-    }
-
-    pub(super) fn step(&mut self, budget: Budget) -> Step {
-        self.space.step(budget, &mut Slots(&self.slots, self.hook))
-    }
-
-    pub(super) fn make_room(&mut self, size: usize, align: usize) -> Result<Step, AllocError> {
-        self.space.make_room(size, align, &mut Slots(&self.slots, self.hook))
-    }
-
-    pub(super) fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
-        let records = blocks.saturating_add(2);
-        if self.space.ranges.blocks.prefault(records) && self.slots.prefault(records) {
-            self.space.prefault(bytes)
-        } else {
-            Err(self.space.error(AllocErrorKind::BackingRefused, bytes, 1))
-        }
-    }
+#[inline]
+fn new_block<B: Backing>(
+    heap: &mut RawHeap<B>,
+    layout: Layout,
+    divisible: bool,
+) -> Result<Block, AllocError> {
+    let (id, address) = heap.allocate(layout, divisible)?;
+    let place = heap.tenants.place(id.index);
+    // SAFETY: the place is in the column, and its last block has no owner left (1).
+    unsafe { place.write(Slot::new(id.index, address)) };
+    let block = Block(place);
+    block.slot().access.begin_first_write();
+    heap.tenants.hook.tell(|| [0, address.addr().get() as u64, heap.plot.record(id.index).size]);
+    Ok(block)
 }
 
 /// What to allocate.
@@ -264,11 +227,11 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
     Request { size, align, divisible }: Request,
 ) -> Result<Block, AllocError> {
     let block = raw.with(|heap| {
-        let layout = heap.space.layout(size, align)?;
-        match heap.allocate(layout, divisible) {
+        let layout = heap.layout(size, align)?;
+        match new_block(heap, layout, divisible) {
             Err(error) if *makes_room && error.kind() == AllocErrorKind::Fragmented => {
-                heap.make_room(layout.size(), align)?;
-                heap.allocate(layout, divisible)
+                heap.make_room(layout.size(), align, drop)?;
+                new_block(heap, layout, divisible)
             }
             result => result,
         }
@@ -279,23 +242,67 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
     Ok(block)
 }
 
-struct Slots<'a>(&'a [Slot], Hook);
+/// The entries of a heap's names.
+pub(super) struct Slots {
+    slots: Column<MaybeUninit<Slot>>,
+    pub(super) hook: Hook,
+}
 
-impl Tenants for Slots<'_> {
+impl Slots {
+    #[inline]
+    fn place(&self, index: Index) -> NonNull<Slot> {
+        assert!((index as usize) < self.slots.len());
+        // SAFETY: the column has that many places.
+        unsafe { self.slots.as_ptr().add(index as usize).cast() }
+    }
+
+    /// Only a live block's index comes here: from its own slot, or from its record.
+    #[inline]
+    fn slot(&self, index: Index) -> &Slot {
+        // SAFETY: a live block's slot is built (1), and is only borrowed shared (5).
+        unsafe { self.place(index).as_ref() }
+    }
+}
+
+impl Entries for Slots {
+    #[inline]
+    fn cover(&mut self, len: usize) -> bool {
+        self.slots.grow_uninit(len)
+    }
+
+    fn discard(&mut self, indices: Range<usize>) {
+        self.slots.give_back(indices);
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.slots.truncate(len);
+    }
+}
+
+impl Tenants for Slots {
+    const BYTES: usize = size_of::<Slot>();
     const HAS_GUARDS: bool = true;
 
+    fn try_new(names: usize, _: usize, _: usize) -> Result<Self, AllocError> {
+        Ok(Self { slots: Column::try_new(names, Owner::MOVING_HEAPS)?, hook: Hook::default() })
+    }
+
+    fn prefault(&mut self, names: usize) -> bool {
+        prefault(&mut self.slots, names)
+    }
+
     fn is_guarded(&self, index: Index) -> bool {
-        self.0[index as usize].access.is_guarded()
+        self.slot(index).access.is_guarded()
     }
 
     #[inline]
     fn may_copy(&mut self, index: Index, first: bool, last: bool) -> bool {
-        self.0[index as usize].access.begin_copy(first, last)
+        self.slot(index).access.begin_copy(first, last)
     }
 
     #[inline]
     fn copied(&mut self, index: Index, moved_to: Option<NonNull<u8>>) {
-        let slot = &self.0[index as usize];
+        let slot = self.slot(index);
         slot.bytes.read();
         let Some(address) = moved_to else { return slot.access.end_copy() };
         // The old place is anyone's from here on.
@@ -305,7 +312,8 @@ impl Tenants for Slots<'_> {
     }
 
     #[inline]
-    fn report(&mut self, moved: Move) {
-        self.1.tell(|| [moved.from, moved.to, moved.size]);
+    fn moved(&mut self, done: &Move) -> u32 {
+        self.hook.tell(|| [done.from, done.to, done.size]);
+        FIRST_GENERATION
     }
 }

@@ -19,10 +19,12 @@
 //! round in which it came. Once that has ended, the reader is overdue, and no writer goes before it.
 #![forbid(unsafe_code)]
 
+use mem_alloc::internal::Backoff;
+
 use super::access::{Access, BusyError, Rivals, wait_for};
 use super::held;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{AtomicU16, AtomicU32, pause};
+use crate::sync::{AtomicU16, AtomicU32};
 
 const CLOSED: u32 = 1;
 /// Whether the present round's number is odd. Only two rounds can have readers at once.
@@ -30,9 +32,9 @@ const ROUND: u32 = 1 << 1;
 /// A count of this width holds 32,767 threads that wait for one block.
 const COUNT_BITS: u32 = 15;
 
-/// How many [pauses](pause) a writer waits before it first opens the gate. That is 15 to 30 ms, so
+/// How many [pauses](Backoff) a writer waits before it first opens the gate. That is 20 to 80 ms, so
 /// guards that last for a frame leave in time. A model cannot afford so many.
-const PATIENCE: u32 = if cfg!(loom) { 8 } else { 512 };
+const PATIENCE: u32 = if cfg!(loom) { 8 } else { 2048 };
 
 /// One reader in the count of the round that is present in `word`.
 fn one_reader(word: u32) -> u32 {
@@ -119,7 +121,7 @@ impl Turns {
         let is_next = || self.serving.load(Acquire) == ticket;
         wait_for(|| is_next().then_some(()).ok_or(BusyError::Writing));
 
-        let (mut gate, mut pauses) = (0, 0u32);
+        let (mut gate, mut pauses, mut backoff) = (0, 0u32, Backoff::new());
         loop {
             let wanted = if gives_way(pauses) { 0 } else { CLOSED };
             let word = if gate == wanted {
@@ -131,7 +133,7 @@ impl Turns {
             if !has_overdue_readers(word) && access.begin_write(Rivals::Possible).is_ok() {
                 break;
             }
-            pause(pauses);
+            backoff.wait();
             pauses = pauses.wrapping_add(1);
         }
         self.waiting.fetch_xor(gate | ROUND, Relaxed);
@@ -149,8 +151,8 @@ mod tests {
 
     #[test]
     fn gate_opens_each_time_that_the_wait_has_doubled() {
-        let changes = (1..5000).filter(|&pauses| gives_way(pauses) != gives_way(pauses - 1));
-        assert!(changes.eq([512, 640, 1024, 1280, 2048, 2560, 4096]));
+        let changes = (1..10_000).filter(|&pauses| gives_way(pauses) != gives_way(pauses - 1));
+        assert!(changes.eq([2048, 2560, 4096, 5120, 8192]));
         assert!(!gives_way(0) && !gives_way(u32::MAX));
     }
 

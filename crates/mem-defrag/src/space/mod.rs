@@ -2,34 +2,53 @@
 //!
 //! Invariants:
 //! 1. The ranges' offsets are addresses in `region`, so blocks are disjoint and truly aligned.
-//! 2. Every block is committed. Pages are given back only where there is no block.
+//! 2. Every block is committed. Pages are given back only where there is no block, and only when
+//!    the [`Plot`] says so.
 //! 3. A block's bytes are read or moved only with its tenant's leave, and are copied untyped.
 
 pub(crate) mod dry;
 mod pages;
+mod plot;
 
 use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use mem_alloc::internal::Region;
+use mem_alloc::internal::{Driver, Owner, Region, fair_share};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
-use pages::Pages;
+use pages::Ground;
+use plot::{GRAIN, Plot, Porter, grains};
 
-use crate::budget::Meter;
-use crate::plan::Mover;
-use crate::range::record::{END, Index};
-use crate::{BlockId, Budget, Move, RangeAllocator, ResizeError, Step};
+use crate::blocks::RECORD_BYTES;
+use crate::blocks::record::Index;
+use crate::names::Entries;
+use crate::{BlockId, Budget, DefragStats, Move, RangeAllocator, ResizeError, Step};
 
-/// Blocks take multiples of this, so the usual alignments leave no padding.
-pub(crate) const GRAIN: usize = 16;
+/// Tables of up to this size are left out of a heap's committed bytes, as its other fixed parts are.
+const SMALL_TABLES: usize = 64 << 10;
 
-/// Whoever keeps track of the blocks' addresses.
-pub(crate) trait Tenants {
-    /// As [`Mover::HAS_GUARDS`].
+/// Whoever keeps track of the blocks' addresses, in entries that the blocks' names index.
+pub(crate) trait Tenants: Entries + Sized {
+    /// The bytes that each name takes,
+    const BYTES: usize;
+    /// and the addresses that are reserved for it.
+    const RESERVED: usize = Self::BYTES;
+    /// As [`Porter::HAS_GUARDS`].
     const HAS_GUARDS: bool = false;
 
-    /// As [`Mover::is_guarded`].
+    /// For this many names, in a region of `capacity` bytes from the address `base`.
+    fn try_new(names: usize, base: usize, capacity: usize) -> Result<Self, AllocError>;
+
+    /// Touches the pages of this many entries. False if the OS refuses.
+    #[must_use]
+    fn prefault(&mut self, names: usize) -> bool;
+
+    /// The bytes that some names take beyond [`BYTES`](Self::BYTES), in all.
+    fn further_bytes(&self) -> usize {
+        0
+    }
+
+    /// As [`Porter::is_guarded`].
     fn is_guarded(&self, _index: Index) -> bool {
         false
     }
@@ -41,32 +60,40 @@ pub(crate) trait Tenants {
     /// The copy is done. After the last part, the block is at `moved_to`. Must not panic.
     fn copied(&mut self, index: Index, moved_to: Option<NonNull<u8>>);
 
-    /// Tells of a move once everything is in order again. May panic.
-    fn report(&mut self, _moved: Move) {}
+    /// Tells of a move once everything is in order again, and gives the block's generation.
+    fn moved(&mut self, done: &Move) -> u32;
 }
 
-#[derive(Debug)]
-pub(crate) struct Space<B: Backing> {
-    pub(crate) ranges: RangeAllocator,
+pub(crate) struct Space<B: Backing, T> {
+    pub(crate) plot: Plot,
+    pub(crate) tenants: T,
     region: Region<B>,
-    pages: Pages,
+    /// Whether the region's pages can go back to the OS.
+    is_paged: bool,
 }
 
 /// A backing with room for `bytes` of blocks.
 pub(crate) fn reserve(bytes: usize) -> Result<Virtual, AllocError> {
-    Virtual::try_new(bytes.checked_next_multiple_of(GRAIN).unwrap_or(usize::MAX))
+    let bytes = bytes.checked_next_multiple_of(GRAIN).unwrap_or(usize::MAX);
+    Ok(Virtual::try_new(bytes)?.owned_by(Owner::MOVING_HEAPS))
 }
 
-/// Calls `build` with the most blocks that a heap of `bytes` should keep track of, and with fewer
-/// for as long as the OS refuses the tables.
+/// The backing of a heap's `new()`.
+pub(crate) fn reserve_default() -> Result<Virtual, AllocError> {
+    Ok(Virtual::try_share(1, Virtual::DEFAULT_BYTES)?.owned_by(Owner::MOVING_HEAPS))
+}
+
+/// Calls `build` with the most blocks that a heap of `bytes` should keep track of, up to `most`,
+/// and with fewer for as long as the OS refuses the tables.
 fn with_default_max_blocks<T>(
     bytes: usize,
+    most: usize,
     mut build: impl FnMut(usize) -> Result<T, AllocError>,
 ) -> Result<T, AllocError> {
     /// Empty blocks take records but no bytes.
     const LEAST: usize = 64;
     let bytes_per_block = if Virtual::IS_PAGED && usize::BITS >= 64 { GRAIN } else { 256 };
-    let mut max_blocks = (bytes / bytes_per_block).min(1 << 28) + LEAST;
+    let mut max_blocks = (bytes / bytes_per_block).min(most).min(1 << 28) + LEAST;
     loop {
         match build(max_blocks) {
             Err(_) if max_blocks > LEAST => max_blocks = (max_blocks / 8).max(LEAST),
@@ -75,83 +102,82 @@ fn with_default_max_blocks<T>(
     }
 }
 
-impl<B: Backing> Space<B> {
-    /// A space over all of `backing`, and the tenants' own tables, which `tables` makes for a
-    /// number of records. With no `max_blocks`, that is as many as the OS grants tables for.
-    pub(crate) fn try_new<T>(
+impl<B: Backing, T: Tenants> Space<B, T> {
+    /// A space over all of `backing`. With no `max_blocks`, there may be as many blocks as fit, or
+    /// as many as a fair share of the addresses has tables for.
+    pub(crate) fn try_new(
         kind: &'static str,
         backing: B,
         max_blocks: Option<usize>,
-        tables: impl Fn(usize) -> Result<T, AllocError>,
-    ) -> Result<(Self, T), AllocError> {
+    ) -> Result<Self, AllocError> {
         let region = Region::new(backing);
         let base = region.as_ptr().addr().get();
         let start = base.next_multiple_of(GRAIN);
         let end = ((base + region.capacity()) / GRAIN * GRAIN).max(start);
         let build = |max_blocks| {
-            let ranges = RangeAllocator::try_over(kind, start as u64..end as u64, max_blocks)?;
-            Ok((ranges, tables(RangeAllocator::records_for(max_blocks))?))
+            let plot =
+                Plot::try_new(kind, base as u64, start as u64..end as u64, max_blocks, T::BYTES)?;
+            Ok((
+                plot,
+                T::try_new(RangeAllocator::records_for(max_blocks), base, region.capacity())?,
+            ))
         };
-        let (ranges, tables) = match max_blocks {
+        let most = fair_share() / (RECORD_BYTES + size_of::<Index>() + T::RESERVED);
+        let (plot, tenants) = match max_blocks {
             Some(max_blocks) => build(max_blocks),
-            None => with_default_max_blocks(region.capacity(), build),
+            None => with_default_max_blocks(region.capacity(), most, build),
         }?;
-        Ok((Self { ranges, region, pages: Pages::default() }, tables))
+        Ok(Self { plot, tenants, is_paged: region.committed() == 0, region })
     }
 
-    /// A new block, uninitialised. A `divisible` one may be copied over several steps.
+    #[inline(always)]
+    fn split<F>(&mut self, report: F) -> (&mut Plot, Bytes<'_, B, T, F>) {
+        (&mut self.plot, Bytes { region: &mut self.region, tenants: &mut self.tenants, report })
+    }
+
+    /// A new block, uninitialised. A `divisible` one may be copied over several steps. The tenants
+    /// have an entry for it, which holds nothing of value.
     #[inline]
     pub(crate) fn allocate(
         &mut self,
         layout: Layout,
         divisible: bool,
     ) -> Result<(BlockId, NonNull<u8>), AllocError> {
-        let size = grains(layout.size());
-        let block = match self.ranges.try_alloc(size, layout.align() as u64) {
-            Ok(block) => block,
-            Err(error) => return Err(self.error(error.kind(), layout.size(), layout.align())),
-        };
-        if size != 0 {
-            let end = offset_in(&self.region, self.ranges.blocks[block.index].end());
-            if !self.region.commit(end) {
-                self.ranges.free(block).expect("the block is new");
-                return Err(self.error(
-                    AllocErrorKind::BackingRefused,
-                    layout.size(),
-                    layout.align(),
-                ));
-            }
-            self.pages.note_use(end);
+        let (plot, mut bytes) = self.split(());
+        match plot.allocate(grains(layout.size()), layout.align() as u64, divisible, &mut bytes) {
+            Ok(block) => Ok((block, self.address(block.index))),
+            Err(cause) => Err(self.error(cause, layout.size(), layout.align())),
         }
-        if divisible {
-            self.ranges.mark_divisible(block.index);
-        }
-        Ok((block, self.address(block.index)))
     }
 
-    /// Gives a block a new size and keeps its first `kept` bytes. Returns its address.
+    /// As [`Plot::tidy`]. Blocks that were freed before can no longer be read.
+    #[inline]
+    pub(crate) fn tidy(&mut self) {
+        let (plot, mut bytes) = self.split(());
+        plot.tidy(&mut bytes);
+    }
+
+    /// Gives a live block a new size and keeps its first `kept` bytes. Returns its address.
     ///
     /// # Safety
     ///
     /// Nothing else uses the block, and `kept` is at most its old size and its new one.
     pub(crate) unsafe fn resize(
         &mut self,
-        block: BlockId,
+        name: Index,
         size: usize,
         kept: usize,
     ) -> Result<NonNull<u8>, ResizeError> {
-        let old = self.address(self.ranges.index_of(block)?);
-        self.ranges.resize(block, grains(size), |new| {
-            let end = offset_in(&self.region, new.end);
-            self.pages.note_use(end);
-            self.region.commit(end)
-        })?;
-        let new = self.address(block.index);
+        let old = self.address(name);
+        let (plot, mut bytes) = self.split(());
+        plot.resize(name, grains(size), &mut bytes)?;
+        let new = self.address(name);
         if new != old {
             // SAFETY: the new range is the block's and is committed (2). Nothing has been put in
-            // the old one since the block left it.
+            // the old one since the block left it, and none of it has been given back.
             unsafe { new.copy_from(old, kept) };
         }
+        self.tidy();
         Ok(new)
     }
 
@@ -159,10 +185,6 @@ impl<B: Backing> Space<B> {
     #[inline]
     pub(crate) fn base(&self) -> usize {
         self.region.as_ptr().addr().get()
-    }
-
-    pub(crate) fn capacity(&self) -> usize {
-        self.region.capacity()
     }
 
     /// # Safety
@@ -176,73 +198,69 @@ impl<B: Backing> Space<B> {
 
     /// Where a live block is. An empty one is nowhere, but is aligned and has a small offset.
     #[inline]
-    pub(crate) fn address(&self, index: Index) -> NonNull<u8> {
-        let record = &self.ranges.blocks[index];
+    pub(crate) fn address(&self, name: Index) -> NonNull<u8> {
+        let record = self.plot.record(name);
         if record.size == 0 {
             let align = record.align() as usize;
             let address = self.base().checked_next_multiple_of(align).unwrap_or(align);
             return self.region.as_ptr().with_addr(address.try_into().expect("neither is 0"));
         }
         // SAFETY: the block lies in the region (1).
-        unsafe { self.region.as_ptr().add(offset_in(&self.region, record.offset)) }
+        unsafe { self.region.as_ptr().add(record.offset as usize - self.base()) }
     }
 
-    /// One step: moves blocks, then gives back pages that have been idle for a while.
-    pub(crate) fn step(&mut self, budget: Budget, tenants: &mut impl Tenants) -> Step {
-        let mut meter = Meter::new(budget);
-        self.pages.begin_step(&meter);
-        let mut copier = Copier { region: &self.region, pages: &mut self.pages, tenants };
-        let mut step = self.ranges.step(&mut meter, &mut copier);
-        let top = self.top();
-        let kept = self.pages.kept(top);
-        if kept < self.region.committed() && !meter.is_late() {
-            // SAFETY: no block ends above `top`, and `kept` is no lower (2).
-            let given_back = unsafe { self.region.trim(kept, self.pages.allowance()) };
-            step.settled &= given_back == 0;
-        }
-        step.settled &= self.pages.is_settled(top, self.region.committed());
-        step
+    /// As [`Plot::step`]. `report` is told of each move once everything is in order, and may panic.
+    pub(crate) fn step(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
+        let (plot, mut bytes) = self.split(report);
+        plot.step(budget, &mut bytes)
     }
 
     pub(crate) fn make_room(
         &mut self,
         size: usize,
         align: usize,
-        tenants: &mut impl Tenants,
+        report: impl FnMut(Move),
     ) -> Result<Step, AllocError> {
         let layout = self.layout(Some(size), align)?;
-        let mut copier = Copier { region: &self.region, pages: &mut self.pages, tenants };
-        let step = self.ranges.clear_room(grains(layout.size()), align as u64, &mut copier);
+        let (plot, mut bytes) = self.split(report);
+        let step = plot.make_room(grains(layout.size()), align as u64, &mut bytes);
         step.map_err(|error| self.error(error.kind(), size, align))
     }
 
     /// The offset in the region at which the last block ends.
     fn top(&self) -> usize {
-        offset_in(&self.region, self.ranges.blocks[END].hole_start()).min(self.region.capacity())
+        self.plot.pages.top(&self.plot.ranges.blocks).min(self.region.capacity())
+    }
+
+    pub(crate) fn defrag_stats(&self) -> DefragStats {
+        let mut stats = self.plot.defrag_stats();
+        stats.tables += self.tenants.further_bytes() as u64;
+        stats
     }
 
     pub(crate) fn stats(&self) -> Stats {
-        let stats = self.ranges.defrag_stats();
-        let capacity = (stats.live + stats.free) as usize;
-        Stats::new(
-            stats.live as usize,
-            stats.peak as usize,
-            self.region.committed().min(capacity),
-            capacity,
-        )
+        let stats = self.defrag_stats();
+        let (used, capacity) = (stats.live as usize, (stats.live + stats.free) as usize);
+        let in_memory = self.plot.pages.not_returned(self.region.committed());
+        let blocks = self.region.held().min(if self.is_paged { in_memory } else { capacity });
+        let committed = blocks.max(used) + (stats.tables as usize).saturating_sub(SMALL_TABLES);
+        Stats::new(used, stats.peak as usize, committed.min(capacity), capacity)
     }
 
-    /// Touches the first `bytes` where they are above the last block, and keeps them from then on.
-    pub(crate) fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
-        self.pages.keep_at_least(bytes);
-        let top = self.top();
-        // SAFETY: no block ends above `top`.
-        let granted = unsafe { self.region.prefault(top, bytes) };
+    /// Touches the first `bytes` where they are above the last block, and the tables for this many
+    /// `blocks`, and keeps both from then on.
+    pub(crate) fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
+        let (top, records) = (self.top(), blocks.saturating_add(2));
+        let granted = self.plot.prefault_tables(records)
+            && self.tenants.prefault(records)
+            // SAFETY: no block ends above `top`.
+            && unsafe { self.region.prefault(top, bytes) }
+            && self.plot.pages.keep(bytes, &self.plot.ranges.blocks);
         if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, bytes, 1)) }
     }
 
     pub(crate) fn trim(&mut self, max_bytes: usize) -> usize {
-        self.pages.keep_at_least(0);
+        self.plot.keep_nothing();
         let top = self.top();
         // SAFETY: no block ends above `top`.
         unsafe { self.region.trim(top, max_bytes) }
@@ -262,65 +280,102 @@ impl<B: Backing> Space<B> {
 
     #[cold]
     pub(crate) fn error(&self, cause: AllocErrorKind, size: usize, align: usize) -> AllocError {
-        self.ranges.error(cause, size as u64, align as u64)
+        self.plot.ranges.error(cause, size as u64, align as u64)
     }
 }
 
-#[inline]
-fn grains(size: usize) -> u64 {
-    (size as u64).next_multiple_of(GRAIN as u64)
-}
-
-#[inline]
-fn offset_in(region: &Region<impl Backing>, address: u64) -> usize {
-    address as usize - region.as_ptr().addr().get()
-}
-
-struct Copier<'a, B: Backing, T> {
-    region: &'a Region<B>,
-    pages: &'a mut Pages,
+/// What a [`Plot`] acts on, for the length of one call.
+struct Bytes<'a, B: Backing, T, F> {
+    region: &'a mut Region<B>,
     tenants: &'a mut T,
+    report: F,
 }
 
-impl<B: Backing, T: Tenants> Mover for Copier<'_, B, T> {
+impl<B: Backing, T, F> Ground for Bytes<'_, B, T, F> {
+    #[inline]
+    fn commit(&mut self, bytes: usize) -> bool {
+        self.region.commit(bytes)
+    }
+
+    fn give_back(&mut self, bytes: Range<usize>, hasty: bool) {
+        let retired = bytes.end.saturating_sub(bytes.start.max(self.region.committed()));
+        // SAFETY: there is no block in the range, nor above the capacity (2).
+        unsafe {
+            self.region.discard(bytes);
+            if retired != 0 && !hasty {
+                self.region.trim(self.region.capacity(), retired);
+            }
+        }
+    }
+
+    fn retire(&mut self, live: usize) {
+        // With nothing to do upkeep, the pages would go at once, however many they are.
+        if Driver::is_any() {
+            // SAFETY: there is no block from there on (2).
+            unsafe { self.region.retire(live) }
+        }
+    }
+
+    fn decommit(&mut self, live: usize) -> bool {
+        /// Even without their pages, these take the OS some tens of microseconds.
+        const SLICE: usize = 16 << 20;
+        let committed = self.region.committed();
+        // SAFETY: there is no block from `live` on (2).
+        unsafe { self.region.retire(live.max(committed.saturating_sub(SLICE))) };
+        self.region.committed() == committed
+    }
+}
+
+impl<B: Backing, T: Entries, F> Entries for Bytes<'_, B, T, F> {
+    #[inline]
+    fn cover(&mut self, len: usize) -> bool {
+        self.tenants.cover(len)
+    }
+
+    fn discard(&mut self, indices: Range<usize>) {
+        self.tenants.discard(indices);
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.tenants.truncate(len);
+    }
+}
+
+impl<B: Backing, T: Tenants, F: FnMut(Move)> Porter for Bytes<'_, B, T, F> {
     const HAS_GUARDS: bool = T::HAS_GUARDS;
 
-    fn is_guarded(&self, index: Index) -> bool {
-        self.tenants.is_guarded(index)
+    fn is_guarded(&self, name: Index) -> bool {
+        self.tenants.is_guarded(name)
     }
 
     #[inline]
-    fn carry(&mut self, planned: Move, part: Range<u64>) -> bool {
-        let index = planned.block.index;
-        let (from, to) = (offset_in(self.region, planned.from), offset_in(self.region, planned.to));
-        let (first, last) = (part.start == 0, part.end == planned.size);
-        if !self.region.commit(to + planned.size as usize)
-            || !self.tenants.may_copy(index, first, last)
-        {
+    fn carry(
+        &mut self,
+        name: Index,
+        from: usize,
+        to: usize,
+        size: usize,
+        part: Range<usize>,
+    ) -> bool {
+        let (first, last) = (part.start == 0, part.end == size);
+        if !self.tenants.may_copy(name, first, last) {
             return false;
         }
-        let (base, skipped) = (self.region.as_ptr(), part.start as usize);
+        let base = self.region.as_ptr();
         // SAFETY: both ranges are committed and in the region (1, 2). The planner's destination
         // holds no other block, and the tenant has given leave (3).
         let destination = unsafe {
-            base.add(to + skipped).copy_from(base.add(from + skipped), part.end as usize - skipped);
+            base.add(to + part.start).copy_from(base.add(from + part.start), part.len());
             base.add(to)
         };
-        self.tenants.copied(index, last.then_some(destination));
+        self.tenants.copied(name, last.then_some(destination));
         true
     }
 
     #[inline]
-    fn moved(&mut self, done: Move) {
-        self.tenants.report(done);
-    }
-
-    fn hole_stays(&mut self, hole: Range<u64>) -> bool {
-        let hole = offset_in(self.region, hole.start)..offset_in(self.region, hole.end);
-        let (part, done) = self.pages.next_discard(hole);
-        // SAFETY: the part lies in a hole (2).
-        unsafe { self.region.discard(part) };
-        done
+    fn moved(&mut self, mut done: Move) {
+        done.block.generation = self.tenants.moved(&done);
+        (self.report)(done);
     }
 }
 
@@ -333,7 +388,7 @@ mod tests {
         let granted = |most| {
             let refusal = AllocError::new("table", AllocErrorKind::BackingRefused, 0, 1);
             let build = |blocks| if blocks <= most { Ok(blocks) } else { Err(refusal) };
-            with_default_max_blocks(1 << 30, build).ok()
+            with_default_max_blocks(1 << 30, usize::MAX, build).ok()
         };
         let fit = (1 << 30) / if Virtual::IS_PAGED && usize::BITS == 64 { 16 } else { 256 };
         assert!(granted(usize::MAX).unwrap() >= fit);

@@ -1,95 +1,225 @@
-//! When a heap's idle pages go back to the OS. All numbers are offsets in its region.
+//! Which of a heap's pages are in memory, and the walk over its holes that gives idle ones back.
+//! Ranges of bytes are offsets in the heap's region.
 #![forbid(unsafe_code)]
 
 use core::ops::Range;
 
-use mem_alloc::Virtual;
+use mem_alloc::AllocError;
+use mem_alloc::internal::Bin;
 
+use crate::blocks::record::END;
+use crate::blocks::{Blocks, Bookmark, Renumbered};
 use crate::budget::Meter;
+use crate::idle::{Freed, Sweep, Sweeper};
 
-/// Pages that an allocation reached count as needed for one to two windows of this many steps.
-const WINDOW: u32 = 32;
-/// Giving a page back is several times cheaper than copying it.
-const RETURNED_PER_BYTE_MOVED: usize = 4;
-/// What a step may give back if its budget does not limit bytes.
-const DEFAULT_ALLOWANCE: usize = 4 << 20;
-/// The largest page of any system. Less than this is not worth a system call.
-const LEAST_RETURN: usize = 64 << 10;
+/// The smallest page of any system. Counting in these everywhere keeps a heap's moves the same.
+const PAGE: usize = 4 << 10;
+/// The largest page of any system.
+const LARGEST_PAGE: usize = 64 << 10;
+/// A free gives back only holes of this size or more, and so does a step while it is compacting. A
+/// smaller one is likely to be filled soon.
+const HUGE_HOLE: u64 = 4 << 20;
+/// The top is offered to the page layer each time that it has fallen by this much.
+const TOP_FALL: usize = 1 << 20;
 
-#[derive(Debug, Default)]
+/// The bytes under a heap.
+pub(super) trait Ground {
+    /// Makes the first `bytes` usable. False if the OS refuses.
+    #[must_use]
+    fn commit(&mut self, bytes: usize) -> bool;
+
+    /// Gives back the pages in `bytes`, where there is no block. If it is `hasty`, those that the page
+    /// layer has are left to that.
+    fn give_back(&mut self, bytes: Range<usize>, hasty: bool);
+
+    /// There is no block from `live` on, but those pages may be wanted again in the next frame.
+    fn retire(&mut self, live: usize);
+
+    /// There is no block from `live` on, and those pages have gone back. Undoes a slice of their
+    /// commit, and says whether that was the last.
+    fn decommit(&mut self, live: usize) -> bool;
+}
+
+#[derive(Debug)]
 pub(super) struct Pages {
-    /// The highest end of a block allocated in this window, and in the last.
-    reached: [usize; 2],
-    steps: u32,
+    sweeper: Sweeper,
+    cursor: Cursor,
+    /// The offset of the blocks at which the region begins.
+    base: u64,
     /// What was touched up front stays.
     floor: usize,
-    /// What this step may still give back.
-    allowance: usize,
-    /// How far a hole has been given back, if that takes several steps.
-    discarded_to: usize,
+    /// The highest that the top has been since it was last offered to the page layer.
+    reached: usize,
+    /// Whether pages at the top have gone back and may still be committed.
+    has_empty_top: bool,
+}
+
+/// Where a round goes on. It takes the top first, and then the holes by falling size.
+#[derive(Clone, Copy, Debug)]
+enum Cursor {
+    Top,
+    /// If that hole has left the bin, the round goes on from the bin's first.
+    Hole(Bin, Bookmark),
+}
+
+#[inline]
+fn pages_around(bytes: Range<usize>) -> Range<usize> {
+    bytes.start / PAGE..bytes.end.div_ceil(PAGE)
 }
 
 impl Pages {
+    pub(super) fn try_new(base: u64, bytes: usize) -> Result<Self, AllocError> {
+        let sweeper = Sweeper::try_new(bytes.div_ceil(PAGE), PAGE, LARGEST_PAGE / PAGE)?;
+        Ok(Self { sweeper, cursor: Cursor::Top, base, floor: 0, reached: 0, has_empty_top: false })
+    }
+
     #[inline]
-    pub(super) fn note_use(&mut self, end: usize) {
-        self.reached[0] = self.reached[0].max(end);
+    pub(super) fn in_region(&self, offsets: Range<u64>) -> Range<usize> {
+        (offsets.start - self.base) as usize..(offsets.end - self.base) as usize
     }
 
-    pub(super) fn keep_at_least(&mut self, bytes: usize) {
+    /// Where the last block ends.
+    #[inline]
+    pub(super) fn top(&self, blocks: &Blocks) -> usize {
+        (blocks[END].hole_start() - self.base) as usize
+    }
+
+    /// Makes these bytes usable, and notes that they are in use. False if the OS refuses.
+    #[inline]
+    #[must_use]
+    pub(super) fn occupy(&mut self, bytes: Range<usize>, ground: &mut impl Ground) -> bool {
+        self.reached = self.reached.max(bytes.end);
+        ground.commit(bytes.end) && self.sweeper.touch(pages_around(bytes))
+    }
+
+    /// Notes that a block has left some bytes.
+    #[inline]
+    pub(super) fn note_change(&mut self) {
+        self.sweeper.note_change();
+    }
+
+    #[inline]
+    pub(super) fn follow(&mut self, renumbered: Renumbered) {
+        if let Cursor::Hole(_, owner) = &mut self.cursor {
+            owner.follow(renumbered);
+        }
+    }
+
+    /// How many of these bytes' pages would take a fault, in bytes.
+    #[inline]
+    pub(super) fn cold_bytes(&self, bytes: Range<usize>) -> usize {
+        self.sweeper.cold_bytes(pages_around(bytes))
+    }
+
+    /// The bytes that may be in memory, in a region that has `committed` this many.
+    pub(super) fn not_returned(&self, committed: usize) -> usize {
+        let untouched = committed.saturating_sub(self.sweeper.end().saturating_mul(PAGE));
+        self.sweeper.warm_bytes().saturating_add(if self.has_empty_top { 0 } else { untouched })
+    }
+
+    /// Keeps the first `bytes`, of which those above the last block have just been touched.
+    #[must_use]
+    pub(super) fn keep(&mut self, bytes: usize, blocks: &Blocks) -> bool {
+        let [top, bytes] = [self.top(blocks), bytes.min((blocks[END].offset - self.base) as usize)];
         self.floor = bytes;
+        self.sweeper.keep_at_least(bytes.div_ceil(PAGE));
+        top >= bytes || self.sweeper.touch(pages_around(top..bytes))
     }
 
-    pub(super) fn begin_step(&mut self, meter: &Meter) {
-        self.steps = self.steps.wrapping_add(1);
-        if self.steps.is_multiple_of(WINDOW) {
-            self.reached = [0, self.reached[0]];
+    pub(super) fn sweeper(&self) -> &Sweeper {
+        &self.sweeper
+    }
+
+    /// As [`Sweeper::step`]. The bytes below `spared` are about to be filled.
+    pub(super) fn step(
+        &mut self,
+        meter: &mut Meter,
+        at_rest: bool,
+        spared: u64,
+        blocks: &Blocks,
+        ground: &mut impl Ground,
+    ) {
+        let mut walk = Walk { cursor: &mut self.cursor, blocks, base: self.base, spared, ground };
+        let end_fell = self.sweeper.step(meter, at_rest, |sweep| walk.go_on(sweep));
+        self.retire_top(end_fell, blocks, ground);
+    }
+
+    /// As [`Sweeper::after_frees`].
+    pub(super) fn after_frees(&mut self, freed: Freed, blocks: &Blocks, ground: &mut impl Ground) {
+        // Before the round, so that it finds the top gone if the page layer takes it.
+        self.retire_top(false, blocks, ground);
+        let mut walk =
+            Walk { cursor: &mut self.cursor, blocks, base: self.base, spared: 0, ground };
+        let end_fell = self.sweeper.after_frees(freed, |sweep| walk.go_on(sweep));
+        self.retire_top(end_fell, blocks, ground);
+    }
+
+    fn retire_top(&mut self, end_fell: bool, blocks: &Blocks, ground: &mut impl Ground) {
+        let kept = self.top(blocks).max(self.floor);
+        if self.reached.saturating_sub(kept) >= TOP_FALL {
+            self.reached = kept;
+            ground.retire(kept);
         }
-        self.allowance = match meter.largest_move() {
-            _ if meter.is_unlimited() => {
-                self.reached = [0; 2];
-                usize::MAX
+        if end_fell || self.has_empty_top {
+            self.has_empty_top =
+                !ground.decommit(kept.max(self.sweeper.end().saturating_mul(PAGE)));
+        }
+    }
+}
+
+struct Walk<'a, G> {
+    cursor: &'a mut Cursor,
+    blocks: &'a Blocks,
+    base: u64,
+    spared: u64,
+    ground: &'a mut G,
+}
+
+impl<G: Ground> Walk<'_, G> {
+    fn go_on(&mut self, sweep: &mut Sweep<'_>) -> bool {
+        let (blocks, least) = (
+            self.blocks,
+            if sweep.is_hasty() || self.spared != 0 { HUGE_HOLE } else { PAGE as u64 },
+        );
+        if self.spared != 0 {
+            sweep.skip();
+        }
+        let mut next = match *self.cursor {
+            Cursor::Top => Some(END),
+            Cursor::Hole(bin, owner) => {
+                let is_in_bin = |&owner: &_| blocks.bin_of(owner) == bin;
+                owner.get(blocks).filter(is_in_bin).or_else(|| blocks.first_hole_up_to(bin))
             }
-            u64::MAX => DEFAULT_ALLOWANCE,
-            0 => 0,
-            bytes => (bytes as usize).saturating_mul(RETURNED_PER_BYTE_MOVED).max(LEAST_RETURN),
         };
-    }
-
-    pub(super) fn allowance(&self) -> usize {
-        self.allowance
-    }
-
-    /// Where the pages that should stay end. While blocks come and go there is some slack, so
-    /// that the same pages are not given back and committed again in every frame.
-    pub(super) fn kept(&self, top: usize) -> usize {
-        let reached = self.reached[0].max(self.reached[1]);
-        let slack = if reached == 0 { 0 } else { (reached / 8).max(LEAST_RETURN) };
-        top.max(reached.saturating_add(slack)).max(self.floor)
-    }
-
-    /// Whether no pages are waiting for their window to pass.
-    pub(super) fn is_settled(&self, top: usize, committed: usize) -> bool {
-        let waiting = self.kept(top).min(committed).saturating_sub(top.max(self.floor));
-        !Virtual::IS_PAGED || waiting < LEAST_RETURN
-    }
-
-    /// The part of a lasting hole to give back now, and whether that finishes it.
-    pub(super) fn next_discard(&mut self, hole: Range<usize>) -> (Range<usize>, bool) {
-        let resumed = if hole.contains(&self.discarded_to) { self.discarded_to } else { 0 };
-        let start = hole.start.max(self.floor).max(resumed);
-        if hole.end.saturating_sub(start) < LEAST_RETURN && resumed == 0 {
-            return (0..0, true);
+        while let Some(owner) = next {
+            let (record, bin) = (&blocks[owner], blocks.bin_of(owner));
+            if owner != END {
+                if bin < Bin::of_wide(least) {
+                    break;
+                }
+                *self.cursor = Cursor::Hole(bin, Bookmark::new(blocks, owner));
+            }
+            sweep.meter.search(1);
+            if !sweep.meter.may_go_on() {
+                return false;
+            }
+            if record.hole >= least && !self.sweep(record.hole_start()..record.offset, sweep) {
+                return false;
+            }
+            next =
+                if owner == END { blocks.largest_holes().next() } else { blocks.hole_after(owner) };
         }
-        let limit = start.saturating_add(self.allowance);
-        let done = limit >= hole.end;
-        // Stopping on a page boundary leaves no page between two parts.
-        let end = if done {
-            hole.end.max(start)
-        } else {
-            (limit / LEAST_RETURN * LEAST_RETURN).max(start)
+        *self.cursor = Cursor::Top;
+        true
+    }
+
+    fn sweep(&mut self, hole: Range<u64>, sweep: &mut Sweep<'_>) -> bool {
+        let [start, end] =
+            [hole.start.max(self.spared), hole.end].map(|at| (at - self.base) as usize);
+        let hasty = sweep.is_hasty();
+        let discard = |pages: Range<usize>| {
+            self.ground.give_back(pages.start * PAGE..pages.end * PAGE, hasty);
         };
-        self.allowance -= end - start;
-        self.discarded_to = if done { 0 } else { end };
-        (start..end, done)
+        sweep.span(start.div_ceil(PAGE)..end / PAGE, discard)
     }
 }

@@ -18,7 +18,7 @@ impl Fit for DryHeap {
     }
 
     unsafe fn release(&mut self, block: BlockId, _: Layout) {
-        self.ranges.free(block).expect("the block is live");
+        self.free(block);
     }
 
     unsafe fn refit(&mut self, block: BlockId, _: Layout, new: Layout) -> Option<BlockId> {
@@ -94,7 +94,7 @@ impl Fit for DryChunked {
 
     unsafe fn release(&mut self, block: usize, _: Layout) {
         for part in std::mem::take(&mut self.parts[block]) {
-            self.heap.ranges.free(part).expect("the block is live");
+            self.heap.free(part);
         }
     }
 

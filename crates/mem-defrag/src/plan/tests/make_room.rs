@@ -7,9 +7,9 @@ use std::vec::Vec;
 use test_support::Random;
 
 use super::{Scene, UNIT};
+use crate::blocks::Place;
+use crate::blocks::record::{END, State};
 use crate::plan::make_room::{cheapest_window, room_in_any_order};
-use crate::range::blocks::Place;
-use crate::range::record::{END, State};
 
 #[test]
 fn fewest_bytes_move_whether_they_leave_or_slide() {

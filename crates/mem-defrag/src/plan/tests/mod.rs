@@ -17,10 +17,10 @@ use std::vec::Vec;
 
 use super::carry::Carrier;
 use super::{AtOnce, Demand, InTwoPhases, Mover, Planner};
+use crate::blocks::id::Owner;
+use crate::blocks::record::{END, Hints, Index, State};
+use crate::blocks::{Blocks, Numbering, Place};
 use crate::budget::Meter;
-use crate::range::blocks::{Blocks, Place};
-use crate::range::id::Owner;
-use crate::range::record::{END, Hints, Index, State};
 use crate::{Budget, Move, PendingMove, Step};
 
 /// Large, so that a move's fixed cost hardly counts.
@@ -53,7 +53,12 @@ impl Scene {
     fn new(picture: &str) -> Self {
         let picture = drawn(picture);
         let mut scene = Self {
-            blocks: Blocks::try_new(0, picture.len() as u64 * UNIT, 1024).unwrap(),
+            blocks: Blocks::try_new(
+                0..picture.len() as u64 * UNIT,
+                1024,
+                Numbering::named(1024).unwrap(),
+            )
+            .unwrap(),
             planner: Planner::new(Owner::MIN, 16),
             demand: Demand::default(),
             names: BTreeMap::new(),
@@ -106,7 +111,7 @@ impl Scene {
 
     fn step_with(&mut self, budget: Budget, mover: &mut impl Mover) -> Step {
         let demand = core::mem::take(&mut self.demand);
-        self.planner.step(&mut self.blocks, demand, &mut Meter::new(budget), mover)
+        self.planner.step(&mut self.blocks, demand, &mut Meter::new(budget, 0), mover)
     }
 
     /// The names of the blocks that arrive in one step, in order.
@@ -143,7 +148,7 @@ impl Scene {
         work(&mut Carrier {
             blocks: &mut self.blocks,
             transit: &mut self.planner.transit,
-            meter: &mut Meter::new(Budget::UNLIMITED),
+            meter: &mut Meter::new(Budget::UNLIMITED, 0),
             mover: &mut AtOnce(drop),
         })
     }

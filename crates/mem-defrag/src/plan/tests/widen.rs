@@ -5,10 +5,10 @@ use std::string::String;
 
 use super::{MANY_MOVES, ONE_MOVE, Scene, UNIT, drawn, units};
 use crate::Budget;
-use crate::plan::carry::Bookmark;
+use crate::blocks::Bookmark;
+use crate::blocks::record::State;
 use crate::plan::widen::Direction::{Down, Up};
 use crate::plan::widen::out_of_the_way;
-use crate::range::record::State;
 
 /// The picture and its mirror image, between pins in a heap that is nearly full.
 fn both_ways(picture: &str) -> [Scene; 2] {
@@ -163,7 +163,7 @@ fn bookmark_finds_its_block_while_that_has_a_place_and_never_a_successor() {
         scene.blocks[index].state = state;
         assert_eq!(bookmark.get(&scene.blocks), found.then_some(index));
     }
-    scene.blocks[index].generation += 1;
+    scene.blocks[index].tag += 1;
     assert_eq!(bookmark.get(&scene.blocks), None);
 }
 

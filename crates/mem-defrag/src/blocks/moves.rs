@@ -1,8 +1,9 @@
 //! Moves, and the two phases of one that takes time.
+#![forbid(unsafe_code)]
 
-use super::BlockId;
-use super::blocks::{Blocks, Place};
+use super::id::BlockId;
 use super::record::{COPY, Hints, Index, State};
+use super::{Blocks, Place, Renumbered};
 
 /// A block's change of place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,14 @@ pub struct Move {
 pub struct PendingMove {
     planned: Move,
     reservation: Index,
+}
+
+impl PendingMove {
+    /// Its block is not the one that was freed.
+    pub(crate) fn follow(&mut self, renumbered: Renumbered) {
+        let index = &mut self.planned.block.index;
+        *index = renumbered.apply(*index).expect("a free cancels its block's copy");
+    }
 }
 
 impl core::ops::Deref for PendingMove {

@@ -1,9 +1,6 @@
 //! Once built, a `SharedHeap` never calls the global allocator.
-#![cfg(feature = "std")]
 
 use mem_defrag::{Budget, SharedHeap};
-
-test_support::install!();
 
 #[test]
 fn no_operation_calls_the_global_allocator() {

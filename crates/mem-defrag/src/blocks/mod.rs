@@ -12,15 +12,28 @@
 //! 2. A block's offset is a multiple of its alignment, and it ends within the capacity.
 //! 3. Every hole but the top one is in the bin of its size.
 //! 4. A block's `hole_above` is a copy of the next one's `hole`, as far as it fits.
-//! 5. A record is never used twice with the same generation.
+//! 5. In a table of named records, none is used twice with the same generation.
+
+mod bookmark;
+mod holes;
+pub(crate) mod id;
+pub(crate) mod moves;
+pub(crate) mod record;
+mod table;
 
 use core::ops::{Index as IndexOp, IndexMut, Range};
 
+pub(crate) use bookmark::{Bookmark, Renumbered};
+use mem_alloc::internal::{Bin, prefetch};
 use mem_alloc::{AllocError, AllocErrorKind};
+use record::{COPY, END, Hints, Index, Record, State};
+use table::Table;
+pub(crate) use table::{Numbering, RECORD_BYTES};
 
-use super::holes::Holes;
-use super::record::{COPY, END, Hints, Index, Record, State};
-use crate::table::Table;
+use crate::budget::Meter;
+use crate::column::prefault_anew;
+use crate::idle::Sweeper;
+use crate::names::{Entries, FIRST_INDEX, MOST_SPARE, Name};
 
 /// How many holes a search looks at before it gives up on those that may be too small.
 const MOST_PROBES: usize = 16;
@@ -34,8 +47,11 @@ pub(crate) struct Place {
 
 #[derive(Debug)]
 pub(crate) struct Blocks {
-    records: Table<Record>,
+    table: Table,
+    /// The first of the records that were freed last, which are used again first.
     spare: Index,
+    /// With fewer blocks than this, less [`MOST_SPARE`], there are too many such records.
+    taken: usize,
     /// The first offset. Heaps use addresses as offsets, so that alignments are real.
     start: u64,
     /// The bytes in blocks, those reserved for moves included.
@@ -46,31 +62,37 @@ pub(crate) struct Blocks {
     unsettled: bool,
     /// What new blocks are stamped with. The planner advances it.
     pub(crate) clock: u16,
-    holes: Holes,
+    numbering: Numbering,
+}
+
+fn refusal() -> AllocError {
+    AllocError::new("table", AllocErrorKind::BackingRefused, size_of::<Record>(), 8)
 }
 
 impl Blocks {
-    pub(crate) fn try_new(start: u64, len: u64, records: usize) -> Result<Self, AllocError> {
-        let (mut table, mut holes) = (Table::try_new(records)?, Holes::try_new(records)?);
-        let end = Record { offset: start + len, hole: len, pinned: true, ..Record::SPARE };
-        if !(holes.cover(END) && table.push(end) && holes.cover(COPY) && table.push(Record::SPARE))
-        {
-            return Err(AllocError::new(
-                "table",
-                AllocErrorKind::BackingRefused,
-                size_of::<Record>(),
-                8,
-            ));
+    /// `numbering` must be for as many `records`.
+    pub(crate) fn try_new(
+        offsets: Range<u64>,
+        records: usize,
+        numbering: Numbering,
+    ) -> Result<Self, AllocError> {
+        let (start, len) = (offsets.start, offsets.end - offsets.start);
+        let mut table = Table::try_new(records, len)?;
+        if !table.cover(FIRST_INDEX as usize) {
+            return Err(refusal());
         }
+        table.build(END, Record { offset: offsets.end, hole: len, pinned: true, ..Record::SPARE });
+        table.build(COPY, Record::SPARE);
         Ok(Self {
-            records: table,
+            table,
+            taken: 0,
             spare: END,
             start,
             used: 0,
             lowest_hole: END,
             unsettled: false,
             clock: 0,
-            holes,
+            numbering,
         })
     }
 
@@ -89,14 +111,61 @@ impl Blocks {
         self.capacity() - self.used
     }
 
+    /// The record at any index that there has been. One that is not in use has no place, and may
+    /// be all zeroes or missing.
+    #[inline(always)]
+    pub(crate) fn get(&self, index: Index) -> Option<&Record> {
+        self.table.records.get(index as usize)
+    }
+
+    /// Touches the pages of this many records, and keeps them. False if the OS refuses.
     #[must_use]
     pub(crate) fn prefault(&mut self, records: usize) -> bool {
-        self.records.prefault_anew(records) && self.holes.prefault(records)
+        self.keep_at_least(records);
+        prefault_anew(&mut self.table.records, records) && self.table.holes.prefault(records)
+    }
+
+    pub(crate) fn keep_at_least(&mut self, records: usize) {
+        self.numbering.keep_at_least(records.min(self.table.records.capacity()));
+    }
+
+    /// About how much memory the records take.
+    pub(crate) fn table_bytes(&self) -> usize {
+        self.numbering.bytes()
+    }
+
+    pub(crate) fn sweeper(&self) -> &Sweeper {
+        self.numbering.sweeper()
+    }
+
+    /// Gives back a slice of the records' idle pages, as [`Sweeper::step`] does.
+    pub(crate) fn shrink_table(&mut self, meter: &mut Meter, at_rest: bool) {
+        self.numbering.step(meter, at_rest, &mut self.table);
+    }
+
+    /// As [`Sweeper::after_frees`].
+    pub(crate) fn after_frees(&mut self, blocks: usize, live_blocks: usize) {
+        self.numbering.after_frees(blocks, live_blocks, &mut self.table);
+    }
+
+    /// The bin of this record's hole.
+    pub(crate) fn bin_of(&self, owner: Index) -> Bin {
+        Bin::of_wide(self[owner].hole)
+    }
+
+    /// The first of the [`largest_holes`](Self::largest_holes) that is in this bin or a smaller one.
+    pub(crate) fn first_hole_up_to(&self, bin: Bin) -> Option<Index> {
+        self.table.holes.first_up_to(bin)
+    }
+
+    /// The one of the [`largest_holes`](Self::largest_holes) that follows this.
+    pub(crate) fn hole_after(&self, owner: Index) -> Option<Index> {
+        self.table.holes.next_downward(owner, self.bin_of(owner))
     }
 
     /// The holes between blocks, largest first to within a bin.
     pub(crate) fn largest_holes(&self) -> impl Iterator<Item = Index> {
-        self.holes.downward()
+        self.table.holes.downward()
     }
 
     /// To within a bin, and never too much.
@@ -109,12 +178,13 @@ impl Blocks {
     pub(crate) fn find(&self, size: u64, align: u64) -> Option<Place> {
         // The top is used when it is the tighter fit, so that the largest hole is the last to go.
         let top = self[END].hole;
-        if let Some(owner) = self.holes.first_beyond(size)
+        if let Some(owner) = self.table.holes.first_beyond(size)
             && (self[owner].hole <= top || top < size)
             && let Some(place) = self.place_in(owner, size, align)
         {
             // The bin's next hole has lain unused for longer, and will be wanted soon.
-            self.records.prefetch(self.holes.after(owner) as usize);
+            let next = self.table.holes.after(owner) as usize;
+            prefetch(self.table.records.as_ptr().as_ptr().wrapping_add(next));
             return Some(place);
         }
         self.find_or_top(size, align)
@@ -130,7 +200,7 @@ impl Blocks {
     /// A bounded number of the smallest holes between blocks that may hold `size` bytes.
     #[inline]
     pub(crate) fn tight_holes(&self, size: u64) -> impl Iterator<Item = Index> {
-        self.holes.upward(size, MOST_PROBES / 4).take(MOST_PROBES)
+        self.table.holes.upward(size, MOST_PROBES / 4).take(MOST_PROBES)
     }
 
     /// A tight hole between blocks that `accept` agrees to. It looks at a bounded number.
@@ -157,7 +227,7 @@ impl Blocks {
     /// A record for a block that is not yet in its place. `None` if the table is full.
     #[inline(always)]
     pub(crate) fn new_record(&mut self, size: u64, align: u64, state: State) -> Option<Index> {
-        let index = if self.spare == END { self.grow_table()? } else { self.spare };
+        let index = if self.spare == END { self.take_record()? } else { self.spare };
         self.spare = self.describe(index, size, align, state).above;
         Some(index)
     }
@@ -171,26 +241,75 @@ impl Blocks {
         align: u64,
         state: State,
     ) -> &Record {
-        let record = &mut self.records[index as usize];
+        let record = &mut self.table.records[index as usize];
         (record.size, record.align_log) = (size, align.trailing_zeros() as u8);
         (record.state, record.pinned, record.hints) = (state, false, Hints::empty());
         record.born = self.clock;
         record
     }
 
-    #[cold]
-    fn grow_table(&mut self) -> Option<Index> {
-        let index = Index::try_from(self.records.len()).ok()?;
-        (self.holes.cover(index) && self.records.push(Record::SPARE)).then_some(index)
+    #[inline(never)]
+    fn take_record(&mut self) -> Option<Index> {
+        let Name { index, generation } = self.numbering.take(&mut self.table)?;
+        self.table.build(index, Record { tag: generation, ..Record::SPARE });
+        self.taken = self.taken.wrapping_add(1);
+        Some(index)
     }
 
-    /// Takes back the record of a block that is in no place.
+    /// Follows each free in a table of named records, after which there are this many `blocks`.
+    #[inline(always)]
+    pub(crate) fn limit_spares(&mut self, blocks: usize) {
+        if blocks + MOST_SPARE < self.taken {
+            self.shelve_spares(blocks);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn shelve_spares(&mut self, blocks: usize) {
+        while self.spare != END
+            && let Numbering::Named(names) = &mut self.numbering
+            && let Record { tag, above, .. } = self.table.records[self.spare as usize]
+            && names.shelve(Name { index: self.spare, generation: tag })
+        {
+            self.spare = above;
+        }
+        self.taken = blocks;
+        self.after_frees(MOST_SPARE, blocks);
+    }
+
+    /// Takes back the record of a block that is in no place, in a dense table.
+    #[inline]
+    pub(crate) fn close_gap(&mut self, freed: Index) -> Renumbered {
+        let Numbering::Dense { len, sweeper } = &mut self.numbering else {
+            unreachable!("named records stay where they are");
+        };
+        *len -= 1;
+        sweeper.note_change();
+        let (last, records) = (*len, &mut *self.table.records);
+        if last != freed {
+            let record = records[last as usize];
+            records[freed as usize] = record;
+            if record.has_place() {
+                records[record.below as usize].above = freed;
+                records[record.above as usize].below = freed;
+                self.table.holes.hand_over(last, freed);
+            }
+            if self.lowest_hole == last {
+                self.lowest_hole = freed;
+            }
+        }
+        records[last as usize].state = State::Spare;
+        Renumbered { freed, last }
+    }
+
+    /// Takes back the record of a block that is in no place, in a table of named records.
     #[inline(always)]
     pub(crate) fn recycle(&mut self, index: Index) {
-        let record = &mut self.records[index as usize];
+        let record = &mut self.table.records[index as usize];
         record.state = State::Spare;
         // A record that has had its last generation is retired (5).
-        if record.generation != u32::MAX {
+        if record.tag != u32::MAX {
             record.above = core::mem::replace(&mut self.spare, index);
         }
     }
@@ -199,7 +318,7 @@ impl Blocks {
     #[inline(always)]
     pub(crate) fn insert(&mut self, index: Index, Place { owner, offset }: Place) {
         // Through a local, the compiler knows that writing a record does not change the table.
-        let records = &mut *self.records;
+        let records = &mut *self.table.records;
         let (size, align) = (records[index as usize].size, records[index as usize].align());
         let above = &mut records[owner as usize];
         let (padding, rest) =
@@ -214,12 +333,12 @@ impl Blocks {
         record.set_below(below, padding);
         record.set_above(owner, rest);
         if owner != END {
-            self.holes.resize(owner, rest);
+            self.table.holes.resize(owner, rest);
         }
         records[below as usize].set_above(index, padding);
         self.used += size;
         if padding != 0 {
-            self.holes.grow(index, padding);
+            self.table.holes.grow(index, padding);
             if padding >= align {
                 self.note_hole(index);
             }
@@ -230,7 +349,7 @@ impl Blocks {
     #[inline(always)]
     pub(crate) fn remove(&mut self, index: Index) -> Index {
         let Record { offset, size, hole, hole_above, below, above, .. } = self[index];
-        let records = &mut *self.records;
+        let records = &mut *self.table.records;
         if offset - hole <= records[self.lowest_hole as usize].hole_start() {
             (self.lowest_hole, self.unsettled) = (above, true);
         }
@@ -241,9 +360,9 @@ impl Blocks {
         }
         let merged = hole + size + hole_above;
         records[above as usize].set_below(below, merged);
-        self.holes.remove(index);
+        self.table.holes.remove(index);
         if above != END {
-            self.holes.grow(above, merged);
+            self.table.holes.grow(above, merged);
         }
         records[below as usize].set_above(above, merged);
         self.used -= size;
@@ -265,10 +384,10 @@ impl Blocks {
             true => !self[at].demoted,
             false => self[at].hole >= size,
         };
-        let met = self.holes.upward(size, 1).take(MOST_PROBES).find(decides);
+        let met = self.table.holes.upward(size, 1).take(MOST_PROBES).find(decides);
         let Some(owner) = met.filter(|&at| is_high(at)) else { return false };
         self[owner].demoted = true;
-        self.holes.demote(owner, self[owner].hole);
+        self.table.holes.demote(owner, self[owner].hole);
         true
     }
 
@@ -321,9 +440,10 @@ impl Blocks {
             holes += usize::from(record.hole != 0);
         }
         assert_eq!((used, holes), (self.used, self.largest_holes().count()));
-        self.holes.check(|at| {
-            let has_place = self[at].state == State::Placed || self[at].is_in_transit();
-            Some(self[at].hole).filter(|&hole| hole != 0 && has_place)
+        let in_use =
+            (0..self.table.records.len() as Index).filter(|&at| self[at].state != State::Spare);
+        self.table.holes.check(in_use, |at| {
+            Some(self[at].hole).filter(|&hole| hole != 0 && self[at].has_place())
         });
         assert!(self.lowest_hole == END || self[self.lowest_hole].state != State::Spare);
     }
@@ -334,13 +454,13 @@ impl IndexOp<Index> for Blocks {
 
     #[inline(always)]
     fn index(&self, index: Index) -> &Record {
-        &self.records[index as usize]
+        &self.table.records[index as usize]
     }
 }
 
 impl IndexMut<Index> for Blocks {
     #[inline(always)]
     fn index_mut(&mut self, index: Index) -> &mut Record {
-        &mut self.records[index as usize]
+        &mut self.table.records[index as usize]
     }
 }

@@ -1,6 +1,7 @@
 //! Steps keep a fixed capacity usable while blocks come and go in every frame.
 
 use mem_defrag::RangeAllocator;
+use mem_defrag::internal::DryHeap;
 
 use crate::support::{Limits, Random, for_seeds};
 
@@ -33,5 +34,29 @@ fn steps_prevent_most_refusals_without_copying_the_heap_over_and_over() {
         let [without, with] =
             [0, 8].map(|moves| refusals(Random::new(seed), Limits { bytes: 1 << 20, moves }));
         assert!(with * 10 < without, "{with} refusals with steps, {without} without");
+    });
+}
+
+/// A step's work can run out at any point, also just as a copy over several steps begins.
+#[test]
+#[cfg_attr(miri, ignore = "takes thousands of frames")]
+fn large_blocks_stream_through_pages_that_went_back() {
+    for_seeds(3, |random| {
+        let (mut heap, mut blocks, mut live) = (DryHeap::new(1 << 30, 1000).unwrap(), vec![], 0);
+        for frame in 0..4000 {
+            let size = 16 + random.size(18) * 16;
+            if random.one_in(if frame % 1000 < 300 { 1 } else { 8 }) {
+                let layout = std::alloc::Layout::from_size_align(size, 16).unwrap();
+                blocks.push((heap.allocate(layout, true).unwrap(), size as u64));
+                live += size as u64;
+            }
+            if let Some(at) = random.pick(&blocks).filter(|_| random.one_in(3)) {
+                let (block, size) = blocks.swap_remove(at);
+                heap.free(block);
+                live -= size;
+            }
+            Limits::bytes(256 << 10).check(|budget| heap.defragment(budget));
+            assert_eq!(heap.ranges().defrag_stats().live, live);
+        }
     });
 }

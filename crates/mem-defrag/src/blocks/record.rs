@@ -1,5 +1,7 @@
 //! What is known about one block.
 
+use mem_alloc::internal::Zeroable;
+
 /// A record's place in the table.
 pub(crate) type Index = u32;
 
@@ -16,6 +18,7 @@ pub(crate) const END: Index = 0;
 pub(crate) const COPY: Index = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum State {
     /// Describes no block.
     Spare,
@@ -45,8 +48,9 @@ pub(crate) struct Record {
     /// The neighbours by offset. `above` also links the spare records.
     pub(crate) below: Index,
     pub(crate) above: Index,
-    /// Goes up when the block is freed.
-    pub(crate) generation: u32,
+    /// A range allocator's record has its generation here, which goes up when the block is freed. A
+    /// heap's has the index of the block's name.
+    pub(crate) tag: u32,
     /// The table's clock when the block was allocated. It wraps.
     pub(crate) born: u16,
     pub(super) align_log: u8,
@@ -60,6 +64,9 @@ pub(crate) struct Record {
 
 static_assertions::const_assert!(size_of::<Record>() <= 48);
 
+// SAFETY: each field is a number, or is one byte for which zero is valid.
+unsafe impl Zeroable for Record {}
+
 bitflags::bitflags! {
     /// What the planner should know about a block.
     #[derive(Clone, Copy, Debug)]
@@ -68,6 +75,8 @@ bitflags::bitflags! {
         const DIVISIBLE = 1;
         /// Its last move was cancelled, so the next pass leaves it alone.
         const DECLINED = 2;
+        /// Its heap has an extra entry for it. The planner ignores this.
+        const HAS_EXTRA = 4;
         /// It had a guard when the latest `make_room` began. Steps ignore this.
         const GUARDED = 8;
         /// It was written after its pending move began, so that copy is out of date.
@@ -83,7 +92,7 @@ impl Record {
         hole_above: 0,
         below: END,
         above: END,
-        generation: 0,
+        tag: 0,
         born: 0,
         align_log: 0,
         state: State::Spare,
@@ -126,6 +135,12 @@ impl Record {
     pub(crate) fn fit(&self, size: u64, align: u64) -> Option<u64> {
         let padding = self.hole_start().wrapping_neg() & (align - 1);
         (self.hole.checked_sub(padding)? >= size).then(|| self.hole_start() + padding)
+    }
+
+    /// Whether it is in the list of blocks.
+    #[inline]
+    pub(crate) fn has_place(&self) -> bool {
+        !matches!(self.state, State::Spare | State::Empty)
     }
 
     /// Whether a move to or from this place is under way.

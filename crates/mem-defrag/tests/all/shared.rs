@@ -1,5 +1,4 @@
 //! `SharedHeap`, one behaviour at a time.
-#![cfg(feature = "std")]
 
 use std::mem::forget;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,8 +8,6 @@ use mem_alloc::api::Global;
 use mem_alloc::{AllocErrorKind, Parent};
 use mem_defrag::{Budget, BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
 use static_assertions::{assert_impl_all, assert_not_impl_any};
-
-test_support::install!();
 
 assert_impl_all!(HeapBox<[u8]>: Send, Sync);
 assert_impl_all!(HeapArc<str>: Send, Sync, Clone);

@@ -1,5 +1,4 @@
 //! `SharedHeap` against a plain model, on one thread and then under races on several.
-#![cfg(feature = "std")]
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -7,16 +6,10 @@ use std::thread;
 
 use mem_alloc::AllocErrorKind;
 use mem_defrag::{Budget, HeapArc, HeapBox, SharedHeap};
-use proptest::prelude::{Rng, RngExt};
-use proptest::test_runner::{RngAlgorithm, TestRng};
+use test_support::Random;
 
-test_support::install!();
-
-fn seeded(seed: u8) -> TestRng {
-    TestRng::from_seed(
-        RngAlgorithm::ChaCha,
-        &test_support::seed(seed.into()).to_le_bytes().repeat(4),
-    )
+fn seeded(seed: u8) -> Random {
+    Random::new(test_support::seed(seed.into()))
 }
 
 /// Plain bytes, and a value that needs dropping and points into the same heap.
@@ -32,10 +25,9 @@ impl Asset {
     fn try_new(
         heap: &SharedHeap,
         token: &Arc<()>,
-        rng: &mut TestRng,
+        rng: &mut Random,
     ) -> Result<Self, AllocErrorKind> {
-        let (len, align) =
-            (rng.random_range(0..if cfg!(miri) { 200 } else { 1500 }), 1 << rng.random_range(0..8));
+        let (len, align) = (rng.below(if cfg!(miri) { 200 } else { 1500 }), 1 << rng.below(8));
         let bytes = heap.try_alloc_bytes(len, align).map_err(|error| error.kind())?;
         let name = heap.try_alloc_str(&len.to_string()).map_err(|error| error.kind())?;
         let value = heap.try_alloc((token.clone(), name)).map_err(|error| error.kind())?;
@@ -57,18 +49,18 @@ fn heap_of(bytes: usize) -> SharedHeap {
     SharedHeap::with_backing(mem_alloc::Virtual::new(bytes), bytes / 16 + 64)
 }
 
-fn checked_step(heap: &SharedHeap, rng: &mut TestRng) {
-    let (bytes, moves) = (1 << rng.random_range(6..13), rng.random_range(1..20));
+fn checked_step(heap: &SharedHeap, rng: &mut Random) {
+    let (bytes, moves) = (1 << (6 + rng.below(7)), 1 + rng.below(19));
     let step = heap.defragment(Budget::bytes(bytes).and_moves(moves));
     assert!(step.bytes <= bytes && step.moves <= moves);
 }
 
 /// Makes one random change.
-fn change(heap: &SharedHeap, assets: &mut Vec<Asset>, token: &Arc<()>, rng: &mut TestRng) {
-    let at = rng.random_range(0..assets.len().max(1));
-    match (rng.random_range(0..12), assets.get_mut(at)) {
+fn change(heap: &SharedHeap, assets: &mut Vec<Asset>, token: &Arc<()>, rng: &mut Random) {
+    let at = rng.below(assets.len().max(1));
+    match (rng.below(12), assets.get_mut(at)) {
         (0..3, _) | (_, None) => {
-            let heap = if rng.random() { &heap.making_room() } else { heap };
+            let heap = if rng.one_in(2) { &heap.making_room() } else { heap };
             match Asset::try_new(heap, token, rng) {
                 Ok(asset) => assets.push(asset),
                 Err(cause) => {
@@ -78,7 +70,7 @@ fn change(heap: &SharedHeap, assets: &mut Vec<Asset>, token: &Arc<()>, rng: &mut
         }
         (3..5, _) => assets.swap_remove(at).check(),
         (5..7, Some(asset)) => {
-            rng.fill_bytes(&mut asset.expected);
+            asset.expected = crate::support::pattern(rng.below(256), asset.expected.len());
             asset.bytes.write().copy_from_slice(&asset.expected);
         }
         (7, Some(asset)) => match asset.pinned_at.take() {
@@ -145,7 +137,7 @@ fn threads_read_write_and_drop_while_another_defragments() {
         for round in 0..rounds {
             change(&heap, &mut assets, &token, rng);
             assets.iter().skip(round % 16).step_by(16).for_each(Asset::check);
-            let counter = counters[rng.random_range(0..counters.len())].clone();
+            let counter = counters[rng.below(counters.len())].clone();
             counter.write().iter_mut().for_each(|count| *count += 1);
             let counts = counter.read();
             assert_eq!(counts[1..], counts[..counts.len() - 1]);

@@ -74,3 +74,51 @@ fn value_larger_than_the_budget_stays_and_is_counted_until_the_budget_grows() {
     let step = Limits::bytes(1024).settle(|budget| heap.defragment(budget));
     assert_eq!((step.too_large, heap.defrag_stats().top), (0, 1024));
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "tens of thousands of blocks")]
+fn step_over_small_blocks_is_limited_by_its_work_long_before_its_bytes() {
+    const BLOCKS: usize = 66_000;
+    let check = |step: &mut dyn FnMut(Budget) -> Step| {
+        for bytes in [1 << 16, 1 << 18, 1 << 20, 1 << 22] {
+            let step = Limits::bytes(bytes).check(&mut *step);
+            let most = (bytes / 512).max(256);
+            assert!((1..=most).contains(&step.moves) && step.visits <= 3 * most, "{step:?}");
+        }
+    };
+    // Freed from the top down, so that the low holes are found first.
+    let mut ranges = RangeAllocator::with_capacity(1 << 30, BLOCKS);
+    let blocks = Vec::from_iter((0..BLOCKS).map(|_| ranges.alloc(16, 1)));
+    blocks.iter().step_by(2).rev().for_each(|&block| ranges.free(block).unwrap());
+    check(&mut |budget| ranges.defragment_with(budget, |_| ()));
+
+    let mut heap = Heap::new();
+    let blocks = Vec::from_iter((0..BLOCKS).map(|_| heap.alloc(0u8)));
+    blocks.iter().step_by(2).rev().for_each(|&block| heap.free(block).unwrap());
+    check(&mut |budget| heap.defragment(budget));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "takes megabytes")]
+fn moves_into_pages_that_went_back_count_their_faults() {
+    const MIB: usize = 1 << 20;
+    for (size, is_cold) in [(MIB / 16, false), (MIB / 16, true), (2 * MIB, false), (2 * MIB, true)]
+    {
+        let mut heap = Heap::with_capacity(4 * MIB);
+        let gap = heap.alloc_bytes(2 * MIB, 16);
+        let blocks = Vec::from_iter((0..2 * MIB / size).map(|_| heap.alloc_bytes(size, 16)));
+        heap.free(gap).unwrap();
+        if is_cold {
+            blocks.iter().for_each(|&block| heap.pin(block).unwrap());
+            heap.defragment(Budget::UNLIMITED);
+            blocks.iter().for_each(|&block| _ = heap.unpin(block).unwrap());
+        }
+        let bytes = heap.defragment(Budget::bytes(MIB)).bytes;
+        assert!(
+            if is_cold { (MIB / 4..MIB / 2).contains(&bytes) } else { bytes == MIB },
+            "{bytes}"
+        );
+        Limits::bytes(MIB).settle(|budget| heap.defragment(budget));
+        assert_eq!(heap.defrag_stats().top, 2 * MIB as u64);
+    }
+}

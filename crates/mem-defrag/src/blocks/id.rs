@@ -1,4 +1,5 @@
 //! The names of blocks and of their allocators.
+#![forbid(unsafe_code)]
 
 use core::cmp::Ordering;
 use core::fmt;
@@ -9,13 +10,14 @@ use core::sync::atomic::Ordering::Relaxed;
 use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::record::Index;
+use crate::names::{FIRST_GENERATION, Name};
 
 /// Names one allocator. With a generation it fits in a word, which a lookup compares at once.
 pub(crate) type Owner = NonZeroU32;
 
 /// A name that no other call gives, for an allocator of `size` offsets. Once the names have run
 /// out, the counter stays where it is: a name given twice would let a handle into another heap.
-pub(super) fn new_owner(size: u64) -> Result<Owner, AllocError> {
+pub(crate) fn new_owner(size: u64) -> Result<Owner, AllocError> {
     const KIND: &str = "the process's count of heaps and range allocators, 2^32 - 1 in all,";
     // All copies of Keel in the process share this counter.
     let last = mem_alloc::internal::heap_count();
@@ -46,6 +48,19 @@ pub struct BlockId {
 
 static_assertions::assert_eq_size!(Option<BlockId>, [u32; 3]);
 
+impl BlockId {
+    #[inline]
+    pub(crate) fn name(self) -> Name {
+        Name { index: self.index, generation: self.generation }
+    }
+
+    /// How many generations came before this one, which is what a name shows and hashes.
+    #[inline]
+    pub(crate) fn version(self) -> u32 {
+        self.generation.wrapping_sub(FIRST_GENERATION)
+    }
+}
+
 impl Ord for BlockId {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
@@ -64,13 +79,13 @@ impl PartialOrd for BlockId {
 impl Hash for BlockId {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(u64::from(self.generation) << u32::BITS | u64::from(self.index));
+        state.write_u64(u64::from(self.version()) << u32::BITS | u64::from(self.index));
     }
 }
 
 impl fmt::Debug for BlockId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "BlockId({}v{})", self.index, self.generation)
+        write!(f, "BlockId({}v{})", self.index, self.version())
     }
 }
 

@@ -71,9 +71,113 @@ fn pages_between_pinned_blocks_come_back_and_their_edges_stay() {
     settle_and_check(&mut heap, start, &blocks, blocks.len() * (128 << 10));
 }
 
+/// The block on top is larger than the budget and is written in every frame, so it never moves.
+#[test]
+#[cfg(feature = "std")]
+fn pages_below_a_busy_block_come_back_while_blocks_are_allocated_in_every_frame() {
+    for is_borrowed in [false, true] {
+        let heap = mem_defrag::SharedHeap::with_capacity(CAPACITY);
+        heap.defragment(Budget::bytes(MIB));
+        let assets = Vec::from_iter((0..100).map(|_| heap.alloc_bytes(MIB / 4, 16)));
+        let start = assets[0].read().as_ptr().addr();
+        let mut busy = heap.alloc_bytes(if is_borrowed { 16 } else { 2 * MIB }, 16);
+        drop(assets);
+        let frame = || _ = (drop(heap.alloc(0u64)), heap.defragment(Budget::bytes(MIB)));
+        for _ in 0..120 {
+            let mut guard = busy.write();
+            guard[0] += 1;
+            let _held = is_borrowed.then_some(guard);
+            frame();
+        }
+        assert!(resident(start).is_none_or(|bytes| bytes <= 5 * MIB));
+        assert!(!Virtual::IS_PAGED || heap.stats().committed <= 8 * MIB);
+        assert_eq!(busy.read()[0], 120);
+    }
+}
+
+#[test]
+fn holes_of_a_few_pages_come_back_while_blocks_are_allocated_in_every_frame() {
+    let mut heap = Heap::with_capacity(CAPACITY);
+    let pairs = Vec::from_iter((0..200).map(|at| (heap.alloc_bytes(40_000, 16), heap.alloc(at))));
+    for &(gap, pinned) in &pairs {
+        heap.free(gap).and(heap.pin(pinned)).unwrap();
+    }
+    let before = heap.stats().committed;
+    for _ in 0..100 {
+        let passing = heap.alloc(0u8);
+        heap.free(passing).unwrap();
+        heap.defragment(Budget::bytes(MIB));
+    }
+    assert!(!Virtual::IS_PAGED || before - heap.stats().committed >= 200 * (32 << 10));
+    assert!(pairs.iter().map(|&(_, pinned)| heap[pinned]).eq(0..200));
+}
+
+#[test]
+fn heap_that_gets_no_steps_gives_back_its_top_and_its_huge_holes() {
+    let mut heap = Heap::with_capacity(CAPACITY);
+    let blocks = Vec::from_iter((0..600).map(|_| heap.alloc_slice(&pattern(1, BLOCK))));
+    let (start, kept) = (address(&heap, blocks[0]), blocks[300]);
+    blocks.iter().filter(|&&block| block != kept).for_each(|&block| heap.free(block).unwrap());
+    assert!(!Virtual::IS_PAGED || heap.stats().committed <= 6 * MIB, "{}", heap.stats());
+    // If the process has upkeep, the top waits for that.
+    let has_upkeep = mem_alloc::internal::Driver::is_any();
+    assert!(has_upkeep || resident(start).is_none_or(|bytes| bytes <= 4 * MIB));
+    assert_eq!(heap[kept], pattern(1, BLOCK));
+}
+
+#[test]
+fn value_can_be_taken_from_pages_that_its_free_gives_back() {
+    let mut heap = Heap::with_capacity(CAPACITY);
+    let (below, value) = (heap.alloc_bytes(8 * MIB, 16), heap.alloc([7u8; 40_000]));
+    // The free of the value is then the one that brings the bytes freed to a MiB.
+    heap.free(below).unwrap();
+    let passing = heap.alloc_bytes(MIB - 16, 16);
+    heap.free(passing).unwrap();
+    assert_eq!(heap.take(value), Ok([7; 40_000]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn loop_that_frees_and_allocates_the_same_memory_takes_no_page_faults() {
+    for (steps, is_below_a_pin) in [(true, true), (true, false), (false, true), (false, false)] {
+        let (mut heap, mut blocks) = (Heap::with_capacity(CAPACITY), Vec::new());
+        let gap = heap.alloc_bytes(5 * MIB, 16);
+        if is_below_a_pin {
+            let pinned = heap.alloc(0u8);
+            heap.pin(pinned).unwrap();
+        }
+        heap.free(gap).unwrap();
+        let mut frame = || {
+            blocks.extend((0..300).map(|_| heap.alloc_bytes(4000, 16)));
+            blocks.drain(..).for_each(|block| heap.free(block).unwrap());
+            _ = steps.then(|| heap.defragment(Budget::bytes(MIB)));
+        };
+        (0..80).for_each(|_| frame());
+        let Some(before) = page_faults() else { return };
+        (0..80).for_each(|_| frame());
+        assert!(page_faults().unwrap() - before < 8, "{steps} {is_below_a_pin}");
+    }
+}
+
+/// Those of this thread so far.
+#[cfg(target_os = "linux")]
+fn page_faults() -> Option<libc::c_long> {
+    if option_env!("RUSTFLAGS").is_some_and(|flags| flags.contains("sanitizer")) {
+        eprintln!("not checked: a sanitizer takes page faults of its own");
+        return None;
+    }
+    // SAFETY: all zeroes are a valid `rusage`, and the call writes only that.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        assert_eq!(libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage), 0);
+        Some(usage.ru_minflt)
+    }
+}
+
 #[test]
 fn pages_go_back_in_slices() {
     let mut heap = Heap::with_capacity(CAPACITY);
+    heap.defragment(Budget::bytes(MIB));
     let spike = heap.alloc_bytes(CAPACITY, 16);
     heap.free(spike).unwrap();
     Limits::bytes(MIB / 4).settle(|budget| {
@@ -120,17 +224,6 @@ fn step_that_is_out_of_time_gives_no_pages_back() {
 #[cfg(all(target_os = "linux", feature = "std"))]
 fn prefaulted_blocks_and_their_bookkeeping_take_no_page_faults() {
     const BLOCKS: usize = 15_000;
-    if option_env!("RUSTFLAGS").is_some_and(|flags| flags.contains("sanitizer")) {
-        return eprintln!("not checked: a sanitizer takes page faults of its own");
-    }
-    let faults = || {
-        // SAFETY: all zeroes are a valid `rusage`, and the call writes only that.
-        unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            assert_eq!(libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage), 0);
-            usage.ru_minflt
-        }
-    };
     // With 32-bit pointers a heap keeps track of one block for each 256 bytes.
     let bytes = BLOCKS * 256;
     let (mut heap, shared) =
@@ -146,8 +239,8 @@ fn prefaulted_blocks_and_their_bookkeeping_take_no_page_faults() {
     // The first turn brings the code in, and the vector is written before the count begins.
     fill(&mut std::hint::black_box(&mut boxes)[0]);
     boxes[1..].iter_mut().for_each(|place| *std::hint::black_box(place) = None);
-    let before = faults();
+    let Some(before) = page_faults() else { return };
     boxes[1..].iter_mut().for_each(fill);
-    let taken = faults() - before;
+    let taken = page_faults().unwrap() - before;
     assert!(taken < 32, "{taken} page faults");
 }

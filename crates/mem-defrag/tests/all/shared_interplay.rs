@@ -1,12 +1,9 @@
 //! `SharedHeap`, where guards, pins, copies and `make_room` meet.
-#![cfg(feature = "std")]
 
 use std::time::Duration;
 
 use mem_alloc::AllocErrorKind;
 use mem_defrag::{Budget, HeapBox, SharedHeap};
-
-test_support::install!();
 
 const LEN: usize = 1024;
 const SLICE: Budget = Budget::bytes(LEN / 4);
