@@ -20,6 +20,8 @@ const SMALLEST: usize = 16;
 pub struct Purger {
     /// Its name on the scoreboard.
     pub name: &'static str,
+    /// The name under which all its resident bytes are shown.
+    pub whole_name: &'static str,
     /// Its part in the ratio.
     pub role: Role,
     run: fn(Work) -> Result<u64, String>,
@@ -27,26 +29,32 @@ pub struct Purger {
 
 /// Keel and the peers that this build has.
 pub fn purgers() -> Vec<Purger> {
-    let peer = |name, run| Purger { name, role: Role::Peer, run };
+    let peer = |name, whole_name, run| Purger { name, whole_name, role: Role::Peer, run };
     let mut all = vec![
         Purger {
             name: "Heap",
+            whole_name: "Heap, in all",
             role: Role::Keel,
             run: |work| play::<mem_defrag::Heap>(work, || Ok(())),
         },
-        peer("system", |work| play::<Global<System>>(work, purge_system)),
+        peer("system", "system, in all", |work| play::<Global<System>>(work, purge_system)),
         // What stays in a game that cannot afford a purge, which is one long pause.
         Purger {
             name: "system, not trimmed",
+            whole_name: "system, not trimmed, in all",
             role: Role::Shown,
             run: |work| play::<Global<System>>(work, || Ok(())),
         },
     ];
     if Mimalloc::BUILT {
-        all.push(peer("mimalloc", |work| play::<Global<Mimalloc>>(work, Mimalloc::purge)));
+        all.push(peer("mimalloc", "mimalloc, in all", |work| {
+            play::<Global<Mimalloc>>(work, Mimalloc::purge)
+        }));
     }
     if Jemalloc::BUILT {
-        all.push(peer("jemalloc", |work| play::<Global<Jemalloc>>(work, Jemalloc::purge)));
+        all.push(peer("jemalloc", "jemalloc, in all", |work| {
+            play::<Global<Jemalloc>>(work, Jemalloc::purge)
+        }));
     }
     all
 }
