@@ -51,15 +51,10 @@ fn blocks_go_uncounted_until_there_is_room_for_their_owners() {
     // This takes the counters, which are not what should be refused.
     drop(Array::from_elem_in(0u8, 1, Level::with_capacity(8).mem("first")));
 
-    // `malloc` may have room for a table in what it has already reserved.
-    let (mut spare, mut blocks) = (Vec::with_capacity(16), Vec::with_capacity(4000));
+    let mut blocks = Vec::with_capacity(4000);
     let mut allocate_under_the_limit = |count| {
         stderr_of(|| {
             let old = limit_address_space(0);
-            spare.extend((spare.len()..16).map_while(|_| {
-                let mut block = Vec::<u8>::new();
-                block.try_reserve_exact(16 << 20).ok().map(|()| std::hint::black_box(block))
-            }));
             blocks.extend((0..count).map(|_| allocate()));
             limit_address_space(old);
         })

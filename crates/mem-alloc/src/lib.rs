@@ -74,6 +74,8 @@ pub mod internal {
     #[cfg(feature = "std")]
     pub use crate::os::image::at_unload;
     pub use crate::os::process_exit::is_process_exiting;
+    #[cfg(feature = "std")]
+    pub use crate::pages::sweeps::Sweeps;
     pub use crate::pages::{Driver, Owner, committed_by, fair_share};
     pub use crate::prefetch::{prefetch, prefetch_for_write};
     #[cfg(all(feature = "std", loom))]

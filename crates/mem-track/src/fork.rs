@@ -4,14 +4,15 @@
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::process;
-use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{MutexGuard, PoisonError};
 
 use mem_alloc::internal::{ForkHandler, ForkHandlers, ProcessWide, without_heaps_locks};
 
 use crate::base::process_wide;
 use crate::current;
 use crate::observers::{self, Attachments};
+use crate::owners::{Sweeper, owners};
 use crate::table::Registry;
 
 #[derive(Default)]
@@ -20,6 +21,7 @@ struct Handlers(ForkHandlers);
 struct Held {
     observers: MutexGuard<'static, Attachments>,
     _registry: MutexGuard<'static, Registry>,
+    _sweeper: MutexGuard<'static, Sweeper>,
     parent: u32,
     was_in_tools: bool,
 }
@@ -48,8 +50,15 @@ impl ForkHandler for Locks {
             // The observers allocate under their lock, and the heap's handler may have run already.
             let (observers, _registry) =
                 without_heaps_locks(|| (observers::lock(), Registry::lock()));
+            let _sweeper = owners().sweeper.lock().unwrap_or_else(PoisonError::into_inner);
             let parent = process::id();
-            HELD.set(Some(ManuallyDrop::new(Held { observers, _registry, parent, was_in_tools })));
+            HELD.set(Some(ManuallyDrop::new(Held {
+                observers,
+                _registry,
+                _sweeper,
+                parent,
+                was_in_tools,
+            })));
         }
     }
 

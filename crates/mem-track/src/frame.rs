@@ -1,21 +1,23 @@
 //! The end of a frame.
 #![forbid(unsafe_code)]
 
+use crate::owners::owners;
 use crate::warning::Warning;
-use crate::{current, ledger, observers, tracy};
+use crate::{current, fork, ledger, observers, tracy};
 
 /// Ends a frame for the tracking tools, in time that grows with the running threads and the tags
 /// that they use. Threads that have ended and tags that are at rest cost nothing.
 ///
 /// It sets each tag's [`last_frame`](crate::Tag::last_frame), calls `warn` for each budget that the
 /// frame broke, and marks the frame in any recording or report, for whose lock it does not wait.
-/// It makes no heap call.
+/// It makes no heap call. After much has been freed, it also gives back a slice of the tracker's tables.
 ///
 /// An `Engine` calls this. Without one, call it from your own loop.
 pub fn end_frame(warn: impl FnMut(&Warning)) {
     observers::end_frame();
     tracy::end_frame();
     current::settle_ended_threads();
+    owners().end_frame(|| current::as_tools(fork::prepare));
     ledger::end_frame(warn);
 }
 

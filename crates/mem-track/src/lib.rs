@@ -1,6 +1,6 @@
 #![doc = include_str!("../README.md")]
 
-// From the bottom up: a module uses only those in the groups before its own.
+// From the bottom up: no module uses one in a later group.
 mod base;
 mod budget;
 mod slots;
@@ -63,7 +63,6 @@ pub mod internal {
     pub use crate::names::lasting_text;
     pub use crate::record::limits as trace_limits;
     pub use crate::report::{TraceBlock, TraceReport};
-    pub use crate::table::or_panic;
     pub use crate::tracy::EnginePools;
     pub use crate::usage::Counters;
 }

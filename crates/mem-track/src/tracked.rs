@@ -34,10 +34,11 @@ const SMALL: usize = Tally::MOST_SLACK;
 /// # assert_ne!(mem_track::Tag::UNTAGGED.usage().live, 0);
 /// ```
 ///
-/// Blocks keep their sizes, and are aligned to at least 16 bytes. A table from the system's
-/// allocator holds their owners: a few bytes for each block, and about an eighth of the addresses
-/// that the heap has used. With 64-bit pointers it takes those 32 MiB at a time, and only the pages
-/// that it writes become resident. If the system refuses, blocks go uncounted.
+/// Blocks keep their sizes, and are aligned to at least 16 bytes. A table holds their owners: a few
+/// bytes for each block, and about an eighth of the addresses that the heap has used. With 64-bit
+/// pointers it takes those 32 MiB at a time, only the pages that it writes become resident, and
+/// [`end_frame`](crate::end_frame) gives back those that are empty again. If the system refuses a
+/// table, blocks go uncounted.
 ///
 /// To count an [`Allocator`](mem_alloc::api::Allocator), use [`Tagged`](crate::Tagged).
 #[derive(Debug, Default)]
@@ -126,6 +127,23 @@ fn assign_slowly(tallies: Option<&Tallies>, block: *mut u8, size: usize, owner: 
         // Its free will not be counted either.
         ledger::lose_in(tallies, owner, size);
     }
+}
+
+/// Runs `resize`, after which the entry may be another block's. If that fails, the block gets its
+/// owner back.
+#[inline(always)]
+fn while_cleared<T>(
+    entry: Entry,
+    (block, size): (*mut u8, usize),
+    owner: Slot,
+    resize: impl FnOnce() -> Option<T>,
+) -> Option<T> {
+    entry.clear();
+    let resized = resize();
+    if resized.is_none() {
+        assign_slowly(None, block, size, owner);
+    }
+    resized
 }
 
 impl<A: GlobalAlloc> Tracked<A> {
@@ -247,13 +265,13 @@ fn resize_slowly(
     current::with(|thread| {
         let is_observed = watch(thread, Some(Call::Resize));
         let tallies = thread.map(|thread| &thread.tallies);
-        let (entry, owner) = owners().find(block, old.size()).unzip();
-        let (tag, counted) = match owner.and_then(|owner| table().tag_in(owner)) {
+        let found = owners().find(block, old.size());
+        let (tag, counted) = match found.and_then(|(_, owner)| table().tag_in(owner)) {
             Some(tag) => (tag, old.size()),
             None => (*Hold::or_untagged(Tag::current()).tag(), 0),
         };
-        let call = || match entry {
-            Some(entry) => entry.while_cleared(call),
+        let call = || match found {
+            Some((entry, owner)) => while_cleared(entry, (block, old.size()), owner, call),
             None => call(),
         };
         let (moved, owner) = ledger::resize(tallies, tag, (counted, size), || match is_observed {
@@ -321,7 +339,10 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
                     && let Some(tag) =
                         entry.get().and_then(|owner| ledger::armed_tag(tallies, owner))
                 {
-                    let Some(moved) = entry.while_cleared(call) else { return ptr::null_mut() };
+                    let Some(moved) = while_cleared(entry, (block, old.size()), tag.slot(), call)
+                    else {
+                        return ptr::null_mut();
+                    };
                     let owner = ledger::gain(Some(tallies), tag, (old.size(), size));
                     assign(tallies, regions, moved, size, owner);
                     return moved;

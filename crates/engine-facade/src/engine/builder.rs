@@ -109,7 +109,7 @@ impl EngineBuilder {
         self
     }
 
-    /// The graph as [`Engine::dot`] gives it, without starting anything.
+    /// The graph as [`Engine::dot`] gives it and in the time that it takes, without starting anything.
     pub fn dot(&self) -> Result<String, PlanError> {
         self.subsystems.dot()
     }
@@ -176,7 +176,10 @@ impl EngineBuilder {
         self.subsystems.quit_handle()
     }
 
-    /// Starts memory, then each subsystem. If one fails, those before it stop in reverse.
+    /// Starts memory and then each subsystem, in time that grows with their number, their own starts
+    /// and any [`frame_budget`](Self::frame_budget).
+    ///
+    /// If one fails, those before it stop in reverse.
     pub fn start(self) -> Result<Engine, EngineError> {
         let (frame_budget, driver) = (self.frame_budget, Driver::start());
         let (ring, quit) = (frame_budget.make_ring(self.strict)?, self.quit_handle());

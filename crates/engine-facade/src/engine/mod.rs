@@ -129,8 +129,11 @@ impl Engine {
         self.subsystems.failure_of::<S>()
     }
 
-    /// Restarts `S` and its dependents, as [`Running::restart`] describes. Each gets the [`Mem`]
-    /// that it had. If a start fails, they stay stopped and the rest run on.
+    /// Restarts `S` and its dependents, in time that grows with the number of subsystems and with
+    /// their own stops and starts.
+    ///
+    /// [`Running::restart`] describes the order. Each gets the [`Mem`] that it had. If a start
+    /// fails, they stay stopped and the rest run on.
     pub fn restart<S: Subsystem<Frame>>(&mut self) -> Result<(), RestartError> {
         self.subsystems.restart::<S>().inspect_err(|error| match error {
             RestartError::Stop(errors) => excuse(errors.failures()),
@@ -147,7 +150,8 @@ impl Engine {
         self.subsystems.timings()
     }
 
-    /// The subsystems and their needs in Graphviz's DOT language, as [`Running::dot`] describes.
+    /// The subsystems and their needs in Graphviz's DOT language, in time that grows with their
+    /// number. [`Running::dot`] describes the graph.
     #[must_use]
     pub fn dot(&self) -> String {
         self.subsystems.dot()
@@ -170,8 +174,11 @@ impl Engine {
         self.subsystems.quit_requested()
     }
 
-    /// Stops every subsystem in the reverse of start order, and then memory. One that fails does
-    /// not keep the others from stopping; the error lists them all.
+    /// Stops every subsystem and then memory, in time that grows with the number of subsystems and
+    /// with their own stops.
+    ///
+    /// The order is the reverse of start order. One that fails does not keep the others from
+    /// stopping; the error lists them all.
     ///
     /// What a subsystem allocated and is then still live is a [`Warning::Leak`]. That is what is
     /// left on its [`Mem`], and under a [`Tracked`](crate::Tracked) on the global allocator too.
@@ -181,7 +188,8 @@ impl Engine {
         self.stop_timed().0
     }
 
-    /// Stops as [`stop`](Self::stop) does, and gives the final timings, those of the stops included.
+    /// Stops as [`stop`](Self::stop) does and in the time that it takes, and gives the final
+    /// timings, those of the stops included.
     pub fn stop_timed(self) -> (Result<(), StopError>, Vec<Timing>) {
         let (result, timings) = self.subsystems.stop_timed();
         excuse(result.as_ref().err().into_iter().flat_map(StopError::failures));

@@ -6,9 +6,9 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use mem_alloc::internal::RecyclingStack;
+use mem_alloc::internal::{RecyclingStack, or_panic};
 use mem_alloc::{AllocError, Stack, Stats};
-use mem_track::internal::{lasting_text, or_panic, print_unlocked};
+use mem_track::internal::{lasting_text, print_unlocked};
 use mem_track::{OwnedTag, TagError};
 
 use super::Mem;
@@ -21,8 +21,17 @@ pub(super) struct SharedStack {
 }
 
 impl SharedStack {
+    /// Runs one call of the allocator. If that has brought the top far down, its pages are left.
     #[inline]
-    pub(super) fn lock(&self) -> MutexGuard<'_, RecyclingStack> {
+    pub(super) fn with<R>(&self, call: impl FnOnce(&RecyclingStack) -> R) -> R {
+        let mut stack = self.lock();
+        let result = call(&stack);
+        stack.retire_top();
+        result
+    }
+
+    #[inline]
+    fn lock(&self) -> MutexGuard<'_, RecyclingStack> {
         // No user code runs under the lock, so a poisoned stack is still whole.
         self.stack.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -137,8 +146,10 @@ impl Level {
 
     /// Frees everything, in time that grows with the number of holders and not with the bytes.
     ///
-    /// If any [`Mem`] or block of this level is still alive,
-    /// nothing changes and the error names the holders.
+    /// The pages serve the next level if that loads soon, and otherwise go back to the OS as those of
+    /// a dropped [`Virtual`](mem_alloc::Virtual) do. Those that were [prefaulted](Self::prefault) stay.
+    ///
+    /// If any [`Mem`] or block of this level is still alive, nothing changes and the error names the holders.
     pub fn unload(&mut self) -> Result<(), UnloadError> {
         let holders = self.holders.get_mut().unwrap_or_else(PoisonError::into_inner);
         let busy = holders.busy_names();
@@ -189,8 +200,8 @@ pub struct UnloadError {
 }
 
 impl UnloadError {
-    /// The names given to [`Level::mem`] whose memory is still alive. Their text is then kept for
-    /// good, which printing the error does not do.
+    /// The names given to [`Level::mem`] whose memory is still alive, in time that grows with their
+    /// number. Their text is then kept for good, which printing the error does not do.
     #[must_use]
     pub fn holders(&self) -> &[&'static str] {
         self.lasting.get_or_init(|| self.holders.iter().map(|name| lasting_text(name)).collect())

@@ -17,7 +17,8 @@ use std::sync::Arc;
 use level::SharedStack;
 pub use level::{Level, UnloadError};
 use mem_alloc::api::{AllocError, Allocator, Global};
-use mem_track::internal::{Counters, or_panic};
+use mem_alloc::internal::or_panic;
+use mem_track::internal::Counters;
 use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
 
 /// The allocator for containers that a subsystem or a level keeps: one pointer wide, with no
@@ -119,7 +120,7 @@ macro_rules! on_source {
     ($mem:ident.$method:ident($($argument:expr),*)) => {
         match &$mem.0.level {
             None => $mem.tag().scope(|| Global.$method($($argument),*)),
-            Some(level) => Tagged::new($mem.tag(), &*level.lock()).$method($($argument),*),
+            Some(level) => level.with(|stack| Tagged::new($mem.tag(), stack).$method($($argument),*)),
         }
     };
 }

@@ -156,6 +156,22 @@ fn scopes_that_end_out_of_order_leave_no_tag_entered() {
 }
 
 #[test]
+fn a_tag_that_has_rested_for_any_number_of_frames_shows_its_next_call_and_free_at_once() {
+    let (_frames, tag) = (own_the_frames(), Tag::new("rested"));
+    let rest = |frames| (0..frames).for_each(|_| end_frame(|_| ()));
+    for frames in if cfg!(miri) { &[1][..] } else { &[1, 70, 130, 200] } {
+        let kept = tag.scope(|| block(10));
+        rest(1);
+        assert_eq!(figures(tag.last_frame()), [10, 10, 1]);
+        rest(*frames);
+        drop(kept);
+        rest(1);
+        assert_eq!(figures(tag.last_frame()), [0, 10, 0]);
+        rest(*frames);
+    }
+}
+
+#[test]
 fn a_frame_has_its_own_peak_and_calls() {
     let (_frames, tag) = (own_the_frames(), Tag::new("by frame"));
     let _kept = tag.scope(|| block(10));

@@ -164,7 +164,8 @@ impl<T: Zeroable> Column<T> {
     ///
     /// # Safety
     ///
-    /// No reference to these elements is in use, on any thread.
+    /// No reference to these elements is in use, on any thread, unless they are used as atomics.
+    /// A write to one of those that races with this call may be lost.
     pub unsafe fn discard(&self, elements: Range<usize>) -> usize {
         let [start, end] =
             [elements.start, elements.end].map(|at| at.min(self.len) * size_of::<T>());

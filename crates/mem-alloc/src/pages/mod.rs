@@ -12,6 +12,7 @@
 //! | `ledger` | The bytes in use, by owner |
 //! | `idle`, `queue` | The pages that wait to be used again or given back |
 //! | `pace`, `step` | When upkeep runs, and how much it may do |
+//! | `sweeps` | Giving back the empty parts of a table while threads write to it |
 //! | `huge` | Where huge pages are worth their memory |
 //!
 //! `GlobalHeap` frees pages in no order and by the million, so it notes its idle ones in the bitmaps
@@ -28,6 +29,8 @@ pub(crate) mod huge;
 mod ledger;
 #[cfg(feature = "std")]
 pub(crate) mod step;
+#[cfg(feature = "std")]
+pub(crate) mod sweeps;
 
 pub use ledger::Owner;
 

@@ -163,7 +163,7 @@ impl RawStack {
     ///
     /// # Safety
     ///
-    /// No block is live.
+    /// No block is live beyond the first `used` bytes.
     #[inline(always)]
     pub(super) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
         if self.extent.is_unsettled(used) {

@@ -4,6 +4,7 @@
 
 mod chain;
 mod global_heap;
+mod sweeps;
 
 use std::alloc::Layout;
 use std::collections::{HashMap, HashSet};

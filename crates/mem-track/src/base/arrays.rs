@@ -49,6 +49,8 @@ pub(crate) unsafe trait Zeroable: Sync + 'static {}
 unsafe impl Zeroable for AtomicU8 {}
 // SAFETY: as above.
 unsafe impl Zeroable for AtomicU16 {}
+// SAFETY: zeroes are a null pointer (2).
+unsafe impl<T: Zeroable, const N: usize> Zeroable for LazyZeroes<T, N> {}
 
 /// A `&'static [T; N]` that began as zeroes, so that only its written pages cost memory.
 pub(crate) struct Zeroes<T, const N: usize>(NonNull<T>);
@@ -104,14 +106,25 @@ impl<T: Zeroable, const N: usize> LazyZeroes<T, N> {
         self.0.store(array.map_or(ptr::null_mut(), |array| array.0.as_ptr()), Release);
     }
 
+    /// Makes `start` the array, unless another thread's came first. Says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// `start` leads to zeroes of [`LAYOUT`](Self::LAYOUT). If they are taken, they last for good,
+    /// and only this array uses them.
+    pub(crate) unsafe fn try_put(&self, start: NonNull<u8>) -> bool {
+        self.0.compare_exchange(ptr::null_mut(), start.as_ptr().cast(), AcqRel, Acquire).is_ok()
+    }
+
     /// Makes the array, with the system's allocator. `None` if there is no memory for it.
     pub(crate) fn make(&self) -> Option<Zeroes<T, N>> {
         const { assert!(Self::LAYOUT.size() != 0) };
-        // SAFETY: the size is not 0. Zeroes are valid elements, so storing them keeps invariant 2.
-        let new = NonNull::new(unsafe { System.alloc_zeroed(Self::LAYOUT) })?.as_ptr();
-        if self.0.compare_exchange(ptr::null_mut(), new.cast(), AcqRel, Acquire).is_err() {
-            // SAFETY: another thread's array came first, so nothing leads to ours (2).
-            unsafe { System.dealloc(new, Self::LAYOUT) };
+        // SAFETY: the size is not 0, and the block is freed only if nothing leads to it (2).
+        unsafe {
+            let new = NonNull::new(System.alloc_zeroed(Self::LAYOUT))?;
+            if !self.try_put(new) {
+                System.dealloc(new.as_ptr(), Self::LAYOUT);
+            }
         }
         self.get()
     }

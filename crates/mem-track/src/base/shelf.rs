@@ -49,13 +49,18 @@ impl<T> Place<T> {
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
+    /// Gives the value back if the place has one already.
+    fn put(&self, value: Box<T, System>) -> Result<(), Box<T, System>> {
+        let (value, _) = Box::into_raw_with_allocator(value);
+        let outcome = self.0.compare_exchange(ptr::null_mut(), value, SeqCst, SeqCst);
+        // SAFETY: the place has not taken the box (1), so it is still ours.
+        outcome.map(drop).map_err(|_| unsafe { Box::from_raw_in(value, System) })
+    }
+
     /// Threads that race may each make a value, and all get the same. `None` if there is no memory.
     fn get_or_make(&self, make: impl FnOnce() -> T) -> Option<&T> {
         if self.get().is_none() {
-            let (made, _) = Box::into_raw_with_allocator(try_box(make(), System).ok()?);
-            if self.0.compare_exchange(ptr::null_mut(), made, SeqCst, SeqCst).is_err() {
-                drop(Self(AtomicPtr::new(made), PhantomData));
-            }
+            drop(self.put(try_box(make(), System).ok()?));
         }
         self.get()
     }
@@ -98,11 +103,24 @@ impl<T, const KINDS: usize> Shelf<T, KINDS> {
         self.row_of(index)?.places[index % ROW].get()
     }
 
-    /// `None` beyond the capacity, or if there is no memory.
-    pub(crate) fn get_or_make(&self, index: usize, make: impl FnOnce() -> T) -> Option<&T> {
+    fn place(&self, index: usize) -> Option<&Place<T>> {
         let row = || Row { places: Atomics::default(), marks: Atomics::default() };
         let place = (index < Self::CAPACITY).then(|| &self.rows[index / ROW])?;
-        place.get_or_make(row)?.places[index % ROW].get_or_make(make)
+        Some(&place.get_or_make(row)?.places[index % ROW])
+    }
+
+    /// `None` beyond the capacity, or if there is no memory.
+    pub(crate) fn get_or_make(&self, index: usize, make: impl FnOnce() -> T) -> Option<&T> {
+        self.place(index)?.get_or_make(make)
+    }
+
+    /// Puts `value` in the first free place. If there is none, the value is leaked, not dropped.
+    pub(crate) fn push(&self, mut value: Box<T, System>) {
+        for place in (0..).map_while(|index| self.place(index)) {
+            let Err(refused) = place.put(value) else { return };
+            value = refused;
+        }
+        Box::leak(value);
     }
 
     /// The values from `first` on, with their indices.

@@ -209,6 +209,7 @@ fn with_tally<R>(
             tally.disarm();
         }
     }
+    tallies.watch(tag.slot());
     work(Some(tally), &hold)
 }
 

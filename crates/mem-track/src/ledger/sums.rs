@@ -16,6 +16,9 @@ use crate::warning::Warning;
 /// Bounded, since in a forked child the thread that was closing its tally never finishes.
 const MOST_REREADS: usize = 1000;
 
+/// In frames. A tag that is used less often than this takes the slow path once each time.
+const REVIEW_EVERY: u64 = 64;
+
 pub(super) struct Sum {
     live: i64,
     pub(super) frame_peak: i64,
@@ -76,9 +79,12 @@ pub(crate) fn usage(hold: &Hold) -> Usage {
 /// Ends the frame for each tag whose figures it has changed. The others' last frame is already
 /// right: what is live, with no higher peak and no calls.
 pub(crate) fn end_frame(mut warn: impl FnMut(&Warning)) {
-    let table = table();
-    for tally in records().counting().flat_map(Tallies::iter).filter(|tally| tally.take_news()) {
-        table.mark_changed(tally.tag().slot());
+    let (table, frame) = (table(), records().count_frame());
+    for tallies in records().counting() {
+        tallies.take_news(|tally| table.mark_changed(tally.tag().slot()));
+        if frame.is_multiple_of(REVIEW_EVERY) {
+            tallies.review();
+        }
     }
     table.for_each_changed(|hold| end_frame_of(hold).iter().for_each(&mut warn));
 }

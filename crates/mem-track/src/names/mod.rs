@@ -10,11 +10,12 @@ mod owned;
 use std::alloc::{Layout, handle_alloc_error};
 use std::fmt;
 
+use mem_alloc::internal::or_panic;
 pub use owned::OwnedTag;
 
 use crate::budget::Limit;
 use crate::current::as_tools;
-use crate::table::{Hold, Registry, TagError, or_panic, table};
+use crate::table::{Hold, Registry, TagError, table};
 use crate::tag::{Slot, Tag};
 use crate::usage::Usage;
 use crate::{fork, ledger};

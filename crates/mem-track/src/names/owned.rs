@@ -4,8 +4,10 @@
 use std::fmt;
 use std::ops::Deref;
 
+use mem_alloc::internal::or_panic;
+
 use super::hold;
-use crate::table::{Hold, TagError, or_panic};
+use crate::table::{Hold, TagError};
 use crate::tag::Tag;
 
 /// Keeps a [`Tag`] for as long as it lives, where [`Tag::new`] keeps one for good. Use it for names

@@ -44,7 +44,8 @@ pub struct FrameFigures<'a> {
     pub counted: &'a [(Tag, usize)],
 }
 
-/// Collects this program's memory use frame by frame, and writes it as one HTML file.
+/// Collects this program's memory use frame by frame, and writes it as one HTML file. It keeps a
+/// record for each live block, so dropping it takes time that grows with their number.
 ///
 /// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
 /// and lifetimes, and a map of a relocating heap. Without
@@ -66,8 +67,7 @@ pub struct FrameFigures<'a> {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 ///
-/// While a report exists, all threads' heap calls pass one lock, and it keeps a record for each
-/// live block, so dropping it takes time in proportion to those. Nothing that it keeps grows with
+/// While a report exists, all threads' heap calls pass one lock. Nothing that it keeps grows with
 /// the number of frames, calls or tags. Its own memory is left out of the page, and no
 /// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
 pub struct Report {

@@ -31,11 +31,8 @@ impl fmt::Display for TagError {
 
 impl std::error::Error for TagError {}
 
-/// What a plain form does with the result of its `try_` form.
-#[track_caller]
-pub fn or_panic<T>(result: Result<T, TagError>) -> T {
-    match result {
-        Ok(value) => value,
-        Err(error) => panic!("{error}"),
+impl mem_alloc::internal::TryError for TagError {
+    fn message(&self) -> impl fmt::Display {
+        self
     }
 }

@@ -21,7 +21,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 pub(crate) use account::Account;
-pub use error::{TagError, or_panic};
+pub use error::TagError;
 use mem_alloc::internal::ProcessWide;
 use name::{Name, NameCell};
 pub(crate) use registry::Registry;

@@ -57,6 +57,7 @@ pub(crate) struct Records {
     /// About as many as the most threads that have been alive at once.
     all: Shelf<Record, 1>,
     next_number: AtomicU64,
+    frames: AtomicU64,
 }
 
 #[inline]
@@ -67,7 +68,12 @@ pub(crate) fn records() -> &'static Records {
 
 impl Records {
     fn new() -> Self {
-        Self { all: Shelf::new(), next_number: AtomicU64::new(0) }
+        Self { all: Shelf::new(), next_number: AtomicU64::new(0), frames: AtomicU64::new(0) }
+    }
+
+    /// Notes that a frame has ended, and says how many have.
+    pub(crate) fn count_frame(&self) -> u64 {
+        self.frames.fetch_add(1, Relaxed) + 1
     }
 
     /// The first record that is free, which is made if there is none. `None` if there is no memory.

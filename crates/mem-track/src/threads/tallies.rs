@@ -3,6 +3,10 @@
 //! A thread has a fixed number of tallies, however many tags there are. A tag can use only the one
 //! that its slot's low bits pick, and takes that over from any other tag, as in a processor's
 //! cache. A tally is *open* while it belongs to a tag, and it holds that tag meanwhile.
+//!
+//! The end of a frame reads only the tallies that are *watched*. One that has had no news for a while
+//! is disarmed, and after another such while it is no longer watched. Its next use then takes the
+//! slow path, which has it watched again. The second wait is for a call that was under way.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
@@ -149,7 +153,7 @@ impl Tally {
 
     /// Whether it has counted since the last call of this. A spike that left the count as it was
     /// leaves the high above the change, and the end of a frame makes those equal.
-    pub(crate) fn take_news(&self) -> bool {
+    fn take_news(&self) -> bool {
         let count = self.count.load(Relaxed);
         let has_news = count != self.seen.load(Relaxed) || self.high() != change_in(count) as i64;
         // A needless store would take the line from the thread that owns it.
@@ -160,12 +164,22 @@ impl Tally {
     }
 }
 
+type Bits = [AtomicU64; TALLIES / WORD];
+
+/// The word and the bit of the tally that `slot` uses.
+fn bit_of(bits: &Bits, slot: Slot) -> (&AtomicU64, u64) {
+    (&bits[slot.index() % TALLIES / WORD], 1 << (slot.index() % WORD))
+}
+
 /// The part of a thread's state that other threads read.
 #[repr(C, align(128))]
 pub(crate) struct Tallies {
     tallies: Atomics<Tally, TALLIES>,
     /// A bit for each tally that is open.
-    open: [AtomicU64; TALLIES / WORD],
+    open: Bits,
+    watched: Bits,
+    /// Those that have had news since the last [review](Self::review).
+    lively: Bits,
     /// The index of the record that these are in.
     pub(super) record: usize,
     is_retired: AtomicBool,
@@ -173,8 +187,8 @@ pub(crate) struct Tallies {
 
 impl Tallies {
     pub(super) fn new(record: usize) -> Self {
-        let (tallies, open, is_retired) = Default::default();
-        Self { tallies, open, record, is_retired }
+        let (tallies, open, watched, lively, is_retired) = Default::default();
+        Self { tallies, open, watched, lively, record, is_retired }
     }
 
     /// The one tally that the tag in `slot` can use.
@@ -185,9 +199,8 @@ impl Tallies {
 
     /// Opens the tally of `slot` for `tag`, or closes it. It is then disarmed.
     pub(crate) fn set_tag(&self, slot: Slot, tag: Option<Tag>) {
-        let (tally, word) = (self.of(slot), &self.open[slot.index() % TALLIES / WORD]);
-        let (others, at) = (word.load(Relaxed), slot.index() % WORD);
-        word.store(others & !(1 << at) | u64::from(tag.is_some()) << at, Relaxed);
+        let (tally, (word, bit)) = (self.of(slot), bit_of(&self.open, slot));
+        word.store(word.load(Relaxed) & !bit | tag.map_or(0, |_| bit), Relaxed);
         tally.slack.store(0, Relaxed);
         tally.tag.store(tag.map_or(0, |tag| tag.0) | DISARMED, Release);
     }
@@ -197,6 +210,45 @@ impl Tallies {
         self.open.iter().enumerate().flat_map(move |(index, word)| {
             bits_of(word.load(Relaxed)).map(move |at| &self.tallies[index * WORD + at])
         })
+    }
+
+    /// Call this on the slow path, after arming the tally of `slot`.
+    pub(crate) fn watch(&self, slot: Slot) {
+        let (word, bit) = bit_of(&self.watched, slot);
+        if word.load(SeqCst) & bit == 0 {
+            word.fetch_or(bit, SeqCst);
+        }
+    }
+
+    /// Calls `visit` with each watched tally that has counted since the last call of this.
+    pub(crate) fn take_news(&self, mut visit: impl FnMut(&Tally)) {
+        for (index, (watched, lively)) in self.watched.iter().zip(&self.lively).enumerate() {
+            let tally = |at: usize| &self.tallies[index * WORD + at];
+            let news = bits_of(watched.load(Relaxed)).filter(|&at| tally(at).take_news());
+            let news = news.inspect(|&at| visit(tally(at))).fold(0, |all, at| all | 1 << at);
+            if news & !lively.load(Relaxed) != 0 {
+                lively.fetch_or(news, Relaxed);
+            }
+        }
+    }
+
+    /// Takes each tally that has had no news since the last review one step towards being unwatched.
+    pub(crate) fn review(&self) {
+        for (index, (watched, lively)) in self.watched.iter().zip(&self.lively).enumerate() {
+            for at in bits_of(watched.load(Relaxed) & !lively.swap(0, Relaxed)) {
+                let tally = &self.tallies[index * WORD + at];
+                let is_armed = || tally.tag.load(SeqCst) & DISARMED == 0;
+                if is_armed() {
+                    tally.disarm();
+                    continue;
+                }
+                watched.fetch_and(!(1 << at), SeqCst);
+                // Either this sees that its thread has armed it, or that thread's `watch` comes later.
+                if is_armed() {
+                    watched.fetch_or(1 << at, SeqCst);
+                }
+            }
+        }
     }
 
     /// Whether their thread is ending. It then opens no tally, since nothing would close that soon.
@@ -212,6 +264,27 @@ impl Tallies {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quiet_tally_is_disarmed_and_then_no_longer_read() {
+        let (tallies, [quiet, busy]) = (Tallies::new(0), [Tag::UNTAGGED, Tag::TOOLS]);
+        for tag in [quiet, busy] {
+            tallies.set_tag(tag.slot(), Some(tag));
+            tallies.of(tag.slot()).arm(100);
+            tallies.watch(tag.slot());
+        }
+        let states = [(); 3].map(|()| {
+            tallies.of(busy.slot()).count_calls(1);
+            tallies.take_news(|tally| assert!(tally.tag() == busy));
+            tallies.review();
+            [quiet, busy].map(|tag| {
+                let (word, bit) = bit_of(&tallies.watched, tag.slot());
+                (tallies.of(tag.slot()).is_armed_for(tag), word.load(Relaxed) & bit != 0)
+            })
+        });
+        let expected = [(false, true), (false, false), (false, false)];
+        assert_eq!(states, expected.map(|quiet| [quiet, (true, true)]));
+    }
 
     #[test]
     fn calls_and_bytes_stay_apart_up_to_the_edges_of_the_slack() {

@@ -25,6 +25,7 @@ use crate::Stats;
 use crate::api::{AllocError, Allocator, Layout};
 use crate::bump::{Arena, Bump};
 use crate::debug_checks::{self, Record};
+use crate::pages::Return;
 
 const GRAIN: usize = 8;
 /// Blocks of up to this size and alignment are small.
@@ -95,11 +96,20 @@ impl RecyclingStack {
         Self { stack, freed: [const { Cell::new(0) }; _], holes: Cell::new(0) }
     }
 
-    /// As [`Stack::reset`].
+    /// Frees every block, and leaves the pages to the page layer unless they were prefaulted. The
+    /// next reset may be far off.
     pub fn reset(&mut self) {
         self.freed.fill(Cell::new(0));
         self.holes.set(0);
-        self.stack.reset();
+        self.stack.reset_until(Return::Unknown);
+    }
+
+    /// Leaves the pages above the top to the page layer, if they are far more than those below it.
+    #[inline]
+    pub fn retire_top(&mut self) {
+        let used = self.stack.arena().depth();
+        // SAFETY: no block lies above the top.
+        unsafe { self.stack.raw.settle(used, Return::Unknown) }
     }
 
     /// As [`Stack::stats`]. Blocks that wait to be used again count as used.

@@ -13,7 +13,7 @@
 //! has the smallest table that can be, in memory and in the cache.
 //!
 //! An entry is cleared when its block is freed. So a block that `Tracked` never handed out has no
-//! owner, and its free is not counted.
+//! owner, and its free is not counted. `sweeper` gives back the parts that have become empty.
 //!
 //! Invariants:
 //! 1. No scale is less than a granule's, so `place` gives an index that is inside a table.
@@ -21,14 +21,25 @@
 //!    addresses differ only beyond [`ADDRESS_BITS`]. The allocator orders one owner's use of an
 //!    entry before the next one's.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32};
+mod sweeper;
 
-use mem_alloc::internal::ProcessWide;
+use std::alloc::System;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicUsize};
+
+use mem_alloc::Virtual;
+use mem_alloc::api::try_box;
+use mem_alloc::internal::{Column, Owner, ProcessWide, Sweeps};
+pub(crate) use sweeper::Sweeper;
 
 use crate::base::arrays::{LazyZeroes, Zeroable, Zeroes};
-use crate::base::{process_wide, stderr};
+use crate::base::{Shelf, process_wide, stderr};
 use crate::tag::Slot;
+
+/// Whether the tables are on the page layer. Elsewhere they are small, or there are no pages, and
+/// they come from the system's allocator.
+const IS_PAGED: bool = Virtual::IS_PAGED && usize::BITS >= 64 && !cfg!(miri);
 
 /// The values of a byte that are left when it has one for each value of a slot's high bits.
 const NARROW_SLOTS: u32 = (1 << u8::BITS) - (1 << (Slot::BITS - u16::BITS));
@@ -37,8 +48,7 @@ pub(crate) const GRANULE: usize = 16;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
 /// hardware's own tags.
 const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
-/// A table is an eighth of its region. With 64-bit pointers that is large enough for the system to
-/// map it afresh and not clear it. Elsewhere address space is scarce, or there are no pages.
+/// A table is an eighth of its region. With 32-bit pointers address space is scarce.
 const REGION_BITS: u32 = if usize::BITS >= 64 { 28 } else { 19 };
 const REGION: usize = 1 << REGION_BITS;
 const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
@@ -65,18 +75,37 @@ const SCALES: [u8; 64] = {
 
 const ENTRIES: usize = 2 * REGION / GRANULE;
 
-/// One region's tables.
-pub(crate) struct Tables {
-    narrow: LazyZeroes<AtomicU8, ENTRIES>,
-    wide: LazyZeroes<AtomicU16, ENTRIES>,
+/// A table is swept in parts of this many entries. No block has an entry in the first.
+const PART: usize = REGION / LARGEST_SCALE;
+const PARTS: usize = ENTRIES / PART;
+const _: () = assert!(PARTS <= Sweeps::PARTS);
+
+/// What the index has for one region.
+pub(crate) struct Region {
+    table: LazyZeroes<AtomicU8, ENTRIES>,
+    /// For its wide table too.
+    sweeps: Sweeps,
 }
 
-// SAFETY: zeroes are two null pointers, which lead to no table.
-unsafe impl Zeroable for Tables {}
+// SAFETY: zeroes are a null pointer, which leads to no table, and a word that has seen no sweep.
+unsafe impl Zeroable for Region {}
 
 /// The index of tables.
-pub(crate) type Regions = Zeroes<Tables, REGIONS>;
-pub(crate) type LazyRegions = LazyZeroes<Tables, REGIONS>;
+pub(crate) type Regions = Zeroes<Region, REGIONS>;
+pub(crate) type LazyRegions = LazyZeroes<Region, REGIONS>;
+
+/// What a reservation holds. The number is a region's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contents {
+    Index,
+    Table(usize),
+    WideTable(usize),
+}
+
+struct Reservation {
+    contents: Contents,
+    pages: Column<u8>,
+}
 
 /// The block's region, and its entry in that region's table.
 #[inline(always)]
@@ -91,21 +120,22 @@ fn place(block: *mut u8, size: usize) -> (usize, usize) {
 
 /// The byte in which one block's owner is kept.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry(&'static AtomicU8);
+pub(crate) struct Entry(&'static AtomicU8, &'static Sweeps);
 
 impl Entry {
     /// `None` if the block's region has no table.
     #[inline(always)]
     pub(crate) fn find(regions: Regions, block: *mut u8, size: usize) -> Option<Self> {
         let (region, index) = place(block, size);
+        let Region { table, sweeps } = regions.at(region);
         // SAFETY: invariant 1.
-        Some(Self(unsafe { regions.at(region).narrow.get()?.at_unchecked(index) }))
+        Some(Self(unsafe { table.get()?.at_unchecked(index) }, sweeps))
     }
 
-    /// False if the owner needs the wide table too, and then nothing is set.
+    /// False if that takes [`Owners::set`]: for an owner in the wide table, or during a sweep.
     #[inline(always)]
     pub(crate) fn try_set(self, owner: Slot) -> bool {
-        (owner.0 < NARROW_SLOTS).then(|| self.0.store(owner.0 as u8, Relaxed)).is_some()
+        owner.0 < NARROW_SLOTS && self.1.try_write(|| self.0.store(owner.0 as u8, Relaxed))
     }
 
     /// `None` if the owner is in the wide table.
@@ -114,29 +144,21 @@ impl Entry {
         Some(Slot(self.0.load(Relaxed).into())).filter(|owner| owner.0 < NARROW_SLOTS)
     }
 
-    /// Call this before the block is freed, when the entry is still its own (2).
+    /// Call this before the block is freed or resized, when the entry is still its own (2).
     #[inline(always)]
     pub(crate) fn clear(self) {
         self.0.store(0, Relaxed);
     }
-
-    /// Runs `resize`, after which the entry may be another block's (2). If that fails, the block
-    /// keeps its owner.
-    #[inline(always)]
-    pub(crate) fn while_cleared<T>(self, resize: impl FnOnce() -> Option<T>) -> Option<T> {
-        let byte = self.0.load(Relaxed);
-        self.clear();
-        let resized = resize();
-        if resized.is_none() {
-            self.0.store(byte, Relaxed);
-        }
-        resized
-    }
 }
 
-#[derive(Default)]
 pub(crate) struct Owners {
     regions: LazyRegions,
+    wide: LazyZeroes<LazyZeroes<AtomicU16, ENTRIES>, REGIONS>,
+    /// Those of the page layer, which last for good.
+    reservations: Shelf<Reservation, 0>,
+    /// How many frames have ended.
+    frames: AtomicUsize,
+    pub(crate) sweeper: Mutex<Sweeper>,
     /// How many more blocks go without a table before one is asked for again.
     to_skip: AtomicU32,
     has_warned: AtomicBool,
@@ -144,11 +166,16 @@ pub(crate) struct Owners {
 
 #[inline]
 pub(crate) fn owners() -> &'static Owners {
-    static OWNERS: ProcessWide<Owners> = process_wide(Owners::default);
+    static OWNERS: ProcessWide<Owners> = process_wide(Owners::new);
     OWNERS.get()
 }
 
 impl Owners {
+    fn new() -> Self {
+        let (regions, wide, frames, sweeper, to_skip, has_warned) = Default::default();
+        Self { regions, wide, reservations: Shelf::new(), frames, sweeper, to_skip, has_warned }
+    }
+
     pub(crate) fn regions(&self) -> Option<Regions> {
         self.regions.get()
     }
@@ -156,41 +183,71 @@ impl Owners {
     /// A live block's entry, and its owner, which may be no one. `None` if it has no entry.
     #[inline]
     pub(crate) fn find(&self, block: *mut u8, size: usize) -> Option<(Entry, Slot)> {
-        let (region, index) = place(block, size);
-        let tables = self.regions()?.at(region);
-        let entry = Entry(tables.narrow.get()?.at(index));
+        let entry = Entry::find(self.regions()?, block, size)?;
         let byte = u32::from(entry.0.load(Relaxed));
         let Some(high) = byte.checked_sub(NARROW_SLOTS) else { return Some((entry, Slot(byte))) };
-        let low = tables.wide.get()?.at(index).load(Relaxed);
+        let (region, index) = place(block, size);
+        let low = self.wide.get()?.at(region).get()?.at(index).load(Relaxed);
         Some((entry, Slot(high << u16::BITS | u32::from(low))))
     }
 
-    /// Records a new block's owner. `None` if there is no memory for its table.
+    /// Records a live block's owner. `None` if there is no memory for its table.
     #[inline]
-    pub(crate) fn set(&self, block: *mut u8, size: usize, owner: Slot) -> Option<()> {
-        let (region, index) = place(block, size);
-        let tables = self.get_or_make(&self.regions)?.at(region);
-        let entry = Entry(self.get_or_make(&tables.narrow)?.at(index));
-        if !entry.try_set(owner) {
-            self.get_or_make(&tables.wide)?.at(index).store(owner.0 as u16, Relaxed);
-            entry.0.store((NARROW_SLOTS + (owner.0 >> u16::BITS)) as u8, Relaxed);
-        }
+    pub(crate) fn set(&'static self, block: *mut u8, size: usize, owner: Slot) -> Option<()> {
+        let (number, index) = place(block, size);
+        let region = self.get_or_make(&self.regions, Contents::Index)?.at(number);
+        let table = self.get_or_make(&region.table, Contents::Table(number))?;
+        let (byte, wide) = if owner.0 < NARROW_SLOTS {
+            (owner.0, None)
+        } else {
+            let wide = self.get_or_make(&self.wide, Contents::Index)?.at(number);
+            let wide = self.get_or_make(wide, Contents::WideTable(number))?;
+            (NARROW_SLOTS + (owner.0 >> u16::BITS), Some(wide))
+        };
+        region.sweeps.write(index / PART, || {
+            wide.inspect(|wide| wide.at(index).store(owner.0 as u16, Relaxed));
+            table.at(index).store(byte as u8, Relaxed);
+        });
+        self.note_use(table, index / PART);
         Some(())
     }
 
     #[inline]
     fn get_or_make<T: Zeroable, const N: usize>(
-        &self,
+        &'static self,
         link: &LazyZeroes<T, N>,
+        contents: Contents,
     ) -> Option<Zeroes<T, N>> {
-        link.get().or_else(|| self.make(link))
+        link.get().or_else(|| self.make(link, contents))
+    }
+
+    /// This waits for no lock. `None` if the system refuses.
+    fn reserve<T: Zeroable, const N: usize>(
+        &'static self,
+        link: &LazyZeroes<T, N>,
+        contents: Contents,
+    ) -> Option<Zeroes<T, N>> {
+        let bytes = LazyZeroes::<T, N>::LAYOUT.size();
+        let mut pages = Column::try_new(bytes, Owner::TRACKER).ok()?;
+        pages.grow_zeroed(bytes).then(Sweeps::prepare)?;
+        let reservation = try_box(Reservation { contents, pages }, System).ok()?;
+        // SAFETY: these are new zeroes that start on a page, and the shelf is never dropped.
+        if unsafe { link.try_put(reservation.pages.as_ptr()) } {
+            self.reservations.push(reservation);
+        }
+        link.get()
     }
 
     #[cold]
-    fn make<T: Zeroable, const N: usize>(&self, link: &LazyZeroes<T, N>) -> Option<Zeroes<T, N>> {
+    fn make<T: Zeroable, const N: usize>(
+        &'static self,
+        link: &LazyZeroes<T, N>,
+        contents: Contents,
+    ) -> Option<Zeroes<T, N>> {
+        let make = || if IS_PAGED { self.reserve(link, contents) } else { link.make() };
         let skips =
             || self.to_skip.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
-        if !skips() && link.make().is_none() {
+        if !skips() && make().is_none() {
             self.to_skip.store(BLOCKS_PER_TRY, Relaxed);
             if !self.has_warned.swap(true, Relaxed) {
                 stderr::print(format_args!(
@@ -228,7 +285,6 @@ mod tests {
         {
             owners().set(block, size, Slot(slot)).unwrap();
             let (entry, _) = owners().find(block, size).unwrap();
-            entry.while_cleared(|| (owner() != Slot::NONE).then(|| unreachable!()));
             assert_eq!((owner(), entry.get().is_some()), (Slot(slot), slot < NARROW_SLOTS));
             entry.clear();
             assert_eq!(owner(), Slot::NONE);
