@@ -8,7 +8,7 @@
 #![forbid(unsafe_code)]
 
 use core::cell::Cell;
-use core::hash::{Hash, Hasher};
+use core::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::Equivalent;
 
@@ -63,6 +63,11 @@ impl Crowding {
         is_crowded
     }
 
+    /// Whether the table has had a new seed.
+    pub(super) fn has_rehashed(&self) -> bool {
+        self.last_size != 0
+    }
+
     /// The room that a crowded table of `len` entries is to have after its rehash. One that crowds
     /// again at about the same size is a cache, and gets room for twice its entries so that it takes
     /// longer to. hashbrown does the same for a table that tombstones fill.
@@ -77,20 +82,40 @@ impl Crowding {
 }
 
 /// A key that counts how often a lookup compares it.
-pub(super) struct Probe<'a, Q: ?Sized> {
-    pub(super) key: &'a Q,
-    pub(super) comparisons: Cell<usize>,
+pub(super) struct Probe<'a, Q: ?Sized, S> {
+    key: &'a Q,
+    hasher: &'a S,
+    hash: u64,
+    comparisons: Cell<usize>,
+    /// Whether it has met a *twin*, which is another key with the very same hash.
+    has_twin: Cell<bool>,
 }
 
-impl<Q: ?Sized + Hash> Hash for Probe<'_, Q> {
+impl<'a, Q: ?Sized + Hash, S: BuildHasher> Probe<'a, Q, S> {
+    pub(super) fn new(key: &'a Q, hasher: &'a S) -> Self {
+        let hash = hasher.hash_one(key);
+        Self { key, hasher, hash, comparisons: Cell::new(0), has_twin: Cell::new(false) }
+    }
+
+    /// The key's hash, and the comparisons that a new seed may spare. Twins that are still there
+    /// after one new seed come from a `Hash` that leaves part of the key out, which no seed mends.
+    pub(super) fn finish(self, crowding: &Crowding) -> (u64, usize) {
+        let is_in_vain = self.has_twin.get() && crowding.has_rehashed();
+        (self.hash, if is_in_vain { 0 } else { self.comparisons.get() })
+    }
+}
+
+impl<Q: ?Sized + Hash, S> Hash for Probe<'_, Q, S> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.key.hash(state);
     }
 }
 
-impl<K, Q: ?Sized + Equivalent<K>> Equivalent<K> for Probe<'_, Q> {
+impl<K: Hash, Q: ?Sized + Equivalent<K>, S: BuildHasher> Equivalent<K> for Probe<'_, Q, S> {
     fn equivalent(&self, other: &K) -> bool {
         self.comparisons.update(|count| count + 1);
-        self.key.equivalent(other)
+        let is_same = self.key.equivalent(other);
+        self.has_twin.update(|had| had || !is_same && self.hasher.hash_one(other) == self.hash);
+        is_same
     }
 }

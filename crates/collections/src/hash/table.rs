@@ -140,10 +140,10 @@ macro_rules! impl_table {
             #[cold]
             #[inline(never)]
             fn sample<Q: ?Sized + Hash + Equivalent<K>>(&mut self, key: &Q) {
-                let hash = self.0.hasher().hash_one(key);
-                let probe = $crate::hash::crowding::Probe { key, comparisons: 0.into() };
-                let comparisons = (!self.0.$contains(&probe)).then(|| probe.comparisons.get());
-                if self.1.record(hash, comparisons, self.len()) {
+                let probe = $crate::hash::crowding::Probe::new(key, self.0.hasher());
+                let is_new = !self.0.$contains(&probe);
+                let (hash, comparisons) = probe.finish(&self.1);
+                if self.1.record(hash, is_new.then_some(comparisons), self.len()) {
                     let room = self.1.room_for(self.len());
                     $crate::hash::reseed::reseed(&mut self.0, hash, room);
                 }

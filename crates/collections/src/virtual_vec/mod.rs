@@ -50,7 +50,7 @@ use crate::error::ReserveError;
 /// # Memory
 ///
 /// Pages follow the elements. If `clear`, `truncate`, `resize`, `retain`, `dedup`, `split_off` or
-/// `append` leaves a vector with over twice the bytes that it uses, plus half a MiB, it gives up the
+/// `append` leaves a vector with over twice the bytes that it uses, plus 256 KiB, it gives up the
 /// surplus and its capacity falls. `drain` does so for what earlier calls left. Room that
 /// `with_capacity`, `reserve` or `prefault` made stays until it is shrunk or trimmed.
 ///

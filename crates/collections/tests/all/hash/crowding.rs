@@ -140,6 +140,33 @@ fn random_keys_leave_the_seed_alone() {
     assert!(!is_reseeded(set.hasher()));
 }
 
+#[test]
+#[cfg_attr(miri, ignore = "crowding shows only among thousands of keys")]
+fn a_hash_that_leaves_part_of_the_key_out_does_not_rehash_again_and_again() {
+    thread_local!(static HASHES: Cell<usize> = const { Cell::new(0) });
+
+    #[derive(PartialEq, Eq)]
+    struct Item {
+        cell: usize,
+        serial: usize,
+    }
+
+    impl Hash for Item {
+        fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+            HASHES.set(HASHES.get() + 1);
+            self.cell.hash(state);
+        }
+    }
+
+    const ITEMS: usize = 4000;
+    for per_cell in [4, 16, 64] {
+        let mut set = HashSet::with_capacity(ITEMS);
+        HASHES.set(0);
+        set.extend((0..ITEMS).map(|serial| Item { cell: serial / per_cell, serial }));
+        assert!(HASHES.get() < 3 * ITEMS && set.len() == ITEMS, "{per_cell}: {}", HASHES.get());
+    }
+}
+
 /// A key whose hash is that of all others, so that a few dozen crowd a table.
 #[derive(Clone, Debug, PartialEq)]
 struct Colliding(Counted);
