@@ -1,8 +1,15 @@
 //! A lock for an allocator's own state. It never allocates, needs no set-up and works without an
 //! OS, and it can be held across a `fork`.
 //!
-//! Invariant:
+//! It is not fair, but upkeep, which takes it for one system call after another, gives way to a
+//! thread that waits.
+//!
+//! Invariants:
 //! 1. Only the thread that turned `held` from false to true reaches `value`, until it turns it back.
+//! 2. `waits` is odd only while some thread is waiting. It changes whenever a wait ends.
+
+// This hands over no data, so it stays core's under loom.
+use core::sync::atomic::AtomicU8;
 
 use crate::backoff::Backoff;
 use crate::os::process_exit::is_process_exiting;
@@ -10,6 +17,7 @@ use crate::sync::{AtomicBool, Ordering, UnsafeCell, const_unless_loom};
 
 pub(crate) struct Lock<T> {
     held: AtomicBool,
+    waits: AtomicU8,
     value: UnsafeCell<T>,
 }
 
@@ -19,7 +27,7 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 impl<T> Lock<T> {
     const_unless_loom! {
         pub(crate) fn new(value: T) -> Self {
-            Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+            Self { held: AtomicBool::new(false), waits: AtomicU8::new(0), value: UnsafeCell::new(value) }
         }
     }
 
@@ -31,11 +39,33 @@ impl<T> Lock<T> {
         unsafe { self.run_and_release(work) }
     }
 
-    /// As [`with`](Self::with), but `None` at once if the lock is held.
+    /// As [`with`](Self::with), but `None` at once if the lock is held or a thread waits for it.
     #[cfg(feature = "std")]
     pub(crate) fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let is_ours = !self.is_wanted() && self.try_acquire();
         // SAFETY: we have just taken the lock.
-        self.try_acquire().then(|| unsafe { self.run_and_release(work) })
+        is_ours.then(|| unsafe { self.run_and_release(work) })
+    }
+
+    /// If threads are waiting for the lock, waits until one of them has had it. Call this between
+    /// long turns, with the lock released.
+    #[cfg(feature = "std")]
+    pub(crate) fn let_others_in(&self) {
+        let (waits, mut backoff) = (self.waits.load(Ordering::Relaxed), Backoff::new());
+        while waits & 1 != 0 && self.waits.load(Ordering::Relaxed) == waits && !is_process_exiting()
+        {
+            backoff.wait();
+        }
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.waits.load(Ordering::Relaxed) & 1 != 0
+    }
+
+    /// Makes `waits` the next even number. The threads that still wait make it odd again.
+    fn end_wait(&self) {
+        let waits = self.waits.load(Ordering::Relaxed);
+        self.waits.store((waits | 1).wrapping_add(1), Ordering::Relaxed);
     }
 
     /// # Safety
@@ -46,7 +76,7 @@ impl<T> Lock<T> {
         // SAFETY: we hold the lock (1), and the borrow ends before it is released.
         unsafe {
             let result = self.value.with_mut(|value| work(&mut *value));
-            self.release();
+            self.held.store(false, Ordering::Release);
             result
         }
     }
@@ -74,15 +104,23 @@ impl<T> Lock<T> {
     fn wait(&self) {
         let mut backoff = Backoff::new();
         while self.held.load(Ordering::Relaxed) || !self.try_acquire() {
+            if !self.is_wanted() {
+                self.waits.fetch_or(1, Ordering::Relaxed);
+            }
             backoff.wait();
         }
+        self.end_wait();
     }
 
+    /// Ends a hold across a `fork`, whose child has none of the threads that were waiting (2).
+    ///
     /// # Safety
     ///
     /// This thread holds the lock, or is all that a `fork` has left of the one that did.
-    #[inline]
+    #[cfg(feature = "std")]
+    #[cfg_attr(loom, allow(dead_code, reason = "a model does not fork"))]
     pub(crate) unsafe fn release(&self) {
+        self.end_wait();
         self.held.store(false, Ordering::Release);
     }
 }
@@ -98,5 +136,34 @@ mod tests {
             enter(&lock);
             assert!(!lock.try_acquire());
         }
+    }
+
+    #[test]
+    #[cfg(all(feature = "std", not(target_family = "wasm")))]
+    fn a_thread_that_waits_comes_before_the_next_turn() {
+        let lock = Lock::new(false);
+        std::thread::scope(|scope| {
+            lock.with(|_| {
+                scope.spawn(|| lock.with(|has_been| *has_been = true));
+                while !lock.is_wanted() {
+                    std::thread::yield_now();
+                }
+            });
+            assert_ne!(lock.try_with(|has_been| *has_been), Some(false));
+            lock.let_others_in();
+            assert!(lock.with(|has_been| *has_been));
+        });
+        assert_eq!(lock.try_with(|_| ()), Some(()));
+    }
+
+    #[test]
+    #[cfg(feature = "std")]
+    fn the_child_of_a_fork_gives_way_to_none_of_its_parents_threads() {
+        let lock = Lock::new(());
+        lock.acquire();
+        lock.waits.store(1, Ordering::Relaxed);
+        // SAFETY: this thread holds the lock.
+        unsafe { lock.release() };
+        assert_eq!(lock.try_with(|()| ()), Some(()));
     }
 }

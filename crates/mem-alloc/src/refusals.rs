@@ -6,7 +6,7 @@ use std::vec::Vec;
 
 use crate::api::Allocator;
 use crate::backing::Column;
-use crate::os::faults::at_every_call;
+use crate::os::faults::{at_every_call, count_calls};
 use crate::pages::Owner;
 use crate::{BlockPool, DoubleStack, FrameRing, Pool, Stack, Tlsf, Virtual};
 
@@ -84,4 +84,27 @@ fn a_column() {
         }
     });
     assert!(calls >= 6, "{calls}");
+}
+
+/// The pool's last page is shared with another column, and the others' is cut short by their size.
+#[test]
+fn filling_and_emptying_an_allocator_of_any_size_comes_to_need_no_call() {
+    const COUNT: usize = 301;
+    type Value = [u8; 10_001];
+    let mut pool = Pool::<Value>::with_capacity(COUNT);
+    let blocks = BlockPool::with_capacity(Layout::new::<Value>(), COUNT);
+    let tlsf = Tlsf::with_capacity(COUNT * size_of::<Value>() + 100);
+    let mut frame = || {
+        while pool.try_insert([1; _]).is_ok() {}
+        pool.clear();
+        let (layout, allocators): (_, [&dyn Allocator; 2]) =
+            (Layout::new::<Value>(), [&&blocks, &&tlsf]);
+        for allocator in allocators {
+            let taken = Vec::from_iter(core::iter::from_fn(|| allocator.allocate(layout).ok()));
+            // SAFETY: each block is live, and has this layout.
+            taken.iter().for_each(|block| unsafe { allocator.deallocate(block.cast(), layout) });
+        }
+    };
+    // Another test's trim, or a long pause, can take the idle pages between two frames.
+    assert!((0..100).any(|_| count_calls(&mut frame) == 0));
 }

@@ -85,9 +85,18 @@ impl Extent {
             return end <= committed;
         }
         let ahead = committed + Self::step(committed);
+        // A last page that is only partly this extent's never becomes idle, so once it has been
+        // committed it stays so. Asking for it again would cost a system call.
+        let lacking_end = match self.span.page() {
+            Some(page) if self.lent_end() == self.len() => {
+                let partial = (self.base().addr().get() + self.len()) % page;
+                self.len().saturating_sub(partial).max(committed)
+            }
+            _ => self.len(),
+        };
         // Near the OS's limit the step ahead may be refused where the bare need is not.
         [end.max(ahead), end].into_iter().map(|end| self.page_end(end)).any(|end| {
-            let granted = self.span.commit(committed..end);
+            let granted = self.span.commit(committed..end.min(lacking_end));
             if granted {
                 let old = self.committed.fetch_max(end, Ordering::Release);
                 self.span.count(old, old.max(end));

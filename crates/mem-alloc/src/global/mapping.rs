@@ -26,6 +26,13 @@ fn count(old: usize, new: usize) {
 pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
     let (len, align) = len_and_align(layout);
     isize::try_from(len).ok()?;
+    pages::make_way_for(len);
+    // Near a limit, what is refused may be what freed blocks still hold.
+    let may_help = || len <= os::address_limit() && pages::release_abandoned();
+    try_map(len, align).or_else(|| may_help().then(|| try_map(len, align))?)
+}
+
+fn try_map(len: usize, align: usize) -> Option<NonNull<u8>> {
     let block = os::reserve_aligned(len, align)?;
     // SAFETY: this is the new reservation, whole.
     unsafe {
@@ -33,7 +40,7 @@ pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
             os::release_aligned(block, len, align);
             return None;
         }
-        huge::apply_switch(block, len);
+        huge::apply_switch(block, len, len);
     }
     count(0, len);
     Some(block)
@@ -62,6 +69,7 @@ pub(super) unsafe fn remap(block: NonNull<u8>, old: Layout, new: usize) -> Optio
         return None;
     }
     let new_len = new.next_multiple_of(os::page_size());
+    pages::make_way_for(new_len.saturating_sub(len));
     // SAFETY: the caller's promise, and the block is its whole reservation (1).
     unsafe { os::remap(block, len, new_len) }.inspect(|_| count(len, new_len))
 }
@@ -83,6 +91,8 @@ pub(super) unsafe fn adopt(
     if old.align() > page || !block.addr().get().is_multiple_of(page) {
         return None;
     }
+    // The heap loses the block's pages, and will take new ones for the next.
+    pages::make_way_for(new);
     let whole = align_down(units_of(old.size()) * UNIT, page);
     // SAFETY: the pages are the block's alone. If they cannot grow, their bytes go back.
     unsafe {

@@ -183,6 +183,7 @@ impl Shared {
         while let Some(bytes) = self.runs.with(|runs| runs.trim_once(&mut sweep, max_bytes - given))
         {
             given += bytes;
+            self.runs.let_others_in();
         }
         given
     }

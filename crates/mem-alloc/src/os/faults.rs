@@ -24,6 +24,13 @@ pub(crate) fn at_every_call(mut work: impl FnMut()) -> usize {
     (0..).take_while(|&call| was_reached(call, 1) | was_reached(call, usize::MAX)).count()
 }
 
+/// How many calls `work` makes. None is refused.
+pub(crate) fn count_calls(work: impl FnOnce()) -> usize {
+    PLAN.set(Some((usize::MAX, 0)));
+    work();
+    PLAN.take().map_or(0, |(left, _)| usize::MAX - left)
+}
+
 fn succeeds() -> bool {
     let Some((successes, failures)) = PLAN.get() else { return true };
     let fails = successes == 0 && failures != 0;

@@ -2,6 +2,7 @@
 
 use core::ffi::c_void;
 use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use windows_sys::Win32::System::Memory::{
     MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_RESET, MEMORY_BASIC_INFORMATION,
@@ -12,11 +13,16 @@ use windows_sys::Win32::System::SystemInformation::{GetSystemInfo, SYSTEM_INFO};
 pub(crate) const PAGED: bool = true;
 pub(crate) const PURGE_DECOMMITS: bool = true;
 
+/// Asking is a system call, so the answer is kept.
 pub(crate) fn page_size() -> usize {
-    let mut info = SYSTEM_INFO::default();
-    // SAFETY: the call only fills `info`.
-    unsafe { GetSystemInfo(&raw mut info) };
-    info.dwPageSize as usize
+    static CACHED: AtomicUsize = AtomicUsize::new(0);
+    if CACHED.load(Relaxed) == 0 {
+        let mut info = SYSTEM_INFO::default();
+        // SAFETY: the call only fills `info`.
+        unsafe { GetSystemInfo(&raw mut info) };
+        CACHED.store(info.dwPageSize as usize, Relaxed);
+    }
+    CACHED.load(Relaxed)
 }
 
 /// The system starts every reservation on a 64 KiB boundary, so a small one costs that much.

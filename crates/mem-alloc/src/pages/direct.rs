@@ -84,6 +84,14 @@ pub fn fair_share() -> usize {
 pub(crate) use crate::os::release_aligned as release_later;
 
 #[cfg(feature = "std")]
+pub(crate) fn make_way_for(_: usize) {}
+
+#[cfg(feature = "std")]
+pub(crate) fn release_abandoned() -> bool {
+    false
+}
+
+#[cfg(feature = "std")]
 pub(crate) fn begin_step(_: Occasion) -> Option<Step> {
     None
 }

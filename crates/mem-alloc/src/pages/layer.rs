@@ -94,6 +94,20 @@ impl Layer {
         self.queue.try_with(|queue| self.with_sums(queue, work))
     }
 
+    /// One of many turns in a row, between which every other thread must get the lock. If
+    /// `may_wait` is false, it is `None` when another thread has the lock or wants it.
+    pub(super) fn take_turn<R>(
+        &self,
+        may_wait: bool,
+        work: impl FnOnce(&mut Queue) -> Option<R>,
+    ) -> Option<R> {
+        if !may_wait {
+            return self.try_with_queue(work)?;
+        }
+        self.fork_guard.enter(self, |_| self.queue.let_others_in());
+        self.with_queue(work)?
+    }
+
     fn with_sums<R>(&self, queue: &mut Queue, work: impl FnOnce(&mut Queue) -> R) -> R {
         let (before, result) = (queue.idle_bytes, work(queue));
         self.ledger.change(Owner::IDLE, before, queue.idle_bytes);
@@ -124,13 +138,9 @@ impl Layer {
     /// Gives back up to `max_bytes` of idle pages whatever their age, and says how many. The lock
     /// is free between two system calls. If `may_wait` is false, it stops when another thread has it.
     pub(super) fn flush(&self, max_bytes: usize, may_wait: bool) -> usize {
-        let locked = |work: &mut dyn FnMut(&mut Queue) -> Option<Turn>| match may_wait {
-            true => self.with_queue(work).flatten(),
-            false => self.try_with_queue(work).flatten(),
-        };
         let (mut given, mut is_first) = (0, true);
         while max_bytes - given >= os::page_size()
-            && let Some(turn) = locked(&mut |queue| {
+            && let Some(turn) = self.take_turn(may_wait, |queue| {
                 if core::mem::take(&mut is_first) {
                     queue.rewind();
                 }
@@ -152,13 +162,15 @@ impl Layer {
         })
     }
 
-    /// Call this before `len` new bytes are committed.
-    pub(super) fn make_way_for(&self, len: usize) {
+    /// Call this before `len` new bytes are committed. Unless it `may_wait`, it stops when another
+    /// thread has the lock.
+    pub(super) fn make_way_for(&self, len: usize, may_wait: bool) {
         let mut given = 0;
         while given < len
             && self.abandoned_bytes.load(Relaxed) > MOST_ABANDONED
-            && let Some(Some(turn)) = self
-                .try_with_queue(|queue| queue.turn_on_abandoned(Step::TURN_BYTES.min(len - given)))
+            && let Some(turn) = self.take_turn(may_wait, |queue| {
+                queue.turn_on_abandoned(Step::TURN_BYTES.min(len - given))
+            })
         {
             given += self.account(turn);
         }
@@ -210,6 +222,16 @@ pub(crate) fn flush(max_bytes: usize) -> usize {
 #[must_use]
 pub fn fair_share() -> usize {
     Layer::get().addresses.fair_share()
+}
+
+/// Call this before a block with a reservation of its own gets `len` new bytes, with no lock held.
+pub(crate) fn make_way_for(len: usize) {
+    Layer::get().make_way_for(len, true);
+}
+
+/// Releases the reservations that have no owner, and says whether there were any.
+pub(crate) fn release_abandoned() -> bool {
+    Layer::get().release_abandoned()
 }
 
 /// Releases a block that has a reservation of its own, in the steps of upkeep.

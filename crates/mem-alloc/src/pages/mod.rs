@@ -43,7 +43,7 @@ cfg_select! {
         mod queue;
         mod reservation;
         pub use layer::{Driver, committed_by, fair_share};
-        pub(crate) use layer::{begin_step, count, flush, give_back, release_later};
+        pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, release_abandoned, release_later};
         pub(crate) use reservation::{Pages, Reservation};
     }
     _ => {

@@ -24,6 +24,7 @@ pub(super) struct Pace {
     /// a game that runs as fast as it can, as a server or a test does, gets as much upkeep for each.
     lead: AtomicU32,
     last_step: AtomicU32,
+    last_reset: AtomicU32,
     last_loop: AtomicU32,
     /// How many engines and copies of `GlobalHeap` are in use.
     pub(super) drivers: AtomicUsize,
@@ -36,6 +37,7 @@ impl Pace {
             // So the moments below, which stand for "never", are long past.
             lead: AtomicU32::new(1 << 20),
             last_step: AtomicU32::new(0),
+            last_reset: AtomicU32::new(0),
             last_loop: AtomicU32::new(0),
             drivers: AtomicUsize::new(0),
         }
@@ -67,13 +69,14 @@ impl Pace {
 
     /// The step that is due at `instant`, if any.
     pub(super) fn begin(&self, occasion: Occasion, instant: Instant) -> Option<Step> {
-        let (mut now, last) = (self.moment(instant), self.last_step.load(Relaxed));
-        let gap = now.since(Moment(last));
+        let own = if occasion == Occasion::Reset { &self.last_reset } else { &self.last_step };
+        let (mut now, last) = (self.moment(instant), own.load(Relaxed));
+        let gap = now.since(Moment(last)).min(now.since(Moment(self.last_step.load(Relaxed))));
         let share = SHARE * gap.clamp(LEAST_GAP, MOST_GAP);
         let time = match occasion {
-            Occasion::Call => {
+            Occasion::Call | Occasion::Reset => {
                 let is_due = gap >= LEAST_GAP && !self.has_loop(now);
-                let claim = || self.last_step.compare_exchange(last, now.0, Relaxed, Relaxed);
+                let claim = || own.compare_exchange(last, now.0, Relaxed, Relaxed);
                 return (is_due && claim().is_ok()).then(|| Step::until(now, instant + share));
             }
             // Too little time to count on, so ordinary calls go on doing their part.
@@ -112,6 +115,16 @@ mod tests {
         assert_eq!(steps(&pace, Occasion::Spare(Duration::MAX), 200..201), 1);
         assert_eq!(steps(&pace, Occasion::Call, 200..450), 0);
         assert_eq!(steps(&pace, Occasion::Call, 450..550), 25);
+    }
+
+    #[test]
+    fn a_reset_at_the_start_of_each_frame_leaves_the_heap_its_steps() {
+        let pace = Pace::new();
+        for start in (0..10).map(|frame| 16 * frame) {
+            assert_eq!(steps(&pace, Occasion::Reset, start..start + 1), 1);
+            assert_eq!(steps(&pace, Occasion::Call, start + 1..start + 3), 1);
+            assert_eq!(steps(&pace, Occasion::Reset, start + 3..start + 5), 0);
+        }
     }
 
     #[test]

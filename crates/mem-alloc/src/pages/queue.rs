@@ -16,6 +16,7 @@ use std::alloc::System;
 
 use allocator_api2::vec::Vec;
 
+use super::huge;
 use super::idle::{IDLE_FOR, IdleRanges};
 use super::step::Moment;
 use crate::os;
@@ -52,7 +53,11 @@ impl Mapping {
         // SAFETY: the caller's promise.
         unsafe {
             match self.kind {
-                Kind::Guarded => _ = os::decommit(start, pages.len()),
+                Kind::Guarded => {
+                    os::decommit(start, pages.len());
+                    // A decommit makes a new mapping, which has no advice.
+                    huge::apply_switch(start, pages.len(), self.len);
+                }
                 Kind::Open | Kind::Block(_) => os::discard(start, pages.len()),
             }
         }
@@ -194,13 +199,19 @@ impl Queue {
         ticket.index().is_some_and(|index| self.edit(index, |idle| idle.insert(pages, now)))
     }
 
-    /// Takes back what is idle among `pages`, and says whether all of them were.
-    pub(super) fn reclaim(&mut self, ticket: &Ticket, pages: &Range<usize>) -> bool {
-        let were_idle = self.idle_in(ticket, pages) == pages.len();
-        if let Some(index) = ticket.index() {
+    /// Takes `pages` back if all of them are idle, or else if `commit` makes them usable. Otherwise
+    /// this is false, and those that were idle stay so.
+    pub(super) fn reclaim(
+        &mut self,
+        ticket: &Ticket,
+        pages: &Range<usize>,
+        commit: impl FnOnce() -> bool,
+    ) -> bool {
+        let are_usable = self.idle_in(ticket, pages) == pages.len() || commit();
+        if let Some(index) = ticket.index().filter(|_| are_usable) {
             self.edit(index, |idle| idle.remove(pages));
         }
-        were_idle
+        are_usable
     }
 
     pub(super) fn idle_in(&self, ticket: &Ticket, pages: &Range<usize>) -> usize {

@@ -22,6 +22,7 @@ struct Record {
     base: NonNull<u8>,
     len: usize,
     kind: Kind,
+    contents: Contents,
     ticket: Ticket,
     owner: AtomicU8,
     last_retired: AtomicU32,
@@ -43,6 +44,7 @@ impl Reservation {
             base: NonNull::dangling(),
             len,
             kind: Kind::Guarded,
+            contents,
             ticket: Ticket::default(),
             owner: AtomicU8::new(Owner::ALLOCATORS.0),
             last_retired: AtomicU32::new(0),
@@ -50,13 +52,10 @@ impl Reservation {
         let record = Box::into_raw_with_allocator(try_box(record, System).ok()?).0;
         let reserve = || {
             let (base, is_open) = layer.addresses.reserve(len)?;
-            let mapping = Mapping { base, len, kind: if is_open { Kind::Open } else { Kind::Guarded } };
-            // SAFETY: this is the new reservation, whole.
-            unsafe { huge::apply_switch(base, len) };
-            Some(mapping)
+            Some(Mapping { base, len, kind: if is_open { Kind::Open } else { Kind::Guarded } })
         };
         // SAFETY: the record is new, and lasts until its ticket is abandoned (1). The queue reaches
-        // only the ticket, which is atomic.
+        // only the ticket, which is atomic. The advice is for the whole of a live reservation.
         unsafe {
             let adopt = || layer.with_queue(|queue| queue.adopt(&(*record).ticket, len))?;
             let warm = (contents == Contents::Any && layer.has_abandoned()).then(adopt).flatten();
@@ -65,6 +64,7 @@ impl Reservation {
                 drop(Box::from_raw_in(record, System));
                 return None;
             };
+            huge::apply_switch(mapping.base, len, len);
             ((*record).base, (*record).kind) = (mapping.base, mapping.kind);
             Some(Self(Pages(NonNull::new_unchecked(record))))
         }
@@ -113,21 +113,28 @@ impl Pages {
         unsafe { self.0.as_ref() }
     }
 
-    /// Makes pages usable, and keeps what is in them. False if the OS refuses. It waits for a lock
-    /// only if the reservation has had idle pages.
+    /// Makes pages usable, and keeps what is in them. False if the OS refuses. A reservation of
+    /// [`Contents::Zeroes`] waits for a lock only if it has had idle pages.
     pub(crate) unsafe fn commit(self, start: NonNull<u8>, len: usize) -> bool {
-        // SAFETY: the caller's promise, and the queue then no longer has the pages (2).
-        unsafe {
-            let (layer, ticket) = (Layer::get(), &self.record().ticket);
-            let reclaim = || layer.with_queue(|queue| queue.reclaim(ticket, &addresses(start, len)));
-            if ticket.index().is_some() && reclaim() == Some(true) {
-                return true;
-            }
-            layer.make_way_for(len);
-            // Near a limit, what is refused may be what idle pages hold.
-            let after_flush = || layer.flush(usize::MAX, false) != 0 && os::commit(start, len);
-            os::commit(start, len) || len <= layer.ledger.bytes(Owner::IDLE) && after_flush()
+        let (layer, record, pages) = (Layer::get(), self.record(), addresses(start, len));
+        // Invariant 2. `commit` runs under the queue's lock, so no page goes back just after it.
+        let reclaim = |commit: &dyn Fn() -> bool| {
+            let locked = |_| layer.with_queue(|it| it.reclaim(&record.ticket, &pages, commit));
+            record.ticket.index().and_then(locked).unwrap_or_else(commit)
+        };
+        if reclaim(&|| false) {
+            return true;
         }
+        // The heap commits far ahead, under a lock that every thread needs. It is never dropped, so
+        // it adds nothing to what piles up.
+        if record.owner.load(Relaxed) != Owner::GLOBAL_HEAP.0 {
+            layer.make_way_for(len, record.contents == Contents::Any);
+        }
+        // SAFETY: the caller's promise.
+        let commit = || reclaim(&|| unsafe { os::commit(start, len) });
+        // Near a limit, what is refused may be what idle pages hold.
+        let may_help = || len <= layer.ledger.bytes(Owner::IDLE);
+        commit() || may_help() && layer.flush(usize::MAX, false) != 0 && commit()
     }
 
     /// Gives back, now, pages in which nothing is live and none of which is idle.
@@ -159,7 +166,7 @@ impl Pages {
 
     /// Does a step of upkeep if one is due, and says whether this reservation may have idle pages.
     pub(crate) fn tick(self) -> bool {
-        if let Some(mut step) = begin_step(Occasion::Call) {
+        if let Some(mut step) = begin_step(Occasion::Reset) {
             Layer::get().give_back(&mut step);
         }
         self.record().ticket.index().is_some()
@@ -176,7 +183,7 @@ impl Pages {
     pub(crate) fn flush(self, start: NonNull<u8>, len: usize, max_bytes: usize) -> usize {
         let (ticket, pages) = (&self.record().ticket, addresses(start, len));
         let mut given = 0;
-        while let Some(Some(bytes)) = Layer::get().with_queue(|queue| {
+        while let Some(bytes) = Layer::get().take_turn(true, |queue| {
             queue.give_back(ticket.index()?, &pages, None, Step::TURN_BYTES.min(max_bytes - given))
         }) {
             given += bytes;

@@ -22,6 +22,9 @@ impl Moment {
 pub(crate) enum Occasion {
     /// An ordinary call, which does upkeep only if no loop does.
     Call,
+    /// An arena with idle pages is reset. Its step cannot reach `GlobalHeap`, so it is done only if
+    /// no other has just been, and takes the place of none.
+    Reset,
     /// A frame of an engine has ended.
     Frame,
     /// A loop has this much time to spare.

@@ -240,3 +240,83 @@ fn where_commits_are_charged_the_charge_goes_back_with_the_pages() {
         assert!(charge() < before + (32 << 10), "{before} KiB became {}", charge());
     });
 }
+
+#[test]
+#[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers need blocks to be copied")]
+fn blocks_with_mappings_of_their_own_do_not_pile_up_on_any_number_of_threads() {
+    alone(|| {
+        let churn = || {
+            for _ in 0..20 {
+                let [mut bytes, _fence] = [(); 2].map(|()| Vec::<u8>::with_capacity(16 * MIB));
+                for len in [40 * MIB, 60 * MIB] {
+                    black_box(&mut bytes).reserve_exact(len);
+                }
+                drop(bytes);
+                assert!(committed_by(Owner::IDLE) < 400 * MIB);
+            }
+        };
+        thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(churn)));
+    });
+}
+
+#[test]
+#[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
+fn the_heap_grows_without_waiting_for_dropped_pages_to_go() {
+    alone(|| {
+        take(&Stack::with_capacity(200 * MIB), 200 * MIB);
+        black_box(Vec::<u8>::with_capacity(100 * MIB));
+        assert_eq!(committed_by(Owner::IDLE), 200 * MIB);
+    });
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+#[cfg_attr(any(asan, tsan), ignore = "a sanitizer needs writable memory of its own")]
+#[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
+fn idle_pages_under_a_refused_request_still_go_back() {
+    alone_after("ulimit -d 524288", || {
+        let mut stack = Stack::with_capacity(1024 * MIB);
+        let resident = residency(stack.alloc_slice(&vec![1u8; 4 * MIB]));
+        (0..2).for_each(|_| stack.reset());
+        assert!((&stack).allocate(Layout::new::<[u8; 1000 * MIB]>()).is_err());
+        HEAP.trim(usize::MAX);
+        assert!(resident() <= MIB / 4);
+    });
+}
+
+#[test]
+fn huge_pages_stay_off_for_pages_that_are_used_again() {
+    alone(|| {
+        take(&Stack::with_capacity(8 * MIB), 1);
+        mem_alloc::set_huge_pages(false);
+        if huge_page_advice(black_box(vec![1u8; MIB]).as_ptr().addr()).is_none() {
+            return println!("not run: this system ignores advice on huge pages");
+        }
+        let mut stack = Stack::with_capacity(8 * MIB);
+        for _ in 0..2 {
+            let start = std::ptr::from_ref(stack.alloc(1u8)).addr();
+            assert_eq!(huge_page_advice(start), Some(false));
+            stack.reset();
+            stack.trim(usize::MAX);
+        }
+    });
+}
+
+#[test]
+fn a_double_stack_whose_ends_share_pages_is_dropped_safely_during_a_trim() {
+    alone(|| {
+        let churn = || {
+            for _ in 0..if cfg!(any(asan, tsan)) { 500 } else { 20_000 } {
+                let mut stack = DoubleStack::with_capacity(64 << 10);
+                let (bottom, top) = stack.split();
+                assert_eq!(*black_box(bottom.alloc(1u8)) + *black_box(top.alloc(2u8)), 3);
+            }
+        };
+        thread::scope(|scope| {
+            let churning = scope.spawn(churn);
+            while !churning.is_finished() {
+                HEAP.trim(usize::MAX);
+            }
+        });
+    });
+}

@@ -62,7 +62,7 @@ impl Heap {
         // SAFETY: invariants 1 and 2.
         let drain = |cache: &NonNull<Cache>| unsafe { cache.as_ref().visit(&self.shared, true) };
         let drain_nth = |index| self.list.with(|list| list.caches.get(index).map(drain));
-        (0..).map_while(drain_nth).for_each(drop);
+        (0..).map_while(drain_nth).for_each(|()| self.list.let_others_in());
     }
 
     /// If there is no memory to list it, the cache works all the same, and is never visited.

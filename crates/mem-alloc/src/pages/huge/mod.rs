@@ -37,14 +37,15 @@ pub(crate) fn are_allowed() -> bool {
     switch.load(Relaxed) == ON
 }
 
-/// Keeps a system that gives huge pages unasked from doing so, if they are turned off.
+/// Keeps a system that gives huge pages unasked from doing so, if they are turned off. The range
+/// lies in a reservation of `reserved` bytes.
 ///
 /// # Safety
 ///
 /// The range is whole pages of a live reservation.
 #[cfg(feature = "std")]
-pub(crate) unsafe fn apply_switch(start: NonNull<u8>, len: usize) {
-    if len >= HUGE_PAGE && !are_allowed() {
+pub(crate) unsafe fn apply_switch(start: NonNull<u8>, len: usize, reserved: usize) {
+    if reserved >= HUGE_PAGE && !are_allowed() {
         // SAFETY: the caller's promise.
         unsafe { os::allow_huge_pages(start, len, false) }
     }
