@@ -14,7 +14,6 @@ use super::tests::TEST_SUPPORT;
 use super::toolchain::{Toolchain, building_std};
 use super::{Ci, Outcome, Runner, Step};
 use crate::workspace::Package;
-use threads::Threaded;
 
 /// Parts of the names of the benchmarks' tests that are left out. They run a program, whose threads
 /// the symbols do not show.
@@ -46,7 +45,10 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let _backtraces = ci.sh.push_env("RUST_BACKTRACE", "0");
     let cargo = |targets: &str| {
         let tests = building_std(sanitized(ci, &toolchain, Step::Tsan, &packages)?, &host);
-        let tests = tests.args([targets, "--no-default-features"]).args(&features);
+        // Cargo adds `test` by itself for test programs alone, and would then build every crate again
+        // for the doc tests.
+        let tests =
+            tests.args([targets, "-Zbuild-std=std,test", "--no-default-features"]).args(&features);
         anyhow::Ok(tests.envs([("RUSTFLAGS", &flags), ("RUSTDOCFLAGS", &flags)]))
     };
 
@@ -56,12 +58,12 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     for program in Program::build(cargo("--tests")?.arg("--quiet").quiet())? {
         let is_its = |it: &&&Package| ci.workspace.root.join(&it.dir) == program.package_dir;
         let package = packages.iter().find(is_its).context("a program of no package")?;
-        let threaded = Threaded::of(ci, package, &program)?;
-        let _in_package = ci.sh.push_dir(&program.package_dir);
         let list = ci.sh.cmd(&program.path).arg("--list").args(SKIP_COMPILE_FAIL).read()?;
-        let mut tests = Vec::from_iter(list.lines().filter_map(|it| it.strip_suffix(": test")));
+        let tests = Vec::from_iter(list.lines().filter_map(|it| it.strip_suffix(": test")));
         all += tests.len();
-        tests.retain(|test| threaded.has(test) && !LEFT_OUT.iter().any(|it| test.contains(it)));
+        let mut tests = threads::threaded(ci, package, &program, &tests)?;
+        tests.retain(|test| !LEFT_OUT.iter().any(|it| test.contains(it)));
+        let _in_package = ci.sh.push_dir(&program.package_dir);
         ran += tests.len();
         if !tests.is_empty()
             && run(ci.sh.cmd(&program.path).arg("--exact").args(tests).quiet()).is_err()

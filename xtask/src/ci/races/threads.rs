@@ -2,7 +2,7 @@
 //!
 //! A test's name or text does not tell that, since a recorder or a parallel start makes threads of its
 //! own. The linker does: it keeps std's code for starting a thread once for each closure that the
-//! program can reach, under a symbol that names the closure and so the module that wrote it.
+//! program can reach, under a symbol that names the closure and so the function that wrote it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,78 +14,99 @@ use crate::ci::program::Program;
 use crate::ci::{Ci, lints};
 use crate::workspace::Package;
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Threaded {
-    All,
-    /// The tests in these children of the program's root.
-    Modules(BTreeSet<String>),
+/// What a program's symbols say about its threads.
+#[derive(Debug, Default, PartialEq)]
+struct Starters<'a> {
+    /// The tests that have written a thread's closure, or a type in it. No test calls another.
+    tests: BTreeSet<&'a str>,
+    /// The children of the root that have a helper which starts a thread for any caller.
+    modules: BTreeSet<String>,
 }
 
-impl Threaded {
-    pub(super) fn of(ci: &Ci, package: &Package, program: &Program) -> Result<Self> {
-        let mut sources = program.sources(&ci.workspace.root)?;
-        let hides_uses = sources.iter().any(|source| source.contains("#[macro_use]"));
-        for file in lints::rust_files(&program.package_dir.join("src"))? {
-            sources.push(fs::read_to_string(file)?);
-        }
-        // The symbols do not show the threads of a binary that a test starts, nor those made without std.
-        if package.has_binary || sources.iter().any(|source| source.contains("pthread_create")) {
-            return Ok(Self::All);
-        }
-        let target = program.name.rsplit('/').next().unwrap_or_default();
-        Ok(match Self::in_symbols(&String::from_utf8_lossy(&fs::read(&program.path)?), target) {
-            Self::Modules(starters) if starters.is_empty() => Self::Modules(starters),
-            Self::Modules(starters) if !hides_uses => {
-                Self::with_users(starters, &Modules::read(&ci.sh, &program.source)?)
-            }
-            _ => Self::All,
-        })
+/// Those of the program's `tests` that can start a thread.
+pub(super) fn threaded<'a>(
+    ci: &Ci,
+    package: &Package,
+    program: &Program,
+    tests: &[&'a str],
+) -> Result<Vec<&'a str>> {
+    let mut sources = program.sources(&ci.workspace.root)?;
+    let hides_uses = sources.iter().any(|source| source.contains("#[macro_use]"));
+    for file in lints::rust_files(&program.package_dir.join("src"))? {
+        sources.push(fs::read_to_string(file)?);
     }
-
-    pub(super) fn has(&self, test: &str) -> bool {
-        match (self, test.split_once("::")) {
-            (Self::All, _) => true,
-            (Self::Modules(modules), Some((module, _))) => modules.contains(module),
-            (Self::Modules(modules), None) => !modules.is_empty(),
+    // The symbols do not show the threads of a binary that a test starts, nor those made without std.
+    if package.has_binary || sources.iter().any(|source| source.contains("pthread_create")) {
+        return Ok(tests.to_vec());
+    }
+    let target = program.name.rsplit('/').next().unwrap_or_default();
+    let is_library = target == "lib";
+    let root = if is_library { &package.name } else { target }.replace('-', "_");
+    let symbols = spawn_symbols(&String::from_utf8_lossy(&fs::read(&program.path)?));
+    let Some(mut starters) = Starters::find(&symbols, &root, tests) else {
+        return Ok(tests.to_vec());
+    };
+    if !starters.modules.is_empty() {
+        // `Modules` leaves a library's tests out, so it cannot say what they use.
+        let modules = Modules::read(&ci.sh, &program.source)?;
+        if is_library || hides_uses || !starters.add_users(&modules) {
+            return Ok(tests.to_vec());
         }
     }
+    Ok(tests.iter().copied().filter(|test| starters.has(test)).collect())
+}
 
-    /// `file` is the program of the test target `target`. Each symbol in it ends with a zero byte.
-    fn in_symbols(file: &str, target: &str) -> Self {
-        let symbols = file.match_indices("15spawn_unchecked").map(|(at, _)| {
-            let start = file[..at].rfind('\0').map_or(0, |zero| zero + 1);
-            file[start..].split('\0').next().unwrap_or_default()
-        });
-        // The function also has a static, of which there is one whatever the closures.
-        let symbols = symbols.filter(|symbol| !symbol.ends_with("3MIN"));
+/// The demangled symbols of std's code for starting a thread. `file` is a program, in which each
+/// symbol ends with a zero byte.
+fn spawn_symbols(file: &str) -> Vec<String> {
+    let symbols = file.match_indices("15spawn_unchecked").map(|(at, _)| {
+        let start = file[..at].rfind('\0').map_or(0, |zero| zero + 1);
+        file[start..].split('\0').next().unwrap_or_default()
+    });
+    // The function also has a static, of which there is one whatever the closures.
+    let symbols = symbols.filter(|symbol| !symbol.ends_with("3MIN"));
+    symbols.map(|symbol| format!("{:#}", rustc_demangle::demangle(symbol))).collect()
+}
+
+impl<'a> Starters<'a> {
+    /// `root` is the name of the program's crate. `None` means that any test may start a thread.
+    fn find(symbols: &[String], root: &str, tests: &[&'a str]) -> Option<Self> {
         let (harness, others): (Vec<_>, Vec<_>) =
-            symbols.partition(|it| it.contains("_4test8run_test"));
-        // A symbol writes each name of a path after its length.
-        let module = |symbol: &&str| {
-            let (_, path) = symbol.split_once(&format!("_{}{target}", target.len()))?;
-            let digits = path.find(|it: char| !it.is_ascii_digit())?;
-            Some(path[digits..].get(..path[..digits].parse().ok()?)?.to_owned())
-        };
-        // A thread that a library starts may be any test's. And if the harness's own thread is not
-        // found, std has changed its names, and nothing is known.
-        let modules = others.iter().map(module).collect::<Option<_>>();
-        modules.filter(|_| !harness.is_empty()).map_or(Self::All, Self::Modules)
+            symbols.iter().partition(|it| it.contains("<test::run_test::"));
+        let (mut starters, root) = (Self::default(), format!("{root}::"));
+        for symbol in others {
+            let words = symbol.split(|it: char| !it.is_alphanumeric() && !"_:".contains(it));
+            let paths = Vec::from_iter(words.filter_map(|word| word.strip_prefix(&root)));
+            let is_inside = |test: &str, path: &str| {
+                path.strip_prefix(test).is_some_and(|rest| rest.starts_with("::"))
+            };
+            match tests.iter().find(|test| paths.iter().any(|path| is_inside(test, path))) {
+                Some(test) => starters.tests.insert(test),
+                // With no path of this crate, a library starts the thread, for any test.
+                None => starters.modules.insert(paths.first()?.split("::").next()?.to_owned()),
+            };
+        }
+        // If the harness's own thread is not found, std has changed its names, and nothing is known.
+        (!harness.is_empty()).then_some(starters)
     }
 
-    /// Adds the modules that use the `threaded` ones, directly or through others.
-    fn with_users(mut threaded: BTreeSet<String>, modules: &Modules) -> Self {
+    /// Adds the modules that use one of `self.modules`, directly or through others. False if one of
+    /// those is no module, but an item of the root.
+    fn add_users(&mut self, all: &Modules) -> bool {
         // The root's own items go by the empty name.
         let top = |path: &[String]| path.first().cloned().unwrap_or_default();
-        if !threaded.iter().all(|name| modules.iter().any(|(path, _)| top(path) == *name)) {
-            return Self::All;
-        }
-        while let Some((user, _)) = modules.iter().find(|(path, module)| {
-            let mut used = module.named.iter().flat_map(|named| modules.definers(path, named));
-            !threaded.contains(&top(path)) && used.any(|it| threaded.contains(&top(&it)))
+        while let Some((user, _)) = all.iter().find(|(path, module)| {
+            let mut used = module.named.iter().flat_map(|named| all.definers(path, named));
+            !self.modules.contains(&top(path)) && used.any(|it| self.modules.contains(&top(&it)))
         }) {
-            threaded.insert(top(user));
+            self.modules.insert(top(user));
         }
-        Self::Modules(threaded)
+        self.modules.iter().all(|name| all.iter().any(|(path, _)| top(path) == *name))
+    }
+
+    fn has(&self, test: &str) -> bool {
+        let module = test.split_once("::").map_or("", |(module, _)| module);
+        self.tests.contains(test) || self.modules.contains(module)
     }
 }
 
@@ -93,21 +114,31 @@ impl Threaded {
 mod tests {
     use super::*;
 
-    fn names<const N: usize>(names: [&str; N]) -> BTreeSet<String> {
-        names.map(str::to_owned).into()
+    const TESTS: [&str; 4] = ["pool::race", "pool::race_not", "sync_pool::a", "at_the_root"];
+    const HARNESS: &str = "test::run_test::{closure#1}";
+
+    /// Which of `TESTS` run if threads are started with these closures.
+    fn run(closures: &[&str]) -> Option<[bool; 4]> {
+        let symbols =
+            Vec::from_iter(closures.iter().map(|it| format!("spawn_unchecked<{it}, ()>")));
+        Starters::find(&symbols, "all", &TESTS).map(|found| TESTS.map(|test| found.has(test)))
     }
 
     #[test]
-    fn a_module_is_left_out_only_if_every_thread_is_seen_to_be_another_modules() {
-        let harness = "\0_RINv6thread15spawn_uncheckedNCNvCsi5y_4test8run_tests_0uE\0_RNv15spawn_unchecked03MIN\0";
-        let own = "_RINv6thread15spawn_uncheckedNCNvNtCs3x_3all9sync_pool4race0E\0";
-        let library = "_RINv6thread15spawn_uncheckedNCNvCs7x_9mem_track6record5startECs3x_3all\0";
-        let threaded = |symbols: &[&str]| Threaded::in_symbols(&symbols.concat(), "all");
-        assert!(!threaded(&[harness]).has("at_the_root"));
-        let tests = ["sync_pool::a", "pool::a", "at_the_root"];
-        assert_eq!(tests.map(|test| threaded(&[harness, own]).has(test)), [true, false, true]);
-        assert_eq!(threaded(&[harness, own, library]), Threaded::All);
-        assert_eq!(threaded(&["\0_RINv6thread12launch_newNC_4test8run_test\0"]), Threaded::All);
+    fn a_test_is_left_out_only_if_every_thread_is_seen_to_be_anothers() {
+        let generic = "all::sync_pool::on_threads<all::pool::race::{closure#0}>::{closure#0}";
+        let plain = "all::sync_pool::on_threads::{closure#0}";
+        assert_eq!(run(&[HARNESS]), Some([false; 4]));
+        assert_eq!(run(&[HARNESS, generic]), Some([true, false, false, false]));
+        assert_eq!(run(&[HARNESS, plain]), Some([false, false, true, false]));
+        assert_eq!(run(&[HARNESS, generic, "recall::pool::race::{closure#0}"]), None);
+        assert_eq!(run(&[generic]), None);
+    }
+
+    #[test]
+    fn symbols_are_found_in_a_programs_bytes() {
+        let file = "\0_RINvC3std15spawn_uncheckedNvC3all4raceE\0_RNvNvC3std15spawn_unchecked3MIN\0";
+        assert_eq!(spawn_symbols(file), ["std::spawn_unchecked::<all::race>"]);
     }
 
     #[test]
@@ -119,8 +150,10 @@ mod tests {
             mod far { fn f() { super::shared() } } fn shared() { direct::f() }";
         sh.write_file(&root, source).unwrap();
         let modules = Modules::read(&sh, &root).unwrap();
-        let threaded = Threaded::Modules(names(["", "direct", "far", "helper"]));
-        assert_eq!(Threaded::with_users(names(["helper"]), &modules), threaded);
-        assert_eq!(Threaded::with_users(names(["shared"]), &modules), Threaded::All);
+        let of = |name: &str| Starters { modules: [name.to_owned()].into(), ..Starters::default() };
+        let mut starters = of("helper");
+        assert!(starters.add_users(&modules));
+        assert_eq!(Vec::from_iter(starters.modules), ["", "direct", "far", "helper"]);
+        assert!(!of("shared").add_users(&modules));
     }
 }
