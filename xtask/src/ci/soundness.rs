@@ -89,6 +89,6 @@ pub(super) fn sanitized<'a>(
 /// The arguments that choose the unit tests, and each integration test but the loom models.
 pub(crate) fn test_programs<'a>(packages: &[&'a Package]) -> Vec<&'a str> {
     let names = BTreeSet::from_iter(packages.iter().flat_map(|package| &package.tests));
-    let names = names.into_iter().filter(|name| ![LOOM, "compile_fail"].contains(&name.as_str()));
+    let names = names.into_iter().filter(|name| *name != LOOM);
     names.flat_map(|name| ["--test", name]).chain(["--lib"]).collect()
 }

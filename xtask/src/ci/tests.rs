@@ -20,8 +20,7 @@ pub(super) fn run(ci: &Ci) -> Result<Outcome> {
     for program in Program::build(cmd!(ci.sh, "cargo test --workspace --quiet"))? {
         let mut libraries = ci.workspace.libraries();
         if !libraries.any(|it| root.join(&it.dir) == program.package_dir)
-            || program.name.ends_with(LOOM)
-            || program.name.ends_with("compile_fail")
+            || program.name.rsplit('/').next() == Some(LOOM)
             || program.sources(root)?.iter().any(|source| names_an_allocator(source))
         {
             continue;
