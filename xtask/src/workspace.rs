@@ -34,6 +34,8 @@ pub(crate) struct Package {
     /// Of every kind and for every platform, by their real names.
     pub(crate) dependencies: Vec<String>,
     pub(crate) has_binary: bool,
+    /// Whether it makes a library for its tests to load.
+    pub(crate) has_cdylib: bool,
     /// The root files of its library and its binaries, relative to the workspace's root.
     pub(crate) roots: Vec<PathBuf>,
     /// The names of the integration tests.
@@ -67,6 +69,7 @@ impl Workspace {
                 has_default_features: package["features"]["default"].is_array(),
                 dependencies: dependencies.map(name).collect::<Option<_>>()?,
                 has_binary: targets.clone().any(|t| t["kind"][0] == "bin"),
+                has_cdylib: targets.clone().any(|t| t["kind"][0] == "cdylib"),
                 roots: (targets.clone())
                     .filter(|t| !["test", "bench", "example"].iter().any(|it| t["kind"][0] == *it))
                     .map(|t| {

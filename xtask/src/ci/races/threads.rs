@@ -46,6 +46,10 @@ pub(super) fn threaded<'a>(
     let Some(mut starters) = Starters::find(&symbols, &root, tests) else {
         return Ok(tests.to_vec());
     };
+    // Nor do they show which tests have a loaded library start one.
+    if package.has_cdylib && starters != Starters::default() {
+        return Ok(tests.to_vec());
+    }
     if !starters.modules.is_empty() {
         // `Modules` leaves a library's tests out, so it cannot say what they use.
         let modules = Modules::read(&ci.sh, &program.source)?;
