@@ -11,6 +11,7 @@ use std::hint::black_box;
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use mem_alloc::internal::prefetch;
 use mem_defrag::Budget;
 
 use super::heap::{FrameHeap, Heap};
@@ -99,16 +100,6 @@ fn describe(fault: Fault, steps: &[Step]) -> String {
             let (size, align) = (request.size(), request.align());
             format!("out of memory {place}: {verb} {size} bytes aligned to {align}")
         }
-    }
-}
-
-#[inline(always)]
-fn prefetch<T>(_address: *const T) {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: every x86-64 processor has the instruction, and it takes any address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
 

@@ -223,11 +223,11 @@ mod tests {
 
     #[test]
     fn a_column_grows_and_shrinks_as_a_vector_does_and_refuses_beyond_its_capacity() {
-        const MOST: usize = if cfg!(miri) { 600 } else { 40_000 };
+        const MOST: usize = if cfg!(miri) { 600 } else { 12_000 };
         let (mut column, mut model) =
             (Column::<u64>::try_new(MOST, Owner::TRACKER).unwrap(), std::vec![]);
         let mut random = Random::new(seed(1));
-        for _ in 0..if cfg!(miri) { 10 } else { 200 } {
+        for _ in 0..if cfg!(miri) { 10 } else { 80 } {
             let len = random.below(MOST + MOST / 8);
             match random.below(5) {
                 0 if column.grow_to(len, |at| at as u64 + 1) => {

@@ -245,6 +245,6 @@ impl Drop for Extent {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: this much is committed (1), and the allocator that used it is gone.
-        unsafe { self.span.leave(0..self.committed()) }
+        unsafe { self.span.retire(0..self.committed(), Return::Never) }
     }
 }

@@ -12,6 +12,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use crate::debug_checks::{self, Record};
+use crate::os::PageRange;
 use crate::pages::{Pages, Return, huge};
 use crate::{align_down, os};
 
@@ -90,59 +91,53 @@ impl Span {
     /// Makes `range` usable, keeping whatever is in it. False if the OS refuses.
     #[must_use]
     pub(crate) fn commit(self, range: Range<usize>) -> bool {
-        // SAFETY: a reservation is whole pages (3), so the pages around a part of it are in it.
-        let commit = |(pages, start, len)| unsafe { Pages::commit(pages, start, len) };
-        self.whole(range, pages_around).is_none_or(commit)
+        self.whole(range, pages_around).is_none_or(|(owner, pages)| owner.commit(pages))
     }
 
     /// Gives back the whole pages in `range`, which need a commit before their next use.
-    /// Returns how many bytes that is.
     ///
     /// # Safety
     ///
     /// Nothing in `range` is live.
-    pub(crate) unsafe fn decommit(self, range: Range<usize>) -> usize {
+    pub(crate) unsafe fn decommit(self, range: Range<usize>) {
         debug_checks::reveal(self, range.clone());
-        let Some((pages, start, len)) = self.whole(range, pages_within) else { return 0 };
-        // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
-        unsafe { pages.decommit(start, len) };
-        len
+        if let Some((owner, pages)) = self.whole(range, pages_within) {
+            // SAFETY: the caller's promise.
+            owner.decommit(unsafe { pages.dead() });
+        }
     }
 
     /// Leaves the whole pages in `range` to the page layer. They need a commit before their next use.
+    /// If their user is being dropped, `range` also leaves the ledger.
     ///
     /// # Safety
     ///
     /// `range` is committed and nothing in it is live.
+    #[inline(never)]
     pub(crate) unsafe fn retire(self, range: Range<usize>, comes_back: Return) {
         debug_checks::reveal(self, range.clone());
-        if let Some((pages, start, len)) = self.whole(range, pages_within) {
-            // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
-            unsafe { pages.retire(start, len, comes_back) }
+        if comes_back == Return::Never {
+            self.count(range.len(), 0);
+        }
+        if let Some((owner, pages)) = self.whole(range, pages_within) {
+            // SAFETY: the caller's promise.
+            owner.retire(unsafe { pages.dead() }, comes_back);
         }
     }
 
-    /// Ends the use of `range`, which was counted in the ledger, as its allocator is dropped.
-    ///
-    /// # Safety
-    ///
-    /// As for [`retire`](Self::retire).
-    #[inline(never)]
-    pub(crate) unsafe fn leave(self, range: Range<usize>) {
-        self.count(range.len(), 0);
-        // SAFETY: the caller's promise.
-        unsafe { self.retire(range, Return::Never) }
+    /// The whole pages in `range`, if there are any.
+    pub(crate) fn pages_in(&self, range: Range<usize>) -> Option<PageRange<'_>> {
+        Some(self.whole(range, pages_within)?.1)
     }
 
     /// How many bytes of `range` are idle with the page layer.
     pub(crate) fn idle_in(self, range: Range<usize>) -> usize {
-        self.whole(range, pages_within).map_or(0, |(pages, start, len)| pages.idle_in(start, len))
+        self.whole(range, pages_within).map_or(0, |(owner, pages)| owner.idle_in(pages))
     }
 
     /// Gives back, now, up to `max_bytes` of the idle pages in `range`, and says how many.
     pub(crate) fn flush(self, range: Range<usize>, max_bytes: usize) -> usize {
-        let whole = self.whole(range, pages_within);
-        whole.map_or(0, |(pages, start, len)| pages.flush(start, len, max_bytes))
+        self.whole(range, pages_within).map_or(0, |(owner, pages)| owner.flush(pages, max_bytes))
     }
 
     /// Does a step of upkeep if one is due, and says whether the backing may have idle pages.
@@ -162,10 +157,10 @@ impl Span {
     ///
     /// `range` is committed and nothing in it is live.
     pub(crate) unsafe fn discard(self, range: Range<usize>) -> usize {
-        let Some((_, start, len)) = self.whole(range, pages_within) else { return 0 };
-        // SAFETY: these are whole pages of the reservation (3), dead by the caller's promise.
-        unsafe { os::discard(start, len) };
-        len
+        let Some(pages) = self.pages_in(range) else { return 0 };
+        // SAFETY: the caller's promise.
+        os::discard(unsafe { pages.dead() });
+        pages.len()
     }
 
     /// Writes to each page of `range`, so that its next use takes no page fault. A long fault
@@ -182,9 +177,8 @@ impl Span {
         let write =
             |offset| unsafe { Record::at(start.add(offset)).access(|at| at.write_volatile(0)) };
         let touch = || offsets.for_each(write);
-        match self.whole(range, pages_within) {
-            // SAFETY: these are whole pages of the reservation (3).
-            Some((_, first, len)) => unsafe { huge::while_touching(first, len, touch) },
+        match self.pages_in(range) {
+            Some(pages) => huge::while_touching(pages, touch),
             None => touch(),
         }
     }
@@ -195,17 +189,18 @@ impl Span {
         unsafe { self.base.add(range.start) }
     }
 
-    /// The reservation, and the start and length of `range` rounded to pages, unless that is no page at all.
+    /// The reservation, and `range` rounded to pages, unless that is no page at all.
     fn whole(
-        self,
+        &self,
         range: Range<usize>,
         round: fn(Range<usize>, usize) -> Range<usize>,
-    ) -> Option<(Pages, NonNull<u8>, usize)> {
+    ) -> Option<(Pages, PageRange<'_>)> {
         let start = self.start_of(&range);
         let page = self.page().filter(|_| !range.is_empty())?;
         let pages = round(start.addr().get()..start.addr().get() + range.len(), page);
         let first = NonZeroUsize::new(pages.start).filter(|_| !pages.is_empty())?;
-        Some((self.pages?, start.with_addr(first), pages.len()))
+        // SAFETY: a reservation is whole pages (3), so the pages around a part of it are in it.
+        Some((self.pages?, unsafe { PageRange::new(start.with_addr(first), pages.len()) }))
     }
 }
 

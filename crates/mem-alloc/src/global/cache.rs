@@ -4,8 +4,9 @@
 //! another thread can empty it, however its owner ends.
 //!
 //! Invariants:
-//! 1. A cache is only ever used with the `Shared` that it and all its blocks came from.
-//! 2. One thread at a time is its *owner*. Others use only `watch`, the atomics, and a bin as a thief.
+//! 1. A cache and all its blocks came from `shared`.
+//! 2. One thread at a time is its *owner*. Others call only [`Cache::visit`], which uses `watch`, the
+//!    atomics, and the bins as a thief.
 //! 3. `slots` has every class's stack, with the heap's provenance.
 
 use core::alloc::Layout;
@@ -38,6 +39,7 @@ pub(super) struct Cache {
     round: Cell<u32>,
     emptied: Cell<usize>,
     slots: NonNull<Slot>,
+    shared: &'static Shared,
     /// Where the list of all caches has this one.
     pub(super) place: AtomicUsize,
     watch: Lock<Watch>,
@@ -61,7 +63,7 @@ static_assertions::const_assert!(Class::COUNT <= u128::BITS as usize);
 
 impl Cache {
     /// `None` if there is no memory.
-    pub(super) fn make(shared: &Shared) -> Option<NonNull<Self>> {
+    pub(super) fn make(shared: &'static Shared) -> Option<NonNull<Self>> {
         let block = shared.allocate_in_reservation(LAYOUT)?;
         // SAFETY: the block is new, and has the layout of a cache with its slots (3).
         unsafe {
@@ -73,6 +75,7 @@ impl Cache {
                 round: Cell::new(0),
                 emptied: Cell::new(Class::COUNT),
                 slots: block.add(core::mem::offset_of!(WithSlots, 1)).cast(),
+                shared,
                 place: AtomicUsize::new(usize::MAX),
                 watch: Lock::new(Watch::default()),
             });
@@ -84,11 +87,12 @@ impl Cache {
     ///
     /// # Safety
     ///
-    /// Invariant 1, and no thread uses the cache again.
-    pub(super) unsafe fn free(cache: NonNull<Self>, shared: &Shared) {
+    /// The cache is live, and no thread uses it again.
+    pub(super) unsafe fn free(cache: NonNull<Self>) {
         // SAFETY: the caller's promise.
         unsafe {
-            cache.as_ref().flush(shared);
+            let shared = cache.as_ref().shared;
+            cache.as_ref().flush();
             shared.free_large(cache.cast(), LAYOUT);
         }
     }
@@ -144,17 +148,13 @@ impl Cache {
     }
 
     /// The slow path of an allocation.
-    ///
-    /// # Safety
-    ///
-    /// Invariant 1.
-    pub(super) unsafe fn refill(&self, shared: &Shared, class: Class) -> Slot {
+    pub(super) fn refill(&self, class: Class) -> Slot {
         self.watch.with(|watch| {
             self.rearrange(watch, class, |slots, mut blocks| {
                 // There are blocks if the pop met a claim that was then withdrawn.
                 if blocks.is_empty() {
                     let batch = class.shape().batch();
-                    blocks = shared.take(class, &mut slots[..batch])..batch;
+                    blocks = self.shared.take(class, &mut slots[..batch])..batch;
                 }
                 move_down(slots, blocks)
             });
@@ -167,8 +167,8 @@ impl Cache {
     ///
     /// # Safety
     ///
-    /// As for [`push`](Self::push), and invariant 1.
-    pub(super) unsafe fn spill(&self, shared: &Shared, class: Class, block: NonNull<u8>) {
+    /// As for [`push`](Self::push).
+    pub(super) unsafe fn spill(&self, class: Class, block: NonNull<u8>) {
         let bin = &self.bins[class.index()];
         // SAFETY: the caller's promise, and the bin forgets the blocks that it gives.
         unsafe {
@@ -179,7 +179,7 @@ impl Cache {
                 self.rearrange(watch, class, |slots, blocks| {
                     let kept = blocks.end - blocks.len().min(class.shape().batch());
                     if blocks.start < kept {
-                        shared.give(class, &slots[blocks.start..kept]);
+                        self.shared.give(class, &slots[blocks.start..kept]);
                     }
                     move_down(slots, kept..blocks.end)
                 });
@@ -202,25 +202,17 @@ impl Cache {
     }
 
     /// Gives every block back.
-    ///
-    /// # Safety
-    ///
-    /// Invariant 1.
-    pub(super) unsafe fn flush(&self, shared: &Shared) {
-        // SAFETY: the caller's promise, and the bin then forgets the blocks.
-        let give = |class, blocks: &[Slot]| (unsafe { shared.give(class, blocks) }, true).1;
+    pub(super) fn flush(&self) {
+        // SAFETY: invariant 1, and the bin then forgets the blocks.
+        let give = |class, blocks: &[Slot]| (unsafe { self.shared.give(class, blocks) }, true).1;
         self.watch
             .with(|watch| Class::all().for_each(|it| self.empty(watch, it, |all| give(it, all))));
     }
 
     /// Gives back the blocks of these classes, as far as it can without waiting for another thread.
-    ///
-    /// # Safety
-    ///
-    /// Invariant 1.
-    pub(super) unsafe fn try_flush(&self, shared: &Shared, classes: impl Iterator<Item = Class>) {
-        // SAFETY: the caller's promise, and the bin forgets the blocks if they are taken.
-        let give = |class, blocks: &[Slot]| unsafe { shared.try_give(class, blocks) };
+    pub(super) fn try_flush(&self, classes: impl Iterator<Item = Class>) {
+        // SAFETY: invariant 1, and the bin forgets the blocks if they are taken.
+        let give = |class, blocks: &[Slot]| unsafe { self.shared.try_give(class, blocks) };
         self.watch
             .try_with(|watch| classes.for_each(|it| self.empty(watch, it, |all| give(it, all))));
     }
@@ -239,28 +231,19 @@ impl Cache {
 
     /// Empties the cache from another thread, if its owner has freed nothing since the last visit or
     /// if `is_forced`. It waits for no lock, and the owner may be inside a call.
-    ///
-    /// # Safety
-    ///
-    /// Invariant 1.
-    pub(super) unsafe fn visit(&self, shared: &Shared, is_forced: bool) {
+    pub(super) fn visit(&self, is_forced: bool) {
         self.watch.try_with(|watch| {
             let activity = Some([&self.fuel, &self.refuels].map(|count| count.load(Relaxed)));
             let is_asleep = core::mem::replace(&mut watch.seen, activity) == activity;
             watch.is_drained &= is_asleep;
             if is_forced || is_asleep && !watch.is_drained {
-                // SAFETY: the caller's promise, and we have the lock.
-                watch.is_drained = unsafe { self.drain(shared, watch.opened) };
+                watch.is_drained = self.drain(watch);
             }
         });
     }
 
     /// Says whether a second try would be of no use.
-    ///
-    /// # Safety
-    ///
-    /// Invariant 1, the cache's lock is held, and `opened` is its bins that are not shut.
-    unsafe fn drain(&self, shared: &Shared, opened: u128) -> bool {
+    fn drain(&self, &mut Watch { opened, .. }: &mut Watch) -> bool {
         let claim = |index: usize| (opened >> index & 1 != 0).then(|| self.bins[index].claim())?;
         let claims: [_; Class::COUNT] = core::array::from_fn(claim);
         let (is_fenced, mut is_done) = (claims.iter().any(Option::is_some) && fence::heavy(), true);
@@ -269,7 +252,7 @@ impl Cache {
                 // SAFETY: the lock and the fence are as `steal` asks, and the blocks are the class's.
                 Some(claim) if is_fenced => unsafe {
                     bin.steal(claim, |blocks| {
-                        let is_taken = shared.try_give(class, blocks);
+                        let is_taken = self.shared.try_give(class, blocks);
                         is_done &= is_taken;
                         is_taken
                     });

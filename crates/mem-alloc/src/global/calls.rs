@@ -18,7 +18,7 @@ use crate::{debug_checks, os};
 
 /// Runs a slow path, and now and then a step of upkeep, so that no program has to.
 #[inline(always)]
-fn slow_path<R>(local: &Local, work: impl FnOnce(&Heap) -> R) -> R {
+fn slow_path<R>(local: &Local, work: impl FnOnce(&'static Heap) -> R) -> R {
     with_heap(|heap| {
         if local.cache().is_none_or(Cache::burn) {
             upkeep::within_call(heap, local);
@@ -63,8 +63,7 @@ fn allocate_large(layout: Layout) -> *mut u8 {
 #[inline(never)]
 fn refill(local: &Local, class: Class) -> Slot {
     slow_path(local, |heap| match local.open(heap, close_at_exit) {
-        // SAFETY: invariant 1.
-        Some(cache) => unsafe { cache.refill(&heap.shared, class) },
+        Some(cache) => cache.refill(class),
         None => {
             let mut one = [None];
             heap.shared.take(class, &mut one);
@@ -118,7 +117,7 @@ unsafe fn spill(local: &Local, class: Class, block: NonNull<u8>) {
     // SAFETY: the caller's promise and invariant 1.
     slow_path(local, |heap| unsafe {
         match local.open(heap, close_at_exit) {
-            Some(cache) => cache.spill(&heap.shared, class, block),
+            Some(cache) => cache.spill(class, block),
             None => heap.shared.give(class, &[Some(block)]),
         }
     });

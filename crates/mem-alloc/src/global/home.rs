@@ -149,7 +149,7 @@ pub(super) fn is_unused() -> bool {
 
 /// Runs `work`, which may take the heap's locks.
 #[inline(always)]
-pub(super) fn with_heap<R>(work: impl FnOnce(&Heap) -> R) -> R {
+pub(super) fn with_heap<R>(work: impl FnOnce(&'static Heap) -> R) -> R {
     let home = HOME.get();
     home.fork_guard.enter(&home.heap, work)
 }

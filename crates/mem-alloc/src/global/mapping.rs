@@ -8,6 +8,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::{UNIT, units_of};
+use crate::os::{Mapping, PageRange};
 use crate::pages::{self, Owner, huge};
 use crate::{align_down, os};
 
@@ -29,21 +30,11 @@ pub(super) fn map(layout: Layout) -> Option<NonNull<u8>> {
     pages::make_way_for(len);
     // Near a limit, what is refused may be what freed blocks still hold.
     let may_help = || len <= os::address_limit() && pages::release_abandoned();
-    try_map(len, align).or_else(|| may_help().then(|| try_map(len, align))?)
-}
-
-fn try_map(len: usize, align: usize) -> Option<NonNull<u8>> {
-    let block = os::reserve_aligned(len, align)?;
-    // SAFETY: this is the new reservation, whole.
-    unsafe {
-        if !os::commit(block, len) {
-            os::release_aligned(block, len, align);
-            return None;
-        }
-        huge::apply_switch(block, len, len);
-    }
+    let try_map = || Mapping::for_block(len, align);
+    let mapping = try_map().or_else(|| may_help().then(try_map)?)?;
+    huge::apply_switch(mapping.pages(), len);
     count(0, len);
-    Some(block)
+    Some(mapping.leak())
 }
 
 /// # Safety
@@ -54,7 +45,7 @@ pub(super) unsafe fn unmap(block: NonNull<u8>, layout: Layout) {
     let (len, align) = len_and_align(layout);
     count(len, 0);
     // SAFETY: the caller's promise and invariant 1.
-    unsafe { pages::release_later(block, len, align) }
+    pages::release_later(unsafe { Mapping::from_raw(block, len, align) });
 }
 
 /// Resizes a block by moving its pages, where the OS can.
@@ -71,7 +62,8 @@ pub(super) unsafe fn remap(block: NonNull<u8>, old: Layout, new: usize) -> Optio
     let new_len = new.next_multiple_of(os::page_size());
     pages::make_way_for(new_len.saturating_sub(len));
     // SAFETY: the caller's promise, and the block is its whole reservation (1).
-    unsafe { os::remap(block, len, new_len) }.inspect(|_| count(len, new_len))
+    unsafe { os::remap(PageRange::new(block, len), new_len, false) }
+        .inspect(|_| count(len, new_len))
 }
 
 /// Moves a block out of the heap's reservation, into a mapping of `new` bytes, and says how many
@@ -96,10 +88,12 @@ pub(super) unsafe fn adopt(
     let whole = align_down(units_of(old.size()) * UNIT, page);
     // SAFETY: the pages are the block's alone. If they cannot grow, their bytes go back.
     unsafe {
-        let moved = os::detach(block, whole)?;
-        let Some(grown) = os::remap(moved, whole, new.next_multiple_of(page)) else {
+        let moved = os::remap(PageRange::new(block, whole), whole, true)?;
+        let Some(grown) =
+            os::remap(PageRange::new(moved, whole), new.next_multiple_of(page), false)
+        else {
             block.copy_from_nonoverlapping(moved, whole);
-            os::release(moved, whole);
+            drop(Mapping::from_raw(moved, whole, page));
             return None;
         };
         grown

@@ -20,7 +20,7 @@ pub(super) fn is_unused() -> bool {
     false
 }
 
-pub(super) fn with_heap<R>(work: impl FnOnce(&Heap) -> R) -> R {
+pub(super) fn with_heap<R>(work: impl FnOnce(&'static Heap) -> R) -> R {
     work(&HEAP)
 }
 

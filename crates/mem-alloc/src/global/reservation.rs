@@ -12,7 +12,7 @@ use super::slab::Slab;
 use crate::Virtual;
 use crate::backing::sealed::Sealed;
 use crate::backing::{Column, Span, Zeroable};
-use crate::os::{self, HUGE_PAGE};
+use crate::os::{self, HUGE_PAGE, PageRange};
 use crate::pages::chunk::{self, Chunk, UNIT};
 use crate::pages::{Contents, Owner};
 
@@ -153,14 +153,11 @@ impl Reservation {
 
     /// `chunks` is the units of whole chunks.
     pub(super) fn allow_huge_pages(&self, chunks: Range<usize>, allow: bool) {
-        let part = self.part(chunks);
-        // SAFETY: a chunk is whole pages of the reservation.
-        unsafe { os::allow_huge_pages(part.base(), part.len(), allow) }
+        os::allow_huge_pages(self.pages(chunks), allow);
     }
 
     pub(super) fn resident_bytes(&self, chunk: Range<usize>) -> Option<usize> {
-        let part = self.part(chunk);
-        os::resident_bytes(part.base(), part.len())
+        os::resident_bytes(self.pages(chunk))
     }
 
     /// Gives pages back. If this is true they are zero when they are next handed out.
@@ -169,9 +166,8 @@ impl Reservation {
     ///
     /// `run` is whole pages, and nothing in it is live.
     pub(super) unsafe fn purge(&self, run: Range<usize>) -> bool {
-        let part = self.part(run);
         // SAFETY: the caller's promise.
-        unsafe { os::purge(part.base(), part.len()) }
+        os::purge(unsafe { self.pages(run).dead() })
     }
 
     /// As [`purge`](Self::purge) for a whole chunk, with its commit charge and its tables' pages.
@@ -181,16 +177,10 @@ impl Reservation {
     /// Nothing in the chunk is live.
     pub(super) unsafe fn close(&mut self, index: usize) -> bool {
         let units = |chunk: usize| chunk * Chunk::UNITS;
-        let (whole, part) =
-            (units(index)..units(index + 1), self.part(units(index)..units(index + 1)));
+        let whole = units(index)..units(index + 1);
         // SAFETY: the caller's promise.
-        let is_gone = unsafe {
-            if self.is_charged {
-                os::decommit(part.base(), part.len())
-            } else {
-                self.purge(whole.clone())
-            }
-        };
+        let pages = unsafe { self.pages(whole.clone()).dead() };
+        let is_gone = if self.is_charged { os::decommit(pages) } else { os::purge(pages) };
         if !is_gone {
             return false;
         } else if self.is_charged {
@@ -212,8 +202,9 @@ impl Reservation {
         true
     }
 
-    pub(super) fn part(&self, run: Range<usize>) -> Span {
-        self.bytes.part(run.start * UNIT..run.end * UNIT)
+    /// `run` is whole pages, and at least one.
+    pub(super) fn pages(&self, run: Range<usize>) -> PageRange<'_> {
+        self.bytes.pages_in(run.start * UNIT..run.end * UNIT).expect("the run is whole pages")
     }
 }
 

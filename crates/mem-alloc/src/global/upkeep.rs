@@ -1,5 +1,6 @@
 //! One step of upkeep, for the heap and then for the rest of the page layer. The invariants are the
 //! parent module's.
+#![forbid(unsafe_code)]
 
 use super::cache::Cache;
 use super::caches::{Heap, Local};
@@ -43,26 +44,19 @@ pub(super) fn within_call(heap: &Heap, local: &Local) {
 
 /// The heap's part of a step. It waits for no other thread.
 fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
-    let shared = &heap.shared;
-    let round = shared.give_back(step);
-    // SAFETY: invariant 1, and this thread is the owner of its own cache and of a spare one.
-    unsafe {
-        if let (Some(own), Some(round)) = (own, round) {
-            own.try_flush(shared, own.next_to_empty(round).into_iter());
-        }
-        // Where no thief can fence, this is how the cache of an ended thread is emptied.
-        home::visit_next_spare_cache(|spare| spare.try_flush(shared, Class::all()));
+    if let (Some(round), Some(own)) = (heap.shared.give_back(step), own) {
+        own.try_flush(own.next_to_empty(round).into_iter());
     }
+    // Where no thief can fence, this is how the cache of an ended thread is emptied.
+    home::visit_next_spare_cache(|spare| spare.try_flush(Class::all()));
     heap.visit_sleepers(step);
 }
 
 /// Gives back all that is free, up to `max_bytes`, and says how much that was.
 pub(super) fn trim(max_bytes: usize) -> usize {
     let given = if_in_use(|heap| {
-        // SAFETY: invariant 1, and this thread is the owner of its own cache and of the spare ones.
-        let flush = |cache: &Cache| unsafe { cache.flush(&heap.shared) };
-        home::with_thread_local(|local| local.cache().map(flush));
-        home::visit_spare_caches(flush);
+        home::with_thread_local(|local| local.cache().map(Cache::flush));
+        home::visit_spare_caches(Cache::flush);
         heap.drain_all();
         heap.shared.trim(max_bytes)
     });

@@ -9,6 +9,7 @@ use core::ptr::NonNull;
 use super::clear::clear;
 use super::runs::Runs;
 use crate::lock::Lock;
+use crate::os::PageRange;
 use crate::{align_down, debug_checks, os};
 
 /// Writing this much takes about as long as the system calls that would avoid it.
@@ -51,16 +52,14 @@ pub(super) unsafe fn zero(
         let start = (base + dirty.start).next_multiple_of(page) - base;
         let pages = start..align_down(base + dirty.end, page) - base;
         // SAFETY: these are whole pages of the block, in which nothing is live yet.
-        unsafe {
-            let (first, len) = (block.add(start), pages.len());
-            let is_resident = os::resident_bytes(first, len).map(|bytes| bytes >= len / 2);
-            let asks = if is_resident == Some(true) { RESIDENT } else { MOST_ASKS.min(asks + 1) };
-            runs.with(|runs| runs.set_zeroings(first, asks));
-            if is_resident.unwrap_or(size <= MOST_TO_SETTLE) || !os::purge(first, len) {
-                write(pages.clone());
-            } else if os::PURGE_DECOMMITS && !os::commit(first, len) {
-                return Err(pages);
-            }
+        let dead = unsafe { PageRange::new(block.add(start), pages.len()).dead() };
+        let is_resident = os::resident_bytes(*dead).map(|bytes| bytes >= dead.len() / 2);
+        let asks = if is_resident == Some(true) { RESIDENT } else { MOST_ASKS.min(asks + 1) };
+        runs.with(|runs| runs.set_zeroings(dead.start(), asks));
+        if is_resident.unwrap_or(size <= MOST_TO_SETTLE) || !os::purge(dead) {
+            write(pages.clone());
+        } else if os::PURGE_DECOMMITS && !os::commit(*dead) {
+            return Err(pages);
         }
         [dirty.start..pages.start, pages.end..dirty.end].into_iter().for_each(write);
     }

@@ -1,8 +1,9 @@
-//! A system that refuses one call of this thread's, for tests. The invariant is the parent module's.
+//! A system that refuses one call of this thread's, for tests. The invariants are those of `range`.
 
 use core::cell::Cell;
 use core::ptr::NonNull;
 
+use super::range::{DeadPages, PageRange};
 #[cfg(unix)]
 use super::unix as real;
 #[cfg(windows)]
@@ -46,24 +47,20 @@ pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
     succeeds().then(|| real::reserve_aligned(len, align))?
 }
 
-pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the caller's promise, which is the real call's.
-    succeeds() && unsafe { real::commit(start, len) }
+pub(crate) fn commit(pages: PageRange<'_>) -> bool {
+    succeeds() && real::commit(pages)
 }
 
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: as above.
-    succeeds() && unsafe { real::decommit(start, len) }
+pub(crate) fn decommit(pages: DeadPages<'_>) -> bool {
+    succeeds() && real::decommit(pages)
 }
 
-pub(crate) unsafe fn purge(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: as above.
-    succeeds() && unsafe { real::purge(start, len) }
+pub(crate) fn purge(pages: DeadPages<'_>) -> bool {
+    succeeds() && real::purge(pages)
 }
 
-pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+pub(crate) fn discard(pages: DeadPages<'_>) {
     if succeeds() {
-        // SAFETY: as above.
-        unsafe { real::discard(start, len) }
+        real::discard(pages);
     }
 }

@@ -4,6 +4,7 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
+use super::range::{DeadPages, PageRange};
 use crate::api::{Allocator, Global};
 
 pub(crate) const PAGED: bool = false;
@@ -24,42 +25,22 @@ pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
 
 /// # Safety
 ///
-/// `base` and `len` are one whole reservation, which nothing uses again.
-pub(crate) unsafe fn release(base: NonNull<u8>, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { release_aligned(base, len, page_size()) }
-}
-
-/// # Safety
-///
-/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
-pub(crate) unsafe fn release_aligned(start: NonNull<u8>, len: usize, align: usize) {
+/// `start` is a reservation of this length and alignment, and nothing uses it again.
+pub(crate) unsafe fn release(start: NonNull<u8>, len: usize, align: usize) {
     // SAFETY: `reserve_aligned` checked this layout and allocated `start` with it.
     unsafe { Global.deallocate(start, Layout::from_size_align_unchecked(len, align)) }
 }
 
-/// # Safety
-///
-/// None here; the signature is that of the other platforms.
-pub(crate) unsafe fn commit(_start: NonNull<u8>, _len: usize) -> bool {
+pub(crate) fn commit(_pages: PageRange<'_>) -> bool {
     true
 }
 
-/// # Safety
-///
-/// As for [`commit`].
-pub(crate) unsafe fn decommit(_start: NonNull<u8>, _len: usize) -> bool {
+pub(crate) fn decommit(_pages: DeadPages<'_>) -> bool {
     false
 }
 
-/// # Safety
-///
-/// As for [`commit`].
-pub(crate) unsafe fn discard(_start: NonNull<u8>, _len: usize) {}
+pub(crate) fn discard(_pages: DeadPages<'_>) {}
 
-/// # Safety
-///
-/// As for [`commit`].
-pub(crate) unsafe fn purge(_start: NonNull<u8>, _len: usize) -> bool {
+pub(crate) fn purge(_pages: DeadPages<'_>) -> bool {
     false
 }

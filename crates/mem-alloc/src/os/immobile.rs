@@ -3,6 +3,8 @@
 use core::ffi::CStr;
 use core::ptr::NonNull;
 
+use super::range::PageRange;
+
 /// Apple's systems have no limit on what is committed.
 pub(crate) fn is_commit_charged() -> bool {
     !cfg!(target_vendor = "apple")
@@ -13,7 +15,7 @@ pub(crate) fn reserve_open(_len: usize) -> Option<NonNull<u8>> {
     None
 }
 
-pub(crate) fn resident_bytes(_start: NonNull<u8>, _len: usize) -> Option<usize> {
+pub(crate) fn resident_bytes(_pages: PageRange<'_>) -> Option<usize> {
     None
 }
 
@@ -35,24 +37,9 @@ pub(crate) fn this_thread() -> usize {
 /// # Safety
 ///
 /// None here; the signature is that of Linux.
-pub(crate) unsafe fn remap(
-    _base: NonNull<u8>,
-    _len: usize,
-    _new_len: usize,
-) -> Option<NonNull<u8>> {
-    None
-}
-
-/// # Safety
-///
-/// As for [`remap`].
-pub(crate) unsafe fn detach(_start: NonNull<u8>, _len: usize) -> Option<NonNull<u8>> {
+pub(crate) unsafe fn remap(_: PageRange<'_>, _: usize, _: bool) -> Option<NonNull<u8>> {
     None
 }
 
 /// Windows' large pages need a privilege and cannot be committed piece by piece.
-///
-/// # Safety
-///
-/// As for [`remap`].
-pub(crate) unsafe fn allow_huge_pages(_start: NonNull<u8>, _len: usize, _allow: bool) {}
+pub(crate) fn allow_huge_pages(_pages: PageRange<'_>, _allow: bool) {}

@@ -1,10 +1,11 @@
-//! The calls that only Linux and Android have. The invariant is the parent module's.
+//! The calls that only Linux and Android have. The invariants are those of `range`.
 
 use core::ffi::{CStr, c_int};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::HUGE_PAGE;
+use super::range::PageRange;
 use super::unix::{UNCHARGED, could_fit, map, page_size, release, soft_limit};
 
 /// With strict overcommit the kernel ignores `MAP_NORESERVE`, and `ulimit -d` counts every
@@ -36,29 +37,26 @@ pub(crate) fn reserve_open(len: usize) -> Option<NonNull<u8>> {
         if libc::madvise(base.as_ptr().cast(), len, libc::MADV_DONTNEED) != 0
             || libc::mprotect(base.as_ptr().cast(), len, libc::PROT_READ | libc::PROT_WRITE) != 0
         {
-            release(base, len);
+            release(base, len, page_size());
             return None;
         }
-        allow_huge_pages(base, len, false);
+        allow_huge_pages(PageRange::new(base, len), false);
     }
     Some(base)
 }
 
-/// # Safety
-///
-/// Invariant 1.
-pub(crate) unsafe fn allow_huge_pages(start: NonNull<u8>, len: usize, allow: bool) {
+pub(crate) fn allow_huge_pages(pages: PageRange<'_>, allow: bool) {
     let advice = if allow { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
     // SAFETY: the pages are ours (1), and this advice changes no contents.
-    unsafe { libc::madvise(start.as_ptr().cast(), len, advice) };
+    unsafe { libc::madvise(pages.as_ptr(), pages.len(), advice) };
 }
 
-/// `start` begins a page, and `len` is at most a huge page.
-pub(crate) fn resident_bytes(start: NonNull<u8>, len: usize) -> Option<usize> {
+/// Of a huge page at most.
+pub(crate) fn resident_bytes(pages: PageRange<'_>) -> Option<usize> {
     let mut states = [0u8; HUGE_PAGE / 4096];
-    let states = states.get_mut(..len.div_ceil(page_size()))?;
+    let states = states.get_mut(..pages.len() / page_size())?;
     // SAFETY: the call reads no memory, and writes one byte for each page of the range.
-    let is_known = unsafe { libc::mincore(start.as_ptr().cast(), len, states.as_mut_ptr()) } == 0;
+    let is_known = unsafe { libc::mincore(pages.as_ptr(), pages.len(), states.as_mut_ptr()) } == 0;
     is_known.then(|| states.iter().filter(|&state| state & 1 != 0).count() * page_size())
 }
 
@@ -71,47 +69,27 @@ pub(crate) fn is_turned_off(variable: &CStr) -> bool {
     ["0", "no", "off", "false"].into_iter().any(is)
 }
 
-/// Resizes a reservation, which may move it. On failure it is unchanged.
+/// Moves committed pages to a reservation of `new_len` bytes. On failure nothing has changed.
+///
+/// With `keep_mapped`, which needs Linux 5.7 and the same length, their old range stays committed and
+/// is zero. Without, they are a whole reservation, which the result replaces.
 ///
 /// # Safety
 ///
-/// `base` and `len` are one whole reservation, all committed. On success the result replaces it.
-pub(crate) unsafe fn remap(base: NonNull<u8>, len: usize, new_len: usize) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise.
-    could_fit(new_len).then(|| unsafe { move_pages(base, len, new_len, false) })?
-}
-
-/// Moves pages into a new reservation. Their old range stays committed, and is zero. On failure,
-/// as before Linux 5.7, nothing has changed.
-///
-/// # Safety
-///
-/// Invariant 1, the range is committed, and nothing expects its contents to stay there.
-pub(crate) unsafe fn detach(start: NonNull<u8>, len: usize) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise.
-    unsafe { move_pages(start, len, len, true) }
-}
-
-/// # Safety
-///
-/// As for [`detach`] if `keep_mapped`, and otherwise as for [`remap`].
-unsafe fn move_pages(
-    start: NonNull<u8>,
-    len: usize,
-    new_len: usize,
-    keep_mapped: bool,
-) -> Option<NonNull<u8>> {
+/// It is as above, and nothing expects the contents to stay where they are.
+pub(crate) unsafe fn remap(pages: PageRange<'_>, new_len: usize, keep_mapped: bool) -> Option<NonNull<u8>> {
+    could_fit(new_len).then_some(())?;
     cfg_select! {
         target_os = "linux" => {
             let flags = libc::MREMAP_MAYMOVE | if keep_mapped { libc::MREMAP_DONTUNMAP } else { 0 };
             let anywhere = core::ptr::null_mut::<libc::c_void>();
             // SAFETY: the caller's promise, and without `MREMAP_FIXED` the kernel picks addresses
             // that nothing uses.
-            let base = unsafe { libc::mremap(start.as_ptr().cast(), len, new_len, flags, anywhere) };
+            let base = unsafe { libc::mremap(pages.as_ptr(), pages.len(), new_len, flags, anywhere) };
             if base == libc::MAP_FAILED { None } else { NonNull::new(base.cast()) }
         }
         _ => {
-            let _ = (start, len, new_len, keep_mapped);
+            let _ = (pages, keep_mapped);
             None
         }
     }

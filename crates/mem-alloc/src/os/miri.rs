@@ -1,12 +1,14 @@
 //! Pages under Miri, which can neither protect nor give back part of a mapping. A reservation is
 //! one zeroed block of the system's allocator, so all the code that runs on real pages runs on
-//! these. The invariant is the parent module's.
+//! these. The invariants are those of `range`.
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::NonNull;
 
 extern crate std;
 use std::alloc::System;
+
+use super::range::{DeadPages, PageRange};
 
 pub(crate) const PAGED: bool = true;
 pub(crate) const PURGE_DECOMMITS: bool = false;
@@ -30,50 +32,27 @@ pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
 
 /// # Safety
 ///
-/// `base` and `len` are one whole reservation, which nothing uses again.
-pub(crate) unsafe fn release(base: NonNull<u8>, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { release_aligned(base, len, page_size()) }
-}
-
-/// # Safety
-///
-/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
-pub(crate) unsafe fn release_aligned(start: NonNull<u8>, len: usize, align: usize) {
+/// `start` is a reservation of this length and alignment, and nothing uses it again.
+pub(crate) unsafe fn release(start: NonNull<u8>, len: usize, align: usize) {
     // SAFETY: `reserve_aligned` checked this layout and allocated `start` with it.
     unsafe { System.dealloc(start.as_ptr(), Layout::from_size_align_unchecked(len, align)) }
 }
 
-/// # Safety
-///
-/// None here; the signature is that of the other platforms.
-pub(crate) unsafe fn commit(_start: NonNull<u8>, _len: usize) -> bool {
+pub(crate) fn commit(_pages: PageRange<'_>) -> bool {
     true
 }
 
-/// # Safety
-///
-/// As for [`purge`].
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { purge(start, len) }
+pub(crate) fn decommit(pages: DeadPages<'_>) -> bool {
+    purge(pages)
 }
 
-/// # Safety
-///
-/// As for [`purge`].
-pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { purge(start, len) };
+pub(crate) fn discard(pages: DeadPages<'_>) {
+    purge(pages);
 }
 
 /// The write lets Miri see any reference to the pages that is still in use.
-///
-/// # Safety
-///
-/// Invariant 1, and nothing in the range is live.
-pub(crate) unsafe fn purge(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the pages are ours (1) and their contents are dead.
-    unsafe { start.write_bytes(0, len) };
+pub(crate) fn purge(pages: DeadPages<'_>) -> bool {
+    // SAFETY: the pages are ours (1) and their contents are dead (2).
+    unsafe { pages.start().write_bytes(0, pages.len()) };
     true
 }

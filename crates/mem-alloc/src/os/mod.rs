@@ -4,8 +4,7 @@
 //! |---|---|
 //! | `PAGED` | Whether reserving is free. If not, the heap stands in and pages do not exist. |
 //! | `page_size` | The unit of the calls below. |
-//! | `reserve`, `release` | Take and give back address space, whole. |
-//! | `reserve_aligned`, `release_aligned` | The same, at an alignment above a page. |
+//! | `reserve`, `reserve_aligned`, `release` | Take and give back address space, for a [`Mapping`]. |
 //! | `reserve_open` | On Linux, reserve addresses that need no commit, where that costs nothing. |
 //! | `commit` | Make pages usable. Pages that already are keep their contents. |
 //! | `decommit` | Give pages and their commit charge back. After their next commit they are zero. |
@@ -21,9 +20,7 @@
 //! | `around_fork`, `this_thread` | On Unix, run handlers around each `fork`, and tell its thread. |
 //! | `at_thread_exit` | On Linux, run a handler as a thread ends. |
 //!
-//! Invariant:
-//! 1. A range passed to any call but those that reserve and release is whole pages of one live
-//!    reservation, and at least one: Windows takes a length of 0 to mean all of it.
+//! The invariants are those of [`range`], whose types the calls take.
 
 // Only the page layer and `GlobalHeap` need some of these.
 #![cfg_attr(any(miri, not(page_layer)), allow(dead_code))]
@@ -33,7 +30,9 @@ pub(crate) mod faults;
 #[cfg(feature = "std")]
 pub(crate) mod fence;
 pub(crate) mod image;
+mod mapping;
 pub(crate) mod process_exit;
+mod range;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]
 mod thread_exit;
 #[cfg(feature = "std")]
@@ -41,6 +40,9 @@ pub(crate) mod thread_key;
 
 #[cfg(all(target_os = "linux", feature = "std", not(miri), not(loom)))]
 pub(crate) use thread_exit::at_thread_exit;
+
+pub(crate) use mapping::Mapping;
+pub(crate) use range::{DeadPages, PageRange};
 
 // These hide the platform's own, so that a test can make any one of them fail.
 #[cfg(all(test, page_layer, not(miri)))]

@@ -1,9 +1,10 @@
-//! Pages on Linux, Android, macOS and the BSDs. The invariant is the parent module's.
+//! Pages on Linux, Android, macOS and the BSDs. The invariants are those of `range`.
 
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::HUGE_PAGE;
+use super::range::{DeadPages, PageRange};
 use libc::{MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, c_int};
 
 pub(crate) const PAGED: bool = true;
@@ -52,57 +53,46 @@ fn map_aligned(len: usize, align: usize, flags: c_int) -> Option<NonNull<u8>> {
     // SAFETY: the ends are whole pages of the mapping just made, and nothing uses them.
     unsafe {
         if before != 0 {
-            release(wider, before);
+            release(wider, before, align);
         }
-        release(wider.add(before + len), align - before);
+        release(wider.add(before + len), align - before, align);
         Some(wider.add(before))
     }
 }
 
 pub(super) fn map(len: usize, flags: c_int) -> Option<NonNull<u8>> {
-    // SAFETY: without `MAP_FIXED` the kernel picks addresses that nothing uses.
-    unsafe { mmap(ptr::null_mut(), len, PROT_NONE, flags) }
+    mmap(None, len, PROT_NONE, flags)
 }
 
-/// # Safety
-///
-/// With `MAP_FIXED`, invariant 1, and nothing in the range is live.
-unsafe fn mmap(start: *mut u8, len: usize, access: c_int, flags: c_int) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise.
+/// Maps `len` bytes anywhere, or in place of pages of that length.
+fn mmap(over: Option<DeadPages<'_>>, len: usize, access: c_int, flags: c_int) -> Option<NonNull<u8>> {
+    let (start, len, flags) = match over {
+        Some(pages) => (pages.as_ptr(), pages.len(), flags | libc::MAP_FIXED),
+        None => (ptr::null_mut(), len, flags),
+    };
+    // SAFETY: the kernel picks addresses that nothing uses, or replaces dead pages of ours (1, 2).
     let base = unsafe {
         // NetBSD lets no later call grant more than a mapping's first rights, unless it names them.
         #[cfg(target_os = "netbsd")]
         let access = access | libc::PROT_MPROTECT(PROT_READ | PROT_WRITE);
-        libc::mmap(start.cast(), len, access, MAP_PRIVATE | MAP_ANON | flags, -1, 0)
+        libc::mmap(start, len, access, MAP_PRIVATE | MAP_ANON | flags, -1, 0)
     };
     if base == MAP_FAILED { None } else { NonNull::new(base.cast()) }
 }
 
 /// # Safety
 ///
-/// `base` and `len` are one whole reservation, which nothing uses again.
-pub(crate) unsafe fn release(base: NonNull<u8>, len: usize) {
+/// `base` and `len` are whole pages of a reservation, which nothing uses again.
+pub(crate) unsafe fn release(base: NonNull<u8>, len: usize, _align: usize) {
     // SAFETY: the caller's promise. A failure only leaks address space.
     unsafe { libc::munmap(base.as_ptr().cast(), len) };
 }
 
-/// # Safety
-///
-/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
-pub(crate) unsafe fn release_aligned(start: NonNull<u8>, len: usize, _align: usize) {
-    // SAFETY: the caller's promise, and the padding is gone already.
-    unsafe { release(start, len) }
-}
-
 /// Fails when memory or the limit on mappings runs out.
-///
-/// # Safety
-///
-/// Invariant 1.
-pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
+pub(crate) fn commit(pages: PageRange<'_>) -> bool {
     // SAFETY: the pages are ours (1), and gaining access changes no contents.
-    could_fit(len)
-        && unsafe { libc::mprotect(start.as_ptr().cast(), len, PROT_READ | PROT_WRITE) == 0 }
+    could_fit(pages.len())
+        && unsafe { libc::mprotect(pages.as_ptr(), pages.len(), PROT_READ | PROT_WRITE) == 0 }
 }
 
 /// Linux refuses a charged commit that is larger than all memory and swap, but makes no such
@@ -125,41 +115,28 @@ fn could_fit(_len: usize) -> bool {
 }
 
 /// False if the pages keep their contents. They may stay accessible, at the limit on mappings.
-///
-/// # Safety
-///
-/// Invariant 1, and nothing in the range is live.
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the caller's promise. Only a new mapping returns the charge on every system.
-    unsafe {
-        mmap(start.as_ptr(), len, PROT_NONE, libc::MAP_FIXED | UNCHARGED).is_some()
-            || purge(start, len)
-    }
+pub(crate) fn decommit(pages: DeadPages<'_>) -> bool {
+    // Only a new mapping returns the charge on every system.
+    replace(pages, PROT_NONE, UNCHARGED) || purge(pages)
 }
 
-/// # Safety
-///
-/// Invariant 1, the range is committed, and nothing in it is live.
-pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { purge(start, len) };
+pub(crate) fn discard(pages: DeadPages<'_>) {
+    purge(pages);
 }
 
 /// False if the pages keep their contents, as locked ones do.
-///
-/// # Safety
-///
-/// Invariant 1, the range is committed, and nothing in it is live.
-pub(crate) unsafe fn purge(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the pages are ours (1) and their contents are dead.
-    unsafe {
-        if IS_LINUX {
-            libc::madvise(start.as_ptr().cast(), len, libc::MADV_DONTNEED) == 0
-        } else {
-            // Elsewhere `MADV_DONTNEED` is only a hint, but a new mapping replaces the pages.
-            mmap(start.as_ptr(), len, PROT_READ | PROT_WRITE, libc::MAP_FIXED).is_some()
-        }
+pub(crate) fn purge(pages: DeadPages<'_>) -> bool {
+    if IS_LINUX {
+        // SAFETY: the pages are ours (1) and their contents are dead (2).
+        unsafe { libc::madvise(pages.as_ptr(), pages.len(), libc::MADV_DONTNEED) == 0 }
+    } else {
+        // Elsewhere `MADV_DONTNEED` is only a hint.
+        replace(pages, PROT_READ | PROT_WRITE, 0)
     }
+}
+
+fn replace(pages: DeadPages<'_>, access: c_int, flags: c_int) -> bool {
+    mmap(Some(pages), pages.len(), access, flags).is_some()
 }
 
 pub(crate) fn address_limit() -> usize {

@@ -1,4 +1,4 @@
-//! Pages on Windows. The invariant is the parent module's.
+//! Pages on Windows. The invariants are those of `range`.
 
 use core::ffi::c_void;
 use core::ptr::{self, NonNull};
@@ -9,6 +9,8 @@ use windows_sys::Win32::System::Memory::{
     PAGE_NOACCESS, PAGE_READWRITE, VirtualAlloc, VirtualFree, VirtualQuery, VirtualUnlock,
 };
 use windows_sys::Win32::System::SystemInformation::{GetSystemInfo, SYSTEM_INFO};
+
+use super::range::{DeadPages, PageRange};
 
 pub(crate) const PAGED: bool = true;
 pub(crate) const PURGE_DECOMMITS: bool = true;
@@ -31,14 +33,6 @@ pub(crate) fn reserve(len: usize) -> Option<NonNull<u8>> {
     NonNull::new(unsafe { VirtualAlloc(ptr::null(), len, MEM_RESERVE, PAGE_NOACCESS) }.cast())
 }
 
-/// # Safety
-///
-/// `base` starts a reservation, which nothing uses again.
-pub(crate) unsafe fn release(base: NonNull<u8>, _len: usize) {
-    // SAFETY: the caller's promise. `MEM_RELEASE` demands a size of 0.
-    unsafe { VirtualFree(base.as_ptr().cast(), 0, MEM_RELEASE) };
-}
-
 /// `align` is a power of two, and at least a page. Windows cannot release part of a reservation,
 /// so the padding stays reserved.
 pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
@@ -51,10 +45,12 @@ pub(crate) fn reserve_aligned(len: usize, align: usize) -> Option<NonNull<u8>> {
 
 /// # Safety
 ///
-/// `start` is from `reserve_aligned(len, align)`, and nothing uses it again.
-pub(crate) unsafe fn release_aligned(start: NonNull<u8>, _len: usize, _align: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { VirtualFree(reservation_of(start.as_ptr().cast()), 0, MEM_RELEASE) };
+/// `start` is from `reserve` or `reserve_aligned`, and nothing uses it again.
+pub(crate) unsafe fn release(start: NonNull<u8>, _len: usize, align: usize) {
+    let start = start.as_ptr().cast::<c_void>();
+    let base = if align > page_size() { reservation_of(start) } else { start };
+    // SAFETY: the caller's promise. `MEM_RELEASE` demands a size of 0.
+    unsafe { VirtualFree(base, 0, MEM_RELEASE) };
 }
 
 /// The base of the reservation that holds an address, or null.
@@ -66,39 +62,25 @@ pub(crate) fn reservation_of(address: *const c_void) -> *mut c_void {
 }
 
 /// Fails at the system's commit limit.
-///
-/// # Safety
-///
-/// Invariant 1.
-pub(crate) unsafe fn commit(start: NonNull<u8>, len: usize) -> bool {
+pub(crate) fn commit(pages: PageRange<'_>) -> bool {
     // SAFETY: the pages are ours (1), and committing a page twice keeps its contents.
-    !unsafe { VirtualAlloc(start.as_ptr().cast(), len, MEM_COMMIT, PAGE_READWRITE) }.is_null()
+    !unsafe { VirtualAlloc(pages.as_ptr(), pages.len(), MEM_COMMIT, PAGE_READWRITE) }.is_null()
 }
 
-/// # Safety
-///
-/// Invariant 1, and nothing in the range is live.
-pub(crate) unsafe fn decommit(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { purge(start, len) }
+pub(crate) fn decommit(pages: DeadPages<'_>) -> bool {
+    purge(pages)
 }
 
-/// # Safety
-///
-/// Invariant 1, the range is committed, and nothing in it is live.
-pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize) {
+pub(crate) fn discard(pages: DeadPages<'_>) {
     // `MEM_RESET` neither zeroes nor evicts. Unlocking pages that are not locked evicts them.
-    // SAFETY: the pages are ours (1) and their contents are dead.
+    // SAFETY: the pages are ours (1) and their contents are dead (2).
     unsafe {
-        VirtualAlloc(start.as_ptr().cast(), len, MEM_RESET, PAGE_READWRITE);
-        VirtualUnlock(start.as_ptr().cast(), len);
+        VirtualAlloc(pages.as_ptr(), pages.len(), MEM_RESET, PAGE_READWRITE);
+        VirtualUnlock(pages.as_ptr(), pages.len());
     }
 }
 
-/// # Safety
-///
-/// Invariant 1, and nothing in the range is live.
-pub(crate) unsafe fn purge(start: NonNull<u8>, len: usize) -> bool {
-    // SAFETY: the pages are ours (1) and their contents are dead.
-    unsafe { VirtualFree(start.as_ptr().cast(), len, MEM_DECOMMIT) != 0 }
+pub(crate) fn purge(pages: DeadPages<'_>) -> bool {
+    // SAFETY: the pages are ours (1) and their contents are dead (2).
+    unsafe { VirtualFree(pages.as_ptr(), pages.len(), MEM_DECOMMIT) != 0 }
 }

@@ -1,10 +1,10 @@
 //! How much address space a default reservation may take, and how it is mapped.
 #![forbid(unsafe_code)]
 
-use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::os;
+use super::record::{Kind, Owned};
+use crate::os::{self, Mapping};
 
 /// A default reservation takes at most one part in this many of the addresses that Keel has left.
 const PARTS: usize = 16;
@@ -20,17 +20,18 @@ pub(super) struct Addresses {
 }
 
 impl Addresses {
-    /// A new reservation, and whether it is open.
-    pub(super) fn reserve(&self, len: usize) -> Option<(NonNull<u8>, bool)> {
-        let open = (self.count.load(Relaxed) >= CROWD).then(|| os::reserve_open(len)).flatten();
-        let base = open.or_else(|| os::reserve(len))?;
-        self.note_taken(len);
-        Some((base, open.is_some()))
+    pub(super) fn reserve(&self, len: usize) -> Option<Owned> {
+        match (self.count.load(Relaxed) >= CROWD).then(|| Mapping::open(len)).flatten() {
+            Some(open) => self.take(open, Kind::Open),
+            None => self.take(Mapping::reserve(len)?, Kind::Guarded),
+        }
     }
 
-    pub(super) fn note_taken(&self, len: usize) {
-        self.bytes.fetch_add(len, Relaxed);
+    pub(super) fn take(&self, mapping: Mapping, kind: Kind) -> Option<Owned> {
+        let record = Owned::new(mapping, kind)?;
+        self.bytes.fetch_add(record.len(), Relaxed);
         self.count.fetch_add(1, Relaxed);
+        Some(record)
     }
 
     pub(super) fn note_released(&self, len: usize) {

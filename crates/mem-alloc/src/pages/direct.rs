@@ -1,8 +1,5 @@
 //! What stands in for the layer where there is none. Each item does what its namesake does, but
 //! goes straight to the OS, so no page is ever idle and no step is ever due.
-//!
-//! Invariant:
-//! 1. A `Reservation` is one whole, live reservation of the OS's.
 
 use core::ptr::NonNull;
 
@@ -10,21 +7,21 @@ use super::ledger::Owner;
 #[cfg(feature = "std")]
 use super::step::{Occasion, Step};
 use super::{Contents, Return};
-use crate::os;
+use crate::os::{self, DeadPages, Mapping, PageRange};
 
 #[derive(Debug)]
-pub(crate) struct Reservation(NonNull<u8>, usize);
+pub(crate) struct Reservation(Mapping);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pages(());
 
 impl Reservation {
     pub(crate) fn new(len: usize, _: Contents) -> Option<Self> {
-        Some(Self(os::reserve(len)?, len))
+        Mapping::reserve(len).map(Self)
     }
 
     pub(crate) fn base(&self) -> NonNull<u8> {
-        self.0
+        self.0.pages().start()
     }
 
     pub(crate) unsafe fn pages(&self) -> Pages {
@@ -34,28 +31,18 @@ impl Reservation {
     pub(crate) fn set_owner(&mut self, _: Owner) {}
 }
 
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        // SAFETY: invariant 1.
-        unsafe { os::release(self.0, self.1) }
-    }
-}
-
 impl Pages {
-    pub(crate) unsafe fn commit(self, start: NonNull<u8>, len: usize) -> bool {
-        // SAFETY: the caller promises whole pages of a live reservation (1).
-        unsafe { os::commit(start, len) }
+    pub(crate) fn commit(self, pages: PageRange<'_>) -> bool {
+        os::commit(pages)
     }
 
-    pub(crate) unsafe fn decommit(self, start: NonNull<u8>, len: usize) {
-        // SAFETY: as above, and nothing in them is live.
-        unsafe { os::decommit(start, len) };
+    pub(crate) fn decommit(self, pages: DeadPages<'_>) {
+        os::decommit(pages);
     }
 
-    pub(crate) unsafe fn retire(self, start: NonNull<u8>, len: usize, comes_back: Return) {
+    pub(crate) fn retire(self, pages: DeadPages<'_>, comes_back: Return) {
         if comes_back != Return::Never {
-            // SAFETY: as above.
-            unsafe { self.decommit(start, len) }
+            self.decommit(pages);
         }
     }
 
@@ -63,11 +50,11 @@ impl Pages {
         false
     }
 
-    pub(crate) fn idle_in(self, _: NonNull<u8>, _: usize) -> usize {
+    pub(crate) fn idle_in(self, _: PageRange<'_>) -> usize {
         0
     }
 
-    pub(crate) fn flush(self, _: NonNull<u8>, _: usize, _: usize) -> usize {
+    pub(crate) fn flush(self, _: PageRange<'_>, _: usize) -> usize {
         0
     }
 
@@ -81,7 +68,7 @@ pub fn fair_share() -> usize {
 }
 
 #[cfg(feature = "std")]
-pub(crate) use crate::os::release_aligned as release_later;
+pub(crate) fn release_later(_: Mapping) {}
 
 #[cfg(feature = "std")]
 pub(crate) fn make_way_for(_: usize) {}

@@ -4,7 +4,7 @@
 //! 1. The queue's lock is taken only through `with_queue` and `try_with_queue`. A thread that holds
 //!    another lock of a `fork` handler's uses only the second, since handlers run in any order.
 
-use core::ptr::NonNull;
+use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
@@ -13,10 +13,11 @@ use super::addresses::Addresses;
 use super::idle::IDLE_FOR;
 use super::ledger::{Ledger, Owner};
 use super::pace::Pace;
-use super::queue::{Kind, Mapping, Queue, Ticket, Turn};
+use super::queue::{Queue, Turn};
+use super::record::{Kind, Owned};
 use super::step::{Moment, Occasion, Step};
 use crate::lock::Lock;
-use crate::os;
+use crate::os::{self, Mapping};
 use crate::os::process_exit::is_process_exiting;
 use crate::process::{ForkGuard, ForkHandler, Freeze, ProcessWide};
 
@@ -177,29 +178,19 @@ impl Layer {
     }
 
     /// Releases a reservation, which may wait in the queue until its idle pages are gone.
-    ///
-    /// # Safety
-    ///
-    /// The reservation is live, this is its ticket, and neither is used again.
-    pub(super) unsafe fn abandon(&self, mapping: Mapping, ticket: &Ticket) {
-        // SAFETY: the caller's promise, and with no entry the reservation is still ours.
-        unsafe {
-            if ticket.index().is_some() {
-                // Others cannot ask us for addresses, so only a small part of them may be waiting.
-                let (is_driven, room) = (self.pace.is_driven(), os::address_limit() / 8);
-                let Some(taken) = self.with_queue(|queue| {
-                    queue.abandon(ticket, is_driven && queue.abandoned_len + mapping.len <= room)
-                }) else {
-                    return;
-                };
-                if let Some(turn) = taken {
-                    self.account(turn);
-                    return;
-                }
-            }
-            mapping.release();
+    pub(super) fn abandon(&self, record: Owned) {
+        if record.index().is_none() {
+            return self.addresses.note_released(record.len());
         }
-        self.addresses.note_released(mapping.len);
+        // Others cannot ask us for addresses, so only a small part of them may be waiting.
+        let (is_driven, room) = (self.pace.is_driven(), os::address_limit() / 8);
+        // If the lock is never to be had, the queue still points at the record, so it must stay.
+        let record = ManuallyDrop::new(record);
+        let turn = self.with_queue(|queue| {
+            let may_wait = is_driven && queue.abandoned_len + record.len() <= room;
+            queue.abandon(ManuallyDrop::into_inner(record), may_wait)
+        });
+        self.account(turn.unwrap_or_default());
     }
 }
 
@@ -235,22 +226,15 @@ pub(crate) fn release_abandoned() -> bool {
 }
 
 /// Releases a block that has a reservation of its own, in the steps of upkeep.
-///
-/// # Safety
-///
-/// `base` is from `os::reserve_aligned(len, align)` and all committed. Nothing uses it again.
-pub(crate) unsafe fn release_later(base: NonNull<u8>, len: usize, align: usize) {
-    let (layer, ticket) = (Layer::get(), Ticket::default());
-    let mapping = Mapping { base, len, kind: Kind::Block(align) };
-    let pages = base.addr().get()..base.addr().get() + len;
+pub(crate) fn release_later(block: Mapping) {
+    let layer = Layer::get();
+    let Some(record) = layer.addresses.take(block, Kind::Block) else { return };
     // No owner will come back for these pages, so they count as old already.
     let since = Moment(layer.pace.now().0.wrapping_sub(IDLE_FOR));
-    layer.addresses.note_taken(len);
-    // SAFETY: the caller's promise, and the ticket lasts until it is abandoned.
-    unsafe {
-        layer.with_queue(|queue| queue.retire((mapping, &ticket), pages, since));
-        layer.abandon(mapping, &ticket);
-    }
+    // SAFETY: the mapping was given up, and its record goes to the queue next.
+    let (view, pages) = unsafe { (record.view(), record.mapping.pages().dead()) };
+    layer.with_queue(|queue| queue.retire(view, pages, since));
+    layer.abandon(record);
 }
 
 /// Notes in the ledger that something outside any reservation has gone from `old` bytes to `new`.

@@ -41,6 +41,7 @@ cfg_select! {
         mod layer;
         mod pace;
         mod queue;
+        mod record;
         mod reservation;
         pub use layer::{Driver, committed_by, fair_share};
         pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, release_abandoned, release_later};

@@ -1,100 +1,32 @@
 //! The reservations that have idle pages, and the system calls that give those back.
 //!
 //! Invariants:
-//! 1. An entry's `mapping` is a live reservation. Its idle ranges are whole pages of that, which
-//!    are committed and which nothing uses.
-//! 2. An entry with a `ticket` has an owner, whose ticket holds the entry's index, and lasts until
-//!    the owner has called [`Queue::abandon`]. One without belongs to the queue.
-//! 3. A ticket is cleared only after the last system call on its entry's pages has returned.
+//! 1. An entry's idle ranges are whole pages of its reservation, which are committed and which
+//!    nothing uses.
+//! 2. An entry's record holds the entry's index. If the queue does not own the record, its owner
+//!    hands it to [`Queue::abandon`] in place of dropping it.
+//! 3. That index is cleared only after the last system call on the entry's pages has returned.
 
 use core::num::NonZeroUsize;
 use core::ops::Range;
-use core::ptr::NonNull;
-use core::sync::atomic::AtomicUsize;
-use core::sync::atomic::Ordering::{Acquire, Release};
 use std::alloc::System;
 
 use allocator_api2::vec::Vec;
 
-use super::huge;
 use super::idle::{IDLE_FOR, IdleRanges};
+use super::record::{Kind, Owned, Record, View};
 use super::step::Moment;
-use crate::os;
+use crate::os::{self, DeadPages, PageRange};
 
 /// Releasing a reservation with this few idle bytes takes some 20 µs.
 const QUICK_TO_RELEASE: usize = 256 << 10;
 /// How many such are kept for their next owner, and how many entries a new owner looks at.
 const FEW: usize = 64;
 
-/// One whole reservation.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Mapping {
-    pub(super) base: NonNull<u8>,
-    pub(super) len: usize,
-    pub(super) kind: Kind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// Only its committed pages are accessible.
-    Guarded,
-    /// All of it is accessible, always.
-    Open,
-    /// It was one block, reserved at this alignment.
-    Block(usize),
-}
-
-impl Mapping {
-    /// # Safety
-    ///
-    /// `pages` are whole pages of this live reservation, which nothing uses.
-    pub(super) unsafe fn decommit(self, pages: Range<usize>) {
-        let start = self.base.with_addr(NonZeroUsize::new(pages.start).unwrap_or(self.base.addr()));
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.kind {
-                Kind::Guarded => {
-                    os::decommit(start, pages.len());
-                    // A decommit makes a new mapping, which has no advice.
-                    huge::apply_switch(start, pages.len(), self.len);
-                }
-                Kind::Open | Kind::Block(_) => os::discard(start, pages.len()),
-            }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The reservation is live, and nothing uses it again.
-    pub(super) unsafe fn release(self) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.kind {
-                Kind::Guarded | Kind::Open => os::release(self.base, self.len),
-                Kind::Block(align) => os::release_aligned(self.base, self.len, align),
-            }
-        }
-    }
-}
-
-/// Where a reservation's owner finds its entry, if it has one. It holds the index plus one.
-#[derive(Debug, Default)]
-pub(super) struct Ticket(AtomicUsize);
-
-impl Ticket {
-    /// If this is `None`, the queue is done with the reservation's pages (3).
-    pub(super) fn index(&self) -> Option<usize> {
-        self.0.load(Acquire).checked_sub(1)
-    }
-
-    fn set(&self, index: Option<usize>) {
-        self.0.store(index.map_or(0, |index| index + 1), Release);
-    }
-}
-
 struct Entry {
-    mapping: Mapping,
-    ticket: Option<NonNull<Ticket>>,
+    record: View,
+    /// The record, if the reservation has been dropped.
+    abandoned: Option<Owned>,
     idle: IdleRanges,
 }
 
@@ -118,9 +50,6 @@ pub(super) struct Queue {
     rested_at: Moment,
 }
 
-// SAFETY: any thread may make system calls on the pages (1), and a ticket is atomic (2).
-unsafe impl Send for Queue {}
-
 impl Queue {
     pub(super) const fn new() -> Self {
         Self {
@@ -135,87 +64,60 @@ impl Queue {
 
     /// Changes an entry's ranges, and keeps the sums.
     fn edit<R>(&mut self, index: usize, change: impl FnOnce(&mut IdleRanges) -> R) -> R {
-        let Entry { idle, ticket, .. } = &mut self.entries[index];
+        let Entry { idle, abandoned, .. } = &mut self.entries[index];
         let (before, result) = (idle.bytes(), change(idle));
         self.idle_bytes = self.idle_bytes - before + idle.bytes();
-        if ticket.is_none() {
+        if abandoned.is_some() {
             self.abandoned_bytes = self.abandoned_bytes - before + idle.bytes();
         }
         result
     }
 
-    fn set_owner(&mut self, index: usize, ticket: Option<&Ticket>) {
-        let entry = &mut self.entries[index];
-        let (len, bytes) = (entry.mapping.len, entry.idle.bytes());
-        if core::mem::replace(&mut entry.ticket, ticket.map(NonNull::from)).is_none() {
-            self.abandoned_len -= len;
-            self.abandoned_bytes -= bytes;
-        }
-        match ticket {
-            Some(ticket) => ticket.set(Some(index)),
-            None => {
-                self.abandoned_len += len;
-                self.abandoned_bytes += bytes;
-            }
-        }
+    /// Takes an entry's record from the queue, if the queue owns it.
+    fn take_abandoned(&mut self, index: usize) -> Option<Owned> {
+        let record = self.entries[index].abandoned.take()?;
+        self.abandoned_len -= record.len();
+        self.abandoned_bytes -= self.entries[index].idle.bytes();
+        Some(record)
     }
 
     /// Takes an entry off the queue. If it has no owner, it is released.
     fn remove(&mut self, index: usize) -> Turn {
         let given = self.edit(index, |idle| core::mem::replace(idle, IdleRanges::new()).bytes());
-        let entry = self.entries.swap_remove(index);
-        // SAFETY: tickets last (2), and a reservation without one is ours and live (1).
-        unsafe {
-            if let Some(moved) = self.entries.get(index).and_then(|moved| moved.ticket) {
-                moved.as_ref().set(Some(index));
-            }
-            if let Some(ticket) = entry.ticket {
-                ticket.as_ref().set(None);
-                return Turn::default();
-            }
-            entry.mapping.release();
-        }
-        self.abandoned_len -= entry.mapping.len;
-        Turn { given, released: Some(entry.mapping.len) }
+        let (abandoned, entry) = (self.take_abandoned(index), self.entries.swap_remove(index));
+        self.entries.get(index).inspect(|moved| moved.record.ticket.set(Some(index)));
+        entry.record.ticket.set(None);
+        abandoned.map_or_else(Turn::default, |record| Turn { given, released: Some(record.len()) })
     }
 
-    /// Makes `pages` idle. False if there is no memory to note that.
-    ///
-    /// # Safety
-    ///
-    /// Invariants 1 and 2 hold for the arguments, and the ticket is this mapping's alone.
+    /// Makes committed `pages` of a reservation idle, and the queue's until they are reclaimed (1).
+    /// False if there is no memory to note that.
     #[must_use]
-    pub(super) unsafe fn retire(
-        &mut self,
-        (mapping, ticket): (Mapping, &Ticket),
-        pages: Range<usize>,
-        now: Moment,
-    ) -> bool {
-        if ticket.index().is_none() && self.entries.try_reserve(1).is_ok() {
-            ticket.set(Some(self.entries.len()));
-            let (ticket, idle) = (Some(ticket.into()), IdleRanges::new());
-            self.entries.push(Entry { mapping, ticket, idle });
+    pub(super) fn retire(&mut self, record: View, pages: DeadPages<'_>, now: Moment) -> bool {
+        if record.index().is_none() && self.entries.try_reserve(1).is_ok() {
+            record.ticket.set(Some(self.entries.len()));
+            self.entries.push(Entry { record, abandoned: None, idle: IdleRanges::new() });
         }
-        ticket.index().is_some_and(|index| self.edit(index, |idle| idle.insert(pages, now)))
+        record.index().is_some_and(|at| self.edit(at, |idle| idle.insert(pages.addresses(), now)))
     }
 
     /// Takes `pages` back if all of them are idle, or else if `commit` makes them usable. Otherwise
     /// this is false, and those that were idle stay so.
     pub(super) fn reclaim(
         &mut self,
-        ticket: &Ticket,
+        record: &Record,
         pages: &Range<usize>,
         commit: impl FnOnce() -> bool,
     ) -> bool {
-        let are_usable = self.idle_in(ticket, pages) == pages.len() || commit();
-        if let Some(index) = ticket.index().filter(|_| are_usable) {
+        let are_usable = self.idle_in(record, pages) == pages.len() || commit();
+        if let Some(index) = record.index().filter(|_| are_usable) {
             self.edit(index, |idle| idle.remove(pages));
         }
         are_usable
     }
 
-    pub(super) fn idle_in(&self, ticket: &Ticket, pages: &Range<usize>) -> usize {
-        ticket.index().map_or(0, |index| self.entries[index].idle.bytes_in(pages))
+    pub(super) fn idle_in(&self, record: &Record, pages: &Range<usize>) -> usize {
+        record.index().map_or(0, |index| self.entries[index].idle.bytes_in(pages))
     }
 
     /// Gives back the highest idle pages of an entry, as [`IdleRanges::highest`] finds them.
@@ -229,38 +131,36 @@ impl Queue {
         let most = crate::align_down(most, os::page_size());
         let pages = self.entries[index].idle.highest(within, now, most)?;
         self.edit(index, |idle| idle.remove(&pages));
+        let record = &self.entries[index].record;
+        let start = record.mapping.pages().start().with_addr(NonZeroUsize::new(pages.start)?);
         // SAFETY: invariant 1.
-        unsafe { self.entries[index].mapping.decommit(pages.clone()) };
+        record.decommit(unsafe { PageRange::new(start, pages.len()).dead() });
         Some(pages.len())
     }
 
-    /// Takes over a reservation that has an entry, or else says `None`. It is released now if that
-    /// is quick and enough others are waiting, or if `may_wait` is false.
-    ///
-    /// # Safety
-    ///
-    /// The ticket's owner uses neither it nor its reservation again, unless this is `None`.
-    pub(super) unsafe fn abandon(&mut self, ticket: &Ticket, may_wait: bool) -> Option<Turn> {
-        let index = ticket.index()?;
-        self.set_owner(index, None);
-        let is_quick = self.entries[index].idle.bytes() <= QUICK_TO_RELEASE;
-        let waits = may_wait && !(is_quick && self.entries.len() > FEW);
-        Some(if waits { Turn::default() } else { self.remove(index) })
+    /// Takes over a reservation. It is released now if it has no entry, if that is quick and enough
+    /// others are waiting, or if `may_wait` is false.
+    pub(super) fn abandon(&mut self, record: Owned, may_wait: bool) -> Turn {
+        let Some(index) = record.index() else {
+            return Turn { given: 0, released: Some(record.len()) };
+        };
+        let bytes = self.entries[index].idle.bytes();
+        self.abandoned_len += record.len();
+        self.abandoned_bytes += bytes;
+        self.entries[index].abandoned = Some(record);
+        let waits = may_wait && !(bytes <= QUICK_TO_RELEASE && self.entries.len() > FEW);
+        if waits { Turn::default() } else { self.remove(index) }
     }
 
-    /// Gives the ticket's owner an abandoned reservation of `len` bytes, with its warm pages.
-    ///
-    /// # Safety
-    ///
-    /// The ticket has no entry, and keeps invariant 2.
-    pub(super) unsafe fn adopt(&mut self, ticket: &Ticket, len: usize) -> Option<Mapping> {
-        let fits = |Entry { mapping, ticket, .. }: &Entry| {
-            ticket.is_none() && mapping.len == len && !matches!(mapping.kind, Kind::Block(_))
-        };
-        let from_end = self.entries.iter().rev().take(2 * FEW).position(fits)?;
-        let index = self.entries.len() - 1 - from_end;
-        self.set_owner(index, Some(ticket));
-        Some(self.entries[index].mapping)
+    /// An abandoned reservation of `len` bytes, with its warm pages.
+    pub(super) fn adopt(&mut self, len: usize) -> Option<Owned> {
+        let index = self.recently_abandoned(|record| record.len() == len && record.kind != Kind::Block)?;
+        self.take_abandoned(index)
+    }
+
+    fn recently_abandoned(&self, fits: impl Fn(&Record) -> bool) -> Option<usize> {
+        let mut recent = self.entries.iter().enumerate().rev().take(2 * FEW);
+        Some(recent.find(|(_, entry)| entry.abandoned.as_deref().is_some_and(&fits))?.0)
     }
 
     /// Whether a turn at `now` may find anything. A walk through the entries is followed by a rest.
@@ -287,8 +187,7 @@ impl Queue {
 
     /// Gives back up to `most` bytes of a recently abandoned reservation, whatever their age.
     pub(super) fn turn_on_abandoned(&mut self, most: usize) -> Option<Turn> {
-        let from_end = self.entries.iter().rev().take(2 * FEW).position(|it| it.ticket.is_none())?;
-        let index = self.entries.len() - 1 - from_end;
+        let index = self.recently_abandoned(|_| true)?;
         match self.give_back(index, &(0..usize::MAX), None, most) {
             Some(given) => Some(Turn { given, released: None }),
             None => (self.entries[index].idle.bytes() == 0).then(|| self.remove(index)),
@@ -296,7 +195,7 @@ impl Queue {
     }
 
     pub(super) fn release_one_abandoned(&mut self) -> Option<Turn> {
-        let index = self.entries.iter().rposition(|entry| entry.ticket.is_none())?;
+        let index = self.entries.iter().rposition(|entry| entry.abandoned.is_some())?;
         Some(self.remove(index))
     }
 

@@ -35,7 +35,7 @@ impl ForkGuard {
     /// Runs `work`, which may take the state's locks. Another library's fork handler can run between
     /// ours, and allocate, so the locks that this thread holds for a `fork` are let go meanwhile.
     #[inline(always)]
-    pub(crate) fn enter<S: Freeze, R>(&self, state: &S, work: impl FnOnce(&S) -> R) -> R {
+    pub(crate) fn enter<'s, S: Freeze, R>(&self, state: &'s S, work: impl FnOnce(&'s S) -> R) -> R {
         let depth = self.own_depth();
         if depth != 0 {
             self.set_depth(state, 0);

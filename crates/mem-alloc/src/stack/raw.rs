@@ -255,6 +255,8 @@ impl Drop for RawStack {
         // A page may be left only once: another thread can give it back as soon as it is idle.
         self.extent.disown_above(self.top_committed.get());
         // SAFETY: this much is committed (1), and every block is gone with the stack.
-        unsafe { self.extent.span().leave(self.top_committed.get()..self.capacity()) }
+        unsafe {
+            self.extent.span().retire(self.top_committed.get()..self.capacity(), Return::Never);
+        }
     }
 }

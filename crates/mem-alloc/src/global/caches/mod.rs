@@ -48,7 +48,7 @@ impl Heap {
             (step.now.since(list.rested_at) >= REST).then(|| step.turn())??;
             match list.caches.get(list.cursor) {
                 // SAFETY: invariants 1 and 2.
-                Some(cache) => unsafe { cache.as_ref().visit(&self.shared, false) },
+                Some(cache) => unsafe { cache.as_ref() }.visit(false),
                 None => list.rested_at = step.now,
             }
             list.cursor = if list.cursor < list.caches.len() { list.cursor + 1 } else { 0 };
@@ -60,13 +60,13 @@ impl Heap {
     /// Empties every cache whose owner is not in a slow path just now.
     pub(super) fn drain_all(&self) {
         // SAFETY: invariants 1 and 2.
-        let drain = |cache: &NonNull<Cache>| unsafe { cache.as_ref().visit(&self.shared, true) };
+        let drain = |cache: &NonNull<Cache>| unsafe { cache.as_ref().visit(true) };
         let drain_nth = |index| self.list.with(|list| list.caches.get(index).map(drain));
         (0..).map_while(drain_nth).for_each(|()| self.list.let_others_in());
     }
 
     /// If there is no memory to list it, the cache works all the same, and is never visited.
-    fn make_cache(&self) -> Option<NonNull<Cache>> {
+    fn make_cache(&'static self) -> Option<NonNull<Cache>> {
         let cache = Cache::make(&self.shared)?;
         self.list.with(|List { caches, .. }| {
             if caches.try_reserve(1).is_ok() {
@@ -91,7 +91,7 @@ impl Heap {
                     caches.get(place).inspect(|moved| moved.as_ref().place.store(place, Relaxed));
                 }
             });
-            Cache::free(cache, &self.shared);
+            Cache::free(cache);
         }
     }
 }
@@ -143,7 +143,11 @@ impl Local {
     /// `close_at_exit` must see to it that [`close`](Self::close) is called when the thread ends, or
     /// say that it is too late. It may allocate.
     #[inline]
-    pub(super) fn open(&self, heap: &Heap, close_at_exit: impl FnOnce() -> bool) -> Option<&Cache> {
+    pub(super) fn open(
+        &self,
+        heap: &'static Heap,
+        close_at_exit: impl FnOnce() -> bool,
+    ) -> Option<&Cache> {
         if self.cache.get().is_none() && !self.is_closed.replace(true) && close_at_exit() {
             core::hint::cold_path();
             self.cache.set(heap.make_cache());

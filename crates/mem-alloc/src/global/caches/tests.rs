@@ -16,11 +16,11 @@ fn new_heap() -> Heap {
 }
 
 /// An open cache that holds blocks of the class.
-fn warm(heap: &Heap) -> (Local, Class) {
+fn warm(heap: &'static Heap) -> (Local, Class) {
     let (local, class) = (Local::new(), Class::of(64, 1).unwrap());
     let cache = local.open(heap, || true).unwrap();
     // SAFETY: the cache has only this heap, and the block is not used again.
-    unsafe { cache.spill(&heap.shared, class, cache.refill(&heap.shared, class).unwrap()) };
+    unsafe { cache.spill(class, cache.refill(class).unwrap()) };
     (local, class)
 }
 
@@ -57,7 +57,7 @@ fn a_cache_is_emptied_once_its_owner_has_freed_nothing_between_two_walks() {
         }
         let woken = asleep.cache().unwrap();
         assert_eq!(woken.pop(class).is_none(), fence::heavy());
-        assert!(busy.pop(class).is_some() && woken.refill(&HEAP.shared, class).is_some());
+        assert!(busy.pop(class).is_some() && woken.refill(class).is_some());
     }
 }
 
@@ -70,8 +70,7 @@ fn upkeep_waits_for_no_lock_and_does_its_work_later() {
         nth += 1;
         walk(&HEAP, nth);
         HEAP.shared.give_back(&mut Step::counted(Moment(0), 16, usize::MAX));
-        // SAFETY: the cache has only this heap.
-        unsafe { local.cache().unwrap().try_flush(&HEAP.shared, Class::all()) };
+        local.cache().unwrap().try_flush(Class::all());
     };
     // The locks do not know their holder, so a call that waited here would never return.
     HEAP.shared.while_locked(class, &mut upkeep);
@@ -93,21 +92,20 @@ fn no_block_is_lost_or_handed_out_twice_while_a_thief_keeps_emptying_the_cache()
         });
         let owner = threads.spawn(|| {
             let (local, mut live) = (Local::new(), Vec::new());
-            let (cache, shared) = (local.open(&HEAP, || true).unwrap(), &HEAP.shared);
+            let cache = local.open(&HEAP, || true).unwrap();
             let mut random = test_support::Random::new(test_support::seed(1));
             // SAFETY: the cache has only this heap, and each block is freed once.
             unsafe {
                 for _ in 0..if cfg!(miri) { 60 } else { 30_000 } {
                     if live.len() > random.below(8) {
-                        cache.spill(shared, class, live.swap_remove(random.below(live.len())));
+                        cache.spill(class, live.swap_remove(random.below(live.len())));
                     } else {
-                        let block =
-                            cache.pop(class).or_else(|| cache.refill(shared, class)).unwrap();
+                        let block = cache.pop(class).or_else(|| cache.refill(class)).unwrap();
                         assert!(!live.contains(&block));
                         live.push(block);
                     }
                 }
-                live.into_iter().for_each(|block| cache.spill(shared, class, block));
+                live.into_iter().for_each(|block| cache.spill(class, block));
                 local.close(&HEAP);
             }
         });

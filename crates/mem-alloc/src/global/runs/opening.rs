@@ -41,7 +41,7 @@ impl Runs {
         let (place, peak) = (heap.holes.above_top(units_of_chunks(index..index + 1)), heap.peak);
         (heap.growth.has_grant() && heap.take(&place, Writes::FromStart)).then_some(())?;
         heap.peak = peak;
-        Some(heap.reservation.part(place.run).base())
+        Some(heap.reservation.pages(place.run).start())
     }
 }
 

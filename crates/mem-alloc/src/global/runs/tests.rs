@@ -115,10 +115,9 @@ fn idle_pages_go_back_in_the_second_round_and_within_the_budget() {
 /// Whether the system heeds advice on huge pages, which an emulator does not.
 #[cfg(target_os = "linux")]
 fn heeds_advice() -> bool {
-    let probe = crate::backing::Region::new(crate::Virtual::new(2 * MIB));
-    // SAFETY: the pages are ours.
-    unsafe { crate::os::allow_huge_pages(probe.as_ptr(), 2 * MIB, true) };
-    let is_heeded = test_support::huge_page_advice(probe.as_ptr().addr().get()).is_some();
+    let probe = crate::os::Mapping::reserve(2 * MIB).unwrap();
+    crate::os::allow_huge_pages(probe.pages(), true);
+    let is_heeded = test_support::huge_page_advice(probe.pages().addresses().start).is_some();
     if !is_heeded {
         // Written directly, since the harness hides what a passing test prints.
         let note = b"not run: this system ignores advice on huge pages\n";

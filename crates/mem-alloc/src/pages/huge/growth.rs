@@ -3,7 +3,6 @@
 //! Whether a program writes what it allocates shows only in small pages. So some chunks are left
 //! small as *probes*. A probe that turns out dense earns a *grant* of huge chunks, and each dense
 //! one in a row earns about twice the last.
-#![forbid(unsafe_code)]
 
 use crate::os::HUGE_PAGE;
 use crate::pages::step::Moment;

@@ -3,11 +3,11 @@
 //! A huge page is faster to fault in than its 512 small ones and spares the TLB, but all of it is
 //! resident from its first touch. So Keel asks for one only where it knows that memory is *dense*,
 //! which means written nearly throughout: under `prefault`, and in a heap that grows densely.
+#![forbid(unsafe_code)]
 
-use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::os::{self, HUGE_PAGE};
+use crate::os::{self, HUGE_PAGE, PageRange};
 use crate::process::huge_page_switch;
 
 const UNSET: u8 = 0;
@@ -39,34 +39,22 @@ pub(crate) fn are_allowed() -> bool {
 
 /// Keeps a system that gives huge pages unasked from doing so, if they are turned off. The range
 /// lies in a reservation of `reserved` bytes.
-///
-/// # Safety
-///
-/// The range is whole pages of a live reservation.
 #[cfg(feature = "std")]
-pub(crate) unsafe fn apply_switch(start: NonNull<u8>, len: usize, reserved: usize) {
+pub(crate) fn apply_switch(pages: PageRange<'_>, reserved: usize) {
     if reserved >= HUGE_PAGE && !are_allowed() {
-        // SAFETY: the caller's promise.
-        unsafe { os::allow_huge_pages(start, len, false) }
+        os::allow_huge_pages(pages, false);
     }
 }
 
 /// Runs `touch`, whose first touches of the range may take huge pages. Afterwards they stay, but
 /// neither a later fault nor the kernel's merging makes a new one of pages that were given back.
-///
-/// # Safety
-///
-/// The range is whole pages of a live reservation.
-pub(crate) unsafe fn while_touching(start: NonNull<u8>, len: usize, touch: impl FnOnce()) {
-    if len < HUGE_PAGE || !are_allowed() {
+pub(crate) fn while_touching(pages: PageRange<'_>, touch: impl FnOnce()) {
+    if pages.len() < HUGE_PAGE || !are_allowed() {
         return touch();
     }
-    // SAFETY: the caller's promise.
-    unsafe {
-        os::allow_huge_pages(start, len, true);
-        touch();
-        os::allow_huge_pages(start, len, false);
-    }
+    os::allow_huge_pages(pages, true);
+    touch();
+    os::allow_huge_pages(pages, false);
 }
 
 #[cfg(feature = "std")]
