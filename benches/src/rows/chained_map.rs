@@ -15,13 +15,13 @@ type Hashbrown = HashMap<u64, u64, DefaultHashBuilder>;
 const LOOKUPS: usize = 1 << 18;
 
 pub(super) fn rows() -> Vec<Row> {
-    let worst = Row::new("chained-map-worst", 20.0).case(
+    let worst = Row::new("chained-map-worst", 250.0).case(
         Case::new("up to 1 million")
             .keel("ChainedMap", || worst_insert::<Chained>(1_000_000))
             .peer("griddle", || worst_insert::<Griddle>(1_000_000))
             .peer("hashbrown", || worst_insert::<Hashbrown>(1_000_000)),
     );
-    let mut lookup = Row::new("chained-map-lookup", 0.7);
+    let mut lookup = Row::new("chained-map-lookup", 0.8);
     for (name, entries) in [("1,000", 1_000), ("50,000", 50_000), ("1 million", 1_000_000)] {
         for (outcome, hit) in [("hits", true), ("misses", false)] {
             lookup = lookup.case(

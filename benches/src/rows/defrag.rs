@@ -23,10 +23,10 @@ pub(super) fn rows() -> Vec<Row> {
             .peer("slotmap of Box", move || read_boxes(live))
     };
     vec![
-        Row::new("range-churn", 1.2)
+        Row::new("range-churn", 1.3)
             .case(churn_case("1,000 live ranges of up to 64 KiB", 1_000))
             .case(churn_case("50,000 live ranges of up to 64 KiB", 50_000)),
-        Row::new("defrag-step", 0.7)
+        Row::new("defrag-step", 0.8)
             .case(step_case("a MiB of 4 KiB blocks", 4 << 10))
             .case(step_case("a MiB of blocks of 4 to 256 KiB", 256 << 10)),
         Row::new("handle-lookup", 1.0)

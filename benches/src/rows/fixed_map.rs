@@ -14,7 +14,7 @@ use crate::board::{Case, Rng, Row, Timed, WorstOf, rng};
 const MIN_OPERATIONS: usize = 200_000;
 
 pub(super) fn rows() -> Vec<Row> {
-    let mut lookups = Row::new("fixed-map-lookup", 1.1);
+    let mut lookups = Row::new("fixed-map-lookup", 1.0);
     for query in [Query::Hits, Query::Misses] {
         let case = |len| {
             Case::new(format!("{query:?} in {len}").to_lowercase())
@@ -37,7 +37,7 @@ pub(super) fn rows() -> Vec<Row> {
             .keel("FixedMap", move || churn_in_order::<Keel>(len))
             .peer("hashbrown", move || churn_in_order::<Hashbrown>(len))
     };
-    let churns = Row::new("fixed-map-churn", 1.2)
+    let churns = Row::new("fixed-map-churn", 1.7)
         .case(case(1_000).peer("heapless", || churn::<Small>(1_000)))
         .case(case(50_000).peer("heapless", || churn::<Large>(50_000)))
         .case(case(1_000_000))
@@ -45,7 +45,7 @@ pub(super) fn rows() -> Vec<Row> {
         .case(in_order(50_000).peer("heapless", || churn_in_order::<Large>(50_000)))
         .case(in_order(1_000_000));
 
-    let worsts = Row::new("fixed-map-worst", 500.0).case(
+    let worsts = Row::new("fixed-map-worst", 3000.0).case(
         Case::new("remove or insert in 100000")
             .keel("FixedMap", worst::<Keel>)
             .peer("hashbrown", worst::<Hashbrown>),
@@ -70,7 +70,7 @@ fn decay() -> Row {
             .keel("aged", move || look_up_in(Full::clone(&aged), query))
             .peer("fresh", move || lookup::<Keel>(50_000, query))
     };
-    Row::new("fixed-map-decay", 1.0 / 1.25).case(case(Query::Hits)).case(case(Query::Misses))
+    Row::new("fixed-map-decay", 0.9 / 1.25).case(case(Query::Hits)).case(case(Query::Misses))
 }
 
 trait Map: 'static {

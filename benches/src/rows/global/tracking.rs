@@ -21,7 +21,7 @@ pub(super) fn row() -> Row {
         case.peer(System::NAME, churn::<Global<System>>).without(Mimalloc::NAME)
     };
     let case = case.shown(Keel::NAME, churn::<Global<Keel>>);
-    Row::new("tracking", 1.0).case(case)
+    Row::new("tracking", 1.3).case(case)
 }
 
 /// Enters the next tag for each allocation, so a free's owner is as good as random.

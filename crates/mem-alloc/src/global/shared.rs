@@ -22,8 +22,8 @@ use crate::{Stats, debug_checks, os};
 /// millisecond at most, and its pages stay with the heap.
 const REMAP_FROM: usize = 16 << 20;
 
-/// Supplying a huge page mostly takes less than this, so it is begun only if this much time is left.
-const HUGE_FAULT: Duration = Duration::from_micros(500);
+/// Making a huge page mostly takes less than this, so it is begun only if this much time is left.
+pub(super) const HUGE_FAULT: Duration = Duration::from_millis(1);
 
 /// Two cache lines, since x86-64 fetches them in pairs.
 #[repr(align(128))]
@@ -195,6 +195,15 @@ impl Shared {
             if let (None, rounds) = self.runs.try_with(|runs| (runs.turn(step), runs.rounds()))? {
                 return Some(rounds);
             }
+        }
+    }
+
+    /// Makes one chunk that has filled with small pages a huge one, with no lock held meanwhile. That
+    /// is a copy of up to a millisecond, so unless it is to be done `now` it is left to the kernel.
+    pub(super) fn merge_one(&self, now: bool) {
+        if let Some(start) = self.runs.try_with(Runs::take_full_chunk).flatten().filter(|_| now) {
+            // SAFETY: a chunk is whole pages of the reservation, which lasts as long as we do.
+            os::merge_into_huge_pages(unsafe { os::PageRange::new(start, os::HUGE_PAGE) });
         }
     }
 

@@ -6,6 +6,7 @@ use super::cache::Cache;
 use super::caches::{Heap, Local};
 use super::class::Class;
 use super::home;
+use super::shared::HUGE_FAULT;
 use crate::os::process_exit::is_process_exiting;
 use crate::pages::step::{Occasion, Step};
 use crate::pages::{self, begin_step};
@@ -25,8 +26,14 @@ pub(super) fn for_loop(occasion: Occasion) -> usize {
     let Some(mut step) = begin_step(occasion) else { return 0 };
     if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), &mut step)));
     pages::give_back(&mut step);
-    if let Occasion::Spare(_) = occasion {
-        if_in_use(|heap| heap.shared.supply(&step));
+    match occasion {
+        Occasion::Spare(_) => if_in_use(|heap| {
+            heap.shared.supply(&step);
+            if step.time_left() >= Some(HUGE_FAULT) {
+                heap.shared.merge_one(true);
+            }
+        }),
+        _ => if_in_use(|heap| heap.shared.merge_one(false)),
     }
     step.given()
 }
@@ -39,6 +46,8 @@ pub(super) fn within_call(heap: &Heap, local: &Local) {
     if let Some(mut step) = step {
         tend(heap, local.cache(), &mut step);
         pages::give_back(&mut step);
+        // A program that shows no frames has no time between them, and pays for huge pages in calls.
+        heap.shared.merge_one(!pages::has_seen_frames());
     }
 }
 

@@ -15,6 +15,8 @@ pub(crate) fn reserve_open(_len: usize) -> Option<NonNull<u8>> {
     None
 }
 
+pub(crate) fn merge_into_huge_pages(_pages: PageRange<'_>) {}
+
 pub(crate) fn resident_bytes(_pages: PageRange<'_>) -> Option<usize> {
     None
 }

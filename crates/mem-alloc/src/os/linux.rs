@@ -51,6 +51,13 @@ pub(crate) fn allow_huge_pages(pages: PageRange<'_>, allow: bool) {
     unsafe { libc::madvise(pages.as_ptr(), pages.len(), advice) };
 }
 
+/// Copies small pages into huge ones now. Before Linux 6.1 the kernel does that later by itself.
+pub(crate) fn merge_into_huge_pages(pages: PageRange<'_>) {
+    const MADV_COLLAPSE: c_int = 25;
+    // SAFETY: the pages are ours (1), and this advice changes no contents.
+    unsafe { libc::madvise(pages.as_ptr(), pages.len(), MADV_COLLAPSE) };
+}
+
 /// Of a huge page at most.
 pub(crate) fn resident_bytes(pages: PageRange<'_>) -> Option<usize> {
     let mut states = [0u8; HUGE_PAGE / 4096];
@@ -64,8 +71,11 @@ pub(crate) fn resident_bytes(pages: PageRange<'_>) -> Option<usize> {
 pub(crate) fn is_turned_off(variable: &CStr) -> bool {
     // SAFETY: the name ends in a zero, as does a value. Whoever changes the environment has promised
     // that no other thread reads it meanwhile.
-    let value = unsafe { NonNull::new(libc::getenv(variable.as_ptr())).map(|it| CStr::from_ptr(it.as_ptr())) };
-    let is = |word: &str| value.is_some_and(|it| it.to_bytes().eq_ignore_ascii_case(word.as_bytes()));
+    let value = unsafe {
+        NonNull::new(libc::getenv(variable.as_ptr())).map(|it| CStr::from_ptr(it.as_ptr()))
+    };
+    let is =
+        |word: &str| value.is_some_and(|it| it.to_bytes().eq_ignore_ascii_case(word.as_bytes()));
     ["0", "no", "off", "false"].into_iter().any(is)
 }
 
@@ -77,7 +87,11 @@ pub(crate) fn is_turned_off(variable: &CStr) -> bool {
 /// # Safety
 ///
 /// It is as above, and nothing expects the contents to stay where they are.
-pub(crate) unsafe fn remap(pages: PageRange<'_>, new_len: usize, keep_mapped: bool) -> Option<NonNull<u8>> {
+pub(crate) unsafe fn remap(
+    pages: PageRange<'_>,
+    new_len: usize,
+    keep_mapped: bool,
+) -> Option<NonNull<u8>> {
     could_fit(new_len).then_some(())?;
     cfg_select! {
         target_os = "linux" => {

@@ -15,6 +15,7 @@
 //! | `address_limit` | How many bytes the process may reserve in all. |
 //! | `remap`, `detach` | Move pages to other addresses without copying, where the OS can. |
 //! | `allow_huge_pages` | Say whether the first touches of a range may take huge pages. |
+//! | `merge_into_huge_pages` | On Linux, turn small pages that are in use into huge ones. |
 //! | `resident_bytes` | On Linux, how much of a range is in memory. |
 //! | `is_turned_off` | On Linux, whether a variable of the environment says "no". |
 //! | `around_fork`, `this_thread` | On Unix, run handlers around each `fork`, and tell its thread. |

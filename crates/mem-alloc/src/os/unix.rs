@@ -65,7 +65,12 @@ pub(super) fn map(len: usize, flags: c_int) -> Option<NonNull<u8>> {
 }
 
 /// Maps `len` bytes anywhere, or in place of pages of that length.
-fn mmap(over: Option<DeadPages<'_>>, len: usize, access: c_int, flags: c_int) -> Option<NonNull<u8>> {
+fn mmap(
+    over: Option<DeadPages<'_>>,
+    len: usize,
+    access: c_int,
+    flags: c_int,
+) -> Option<NonNull<u8>> {
     let (start, len, flags) = match over {
         Some(pages) => (pages.as_ptr(), pages.len(), flags | libc::MAP_FIXED),
         None => (ptr::null_mut(), len, flags),
@@ -101,12 +106,13 @@ pub(crate) fn commit(pages: PageRange<'_>) -> bool {
 pub(super) fn could_fit(len: usize) -> bool {
     const FITS_ANYWHERE: usize = 256 << 20;
     // SAFETY: all zeroes are a valid `sysinfo`, and the call only fills it.
-    len <= FITS_ANYWHERE || unsafe {
-        let mut info: libc::sysinfo = core::mem::zeroed();
-        libc::sysinfo(&raw mut info) != 0
-            || len / (info.mem_unit as usize).max(1)
-                <= (info.totalram as usize).saturating_add(info.totalswap as usize)
-    }
+    len <= FITS_ANYWHERE
+        || unsafe {
+            let mut info: libc::sysinfo = core::mem::zeroed();
+            libc::sysinfo(&raw mut info) != 0
+                || len / (info.mem_unit as usize).max(1)
+                    <= (info.totalram as usize).saturating_add(info.totalswap as usize)
+        }
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "android")))]

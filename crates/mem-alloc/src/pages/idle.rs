@@ -79,7 +79,8 @@ impl IdleRanges {
         now: Option<Moment>,
         most: usize,
     ) -> Option<Range<usize>> {
-        let due = self.0.iter().filter(|(_, since)| now.is_none_or(|n| n.since(*since) >= IDLE_FOR));
+        let due =
+            self.0.iter().filter(|(_, since)| now.is_none_or(|n| n.since(*since) >= IDLE_FOR));
         let parts = due.map(|(idle, _)| overlap(idle, within)).filter(|part| !part.is_empty());
         let part = parts.max_by_key(|part| part.end).filter(|_| most != 0)?;
         Some(part.end - part.len().min(most)..part.end)
@@ -96,7 +97,8 @@ mod tests {
 
     #[test]
     fn the_ranges_are_the_pages_that_a_plain_array_marks() {
-        let (mut idle, mut model, mut random) = (IdleRanges::new(), [false; 64], Random::new(seed(1)));
+        let (mut idle, mut model, mut random) =
+            (IdleRanges::new(), [false; 64], Random::new(seed(1)));
         for turn in 0..if cfg!(miri) { 50 } else { 5000 } {
             let start = random.below(64);
             let (range, is_idle) = (start..start + 1 + random.below(64 - start), random.one_in(2));
@@ -105,7 +107,9 @@ mod tests {
                 false => idle.remove(&range),
             }
             model[range].fill(is_idle);
-            assert!((0..64).all(|page| idle.bytes_in(&(page..page + 1)) == usize::from(model[page])));
+            assert!(
+                (0..64).all(|page| idle.bytes_in(&(page..page + 1)) == usize::from(model[page]))
+            );
             let highest = idle.highest(&(0..start), None, 1).map(|page| page.start);
             assert_eq!(highest, model[..start].iter().rposition(|&is_idle| is_idle));
         }

@@ -17,8 +17,8 @@ use super::queue::{Queue, Turn};
 use super::record::{Kind, Owned};
 use super::step::{Moment, Occasion, Step};
 use crate::lock::Lock;
-use crate::os::{self, Mapping};
 use crate::os::process_exit::is_process_exiting;
+use crate::os::{self, Mapping};
 use crate::process::{ForkGuard, ForkHandler, Freeze, ProcessWide};
 
 /// While dropped reservations hold more than this, whoever commits new pages first gives back as
@@ -199,6 +199,11 @@ pub(crate) fn begin_step(occasion: Occasion) -> Option<Step> {
     (!is_process_exiting()).then(|| Layer::get().pace.begin(occasion, Instant::now()))?
 }
 
+/// Whether a loop has ever asked for a step.
+pub(crate) fn has_seen_frames() -> bool {
+    Layer::get().pace.has_seen_frames.load(Relaxed)
+}
+
 /// Gives back what has been idle for long enough, as far as the step goes.
 pub(crate) fn give_back(step: &mut Step) {
     Layer::get().give_back(step);
@@ -269,9 +274,13 @@ impl Driver {
     }
 
     /// Keeps the promise until [`end_kept`](Self::end_kept).
-    pub(crate) fn keep(self) {core::mem::forget(self);}
+    pub(crate) fn keep(self) {
+        core::mem::forget(self);
+    }
 
-    pub(crate) fn end_kept() {drop(Self(()));}
+    pub(crate) fn end_kept() {
+        drop(Self(()));
+    }
 }
 
 impl Drop for Driver {

@@ -154,7 +154,8 @@ impl Queue {
 
     /// An abandoned reservation of `len` bytes, with its warm pages.
     pub(super) fn adopt(&mut self, len: usize) -> Option<Owned> {
-        let index = self.recently_abandoned(|record| record.len() == len && record.kind != Kind::Block)?;
+        let index =
+            self.recently_abandoned(|record| record.len() == len && record.kind != Kind::Block)?;
         self.take_abandoned(index)
     }
 

@@ -80,7 +80,8 @@ impl Owned {
     /// If there is no memory for the record, the mapping is released.
     pub(super) fn new(mapping: Mapping, kind: Kind) -> Option<Self> {
         let (ticket, owner, may_wait, last_retired) = Default::default();
-        let record = try_box(Record { mapping, kind, ticket, owner, may_wait, last_retired }, System);
+        let record =
+            try_box(Record { mapping, kind, ticket, owner, may_wait, last_retired }, System);
         Some(Self(View(NonNull::new(Box::into_raw_with_allocator(record.ok()?).0)?)))
     }
 

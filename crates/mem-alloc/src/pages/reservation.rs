@@ -30,7 +30,8 @@ impl Reservation {
         let (layer, is_any) = (Layer::get(), contents == Contents::Any);
         let adopt = || layer.with_queue(|queue| queue.adopt(len))?;
         let reserve = || layer.addresses.reserve(len);
-        let after_flush = || (len <= os::address_limit() && layer.release_abandoned()).then(reserve)?;
+        let after_flush =
+            || (len <= os::address_limit() && layer.release_abandoned()).then(reserve)?;
         let warm = (is_any && layer.has_abandoned()).then(adopt).flatten();
         let record = warm.or_else(reserve).or_else(after_flush)?;
         huge::apply_switch(record.mapping.pages(), len);

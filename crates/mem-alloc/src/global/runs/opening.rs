@@ -29,6 +29,23 @@ impl Runs {
         }
     }
 
+    /// Looks at the next chunk of small pages, and gives its start if they are so full that a huge
+    /// page would cost no more memory. The caller merges them.
+    pub(in super::super) fn take_full_chunk(&mut self) -> Option<NonNull<u8>> {
+        /// How many chunks one look may pass over.
+        const STRIDE: usize = 256;
+        let heap = self.reserved.as_mut()?;
+        let top = heap.holes.top().div_ceil(Chunk::UNITS);
+        let mut unmerged = heap.growth.unmerged(top, heap.held * UNIT);
+        let (chunks, end) = (heap.reservation.chunks(), unmerged.start + STRIDE);
+        let found = unmerged.find(|&at| at == end || chunks[at].is_open && !chunks[at].is_huge);
+        heap.growth.note_merged_to(unmerged.start);
+        let index = found.filter(|&at| !chunks[at].is_huge && huge::are_allowed())?;
+        (heap.density(index)? == Density::Full).then_some(())?;
+        heap.set_huge(index..index + 1, true);
+        Some(heap.reservation.pages(units_of_chunks(index..index + 1)).start())
+    }
+
     /// Takes, as a block, the next huge page that a growing heap is likely to want. The caller
     /// touches it and frees it.
     pub(in super::super) fn take_ahead(&mut self, now: Moment) -> Option<NonNull<u8>> {
@@ -88,14 +105,13 @@ impl Reserved {
     /// Shows the policy how much of its last probe has been written, if it wants to know.
     fn observe(&mut self) {
         let Some(index) = self.growth.take_probe().filter(|_| huge::are_allowed()) else { return };
-        let held = self.reservation.chunks()[index].held_units() * UNIT;
-        let resident = self.reservation.resident_bytes(units_of_chunks(index..index + 1));
-        let density = resident.and_then(|resident| Density::of(resident, held));
+        let density = self.density(index);
         self.growth.observe(density, self.held * UNIT / HUGE_PAGE);
-        // The kernel may then merge its pages in the background, which costs no more memory.
-        if density == Some(Density::Full) {
-            self.set_huge(index..index + 1, true);
-        }
+    }
+
+    fn density(&mut self, index: usize) -> Option<Density> {
+        let held = self.reservation.chunks()[index].held_units() * UNIT;
+        Density::of(self.reservation.resident_bytes(units_of_chunks(index..index + 1))?, held)
     }
 
     pub(super) fn set_huge(&mut self, chunks: Range<usize>, is_huge: bool) {

@@ -169,6 +169,22 @@ fn spare_time_supplies_huge_pages_to_a_heap_that_grows_densely_and_to_no_other()
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+#[cfg_attr(miri, ignore = "asks the kernel about huge pages")]
+fn each_small_chunk_that_has_filled_is_offered_for_merging_once_the_heap_is_large() {
+    let mut runs = Runs::new(64 * MIB);
+    let mut grow = |written: &[usize]| {
+        // SAFETY: each block is new, and has at least this size.
+        written.iter().for_each(|&len| unsafe { allocate(&mut runs, 2 * MIB).write_bytes(1, len) });
+        let base = runs.base().unwrap().addr().get();
+        let looks = (0..10).filter_map(|_| runs.take_full_chunk());
+        Vec::from_iter(looks.map(|chunk| (chunk.addr().get() - base) / MIB))
+    };
+    assert_eq!(grow(&[2 * MIB, MIB, 2 * MIB]), [0usize; 0]);
+    assert_eq!([grow(&[0, 0]), grow(&[0])], [std::vec![0, 4], std::vec![]]);
+}
+
+#[test]
 #[cfg(all(page_layer, not(miri)))]
 fn whichever_call_the_system_refuses_no_block_is_lost_and_a_clean_one_is_zero() {
     let calls = crate::os::faults::at_every_call(|| {

@@ -2,7 +2,10 @@
 //!
 //! Whether a program writes what it allocates shows only in small pages. So some chunks are left
 //! small as *probes*. A probe that turns out dense earns a *grant* of huge chunks, and each dense
-//! one in a row earns about twice the last.
+//! one in a row earns about twice the last. A probe is looked at only after one more chunk has opened,
+//! since the newest slabs and blocks have not been written yet.
+
+use core::ops::Range;
 
 use crate::os::HUGE_PAGE;
 use crate::pages::step::Moment;
@@ -10,7 +13,7 @@ use crate::pages::step::Moment;
 /// The heap's newest huge page may be all but unused. From this size on that is a small share.
 const LEAST_HEAP: usize = 4 * HUGE_PAGE;
 /// The largest grant. It bounds what is wasted when a program stops writing what it allocates, and
-/// then one chunk in 32 pays for small pages.
+/// then one chunk in 33 pays for small pages.
 const MOST_GRANTED: usize = 31;
 /// Spare time supplies up to this share of the heap ahead of its growth.
 const AHEAD_SHARE: usize = 8;
@@ -48,12 +51,15 @@ impl Density {
 
 #[derive(Default)]
 pub(crate) struct Growth {
-    /// The last chunk that was left small, until it has been looked at.
+    /// The chunk that was left small to be looked at, and whether another has opened since.
     probe: Option<usize>,
+    is_ripe: bool,
     /// The size of the last grant, and what is left of it.
     streak: usize,
     granted: usize,
     is_sparse: bool,
+    /// Every small chunk below this has been considered for merging.
+    merged_to: usize,
     /// The heap's top at the last spare time, its largest recent rise, and when it last rose.
     top: Option<usize>,
     burst: usize,
@@ -61,9 +67,9 @@ pub(crate) struct Growth {
 }
 
 impl Growth {
-    /// The chunk to look at, if the grant is used up.
+    /// The chunk to look at, if it is time.
     pub(crate) fn take_probe(&mut self) -> Option<usize> {
-        self.probe.take_if(|_| self.granted == 0)
+        self.probe.take_if(|_| self.is_ripe)
     }
 
     /// Notes what a probe showed, in a heap that holds this many chunks' worth.
@@ -77,7 +83,7 @@ impl Growth {
     }
 
     pub(crate) fn has_grant(&self) -> bool {
-        self.granted != 0
+        self.granted != 0 || self.probe.is_some() && self.streak != 0
     }
 
     /// Decides for a new chunk, in a heap that is about to hold `held` bytes. An *interior* chunk
@@ -92,8 +98,21 @@ impl Growth {
             self.granted -= 1;
             return true;
         }
-        self.probe = Some(chunk);
-        false
+        self.is_ripe = self.probe.is_some();
+        self.probe.get_or_insert(chunk);
+        self.merged_to = self.merged_to.min(chunk);
+        // While a probe ripens, the last verdict stands.
+        self.is_ripe && self.streak != 0 && held >= LEAST_HEAP
+    }
+
+    /// The chunks that may have been left small and not yet considered for merging, in a heap that
+    /// holds `held` bytes up to the chunk `top`. The newest are still being written.
+    pub(crate) fn unmerged(&self, top: usize, held: usize) -> Range<usize> {
+        self.merged_to..if held < LEAST_HEAP { 0 } else { top.saturating_sub(2) }
+    }
+
+    pub(crate) fn note_merged_to(&mut self, chunk: usize) {
+        self.merged_to = chunk;
     }
 
     /// How many chunks to supply above `top`, in spare time: as many as the heap has lately grown
@@ -110,8 +129,6 @@ impl Growth {
 
 #[cfg(test)]
 mod tests {
-    use core::ops::Range;
-
     use super::*;
 
     /// Opens these chunks one by one, and counts the huge ones.
@@ -130,8 +147,8 @@ mod tests {
         assert_eq!(grow(&mut Growth::default(), 0..500, Density::Sparse), 0);
         let mut growth = Growth::default();
         assert_eq!(grow(&mut growth, 0..LEAST_HEAP / HUGE_PAGE, Density::Full), 0);
-        assert!(grow(&mut growth, 4..504, Density::Dense) >= 480);
-        assert!(grow(&mut growth, 504..1000, Density::Sparse) <= MOST_GRANTED);
+        assert!(grow(&mut growth, 4..504, Density::Dense) >= 475);
+        assert!(grow(&mut growth, 504..1000, Density::Sparse) <= MOST_GRANTED + 1);
         assert!(!growth.wants_huge(1000, true, usize::MAX));
     }
 
