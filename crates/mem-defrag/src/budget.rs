@@ -131,9 +131,9 @@ impl Meter {
     const BLOCKS_PER_READ_BYTE: u64 = 64;
     /// A move reads its block's two neighbours at each end, but not one after the other.
     const READS_PER_MOVE: u64 = 2;
-    /// The first touch of a page takes as long as copying it this many times. Giving it back takes
-    /// as long as copying it once.
-    const FAULT: u64 = 6;
+    /// The first touch of a page takes about as long as copying it this many times: 4.6 were
+    /// measured. Giving it back counts as copying it once, for a measured 0.7.
+    const FAULT: u64 = 5;
     /// The largest page of any system.
     const LEAST_FOR_PAGES: u64 = 64 << 10;
     /// What a step may give back if its budget does not limit bytes.

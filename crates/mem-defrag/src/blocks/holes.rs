@@ -19,7 +19,7 @@ use core::iter::successors;
 use core::ops::Range;
 
 use mem_alloc::AllocError;
-use mem_alloc::internal::{Bin, Column, Owner, WideBinSet};
+use mem_alloc::internal::{Bin, Column, Owner, WideBinSet, prefetch};
 
 use super::record::{END, Index};
 use crate::column::prefault_anew;
@@ -141,6 +141,11 @@ impl Holes {
         unlink(nodes, &mut self.occupied, at);
         link(nodes, nodes[bin.index()][PREVIOUS], at);
         self.occupied.insert(bin);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self, owner: Index) {
+        prefetch(self.nodes.as_ptr().as_ptr().wrapping_add((HEADS + owner) as usize));
     }
 
     /// The next hole in this one's bin, or else `END`.

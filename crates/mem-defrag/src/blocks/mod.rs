@@ -32,7 +32,7 @@ pub(crate) use table::{Numbering, RECORD_BYTES};
 
 use crate::budget::Meter;
 use crate::column::prefault_anew;
-use crate::idle::Sweeper;
+use crate::idle::{Activity, Sweeper};
 use crate::names::{Entries, FIRST_INDEX, MOST_SPARE, Name};
 
 /// How many holes a search looks at before it gives up on those that may be too small.
@@ -139,8 +139,8 @@ impl Blocks {
     }
 
     /// Gives back a slice of the records' idle pages, as [`Sweeper::step`] does.
-    pub(crate) fn shrink_table(&mut self, meter: &mut Meter, at_rest: bool) {
-        self.numbering.step(meter, at_rest, &mut self.table);
+    pub(crate) fn shrink_table(&mut self, meter: &mut Meter, activity: Activity) {
+        self.numbering.step(meter, activity, &mut self.table);
     }
 
     /// As [`Sweeper::after_frees`].
@@ -248,7 +248,7 @@ impl Blocks {
         record
     }
 
-    #[inline(never)]
+    #[cold]
     fn take_record(&mut self) -> Option<Index> {
         let Name { index, generation } = self.numbering.take(&mut self.table)?;
         self.table.build(index, Record { tag: generation, ..Record::SPARE });
@@ -367,6 +367,20 @@ impl Blocks {
         records[below as usize].set_above(above, merged);
         self.used -= size;
         above
+    }
+
+    /// Starts to load what [`relocate`](Self::relocate) and the next move will read, so that it
+    /// arrives while the block is being copied.
+    #[inline]
+    pub(crate) fn prepare_move(&self, index: Index, place: Place) {
+        let Record { below, above, .. } = self[index];
+        for at in [below, above, self[place.owner].below] {
+            let record = self.table.records.as_ptr().as_ptr().wrapping_add(at as usize);
+            // A record may lie in two lines of the cache.
+            prefetch(record);
+            prefetch(record.wrapping_add(1).cast::<u8>().wrapping_sub(1));
+            self.table.holes.prefetch(at);
+        }
     }
 
     /// Moves a block to a place that holds it once the block has left its old one.

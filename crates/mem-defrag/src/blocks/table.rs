@@ -9,7 +9,7 @@ use mem_alloc::internal::{Column, Owner};
 use super::holes::{Holes, NODE_BYTES};
 use super::record::{Index, Record};
 use crate::budget::Meter;
-use crate::idle::{Freed, Sweep, Sweeper};
+use crate::idle::{Activity, Freed, Sweep, Sweeper};
 use crate::names::{Entries, FIRST_INDEX, GROUP, GROUPS_PER_PAGE, Name, Names};
 
 /// What one block takes in a [`Table`].
@@ -38,7 +38,9 @@ impl Table {
 impl Entries for Table {
     #[inline]
     fn cover(&mut self, len: usize) -> bool {
-        self.records.grow_to(len, |_| Record::SPARE) && self.holes.cover(len)
+        // The records grow last, so each has a node.
+        len <= self.records.len()
+            || (self.holes.cover(len) && self.records.grow_to(len, |_| Record::SPARE))
     }
 
     fn discard(&mut self, indices: Range<usize>) {
@@ -110,11 +112,11 @@ impl Numbering {
         }
     }
 
-    pub(super) fn step(&mut self, meter: &mut Meter, at_rest: bool, table: &mut Table) {
+    pub(super) fn step(&mut self, meter: &mut Meter, activity: Activity, table: &mut Table) {
         match self {
-            Self::Named(names) => names.step(meter, at_rest, table),
+            Self::Named(names) => names.step(meter, activity, table),
             Self::Dense { len, sweeper } => {
-                if sweeper.step(meter, at_rest, |sweep| sweep_above(*len, sweep, table)) {
+                if sweeper.step(meter, activity, |sweep| sweep_above(*len, sweep, table)) {
                     table.truncate(sweeper.end() * GROUP);
                 }
             }

@@ -23,7 +23,7 @@ use warmth::{Rule, UNITS_PER_WORD, Warmth};
 use crate::budget::Meter;
 
 /// The steps from a round's last mark to the start of the next round: about half a second of frames.
-const STEPS_BETWEEN_ROUNDS: u32 = 32;
+pub(crate) const STEPS_BETWEEN_ROUNDS: u32 = 32;
 /// Fewer idle bytes than this do not keep a step from being settled.
 const NOTEWORTHY: usize = 64 << 10;
 /// Without steps, a round begins each time that this much has been freed.
@@ -76,6 +76,16 @@ struct Unstepped {
     patience: usize,
     /// Whether the last round that marked units gave back some that had been wanted again before.
     was_bold: bool,
+}
+
+/// What the owner is doing during a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Busy,
+    /// It has nothing left to move, and wants to know whether pages are waiting.
+    AtRest,
+    /// It has allocated nothing for [`STEPS_BETWEEN_ROUNDS`], so no unit needs to age.
+    Quiet,
 }
 
 /// What has been freed since the last report.
@@ -162,12 +172,12 @@ impl Sweeper {
     }
 
     /// This step's slice of the work. `walk` goes on through the unused spans, and says whether it
-    /// has passed the last, after which it begins anew. The owner is `at_rest` if it has nothing
-    /// else to do. True if the [`end`](Self::end) has come down.
+    /// has passed the last, after which it begins anew. True if the [`end`](Self::end) has
+    /// come down.
     pub(crate) fn step(
         &mut self,
         meter: &mut Meter,
-        at_rest: bool,
+        activity: Activity,
         mut walk: impl FnMut(&mut Sweep<'_>) -> bool,
     ) -> bool {
         (self.pace.frees_since_step, self.pace.was_bold) = (0, false);
@@ -177,9 +187,10 @@ impl Sweeper {
         let has_work = self.changed || self.waiting != 0;
         let rule = match () {
             () if !has_work || self.is_in_round() => None,
-            () if meter.is_unlimited() => Some(Rule::All),
+            () if meter.is_unlimited() || activity == Activity::Quiet => Some(Rule::All),
             () if self.steps >= STEPS_BETWEEN_ROUNDS => Some(Rule::Aged),
-            () => (at_rest && self.changed && !self.has_much_waiting()).then_some(Rule::Count),
+            () => (activity == Activity::AtRest && self.changed && !self.has_much_waiting())
+                .then_some(Rule::Count),
         };
         if let Some(rule) = rule {
             self.changed = false;

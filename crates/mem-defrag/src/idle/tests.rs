@@ -41,7 +41,7 @@ impl Memory {
     fn step(&mut self, budget: Budget) -> usize {
         let (meter, before) = (&mut Meter::new(budget, 0), self.count());
         meter.begin_pages();
-        self.sweep(|sweeper, walk| sweeper.step(meter, true, walk));
+        self.sweep(|sweeper, walk| sweeper.step(meter, Activity::AtRest, walk));
         before - self.count()
     }
 

@@ -96,6 +96,11 @@ impl Warmth {
 
     #[inline]
     pub(super) fn count_cold(&self, units: Range<usize>) -> usize {
+        if units.is_empty()
+            || self.within_word(&units).is_some_and(|(word, bits)| bits & !word.warm == 0)
+        {
+            return 0;
+        }
         let cold =
             |(at, bits): (usize, u64)| bits & !self.words.get(at).map_or(0, |word| word.warm);
         words_of(units)
@@ -105,10 +110,29 @@ impl Warmth {
             .sum()
     }
 
-    /// Makes the units warm and unmarked, and says whether any had gone back. `None`, and nothing
+    /// Makes some units, at least one, warm and unmarked, and says whether any had gone back. `None`, and nothing
     /// changes, if the OS refuses.
     #[inline]
     pub(super) fn touch(&mut self, units: Range<usize>) -> Option<bool> {
+        if let Some((word, bits)) = self.within_word(&units)
+            && bits & (!word.warm | word.marks[0] | word.marks[1]) == 0
+        {
+            return Some(false);
+        }
+        self.touch_slowly(units)
+    }
+
+    /// The word and the bits of `units`, which are not empty, if one word has them all.
+    #[inline(always)]
+    fn within_word(&self, units: &Range<usize>) -> Option<(&Word, u64)> {
+        let (at, last) = (units.start / UNITS_PER_WORD, (units.end - 1) / UNITS_PER_WORD);
+        let word = self.words.get(at).filter(|_| at == last)?;
+        let up_to_last = u64::MAX >> (!(units.end - 1) % UNITS_PER_WORD);
+        Some((word, up_to_last & u64::MAX << (units.start % UNITS_PER_WORD)))
+    }
+
+    #[inline(never)]
+    fn touch_slowly(&mut self, units: Range<usize>) -> Option<bool> {
         if units.end > self.end {
             let words = units.end.div_ceil(UNITS_PER_WORD);
             self.end = self.words.grow_to(words, |_| Word::default()).then_some(units.end)?;

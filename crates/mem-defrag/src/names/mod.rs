@@ -23,7 +23,7 @@ use mem_alloc::AllocError;
 use mem_alloc::internal::{Column, Owner};
 
 use crate::budget::Meter;
-use crate::idle::{Freed, Sweep, Sweeper};
+use crate::idle::{Activity, Freed, Sweep, Sweeper};
 
 /// The entries in one unit of a table's [`Sweeper`].
 pub(crate) const GROUP: usize = u64::BITS as usize;
@@ -157,9 +157,14 @@ impl Names {
     }
 
     /// As [`Sweeper::step`].
-    pub(crate) fn step(&mut self, meter: &mut Meter, at_rest: bool, entries: &mut impl Entries) {
+    pub(crate) fn step(
+        &mut self,
+        meter: &mut Meter,
+        activity: Activity,
+        entries: &mut impl Entries,
+    ) {
         let walk = |sweep: &mut Sweep<'_>| walk(&self.groups, &mut self.next_group, sweep, entries);
-        if self.sweeper.step(meter, at_rest, walk) {
+        if self.sweeper.step(meter, activity, walk) {
             entries.truncate(self.sweeper.end() * GROUP);
         }
     }

@@ -194,6 +194,7 @@ impl<M: Mover> Carrier<'_, M> {
         if M::IN_TWO_PHASES || !whole {
             return self.begin(planned, place);
         }
+        self.blocks.prepare_move(index, place);
         if !self.mover.carry(planned, 0..size) {
             return Outcome::Refused;
         }

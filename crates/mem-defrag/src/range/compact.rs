@@ -7,6 +7,7 @@ use mem_alloc::{AllocError, AllocErrorKind};
 use super::RangeAllocator;
 use crate::blocks::record::{Hints, Index, State};
 use crate::budget::Meter;
+use crate::idle::Activity;
 use crate::plan::{AtOnce, InTwoPhases, Mover};
 use crate::{BlockId, Budget, Move, MoveOutcome, PendingMove, Step};
 
@@ -110,7 +111,7 @@ impl RangeAllocator {
         let meter = &mut Meter::new(budget, self.len);
         let step = self.plan(meter, mover);
         meter.begin_pages();
-        self.blocks.shrink_table(meter, false);
+        self.blocks.shrink_table(meter, Activity::Busy);
         step
     }
 

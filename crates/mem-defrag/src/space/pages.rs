@@ -10,7 +10,7 @@ use mem_alloc::internal::Bin;
 use crate::blocks::record::END;
 use crate::blocks::{Blocks, Bookmark, Renumbered};
 use crate::budget::Meter;
-use crate::idle::{Freed, Sweep, Sweeper};
+use crate::idle::{Activity, Freed, Sweep, Sweeper};
 
 /// The smallest page of any system. Counting in these everywhere keeps a heap's moves the same.
 const PAGE: usize = 4 << 10;
@@ -134,13 +134,13 @@ impl Pages {
     pub(super) fn step(
         &mut self,
         meter: &mut Meter,
-        at_rest: bool,
+        activity: Activity,
         spared: u64,
         blocks: &Blocks,
         ground: &mut impl Ground,
     ) {
         let mut walk = Walk { cursor: &mut self.cursor, blocks, base: self.base, spared, ground };
-        let end_fell = self.sweeper.step(meter, at_rest, |sweep| walk.go_on(sweep));
+        let end_fell = self.sweeper.step(meter, activity, |sweep| walk.go_on(sweep));
         self.retire_top(end_fell, blocks, ground);
     }
 

@@ -23,7 +23,7 @@ use crate::blocks::Numbering;
 use crate::blocks::record::{Hints, Index, Record};
 use crate::budget::Meter;
 use crate::column::prefault;
-use crate::idle::{FREED_PER_ROUND, Freed, Sweeper};
+use crate::idle::{Activity, FREED_PER_ROUND, Freed, STEPS_BETWEEN_ROUNDS, Sweeper};
 use crate::names::{Entries, MOST_SPARE, Name, Names};
 use crate::plan::Mover;
 use crate::{BlockId, Budget, DefragStats, Move, RangeAllocator, ResizeError, Step};
@@ -75,6 +75,8 @@ pub(crate) struct Plot {
     unreported: (usize, usize),
     /// After how many they are told.
     frees_per_report: usize,
+    /// The steps since a block was last allocated or resized.
+    quiet_steps: u32,
 }
 
 impl Plot {
@@ -96,6 +98,7 @@ impl Plot {
             ranges: RangeAllocator::try_over(kind, offsets, max_blocks, Numbering::dense)?,
             unreported: (0, 0),
             frees_per_report: FREES_PER_REPORT,
+            quiet_steps: 0,
         })
     }
 
@@ -130,7 +133,7 @@ impl Plot {
             self.free_record(block.index);
             return Err(AllocErrorKind::BackingRefused);
         };
-        self.records[index as usize] = block.index;
+        (self.records[index as usize], self.quiet_steps) = (block.index, 0);
         let record = &mut self.ranges.blocks[block.index];
         record.tag = index;
         record.hints.set(Hints::DIVISIBLE, divisible);
@@ -185,6 +188,7 @@ impl Plot {
         let block = self.ranges.id_of(self.records[name as usize]);
         self.ranges
             .resize(block, size, |new| self.pages.occupy(self.pages.in_region(new), ground))?;
+        self.quiet_steps = 0;
         let stayed = size != 0 && self.record(name).offset == old.offset;
         self.note_free(old.size.saturating_sub(if stayed { size } else { 0 }));
         Ok(())
@@ -234,10 +238,16 @@ impl Plot {
             self.pages.note_change();
         }
         meter.begin_pages();
-        let (at_rest, spared) = (step.settled, self.ranges.being_filled());
-        self.pages.step(meter, at_rest, spared, &self.ranges.blocks, heap);
-        self.names.step(meter, at_rest, &mut WithRecords(&mut self.records, heap));
-        self.ranges.blocks.shrink_table(meter, at_rest);
+        self.quiet_steps = self.quiet_steps.saturating_add(1);
+        let activity = match step.settled {
+            _ if self.quiet_steps > STEPS_BETWEEN_ROUNDS => Activity::Quiet,
+            true => Activity::AtRest,
+            false => Activity::Busy,
+        };
+        let spared = self.ranges.being_filled();
+        self.pages.step(meter, activity, spared, &self.ranges.blocks, heap);
+        self.names.step(meter, activity, &mut WithRecords(&mut self.records, heap));
+        self.ranges.blocks.shrink_table(meter, activity);
         step.settled &= self.sweepers().all(|sweeper| sweeper.is_settled());
         step
     }
