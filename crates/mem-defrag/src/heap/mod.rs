@@ -55,7 +55,7 @@ use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 /// ```
 pub struct Heap<B: Backing = Virtual> {
     moving: RawHeap<B>,
-    /// Never defragmented.
+    /// Its blocks never move, but steps give its idle pages back.
     separate: Option<RawHeap<B>>,
 }
 
@@ -249,7 +249,12 @@ impl<B: Backing> Heap<B> {
     /// As [`defragment`](Self::defragment), and tells `report` of each move once it is done. The
     /// move's `from` and `to` are addresses.
     pub fn defragment_with(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
-        self.moving.space.step(budget, report)
+        let meter = &mut self.moving.space.plot.meter(budget);
+        let mut step = self.moving.space.step(meter, report);
+        if let Some(part) = &mut self.separate {
+            step.settled &= part.space.sweep(meter, step.settled);
+        }
+        step
     }
 
     /// Takes time in proportion to the number of blocks and the bytes that move, with no budget, so

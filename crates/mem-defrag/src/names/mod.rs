@@ -65,7 +65,7 @@ struct Group {
 
 #[derive(Debug)]
 pub(crate) struct Names {
-    /// Only as many as are needed for the indices that have been shelved.
+    /// Empty while there are too few names for any to be shelved, which saves a small table a page.
     groups: Column<Group>,
     with_shelved: BitTree,
     /// The first index that was never given out.
@@ -103,7 +103,11 @@ impl Names {
             Name { index: (at * GROUP) as u32 + shelved.trailing_zeros(), generation }
         });
         let (index, at) = (name.index as usize, name.index as usize / GROUP);
-        if !(index < self.capacity && entries.cover(index + 1) && self.sweeper.touch(at..at + 1)) {
+        if !(index < self.capacity
+            && (index < MOST_SPARE || self.cover_group(at))
+            && entries.cover(index + 1)
+            && self.sweeper.touch(at..at + 1))
+        {
             return None;
         }
         if lowest.is_none() {
@@ -123,10 +127,7 @@ impl Names {
     #[must_use]
     pub(crate) fn shelve(&mut self, Name { index, generation }: Name) -> bool {
         let at = index as usize / GROUP;
-        let none = |_| Group { shelved: 0, generation: FIRST_GENERATION };
-        if at >= self.groups.len()
-            && !(self.with_shelved.cover(at) && self.groups.grow_to(at + 1, none))
-        {
+        if !self.cover_group(at) {
             return false;
         }
         let group = &mut self.groups[at];
@@ -140,6 +141,12 @@ impl Names {
             self.sweeper.note_change();
         }
         true
+    }
+
+    #[inline]
+    fn cover_group(&mut self, at: usize) -> bool {
+        let none = |_| Group { shelved: 0, generation: FIRST_GENERATION };
+        at < self.groups.len() || (self.with_shelved.cover(at) && self.groups.grow_to(at + 1, none))
     }
 
     /// Keeps the pages of the first `len` entries from now on.

@@ -138,13 +138,13 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// A block that is copied over several steps is read at its old place meanwhile. A write
     /// cancels that move, and so does a read guard that is held during its last step.
     pub fn defragment(&self, budget: Budget) -> Step {
-        self.raw.with(|heap| heap.step(budget, drop))
+        self.raw.with(|heap| heap.step(&mut heap.plot.meter(budget), drop))
     }
 
     /// As [`defragment`](Self::defragment), but it does nothing and gives `None` if another thread
     /// has the heap's lock. A frame that must not wait calls this, and tries again in the next.
     pub fn try_defragment(&self, budget: Budget) -> Option<Step> {
-        self.raw.try_with(|heap| heap.step(budget, drop))
+        self.raw.try_with(|heap| heap.step(&mut heap.plot.meter(budget), drop))
     }
 
     /// Takes time in proportion to the number of blocks and the bytes that move, and holds the lock

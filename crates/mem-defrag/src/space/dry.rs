@@ -49,7 +49,7 @@ impl DryHeap {
 
     /// One step.
     pub fn defragment(&mut self, budget: Budget) -> Step {
-        self.0.step(budget, &mut NoBytes)
+        self.0.step(&mut self.0.meter(budget), &mut NoBytes)
     }
 }
 

@@ -21,8 +21,9 @@ use plot::{GRAIN, Plot, Porter, grains};
 
 use crate::blocks::RECORD_BYTES;
 use crate::blocks::record::Index;
+use crate::budget::Meter;
 use crate::names::Entries;
-use crate::{BlockId, Budget, DefragStats, Move, RangeAllocator, ResizeError, Step};
+use crate::{BlockId, DefragStats, Move, RangeAllocator, ResizeError, Step};
 
 /// Tables of up to this size are left out of a heap's committed bytes, as its other fixed parts are.
 const SMALL_TABLES: usize = 64 << 10;
@@ -210,9 +211,15 @@ impl<B: Backing, T: Tenants> Space<B, T> {
     }
 
     /// As [`Plot::step`]. `report` is told of each move once everything is in order, and may panic.
-    pub(crate) fn step(&mut self, budget: Budget, report: impl FnMut(Move)) -> Step {
+    pub(crate) fn step(&mut self, meter: &mut Meter, report: impl FnMut(Move)) -> Step {
         let (plot, mut bytes) = self.split(report);
-        plot.step(budget, &mut bytes)
+        plot.step(meter, &mut bytes)
+    }
+
+    /// As [`Plot::sweep`], for blocks that never move, with what another space's step has left.
+    pub(crate) fn sweep(&mut self, meter: &mut Meter, at_rest: bool) -> bool {
+        let (plot, mut bytes) = self.split(());
+        plot.sweep(meter, at_rest, &mut bytes)
     }
 
     pub(crate) fn make_room(

@@ -9,7 +9,7 @@
 //!    shelved. No name is given out twice with the same generation.
 //! 2. [`Ground`] is told to give up only bytes where there is no block, and has committed any that
 //!    a block is given.
-//! 3. Bytes and entries are given up only in [`Plot::tidy`] and [`Plot::step`], so a block that was
+//! 3. Bytes and entries are given up only in [`Plot::tidy`] and [`Plot::sweep`], so a block that was
 //!    just freed can still be read.
 #![forbid(unsafe_code)]
 
@@ -229,8 +229,7 @@ impl Plot {
     }
 
     /// One step: moves blocks, then gives back pages that have been idle for a while.
-    pub(super) fn step(&mut self, budget: Budget, heap: &mut impl Porter) -> Step {
-        let meter = &mut Meter::new(budget, self.ranges.len());
+    pub(super) fn step(&mut self, meter: &mut Meter, heap: &mut impl Porter) -> Step {
         let had_copy = self.ranges.has_copy();
         let mut step = self.ranges.plan(meter, &mut Moving { pages: &mut self.pages, heap });
         if had_copy {
@@ -238,8 +237,25 @@ impl Plot {
             self.pages.note_change();
         }
         meter.begin_pages();
+        step.settled &= self.sweep(meter, step.settled, heap);
+        step
+    }
+
+    /// For one step over these blocks.
+    pub(crate) fn meter(&self, budget: Budget) -> Meter {
+        Meter::new(budget, self.ranges.len())
+    }
+
+    /// The part of a step that gives pages back, and whether further ones would give back next to
+    /// nothing. The heap is `at_rest` if it has nothing left to move.
+    pub(super) fn sweep(
+        &mut self,
+        meter: &mut Meter,
+        at_rest: bool,
+        heap: &mut (impl Ground + Entries),
+    ) -> bool {
         self.quiet_steps = self.quiet_steps.saturating_add(1);
-        let activity = match step.settled {
+        let activity = match at_rest {
             _ if self.quiet_steps > STEPS_BETWEEN_ROUNDS => Activity::Quiet,
             true => Activity::AtRest,
             false => Activity::Busy,
@@ -248,8 +264,7 @@ impl Plot {
         self.pages.step(meter, activity, spared, &self.ranges.blocks, heap);
         self.names.step(meter, activity, &mut WithRecords(&mut self.records, heap));
         self.ranges.blocks.shrink_table(meter, activity);
-        step.settled &= self.sweepers().all(|sweeper| sweeper.is_settled());
-        step
+        self.sweepers().all(Sweeper::is_settled)
     }
 
     pub(super) fn make_room(

@@ -200,6 +200,17 @@ fn prefaulted_pages_stay_until_a_trim() {
 }
 
 #[test]
+fn steps_give_back_the_separate_regions_holes_too() {
+    let mut heap = Heap::with_capacity(MIB);
+    heap.add_separate_region(Virtual::new(4 * MIB));
+    let (gap, kept) = (heap.alloc_immovable_bytes(2 * MIB, 16), heap.alloc_immovable(7u8));
+    heap.free(gap).unwrap();
+    Limits::bytes(MIB).settle(|budget| heap.defragment(budget));
+    assert!(!Virtual::IS_PAGED || heap.separate_stats().unwrap().committed < 3 * MIB / 2);
+    assert_eq!(heap[kept], 7);
+}
+
+#[test]
 fn one_limit_covers_a_trim_of_both_regions() {
     let mut heap = Heap::with_capacity(MIB);
     heap.add_separate_region(Virtual::new(MIB));
