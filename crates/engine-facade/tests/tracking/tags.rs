@@ -172,6 +172,16 @@ fn a_tag_that_has_rested_for_any_number_of_frames_shows_its_next_call_and_free_a
 }
 
 #[test]
+fn a_tag_that_has_rested_shows_the_free_of_one_block_among_several() {
+    let (_frames, tag) = (own_the_frames(), Tag::new("rested with several"));
+    let [freed, _kept] = tag.scope(|| [10, 30].map(block));
+    (0..if cfg!(miri) { 1 } else { 200 }).for_each(|_| end_frame(|_| ()));
+    drop(freed);
+    end_frame(|_| ());
+    assert_eq!(figures(tag.last_frame()), [30, 40, 0]);
+}
+
+#[test]
 fn a_frame_has_its_own_peak_and_calls() {
     let (_frames, tag) = (own_the_frames(), Tag::new("by frame"));
     let _kept = tag.scope(|| block(10));

@@ -22,6 +22,9 @@ const WORD: usize = u64::BITS as usize;
 /// Set in a tally's tag while its next call must ask the budget. No [`Tag`] has this bit.
 const DISARMED: u64 = 1 << Tag::BITS;
 
+/// The slack of a disarmed tally. With 0, a free could still use up a change that is above 0.
+const NO_SLACK: i32 = i16::MIN as i32;
+
 /// What a call adds to a tally's count.
 const CALL: i64 = 1 << i16::BITS;
 
@@ -68,7 +71,7 @@ impl Tally {
     }
 
     pub(crate) fn has_slack(&self) -> bool {
-        self.slack.load(Relaxed) != 0
+        self.slack.load(Relaxed) > 0
     }
 
     /// `slack` is at most [`MOST_SLACK`](Self::MOST_SLACK).
@@ -77,10 +80,10 @@ impl Tally {
         self.tag.fetch_and(!DISARMED, SeqCst);
     }
 
-    /// Sends the tally's next allocation down the slow path. Any thread may do this, at any time.
+    /// Sends the tally's next call or free down the slow path. Any thread may do this, at any time.
     pub(crate) fn disarm(&self) {
         self.tag.fetch_or(DISARMED, SeqCst);
-        self.slack.store(0, Relaxed);
+        self.slack.store(NO_SLACK, Relaxed);
     }
 
     pub(crate) fn change(&self) -> i64 {
@@ -201,7 +204,7 @@ impl Tallies {
     pub(crate) fn set_tag(&self, slot: Slot, tag: Option<Tag>) {
         let (tally, (word, bit)) = (self.of(slot), bit_of(&self.open, slot));
         word.store(word.load(Relaxed) & !bit | tag.map_or(0, |_| bit), Relaxed);
-        tally.slack.store(0, Relaxed);
+        tally.slack.store(NO_SLACK, Relaxed);
         tally.tag.store(tag.map_or(0, |tag| tag.0) | DISARMED, Release);
     }
 
