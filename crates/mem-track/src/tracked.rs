@@ -249,8 +249,21 @@ fn count_free_slowly(block: *mut u8, size: usize) {
         if watch(thread, (owner != Tag::TOOLS.slot()).then_some(Call::Free)) {
             observers::freeing(block);
         }
-        ledger::lose_in(thread.map(|thread| &thread.tallies), owner, size);
+        let tallies = thread.map(|thread| &thread.tallies);
+        if !tallies.is_some_and(|tallies| ledger::try_lose_in(tallies, owner, size)) {
+            settle_free(tallies, block, size, owner);
+        }
     });
+}
+
+/// Counts a free that its tally has no slack for. Only the block's address is used.
+#[cold]
+#[inline(never)]
+fn settle_free(tallies: Option<&Tallies>, block: *mut u8, size: usize, owner: Slot) {
+    if owner != Slot::NONE {
+        owners().note_free(block, size);
+        ledger::lose_in(tallies, owner, size);
+    }
 }
 
 /// `call` does the work. A block that has no owner counts as a new one from here on.
@@ -319,7 +332,9 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
                 // The count waits for the owner, and the processor holds later loads back until
                 // it is stored.
                 free();
-                ledger::lose_in(Some(&thread.tallies), owner, layout.size());
+                if !ledger::try_lose_in(&thread.tallies, owner, layout.size()) {
+                    settle_free(Some(&thread.tallies), block, layout.size(), owner);
+                }
             },
         );
     }

@@ -73,11 +73,17 @@ pub(crate) fn lose_in(tallies: Option<&Tallies>, owner: Slot, bytes: usize) {
         }
     }
 
-    // A closed tally has the slot of no one too, but has no slack.
-    let tally = tallies.map(|tallies| tallies.of(owner));
-    if !tally.is_some_and(|tally| tally.is_open_for(owner) && tally.try_subtract(bytes, 0)) {
+    if !tallies.is_some_and(|tallies| try_lose_in(tallies, owner, bytes)) {
         slowly(tallies, owner, bytes);
     }
+}
+
+/// As [`lose_in`], if nothing has to be settled. Says whether it did.
+#[inline(always)]
+pub(crate) fn try_lose_in(tallies: &Tallies, owner: Slot, bytes: usize) -> bool {
+    // A closed tally has the slot of no one too, but has no slack.
+    let tally = tallies.of(owner);
+    tally.is_open_for(owner) && tally.try_subtract(bytes, 0)
 }
 
 /// Runs `call`, by which a block of `tag` goes from `old` to `new` bytes, and counts it as [`gain`]

@@ -1,8 +1,9 @@
 //! Gives back the pages of the tables' parts whose blocks have all been freed.
 //!
-//! The fast path notes nothing for this. But about one call in each 32 KiB that a tag grows by takes
-//! the slow path, and that *stamps* its part with the time. A part that has had many blocks is
-//! therefore stamped, and one that a loop fills and empties in each frame has a fresh stamp.
+//! The fast path notes nothing for this. But about one call in each 32 KiB that a tag grows or
+//! shrinks by takes the slow path, and that *stamps* its part with the time. A part that has lost many
+//! blocks is therefore stamped, even if they came while their tag did not grow, and one that a loop
+//! fills and empties in each frame has a fresh stamp.
 //!
 //! Once in each period a *pass* begins over the parts with older stamps, a few in each frame. One
 //! that is empty is discarded, and loses its stamp. For one that is not, the sweeper notes where it
@@ -15,7 +16,7 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Contents, ENTRIES, IS_PAGED, Owners, PART, PARTS};
+use super::{Contents, ENTRIES, IS_PAGED, Owners, PART, PARTS, place};
 use crate::base::arrays::Zeroes;
 
 type Table = Zeroes<AtomicU8, ENTRIES>;
@@ -64,6 +65,14 @@ impl Owners {
         // A needless write would take the cache line from other threads.
         if IS_PAGED && table.at(part).load(Relaxed) != stamp {
             table.at(part).store(stamp, Relaxed);
+        }
+    }
+
+    /// Stamps the part in which a block had its entry.
+    pub(crate) fn note_free(&self, block: *mut u8, size: usize) {
+        let (region, index) = place(block, size);
+        if let Some(table) = self.regions().and_then(|regions| regions.at(region).table.get()) {
+            self.note_use(table, index / PART);
         }
     }
 
@@ -135,9 +144,52 @@ mod tests {
     use std::ptr;
     use std::sync::LazyLock;
 
-    use super::super::{GRANULE, REGION, place};
+    use super::super::{GRANULE, REGION};
     use super::*;
     use crate::tag::Slot;
+
+    #[test]
+    fn frees_stamp_a_part_that_was_filled_while_its_tag_did_not_grow() {
+        use std::alloc::{GlobalAlloc, Layout};
+        use std::sync::atomic::AtomicUsize;
+
+        use super::super::owners;
+        use crate::{Tag, Tracked};
+
+        /// Hands out addresses that no real block has. `Tracked` never touches a block.
+        struct Addresses(AtomicUsize);
+
+        // SAFETY: only this test uses it, and never reads or writes a block.
+        unsafe impl GlobalAlloc for Addresses {
+            unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+                ptr::without_provenance_mut(self.0.fetch_add(layout.size(), Relaxed))
+            }
+
+            unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
+        }
+
+        let (heap, _scope) = (Tracked::new(Addresses(0.into())), Tag::new("remade").enter());
+        let layout = Layout::new::<[u8; 48]>();
+        let mut blocks = [ptr::null_mut::<u8>(); 2000];
+        for part in 0..2 {
+            heap.inner().0.store((1 << 47) + part * PART * GRANULE, Relaxed);
+            // SAFETY: each block is freed once, with its layout.
+            blocks.iter_mut().for_each(|block| unsafe {
+                if !block.is_null() {
+                    heap.dealloc(*block, layout);
+                }
+                *block = heap.alloc(layout);
+            });
+        }
+        let (region, index) = place(blocks[0], layout.size());
+        let stamp = owners().regions().unwrap().at(region).table.get().unwrap().at(index / PART);
+        // Another test's frames would take the stamp off again.
+        let _sweeper = owners().sweeper.lock();
+        stamp.store(0, Relaxed);
+        // SAFETY: as above.
+        blocks.into_iter().for_each(|block| unsafe { heap.dealloc(block, layout) });
+        assert_ne!(stamp.load(Relaxed), 0);
+    }
 
     #[test]
     fn a_part_goes_once_it_is_empty_and_unused_and_its_neighbours_stay() {
