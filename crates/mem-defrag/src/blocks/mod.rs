@@ -121,12 +121,18 @@ impl Blocks {
     /// Touches the pages of this many records, and keeps them. False if the OS refuses.
     #[must_use]
     pub(crate) fn prefault(&mut self, records: usize) -> bool {
-        self.keep_at_least(records);
+        self.numbering.keep_at_least(records.min(self.table.records.capacity()));
         prefault_anew(&mut self.table.records, records) && self.table.holes.prefault(records)
     }
 
-    pub(crate) fn keep_at_least(&mut self, records: usize) {
-        self.numbering.keep_at_least(records.min(self.table.records.capacity()));
+    /// Lets go of what was touched up front.
+    pub(crate) fn keep_nothing(&mut self) {
+        self.numbering.keep_nothing(&mut self.table);
+    }
+
+    #[cfg(all(test, not(miri)))]
+    pub(crate) fn committed_bytes(&self) -> usize {
+        self.table.records.committed_bytes()
     }
 
     /// About how much memory the records take.

@@ -98,6 +98,17 @@ impl Numbering {
         }
     }
 
+    pub(super) fn keep_nothing(&mut self, table: &mut Table) {
+        match self {
+            Self::Named(names) => names.keep_nothing(table),
+            Self::Dense { sweeper, .. } => {
+                if sweeper.keep_nothing() {
+                    table.truncate(sweeper.end() * GROUP);
+                }
+            }
+        }
+    }
+
     pub(super) fn bytes(&self) -> usize {
         match self {
             Self::Named(names) => names.bytes(),

@@ -306,6 +306,9 @@ impl<B: Backing> Heap<B> {
     /// Takes time in proportion to `max_bytes`: gives up to that much of the pages above the last
     /// block back to the OS at once, and says how many bytes that was. Steps do this by themselves,
     /// after a delay.
+    ///
+    /// It also ends what [`prefault`](Self::prefault) keeps. Bookkeeping that was touched and never
+    /// used then goes back as the pages of a dropped [`Virtual`] do.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         let given_back = self.moving.space.trim(max_bytes);
         given_back

@@ -299,6 +299,30 @@ mod tests {
     use crate::Heap;
 
     #[test]
+    #[cfg(not(miri))]
+    fn a_trim_takes_the_tables_that_were_prefaulted_and_never_used() {
+        let mut heap = Heap::with_capacity(8 << 20);
+        let committed = |heap: &Heap| {
+            let crate::space::Space { plot, tenants, .. } = &heap.moving.space;
+            let (slots, extras) = (&tenants.slots, &tenants.extras);
+            [
+                slots.committed_bytes(),
+                extras.committed_bytes(),
+                plot.ranges.blocks.committed_bytes(),
+            ]
+        };
+        let first = heap.alloc(std::vec![7]);
+        heap.prefault(0, 20_000).unwrap();
+        let before = committed(&heap);
+        heap.trim(0);
+        for (before, after) in before.into_iter().zip(committed(&heap)) {
+            assert!(after <= before / 4 || !mem_alloc::Virtual::IS_PAGED, "{after} of {before}");
+        }
+        let later = std::vec::Vec::from_iter((0..5000).map(|at| (heap.alloc(at), at)));
+        assert!(heap[first] == [7] && later.iter().all(|&(block, at)| heap[block] == at));
+    }
+
+    #[test]
     fn only_a_block_that_needs_dropping_starts_with_an_extra() {
         let mut heap = Heap::with_capacity(256);
         let blocks = [

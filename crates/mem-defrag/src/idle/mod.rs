@@ -138,8 +138,14 @@ impl Sweeper {
     }
 
     pub(crate) fn keep_at_least(&mut self, units: usize) {
-        self.changed |= units < self.floor;
-        self.floor = units;
+        self.floor = self.floor.max(units);
+    }
+
+    /// Lets go of what was kept. True if the [`end`](Self::end) has come down.
+    pub(crate) fn keep_nothing(&mut self) -> bool {
+        let floor = core::mem::take(&mut self.floor);
+        self.changed |= floor != 0;
+        floor > self.end()
     }
 
     /// The bytes of these units that would take a page fault.

@@ -154,6 +154,13 @@ impl Names {
         self.sweeper.keep_at_least(len.min(self.capacity).div_ceil(GROUP));
     }
 
+    /// Lets go of what was kept. No round meets the entries that were never used, so they go now.
+    pub(crate) fn keep_nothing(&mut self, entries: &mut impl Entries) {
+        if self.sweeper.keep_nothing() {
+            entries.truncate(self.sweeper.end() * GROUP);
+        }
+    }
+
     /// About how much memory the entries and the groups take.
     pub(crate) fn bytes(&self) -> usize {
         self.sweeper.warm_bytes() + size_of_val(&*self.groups)

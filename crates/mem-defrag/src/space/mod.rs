@@ -267,7 +267,7 @@ impl<B: Backing, T: Tenants> Space<B, T> {
     }
 
     pub(crate) fn trim(&mut self, max_bytes: usize) -> usize {
-        self.plot.keep_nothing();
+        self.plot.keep_nothing(&mut self.tenants);
         let top = self.top();
         // SAFETY: no block ends above `top`.
         unsafe { self.region.trim(top, max_bytes) }

@@ -121,9 +121,14 @@ impl Pages {
     #[must_use]
     pub(super) fn keep(&mut self, bytes: usize, blocks: &Blocks) -> bool {
         let [top, bytes] = [self.top(blocks), bytes.min((blocks[END].offset - self.base) as usize)];
-        self.floor = bytes;
+        self.floor = self.floor.max(bytes);
         self.sweeper.keep_at_least(bytes.div_ceil(PAGE));
         top >= bytes || self.sweeper.touch(pages_around(top..bytes))
+    }
+
+    pub(super) fn keep_nothing(&mut self) {
+        self.floor = 0;
+        self.sweeper.keep_nothing();
     }
 
     pub(super) fn sweeper(&self) -> &Sweeper {

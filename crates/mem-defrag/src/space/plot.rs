@@ -9,8 +9,8 @@
 //!    shelved. No name is given out twice with the same generation.
 //! 2. [`Ground`] is told to give up only bytes where there is no block, and has committed any that
 //!    a block is given.
-//! 3. Bytes and entries are given up only in [`Plot::tidy`] and [`Plot::sweep`], so a block that was
-//!    just freed can still be read.
+//! 3. Bytes and entries are given up only in [`Plot::tidy`], [`Plot::sweep`] and
+//!    [`Plot::keep_nothing`], so a block that was just freed can still be read.
 #![forbid(unsafe_code)]
 
 use core::ops::Range;
@@ -286,10 +286,10 @@ impl Plot {
     }
 
     /// Lets go of what was touched up front.
-    pub(super) fn keep_nothing(&mut self) {
-        _ = self.pages.keep(0, &self.ranges.blocks);
-        self.names.keep_at_least(0);
-        self.ranges.blocks.keep_at_least(0);
+    pub(super) fn keep_nothing(&mut self, entries: &mut impl Entries) {
+        self.pages.keep_nothing();
+        self.names.keep_nothing(&mut WithRecords(&mut self.records, entries));
+        self.ranges.blocks.keep_nothing();
     }
 
     pub(crate) fn defrag_stats(&self) -> DefragStats {

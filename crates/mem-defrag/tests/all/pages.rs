@@ -194,6 +194,8 @@ fn prefaulted_pages_stay_until_a_trim() {
     let text = heap.alloc_str("kept");
     heap.prefault(0, 0).unwrap();
     heap.prefault(usize::MAX, usize::MAX).unwrap();
+    // A later call that asks for less takes nothing away.
+    heap.prefault(0, 1).unwrap();
     assert!(heap.defragment(Budget::UNLIMITED).settled);
     assert_eq!(heap.stats().committed, MIB);
     assert_eq!((heap.trim(usize::MAX) > 0, &heap[text]), (Virtual::IS_PAGED, "kept"));
