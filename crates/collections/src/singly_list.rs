@@ -10,11 +10,12 @@ use core::mem;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Global, Layout};
+use mem_alloc::internal::Address;
 
 use crate::node::{self, list_shell};
 use crate::{ReserveError, SameAllocator, SpliceError};
 
-type Link<T> = Option<NonNull<Node<T>>>;
+type Link<T> = Option<Address<Node<T>>>;
 
 struct Node<T> {
     next: Link<T>,
@@ -154,7 +155,7 @@ impl<T, A: Allocator> SinglyList<T, A> {
     ///
     /// `node` is ours and follows `previous`.
     #[inline(always)]
-    unsafe fn remove(&mut self, previous: Link<T>, node: NonNull<Node<T>>) -> T {
+    unsafe fn remove(&mut self, previous: Link<T>, node: Address<Node<T>>) -> T {
         // SAFETY: the caller's promise. The row is whole again before the allocator is called.
         unsafe {
             let next = (*node.as_ptr()).next;

@@ -4,6 +4,7 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod address;
 mod align;
 mod aligned;
 pub mod api;
@@ -57,6 +58,7 @@ pub use tlsf::Tlsf;
 /// Shared with the other Keel crates, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::address::Address;
     pub use crate::backing::{Column, Region, Zeroable};
     pub use crate::backoff::Backoff;
     pub use crate::bins::{Bin, BinSet, WideBinSet};

@@ -9,27 +9,23 @@ use core::mem::ManuallyDrop;
 use core::ptr::{self, NonNull};
 
 use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::Address;
 
 use crate::elements::{Storage, detached};
 use crate::growth::Growth;
 use crate::{ReserveError, ReserveErrorKind};
 
 pub(super) struct Block<T, A: Allocator, G> {
-    base: NonNull<T>,
+    base: Address<T>,
     capacity: usize,
     allocator: A,
     marker: PhantomData<(T, fn() -> G)>,
 }
 
-// SAFETY: a block owns its slots and its allocator, and shares neither.
-unsafe impl<T: Send, A: Allocator + Send, G> Send for Block<T, A, G> {}
-// SAFETY: as above.
-unsafe impl<T: Sync, A: Allocator + Sync, G> Sync for Block<T, A, G> {}
-
 impl<T, A: Allocator, G> Block<T, A, G> {
     #[inline]
     pub(super) const fn new(allocator: A) -> Self {
-        Self { base: NonNull::dangling(), capacity: 0, allocator, marker: PhantomData }
+        Self { base: Address::DANGLING, capacity: 0, allocator, marker: PhantomData }
     }
 
     /// A block that reports exactly `capacity`, whatever the allocator rounds it up to.
@@ -59,14 +55,14 @@ impl<T, A: Allocator, G> Block<T, A, G> {
     pub(super) fn into_parts(self) -> (NonNull<T>, A) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is never dropped or used again, so the allocator keeps one owner.
-        (this.base, unsafe { ptr::read(&this.allocator) })
+        (this.base.0, unsafe { ptr::read(&this.allocator) })
     }
 
     #[inline]
     pub(super) fn with_growth<H>(self) -> Block<T, A, H> {
         let capacity = self.capacity;
         let (base, allocator) = self.into_parts();
-        Block { base, capacity, allocator, marker: PhantomData }
+        Block { base: Address(base), capacity, allocator, marker: PhantomData }
     }
 
     /// Grows to `capacity`, and by as much of `surplus` more as the allocator has.
@@ -80,13 +76,13 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         if size_of::<T>() == 0 {
             self.capacity = usize::MAX;
         } else if capacity != 0 {
-            let (base, old) = (self.base, self.capacity);
+            let (base, old) = (self.base.0, self.capacity);
             // SAFETY: the block is as (1) and (2) say, and `capacity` slots have a layout.
             let block = lend(&mut self.allocator, |from| unsafe {
                 grow(&*from, base, old, capacity, surplus)
             });
             let block = block.ok_or(ReserveErrorKind::Refused(least))?;
-            self.base = block.cast();
+            self.base.0 = block.cast();
             self.capacity = block.len();
         }
         Ok(())
@@ -102,11 +98,11 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         if new.size() != 0 {
             // SAFETY: the block is live and `old` fits it (2). `new` is smaller.
             let block = unsafe { self.allocator.shrink(self.base.cast(), old, new) };
-            self.base = block.map_err(|_| ReserveErrorKind::Refused(new))?.cast();
+            self.base.0 = block.map_err(|_| ReserveErrorKind::Refused(new))?.cast();
             self.capacity = capacity;
         } else {
             // Forget the block first, in case the allocator panics.
-            let base = core::mem::replace(&mut self.base, NonNull::dangling());
+            let base = core::mem::replace(&mut self.base, Address::DANGLING);
             self.capacity = capacity;
             if old.size() != 0 {
                 // SAFETY: the block was live and `old` fits it (2).
@@ -154,7 +150,7 @@ unsafe impl<T, A: Allocator, G: Growth> Storage for Block<T, A, G> {
 
     #[inline]
     fn base(&self) -> NonNull<T> {
-        self.base
+        self.base.0
     }
 
     #[inline]

@@ -13,9 +13,9 @@
 //!    set in the filter. Bits of nodes that have left may stay set until the chain is empty.
 
 use core::mem::MaybeUninit;
-use core::ptr::{self, NonNull};
+use core::ptr::NonNull;
 
-use mem_alloc::internal::prefetch;
+use mem_alloc::internal::{Address, prefetch};
 
 use super::tags::{SLOTS, Slots, Tags};
 
@@ -40,7 +40,7 @@ pub(super) type Row = [MaybeUninit<NonNull<Link>>; SLOTS + 1];
 #[derive(Clone, Copy)]
 pub(super) struct Bucket {
     tags: NonNull<Tags>,
-    row: *mut NonNull<Link>,
+    row: NonNull<NonNull<Link>>,
 }
 
 impl Bucket {
@@ -48,7 +48,7 @@ impl Bucket {
     /// While the bucket is used, both parts must be readable and meet the invariants. The row is
     /// not read if the tags are zero.
     #[inline]
-    pub(super) unsafe fn new(tags: NonNull<Tags>, row: *mut Row) -> Self {
+    pub(super) unsafe fn new(tags: NonNull<Tags>, row: NonNull<Row>) -> Self {
         Self { tags, row: row.cast() }
     }
 
@@ -72,7 +72,7 @@ impl Bucket {
 
     #[inline]
     pub(super) fn prefetch_row(self) {
-        prefetch(self.row);
+        prefetch(self.row.as_ptr());
     }
 
     /// The first node in a slot that may have this hash. Nearly always it is the only one.
@@ -172,7 +172,7 @@ impl Bucket {
                 self.row.add(slot).write(node);
                 self.tags.write(self.tags().with_slot(slot, (*node.as_ptr()).hash));
             }
-            let mut end = self.row.add(SLOTS).cast::<Option<NonNull<Link>>>();
+            let mut end = self.row.add(SLOTS).cast::<Option<NonNull<Link>>>().as_ptr();
             let mut rest = source.chain();
             while let Some(original) = rest {
                 let node = clone(original)?;
@@ -263,7 +263,7 @@ impl Bucket {
         // SAFETY: the chain's nodes are live (2), and the walk ends at `node`. A pointer and an
         // optional one have the same layout, and the filter is cleared if the head becomes `None`.
         unsafe {
-            let head = self.row.add(SLOTS).cast::<Option<NonNull<Link>>>();
+            let head = self.row.add(SLOTS).cast::<Option<NonNull<Link>>>().as_ptr();
             let mut place = head;
             while let Some(before) = (*place).filter(|&other| other != node) {
                 place = &raw mut (*before.as_ptr()).next;
@@ -278,7 +278,11 @@ impl Bucket {
     /// Starts a walk over the nodes that the bucket has now.
     #[inline]
     pub(super) fn walk(self) -> Walk {
-        Walk { chain: self.chain(), slots: self.tags().taken(), row: self.row }
+        Walk {
+            chain: self.chain().map(Address),
+            slots: self.tags().taken(),
+            row: Address(self.row),
+        }
     }
 }
 
@@ -286,13 +290,13 @@ impl Bucket {
 /// visited moves none that is still to come.
 #[derive(Clone, Copy)]
 pub(super) struct Walk {
-    chain: Option<NonNull<Link>>,
+    chain: Option<Address<Link>>,
     slots: Slots,
-    row: *mut NonNull<Link>,
+    row: Address<NonNull<Link>>,
 }
 
 impl Walk {
-    pub(super) const DONE: Self = Self { chain: None, slots: Slots::NONE, row: ptr::null_mut() };
+    pub(super) const DONE: Self = Self { chain: None, slots: Slots::NONE, row: Address::DANGLING };
 
     /// # Safety
     /// The nodes still to come, and their slots, are as they were when the walk began.
@@ -300,8 +304,8 @@ impl Walk {
     pub(super) unsafe fn next(&mut self) -> Option<NonNull<Link>> {
         // SAFETY: the chain's nodes are still live (2), and the slots had tags (1).
         unsafe {
-            if let Some(node) = self.chain {
-                self.chain = (*node.as_ptr()).next;
+            if let Some(Address(node)) = self.chain {
+                self.chain = (*node.as_ptr()).next.map(Address);
                 return Some(node);
             }
             self.slots.next().map(|slot| self.row.add(slot).read())

@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
-use mem_alloc::internal::or_panic;
+use mem_alloc::internal::{Address, or_panic};
 
 use super::bucket::Link;
 use super::segments::allocate;
@@ -24,7 +24,8 @@ struct Node<K, V> {
 }
 
 /// A pointer to a node. References made from it never cover the link, which the table writes.
-pub(super) struct NodePtr<K, V>(NonNull<Node<K, V>>);
+/// It is followed only under a borrow of its map, which says what threads may have it.
+pub(super) struct NodePtr<K, V>(Address<Node<K, V>>);
 
 impl<K, V> Clone for NodePtr<K, V> {
     fn clone(&self) -> Self {
@@ -34,17 +35,12 @@ impl<K, V> Clone for NodePtr<K, V> {
 
 impl<K, V> Copy for NodePtr<K, V> {}
 
-// SAFETY: the pointer is followed only under a borrow of its map, which has these bounds too.
-unsafe impl<K: Send, V: Send> Send for NodePtr<K, V> {}
-// SAFETY: as for `Send`.
-unsafe impl<K: Sync, V: Sync> Sync for NodePtr<K, V> {}
-
 impl<K, V> NodePtr<K, V> {
     pub(super) const LAYOUT: Layout = Layout::new::<Node<K, V>>();
 
     #[inline]
     pub(super) fn new(link: NonNull<Link>) -> Self {
-        Self(link.cast())
+        Self(Address(link.cast()))
     }
 
     /// # Safety
@@ -135,7 +131,7 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
             node.write(Node { link: Link::new(hash), key, value });
             self.table.add(node.cast());
         }
-        Ok(NodePtr(node))
+        Ok(NodePtr(Address(node)))
     }
 
     /// # Safety

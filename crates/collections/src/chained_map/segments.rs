@@ -22,6 +22,7 @@
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::Address;
 
 use super::bucket::{Bucket, Row};
 use super::tags::Tags;
@@ -35,7 +36,7 @@ const FIRST_ROOM: usize = 4;
 const VAST: usize = 1 << if usize::BITS >= 64 { 30 } else { 28 };
 
 type Segment = NonNull<Tags>;
-type Directory = NonNull<Segment>;
+type Directory = Address<Segment>;
 
 pub(super) struct Segments {
     directory: Directory,
@@ -76,7 +77,7 @@ unsafe fn free_segment(segment: Segment, buckets: usize, allocator: &impl Alloca
 impl Segments {
     /// It points at no constant, which would be unloaded with the library that made the map.
     pub(super) const EMPTY: Self =
-        Self { directory: NonNull::dangling(), len: 0, capacity: 0, room: 0, next_directory: None };
+        Self { directory: Address::DANGLING, len: 0, capacity: 0, room: 0, next_directory: None };
 
     /// Refuses a hopeless number of further buckets at once. An OS that overcommits would grant
     /// their segments one by one until it killed the process, so a vast total is tried as one block.
@@ -109,7 +110,7 @@ impl Segments {
         // SAFETY: the bucket is initialised (1).
         unsafe {
             let segment = self.directory.add(index / SEGMENT).read();
-            let row = segment.as_ptr().cast::<Row>().sub(offset + 1);
+            let row = segment.cast::<Row>().sub(offset + 1);
             Bucket::new(segment.add(offset), row)
         }
     }
@@ -172,7 +173,7 @@ impl Segments {
     ) -> Result<(), ReserveError> {
         if self.room == 0 {
             let first = allocate(allocator, directory_layout(FIRST_ROOM))?;
-            (self.directory, self.room) = (first, FIRST_ROOM);
+            (self.directory, self.room) = (Address(first), FIRST_ROOM);
         }
         if let Some(next) = self.next_directory.take_if(|_| index == self.room) {
             (self.directory, self.room) = (next, 2 * self.room);
@@ -181,7 +182,7 @@ impl Segments {
             let next = allocate::<Segment>(allocator, directory_layout(2 * self.room))?;
             // SAFETY: this is the block's last pointer (3).
             unsafe { next.add(2 * self.room).write(self.directory.cast()) };
-            self.next_directory = Some(next);
+            self.next_directory = Some(Address(next));
         }
         Ok(())
     }
@@ -201,7 +202,8 @@ impl Segments {
                 free_segment(segment, this.capacity.min(SEGMENT), allocator);
             }
             while room >= FIRST_ROOM {
-                let before = (room > FIRST_ROOM).then(|| directory.add(room).read().cast());
+                let before =
+                    (room > FIRST_ROOM).then(|| Address(directory.add(room).read().cast()));
                 allocator.deallocate(directory.cast(), directory_layout(room));
                 (directory, room) = (before.unwrap_or(directory), room / 2);
             }

@@ -23,7 +23,8 @@ use crate::error::{ReserveError, ReserveErrorKind};
 /// many, which should still fit its slots. The table shrinks below one node to a bucket.
 const LOAD: usize = 3;
 
-/// Owns neither its nodes nor its allocator, and frees nothing on drop.
+/// Owns neither its nodes nor its allocator, and frees nothing on drop. It reads only hashes and
+/// links, so the types that reach keys and values through it have markers for those.
 pub(super) struct Table {
     buckets: Segments,
     used: usize,
@@ -31,12 +32,6 @@ pub(super) struct Table {
     len: usize,
     history: History,
 }
-
-// SAFETY: a table holds only hashes and links, and writes them only through `&mut self`. The types
-// that read keys and values through it add their own bounds.
-unsafe impl Send for Table {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Table {}
 
 impl Table {
     pub(super) const EMPTY: Self =
@@ -277,11 +272,6 @@ pub(super) struct Cursor {
     next_bucket: usize,
     left: usize,
 }
-
-// SAFETY: a cursor only reads links, and only with its table in hand.
-unsafe impl Send for Cursor {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Cursor {}
 
 impl Cursor {
     #[inline]

@@ -10,12 +10,13 @@
 //! 2. Until the drop, the sequence's length is at most `kept`: forgetting a gap only leaks.
 
 use core::marker::PhantomData;
-use core::ptr::NonNull;
+
+use mem_alloc::internal::Address;
 
 use super::{Elements, Storage, Unread};
 
 pub(super) struct Gap<'a, T> {
-    base: NonNull<T>,
+    base: Address<T>,
     kept: usize,
     next: usize,
     end: usize,
@@ -24,11 +25,6 @@ pub(super) struct Gap<'a, T> {
     values: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: a gap is a `&mut [T]` and a `&mut usize`.
-unsafe impl<T: Send> Send for Gap<'_, T> {}
-// SAFETY: as above.
-unsafe impl<T: Sync> Sync for Gap<'_, T> {}
-
 impl<'a, T> Gap<'a, T> {
     /// An empty hole at `start`.
     #[inline]
@@ -36,7 +32,7 @@ impl<'a, T> Gap<'a, T> {
         let end = elements.len;
         assert!(start <= end);
         elements.len = start;
-        let base = elements.storage.base();
+        let base = Address(elements.storage.base());
         Self { base, kept: start, next: start, end, len: &mut elements.len, values: PhantomData }
     }
 

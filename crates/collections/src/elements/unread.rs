@@ -6,16 +6,13 @@
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
+use mem_alloc::internal::Address;
+
 pub(crate) struct Unread<T> {
-    first: NonNull<T>,
+    first: Address<T>,
     len: usize,
     values: PhantomData<T>,
 }
-
-// SAFETY: this owns its values (1) and nothing else.
-unsafe impl<T: Send> Send for Unread<T> {}
-// SAFETY: as above.
-unsafe impl<T: Sync> Sync for Unread<T> {}
 
 impl<T> Unread<T> {
     /// # Safety
@@ -23,19 +20,19 @@ impl<T> Unread<T> {
     /// The invariant must hold.
     #[inline]
     pub(crate) unsafe fn new(first: NonNull<T>, len: usize) -> Self {
-        Self { first, len, values: PhantomData }
+        Self { first: Address(first), len, values: PhantomData }
     }
 
     #[inline]
     pub(crate) fn as_slice(&self) -> &[T] {
         // SAFETY: the values are initialised (1).
-        unsafe { NonNull::slice_from_raw_parts(self.first, self.len).as_ref() }
+        unsafe { NonNull::slice_from_raw_parts(self.first.0, self.len).as_ref() }
     }
 
     #[inline]
     pub(crate) fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: the values are initialised and ours (1).
-        unsafe { NonNull::slice_from_raw_parts(self.first, self.len).as_mut() }
+        unsafe { NonNull::slice_from_raw_parts(self.first.0, self.len).as_mut() }
     }
 
     #[inline]
@@ -44,7 +41,7 @@ impl<T> Unread<T> {
         let slot = self.first;
         // SAFETY: the first value was ours (1), and stepping over it gives it up.
         unsafe {
-            self.first = slot.add(1);
+            self.first = Address(slot.add(1));
             Some(slot.read())
         }
     }

@@ -18,7 +18,7 @@ use core::ptr::NonNull;
 use core::slice;
 
 use mem_alloc::api::Layout;
-use mem_alloc::internal::{Zeroes, lasting_zeroes};
+use mem_alloc::internal::{Address, Zeroes, lasting_zeroes};
 
 use super::group::{Group, Pattern, REACH, Tag, VACANT, WIDTH, Window};
 use super::hop::vacate_lane;
@@ -37,18 +37,13 @@ pub(super) struct Home {
 }
 
 pub(super) struct Index {
-    tags: NonNull<Group>,
-    passed: NonNull<Passed>,
-    counters: NonNull<Counters>,
+    tags: Address<Group>,
+    passed: Address<Passed>,
+    counters: Address<Counters>,
     groups: usize,
     starts: usize,
     mixer: u64,
 }
-
-// SAFETY: an index is plain numbers that it owns or never writes (2).
-unsafe impl Send for Index {}
-// SAFETY: as above, and it writes only through `&mut self`.
-unsafe impl Sync for Index {}
 
 impl Index {
     /// Finds nothing, and must not be asked to `occupy`.
@@ -60,7 +55,8 @@ impl Index {
         }
         // In each of the three arrays, zeroes stand for nothing stored.
         let zeroes = NonNull::from_ref(lasting_zeroes());
-        let (tags, passed, counters) = (zeroes.cast(), zeroes.cast(), zeroes.cast());
+        let (tags, passed, counters) =
+            (Address(zeroes.cast()), Address(zeroes.cast()), Address(zeroes.cast()));
         Self { tags, passed, counters, groups: 1, starts: WIDTH - REACH + 1, mixer: 0 }
     }
 
@@ -83,9 +79,9 @@ impl Index {
         let starts = groups * WIDTH - REACH + 1;
         // SAFETY: the arrays fill the layout, and each keeps the next aligned. `reset` gives (1).
         unsafe {
-            let tags = start.cast::<Group>();
-            let counters = tags.add(groups).cast::<Counters>();
-            let passed = counters.add(groups).cast::<Passed>();
+            let tags = Address(start.cast::<Group>());
+            let counters = Address(tags.add(groups).cast::<Counters>());
+            let passed = Address(counters.add(groups).cast::<Passed>());
             let mut index = Self { tags, passed, counters, groups, starts, mixer };
             index.reset();
             index
@@ -293,8 +289,8 @@ impl Index {
     pub(super) unsafe fn copy_overflow(&mut self, source: &Self) {
         // SAFETY: the arrays are equally long (1), and apart (2).
         unsafe {
-            self.counters.copy_from_nonoverlapping(source.counters, self.groups);
-            self.passed.copy_from_nonoverlapping(source.passed, self.groups);
+            self.counters.copy_from_nonoverlapping(source.counters.0, self.groups);
+            self.passed.copy_from_nonoverlapping(source.passed.0, self.groups);
         }
     }
 }

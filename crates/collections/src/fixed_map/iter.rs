@@ -8,6 +8,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Global};
+use mem_alloc::internal::Address;
 
 use super::group::Group;
 use super::walk::Cursor;
@@ -82,15 +83,10 @@ pub(super) use impl_iterator;
 #[must_use = "iterators are lazy"]
 pub struct Iter<'a, K, V> {
     tags: &'a [Group],
-    entries: NonNull<(K, V)>,
+    entries: Address<(K, V)>,
     cursor: Cursor,
     marker: PhantomData<&'a (K, V)>,
 }
-
-// SAFETY: it stands for shared references to the entries.
-unsafe impl<K: Sync, V: Sync> Send for Iter<'_, K, V> {}
-// SAFETY: as above.
-unsafe impl<K: Sync, V: Sync> Sync for Iter<'_, K, V> {}
 
 impl<'a, K, V> Iter<'a, K, V> {
     /// # Safety
@@ -119,7 +115,7 @@ impl<K, V> Default for Iter<'_, K, V> {
     fn default() -> Self {
         Self {
             tags: &[],
-            entries: NonNull::dangling(),
+            entries: Address::DANGLING,
             cursor: Cursor::default(),
             marker: PhantomData,
         }

@@ -9,10 +9,9 @@
 
 use core::marker::PhantomData;
 use core::mem::{self, needs_drop};
-use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
-use mem_alloc::internal::prefetch;
+use mem_alloc::internal::{Address, prefetch};
 
 use super::group::{VACANT, WIDTH};
 use super::index::Index;
@@ -24,13 +23,13 @@ const NO_HAND: usize = usize::MAX;
 
 /// Apart from the table, so that it is freed even if an entry's `Drop` panics.
 struct Block<A: Allocator> {
-    memory: Option<(NonNull<u8>, Layout)>,
+    memory: Option<(Address<u8>, Layout)>,
     allocator: A,
 }
 
 impl<A: Allocator> Drop for Block<A> {
     fn drop(&mut self) {
-        if let Some((start, layout)) = self.memory {
+        if let Some((Address(start), layout)) = self.memory {
             // SAFETY: (1).
             unsafe { self.allocator.deallocate(start, layout) }
         }
@@ -39,7 +38,7 @@ impl<A: Allocator> Drop for Block<A> {
 
 pub(super) struct Table<T, A: Allocator> {
     index: Index,
-    entries: NonNull<T>,
+    entries: Address<T>,
     len: usize,
     capacity: usize,
     stride: usize,
@@ -50,24 +49,19 @@ pub(super) struct Table<T, A: Allocator> {
     marker: PhantomData<T>,
 }
 
-// SAFETY: a table owns its entries and its allocator, and shares neither.
-unsafe impl<T: Send, A: Allocator + Send> Send for Table<T, A> {}
-// SAFETY: as above.
-unsafe impl<T: Sync, A: Allocator + Sync> Sync for Table<T, A> {}
-
 impl<T, A: Allocator> Table<T, A> {
     pub(super) fn try_new(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Block { memory: None, allocator };
-        let (mut index, mut entries) = (Index::empty(), NonNull::dangling());
+        let (mut index, mut entries) = (Index::empty(), Address::DANGLING);
         if capacity != 0 {
             let groups = Index::groups_for(capacity);
             let (layout, offset) = Self::layout(groups).ok_or(ReserveErrorKind::Overflow)?;
             let start = block.allocator.allocate(layout);
             let start = start.map_err(|_| ReserveErrorKind::Refused(layout))?.cast::<u8>();
-            block.memory = Some((start, layout));
+            block.memory = Some((Address(start), layout));
             // SAFETY: the index's part of the new block starts at `offset`.
             index = unsafe { Index::new(start.add(offset), groups) };
-            entries = start.cast();
+            entries = Address(start.cast());
         }
         let stride = stride(index.tags().len());
         Ok(Self {
@@ -134,7 +128,7 @@ impl<T, A: Allocator> Table<T, A> {
 
     /// The first slot.
     #[inline]
-    pub(super) fn entries(&self) -> NonNull<T> {
+    pub(super) fn entries(&self) -> Address<T> {
         self.entries
     }
 

@@ -7,7 +7,9 @@
 
 use core::ptr::NonNull;
 
-pub(super) type Link<T> = Option<NonNull<Node<T>>>;
+use mem_alloc::internal::Address;
+
+pub(super) type Link<T> = Option<Address<Node<T>>>;
 
 pub(super) struct Node<T> {
     next: Link<T>,
@@ -19,7 +21,7 @@ pub(super) struct Node<T> {
 ///
 /// `node` is in a chain.
 #[inline(always)]
-pub(super) unsafe fn value_of<T>(node: NonNull<Node<T>>) -> NonNull<T> {
+pub(super) unsafe fn value_of<T>(node: Address<Node<T>>) -> NonNull<T> {
     // SAFETY: the caller's promise; a field of a live node is not null.
     unsafe { NonNull::new_unchecked(&raw mut (*node.as_ptr()).value) }
 }
@@ -40,7 +42,7 @@ impl<T> Chain<T> {
     ///
     /// `room` is unused room for a node.
     #[inline(always)]
-    pub(super) unsafe fn of(room: NonNull<Node<T>>, value: T) -> Self {
+    pub(super) unsafe fn of(room: Address<Node<T>>, value: T) -> Self {
         // SAFETY: the caller's promise.
         unsafe { room.write(Node { next: None, previous: None, value }) };
         Self { head: Some(room), tail: Some(room), len: 1 }

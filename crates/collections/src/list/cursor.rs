@@ -27,15 +27,6 @@ pub struct CursorMut<'a, T, A: Allocator = Global> {
     index: usize,
 }
 
-// SAFETY: a cursor is no more than its borrow of the list.
-unsafe impl<T: Sync, A: Allocator + Sync> Send for Cursor<'_, T, A> {}
-// SAFETY: as above.
-unsafe impl<T: Send, A: Allocator + Send> Send for CursorMut<'_, T, A> {}
-// SAFETY: as above.
-unsafe impl<T: Sync, A: Allocator + Sync> Sync for Cursor<'_, T, A> {}
-// SAFETY: as above.
-unsafe impl<T: Sync, A: Allocator + Sync> Sync for CursorMut<'_, T, A> {}
-
 impl<T, A: Allocator> List<T, A> {
     /// A cursor on the first value, or off the list if it is empty.
     #[inline]

@@ -8,11 +8,11 @@ mod cursor;
 
 use core::marker::PhantomData;
 use core::mem;
-use core::ptr::NonNull;
 
 use chain::{Chain, Link, Node, Walk};
 pub use cursor::{Cursor, CursorMut};
 use mem_alloc::api::{Allocator, Global, Layout};
+use mem_alloc::internal::Address;
 
 use crate::node::{self, list_shell};
 use crate::{ReserveError, SameAllocator, SpliceError};
@@ -146,7 +146,7 @@ impl<T, A: Allocator> List<T, A> {
     ///
     /// `node` is in this list, between `first` and `second`.
     #[inline(always)]
-    unsafe fn remove(&mut self, first: Link<T>, node: NonNull<Node<T>>, second: Link<T>) -> T {
+    unsafe fn remove(&mut self, first: Link<T>, node: Address<Node<T>>, second: Link<T>) -> T {
         // SAFETY: the caller's promise, and the node is from our allocator (1).
         unsafe {
             self.chain.unlink(first, second);

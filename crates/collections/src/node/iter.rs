@@ -2,17 +2,13 @@
 
 /// A borrowing iterator over the module's `Walk<T>`, which yields a pointer to each value once.
 macro_rules! list_iterator {
-    ($(#[$doc:meta])* $name:ident, $item:ty, $lend:ident, $to_send:ident) => {
+    ($(#[$doc:meta])* $name:ident, $item:ty, $lend:ident) => {
         $(#[$doc])*
         pub struct $name<'a, T> {
             walk: Walk<T>,
             borrow: PhantomData<$item>,
         }
 
-        // SAFETY: the iterator is no more than the references that it has yet to give.
-        unsafe impl<T: $to_send> Send for $name<'_, T> {}
-        // SAFETY: a shared iterator gives at most `&T`.
-        unsafe impl<T: Sync> Sync for $name<'_, T> {}
 
         impl<'a, T> Iterator for $name<'a, T> {
             type Item = $item;

@@ -4,9 +4,8 @@ mod iter;
 mod shell;
 mod splice;
 
-use core::ptr::NonNull;
-
 use mem_alloc::api::{Allocator, Layout};
+use mem_alloc::internal::Address;
 
 use crate::{ReserveError, ReserveErrorKind};
 pub(crate) use iter::list_iterator;
@@ -16,11 +15,11 @@ pub use splice::{SameAllocator, SpliceError};
 
 /// Room for one node, not yet written.
 #[inline]
-pub(crate) fn allocate<N>(allocator: &impl Allocator) -> Result<NonNull<N>, ReserveError> {
+pub(crate) fn allocate<N>(allocator: &impl Allocator) -> Result<Address<N>, ReserveError> {
     let layout = Layout::new::<N>();
     allocator
         .allocate(layout)
-        .map(NonNull::cast)
+        .map(|block| Address(block.cast()))
         .map_err(|_| ReserveErrorKind::Refused(layout).into())
 }
 
@@ -30,7 +29,7 @@ pub(crate) fn allocate<N>(allocator: &impl Allocator) -> Result<NonNull<N>, Rese
 ///
 /// `node` is written, is from [`allocate`] on this allocator, and is not used again.
 #[inline]
-pub(crate) unsafe fn take<N>(allocator: &impl Allocator, node: NonNull<N>) -> N {
+pub(crate) unsafe fn take<N>(allocator: &impl Allocator, node: Address<N>) -> N {
     // SAFETY: the caller's promise.
     unsafe {
         let value = node.read();

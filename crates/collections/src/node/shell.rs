@@ -249,18 +249,14 @@ macro_rules! list_shell {
         // Moving the list moves no value.
         impl<T, A: Allocator + Unpin> Unpin for $list<T, A> {}
 
-        // SAFETY: the list owns its values and nodes, and its allocator goes with it.
-        unsafe impl<T: Send, A: Allocator + Send> Send for $list<T, A> {}
-        // SAFETY: a shared list gives only `&T` and `&A`.
-        unsafe impl<T: Sync, A: Allocator + Sync> Sync for $list<T, A> {}
 
         $crate::node::list_iterator!(
             /// A list's values, from the front.
-            Iter, &'a T, as_ref, Sync
+            Iter, &'a T, as_ref
         );
         $crate::node::list_iterator!(
             /// A list's values, mutably, from the front.
-            IterMut, &'a mut T, as_mut, Send
+            IterMut, &'a mut T, as_mut
         );
 
         impl<T> Clone for Iter<'_, T> {

@@ -14,25 +14,20 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::api::Layout;
-use mem_alloc::internal::{Owner, Region};
+use mem_alloc::internal::{Address, Owner, Region};
 use mem_alloc::{Backing, Virtual};
 
 use crate::elements::{Storage, detached};
 use crate::{ReserveError, ReserveErrorKind};
 
 pub(super) struct Pages<T, B: Backing> {
-    base: NonNull<T>,
+    base: Address<T>,
     capacity: usize,
     max_len: usize,
     start: usize,
     region: Region<B>,
     values: PhantomData<T>,
 }
-
-// SAFETY: pages own their slots and their backing, and share neither.
-unsafe impl<T: Send, B: Backing + Send> Send for Pages<T, B> {}
-// SAFETY: as above.
-unsafe impl<T: Sync, B: Backing + Sync> Sync for Pages<T, B> {}
 
 impl<T> Pages<T, Virtual> {
     pub(super) fn try_new() -> Result<Self, ReserveError> {
@@ -62,10 +57,10 @@ impl<T, B: Backing> Pages<T, B> {
         let padding = region.as_ptr().addr().get().wrapping_neg() % align_of::<T>();
         let max_len = slots_in::<T>(region.capacity().saturating_sub(padding)).min(limit);
         let (start, base) = if max_len == 0 || size_of::<T>() == 0 {
-            (0, NonNull::dangling())
+            (0, Address::DANGLING)
         } else {
             // SAFETY: at least one slot of the region follows the padding.
-            (padding, unsafe { region.as_ptr().add(padding).cast() })
+            (padding, Address(unsafe { region.as_ptr().add(padding).cast() }))
         };
         let mut pages = Self { base, capacity: 0, max_len, start, region, values: PhantomData };
         pages.count_committed();
@@ -161,7 +156,7 @@ unsafe impl<T, B: Backing> Storage for Pages<T, B> {
 
     #[inline]
     fn base(&self) -> NonNull<T> {
-        self.base
+        self.base.0
     }
 
     #[inline]

@@ -4,10 +4,10 @@
 
 use core::alloc::Layout;
 use core::fmt;
-use core::ptr::NonNull;
 
 use super::sealed::Sealed;
 use super::{BASE_ALIGN, Backing, Span};
+use crate::address::Address;
 use crate::api::Allocator;
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind};
@@ -24,13 +24,11 @@ use crate::{AllocError, AllocErrorKind};
 /// assert_eq!(frames.stats().capacity, 4096);
 /// ```
 pub struct Parent<A: Allocator> {
-    block: NonNull<u8>,
+    block: Address<u8>,
     layout: Layout,
     allocator: A,
 }
 
-// SAFETY: the block is ours alone (1), and it travels with the allocator that frees it (3).
-unsafe impl<A: Allocator + Send> Send for Parent<A> {}
 // SAFETY: a shared reference reaches neither the block's bytes nor the allocator.
 unsafe impl<A: Allocator> Sync for Parent<A> {}
 
@@ -53,7 +51,7 @@ impl<A: Allocator> Parent<A> {
             return Err(error(AllocErrorKind::SizeOverflow).with_value(allocator));
         };
         match allocator.allocate(layout) {
-            Ok(block) => Ok(Self { block: block.cast(), layout, allocator }),
+            Ok(block) => Ok(Self { block: Address(block.cast()), layout, allocator }),
             Err(_) => Err(error(AllocErrorKind::BackingRefused).with_value(allocator)),
         }
     }
@@ -62,7 +60,7 @@ impl<A: Allocator> Parent<A> {
 impl<A: Allocator> Drop for Parent<A> {
     fn drop(&mut self) {
         // SAFETY: invariant 3; whatever used the span owned us (2) and is gone.
-        unsafe { self.allocator.deallocate(self.block, self.layout) }
+        unsafe { self.allocator.deallocate(self.block.0, self.layout) }
     }
 }
 
@@ -71,7 +69,7 @@ impl<A: Allocator> Backing for Parent<A> {}
 impl<A: Allocator> Sealed for Parent<A> {
     fn span(&self) -> Span {
         // SAFETY: an allocator's block stays valid and in place until it is freed (3).
-        unsafe { Span::new(self.block, self.layout.size(), None) }
+        unsafe { Span::new(self.block.0, self.layout.size(), None) }
     }
 }
 

@@ -16,11 +16,12 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
+use crate::address::Address;
 use crate::backing::{Extent, Span};
 use crate::debug_checks::{self, Record, RedZone};
 use crate::{AllocErrorKind, Stats};
 
-type Link = Option<NonNull<u8>>;
+type Link = Option<Address<u8>>;
 
 pub(super) struct Blocks {
     free: Cell<Link>,
@@ -33,9 +34,6 @@ pub(super) struct Blocks {
     red_zone: RedZone,
     extent: Extent,
 }
-
-// SAFETY: the links point only into the backing, which moves between threads with us (2).
-unsafe impl Send for Blocks {}
 
 impl Blocks {
     /// The red zone for blocks in a backing that is sized to suit.
@@ -74,7 +72,7 @@ impl Blocks {
     #[inline]
     pub(super) fn take(&self) -> Result<NonNull<u8>, AllocErrorKind> {
         let block = match self.free.get() {
-            Some(block) => {
+            Some(Address(block)) => {
                 // SAFETY: the block is free and ours, so its first word is a link (2).
                 self.free.set(unsafe { Record::<Link>::at(block.cast()).read() });
                 block
@@ -121,7 +119,7 @@ impl Blocks {
             debug_checks::retire(block, self.stride);
             Record::<Link>::at(block.cast()).write(self.free.get());
         }
-        self.free.set(Some(block));
+        self.free.set(Some(Address(block)));
         self.live.set(self.live.get() - 1);
         if self.live() == 0 {
             self.start_over();

@@ -9,6 +9,8 @@ use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
+use crate::address::Address;
+
 /// A value in an arena that is dropped with this owner. Its bytes go back with the arena's next
 /// rewind, which is why a rewind never has to run a destructor.
 ///
@@ -19,14 +21,9 @@ use core::ptr::NonNull;
 /// assert_eq!(*names, ["ant", "bee"]);
 /// ```
 pub struct ArenaBox<'a, T: ?Sized> {
-    value: NonNull<T>,
+    value: Address<T>,
     owns: PhantomData<(&'a (), T)>,
 }
-
-// SAFETY: the box owns the value (1) and never touches the arena.
-unsafe impl<T: ?Sized + Send> Send for ArenaBox<'_, T> {}
-// SAFETY: a shared box gives only `&T`.
-unsafe impl<T: ?Sized + Sync> Sync for ArenaBox<'_, T> {}
 
 impl<T: ?Sized> ArenaBox<'_, T> {
     /// # Safety
@@ -34,7 +31,7 @@ impl<T: ?Sized> ArenaBox<'_, T> {
     /// Invariant 1.
     #[inline(always)]
     pub(super) unsafe fn new(value: NonNull<T>) -> Self {
-        Self { value, owns: PhantomData }
+        Self { value: Address(value), owns: PhantomData }
     }
 }
 
@@ -70,7 +67,7 @@ impl<T: ?Sized> DerefMut for ArenaBox<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: invariant 1.
-        unsafe { self.value.as_mut() }
+        unsafe { self.value.0.as_mut() }
     }
 }
 

@@ -10,6 +10,7 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
+use crate::address::Address;
 use crate::api::{Allocator, Box};
 use crate::bump::values::assert_no_drop;
 use crate::unique;
@@ -62,15 +63,11 @@ pub trait FrameAllocator: Stamped {}
 /// assert_eq!(ring.get(events), None);
 /// ```
 pub struct FrameRef<T: ?Sized + 'static> {
-    value: NonNull<T>,
+    value: Address<T>,
     stamp: Stamp,
-    invariant: PhantomData<*mut T>,
+    gives: PhantomData<&'static T>,
+    invariant: PhantomData<fn() -> *mut T>,
 }
-
-// SAFETY: a `FrameRef` gives only `&T`, and `T` is `Sync` (3).
-unsafe impl<T: ?Sized + Sync> Send for FrameRef<T> {}
-// SAFETY: as above.
-unsafe impl<T: ?Sized + Sync> Sync for FrameRef<T> {}
 
 static_assertions::const_assert!(size_of::<Option<FrameRef<u8>>>() <= 16);
 
@@ -95,7 +92,7 @@ impl<T: ?Sized + Send + Sync> FrameRef<T> {
     #[inline(always)]
     pub(crate) unsafe fn new(value: NonNull<T>, stamp: Stamp) -> Self {
         assert_no_drop::<T>();
-        Self { value, stamp, invariant: PhantomData }
+        Self { value: Address(value), stamp, gives: PhantomData, invariant: PhantomData }
     }
 }
 

@@ -10,6 +10,7 @@ use core::ptr::NonNull;
 use super::holes::Edge;
 use super::slab::Slab;
 use crate::Virtual;
+use crate::address::Address;
 use crate::backing::sealed::Sealed;
 use crate::backing::{Column, Span, Zeroable};
 use crate::os::{self, HUGE_PAGE, PageRange};
@@ -96,7 +97,11 @@ impl Reservation {
     }
 
     pub(super) fn slab_map(&self) -> SlabMap {
-        SlabMap { base: self.base(), slabs: self.slabs.as_ptr(), depths: self.depths.as_ptr() }
+        SlabMap {
+            base: Address(self.base()),
+            slabs: Address(self.slabs.as_ptr()),
+            depths: Address(self.depths.as_ptr()),
+        }
     }
 
     /// Sees to it that the tables cover the units below `end`.
@@ -214,13 +219,10 @@ impl Reservation {
 /// block lies in, and the reservation must still exist.
 #[derive(Clone, Copy)]
 pub(super) struct SlabMap {
-    base: NonNull<u8>,
-    slabs: NonNull<Slab>,
-    depths: NonNull<u8>,
+    base: Address<u8>,
+    slabs: Address<Slab>,
+    depths: Address<u8>,
 }
-
-// SAFETY: these are only addresses, and each use of them is unsafe.
-unsafe impl Send for SlabMap {}
 
 impl SlabMap {
     /// # Safety

@@ -12,6 +12,7 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
+use crate::address::Address;
 use crate::backing::{Extent, Span};
 use crate::debug_checks::RedZone;
 
@@ -20,7 +21,7 @@ pub(super) const WORD_BITS: usize = u64::BITS as usize;
 const COLUMNS: usize = 5;
 
 /// The column of values, as an array of `T` that may have a red zone after each.
-pub(super) struct ValueArray<T>(pub(super) NonNull<T>, pub(super) RedZone);
+pub(super) struct ValueArray<T>(pub(super) Address<T>, pub(super) RedZone);
 
 impl<T> Clone for ValueArray<T> {
     fn clone(&self) -> Self {

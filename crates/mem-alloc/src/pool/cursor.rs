@@ -11,6 +11,7 @@ use core::ptr::NonNull;
 use super::columns::WORD_BITS;
 use super::key::RawKey;
 use super::set_bits::{self, SetBits};
+use crate::address::Address;
 
 /// A fold lists its slots ahead if there are this many, which repays fetching the tables,
 const LEAST_LISTED: usize = 512;
@@ -19,8 +20,8 @@ const LISTED_PER_WORD: Range<usize> = 20..48;
 
 #[derive(Clone)]
 pub(super) struct Cursor {
-    bitmap: NonNull<u64>,
-    generations: NonNull<u32>,
+    bitmap: Address<u64>,
+    generations: Address<u32>,
     bits: u64,
     next_word: usize,
     words: usize,
@@ -28,11 +29,6 @@ pub(super) struct Cursor {
     spare_bit: u64,
     left: usize,
 }
-
-// SAFETY: a cursor reads only numbers, and only in unsafe calls.
-unsafe impl Send for Cursor {}
-// SAFETY: as above.
-unsafe impl Sync for Cursor {}
 
 impl Cursor {
     /// A cursor over the `live` slots among the first `slots`.
@@ -49,8 +45,8 @@ impl Cursor {
         let (spare_word, spare_bit) =
             spare.map_or((0, 0), |index| (index / WORD_BITS, 1 << (index % WORD_BITS)));
         Self {
-            bitmap,
-            generations,
+            bitmap: Address(bitmap),
+            generations: Address(generations),
             bits: 0,
             next_word: 0,
             words,

@@ -84,11 +84,6 @@ struct Walk<T> {
     seal: Seal,
 }
 
-// SAFETY: a walk is always beside a marker of `&T` or `&mut T`, which sets the real bounds.
-unsafe impl<T> Send for Walk<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Walk<T> {}
-
 /// The traits that follow from a `cursor` at the given path.
 macro_rules! counted {
     ([$($generics:tt)*] $name:ident<$($argument:tt),*>, $($cursor:ident).+) => {

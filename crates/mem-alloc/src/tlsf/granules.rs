@@ -4,6 +4,7 @@
 use core::hint::select_unpredictable;
 use core::ptr::NonNull;
 
+use crate::address::Address;
 use crate::debug_checks::Record;
 use crate::prefetch::prefetch;
 
@@ -54,7 +55,7 @@ pub(super) enum Word {
 
 /// A pointer to granule 0, with the provenance of all the granules.
 #[derive(Clone, Copy)]
-pub(super) struct Granules(pub(super) NonNull<u8>);
+pub(super) struct Granules(pub(super) Address<u8>);
 
 impl Granules {
     /// # Safety

@@ -244,14 +244,13 @@ impl Holes {
 
 #[cfg(test)]
 mod tests {
-    use core::ptr::NonNull;
-
     use super::*;
+    use crate::address::Address;
 
     #[test]
     fn a_hole_is_large_exactly_if_its_interior_holds_a_page_wherever_it_starts() {
         for page in [4 << 10, 16 << 10, 64 << 10].into_iter().take(if cfg!(miri) { 1 } else { 3 }) {
-            let large = Holes::new(Granules(NonNull::dangling()), Some(page)).large;
+            let large = Holes::new(Granules(Address::DANGLING), Some(page)).large;
             let page = (page / GRANULE) as u32;
             let always_holds_a_page = |size| {
                 let mut interiors = (0..page).map(|start| Hole::resident(start, size).interior());

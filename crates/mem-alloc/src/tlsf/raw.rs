@@ -21,6 +21,7 @@ use core::ptr::NonNull;
 use super::granules::{GRANULE, Granules};
 use super::holes::Holes;
 use super::recent::Recent;
+use crate::address::Address;
 use crate::backing::{Extent, Span};
 use crate::{AllocErrorKind, Stats, debug_checks};
 
@@ -53,9 +54,6 @@ pub(crate) struct RawTlsf {
     pub(super) extent: Extent,
 }
 
-// SAFETY: the pointer is the span's base, and the records behind it are ours alone (2).
-unsafe impl Send for RawTlsf {}
-
 impl RawTlsf {
     /// Touches no memory.
     ///
@@ -74,7 +72,7 @@ impl RawTlsf {
             used: 0,
             peak: 0,
             recent: Recent::EMPTY,
-            holes: Holes::new(Granules(span.base()), span.page()),
+            holes: Holes::new(Granules(Address(span.base())), span.page()),
             extent: Extent::new(span),
         }
     }

@@ -20,7 +20,7 @@ use core::mem::offset_of;
 use core::ptr::NonNull;
 
 use mem_alloc::api::{Allocator, Layout};
-use mem_alloc::internal::prefetch;
+use mem_alloc::internal::{Address, prefetch};
 
 use super::order;
 use crate::error::{ReserveError, ReserveErrorKind};
@@ -52,15 +52,10 @@ const fn head(capacity: usize) -> Layout {
     }
 }
 
-/// The address of a node. It owns and borrows nothing.
-pub(super) struct Node<K, V>(NonNull<Header>, Names<K, V>);
+/// The address of a node. It owns and borrows nothing: its holder has a marker for that.
+pub(super) struct Node<K, V>(Address<Header>, Names<K, V>);
 
 type Names<K, V> = PhantomData<fn() -> (K, V)>;
-
-// SAFETY: every access through a `Node` is unsafe; its holder has a marker for what it may reach.
-unsafe impl<K, V> Send for Node<K, V> {}
-// SAFETY: as for `Send`.
-unsafe impl<K, V> Sync for Node<K, V> {}
 
 impl<K, V> Clone for Node<K, V> {
     fn clone(&self) -> Self {
@@ -72,7 +67,7 @@ impl<K, V> Copy for Node<K, V> {}
 
 impl<K, V> PartialEq for Node<K, V> {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+        *self.0 == *other.0
     }
 }
 
@@ -115,7 +110,7 @@ impl<K, V> Node<K, V> {
     pub(super) fn allocate(height: u8, allocator: &impl Allocator) -> Result<Self, ReserveError> {
         let layout = Self::layout(height);
         let block = allocator.allocate(layout).map_err(|_| ReserveErrorKind::Refused(layout))?;
-        let node = Self(block.cast(), PhantomData);
+        let node = Self(Address(block.cast()), PhantomData);
         // SAFETY: the block is ours, and its layout starts with a header and an order.
         unsafe {
             node.0.write(Header { parent: None, slot: 0, len: 0, height, order: [] });
@@ -218,14 +213,14 @@ impl<K, V> Node<K, V> {
     pub(super) unsafe fn parent(self) -> Option<(Self, usize)> {
         // SAFETY: the header is initialised (1).
         let Header { parent, slot, .. } = unsafe { self.0.read() };
-        Some((Self(parent?, PhantomData), slot.into()))
+        Some((Self(Address(parent?), PhantomData), slot.into()))
     }
 
     #[inline(always)]
     pub(super) unsafe fn set_parent(self, parent: Option<Self>, slot: usize) {
         // SAFETY: the header is initialised (1).
         unsafe {
-            (*self.0.as_ptr()).parent = parent.map(|parent| parent.0);
+            (*self.0.as_ptr()).parent = parent.map(|parent| *parent.0);
             (*self.0.as_ptr()).slot = slot as u8;
         }
     }

@@ -34,6 +34,7 @@ use super::cursor::Cursor;
 use super::generation::{self, RETIRED};
 use super::key::{RawKey, Seal};
 use super::salt;
+use crate::address::Address;
 use crate::backing::Span;
 use crate::debug_checks::{self, RedZone};
 use crate::{AllocError, AllocErrorKind, Stats};
@@ -102,7 +103,7 @@ impl Slots {
     /// The start of the values. It is aligned if there is any slot.
     #[inline]
     pub(super) fn values<T>(&self) -> ValueArray<T> {
-        ValueArray(self.columns.values.base().cast(), self.red_zone)
+        ValueArray(Address(self.columns.values.base().cast()), self.red_zone)
     }
 
     #[inline]
