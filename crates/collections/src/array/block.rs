@@ -40,8 +40,7 @@ impl<T, A: Allocator, G> Block<T, A, G> {
     #[inline]
     pub(super) fn try_at_least(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Self::new(allocator);
-        // SAFETY: no capacity is less than 0.
-        unsafe { block.try_grow_to(capacity, 0)? };
+        block.try_grow_to(capacity, 0)?;
         Ok(block)
     }
 
@@ -65,19 +64,16 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         Block { base: Address(base), capacity, allocator, marker: PhantomData }
     }
 
-    /// Grows to `capacity`, and by as much of `surplus` more as the allocator has.
-    ///
-    /// # Safety
-    ///
-    /// `capacity` is at least the present one.
+    /// If `capacity` is more than the present one, grows to that, and by as much of `surplus` more
+    /// as the allocator has.
     #[inline]
-    unsafe fn try_grow_to(&mut self, capacity: usize, surplus: usize) -> Result<(), ReserveError> {
+    fn try_grow_to(&mut self, capacity: usize, surplus: usize) -> Result<(), ReserveError> {
         let least = Layout::array::<T>(capacity).map_err(|_| ReserveErrorKind::Overflow)?;
         if size_of::<T>() == 0 {
             self.capacity = usize::MAX;
-        } else if capacity != 0 {
+        } else if capacity > self.capacity {
             let (base, old) = (self.base.0, self.capacity);
-            // SAFETY: the block is as (1) and (2) say, and `capacity` slots have a layout.
+            // SAFETY: the block is as (1) and (2) say, and `capacity` is more and has a layout.
             let block = lend(&mut self.allocator, |from| unsafe {
                 grow(&*from, base, old, capacity, surplus)
             });
@@ -138,8 +134,7 @@ impl<T, A: Allocator, G: Growth> Block<T, A, G> {
             let layout = Layout::array::<T>(needed);
             return Err(layout.map_or(ReserveErrorKind::Overflow, ReserveErrorKind::Fixed).into());
         };
-        // SAFETY: `needed` is more than the present capacity.
-        unsafe { self.try_grow_to(needed, if exact { 0 } else { chosen.saturating_sub(needed) }) }
+        self.try_grow_to(needed, if exact { 0 } else { chosen.saturating_sub(needed) })
     }
 }
 
@@ -159,7 +154,7 @@ unsafe impl<T, A: Allocator, G: Growth> Storage for Block<T, A, G> {
     }
 
     #[inline]
-    unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
+    fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
         core::hint::cold_path();
         self.try_fit(len, additional, false)
     }

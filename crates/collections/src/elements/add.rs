@@ -18,8 +18,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
             return Ok(());
         }
         cold_path();
-        // SAFETY: the spare slots are too few, and `len` is within the capacity (1).
-        unsafe { self.storage.try_grow(self.len, additional) }
+        self.storage.try_grow(self.len, additional)
     }
 
     /// Reserves at the program's own request, so that the room stays when values are removed.
@@ -33,8 +32,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         let len = self.len;
         if len == self.storage.capacity() {
             cold_path();
-            // SAFETY: there is no spare slot.
-            if let Err(error) = unsafe { self.storage.try_grow(len, 1) } {
+            if let Err(error) = self.storage.try_grow(len, 1) {
                 return Err(error.with(value));
             }
         }

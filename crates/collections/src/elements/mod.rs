@@ -46,10 +46,8 @@ pub(crate) unsafe trait Storage {
 
     fn capacity(&self) -> usize;
 
-    /// # Safety
-    ///
-    /// `len <= capacity`, and `additional > capacity - len`.
-    unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError>;
+    /// The slow path, for when `additional` slots do not fit after the first `len`.
+    fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError>;
 
     /// Notes that the program has asked for this many slots, which are within the capacity.
     #[inline(always)]

@@ -200,10 +200,7 @@ impl<T, B: Backing> VirtualVec<T, B> {
     /// Makes room for `additional` more elements and touches its pages, so that adding them makes
     /// no system call and takes no page fault. Takes time in proportion, so call it while loading.
     pub fn prefault(&mut self, additional: usize) -> Result<(), ReserveError> {
-        self.try_reserve(additional)?;
-        let len = self.len();
-        // SAFETY: the slots were just reserved, and only those below the length are in use.
-        unsafe { self.elements.storage_mut().try_prefault(len, additional) }
+        self.elements.try_prefault(additional)
     }
 
     /// Gives every unused page back to the OS, [in O(1) if the program does upkeep](Self#memory).
@@ -213,17 +210,13 @@ impl<T, B: Backing> VirtualVec<T, B> {
 
     /// Like [`shrink_to_fit`](Self::shrink_to_fit), but keeps the pages of `capacity` elements.
     pub fn shrink_to(&mut self, capacity: usize) {
-        let kept = capacity.max(self.len());
-        // SAFETY: the slots below the length are kept, and no other is in use.
-        unsafe { self.elements.storage_mut().shrink(kept) }
+        self.elements.shrink_to(capacity);
     }
 
     /// Gives up to `max_bytes` of unused pages back to the OS now, in time proportional to that, and
     /// says how many bytes it was. A backing that is not virtual memory gives nothing.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
-        let len = self.len();
-        // SAFETY: the slots below the length are kept, and no other is in use.
-        unsafe { self.elements.storage_mut().trim(len, max_bytes) }
+        self.elements.trim(max_bytes)
     }
 }
 

@@ -17,7 +17,7 @@ use mem_alloc::api::Layout;
 use mem_alloc::internal::{Address, Owner, Region};
 use mem_alloc::{Backing, Virtual};
 
-use crate::elements::{Storage, detached};
+use crate::elements::{Elements, Storage, detached};
 use crate::{ReserveError, ReserveErrorKind};
 
 pub(super) struct Pages<T, B: Backing> {
@@ -86,48 +86,6 @@ impl<T, B: Backing> Pages<T, B> {
         Ok(())
     }
 
-    /// Touches the pages of the slots in `len..len + additional`.
-    ///
-    /// # Safety
-    ///
-    /// Those slots are within the capacity, and no slot from `len` on is in use.
-    pub(super) unsafe fn try_prefault(
-        &mut self,
-        len: usize,
-        additional: usize,
-    ) -> Result<(), ReserveError> {
-        let (live, end) = (self.offset(len), self.offset(len + additional));
-        // SAFETY: the caller's promise, as offsets into the region (1).
-        if !unsafe { self.region.prefault(live, end) } {
-            return Err(ReserveErrorKind::Refused(layout_of::<T>(len + additional)?).into());
-        }
-        Ok(())
-    }
-
-    /// Gives back up to `max_bytes` of the pages above `kept` slots, and says how many bytes.
-    ///
-    /// # Safety
-    ///
-    /// No slot from `kept` on is in use.
-    pub(super) unsafe fn trim(&mut self, kept: usize, max_bytes: usize) -> usize {
-        let live = self.offset(kept.min(self.max_len));
-        // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
-        let trimmed = unsafe { self.region.trim(live, max_bytes) };
-        self.count_committed();
-        trimmed
-    }
-
-    /// Gives up all the pages above `kept` slots.
-    ///
-    /// # Safety
-    ///
-    /// No slot from `kept` on is in use.
-    pub(super) unsafe fn shrink(&mut self, kept: usize) {
-        // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
-        unsafe { self.region.shrink(self.offset(kept.min(self.max_len))) };
-        self.count_committed();
-    }
-
     /// # Safety
     ///
     /// As for [`Storage::settle`].
@@ -150,6 +108,42 @@ impl<T, B: Backing> Pages<T, B> {
     }
 }
 
+/// A sequence knows which of its slots are in use, so it can safely work on the pages of the rest.
+impl<T, B: Backing> Elements<Pages<T, B>> {
+    /// Reserves `additional` more slots, and touches their pages.
+    pub(super) fn try_prefault(&mut self, additional: usize) -> Result<(), ReserveError> {
+        self.try_promise(additional)?;
+        let (len, pages) = (self.len(), self.storage());
+        let (live, end) = (pages.offset(len), pages.offset(len + additional));
+        // SAFETY: the slots in use all lie below `live` (1), and stay as they are.
+        if !unsafe { self.storage_mut().region.prefault(live, end) } {
+            return Err(ReserveErrorKind::Refused(layout_of::<T>(len + additional)?).into());
+        }
+        Ok(())
+    }
+
+    /// Gives back up to `max_bytes` of the pages above the values, and says how many bytes.
+    pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
+        let live = self.storage().offset(self.len());
+        // SAFETY: the slots in use all lie below `live` (1), and stay as they are.
+        let pages = unsafe { self.storage_mut() };
+        // SAFETY: as above, and the count restores (2).
+        let trimmed = unsafe { pages.region.trim(live, max_bytes) };
+        pages.count_committed();
+        trimmed
+    }
+
+    /// Gives up all the pages above both the values and `capacity` slots.
+    pub(super) fn shrink_to(&mut self, capacity: usize) {
+        let kept = capacity.max(self.len()).min(self.storage().max_len);
+        // SAFETY: the slots in use are among those that are kept, and stay as they are.
+        let pages = unsafe { self.storage_mut() };
+        // SAFETY: as above, as an offset into the region (1). The count restores (2).
+        unsafe { pages.region.shrink(pages.offset(kept)) };
+        pages.count_committed();
+    }
+}
+
 // SAFETY: the slots are in a region that is ours alone and never moves (1), and are committed (2).
 unsafe impl<T, B: Backing> Storage for Pages<T, B> {
     type Item = T;
@@ -165,7 +159,7 @@ unsafe impl<T, B: Backing> Storage for Pages<T, B> {
     }
 
     #[inline]
-    unsafe fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
+    fn try_grow(&mut self, len: usize, additional: usize) -> Result<(), ReserveError> {
         detached(self, |pages| pages.try_commit(len, additional))
     }
 
