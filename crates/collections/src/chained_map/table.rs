@@ -63,6 +63,13 @@ impl Table {
         unsafe { self.buckets.get(select_unpredictable(index < self.used, index, unsplit)) }
     }
 
+    /// The bucket that any node with this hash is in. `None` if the table is empty.
+    #[inline(always)]
+    fn bucket_to_search(&self, hash: u64) -> Option<Bucket> {
+        // SAFETY: the table has a node.
+        (self.len != 0).then(|| unsafe { self.bucket_of(hash) })
+    }
+
     /// The first node that may have this hash and that `is_wanted` accepts.
     #[inline]
     pub(super) fn find(
@@ -70,40 +77,30 @@ impl Table {
         hash: u64,
         mut is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        if self.len == 0 {
-            return None;
-        }
-        // SAFETY: the table has a node.
-        let bucket = unsafe { self.bucket_of(hash) };
+        let bucket = self.bucket_to_search(hash)?;
         match bucket.first_candidate(hash) {
             Some(node) if is_wanted(node) => Some(node),
             None if !bucket.chain_may_have(hash) => None,
-            // SAFETY: as above.
-            _ => unsafe { self.find_rest(hash, is_wanted) },
+            _ => self.find_rest(hash, is_wanted),
         }
     }
 
     /// Out of line, and finds the bucket again, so that `find` is small and keeps few registers.
-    ///
-    /// # Safety
-    /// The table has a node.
     #[cold]
     #[inline(never)]
-    unsafe fn find_rest(
+    fn find_rest(
         &self,
         hash: u64,
         is_wanted: impl FnMut(NonNull<Link>) -> bool,
     ) -> Option<NonNull<Link>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.bucket_of(hash) }.find_rest(hash, is_wanted)
+        self.bucket_to_search(hash)?.find_rest(hash, is_wanted)
     }
 
     /// Starts to load what `add` writes for this hash.
     #[inline]
     pub(super) fn prefetch(&self, hash: u64) {
-        if self.len != 0 {
-            // SAFETY: the table has a node.
-            unsafe { self.bucket_of(hash) }.prefetch_row();
+        if let Some(bucket) = self.bucket_to_search(hash) {
+            bucket.prefetch_row();
         }
     }
 

@@ -13,6 +13,7 @@
 //! 1. The three pointers each lead to `groups` initialised values, and `groups` is at least 1.
 //! 2. The index alone uses that memory, unless it is [empty](Index::empty), which is never written.
 //! 3. `starts` counts the slots at which a whole window starts.
+//! 4. `mixer` is 0 in the empty index, and odd in any other.
 
 use core::ptr::NonNull;
 use core::slice;
@@ -88,13 +89,15 @@ impl Index {
         }
     }
 
-    /// Vacates every slot.
-    ///
-    /// # Safety
-    ///
-    /// This is not the empty index.
-    pub(super) unsafe fn reset(&mut self) {
-        // SAFETY: the arrays are ours to write (2), and in each, zeroes stand for nothing stored.
+    #[inline(always)]
+    fn assert_writable(&self) {
+        assert!(self.mixer != 0, "the empty index is never written");
+    }
+
+    /// Vacates every slot. Panics if this is the empty index.
+    pub(super) fn reset(&mut self) {
+        self.assert_writable();
+        // SAFETY: the arrays are ours to write (2, 4), and in each, zeroes stand for nothing stored.
         unsafe {
             self.tags.write_bytes(0, self.groups);
             self.counters.write_bytes(0, self.groups);
@@ -114,15 +117,17 @@ impl Index {
         unsafe { slice::from_raw_parts(self.passed.as_ptr(), self.groups) }
     }
 
-    /// # Safety
-    ///
-    /// This is not the empty index.
+    /// The three arrays, for the slow paths. Panics if this is the empty index.
     #[inline(always)]
-    unsafe fn overflow_mut(&mut self) -> (&mut [Counters], &mut [Passed]) {
-        // SAFETY: (1) and (2).
+    fn arrays_mut(&mut self) -> (&mut [Tag], &mut [Counters], &mut [Passed]) {
+        self.assert_writable();
+        // SAFETY: they are ours to write (1, 2, 4), and groups are arrays of tags with no padding.
         unsafe {
-            let counters = slice::from_raw_parts_mut(self.counters.as_ptr(), self.groups);
-            (counters, slice::from_raw_parts_mut(self.passed.as_ptr(), self.groups))
+            (
+                slice::from_raw_parts_mut(self.tags.cast().as_ptr(), self.groups * WIDTH),
+                slice::from_raw_parts_mut(self.counters.as_ptr(), self.groups),
+                slice::from_raw_parts_mut(self.passed.as_ptr(), self.groups),
+            )
         }
     }
 
@@ -140,6 +145,14 @@ impl Index {
     unsafe fn window(&self, start: usize) -> &Window {
         // SAFETY: groups are arrays of tags with no padding, and the window is among them (1, 3).
         unsafe { self.tags.cast::<Tag>().add(start).cast().as_ref() }
+    }
+
+    /// [`window`](Self::window) for the slow paths.
+    #[inline(always)]
+    fn checked_window(&self, start: usize) -> &Window {
+        assert!(start < self.starts);
+        // SAFETY: that was just checked.
+        unsafe { self.window(start) }
     }
 
     /// The first occupied slot on the hash's path that `is_it` accepts. `expect` is told where that
@@ -170,8 +183,7 @@ impl Index {
     #[inline(never)]
     fn find_on_path(&self, home: Home, mut is_it: impl FnMut(usize) -> bool) -> Option<usize> {
         self.path(home).find_map(|start| {
-            // SAFETY: this is a home's slot, or came from `after`.
-            let lanes = unsafe { self.window(start) }.matches(home.pattern);
+            let lanes = self.checked_window(start).matches(home.pattern);
             lanes.map(|lane| start + lane).find(|&slot| is_it(slot))
         })
     }
@@ -197,7 +209,7 @@ impl Index {
     ///
     /// # Safety
     ///
-    /// This is not `EMPTY`, and some slot is vacant.
+    /// This is not the empty index, and some slot is vacant.
     #[inline(always)]
     pub(super) unsafe fn occupy(&mut self, hash: u64, hop: impl Fn(usize, usize)) -> usize {
         let home = self.home(hash);
@@ -213,62 +225,39 @@ impl Index {
     }
 
     /// The start of a window for an entry whose home window is full, and a vacant lane of it.
-    ///
-    /// # Safety
-    ///
-    /// As for `occupy`.
     #[cold]
-    unsafe fn make_room(&mut self, home: usize, hop: impl Fn(usize, usize)) -> (usize, usize) {
-        // SAFETY: groups are arrays of tags with no padding (1), and are ours to write (2).
-        let tags =
-            unsafe { slice::from_raw_parts_mut(self.tags.cast().as_ptr(), self.groups * WIDTH) };
-        match vacate_lane(tags, home, hop) {
+    fn make_room(&mut self, home: usize, hop: impl Fn(usize, usize)) -> (usize, usize) {
+        match vacate_lane(self.arrays_mut().0, home, hop) {
             Some(lane) => (home, lane),
-            // SAFETY: the caller's promise.
-            None => unsafe { self.pass_full_windows(home) },
+            None => self.pass_full_windows(home),
         }
     }
 
-    /// The start of the first later window that has a vacant lane, and that lane.
-    ///
-    /// # Safety
-    ///
-    /// As for `occupy`.
-    unsafe fn pass_full_windows(&mut self, mut start: usize) -> (usize, usize) {
+    /// The start of the first later window that has a vacant lane, and that lane. There must be one.
+    fn pass_full_windows(&mut self, mut start: usize) -> (usize, usize) {
         loop {
-            // SAFETY: the caller's promise.
-            let (counters, passed) = unsafe { self.overflow_mut() };
+            let (_, counters, passed) = self.arrays_mut();
             counters[start / WIDTH].add(start, &mut passed[start / WIDTH]);
             start = self.after(start);
-            // SAFETY: `start` came from `after`.
-            if let Some(lane) = unsafe { self.window(start) }.first_vacant() {
+            if let Some(lane) = self.checked_window(start).first_vacant() {
                 return (start, lane);
             }
         }
     }
 
     /// Takes the entry in `slot`, which has this hash, off the counts of the windows that it passed.
-    ///
-    /// # Safety
-    ///
-    /// `slot` is occupied.
     #[inline(always)]
-    pub(super) unsafe fn uncount(&mut self, slot: usize, hash: u64) {
+    pub(super) fn uncount(&mut self, slot: usize, hash: u64) {
         let start = self.home(hash).slot;
         if slot.wrapping_sub(start) >= REACH {
-            // SAFETY: the caller's promise.
-            unsafe { self.uncount_displaced(slot, start) }
+            self.uncount_displaced(slot, start);
         }
     }
 
-    /// # Safety
-    ///
-    /// `slot` is occupied.
     #[cold]
-    unsafe fn uncount_displaced(&mut self, slot: usize, mut start: usize) {
+    fn uncount_displaced(&mut self, slot: usize, mut start: usize) {
         while slot.wrapping_sub(start) >= REACH {
-            // SAFETY: the empty index has no occupied slot.
-            let (counters, passed) = unsafe { self.overflow_mut() };
+            let (_, counters, passed) = self.arrays_mut();
             counters[start / WIDTH].remove(start, &mut passed[start / WIDTH]);
             start = self.after(start);
         }
@@ -276,18 +265,18 @@ impl Index {
 
     /// # Safety
     ///
-    /// This is not `EMPTY`, and `slot` is one of its slots.
+    /// This is not the empty index, and `slot` is one of its slots.
     #[inline(always)]
     pub(super) unsafe fn set_tag(&mut self, slot: usize, tag: Tag) {
         // SAFETY: groups are arrays of tags with no padding, and are ours to write (2).
         unsafe { self.tags.cast::<Tag>().add(slot).write(tag) }
     }
 
-    /// # Safety
-    ///
-    /// This is not `EMPTY`, and `source` has as many groups.
-    pub(super) unsafe fn copy_overflow(&mut self, source: &Self) {
-        // SAFETY: the arrays are equally long (1), and apart (2).
+    /// Panics if this is the empty index, or `source` has another number of groups.
+    pub(super) fn copy_overflow(&mut self, source: &Self) {
+        self.assert_writable();
+        assert!(self.groups == source.groups);
+        // SAFETY: the arrays are equally long (1), apart and ours to write (2, 4).
         unsafe {
             self.counters.copy_from_nonoverlapping(source.counters.0, self.groups);
             self.passed.copy_from_nonoverlapping(source.passed.0, self.groups);

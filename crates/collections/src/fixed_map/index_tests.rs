@@ -100,8 +100,7 @@ fn saturated_counters_recover_once_the_crowd_has_left() {
 #[test]
 fn a_miss_ends_when_every_counter_says_to_go_on() {
     let mut map = FixedMap::<u8, ()>::with_capacity(5 * LOAD);
-    // SAFETY: the map has a capacity, and counts that are too high break no invariant.
-    let (counters, passed) = unsafe { map.table.index_mut().overflow_mut() };
+    let (_, counters, passed) = map.table.index_mut().arrays_mut();
     for (counters, passed) in counters.iter_mut().zip(passed) {
         (0..8).for_each(|start| counters.add(start, passed));
     }
@@ -114,8 +113,7 @@ fn the_path_from_every_home_covers_every_slot() {
     for groups in 1..if cfg!(miri) { 3 } else { 5 } {
         let mut map = FixedMap::<u8, ()>::with_capacity(groups * LOAD);
         let index = map.table.index_mut();
-        // SAFETY: the map has a capacity, and counts that are too high break no invariant.
-        let (counters, passed) = unsafe { index.overflow_mut() };
+        let (_, counters, passed) = index.arrays_mut();
         for (counters, passed) in counters.iter_mut().zip(passed) {
             (0..8).for_each(|start| counters.add(start, passed));
         }

@@ -191,11 +191,9 @@ impl<T, A: Allocator> Table<T, A> {
     #[inline(always)]
     pub(super) unsafe fn remove(&mut self, slot: usize, hash: u64) -> T {
         self.hand = slot;
+        self.index.uncount(slot, hash);
         // SAFETY: the caller's promise.
-        unsafe {
-            self.index.uncount(slot, hash);
-            self.take(slot)
-        }
+        unsafe { self.take(slot) }
     }
 
     /// Removes an entry but leaves it counted, which slows lookups until the next `clear`.
@@ -235,8 +233,7 @@ impl<T, A: Allocator> Table<T, A> {
             }
             mem::forget(rest);
         }
-        // SAFETY: the index is not the empty one (1).
-        unsafe { self.index.reset() };
+        self.index.reset();
         (self.len, self.hand) = (0, NO_HAND);
     }
 
@@ -250,11 +247,11 @@ impl<T, A: Allocator> Table<T, A> {
         if source.len == 0 {
             return;
         }
+        self.index.copy_overflow(&source.index);
         let tags = source.index.tags();
         let mut cursor = Cursor::straight(source.len);
         // SAFETY: both have the same slots (1), ours vacant. Each is tagged once it is filled (2).
         unsafe {
-            self.index.copy_overflow(&source.index);
             while let Some(slot) = source.advance(&mut cursor) {
                 self.entries.add(slot).write(source.get(slot).clone());
                 self.index.set_tag(slot, tags[slot / WIDTH].0[slot % WIDTH]);
