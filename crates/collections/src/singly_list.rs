@@ -75,13 +75,18 @@ impl<T, A: Allocator> SinglyList<T, A> {
     /// The values, from the front.
     #[inline]
     pub fn iter(&self) -> Iter<'_, T> {
-        Iter { walk: Walk { front: self.head, left: self.len }, borrow: PhantomData }
+        Iter { walk: self.walk(), borrow: PhantomData }
     }
 
     /// The values, mutably, from the front.
     #[inline]
     pub fn iter_mut(&mut self) -> IterMut<'_, T> {
-        IterMut { walk: Walk { front: self.head, left: self.len }, borrow: PhantomData }
+        IterMut { walk: self.walk(), borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    fn walk(&self) -> Walk<'_, T> {
+        Walk { front: self.head, left: self.len, list: PhantomData }
     }
 
     /// The last value.
@@ -210,22 +215,20 @@ impl<T, A: Allocator> SinglyList<T, A> {
 }
 
 /// The values of a list that is borrowed.
-struct Walk<T> {
+struct Walk<'a, T> {
     front: Link<T>,
     left: usize,
+    list: PhantomData<&'a ()>,
 }
 
-impl<T> Walk<T> {
-    const EMPTY: Self = Self { front: None, left: 0 };
+impl<T> Walk<'_, T> {
+    const EMPTY: Self = Self { front: None, left: 0, list: PhantomData };
 
-    /// # Safety
-    ///
-    /// The list has not changed since the walk began.
     #[inline(always)]
-    unsafe fn next(&mut self) -> Option<NonNull<T>> {
+    fn next(&mut self) -> Option<NonNull<T>> {
         let node = self.front?.as_ptr();
         self.left -= 1;
-        // SAFETY: the node is still in the list, and a field of it is not null.
+        // SAFETY: the list is borrowed, so the node is still in it (1). A field is not null.
         unsafe {
             self.front = (*node).next;
             Some(NonNull::new_unchecked(&raw mut (*node).value))
@@ -233,7 +236,7 @@ impl<T> Walk<T> {
     }
 }
 
-impl<T> Clone for Walk<T> {
+impl<T> Clone for Walk<'_, T> {
     fn clone(&self) -> Self {
         Self { ..*self }
     }

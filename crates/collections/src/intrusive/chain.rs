@@ -8,6 +8,23 @@ use mem_alloc::internal::unique_number;
 
 use super::{Link, LinkError, LinkErrorKind, Owner};
 
+/// An end of the chain, or the direction toward it.
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    Front,
+    Back,
+}
+
+impl End {
+    #[inline(always)]
+    pub(super) fn place(self) -> Place {
+        match self {
+            Self::Front => Place::Front,
+            Self::Back => Place::Back,
+        }
+    }
+}
+
 /// Where a link goes.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
@@ -75,22 +92,19 @@ impl<P: Owner> Chain<P> {
         unsafe { link.byte_sub(self.offset).cast().as_ref() }
     }
 
+    /// The link next to `link`, toward `end`.
+    ///
     /// # Safety
     ///
     /// `link` is in the chain.
     #[inline(always)]
-    pub(super) unsafe fn after(&self, link: NonNull<Link>) -> Option<NonNull<Link>> {
+    pub(super) unsafe fn beside(&self, link: NonNull<Link>, end: End) -> Option<NonNull<Link>> {
         // SAFETY: the caller's promise (2).
-        (self.last != link).then(|| unsafe { link.as_ref() }.next.get())
-    }
-
-    /// # Safety
-    ///
-    /// `link` is in the chain.
-    #[inline(always)]
-    pub(super) unsafe fn before(&self, link: NonNull<Link>) -> Option<NonNull<Link>> {
-        // SAFETY: the caller's promise (2).
-        (self.first != Some(link)).then(|| unsafe { link.as_ref() }.previous.get())
+        let Link { previous, next, .. } = unsafe { link.as_ref() };
+        match end {
+            End::Front => (self.first != Some(link)).then(|| previous.get()),
+            End::Back => (self.last != link).then(|| next.get()),
+        }
     }
 
     /// Takes in `owner` by the link that `link_of` finds in its element.
@@ -139,13 +153,13 @@ impl<P: Owner> Chain<P> {
     ///
     /// # Safety
     ///
-    /// `link` is the chain's own pointer to one of its links, and `end` is the front or the back.
+    /// `link` is the chain's own pointer to one of its links.
     #[inline(always)]
-    pub(super) unsafe fn relink(&mut self, link: NonNull<Link>, end: Place) {
+    pub(super) unsafe fn relink(&mut self, link: NonNull<Link>, end: End) {
         // SAFETY: the caller's promise. An end is a place in any chain.
         unsafe {
             self.detach(link);
-            self.attach(link, end);
+            self.attach(link, end.place());
         }
     }
 
@@ -212,10 +226,14 @@ impl<P: Owner> Chain<P> {
         }
     }
 
-    #[inline]
-    pub(super) fn pop_front(&mut self) -> Option<P> {
-        // SAFETY: the first link is in the chain.
-        self.first.map(|first| unsafe { self.unlink(first) })
+    #[inline(always)]
+    pub(super) fn pop(&mut self, end: End) -> Option<P> {
+        let link = match end {
+            End::Front => self.first,
+            End::Back => self.last(),
+        };
+        // SAFETY: an end is the chain's own pointer to one of its links (3).
+        link.map(|link| unsafe { self.unlink(link) })
     }
 
     pub(super) fn clear(&mut self) {
@@ -224,12 +242,12 @@ impl<P: Owner> Chain<P> {
 
         impl<P: Owner> Drop for Rest<'_, P> {
             fn drop(&mut self) {
-                while self.0.pop_front().is_some() {}
+                while self.0.pop(End::Front).is_some() {}
             }
         }
 
         let rest = Rest(self);
-        while rest.0.pop_front().is_some() {}
+        while rest.0.pop(End::Front).is_some() {}
     }
 }
 

@@ -26,7 +26,7 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use chain::{Chain, Place};
+use chain::{Chain, End, Place};
 pub use error::{LinkError, LinkErrorKind};
 pub use iter::Iter;
 pub use link::{Link, Linked};
@@ -122,15 +122,13 @@ impl<P: Owner, Tag> IntrusiveList<P, Tag> {
     /// Takes out the first element.
     #[inline]
     pub fn pop_front(&mut self) -> Option<P> {
-        self.chain.pop_front()
+        self.chain.pop(End::Front)
     }
 
     /// Takes out the last element.
     #[inline]
     pub fn pop_back(&mut self) -> Option<P> {
-        let last = self.chain.last()?;
-        // SAFETY: the last link is in the chain.
-        Some(unsafe { self.chain.unlink(last) })
+        self.chain.pop(End::Back)
     }
 
     /// Drops the owners of the elements that `keep` does not accept. O(n).
@@ -170,65 +168,38 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
     /// Adds an element at the back. An error gives the owner back: see [`LinkErrorKind`].
     #[inline]
     pub fn push_back(&mut self, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: every list has a back.
-        unsafe { self.link(Place::Back, owner) }
+        self.push(End::Back, owner)
     }
 
     /// Adds an element at the front. An error gives the owner back: see [`LinkErrorKind`].
     #[inline]
     pub fn push_front(&mut self, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: every list has a front.
-        unsafe { self.link(Place::Front, owner) }
+        self.push(End::Front, owner)
     }
 
     /// Adds an element just before `anchor`, which must be in this list.
     #[inline]
     pub fn insert_before(&mut self, anchor: &P::Target, owner: P) -> Result<(), LinkError<P>> {
-        let Ok(anchor) = self.find(anchor) else {
-            return Err(absent(owner));
-        };
-        // SAFETY: the anchor is in the chain (1), and so is whatever is before it.
-        unsafe {
-            let previous = self.chain.before(anchor);
-            self.link(previous.map_or(Place::Front, |link| Place::Between(link, anchor)), owner)
-        }
+        self.insert_beside(anchor, End::Front, owner)
     }
 
     /// Adds an element just after `anchor`, which must be in this list.
     #[inline]
     pub fn insert_after(&mut self, anchor: &P::Target, owner: P) -> Result<(), LinkError<P>> {
-        let Ok(anchor) = self.find(anchor) else {
-            return Err(absent(owner));
-        };
-        // SAFETY: the anchor is in the chain (1), and so is whatever is after it.
-        unsafe {
-            let next = self.chain.after(anchor);
-            self.link(next.map_or(Place::Back, |link| Place::Between(anchor, link)), owner)
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `place` is one of this list's.
-    #[inline(always)]
-    unsafe fn link(&mut self, place: Place, owner: P) -> Result<(), LinkError<P>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.chain.link(place, owner, Linked::link) }
+        self.insert_beside(anchor, End::Back, owner)
     }
 
     /// Makes this very element the last, as a cache does with what was just used. It is an error
     /// if it is not in this list.
     #[inline]
     pub fn move_to_back(&mut self, element: &P::Target) -> Result<(), LinkError> {
-        // SAFETY: the link is in the chain (1).
-        self.find(element).map(|link| unsafe { self.chain.relink(link, Place::Back) })
+        self.move_to(element, End::Back)
     }
 
     /// Makes this very element the first. It is an error if it is not in this list.
     #[inline]
     pub fn move_to_front(&mut self, element: &P::Target) -> Result<(), LinkError> {
-        // SAFETY: the link is in the chain (1).
-        self.find(element).map(|link| unsafe { self.chain.relink(link, Place::Front) })
+        self.move_to(element, End::Front)
     }
 
     /// Takes out this very element. It is an error if it is not in this list.
@@ -254,17 +225,55 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
     /// The element after this one. `None` at the back, or if it is not in this list.
     #[inline]
     pub fn next(&self, element: &P::Target) -> Option<&P::Target> {
-        let link = self.find(element).ok()?;
-        // SAFETY: the link is in the chain (1), and so is whatever is after it.
-        unsafe { self.chain.after(link).map(|next| self.chain.element(next)) }
+        self.beside(element, End::Back)
     }
 
     /// The element before this one. `None` at the front, or if it is not in this list.
     #[inline]
     pub fn previous(&self, element: &P::Target) -> Option<&P::Target> {
+        self.beside(element, End::Front)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, end: End, owner: P) -> Result<(), LinkError<P>> {
+        // SAFETY: an end is a place in any chain.
+        unsafe { self.chain.link(end.place(), owner, Linked::link) }
+    }
+
+    /// Adds an element next to `anchor`, toward `end`.
+    #[inline(always)]
+    fn insert_beside(
+        &mut self,
+        anchor: &P::Target,
+        end: End,
+        owner: P,
+    ) -> Result<(), LinkError<P>> {
+        let Ok(anchor) = self.find(anchor) else {
+            return Err(absent(owner));
+        };
+        // SAFETY: the anchor is in the chain (1), and so is whatever is beside it.
+        unsafe {
+            let place = match (self.chain.beside(anchor, end), end) {
+                (None, _) => end.place(),
+                (Some(previous), End::Front) => Place::Between(previous, anchor),
+                (Some(next), End::Back) => Place::Between(anchor, next),
+            };
+            self.chain.link(place, owner, Linked::link)
+        }
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, element: &P::Target, end: End) -> Result<(), LinkError> {
+        // SAFETY: the link is in the chain (1).
+        self.find(element).map(|link| unsafe { self.chain.relink(link, end) })
+    }
+
+    /// The element next to this one, toward `end`.
+    #[inline(always)]
+    fn beside(&self, element: &P::Target, end: End) -> Option<&P::Target> {
         let link = self.find(element).ok()?;
-        // SAFETY: the link is in the chain (1), and so is whatever is before it.
-        unsafe { self.chain.before(link).map(|previous| self.chain.element(previous)) }
+        // SAFETY: the link is in the chain (1), and so is whatever is beside it.
+        unsafe { self.chain.beside(link, end).map(|link| self.chain.element(link)) }
     }
 }
 

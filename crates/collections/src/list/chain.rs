@@ -5,6 +5,7 @@
 //!    both ends. The chain owns them.
 //! 2. Nodes are reached only through raw pointers, so lending a value never covers its links.
 
+use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use mem_alloc::internal::Address;
@@ -135,43 +136,38 @@ impl<T> Chain<T> {
         part
     }
 
-    pub(super) fn walk(&self) -> Walk<T> {
-        Walk { front: self.head, back: self.tail, left: self.len }
+    pub(super) fn walk(&self) -> Walk<'_, T> {
+        Walk { front: self.head, back: self.tail, left: self.len, chain: PhantomData }
     }
 }
 
 /// The values of a chain that is borrowed, from either end.
-pub(super) struct Walk<T> {
+pub(super) struct Walk<'a, T> {
     front: Link<T>,
     back: Link<T>,
     pub(super) left: usize,
+    chain: PhantomData<&'a ()>,
 }
 
-impl<T> Walk<T> {
-    pub(super) const EMPTY: Self = Self { front: None, back: None, left: 0 };
+impl<T> Walk<'_, T> {
+    pub(super) const EMPTY: Self = Self { front: None, back: None, left: 0, chain: PhantomData };
 
-    /// # Safety
-    ///
-    /// The chain has not changed since the walk began.
     #[inline(always)]
-    pub(super) unsafe fn next(&mut self) -> Option<NonNull<T>> {
+    pub(super) fn next(&mut self) -> Option<NonNull<T>> {
         self.left = self.left.checked_sub(1)?;
         let node = self.front?;
-        // SAFETY: the node is still in the chain.
+        // SAFETY: the chain is borrowed, so the node is still in it (1).
         unsafe {
             self.front = (*node.as_ptr()).next;
             Some(value_of(node))
         }
     }
 
-    /// # Safety
-    ///
-    /// As for [`next`](Self::next).
     #[inline(always)]
-    pub(super) unsafe fn next_back(&mut self) -> Option<NonNull<T>> {
+    pub(super) fn next_back(&mut self) -> Option<NonNull<T>> {
         self.left = self.left.checked_sub(1)?;
         let node = self.back?;
-        // SAFETY: the node is still in the chain.
+        // SAFETY: the chain is borrowed, so the node is still in it (1).
         unsafe {
             self.back = (*node.as_ptr()).previous;
             Some(value_of(node))
@@ -179,7 +175,7 @@ impl<T> Walk<T> {
     }
 }
 
-impl<T> Clone for Walk<T> {
+impl<T> Clone for Walk<'_, T> {
     fn clone(&self) -> Self {
         Self { ..*self }
     }

@@ -213,7 +213,7 @@ impl<'a, T> DoubleEndedIterator for Iter<'a, T> {
     #[inline]
     fn next_back(&mut self) -> Option<&'a T> {
         // SAFETY: the list is borrowed for `'a`.
-        unsafe { self.walk.next_back().map(|value| value.as_ref()) }
+        self.walk.next_back().map(|value| unsafe { value.as_ref() })
     }
 }
 
@@ -221,7 +221,7 @@ impl<'a, T> DoubleEndedIterator for IterMut<'a, T> {
     #[inline]
     fn next_back(&mut self) -> Option<&'a mut T> {
         // SAFETY: the list is borrowed for `'a`, and each value comes up once.
-        unsafe { self.walk.next_back().map(|mut value| value.as_mut()) }
+        self.walk.next_back().map(|mut value| unsafe { value.as_mut() })
     }
 }
 

@@ -1,11 +1,11 @@
 //! The borrowing iterators of both lists.
 
-/// A borrowing iterator over the module's `Walk<T>`, which yields a pointer to each value once.
+/// A borrowing iterator over the module's `Walk`, which yields a pointer to each value once.
 macro_rules! list_iterator {
     ($(#[$doc:meta])* $name:ident, $item:ty, $lend:ident) => {
         $(#[$doc])*
         pub struct $name<'a, T> {
-            walk: Walk<T>,
+            walk: Walk<'a, T>,
             borrow: PhantomData<$item>,
         }
 
@@ -17,7 +17,7 @@ macro_rules! list_iterator {
             #[allow(unused_mut, reason = "only one of the iterators needs it")]
             fn next(&mut self) -> Option<$item> {
                 // SAFETY: the list is borrowed for `'a`, and each value comes up once.
-                unsafe { self.walk.next().map(|mut value| value.$lend()) }
+                self.walk.next().map(|mut value| unsafe { value.$lend() })
             }
 
             fn size_hint(&self) -> (usize, Option<usize>) {
