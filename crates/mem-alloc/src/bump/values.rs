@@ -102,12 +102,14 @@ struct Filling<'a, A: Arena, T> {
 }
 
 impl<'a, A: Arena, T> Filling<'a, A, T> {
-    /// # Safety
-    ///
-    /// `start` is a new block of `arena` for `capacity` values.
     #[inline(always)]
-    unsafe fn new(arena: &'a A, start: NonNull<T>, capacity: usize) -> Self {
-        Self { arena, start, len: 0, capacity }
+    fn for_one(arena: &'a A) -> Result<Self, AllocError> {
+        Ok(Self { arena, start: claim(arena)?, len: 0, capacity: 1 })
+    }
+
+    #[inline(always)]
+    fn with_capacity(arena: &'a A, capacity: usize) -> Result<Self, AllocError> {
+        Ok(Self { arena, start: claim_array(arena, capacity)?, len: 0, capacity })
     }
 
     /// # Safety
@@ -202,10 +204,9 @@ pub(crate) fn try_with<'a, T, E: From<AllocError>>(
 ) -> Result<&'a mut T, E> {
     let arena = lender.source();
     assert_no_drop::<T>();
-    // SAFETY: the block is new and holds one value, which is pushed once and lasts for
-    // `'a` (1).
+    let mut filling = Filling::for_one(arena)?;
+    // SAFETY: the block holds one value, which is pushed once and lasts for `'a` (1).
     unsafe {
-        let mut filling = Filling::new(arena, claim::<T>(arena)?, 1);
         filling.push(make()?);
         Ok(filling.finish().cast().as_mut())
     }
@@ -238,9 +239,8 @@ fn try_collect<I: ExactSizeIterator>(
     mut values: I,
 ) -> Result<NonNull<[I::Item]>, AllocError<I>> {
     let len = values.len();
-    let mut filling = match claim_array::<I::Item>(arena, len) {
-        // SAFETY: the block is new and holds `len` values.
-        Ok(start) => unsafe { Filling::new(arena, start, len) },
+    let mut filling = match Filling::with_capacity(arena, len) {
+        Ok(filling) => filling,
         Err(error) => return Err(error.with_value(values)),
     };
     while filling.len < len {
@@ -331,9 +331,7 @@ pub(crate) fn try_fmt<'a>(
     arguments: fmt::Arguments<'_>,
 ) -> Result<&'a mut str, AllocError> {
     let arena = lender.source();
-    // SAFETY: the block is new and empty.
-    let bytes = unsafe { Filling::new(arena, claim_array(arena, 0)?, 0) };
-    let mut text = Text { bytes, refusal: None };
+    let mut text = Text { bytes: Filling::with_capacity(arena, 0)?, refusal: None };
     let written = fmt::write(&mut text, arguments);
     // A `Display` may swallow the writer's error, so the refusal decides.
     if let Some(refusal) = text.refusal {
