@@ -86,7 +86,7 @@ pub mod internal {
     #[cfg(feature = "std")]
     pub use crate::process::{
         ForkHandler, ForkHandlers, NATIVE_THREAD_LOCALS, PerThread, ProcessWide, Tenant,
-        has_dynamic_std, is_in_executable, is_permanent,
+        at_library_unload, has_dynamic_std, is_in_executable, is_permanent,
     };
     pub use crate::process::{Origin, Zeroes, lasting, lasting_zeroes};
     pub use crate::stack::RecyclingStack;

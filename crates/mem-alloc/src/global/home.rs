@@ -15,7 +15,7 @@ use std::io::Write;
 use super::cache::Cache;
 use super::caches::{Heap, Local};
 use crate::os::process_exit::is_process_exiting;
-use crate::os::{self, fence, image};
+use crate::os::{self, fence};
 use crate::pages::Driver;
 use crate::pages::chunk::MOST_BYTES;
 use crate::process::linkage::Caller;
@@ -115,9 +115,7 @@ fn join(caller: Caller) -> u8 {
     if ROUTE.swap(route, AcqRel) == UNKNOWN {
         home.users.fetch_add(1, AcqRel);
         driver.keep();
-        if !linkage::is_in_executable() {
-            image::at_unload(leave);
-        }
+        linkage::at_library_unload(leave);
     }
     route
 }

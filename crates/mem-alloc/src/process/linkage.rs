@@ -64,6 +64,14 @@ pub fn is_in_executable() -> bool {
     holds(IN_EXECUTABLE)
 }
 
+/// In a library, has `handler` called when that is unloaded or the process exits.
+#[inline(always)]
+pub fn at_library_unload(handler: extern "C" fn()) {
+    if !is_in_executable() {
+        image::at_unload(handler);
+    }
+}
+
 /// Whether any code that uses this copy can be unloaded. Only with a dynamic std can a library use
 /// the copy of another image.
 #[cfg(not(loom))]

@@ -37,7 +37,9 @@ pub use origin::Origin;
 #[cfg(feature = "std")]
 pub use self::{
     fork::{ForkHandler, ForkHandlers},
-    linkage::{NATIVE_THREAD_LOCALS, has_dynamic_std, is_in_executable, is_permanent},
+    linkage::{
+        NATIVE_THREAD_LOCALS, at_library_unload, has_dynamic_std, is_in_executable, is_permanent,
+    },
     per_thread::{PerThread, Tenant},
     process_wide::ProcessWide,
 };

@@ -16,9 +16,8 @@ use std::alloc::System;
 
 use super::Stack;
 use crate::error::or_panic;
-use crate::os::image;
 use crate::pages::{Owner, Return};
-use crate::process::{PerThread, ProcessWide, Tenant, is_in_executable, is_permanent};
+use crate::process::{PerThread, ProcessWide, Tenant, at_library_unload, is_permanent};
 use crate::{AllocError, Virtual};
 
 /// How many large stacks a thread keeps. More would use up the address space.
@@ -191,9 +190,9 @@ fn free_spare_stacks_at_unload() {
     }
 
     static IS_ARRANGED: AtomicBool = AtomicBool::new(false);
-    if !IS_ARRANGED.load(Relaxed) && !is_in_executable() {
+    if !IS_ARRANGED.load(Relaxed) {
         IS_ARRANGED.store(true, Relaxed);
-        image::at_unload(free);
+        at_library_unload(free);
     }
 }
 

@@ -37,31 +37,27 @@ pub(crate) fn executable() -> *const c_void {
     }
 }
 
-/// In a program that is linked statically, this may be 0 for every address.
-pub(crate) fn image_of(address: *const c_void) -> usize {
-    let mut image = MaybeUninit::<libc::Dl_info>::uninit();
+/// What the loader knows of an address.
+fn describe(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut image = MaybeUninit::uninit();
     // SAFETY: the call takes any address, and fills `image` unless it gives 0.
     unsafe {
-        match libc::dladdr(address.cast_mut(), image.as_mut_ptr()) {
-            0 => 0,
-            _ => image.assume_init().dli_fbase.addr(),
-        }
+        (libc::dladdr(address.cast_mut(), image.as_mut_ptr()) != 0).then(|| image.assume_init())
     }
+}
+
+/// In a program that is linked statically, this may be 0 for every address.
+pub(crate) fn image_of(address: *const c_void) -> usize {
+    describe(address).map_or(0, |image| image.dli_fbase.addr())
 }
 
 #[cfg(feature = "std")]
 pub(crate) fn is_exported_to_all(function: *const c_void) -> bool {
-    let mut image = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` takes any address, and fills `image` unless it gives 0. The name there is null
-    // or a string of the loader's, and a null path opens the executable, which is never unloaded.
-    unsafe {
-        libc::dladdr(function.cast_mut(), image.as_mut_ptr()) != 0 && {
-            let name = image.assume_init().dli_sname;
-            !name.is_null()
-                && libc::dlsym(libc::dlopen(ptr::null(), libc::RTLD_LAZY), name).cast_const()
-                    == function
-        }
-    }
+    let name = describe(function).map_or(ptr::null(), |image| image.dli_sname);
+    // SAFETY: the name is a string of the loader's, and a null path opens the executable, which is
+    // never unloaded.
+    let find = || unsafe { libc::dlsym(libc::dlopen(ptr::null(), libc::RTLD_LAZY), name) };
+    !name.is_null() && find().cast_const() == function
 }
 
 /// Has `handler` called when the caller's image is unloaded, or else when the process exits.
