@@ -126,8 +126,8 @@ impl Meter {
     /// and always this much, which is some tens of microseconds.
     const LEAST_WORK: u64 = 256 << 10;
     /// Reading a record that is in the cache, and one that is not.
-    const READ: [u64; 2] = [64, 512];
-    /// The cost of a read goes up by one for this many blocks, so it is highest from 32,768 on.
+    const READ: [u64; 2] = [64, 704];
+    /// The cost of a read goes up by one for this many blocks, until it is the highest.
     const BLOCKS_PER_READ_BYTE: u64 = 64;
     /// A move reads its block's two neighbours at each end, but not one after the other.
     const READS_PER_MOVE: u64 = 2;

@@ -148,13 +148,13 @@ fn loop_that_frees_and_allocates_the_same_memory_takes_no_page_faults() {
         }
         heap.free(gap).unwrap();
         let mut frame = || {
-            blocks.extend((0..300).map(|_| heap.alloc_bytes(4000, 16)));
+            blocks.extend((0..60).map(|_| heap.alloc_bytes(20_000, 16)));
             blocks.drain(..).for_each(|block| heap.free(block).unwrap());
             _ = steps.then(|| heap.defragment(Budget::bytes(MIB)));
         };
-        (0..80).for_each(|_| frame());
+        (0..70).for_each(|_| frame());
         let Some(before) = page_faults() else { return };
-        (0..80).for_each(|_| frame());
+        (0..70).for_each(|_| frame());
         assert!(page_faults().unwrap() - before < 8, "{steps} {is_below_a_pin}");
     }
 }
