@@ -39,8 +39,9 @@ pub(super) struct Place {
 }
 
 impl Holes {
-    pub(super) fn new(origin: usize) -> Self {
-        Self { occupied: BinSet::EMPTY, heads: [NONE; Bin::COUNT], top: 0, origin }
+    /// The units below `first` are never used.
+    pub(super) fn new(origin: usize, first: usize) -> Self {
+        Self { occupied: BinSet::EMPTY, heads: [NONE; Bin::COUNT], top: first, origin }
     }
 
     /// A place for `len` units at a multiple of `align`, a power of two.
@@ -150,7 +151,7 @@ mod tests {
     #[test]
     fn runs_never_overlap_and_all_holes_merge_into_the_top() {
         const UNITS: usize = 1 << 14;
-        let (mut holes, mut edges) = (Holes::new(3), std::vec![Edge::default(); UNITS]);
+        let (mut holes, mut edges) = (Holes::new(3, 0), std::vec![Edge::default(); UNITS]);
         let (mut taken, mut runs) = (std::vec![false; UNITS], Vec::<Range<usize>>::new());
         let mut random = test_support::Random::new(test_support::seed(1));
         let mut below = |bound| random.below(bound);
@@ -191,7 +192,7 @@ mod tests {
 
     #[test]
     fn the_tightest_hole_is_taken() {
-        let (mut holes, mut edges) = (Holes::new(0), [Edge::default(); 32]);
+        let (mut holes, mut edges) = (Holes::new(0, 0), [Edge::default(); 32]);
         let all = holes.find(&edges, 32, 1).unwrap();
         holes.take(&mut edges, &all);
         [1..9, 10..13, 14..19].into_iter().for_each(|run| holes.give(&mut edges, run));

@@ -172,7 +172,7 @@ fn on_huge_pages(written: usize) -> usize {
 fn huge_pages_go_to_dense_growth_and_not_to_buffers_that_are_hardly_used() {
     alone(|| {
         // An emulator, or a kernel without huge pages, ignores all advice.
-        if huge_page_advice(black_box(vec![1u8; MIB]).as_ptr().addr()).is_none() {
+        if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
             return println!("not run: this system ignores advice on huge pages");
         }
         HEAP.trim(usize::MAX);
@@ -289,7 +289,7 @@ fn huge_pages_stay_off_for_pages_that_are_used_again() {
     alone(|| {
         take(&Stack::with_capacity(8 * MIB), 1);
         mem_alloc::set_huge_pages(false);
-        if huge_page_advice(black_box(vec![1u8; MIB]).as_ptr().addr()).is_none() {
+        if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
             return println!("not run: this system ignores advice on huge pages");
         }
         let mut stack = Stack::with_capacity(8 * MIB);

@@ -13,6 +13,7 @@ mod trim;
 use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
+use std::time::Instant;
 
 use super::holes::{Holes, Place};
 use super::reservation::{Reservation, SlabMap};
@@ -23,6 +24,8 @@ use crate::pages::decay::Decay;
 use crate::pages::huge::{Growth, Writes};
 pub(super) use trim::Sweep;
 
+const ROOMY: usize = 256 << 20;
+
 struct Reserved {
     reservation: Reservation,
     /// Counts of units. `held` is those that are in use or dirty.
@@ -32,6 +35,8 @@ struct Reserved {
     holes: Holes,
     decay: Decay,
     growth: Growth,
+    /// The chunk that opened last and when, in a heap that may hurry.
+    newest: Option<(usize, Instant)>,
 }
 
 /// Reserves on first use.
@@ -56,10 +61,15 @@ impl Runs {
     #[cold]
     fn reserve(&mut self) {
         let Some(reservation) = Reservation::new(self.most_bytes) else { return };
-        let holes = Holes::new(reservation.base().addr().get() / UNIT);
+        // A heap with room to spare starts halfway through its first chunk, so that it learns sooner
+        // whether it is in a hurry.
+        let is_roomy = reservation.capacity() >= ROOMY / UNIT;
+        let first = if is_roomy { Chunk::UNITS / 2 } else { 0 };
+        let holes = Holes::new(reservation.base().addr().get() / UNIT, first);
+        let newest = is_roomy.then(|| (0, Instant::now()));
         let (decay, growth) = (Decay::new(), Growth::default());
         self.reserved =
-            Some(Reserved { reservation, used: 0, peak: 0, held: 0, holes, decay, growth });
+            Some(Reserved { reservation, used: 0, peak: 0, held: 0, holes, decay, growth, newest });
     }
 
     /// The heap and the units of a block, if it came from here.

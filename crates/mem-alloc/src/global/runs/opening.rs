@@ -3,9 +3,9 @@
 
 use core::ops::Range;
 use core::ptr::NonNull;
+use std::time::Instant;
 
 use super::{Reserved, Runs};
-use crate::os::HUGE_PAGE;
 use crate::pages::chunk::{Chunk, UNIT};
 use crate::pages::huge::{self, Density, Writes};
 use crate::pages::step::Moment;
@@ -76,6 +76,7 @@ impl Reserved {
         if !self.reservation.commit_chunks(units_of_chunks(under.clone())) {
             return false;
         }
+        self.observe_pace(under.end - 1);
         self.observe();
         // A block that is filled from its start reaches these only once it has proved to be in use.
         let interior = run.start.div_ceil(Chunk::UNITS) + 1..under.end - 1;
@@ -102,11 +103,20 @@ impl Reserved {
         true
     }
 
+    /// Shows the policy how fast a small heap has written its newest chunk, as `next` opens.
+    fn observe_pace(&mut self, next: usize) {
+        let is_small = self.growth.is_small(self.held * UNIT);
+        let Some(newest) = self.newest.as_mut().filter(|_| is_small) else { return };
+        let (index, opened_at) = core::mem::replace(newest, (next, Instant::now()));
+        let written = self.reservation.resident_bytes(units_of_chunks(index..index + 1));
+        self.growth.observe_pace(written.unwrap_or(0), opened_at.elapsed());
+    }
+
     /// Shows the policy how much of its last probe has been written, if it wants to know.
     fn observe(&mut self) {
         let Some(index) = self.growth.take_probe().filter(|_| huge::are_allowed()) else { return };
         let density = self.density(index);
-        self.growth.observe(density, self.held * UNIT / HUGE_PAGE);
+        self.growth.observe(density);
     }
 
     fn density(&mut self, index: usize) -> Option<Density> {

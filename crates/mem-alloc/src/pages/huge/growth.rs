@@ -4,17 +4,25 @@
 //! small as *probes*. A probe that turns out dense earns a *grant* of huge chunks, and each dense
 //! one in a row earns about twice the last. A probe is looked at only after one more chunk has opened,
 //! since the newest slabs and blocks have not been written yet.
+//!
+//! A small heap gets no huge page, unless it is in a *hurry*: it is written so fast that the faults of
+//! its small pages take a large share of the time, as in a burst of loading.
 
 use core::ops::Range;
+use core::time::Duration;
 
 use crate::os::HUGE_PAGE;
 use crate::pages::step::Moment;
 
 /// The heap's newest huge page may be all but unused. From this size on that is a small share.
 const LEAST_HEAP: usize = 4 * HUGE_PAGE;
-/// The largest grant. It bounds what is wasted when a program stops writing what it allocates, and
-/// then one chunk in 33 pays for small pages.
-const MOST_GRANTED: usize = 31;
+/// The first grant and the largest. A probe takes as long to fault in as eight huge pages, and a grant
+/// is what is wasted if a program stops writing what it allocates.
+const GRANTS: (usize, usize) = (16, 64);
+/// Small pages fault in at 1 to 5 bytes a nanosecond, so at this many bytes a microsecond that takes
+/// from a tenth to half of the time. Less than `LEAST_HURRIED` bytes show nothing.
+const HURRIED_RATE: u128 = 500;
+const LEAST_HURRIED: usize = HUGE_PAGE / 8;
 /// Spare time supplies up to this share of the heap ahead of its growth.
 const AHEAD_SHARE: usize = 8;
 /// A heap counts as growing for this many milliseconds after it last did.
@@ -58,6 +66,7 @@ pub(crate) struct Growth {
     streak: usize,
     granted: usize,
     is_sparse: bool,
+    was_hurried: bool,
     /// Every small chunk below this has been considered for merging.
     merged_to: usize,
     /// The heap's top at the last spare time, its largest recent rise, and when it last rose.
@@ -72,14 +81,27 @@ impl Growth {
         self.probe.take_if(|_| self.is_ripe)
     }
 
-    /// Notes what a probe showed, in a heap that holds this many chunks' worth.
-    pub(crate) fn observe(&mut self, density: Option<Density>, held_chunks: usize) {
+    /// Notes what a probe showed.
+    pub(crate) fn observe(&mut self, density: Option<Density>) {
         if let Some(density) = density {
             self.is_sparse = density == Density::Sparse;
-            self.streak = if self.is_sparse { 0 } else { MOST_GRANTED.min(2 * self.streak + 1) };
+            self.streak =
+                if self.is_sparse { 0 } else { (2 * self.streak).clamp(GRANTS.0, GRANTS.1) };
         }
-        // So a heap at most doubles before it is looked at again.
-        self.granted = self.streak.min(held_chunks);
+        self.granted = self.streak;
+    }
+
+    /// Whether a heap that holds this many bytes gets no huge pages.
+    pub(crate) fn is_small(&self, held: usize) -> bool {
+        held < LEAST_HEAP && !self.was_hurried
+    }
+
+    /// Notes that a small heap has written this many new bytes in this time.
+    pub(crate) fn observe_pace(&mut self, written: usize, time: Duration) {
+        if written >= LEAST_HURRIED && written as u128 >= time.as_micros() * HURRIED_RATE {
+            (self.was_hurried, self.probe) = (true, None);
+            self.observe(Some(Density::Dense));
+        }
     }
 
     pub(crate) fn has_grant(&self) -> bool {
@@ -90,8 +112,8 @@ impl Growth {
     /// lies deep in a block that is written from its start, so it wastes little unless such blocks
     /// have been seen to be sparse.
     pub(crate) fn wants_huge(&mut self, chunk: usize, is_interior: bool, held: usize) -> bool {
-        if held < LEAST_HEAP {
-            self.granted = 0;
+        if self.is_small(held) {
+            (self.granted, self.streak) = (0, self.streak.min(GRANTS.0 / 2));
         } else if is_interior && !self.is_sparse {
             return true;
         } else if self.granted != 0 {
@@ -102,7 +124,7 @@ impl Growth {
         self.probe.get_or_insert(chunk);
         self.merged_to = self.merged_to.min(chunk);
         // While a probe ripens, the last verdict stands.
-        self.is_ripe && self.streak != 0 && held >= LEAST_HEAP
+        self.is_ripe && self.streak != 0 && !self.is_small(held)
     }
 
     /// The chunks that may have been left small and not yet considered for merging, in a heap that
@@ -135,7 +157,7 @@ mod tests {
     fn grow(growth: &mut Growth, chunks: Range<usize>, density: Density) -> usize {
         let open = |&chunk: &usize| {
             if growth.take_probe().is_some() {
-                growth.observe(Some(density), chunk);
+                growth.observe(Some(density));
             }
             growth.wants_huge(chunk, false, chunk * HUGE_PAGE)
         };
@@ -147,9 +169,18 @@ mod tests {
         assert_eq!(grow(&mut Growth::default(), 0..500, Density::Sparse), 0);
         let mut growth = Growth::default();
         assert_eq!(grow(&mut growth, 0..LEAST_HEAP / HUGE_PAGE, Density::Full), 0);
-        assert!(grow(&mut growth, 4..504, Density::Dense) >= 475);
-        assert!(grow(&mut growth, 504..1000, Density::Sparse) <= MOST_GRANTED + 1);
+        assert!(grow(&mut growth, 4..504, Density::Dense) >= 485);
+        assert!(grow(&mut growth, 504..1000, Density::Sparse) <= GRANTS.1 + 1);
         assert!(!growth.wants_huge(1000, true, usize::MAX));
+    }
+
+    #[test]
+    fn a_small_heap_gets_huge_pages_only_if_it_has_written_much_in_little_time() {
+        for (kib, micros, huge) in [(512, 500, 3), (512, 5000, 0), (64, 1, 0)] {
+            let mut growth = Growth::default();
+            growth.observe_pace(kib << 10, Duration::from_micros(micros));
+            assert_eq!(grow(&mut growth, 1..4, Density::Dense), huge);
+        }
     }
 
     #[test]
