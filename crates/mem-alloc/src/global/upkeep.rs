@@ -46,8 +46,7 @@ pub(super) fn within_call(heap: &Heap, local: &Local) {
     if let Some(mut step) = step {
         tend(heap, local.cache(), &mut step);
         pages::give_back(&mut step);
-        // A program that shows no frames has no time between them, and pays for huge pages in calls.
-        heap.shared.merge_one(!pages::has_seen_frames());
+        heap.shared.merge_one(false);
     }
 }
 

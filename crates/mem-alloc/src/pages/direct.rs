@@ -84,11 +84,6 @@ pub(crate) fn begin_step(_: Occasion) -> Option<Step> {
 }
 
 #[cfg(feature = "std")]
-pub(crate) fn has_seen_frames() -> bool {
-    false
-}
-
-#[cfg(feature = "std")]
 pub(crate) fn give_back(_: &mut Step) {}
 
 #[cfg(feature = "std")]

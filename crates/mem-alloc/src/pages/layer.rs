@@ -199,11 +199,6 @@ pub(crate) fn begin_step(occasion: Occasion) -> Option<Step> {
     (!is_process_exiting()).then(|| Layer::get().pace.begin(occasion, Instant::now()))?
 }
 
-/// Whether a loop has ever asked for a step.
-pub(crate) fn has_seen_frames() -> bool {
-    Layer::get().pace.has_seen_frames.load(Relaxed)
-}
-
 /// Gives back what has been idle for long enough, as far as the step goes.
 pub(crate) fn give_back(step: &mut Step) {
     Layer::get().give_back(step);

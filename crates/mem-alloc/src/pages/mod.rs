@@ -44,7 +44,7 @@ cfg_select! {
         mod record;
         mod reservation;
         pub use layer::{Driver, committed_by, fair_share};
-        pub(crate) use layer::{begin_step, count, flush, give_back, has_seen_frames, make_way_for, release_abandoned, release_later};
+        pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, release_abandoned, release_later};
         pub(crate) use reservation::{Pages, Reservation};
     }
     _ => {

@@ -1,7 +1,7 @@
 //! When upkeep runs, and for how long.
 #![forbid(unsafe_code)]
 
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::step::{Moment, Occasion, Step};
@@ -26,8 +26,6 @@ pub(super) struct Pace {
     last_step: AtomicU32,
     last_reset: AtomicU32,
     last_loop: AtomicU32,
-    /// Whether a loop has ever asked for a step.
-    pub(super) has_seen_frames: AtomicBool,
     /// How many engines and copies of `GlobalHeap` are in use.
     pub(super) drivers: AtomicUsize,
 }
@@ -41,7 +39,6 @@ impl Pace {
             last_step: AtomicU32::new(0),
             last_reset: AtomicU32::new(0),
             last_loop: AtomicU32::new(0),
-            has_seen_frames: AtomicBool::new(false),
             drivers: AtomicUsize::new(0),
         }
     }
@@ -76,9 +73,6 @@ impl Pace {
         let (mut now, last) = (self.moment(instant), own.load(Relaxed));
         let gap = now.since(Moment(last)).min(now.since(Moment(self.last_step.load(Relaxed))));
         let share = SHARE * gap.clamp(LEAST_GAP, MOST_GAP);
-        if !matches!(occasion, Occasion::Call | Occasion::Reset) {
-            self.has_seen_frames.store(true, Relaxed);
-        }
         let time = match occasion {
             Occasion::Call | Occasion::Reset => {
                 let is_due = gap >= LEAST_GAP && !self.has_loop(now);

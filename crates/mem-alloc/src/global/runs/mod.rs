@@ -61,10 +61,10 @@ impl Runs {
     #[cold]
     fn reserve(&mut self) {
         let Some(reservation) = Reservation::new(self.most_bytes) else { return };
-        // A heap with room to spare starts halfway through its first chunk, so that it learns sooner
+        // A heap with room to spare starts in the last quarter of its first chunk, so that it learns sooner
         // whether it is in a hurry.
         let is_roomy = reservation.capacity() >= ROOMY / UNIT;
-        let first = if is_roomy { Chunk::UNITS / 2 } else { 0 };
+        let first = if is_roomy { Chunk::UNITS / 4 * 3 } else { 0 };
         let holes = Holes::new(reservation.base().addr().get() / UNIT, first);
         let newest = is_roomy.then(|| (0, Instant::now()));
         let (decay, growth) = (Decay::new(), Growth::default());

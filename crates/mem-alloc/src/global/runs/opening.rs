@@ -106,7 +106,10 @@ impl Reserved {
     /// Shows the policy how fast a small heap has written its newest chunk, as `next` opens.
     fn observe_pace(&mut self, next: usize) {
         let is_small = self.growth.is_small(self.held * UNIT);
-        let Some(newest) = self.newest.as_mut().filter(|_| is_small) else { return };
+        let Some(newest) = self.newest.as_mut().filter(|newest| is_small && newest.0 != next)
+        else {
+            return;
+        };
         let (index, opened_at) = core::mem::replace(newest, (next, Instant::now()));
         let written = self.reservation.resident_bytes(units_of_chunks(index..index + 1));
         self.growth.observe_pace(written.unwrap_or(0), opened_at.elapsed());

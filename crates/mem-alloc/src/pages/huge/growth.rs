@@ -1,8 +1,8 @@
 //! Which of a growing heap's new chunks become huge pages.
 //!
 //! Whether a program writes what it allocates shows only in small pages. So some chunks are left
-//! small as *probes*. A probe that turns out dense earns a *grant* of huge chunks, and each dense
-//! one in a row earns about twice the last. A probe is looked at only after one more chunk has opened,
+//! small as *probes*. A probe that turns out dense earns a *grant* of huge chunks, and a second
+//! in a row earns a larger one. A probe is looked at only after one more chunk has opened,
 //! since the newest slabs and blocks have not been written yet.
 //!
 //! A small heap gets no huge page, unless it is in a *hurry*: it is written so fast that the faults of
@@ -22,7 +22,7 @@ const GRANTS: (usize, usize) = (16, 64);
 /// Small pages fault in at 1 to 5 bytes a nanosecond, so at this many bytes a microsecond that takes
 /// from a tenth to half of the time. Less than `LEAST_HURRIED` bytes show nothing.
 const HURRIED_RATE: u128 = 500;
-const LEAST_HURRIED: usize = HUGE_PAGE / 8;
+const LEAST_HURRIED: usize = HUGE_PAGE / 16;
 /// Spare time supplies up to this share of the heap ahead of its growth.
 const AHEAD_SHARE: usize = 8;
 /// A heap counts as growing for this many milliseconds after it last did.
@@ -86,7 +86,7 @@ impl Growth {
         if let Some(density) = density {
             self.is_sparse = density == Density::Sparse;
             self.streak =
-                if self.is_sparse { 0 } else { (2 * self.streak).clamp(GRANTS.0, GRANTS.1) };
+                if self.is_sparse { 0 } else { (4 * self.streak).clamp(GRANTS.0, GRANTS.1) };
         }
         self.granted = self.streak;
     }
@@ -113,7 +113,7 @@ impl Growth {
     /// have been seen to be sparse.
     pub(crate) fn wants_huge(&mut self, chunk: usize, is_interior: bool, held: usize) -> bool {
         if self.is_small(held) {
-            (self.granted, self.streak) = (0, self.streak.min(GRANTS.0 / 2));
+            (self.granted, self.streak) = (0, self.streak.min(1));
         } else if is_interior && !self.is_sparse {
             return true;
         } else if self.granted != 0 {
