@@ -73,8 +73,6 @@ pub mod internal {
         modelled::{drain_caches, end_thread},
     };
     pub use crate::os::HUGE_PAGE;
-    #[cfg(feature = "std")]
-    pub use crate::os::image::at_unload;
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
     pub use crate::pages::sweeps::Sweeps;

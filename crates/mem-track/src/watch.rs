@@ -13,7 +13,6 @@ use collections::ChainedMap;
 use collections::chained_map::Entry;
 use mem_alloc::internal::is_process_exiting;
 
-use crate::base::unload;
 use crate::current::{NotTracked, as_tools};
 use crate::fork;
 use crate::observers::{Block, Call, Listener, detach, lock};
@@ -123,7 +122,7 @@ impl<O: Observer> Watch<O> {
         NotTracked::check()?;
         as_tools(|| {
             fork::prepare();
-            FIRST_ATTACHMENT.call_once(|| unload::call_at_unload(detach_this_copy));
+            FIRST_ATTACHMENT.call_once(|| mem_alloc::internal::at_library_unload(detach_this_copy));
             let (blocks, slots) = (ChainedMap::new(), Slots::default());
             let listener = Box::new(Follower { observer, blocks, slots, thread: 0 });
             Ok(Self { id: lock().attach(this_copy(), listener), _observer: PhantomData })

@@ -11,7 +11,6 @@
 pub(crate) mod arrays;
 mod shelf;
 pub(crate) mod stderr;
-pub(crate) mod unload;
 
 use mem_alloc::internal::ProcessWide;
 pub(crate) use shelf::{Shelf, bits_of};

@@ -36,7 +36,6 @@ use session::Session;
 use writing::Close;
 
 use crate::NotTracked;
-use crate::base::unload;
 use crate::current::as_tools;
 
 /// Miri would take many minutes to clear the full size.
@@ -131,7 +130,7 @@ impl<W: Write + Send + 'static> Recorder<W> {
             let watching =
                 spawn(&session, "keel-watch", watching::run).inspect_err(|_| session.stop(None))?;
             // That takes a destructor, which would keep a library loaded.
-            if !unload::is_in_library() {
+            if mem_alloc::internal::is_in_executable() {
                 session.drain_when_this_thread_ends();
             }
             Ok(Self { session, threads: Some(Threads { writing, watching }) })

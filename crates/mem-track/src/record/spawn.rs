@@ -15,7 +15,7 @@ pub(super) fn spawn<R: Send + 'static>(
     work: impl FnOnce() -> R + Send + 'static,
 ) -> io::Result<JoinHandle<R>> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if crate::base::unload::is_in_library() {
+    if !mem_alloc::internal::is_in_executable() {
         let (mut unstarted, mut started) = (Some((builder, work)), None);
         on_passing_thread(&mut || {
             let spawn = |(builder, work): (Builder, _)| builder.spawn(work);

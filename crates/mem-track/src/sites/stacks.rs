@@ -94,7 +94,7 @@ fn places_at(address: usize) -> Vec<CallSite> {
     }
 
     static ONCE: std::sync::Once = std::sync::Once::new();
-    ONCE.call_once(|| crate::base::unload::call_at_unload(free_debug_info));
+    ONCE.call_once(|| mem_alloc::internal::at_library_unload(free_debug_info));
     let mut places = Vec::new();
     backtrace::resolve(std::ptr::without_provenance_mut(address), |symbol| {
         places.push(CallSite {
