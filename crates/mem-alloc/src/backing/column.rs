@@ -73,10 +73,10 @@ impl<T> Column<T> {
         self.region.capacity() / size_of::<T>()
     }
 
-    /// The bytes that are committed, idle pages included.
+    /// The bytes that are committed. Pages that have become idle are the page layer's.
     #[must_use]
     pub fn committed_bytes(&self) -> usize {
-        self.region.held()
+        self.region.committed()
     }
 
     /// The first element, with the provenance of them all.

@@ -182,7 +182,9 @@ fn pages_go_back_in_slices() {
     heap.free(spike).unwrap();
     Limits::bytes(MIB / 4).settle(|budget| {
         let (before, step) = (heap.stats().committed, heap.defragment(budget));
-        assert!(before - heap.stats().committed <= MIB);
+        // A run is widened at each end by the largest page of any system.
+        let given = before - heap.stats().committed;
+        assert!(given <= MIB + (128 << 10), "{given}");
         step
     });
     assert!(!Virtual::IS_PAGED || heap.stats().committed == 0);

@@ -14,25 +14,19 @@ cfg_select! {
     all(unix, not(miri), not(target_family = "wasm"), not(target_os = "espidf")) => {
         mod unix;
         #[cfg(feature = "std")]
-        pub use unix::at_unload;
-        #[cfg(feature = "std")]
-        pub(crate) use unix::is_exported_to_all;
+        pub(crate) use unix::{at_unload, is_exported_to_all};
         pub(crate) use unix::{Page, executable, image_of, peek};
     }
     all(windows, not(miri)) => {
         mod windows;
         #[cfg(feature = "std")]
-        pub use windows::at_unload;
-        #[cfg(feature = "std")]
-        pub(crate) use windows::is_exported_to_all;
+        pub(crate) use windows::{at_unload, is_exported_to_all};
         pub(crate) use windows::{Page, executable, image_of, peek};
     }
     _ => {
         mod single;
         #[cfg(feature = "std")]
-        pub use single::at_unload;
-        #[cfg(feature = "std")]
-        pub(crate) use single::is_exported_to_all;
+        pub(crate) use single::{at_unload, is_exported_to_all};
         pub(crate) use single::{Page, executable, image_of, peek};
     }
 }

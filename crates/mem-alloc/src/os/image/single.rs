@@ -18,7 +18,7 @@ pub(crate) fn is_exported_to_all(_function: *const c_void) -> bool {
 
 /// Nothing is unloaded here.
 #[cfg(feature = "std")]
-pub fn at_unload(_handler: extern "C" fn()) {}
+pub(crate) fn at_unload(_handler: extern "C" fn()) {}
 
 pub(crate) enum Page {}
 

@@ -63,7 +63,7 @@ pub(crate) fn is_exported_to_all(function: *const c_void) -> bool {
 /// Has `handler` called when the caller's image is unloaded, or else when the process exits.
 #[cfg(feature = "std")]
 #[inline(always)]
-pub fn at_unload(handler: extern "C" fn()) {
+pub(crate) fn at_unload(handler: extern "C" fn()) {
     // NetBSD does not tie the handler to its library, and would call it after that was unloaded.
     if !cfg!(target_os = "netbsd") {
         // SAFETY: the handler is a safe function.

@@ -33,7 +33,7 @@ pub(crate) fn is_exported_to_all(_function: *const c_void) -> bool {
 /// Has `handler` called when the caller's image is unloaded, or else when the process exits.
 #[cfg(feature = "std")]
 #[inline(always)]
-pub fn at_unload(handler: extern "C" fn()) {
+pub(crate) fn at_unload(handler: extern "C" fn()) {
     // SAFETY: this is C's signature. Each library's C runtime keeps its own list of handlers.
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> core::ffi::c_int;
