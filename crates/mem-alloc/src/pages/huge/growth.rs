@@ -20,9 +20,10 @@ const LEAST_HEAP: usize = 4 * HUGE_PAGE;
 /// is what is wasted if a program stops writing what it allocates.
 const GRANTS: (usize, usize) = (16, 64);
 /// Small pages fault in at 1 to 5 bytes a nanosecond, so at this many bytes a microsecond that takes
-/// from a tenth to half of the time. Less than `LEAST_HURRIED` bytes show nothing.
+/// from a tenth to half of the time. Fewer bytes than `LEAST_HURRIED` show nothing, since
+/// a program touches that many at once just by opening a slab for each size.
 const HURRIED_RATE: u128 = 500;
-const LEAST_HURRIED: usize = HUGE_PAGE / 16;
+const LEAST_HURRIED: usize = 192 << 10;
 /// Spare time supplies up to this share of the heap ahead of its growth.
 const AHEAD_SHARE: usize = 8;
 /// A heap counts as growing for this many milliseconds after it last did.
