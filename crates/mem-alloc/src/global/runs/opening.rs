@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 use std::time::Instant;
 
 use super::{Reserved, Runs};
+use crate::os::HUGE_PAGE;
 use crate::pages::chunk::{Chunk, UNIT};
 use crate::pages::huge::{self, Density, Writes};
 use crate::pages::step::Moment;
@@ -112,7 +113,9 @@ impl Reserved {
         };
         let (index, opened_at) = core::mem::replace(newest, (next, Instant::now()));
         let written = self.reservation.resident_bytes(units_of_chunks(index..index + 1));
-        self.growth.observe_pace(written.unwrap_or(0), opened_at.elapsed());
+        // A chunk that a large block passed over has handed out too little to tell.
+        let held = (self.reservation.chunks()[index].held_units() * UNIT).max(HUGE_PAGE / 4);
+        self.growth.observe_pace(written.unwrap_or(0), held, opened_at.elapsed());
     }
 
     /// Shows the policy how much of its last probe has been written, if it wants to know.

@@ -20,10 +20,11 @@ const LEAST_HEAP: usize = 4 * HUGE_PAGE;
 /// is what is wasted if a program stops writing what it allocates.
 const GRANTS: (usize, usize) = (16, 64);
 /// Small pages fault in at 1 to 5 bytes a nanosecond, so at this many bytes a microsecond that takes
-/// from a tenth to half of the time. Fewer bytes than `LEAST_HURRIED` show nothing, since
-/// a program touches that many at once just by opening a slab for each size.
+/// from a tenth to half of the time.
 const HURRIED_RATE: u128 = 500;
-const LEAST_HURRIED: usize = 192 << 10;
+/// And this many fifths of what was handed out must be written. A program touches a quarter to a third
+/// at once just by opening a slab for each size, and by reserving room in its vectors.
+const HURRIED_FIFTHS: usize = 2;
 /// Spare time supplies up to this share of the heap ahead of its growth.
 const AHEAD_SHARE: usize = 8;
 /// A heap counts as growing for this many milliseconds after it last did.
@@ -97,9 +98,10 @@ impl Growth {
         held < LEAST_HEAP && !self.was_hurried
     }
 
-    /// Notes that a small heap has written this many new bytes in this time.
-    pub(crate) fn observe_pace(&mut self, written: usize, time: Duration) {
-        if written >= LEAST_HURRIED && written as u128 >= time.as_micros() * HURRIED_RATE {
+    /// Notes that a small heap has handed out `held` new bytes in this time, and written some.
+    pub(crate) fn observe_pace(&mut self, written: usize, held: usize, time: Duration) {
+        if written > held / 5 * HURRIED_FIFTHS && written as u128 >= time.as_micros() * HURRIED_RATE
+        {
             (self.was_hurried, self.probe) = (true, None);
             self.observe(Some(Density::Dense));
         }
@@ -177,9 +179,9 @@ mod tests {
 
     #[test]
     fn a_small_heap_gets_huge_pages_only_if_it_has_written_much_in_little_time() {
-        for (kib, micros, huge) in [(512, 500, 3), (512, 5000, 0), (64, 1, 0)] {
+        for (kib, micros, huge) in [(512, 500, 3), (512, 5000, 0), (256, 1, 0)] {
             let mut growth = Growth::default();
-            growth.observe_pace(kib << 10, Duration::from_micros(micros));
+            growth.observe_pace(kib << 10, 1 << 20, Duration::from_micros(micros));
             assert_eq!(grow(&mut growth, 1..4, Density::Dense), huge);
         }
     }
