@@ -25,6 +25,7 @@ pub(super) const QEMU: &[Limit] = &[
     ),
     ("qemu's own page faults are counted", &["one_block_in_a_loop_takes_no_pages"]),
     ("qemu shares a limit on address space", &["under_a_limit_", "under_a_small_address_limit"]),
+    ("qemu ignores `ulimit -d`", &["idle_pages_under_a_refused", "where_commits_are_charged"]),
     ("qemu takes seconds for each `fork`", &["a_child_allocates_though_other_threads"]),
 ];
 
@@ -47,6 +48,7 @@ pub(super) const QEMU_LARGE_PAGES: &[Limit] = &[
             "a_hole_leaves_memory_when_trimmed",
             "a_locked_page_neither",
             "alloc_zeroed_touches_neither",
+            "each_small_chunk_that_has_filled",
             "idle_pages_go_back_by_themselves",
             "prefault_reaches_all_the_room",
             "prefault_takes_memory_and_shrinking",
