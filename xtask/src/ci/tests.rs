@@ -22,6 +22,7 @@ pub(super) fn run(ci: &Ci) -> Result<Outcome> {
         if !libraries.any(|it| root.join(&it.dir) == program.package_dir)
             || program.name.rsplit('/').next() == Some(LOOM)
             || program.sources(root)?.iter().any(|source| names_an_allocator(source))
+            || program.sources(root)?.iter().any(|source| installs_under_its_own_harness(source))
         {
             continue;
         }
@@ -34,6 +35,11 @@ pub(super) fn run(ci: &Ci) -> Result<Outcome> {
         );
     }
     Ok(Outcome::Passed(Some("the libraries' on GlobalHeap".to_owned())))
+}
+
+/// Such a program never lists the test that the macro adds.
+fn installs_under_its_own_harness(source: &str) -> bool {
+    source.contains("use libtest_mimic::") && source.contains(INSTALL)
 }
 
 fn names_an_allocator(source: &str) -> bool {
