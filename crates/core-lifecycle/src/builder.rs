@@ -94,7 +94,8 @@ impl<C> Builder<C> {
         self
     }
 
-    /// Sets whether [`Running::timings`] covers updates, at two clock readings each. Off by default.
+    /// Sets whether [`Running::timings`] covers updates and ticks, at two clock readings each. Off
+    /// by default.
     pub fn time_updates(mut self, on: bool) -> Self {
         self.settings.time_updates = on;
         self

@@ -1,4 +1,4 @@
-//! A subsystem's three calls with its type erased.
+//! A subsystem's calls with its type erased.
 
 use alloc::boxed::Box;
 use core::any::Any;
@@ -8,18 +8,21 @@ use crate::lend::Lender;
 use crate::needs::sealed::List;
 #[cfg(feature = "std")]
 use crate::parcel::{Passports, SendNeeds};
+use crate::round::Round;
 #[cfg(feature = "std")]
 use crate::start::ParallelStart;
 use crate::start::Start;
 use crate::{BoxedError, Subsystem};
 
+type Work<C> = fn(&mut dyn Any, Lender<'_>, &C) -> Result<(), BoxedError>;
 type Stop = fn(Box<dyn Any>, Lender<'_>) -> Result<(), BoxedError>;
 
 const OWN_SLOT: &str = "a slot holds what its own start closure returned";
 
 pub(crate) struct Entry<C> {
     pub(crate) start: Start,
-    pub(crate) update: fn(&mut dyn Any, Lender<'_>, &C),
+    update: Work<C>,
+    tick: Work<C>,
     pub(crate) stop: Stop,
     pub(crate) around: Around,
 }
@@ -56,7 +59,11 @@ impl<C> Entry<C> {
             start,
             update: |value, lender, context| {
                 let subsystem = value.downcast_mut().expect(OWN_SLOT);
-                S::update(subsystem, List::borrow_from(lender), context);
+                S::try_update(subsystem, List::borrow_from(lender), context)
+            },
+            tick: |value, lender, context| {
+                let subsystem = value.downcast_mut().expect(OWN_SLOT);
+                S::try_tick(subsystem, List::borrow_from(lender), context)
             },
             stop: |value, lender| {
                 let subsystem = value.downcast().expect(OWN_SLOT);
@@ -66,8 +73,18 @@ impl<C> Entry<C> {
         }
     }
 
-    pub(crate) fn update(&self, subsystem: &mut dyn Any, lender: Lender<'_>, context: &C) {
-        self.around.call(|| (self.update)(subsystem, lender, context));
+    pub(crate) fn work(
+        &self,
+        round: Round,
+        subsystem: &mut dyn Any,
+        lender: Lender<'_>,
+        context: &C,
+    ) -> Result<(), BoxedError> {
+        let work = match round {
+            Round::Update => self.update,
+            Round::Tick => self.tick,
+        };
+        self.around.call(|| work(subsystem, lender, context))
     }
 
     pub(crate) fn stop(

@@ -1,4 +1,4 @@
-//! What can go wrong in planning, starting and stopping.
+//! What can go wrong in planning, starting, running and stopping.
 
 use alloc::boxed::Box;
 use alloc::string::ToString;
@@ -6,6 +6,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::error::Error;
 use core::fmt;
+
+use crate::round::Round;
 
 /// Any error that a subsystem gives. `?` and `.into()` make one from an error or a string.
 pub type BoxedError = Box<dyn Error + Send + Sync>;
@@ -23,6 +25,14 @@ pub struct Failure {
 impl Failure {
     pub(crate) fn in_start(subsystem: &'static str, error: BoxedError) -> Self {
         Self { subsystem, error, call: "start" }
+    }
+
+    pub(crate) fn in_round(round: Round, subsystem: &'static str, error: BoxedError) -> Self {
+        let call = match round {
+            Round::Update => "update",
+            Round::Tick => "tick",
+        };
+        Self { subsystem, error, call }
     }
 
     pub(crate) fn in_stop(subsystem: &'static str, error: BoxedError) -> Self {
@@ -187,7 +197,8 @@ impl fmt::Display for RestartError {
 
 impl Error for RestartError {}
 
-/// Every error from one shut-down. All subsystems stopped in spite of them.
+/// Every error from one shut-down, after that of the update or tick that led to it, if one did. All
+/// subsystems stopped in spite of them.
 ///
 /// The message includes those of the errors inside.
 #[derive(Debug)]

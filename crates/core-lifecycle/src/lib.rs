@@ -23,6 +23,7 @@ mod plan;
 mod quit;
 #[cfg(feature = "registry")]
 mod registry;
+mod round;
 mod running;
 mod start;
 mod subsystem;

@@ -32,7 +32,7 @@ impl Options {
         self
     }
 
-    /// Runs the subsystem's start, each update and its stop inside `wrap`, as for a profiler's
+    /// Runs the subsystem's start, each update and tick, and its stop inside `wrap`, as for a profiler's
     /// zone or a memory tag. `wrap` must call its argument once. A later wrapper goes outside an
     /// earlier one.
     ///

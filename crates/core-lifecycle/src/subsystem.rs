@@ -5,9 +5,9 @@ use crate::{BoxedError, Needs};
 /// A value that exists only while it runs: its start closure returns it and [`stop`](Self::stop)
 /// consumes it.
 ///
-/// `C` is what the host passes to every update, such as the current frame.
+/// `C` is what the host passes to every update and tick, such as the current frame.
 pub trait Subsystem<C = ()>: Sized + 'static {
-    /// The subsystems that this one is lent at start, on each update and at shut-down.
+    /// The subsystems that this one is lent at start, on each update and tick, and at shut-down.
     ///
     /// They start before it and stop after it. See [`Needs`] for the forms.
     type Needs<'a>: Needs<'a>;
@@ -15,6 +15,33 @@ pub trait Subsystem<C = ()>: Sized + 'static {
     /// Does one update's work. Updates run in start order.
     #[allow(unused_variables)]
     fn update(&mut self, needs: Self::Needs<'_>, context: &C) {}
+
+    /// Does one fixed step's work, such as physics. Ticks run in start order, as often as the host
+    /// asks: an engine runs none, one or several before each update, by its tick rate.
+    #[allow(unused_variables)]
+    fn tick(&mut self, needs: Self::Needs<'_>, context: &C) {}
+
+    /// An update that can fail. Implement it in place of [`update`](Self::update), which only the
+    /// default of this method calls.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the run, as [`Running::update`](crate::Running::update) describes.
+    fn try_update(&mut self, needs: Self::Needs<'_>, context: &C) -> Result<(), BoxedError> {
+        self.update(needs, context);
+        Ok(())
+    }
+
+    /// A tick that can fail. Implement it in place of [`tick`](Self::tick), which only the default
+    /// of this method calls.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the run, as that of an update does.
+    fn try_tick(&mut self, needs: Self::Needs<'_>, context: &C) -> Result<(), BoxedError> {
+        self.tick(needs, context);
+        Ok(())
+    }
 
     /// Shuts down, while everything in `needs` is still running.
     ///

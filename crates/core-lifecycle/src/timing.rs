@@ -2,6 +2,8 @@
 
 use core::time::Duration;
 
+use crate::round::Round;
+
 /// How long one subsystem's own calls took, without any wait for its turn.
 ///
 /// A time is `None` until that call is made, and always where there is no clock: without the `std`
@@ -17,19 +19,34 @@ pub struct Timing {
     pub update: Option<Duration>,
     /// Its longest update, likewise.
     pub worst_update: Option<Duration>,
+    /// Its latest tick, likewise.
+    pub tick: Option<Duration>,
+    /// Its longest tick, likewise.
+    pub worst_tick: Option<Duration>,
     /// Its latest stop.
     pub stop: Option<Duration>,
 }
 
 impl Timing {
     pub(crate) fn new(subsystem: &'static str) -> Self {
-        Self { subsystem, start: None, update: None, worst_update: None, stop: None }
+        Self {
+            subsystem,
+            start: None,
+            update: None,
+            worst_update: None,
+            tick: None,
+            worst_tick: None,
+            stop: None,
+        }
     }
 
     #[inline]
-    pub(crate) fn record_update(&mut self, time: Option<Duration>) {
-        self.update = time;
-        self.worst_update = self.worst_update.max(time);
+    pub(crate) fn record(&mut self, round: Round, time: Option<Duration>) {
+        let (latest, worst) = match round {
+            Round::Update => (&mut self.update, &mut self.worst_update),
+            Round::Tick => (&mut self.tick, &mut self.worst_tick),
+        };
+        (*latest, *worst) = (time, time.max(*worst));
     }
 }
 

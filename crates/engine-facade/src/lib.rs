@@ -3,12 +3,14 @@
 mod engine;
 mod mem;
 mod report;
+mod time;
 
 #[cfg(feature = "registry")]
 pub use core_lifecycle::register;
 pub use core_lifecycle::{BoxedError, Options, Subsystem};
 pub use engine::{
-    Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameVec,
+    Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameTimes,
+    FrameVec,
 };
 pub use mem::{Level, Mem, UnloadError};
 pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages};
@@ -19,6 +21,7 @@ pub use mem_track::{
     Tag, TagError, TagScope, Tagged, Tracked, Usage, Warning, allow_alloc, end_frame,
 };
 pub use report::Report;
+pub use time::{Clock, ManualClock, RateError, SystemClock};
 pub use {collections, core_lifecycle, mem_alloc, mem_defrag, mem_track};
 
 #[cfg(test)]

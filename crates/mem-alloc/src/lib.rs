@@ -73,6 +73,7 @@ pub mod internal {
         modelled::{drain_caches, end_thread},
     };
     pub use crate::os::HUGE_PAGE;
+    pub use crate::os::page_faults::page_faults;
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
     pub use crate::pages::sweeps::Sweeps;

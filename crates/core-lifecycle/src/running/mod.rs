@@ -12,6 +12,7 @@ use core::fmt;
 use crate::entry::Entry;
 use crate::lend::{Lender, Slot};
 use crate::plan::{Plan, Step};
+use crate::round::Round;
 use crate::timing::timed;
 use crate::{Failure, Quit, StartError, StopError, Subsystem, Timing, dot};
 use pass::Pass;
@@ -56,6 +57,8 @@ pub struct Running<C = ()> {
     entries: Vec<Entry<C>>,
     /// Why each optional subsystem did not start.
     excused: Vec<Option<Failure>>,
+    /// The update or tick that ended the run.
+    fatal: Option<Failure>,
     timings: Vec<Timing>,
     plan: Plan,
     settings: Settings,
@@ -71,6 +74,7 @@ impl<C> Running<C> {
             slots: entries.iter().map(|_| None).collect(),
             excused: entries.iter().map(|_| None).collect(),
             timings: plan.steps.iter().map(|step| Timing::new(step.name)).collect(),
+            fatal: None,
             entries,
             plan,
             settings,
@@ -85,29 +89,51 @@ impl<C> Running<C> {
     /// Updates every subsystem in start order. Adds no heap call and no search to their own work.
     /// What it adds grows with the number of subsystems and needs.
     ///
+    /// An error from [`Subsystem::try_update`] ends the run. No update or tick is made after it, in
+    /// this call or a later one, and a quit is requested. [`stop`](Self::stop) returns the error,
+    /// and [`fatal_failure`](Self::fatal_failure) shows it until then.
+    ///
     /// # Panics
     ///
     /// If an update panics. The later updates are skipped, and the subsystems stop when unwinding
     /// drops `self`. A caller that catches the panic before then still has them all running.
     pub fn update(&mut self, context: &C) {
-        if self.settings.time_updates {
-            self.update_each::<true>(context);
-        } else {
-            self.update_each::<false>(context);
+        self.run_round(Round::Update, context);
+    }
+
+    /// Ticks every subsystem in start order. What it adds to their own work grows with the number
+    /// of subsystems and needs. Errors and panics are treated as those of an [`update`](Self::update).
+    pub fn tick(&mut self, context: &C) {
+        self.run_round(Round::Tick, context);
+    }
+
+    #[inline]
+    fn run_round(&mut self, round: Round, context: &C) {
+        if self.fatal.is_some() {
+            return;
+        }
+        for (index, (entry, step)) in self.entries.iter().zip(&self.plan.steps).enumerate() {
+            let (Some(subsystem), lender) = split(&mut self.slots, index, step) else { continue };
+            let work = || entry.work(round, &mut **subsystem, lender, context);
+            let result = if self.settings.time_updates {
+                let (result, time) = timed(work);
+                self.timings[index].record(round, time);
+                result
+            } else {
+                work()
+            };
+            if let Err(error) = result {
+                self.fatal = Some(Failure::in_round(round, step.name, error));
+                self.settings.quit.request();
+                return;
+            }
         }
     }
 
-    fn update_each<const TIMED: bool>(&mut self, context: &C) {
-        for (index, (entry, step)) in self.entries.iter().zip(&self.plan.steps).enumerate() {
-            if let (Some(subsystem), lender) = split(&mut self.slots, index, step) {
-                let update = || entry.update(&mut **subsystem, lender, context);
-                if TIMED {
-                    self.timings[index].record_update(timed(update).1);
-                } else {
-                    update();
-                }
-            }
-        }
+    /// The failed update or tick that ended the run, if there was one.
+    #[must_use]
+    pub fn fatal_failure(&self) -> Option<&Failure> {
+        self.fatal.as_ref()
     }
 
     /// The subsystem `S`, if it is running. O(log n).
@@ -178,7 +204,8 @@ impl<C> Running<C> {
     ///
     /// # Errors
     ///
-    /// Every error that a subsystem's stop gave. None of them keeps the others from stopping.
+    /// That of a failed update or tick, and then every error that a subsystem's stop gave. None of
+    /// them keeps the others from stopping.
     ///
     /// # Panics
     ///
@@ -195,7 +222,8 @@ impl<C> Running<C> {
     }
 
     fn stop_all(&mut self) -> Result<(), StopError> {
-        let mut pass = Pass::new(self, &|_| true);
+        let fatal = self.fatal.take();
+        let mut pass = Pass::new(self, &|_| true).after(fatal);
         pass.stop();
         StopError::check(pass.finish())
     }

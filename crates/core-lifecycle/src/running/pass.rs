@@ -22,6 +22,12 @@ impl<'a, C> Pass<'a, C> {
         Self { running, chosen, failures: Vec::new() }
     }
 
+    /// Puts `cause` first among the pass's failures.
+    pub(super) fn after(mut self, cause: Option<Failure>) -> Self {
+        self.failures.extend(cause);
+        self
+    }
+
     /// Ends the pass, and leaves running whatever is.
     pub(super) fn finish(mut self) -> Vec<Failure> {
         self.chosen = &|_| false;

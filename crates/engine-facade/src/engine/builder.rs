@@ -1,17 +1,20 @@
 //! An engine's settings and registrations.
 
 use std::fmt;
+use std::time::Duration;
 
 use core_lifecycle::{
     BoxedError, Builder, Options, PlanError, Quit, SendNeeds, StopError, Subsystem, name_of,
 };
 use mem_alloc::internal::Driver;
-use mem_defrag::{Budget, SharedHeap, Step};
+use mem_defrag::{Budget, SharedHeap};
 use mem_track::internal::EnginePools;
 
 use super::accounts::{Accounts, WarningHandler, excuse, print_new_worst};
+use super::frame_loop::Upkeep;
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
 use crate::Mem;
+use crate::time::{Clock, Pacer, SystemClock, Timeline};
 
 /// Collects settings and subsystems, then starts an [`Engine`].
 #[must_use = "nothing runs until `start` is called"]
@@ -23,6 +26,11 @@ pub struct EngineBuilder {
     heap: Option<SharedHeap>,
     defrag_budget: Budget,
     warn: WarningHandler,
+    frame_rate: Option<f64>,
+    tick_rate: Option<f64>,
+    max_catch_up: Duration,
+    clock: Box<dyn Clock>,
+    time_frames: bool,
 }
 
 impl EngineBuilder {
@@ -35,13 +43,18 @@ impl EngineBuilder {
             heap: None,
             defrag_budget: Budget::bytes(1 << 20),
             warn: print_new_worst(),
+            frame_rate: None,
+            tick_rate: None,
+            max_catch_up: Duration::from_millis(250),
+            clock: Box::new(SystemClock::new()),
+            time_frames: false,
         }
     }
 
     /// Registers `S`. When its turn comes, `start` is lent its needs, is given the subsystem's own
     /// [`Mem`], and makes it. The closure carries any configuration.
     ///
-    /// The start, the updates and the stop run with the [`Mem`]'s [`Tag`](crate::Tag) entered.
+    /// The start, the ticks, the updates and the stop run with the [`Mem`]'s [`Tag`](crate::Tag) entered.
     #[allow(clippy::should_implement_trait, reason = "this is not arithmetic")]
     pub fn add<S: Subsystem<Frame>>(
         self,
@@ -103,7 +116,52 @@ impl EngineBuilder {
         self
     }
 
-    /// Sets whether [`Engine::timings`] covers updates, at two clock readings each. Off by default.
+    /// Makes [`Engine::run`] begin this many frames a second, and spend the time between them on
+    /// upkeep and sleep. By default frames follow each other at once.
+    ///
+    /// A late frame delays those after it, so no short frames follow to make up for it.
+    /// [`start`](Self::start) refuses a rate that is not from 10⁻⁹ to 10⁹.
+    pub fn frame_rate(mut self, per_second: f64) -> Self {
+        self.frame_rate = Some(per_second);
+        self
+    }
+
+    /// Runs [`Subsystem::tick`] this many times in each second of game time. Each frame makes the
+    /// ticks that are due, before its updates. By default there are no ticks.
+    ///
+    /// [`start`](Self::start) refuses a rate that is not from 10⁻⁹ to 10⁹.
+    pub fn tick_rate(mut self, per_second: f64) -> Self {
+        self.tick_rate = Some(per_second);
+        self
+    }
+
+    /// Sets how much time a late frame makes up for, beyond one period of the frame rate. The
+    /// default is 250 ms.
+    ///
+    /// The rest is dropped, so a game that cannot keep up slows down, and does not fall further
+    /// behind with each frame. Without a frame rate this is the longest delta, so it must then be
+    /// longer than a usual frame. `Duration::MAX` drops nothing.
+    pub fn max_catch_up(mut self, time: Duration) -> Self {
+        self.max_catch_up = time;
+        self
+    }
+
+    /// Replaces the [`SystemClock`]. On a [`ManualClock`](crate::ManualClock), frames run exactly
+    /// and as fast as they can.
+    pub fn clock(mut self, clock: impl Clock) -> Self {
+        self.clock = Box::new(clock);
+        self
+    }
+
+    /// Sets whether [`Frame::times`] says where each frame's time went. That costs two system calls
+    /// and a few clock readings a frame, and is off by default.
+    pub fn time_frames(mut self, on: bool) -> Self {
+        self.time_frames = on;
+        self
+    }
+
+    /// Sets whether [`Engine::timings`] covers updates and ticks, at two clock readings each. Off by
+    /// default.
     pub fn time_updates(mut self, on: bool) -> Self {
         self.subsystems = self.subsystems.time_updates(on);
         self
@@ -181,19 +239,24 @@ impl EngineBuilder {
     ///
     /// If one fails, those before it stop in reverse.
     pub fn start(self) -> Result<Engine, EngineError> {
+        let (pacer, timeline) = (Pacer::new(self.frame_rate)?, Timeline::new(self.tick_rate)?);
         let (frame_budget, driver) = (self.frame_budget, Driver::start());
         let (ring, quit) = (frame_budget.make_ring(self.strict)?, self.quit_handle());
         let default_heap = || SharedHeap::try_new().map(|heap| heap.named("engine"));
-        let frame = Frame::new(ring, self.heap.map_or_else(default_heap, Ok)?, quit);
+        let heap = self.heap.map_or_else(default_heap, Ok)?;
+        let mut frame = Frame::new(ring, heap, quit, pacer, timeline);
+        frame.set_time_frames(self.time_frames);
         let tracy = EnginePools::new(frame.heap());
         let mut accounts = Accounts::open(self.mems, self.warn);
         let subsystems = self.subsystems.start().inspect_err(|_| accounts.abandon())?;
+        frame.pacer.start(self.clock.now());
         Ok(Engine {
             subsystems,
             frame,
             frame_budget,
-            defrag_budget: self.defrag_budget,
-            last_defrag_step: Step::default(),
+            clock: self.clock,
+            max_catch_up: self.max_catch_up,
+            upkeep: Upkeep::new(self.defrag_budget),
             tracy,
             accounts,
             _driver: driver,

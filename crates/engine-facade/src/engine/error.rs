@@ -5,12 +5,16 @@ use std::fmt;
 use core_lifecycle::StartError;
 use mem_alloc::AllocError;
 
+use crate::time::RateError;
+
 /// Why an engine did not start. Nothing is left running.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum EngineError {
     /// The engine's own memory could not be had.
     Memory(AllocError),
+    /// The frame rate or the tick rate was refused.
+    Rate(RateError),
     /// The registrations were refused, or a subsystem failed to start.
     Subsystems(StartError),
 }
@@ -18,6 +22,12 @@ pub enum EngineError {
 impl From<AllocError> for EngineError {
     fn from(error: AllocError) -> Self {
         Self::Memory(error)
+    }
+}
+
+impl From<RateError> for EngineError {
+    fn from(error: RateError) -> Self {
+        Self::Rate(error)
     }
 }
 
@@ -31,6 +41,7 @@ impl fmt::Display for EngineError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Memory(error) => write!(f, "the engine's memory did not start: {error}"),
+            Self::Rate(error) => error.fmt(f),
             Self::Subsystems(error) => error.fmt(f),
         }
     }

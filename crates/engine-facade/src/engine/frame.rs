@@ -1,12 +1,16 @@
-//! What a subsystem is given on each update.
+//! What a subsystem is given on each update and tick.
 
 use std::hash::Hash;
 use std::ops::Deref;
+use std::time::Duration;
 
 use collections::{Array, DefaultHashBuilder, HashMap, HashSet};
 use core_lifecycle::Quit;
 use mem_alloc::FrameRing;
 use mem_defrag::SharedHeap;
+
+use super::meter::{FrameTimes, Meter};
+use crate::time::{Pacer, RateError, Timeline};
 
 /// A vector on frame memory. Its `freeze` keeps it for the next frame with no copy.
 pub type FrameVec<'f, T> = Array<T, &'f FrameRing>;
@@ -28,11 +32,20 @@ pub struct Frame {
     heap: SharedHeap,
     number: u64,
     quit: Quit,
+    pub(super) pacer: Pacer,
+    pub(super) timeline: Timeline,
+    pub(super) meter: Meter,
 }
 
 impl Frame {
-    pub(super) fn new(ring: FrameRing, heap: SharedHeap, quit: Quit) -> Self {
-        Self { ring, heap, number: 0, quit }
+    pub(super) fn new(
+        ring: FrameRing,
+        heap: SharedHeap,
+        quit: Quit,
+        pacer: Pacer,
+        timeline: Timeline,
+    ) -> Self {
+        Self { ring, heap, number: 0, quit, pacer, timeline, meter: Meter::default() }
     }
 
     pub(super) fn begin_next(&mut self) {
@@ -47,7 +60,106 @@ impl Frame {
         self.number
     }
 
-    /// Asks the engine to end after this frame.
+    /// The game time that this call covers.
+    ///
+    /// In a tick it is the fixed step, to the nearest nanosecond. In an update it is the
+    /// [real delta](Self::real_delta), held to [the cap](crate::EngineBuilder::max_catch_up) and
+    /// multiplied by the time scale, or zero if the game is paused.
+    #[inline]
+    #[must_use]
+    pub fn delta(&self) -> Duration {
+        self.timeline.delta()
+    }
+
+    /// The clock's time from the last frame to this one, whatever the pause, the time scale and the
+    /// cap. Menus and other things that move during a pause use it.
+    ///
+    /// A paced frame that begins on time counts as beginning at its deadline, so the timer's jitter
+    /// does not show. The first frame counts one period, or without a frame rate the time since the
+    /// engine started.
+    #[inline]
+    #[must_use]
+    pub fn real_delta(&self) -> Duration {
+        self.timeline.real_delta()
+    }
+
+    /// The game time so far, this call's [`delta`](Self::delta) included. In a tick it follows from
+    /// the tick's number alone.
+    #[must_use]
+    pub fn elapsed(&self) -> Duration {
+        self.timeline.elapsed()
+    }
+
+    /// How many ticks have begun: 1 during the first.
+    #[inline]
+    #[must_use]
+    pub fn tick_number(&self) -> u64 {
+        self.timeline.ticks()
+    }
+
+    /// The part of a step that has passed since the last tick, from 0 up to but not including 1.
+    ///
+    /// An update draws `before + (after - before) * fraction`, from the states before and after that
+    /// tick. It is 0 in a tick, and without a tick rate.
+    #[must_use]
+    pub fn tick_fraction(&self) -> f32 {
+        self.timeline.fraction()
+    }
+
+    /// Stops or resumes game time. While it is stopped no tick begins, and later frames' updates
+    /// run with a [`delta`](Self::delta) of zero.
+    pub fn set_paused(&self, paused: bool) {
+        self.timeline.is_paused.set(paused);
+    }
+
+    /// Whether game time is stopped.
+    #[must_use]
+    pub fn is_paused(&self) -> bool {
+        self.timeline.is_paused.get()
+    }
+
+    /// Sets how fast game time passes from the next frame on: 0.5 is slow motion. Ticks keep their
+    /// step, and come less or more often.
+    ///
+    /// # Errors
+    ///
+    /// Unless `scale` is from 0 to 1,000,000. The scale then stays as it was.
+    pub fn set_time_scale(&self, scale: f64) -> Result<(), RateError> {
+        self.timeline.set_scale(scale)
+    }
+
+    /// How fast game time passes when it is not paused. It is 1 at first.
+    #[must_use]
+    pub fn time_scale(&self) -> f64 {
+        self.timeline.scale()
+    }
+
+    /// Changes the [frame rate](crate::EngineBuilder::frame_rate), as from a menu of settings. With
+    /// `None`, frames follow each other at once.
+    ///
+    /// # Errors
+    ///
+    /// If the builder would refuse the rate. The rate then stays as it was.
+    pub fn set_frame_rate(&self, per_second: Option<f64>) -> Result<(), RateError> {
+        self.pacer.set_rate(per_second)
+    }
+
+    /// Where the time of the last finished frame went, if that frame was
+    /// [timed](crate::EngineBuilder::time_frames).
+    ///
+    /// In an update or a tick, that is the frame before this one. Between frames it is the one that
+    /// has just run, with the spare time and the sleep that have followed it so far.
+    #[must_use]
+    pub fn times(&self) -> Option<FrameTimes> {
+        self.meter.last()
+    }
+
+    /// Changes whether frames are [timed](crate::EngineBuilder::time_frames), from the next one on.
+    pub fn set_time_frames(&self, on: bool) {
+        self.meter.is_wanted.set(on);
+    }
+
+    /// Asks the engine to end after this frame. From a tick, it makes that tick the frame's last.
     pub fn quit(&self) {
         self.quit.request();
     }

@@ -6,8 +6,12 @@ mod builder;
 mod error;
 mod frame;
 mod frame_budget;
+mod frame_loop;
+mod meter;
+mod spare;
 
 use std::fmt;
+use std::time::Duration;
 
 use accounts::{Accounts, excuse};
 pub use builder::EngineBuilder;
@@ -15,12 +19,15 @@ use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem,
 pub use error::EngineError;
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
 use frame_budget::FrameBudget;
-use mem_alloc::internal::{Driver, upkeep_after_frame};
+use frame_loop::Upkeep;
+use mem_alloc::internal::Driver;
 use mem_defrag::{Budget, Step};
+use mem_track::Warning;
 use mem_track::internal::EnginePools;
-use mem_track::{Warning, end_frame};
+pub use meter::FrameTimes;
 
 use crate::mem::Mem;
+use crate::time::Clock;
 
 /// The master manager: it starts memory first and stops it last, starts the subsystems in
 /// between, and runs frames.
@@ -33,8 +40,9 @@ pub struct Engine {
     subsystems: Running<Frame>,
     frame: Frame,
     frame_budget: FrameBudget,
-    defrag_budget: Budget,
-    last_defrag_step: Step,
+    clock: Box<dyn Clock>,
+    max_catch_up: Duration,
+    upkeep: Upkeep,
     tracy: EnginePools,
     accounts: Accounts,
     /// While it lasts, idle pages wait for the frames to give them back.
@@ -47,47 +55,16 @@ impl Engine {
         EngineBuilder::new()
     }
 
-    /// Runs frames until a quit is requested, then stops.
-    pub fn run(mut self) -> Result<(), StopError> {
-        while !self.quit_requested() {
-            self.run_frame();
-        }
-        self.stop()
-    }
-
-    /// Runs one frame: flips the frame memory, updates every subsystem in start order, spends
-    /// the defragmentation budget, gives back idle pages for 0.3 ms at most, and
-    /// [ends the frame](end_frame) for tracking.
-    ///
-    /// The engine's own part makes no heap call, and waits for no heap's lock: if another thread has
-    /// one, that heap's upkeep is left to a later frame.
-    pub fn run_frame(&mut self) {
-        self.frame.begin_next();
-        self.subsystems.update(&self.frame);
-        self.last_defrag_step =
-            self.frame.heap().try_defragment(self.defrag_budget).unwrap_or_default();
-        upkeep_after_frame();
-        if let Some(warning) = self.frame_budget.check(&self.frame) {
-            (self.accounts.warn)(&warning);
-        }
-        self.tracy.show_frame(
-            self.frame.number(),
-            self.frame.frame_peak(),
-            self.last_defrag_step.bytes,
-        );
-        end_frame(&mut self.accounts.warn);
-    }
-
     /// Changes what defragmenting may spend in each frame, as for a loading screen.
     pub fn set_defrag_budget(&mut self, budget: Budget) {
-        self.defrag_budget = budget;
+        self.upkeep.defrag_budget = budget;
     }
 
     /// What defragmenting did in the last frame. If another thread had the heap's lock, that is
     /// nothing, and the step is not `settled`.
     #[must_use]
     pub fn last_defrag_step(&self) -> Step {
-        self.last_defrag_step
+        self.upkeep.last_defrag_step
     }
 
     pub(crate) fn frame_budget(&self) -> usize {
@@ -121,6 +98,13 @@ impl Engine {
     /// The [optional](crate::Options::optional) subsystems that did not start, in start order.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.subsystems.failures()
+    }
+
+    /// The failed update or tick that ended the run, if there was one. No subsystem is updated
+    /// after it, a quit is requested, and [`stop`](Self::stop) returns it.
+    #[must_use]
+    pub fn fatal_failure(&self) -> Option<&Failure> {
+        self.subsystems.fatal_failure()
     }
 
     /// Why the optional subsystem `S` did not start, if it did not.
@@ -178,7 +162,7 @@ impl Engine {
     /// with their own stops.
     ///
     /// The order is the reverse of start order. One that fails does not keep the others from
-    /// stopping; the error lists them all.
+    /// stopping; the error lists them all, after the update or tick that failed, if one did.
     ///
     /// What a subsystem allocated and is then still live is a [`Warning::Leak`]. That is what is
     /// left on its [`Mem`], and under a [`Tracked`](crate::Tracked) on the global allocator too.

@@ -6,9 +6,11 @@ mod demo_parts;
 mod demo_streaming;
 mod edges;
 mod engine;
+mod frame_loop;
 mod lifecycle;
 mod mem;
 mod repeatable;
+mod script;
 #[cfg(not(target_family = "wasm"))]
 mod upkeep;
 

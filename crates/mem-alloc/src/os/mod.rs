@@ -32,6 +32,7 @@ pub(crate) mod faults;
 pub(crate) mod fence;
 pub(crate) mod image;
 mod mapping;
+pub(crate) mod page_faults;
 pub(crate) mod process_exit;
 mod range;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]

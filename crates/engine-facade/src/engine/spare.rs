@@ -1,0 +1,31 @@
+//! What the engine does with the time between frames.
+
+use std::time::{Duration, Instant};
+
+use mem_alloc::GlobalHeap;
+use mem_alloc::internal::upkeep_after_frame;
+use mem_defrag::{Budget, Step};
+
+use super::frame::Frame;
+
+/// Does the work that can wait, and says what defragmenting did, if it was tried.
+///
+/// `time_left` is the real time until the next frame, which may be zero. It is `None` if there is no
+/// deadline, or no real clock. `due` is the budget for defragmenting. It is given in exactly one call
+/// after each frame, which must make some progress however little time is left.
+pub(super) fn spend(
+    frame: &mut Frame,
+    time_left: Option<Duration>,
+    due: Option<Budget>,
+) -> Option<Step> {
+    let spare = time_left.map(|time| (Instant::now(), time));
+    let step = due.map(|budget| {
+        let step = frame.heap().try_defragment(budget).unwrap_or_default();
+        upkeep_after_frame();
+        step
+    });
+    if let Some(left) = spare.and_then(|(began, time)| time.checked_sub(began.elapsed())) {
+        GlobalHeap::new().idle(left);
+    }
+    step
+}
