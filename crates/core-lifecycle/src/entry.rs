@@ -21,8 +21,8 @@ const OWN_SLOT: &str = "a slot holds what its own start closure returned";
 
 pub(crate) struct Entry<C> {
     pub(crate) start: Start,
-    update: Work<C>,
-    tick: Work<C>,
+    pub(crate) update: Work<C>,
+    pub(crate) tick: Work<C>,
     pub(crate) stop: Stop,
     pub(crate) around: Around,
 }

@@ -98,8 +98,9 @@ fn entry(spec: &Spec, hook: &Hook) -> Entry<()> {
         },
         update: |value, lender, ()| {
             let probe: &Probe = value.downcast_ref().unwrap();
-            (probe.hook)(probe.id, Call::Update, lender.loans()).unwrap();
+            (probe.hook)(probe.id, Call::Update, lender.loans())
         },
+        tick: |_, _, ()| Ok(()),
         stop: |value, lender| {
             let probe: &Probe = value.downcast_ref().unwrap();
             (probe.hook)(probe.id, Call::Stop, lender.loans())
