@@ -135,7 +135,12 @@ fn the_limit_is_exact_and_lifts_again(workers: usize) {
     // This thread's tally is all that still holds it.
     owned.pop();
     assert_eq!(figures(OwnedTag::new("late").usage()), [0; 3]);
-    drop(last);
+    drop((last, owned));
+
+    // The table is full of idle tags now, and the newest is not the one that makes room.
+    let newest = *fresh();
+    (0..100).for_each(|_| drop(block(*fresh(), 1)));
+    assert!(newest.to_string().starts_with("fresh"), "{newest}");
 }
 
 #[test]
@@ -158,6 +163,8 @@ fn a_name_is_copied_and_no_two_share_a_budget() {
 #[cfg_attr(miri, ignore = "too slow")]
 fn only_a_tag_that_nothing_keeps_is_forgotten_and_its_copies_then_touch_no_other() {
     let _turn = take_turn();
+    // An earlier test may have left the table full of tags that are not stale yet.
+    (0..STALE_AFTER).for_each(|_| drop(fresh()));
     let (for_good, owned, with_block) = (Tag::new(fresh().name()), fresh(), *fresh());
     let (kept_block, gone) = (block(with_block, 5), *fresh());
     let (name, lasting) = (gone.to_string(), gone.name());

@@ -44,6 +44,9 @@ pub(crate) struct Registry {
     made_in_epoch: usize,
     /// Tags become stale only when an epoch ends, so the search for one goes on from here.
     next_stale: usize,
+    /// Where a full table with no stale tag looks for an idle one. It goes round the table, so a new
+    /// tag is not the next to be forgotten.
+    next_idle: usize,
     /// Once the table is [`FULL`], at least this many more names can come into use.
     room: usize,
 }
@@ -53,7 +56,7 @@ impl Registry {
     pub(crate) fn lock() -> MutexGuard<'static, Self> {
         static REGISTRY: ProcessWide<Mutex<Registry>> = process_wide(|| {
             let names = ChainedMap::new_in(System);
-            Mutex::new(Registry { names, made_in_epoch: 0, next_stale: 0, room: 0 })
+            Mutex::new(Registry { names, made_in_epoch: 0, next_stale: 0, next_idle: 0, room: 0 })
         });
         REGISTRY.get().lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -125,9 +128,17 @@ impl Registry {
         self.next_stale = stale.map_or(usize::MAX, Slot::index);
         stale
             .or_else(|| (table.len() < FULL).then(|| table.grow())?)
-            .or_else(|| table.idle_from(0, false).find(|&slot| self.forget(table, slot)))
+            .or_else(|| self.forget_next_idle(table))
             .or_else(|| table.grow())
             .ok_or(TagError::OutOfMemory)
+    }
+
+    fn forget_next_idle(&mut self, table: &Table) -> Option<Slot> {
+        let first = self.next_idle;
+        let later = table.idle_from(first, false).filter(|slot| slot.index() >= first);
+        let slot = later.chain(table.idle_from(0, false)).find(|&slot| self.forget(table, slot))?;
+        self.next_idle = slot.index() + 1;
+        Some(slot)
     }
 
     fn forget(&mut self, table: &Table, slot: Slot) -> bool {
