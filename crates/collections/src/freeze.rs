@@ -1,7 +1,7 @@
-//! Keeping a frame's array or string beyond the borrow of its ring.
+//! Keeping a frame's array or string beyond the borrow of its ring or its lane.
 
 use mem_alloc::api::Allocator;
-use mem_alloc::{FrameAllocator, FrameRef};
+use mem_alloc::{ArenaBox, FrameAllocator, FrameRef, Lane, refuse_drop};
 
 use crate::growth::Growth;
 use crate::{Array, String};
@@ -15,7 +15,8 @@ where
     #[inline]
     #[must_use]
     pub fn freeze(self) -> FrameRef<[T]> {
-        FrameRef::freeze(self.into_boxed_slice())
+        refuse_drop!(T, Keep);
+        FrameRef::freeze_checked(self.into_boxed_slice())
     }
 }
 
@@ -29,5 +30,26 @@ where
     #[must_use]
     pub fn freeze(self) -> FrameRef<str> {
         FrameRef::freeze(self.into_boxed_str())
+    }
+}
+
+impl<'f, T, G: Growth> Array<T, &Lane<'f>, G> {
+    /// Turns the elements into a slice that outlives the lane, so that a worker can return it. O(1):
+    /// nothing is copied. Does not compile if `T` needs dropping.
+    #[inline]
+    #[must_use]
+    pub fn into_frame_slice(self) -> &'f mut [T] {
+        refuse_drop!(T, Leak);
+        ArenaBox::leak(Lane::release(self.into_boxed_slice()))
+    }
+}
+
+impl<'f> String<&Lane<'f>> {
+    /// Turns the text into a `str` that outlives the lane, so that a worker can return it. O(1):
+    /// nothing is copied.
+    #[inline]
+    #[must_use]
+    pub fn into_frame_str(self) -> &'f mut str {
+        ArenaBox::leak(Lane::release(self.into_boxed_str()))
     }
 }

@@ -13,7 +13,7 @@ pub use engine::{
     FrameVec,
 };
 pub use mem::{Level, Mem, UnloadError};
-pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages};
+pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize};
 #[cfg(feature = "tracy")]
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{

@@ -33,6 +33,7 @@ mod sync;
 #[cfg(target_has_atomic = "64")]
 mod sync_pool;
 mod tlsf;
+mod unsize;
 
 pub use align::{align_down, align_up};
 pub use aligned::Aligned;
@@ -62,6 +63,7 @@ pub mod internal {
     pub use crate::backing::{Column, Region, Zeroable};
     pub use crate::backoff::Backoff;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
+    pub use crate::bump::no_drop::{Call, ballast};
     pub use crate::error::{TryError, or_panic};
     #[cfg(all(feature = "std", not(loom)))]
     pub use crate::global::upkeep_after_frame;
@@ -89,6 +91,7 @@ pub mod internal {
     };
     pub use crate::process::{Origin, Zeroes, lasting, lasting_zeroes};
     pub use crate::stack::RecyclingStack;
+    pub use crate::unsize::Split;
 }
 
 #[cfg(all(doctest, feature = "std"))]

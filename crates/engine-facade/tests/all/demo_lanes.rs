@@ -11,10 +11,10 @@ fn what_threads_and_rayon_made_is_read_in_that_frame_and_the_next_only() {
     let mut out = Vec::new();
     lanes::run(&mut out).unwrap();
     let expected = "\
-frame 1: labels [\"a wild bat\", \"a wild rat\"]
 frame 1: divisors [[1, 2, 3, 6], [1, 3, 5, 15], [1, 7, 49]]
-frame 2: divisors [[1, 2, 3, 6], [1, 3, 5, 15], [1, 7, 49]]
-frame 3: the divisors are gone
+frame 1: a bat, a rat
+frame 2: a bat, a rat
+frame 3: the labels are gone
 ";
     assert_eq!(String::from_utf8(out).unwrap(), expected);
 }

@@ -9,8 +9,11 @@ mod engine;
 mod frame_loop;
 mod lifecycle;
 mod mem;
+#[cfg(not(any(miri, target_family = "wasm")))]
+mod parallel;
 mod repeatable;
 mod script;
+mod unsize;
 #[cfg(not(target_family = "wasm"))]
 mod upkeep;
 

@@ -20,18 +20,34 @@ use crate::address::Address;
 /// names.push("bee");
 /// assert_eq!(*names, ["ant", "bee"]);
 /// ```
+///
+/// [`unsize!`](crate::unsize) makes it a box of a trait object.
 pub struct ArenaBox<'a, T: ?Sized> {
     value: Address<T>,
     owns: PhantomData<(&'a (), T)>,
 }
 
-impl<T: ?Sized> ArenaBox<'_, T> {
+impl<'a, T: ?Sized> ArenaBox<'a, T> {
     /// # Safety
     ///
     /// Invariant 1.
     #[inline(always)]
-    pub(super) unsafe fn new(value: NonNull<T>) -> Self {
+    pub(crate) unsafe fn new(value: NonNull<T>) -> Self {
         Self { value: Address(value), owns: PhantomData }
+    }
+
+    /// Gives up the value without dropping it.
+    #[inline(always)]
+    pub(crate) fn into_raw(this: Self) -> NonNull<T> {
+        *ManuallyDrop::new(this).value
+    }
+
+    /// Turns the box into a plain reference. The value is then never dropped.
+    #[inline]
+    #[must_use]
+    pub fn leak(this: Self) -> &'a mut T {
+        // SAFETY: the value lasts for `'a` (1), and the box that reached it is gone.
+        unsafe { Self::into_raw(this).as_mut() }
     }
 }
 

@@ -14,12 +14,14 @@ macro_rules! arena_methods {
         #[inline(always)]
         #[track_caller]
         pub fn alloc<T>(&self, value: T) -> &$out mut T {
+            $crate::refuse_drop!(T, Value);
             $crate::bump::values::value(self.$lend(), value)
         }
 
         /// As [`alloc`](Self::alloc), but no room is an error that gives the value back.
         #[inline(always)]
         pub fn try_alloc<T>(&self, value: T) -> Result<&$out mut T, $crate::AllocError<T>> {
+            $crate::refuse_drop!(T, Value);
             $crate::bump::values::try_value(self.$lend(), value)
         }
 
@@ -28,7 +30,9 @@ macro_rules! arena_methods {
         #[inline(always)]
         #[track_caller]
         pub fn alloc_with<T>(&self, make: impl FnOnce() -> T) -> &$out mut T {
-            $crate::error::or_panic(self.try_alloc_with::<_, $crate::AllocError>(|| Ok(make())))
+            $crate::refuse_drop!(T, Value);
+            let make = || Ok::<_, $crate::AllocError>(make());
+            $crate::error::or_panic($crate::bump::values::try_with(self.$lend(), make))
         }
 
         /// As [`alloc_with`](Self::alloc_with), but no room is an error, and `make` may fail too.
@@ -38,6 +42,7 @@ macro_rules! arena_methods {
             &self,
             make: impl FnOnce() -> Result<T, E>,
         ) -> Result<&$out mut T, E> {
+            $crate::refuse_drop!(T, Value);
             $crate::bump::values::try_with(self.$lend(), make)
         }
 
@@ -87,7 +92,8 @@ macro_rules! arena_methods {
         where
             I: IntoIterator<IntoIter: ExactSizeIterator>,
         {
-            $crate::error::or_panic(self.try_alloc_iter(values))
+            $crate::refuse_drop!(I::Item, Values);
+            $crate::error::or_panic($crate::bump::values::try_iter(self.$lend(), values.into_iter()))
         }
 
         /// As [`alloc_iter`](Self::alloc_iter), but no room is an error that gives the iterator
@@ -101,6 +107,7 @@ macro_rules! arena_methods {
         where
             I: IntoIterator<IntoIter: ExactSizeIterator>,
         {
+            $crate::refuse_drop!(I::Item, Values);
             $crate::bump::values::try_iter(self.$lend(), values.into_iter())
         }
 

@@ -7,6 +7,7 @@ mod arena_box;
 mod cursor;
 mod down_cursor;
 mod methods;
+pub(crate) mod no_drop;
 pub(crate) mod values;
 
 use core::alloc::Layout;

@@ -9,26 +9,12 @@
 
 use core::alloc::Layout;
 use core::fmt;
-use core::mem::{ManuallyDrop, needs_drop};
+use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::allocator::{self, allocate_slow};
 use super::{Arena, ArenaBox, Bump, Lend, Step, out_of_line};
 use crate::{AllocError, AllocErrorKind};
-
-/// Fails the build if dropping a `T` does anything.
-#[inline(always)]
-pub(crate) const fn assert_no_drop<T: ?Sized>() {
-    // Through `track_caller` the compiler's error quotes our source and not core's macro.
-    #[track_caller]
-    const fn refuse_if(needs_drop: bool) {
-        assert!(
-            !needs_drop,
-            "an arena would never drop this type: use `alloc_box`, which returns an owner"
-        );
-    }
-    const { refuse_if(needs_drop::<T>()) }
-}
 
 #[inline(always)]
 fn claim<T>(arena: &impl Arena) -> Result<NonNull<T>, AllocError> {
@@ -80,7 +66,7 @@ fn claim_or_panic<T>(arena: &impl Arena) -> NonNull<T> {
 }
 
 #[inline(always)]
-fn claim_array<T>(arena: &impl Arena, len: usize) -> Result<NonNull<T>, AllocError> {
+pub(crate) fn claim_array<T>(arena: &impl Arena, len: usize) -> Result<NonNull<T>, AllocError> {
     let layout = Layout::array::<T>(len).map_err(|_| AllocErrorKind::SizeOverflow);
     match layout.and_then(|layout| allocator::allocate(arena, layout)) {
         Ok(block) => Ok(block.cast()),
@@ -155,7 +141,6 @@ impl<A: Arena, T> Drop for Filling<'_, A, T> {
 #[track_caller]
 pub(crate) fn value<'a, T>(lender: impl Lend<'a>, value: T) -> &'a mut T {
     let arena = lender.source();
-    assert_no_drop::<T>();
     let mut block = claim_or_panic::<T>(arena);
     // SAFETY: the block is new, fits a `T` and lasts for `'a` (1).
     unsafe {
@@ -182,7 +167,6 @@ pub(crate) fn try_value<'a, T>(
     value: T,
 ) -> Result<&'a mut T, AllocError<T>> {
     let arena = lender.source();
-    assert_no_drop::<T>();
     // SAFETY: the value is built, has no other owner and lasts for `'a` (1).
     try_place(arena, value).map(|mut block| unsafe { block.as_mut() })
 }
@@ -203,7 +187,6 @@ pub(crate) fn try_with<'a, T, E: From<AllocError>>(
     make: impl FnOnce() -> Result<T, E>,
 ) -> Result<&'a mut T, E> {
     let arena = lender.source();
-    assert_no_drop::<T>();
     let mut filling = Filling::for_one(arena)?;
     // SAFETY: the block holds one value, which is pushed once and lasts for `'a` (1).
     unsafe {
@@ -261,7 +244,6 @@ pub(crate) fn try_iter<'a, I: ExactSizeIterator>(
     values: I,
 ) -> Result<&'a mut [I::Item], AllocError<I>> {
     let arena = lender.source();
-    assert_no_drop::<I::Item>();
     // SAFETY: the values are built, have no other owner and last for `'a` (1).
     try_collect(arena, values).map(|mut slice| unsafe { slice.as_mut() })
 }

@@ -12,8 +12,7 @@ use core::ptr::NonNull;
 
 use crate::address::Address;
 use crate::api::{Allocator, Box};
-use crate::bump::values::assert_no_drop;
-use crate::unique;
+use crate::{refuse_drop, unique};
 
 /// One use of one area, with the area's index in its low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,10 +72,23 @@ static_assertions::const_assert!(size_of::<Option<FrameRef<u8>>>() <= 16);
 
 impl<T: ?Sized + Send + Sync> FrameRef<T> {
     /// Turns a box into a reference, with no copy. This is how a frame's vector or
-    /// string is frozen.
+    /// string is frozen. It does not compile if `T` needs dropping.
     #[inline]
     #[must_use]
     pub fn freeze<'a, A: FrameAllocator>(value: Box<T, &'a A>) -> Self
+    where
+        &'a A: Allocator,
+    {
+        refuse_drop!(T, Keep);
+        Self::freeze_checked(value)
+    }
+
+    /// [`freeze`](Self::freeze), for a caller that has itself refused a `T` that needs dropping.
+    /// Shared with the other Keel crates. Not part of the API.
+    #[doc(hidden)]
+    #[inline]
+    #[must_use]
+    pub fn freeze_checked<'a, A: FrameAllocator>(value: Box<T, &'a A>) -> Self
     where
         &'a A: Allocator,
     {
@@ -91,7 +103,6 @@ impl<T: ?Sized + Send + Sync> FrameRef<T> {
     /// Invariant 1.
     #[inline(always)]
     pub(crate) unsafe fn new(value: NonNull<T>, stamp: Stamp) -> Self {
-        assert_no_drop::<T>();
         Self { value: Address(value), stamp, gives: PhantomData, invariant: PhantomData }
     }
 }
@@ -132,11 +143,12 @@ impl<T: ?Sized> fmt::Debug for FrameRef<T> {
     }
 }
 
-/// Expands to the `keep` family, inside the `impl` of a type that has the `alloc` family and is
-/// [`Stamped`].
+/// Expands to the `keep` family, inside the `impl` of a type that has the `alloc` family and
+/// `fn arena(&self)`, and is [`Stamped`].
 macro_rules! keep_methods {
     () => {
-        /// Moves `value` in and returns a reference that needs no borrow.
+        /// Moves `value` in and returns a reference that needs no borrow. A type that needs
+        /// dropping does not compile.
         ///
         /// # Panics
         ///
@@ -144,8 +156,10 @@ macro_rules! keep_methods {
         #[inline]
         #[track_caller]
         pub fn keep<T: Send + Sync>(&self, value: T) -> $crate::FrameRef<T> {
+            $crate::refuse_drop!(T, Keep);
+            let value = $crate::bump::values::value(self.arena(), value);
             // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
-            unsafe { $crate::FrameRef::new(self.alloc(value).into(), self.stamp()) }
+            unsafe { $crate::FrameRef::new(value.into(), self.stamp()) }
         }
 
         /// As [`keep`](Self::keep), but no room is an error that gives the value back.
@@ -154,7 +168,8 @@ macro_rules! keep_methods {
             &self,
             value: T,
         ) -> Result<$crate::FrameRef<T>, $crate::AllocError<T>> {
-            let value = self.try_alloc(value)?;
+            $crate::refuse_drop!(T, Keep);
+            let value = $crate::bump::values::try_value(self.arena(), value)?;
             // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
             Ok(unsafe { $crate::FrameRef::new(value.into(), self.stamp()) })
         }
@@ -184,7 +199,11 @@ macro_rules! keep_methods {
         where
             I: IntoIterator<IntoIter: ExactSizeIterator, Item: Send + Sync>,
         {
-            $crate::error::or_panic(self.try_keep_iter(values))
+            $crate::refuse_drop!(I::Item, Keep);
+            let values = $crate::bump::values::try_iter(self.arena(), values.into_iter());
+            let values = $crate::error::or_panic(values);
+            // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
+            unsafe { $crate::FrameRef::new(values.into(), self.stamp()) }
         }
 
         /// As [`keep_iter`](Self::keep_iter), but no room is an error that gives the iterator
@@ -198,7 +217,8 @@ macro_rules! keep_methods {
         where
             I: IntoIterator<IntoIter: ExactSizeIterator, Item: Send + Sync>,
         {
-            let values = self.try_alloc_iter(values)?;
+            $crate::refuse_drop!(I::Item, Keep);
+            let values = $crate::bump::values::try_iter(self.arena(), values.into_iter())?;
             // SAFETY: the block is new, in the stamped area, and we give up our borrow of it.
             Ok(unsafe { $crate::FrameRef::new(values.into(), self.stamp()) })
         }

@@ -9,14 +9,17 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::fmt;
 use core::mem::MaybeUninit;
+use core::ptr::NonNull;
 
 use super::area::Area;
 use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped, keep_methods};
+use crate::api::Box;
 use crate::bump::{Arena, Cursor, Lend, arena_methods, impl_allocator};
-use crate::{AllocError, AllocErrorKind, Stats};
+use crate::{AllocError, AllocErrorKind, ArenaBox, Stats};
 
 /// The present frame of a [`FrameRing`](crate::FrameRing), for sharing with other threads. Each
-/// thread or task takes a [`Lane`] from it.
+/// thread or task takes a [`Lane`] from it. With the `rayon` feature, `par_map` does that for each of
+/// rayon's jobs, and collects the results in the frame.
 ///
 /// ```
 /// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1 << 20);
@@ -105,6 +108,25 @@ impl<'f> Lane<'f> {
 
     arena_methods!('f, lend);
     keep_methods!();
+
+    /// Makes a box that borrows a lane outlive that lane, with no copy. This is how a worker returns
+    /// a vector that it grew in its lane.
+    ///
+    /// ```
+    /// use mem_alloc::{FrameRing, Lane, api::Box};
+    ///
+    /// let ring = FrameRing::<2>::with_capacity(1024);
+    /// let name = Lane::release(Box::new_in(String::from("bat"), &ring.lanes().lane()));
+    /// assert_eq!(*name, "bat");
+    /// ```
+    #[inline]
+    #[must_use]
+    pub fn release<T: ?Sized>(value: Box<T, &Self>) -> ArenaBox<'f, T> {
+        let (value, _lane) = Box::into_raw_with_allocator(value);
+        // SAFETY: a box is not null, and nothing owns its value now. A lane gives back only its
+        // room, so the block lasts until the area is cleared (1).
+        unsafe { ArenaBox::new(NonNull::new_unchecked(value)) }
+    }
 
     /// As [`FrameRing::get`](crate::FrameRing::get).
     #[inline]

@@ -9,6 +9,8 @@ mod area;
 mod forecast;
 mod frame_ref;
 mod lane;
+#[cfg(feature = "rayon")]
+mod parallel;
 mod sync_ring;
 
 use core::alloc::Layout;

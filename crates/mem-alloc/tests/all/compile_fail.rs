@@ -3,5 +3,5 @@
 #[test]
 #[cfg_attr(miri, ignore = "runs the compiler")]
 fn unsound_programs_do_not_compile() {
-    test_support::check_compile_fail!();
+    test_support::check_compile_fail!("rayon");
 }

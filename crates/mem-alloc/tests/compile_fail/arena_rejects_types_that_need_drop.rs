@@ -1,19 +1,36 @@
 use mem_alloc::api::Box;
-use mem_alloc::{FrameRef, FrameRing, Stack};
+use mem_alloc::{AllocError, DoubleStack, FrameRef, FrameRing, Stack, scratch};
 
-// Each call has its own type, and so its own error.
-struct Dropped<const CALL: u8>;
+fn every_call(ring: &FrameRing) {
+    let text = String::new;
+    ring.alloc(text()); //~ E0080 never drop String `alloc_box`,
+    let _ = ring.try_alloc(text()); //~ E0080 never drop `alloc_box`,
+    ring.alloc_with(text); //~ E0080 never drop `alloc_box`,
+    let _ = ring.try_alloc_with(|| Ok::<_, AllocError>(text())); //~ E0080 never drop `alloc_box`,
+    ring.alloc_iter([text()]); //~ E0080 never drop `alloc_box_iter`
+    let _ = ring.try_alloc_iter([text()]); //~ E0080 never drop `alloc_box_iter`
+    ring.keep(text()); //~ E0080 never drop `keep_str`
+    let _ = ring.try_keep(text()); //~ E0080 never drop `keep_str`
+    ring.keep_iter([text()]); //~ E0080 never drop `keep_str`
+    let _ = ring.try_keep_iter([text()]); //~ E0080 never drop `keep_str`
+    FrameRef::freeze(Box::new_in(text(), ring)); //~ E0080 never drop `keep_str`
+    ring.lanes().par_map(0..1, |_, _| text()); //~ E0080 never drop `par_map_box`
+    let _ = ring.lanes().try_par_map(0..1, |_, _| text()); //~ E0080 never drop `par_map_box`
+}
 
-impl<const CALL: u8> Drop for Dropped<CALL> {
-    fn drop(&mut self) {}
+fn every_arena(ring: &FrameRing) {
+    let (mut stack, mut double) = (Stack::new(), DoubleStack::new());
+    stack.alloc(vec![1]); //~ E0080 never drop
+    stack.scope(|scope| drop(scope.alloc(vec![1]))); //~ E0080 never drop
+    scratch().alloc(vec![1u8]); //~ E0080 never drop
+    ring.lanes().lane().alloc(vec![1]); //~ E0080 never drop
+    let (bottom, top) = double.split();
+    bottom.alloc(vec![1]); //~ E0080 never drop
+    top.keep(vec![1]); //~ E0080 never drop
 }
 
 fn main() {
-    let (stack, ring) = (Stack::new(), FrameRing::<2>::new());
-    stack.alloc(Dropped::<0>); //~ E0080 never drop Dropped<0>
-    let _ = stack.try_alloc(Dropped::<1>); //~ E0080 never drop Dropped<1>
-    stack.alloc_with(|| Dropped::<2>); //~ E0080 never drop Dropped<2>
-    stack.alloc_iter([Dropped::<3>]); //~ E0080 never drop Dropped<3>
-    ring.keep(Dropped::<4>); //~ E0080 never drop Dropped<4>
-    FrameRef::freeze(Box::new_in(Dropped::<5>, &ring)); //~ E0080 never drop Dropped<5>
+    let ring = FrameRing::new();
+    every_call(&ring);
+    every_arena(&ring);
 }

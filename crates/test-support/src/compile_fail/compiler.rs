@@ -1,6 +1,7 @@
 //! Runs rustc on one program at a time, against a library that cargo has built once.
 
 use std::env;
+use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,7 +11,8 @@ use serde_json::Value;
 pub(crate) struct Error {
     /// Such as `E0597`, or `error` if it has none.
     pub(crate) code: String,
-    /// `None` if the compiler points into the library, as it does for a `const` assertion.
+    /// The line of the program that the error points at, or else that a note after it does, as
+    /// for a `const` assertion in the library.
     pub(crate) line: Option<usize>,
     /// The message with its labels and notes. It quotes no source, where a mark would match itself.
     pub(crate) explanation: String,
@@ -25,9 +27,10 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
-    pub(crate) fn for_package(package: &Path, target_dir: &Path) -> Self {
+    pub(crate) fn for_package(package: &Path, features: &str, target_dir: &Path) -> Self {
         let built = Command::new(env!("CARGO"))
             .args(["build", "--offline", "--message-format=json-render-diagnostics"])
+            .arg(format!("--features={features}"))
             .current_dir(package)
             .env("CARGO_TARGET_DIR", target_dir)
             .env("CARGO_PROFILE_DEV_DEBUG", "false")
@@ -48,27 +51,46 @@ impl Compiler {
         Self { libraries, out_dir: target_dir.join("programs") }
     }
 
-    pub(crate) fn errors(&self, program: &Path) -> Vec<Error> {
+    pub(crate) fn errors(&self, program: &Path, opt_level: u8) -> Vec<Error> {
         let compiled = Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))
             // A `const` assertion in a generic function fires only when code is generated.
             .args(["--edition=2024", "--emit=llvm-ir", "--error-format=json", "--cap-lints=allow"])
+            .arg(format!("-Copt-level={opt_level}"))
             .args(&self.libraries)
             .arg("--out-dir")
             .args([&self.out_dir, program])
             .output()
             .expect("rustc starts");
-        json_lines(&compiled.stderr)
-            .filter(|it| it["level"] == "error" && !text(&it["message"]).starts_with("aborting"))
-            .map(|diagnostic| Error {
-                code: diagnostic["code"]["code"].as_str().unwrap_or("error").to_owned(),
-                line: list(&diagnostic["spans"])
-                    .find(|it| it["is_primary"] == true && program == text(&it["file_name"]))
-                    .and_then(|span| span["line_start"].as_u64()?.try_into().ok()),
-                explanation: explanation(&diagnostic),
-                rendered: text(&diagnostic["rendered"]).to_owned(),
-            })
-            .collect()
+        let mut errors = Vec::<Error>::new();
+        for diagnostic in json_lines(&compiled.stderr) {
+            let (line, rendered) = (line_in(program, &diagnostic), text(&diagnostic["rendered"]));
+            match (text(&diagnostic["level"]), errors.last_mut()) {
+                ("error", _) if !text(&diagnostic["message"]).starts_with("aborting") => {
+                    errors.push(Error {
+                        code: diagnostic["code"]["code"].as_str().unwrap_or("error").to_owned(),
+                        line,
+                        explanation: explanation(&diagnostic),
+                        rendered: rendered.to_owned(),
+                    });
+                }
+                ("note", Some(error)) => {
+                    error.line = error.line.or(line);
+                    error.rendered += rendered;
+                }
+                _ => {}
+            }
+        }
+        errors
     }
+}
+
+fn line_in(program: &Path, diagnostic: &Value) -> Option<usize> {
+    let in_program = |span: &&Value| program == text(&span["file_name"]);
+    let primary = list(&diagnostic["spans"]).filter(|span| span["is_primary"] == true);
+    // A span inside a macro leads to the line that called the macro.
+    let mut calls =
+        primary.flat_map(|span| successors(Some(span), |it| it["expansion"].get("span")));
+    calls.find(in_program)?["line_start"].as_u64()?.try_into().ok()
 }
 
 fn explanation(diagnostic: &Value) -> String {

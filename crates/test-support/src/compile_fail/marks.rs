@@ -11,7 +11,7 @@ struct Mark<'a> {
 impl Mark<'_> {
     fn is_met_by(&self, error: &Error) -> bool {
         let mut words = self.text.split_whitespace();
-        error.line.is_none_or(|line| line == self.line)
+        error.line == Some(self.line)
             && words.next() == Some(&error.code)
             && words.all(|word| error.explanation.contains(word))
     }
@@ -47,10 +47,10 @@ mod tests {
     }
 
     #[test]
-    fn a_mark_is_met_on_its_own_line_or_in_the_library() {
-        for line in [Some(2), None] {
-            assert!(faults(PROGRAM, &[error("E0277", line, "`Rc` is not `Send`")]).is_empty());
-        }
+    fn a_mark_is_met_on_its_own_line_and_not_in_the_library() {
+        let faults_at = |line| faults(PROGRAM, &[error("E0277", line, "`Rc` is not `Send`")]);
+        assert!(faults_at(Some(2)).is_empty());
+        assert_eq!(faults_at(None)[1], "the library gave E0277, which no mark expects");
     }
 
     #[test]

@@ -11,6 +11,9 @@
 //! Any words after the code must occur in the compiler's explanation. An error that has no code is
 //! marked `error`. Each mark needs an error, and each error a mark. Nothing else is compared, since
 //! the wording and the layout of messages change from one compiler to the next.
+//!
+//! An error must point at the marked line, itself or in a note. Optimisation can lose that note from
+//! a `const` assertion, so a program that fails one is compiled both with and without it.
 
 mod compiler;
 mod marks;
@@ -20,27 +23,36 @@ use std::path::Path;
 
 use compiler::Compiler;
 
-/// Checks the programs of the package whose test calls it.
+/// Checks the programs of the package whose test calls it. It takes the features to turn on, if any.
 #[macro_export]
 macro_rules! check_compile_fail {
-    () => {
-        $crate::compile_fail::check_package(env!("CARGO_MANIFEST_DIR"), env!("CARGO_TARGET_TMPDIR"))
+    ($($features:literal)?) => {
+        $crate::compile_fail::check_package(
+            env!("CARGO_MANIFEST_DIR"),
+            concat!($($features)?),
+            env!("CARGO_TARGET_TMPDIR"),
+        )
     };
 }
 
 /// What [`check_compile_fail!`](crate::check_compile_fail) calls. It builds in `scratch`, and panics with every fault that it finds.
-pub fn check_package(package: &str, scratch: &str) {
+pub fn check_package(package: &str, features: &str, scratch: &str) {
     let package = Path::new(package);
-    let compiler = Compiler::for_package(package, &Path::new(scratch).join("compile-fail"));
+    let compiler =
+        Compiler::for_package(package, features, &Path::new(scratch).join("compile-fail"));
     let files = fs::read_dir(package.join("tests/compile_fail")).expect("the folder of programs");
     let (mut programs, mut report) = (0, String::new());
     for path in files.map(|file| file.unwrap().path()) {
         assert!(path.extension().is_some_and(|it| it == "rs"), "{path:?} is not a program");
-        let errors = compiler.errors(&path);
-        let faults = marks::faults(&fs::read_to_string(&path).unwrap(), &errors);
-        if !faults.is_empty() {
-            report += &format!("\n{}:\n{}\n\n", path.display(), faults.join("\n"));
-            report.extend(errors.iter().map(|error| error.rendered.as_str()));
+        let source = fs::read_to_string(&path).unwrap();
+        let opt_levels: &[u8] = if source.contains("//~ E0080") { &[0, 3] } else { &[0] };
+        for &level in opt_levels {
+            let errors = compiler.errors(&path, level);
+            let faults = marks::faults(&source, &errors).join("\n");
+            if !faults.is_empty() {
+                report += &format!("\n{}, at opt-level {level}:\n{faults}\n\n", path.display());
+                report.extend(errors.iter().map(|error| error.rendered.as_str()));
+            }
         }
         programs += 1;
     }
