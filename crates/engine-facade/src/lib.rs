@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod engine;
+mod events;
 mod mem;
 mod report;
 mod time;
@@ -12,6 +13,7 @@ pub use engine::{
     Engine, EngineBuilder, EngineError, Frame, FrameMap, FrameSet, FrameString, FrameTimes,
     FrameVec,
 };
+pub use events::{Event, EventReader, Events};
 pub use mem::{Level, Mem, UnloadError};
 pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize};
 #[cfg(feature = "tracy")]

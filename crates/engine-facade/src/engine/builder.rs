@@ -11,15 +11,18 @@ use mem_defrag::{Budget, SharedHeap};
 use mem_track::internal::EnginePools;
 
 use super::accounts::{Accounts, WarningHandler, excuse, print_new_worst};
+use super::channels::Channels;
 use super::frame_loop::Upkeep;
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
 use crate::Mem;
+use crate::events::{Event, Events};
 use crate::time::{Clock, Pacer, SystemClock, Timeline};
 
 /// Collects settings and subsystems, then starts an [`Engine`].
 #[must_use = "nothing runs until `start` is called"]
 pub struct EngineBuilder {
     subsystems: Builder<Frame>,
+    channels: Channels,
     mems: Vec<Mem>,
     frame_budget: FrameBudget,
     strict: bool,
@@ -37,6 +40,7 @@ impl EngineBuilder {
     pub(super) fn new() -> Self {
         Self {
             subsystems: Builder::new(),
+            channels: Channels::default(),
             mems: Vec::new(),
             frame_budget: FrameBudget::DEFAULT,
             strict: false,
@@ -85,6 +89,22 @@ impl EngineBuilder {
         self.subsystems =
             self.subsystems.add_parallel::<S>(options, move |needs| start(needs, mem.clone()));
         self
+    }
+
+    /// Registers the subsystem [`Events<E>`], with a backlog of 4 MiB, which costs memory only as it
+    /// fills. If it is already registered this does nothing, so each of its users may call it.
+    pub fn add_events<E: Event>(self) -> Self {
+        if self.channels.has::<E>() {
+            return self;
+        }
+        self.add_events_with_backlog::<E>(Events::<E>::DEFAULT_BACKLOG)
+    }
+
+    /// Registers [`Events<E>`] so that a reader may fall `count` events behind and miss none. Call it
+    /// once, before any [`add_events`](Self::add_events) of this type.
+    pub fn add_events_with_backlog<E: Event>(mut self, count: usize) -> Self {
+        self.channels.add::<E>();
+        self.add::<Events<E>>(move |(), mem| Events::new(count, mem))
     }
 
     /// Adds what [`register!`](crate::register) has queued for `EngineBuilder`, in the order that
@@ -252,6 +272,7 @@ impl EngineBuilder {
         frame.pacer.start(self.clock.now());
         Ok(Engine {
             subsystems,
+            channels: self.channels,
             frame,
             frame_budget,
             clock: self.clock,

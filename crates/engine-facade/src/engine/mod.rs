@@ -3,6 +3,7 @@
 
 mod accounts;
 mod builder;
+mod channels;
 mod error;
 mod frame;
 mod frame_budget;
@@ -15,17 +16,20 @@ use std::time::Duration;
 
 use accounts::{Accounts, excuse};
 pub use builder::EngineBuilder;
-use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing};
+use channels::Channels;
+use core_lifecycle::{Failure, Quit, RestartError, Running, StopError, Subsystem, Timing, name_of};
 pub use error::EngineError;
 pub use frame::{Frame, FrameMap, FrameSet, FrameString, FrameVec};
 use frame_budget::FrameBudget;
 use frame_loop::Upkeep;
+use mem_alloc::AllocError;
 use mem_alloc::internal::Driver;
 use mem_defrag::{Budget, Step};
 use mem_track::Warning;
 use mem_track::internal::EnginePools;
 pub use meter::FrameTimes;
 
+use crate::events::{Event, Events};
 use crate::mem::Mem;
 use crate::time::Clock;
 
@@ -38,6 +42,7 @@ use crate::time::Clock;
 pub struct Engine {
     // Fields drop in this order: subsystems stop while memory is still there.
     subsystems: Running<Frame>,
+    channels: Channels,
     frame: Frame,
     frame_budget: FrameBudget,
     clock: Box<dyn Clock>,
@@ -71,11 +76,32 @@ impl Engine {
         self.frame_budget.bytes
     }
 
-    /// The frame that ran last. What is kept in it now can be read during the next one, which is
-    /// how an outer loop passes input in. That brings no [`Warning`], since this frame has ended.
+    /// The frame that ran last. What is kept in it now can be read during the next one.
+    /// That brings no [`Warning`], since this frame has ended.
     #[must_use]
     pub fn frame(&self) -> &Frame {
         &self.frame
+    }
+
+    /// Sends an event from outside the subsystems, as an outer loop does with input.
+    ///
+    /// # Panics
+    ///
+    /// If [`Events<E>`] is not running, or if the frame's memory is full.
+    #[track_caller]
+    pub fn send<E: Event>(&mut self, event: E) {
+        if let Err(error) = self.try_send(event) {
+            panic!("{error}");
+        }
+    }
+
+    /// As [`send`](Self::send), but no room is an error that gives the event back.
+    #[track_caller]
+    pub fn try_send<E: Event>(&mut self, event: E) -> Result<(), AllocError<E>> {
+        let Some(events) = self.subsystems.get_mut::<Events<E>>() else {
+            panic!("{} is not running: register it with `add_events`", name_of::<Events<E>>());
+        };
+        events.try_send(event, &self.frame)
     }
 
     /// The subsystem `S`, if it is running.

@@ -1,0 +1,36 @@
+//! The engine's part in [`Events`]: it tells each type of them before frame memory is reused.
+
+use std::any::TypeId;
+
+use core_lifecycle::{Running, Subsystem};
+
+use super::frame::Frame;
+use crate::events::{Event, Events};
+
+impl<E: Event> Subsystem<Frame> for Events<E> {
+    type Needs<'a> = ();
+}
+
+type BeforeFlip = fn(&mut Running<Frame>, &Frame);
+
+/// The registered types of events.
+#[derive(Default)]
+pub(super) struct Channels(Vec<(TypeId, BeforeFlip)>);
+
+impl Channels {
+    pub(super) fn has<E: Event>(&self) -> bool {
+        self.0.iter().any(|&(id, _)| id == TypeId::of::<E>())
+    }
+
+    pub(super) fn add<E: Event>(&mut self) {
+        self.0.push((TypeId::of::<E>(), |subsystems, frame| {
+            if let Some(events) = subsystems.get_mut::<Events<E>>() {
+                events.before_flip(frame);
+            }
+        }));
+    }
+
+    pub(super) fn before_flip(&self, subsystems: &mut Running<Frame>, frame: &Frame) {
+        self.0.iter().for_each(|(_, tell)| tell(subsystems, frame));
+    }
+}
