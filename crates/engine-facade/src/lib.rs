@@ -20,7 +20,7 @@ pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{
     CallSite, HeapCalls, Limit, NoAlloc, NotTracked, OwnedTag, RecordError, Recorder, Recording,
-    Tag, TagError, TagScope, Tagged, Tracked, Usage, Warning, allow_alloc, end_frame,
+    Tag, TagError, TagScope, Tagged, TimeSpent, Tracked, Usage, Warning, allow_alloc, end_frame,
 };
 pub use report::Report;
 pub use time::{Clock, ManualClock, RateError, SystemClock};

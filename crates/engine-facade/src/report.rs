@@ -6,15 +6,15 @@ use std::fmt;
 use std::io::{self, Write};
 
 use collections::Array;
-use mem_track::{FrameFigures, Tag};
+use mem_track::{FrameFigures, Tag, TimeSpent};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, FrameTimes};
 
 /// Collects this program's memory use frame by frame, and writes it as one HTML file. It keeps a
 /// record for each live block, so dropping it takes time that grows with their number.
 ///
 /// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
-/// and lifetimes, and a map of an [`Engine`]'s relocating heap. Without
+/// and lifetimes, and for an [`Engine`] each frame's time and a map of its relocating heap. Without
 /// [`Tracked`](crate::Tracked) it shows what it can, and says what is missing.
 ///
 /// ```
@@ -27,6 +27,7 @@ use crate::engine::Engine;
 /// let mut engine = Engine::builder().start()?;
 /// for _ in 0..100 {
 ///     engine.run_frame();
+///     engine.wait_for_next_frame();
 ///     report.add_frame(Some(&engine));
 /// }
 /// let mut html = Vec::new(); // Or a `File`.
@@ -56,7 +57,10 @@ impl Report {
     /// not with the number of blocks.
     ///
     /// Call it once after each [`Engine::run_frame`], or with `None` after each
-    /// [`end_frame`](crate::end_frame) of a program that has no engine.
+    /// [`end_frame`](crate::end_frame) of a program that has no engine. In a paced loop call it
+    /// after [`Engine::wait_for_next_frame`], since a frame's upkeep and sleep are known only then.
+    ///
+    /// It makes the engine [time its frames](crate::EngineBuilder::time_frames) from the next one on.
     pub fn add_frame(&mut self, engine: Option<&Engine>) {
         let mems = engine.into_iter().flat_map(Engine::mems);
         self.counted.clear();
@@ -68,6 +72,17 @@ impl Report {
             heap: engine.frame().heap(),
             counted: &self.counted,
         }));
+        let Some(frame) = engine.map(Engine::frame) else { return };
+        frame.set_time_frames(true);
+        if let Some(FrameTimes { ticks, updates, upkeep, sleep, page_faults, .. }) = frame.times() {
+            self.add_time(TimeSpent { ticks, updates, upkeep, sleep, page_faults });
+        }
+    }
+
+    /// For a program that has no engine: says where the time went in the frame that was added last.
+    /// Call it at most once for each frame.
+    pub fn add_time(&mut self, spent: TimeSpent) {
+        self.collected.add_time(spent);
     }
 
     /// Writes the page for the frames so far. It is under 5 MiB, and needs no other file.
@@ -102,5 +117,28 @@ mod tests {
         report.write_html(&mut html).unwrap();
         let html = String::from_utf8(html).unwrap();
         assert!(html.contains(r#""calls":null,"lifetimes":null,"maps":[{"blocks":1,"live":64,"#));
+    }
+
+    #[test]
+    #[cfg_attr(miri, ignore = "too slow")]
+    fn the_engines_times_reach_the_page_from_the_second_frame_on() {
+        let builder = Engine::builder().clock(crate::ManualClock::new()).frame_rate(60.0);
+        let (mut report, mut engine) = (Report::begin("timed"), builder.start().unwrap());
+        for _ in 0..2 {
+            engine.run_frame();
+            engine.wait_for_next_frame();
+            report.add_frame(Some(&engine));
+        }
+        let mut html = Vec::new();
+        report.write_html(&mut html).unwrap();
+        let times = engine.frame().times().unwrap();
+        let [ticks, updates, upkeep, sleep] =
+            [times.ticks, times.updates, times.upkeep, times.sleep].map(|time| time.as_nanos());
+        let faults = times.page_faults.map_or("null".to_owned(), |faults| faults.to_string());
+        let expected = format!(
+            "\"times\":[null,{{\"frame\":2,\"ticks\":{ticks},\"updates\":{updates},\
+             \"upkeep\":{upkeep},\"sleep\":{sleep},\"faults\":{faults},"
+        );
+        assert!(String::from_utf8(html).unwrap().contains(&expected), "no {expected}");
     }
 }

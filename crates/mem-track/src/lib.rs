@@ -43,7 +43,7 @@ pub use frame::end_frame;
 pub use guard::{NoAlloc, allow_alloc};
 pub use names::OwnedTag;
 pub use record::{RecordError, Recorder, Recording};
-pub use report::{FrameFigures, Report};
+pub use report::{FrameFigures, Report, TimeSpent};
 pub use sites::{CallSite, HeapCalls};
 pub use table::TagError;
 pub use tag::Tag;

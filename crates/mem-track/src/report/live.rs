@@ -11,6 +11,7 @@ use super::map::{self, Map};
 use super::page::Page;
 use super::roster::Roster;
 use super::timeline::{Held, Sample};
+use super::times::TimeSpent;
 use super::{LONGEST_NAME, clip};
 use crate::Tag;
 use crate::current::as_tools;
@@ -48,7 +49,7 @@ pub struct FrameFigures<'a> {
 /// record for each live block, so dropping it takes time that grows with their number.
 ///
 /// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
-/// and lifetimes, and a map of a relocating heap. Without
+/// and lifetimes, a map of a relocating heap, and [each frame's time](Self::add_time). Without
 /// [`Tracked`](crate::Tracked) it shows what it can, and says what is missing.
 ///
 /// ```
@@ -107,6 +108,24 @@ impl Report {
                 Some(Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
             });
         });
+    }
+
+    /// Says where the time went in the frame that was added last. Call it at most once for each
+    /// frame, and after the frame's sleep. Before the first frame it does nothing.
+    ///
+    /// ```
+    /// # use std::time::Instant;
+    /// # use mem_track::{Report, TimeSpent, end_frame};
+    /// let mut report = Report::begin("My game");
+    /// let began = Instant::now();
+    /// // The game's frame goes here.
+    /// let updates = began.elapsed();
+    /// end_frame(|warning| eprintln!("{warning}"));
+    /// report.add_frame(None);
+    /// report.add_time(TimeSpent { updates, ..TimeSpent::default() });
+    /// ```
+    pub fn add_time(&mut self, spent: TimeSpent) {
+        self.roster.timeline.add_time(spent);
     }
 
     fn take_samples(&mut self, engine: Option<FrameFigures<'_>>) {

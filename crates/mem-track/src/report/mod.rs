@@ -1,7 +1,7 @@
 //! The report: one HTML file that shows a program's memory over time.
 //!
 //! ```text
-//! live  --.--> roster --> timeline   memory, calls and a map of the heap, by frame --.--> page
+//! live  --.--> roster --> timeline   time, memory, calls and a heap map, by frame  --.--> page
 //! trace --'--> lifetimes             how many blocks of each size lived how long   --'
 //! ```
 //!
@@ -17,9 +17,11 @@ mod roster;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod times;
 mod trace;
 
 pub use live::{FrameFigures, Report};
+pub use times::TimeSpent;
 pub use trace::{TraceBlock, TraceReport};
 
 /// Cuts a name or a note to `most` characters, so that no input decides the file's size.

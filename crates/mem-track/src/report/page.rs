@@ -8,6 +8,7 @@ use super::json::{self, list, or_null, text};
 use super::lifetimes::Lifetimes;
 use super::map::Map;
 use super::timeline::{Column, Series, Timeline};
+use super::times::Times;
 
 /// The tags that get a chart of their own. The rest are listed, and charted as one.
 const MOST_CHARTED: usize = 32;
@@ -30,6 +31,7 @@ impl Page<'_> {
             data = self.json(),
             script = concat!(
                 include_str!("page/common.js"),
+                include_str!("page/times.js"),
                 include_str!("page/memory.js"),
                 include_str!("page/calls.js"),
                 include_str!("page/lifetimes.js"),
@@ -58,6 +60,8 @@ impl Page<'_> {
             let maps = columns.iter().map(|column| column.map.as_ref());
             let is_used = maps.clone().flatten().any(|map| !map.is_unused());
             let maps = is_used.then(|| list(maps.map(|map| or_null(map.map(Map::json)))));
+            let times = columns.iter().map(|column| column.times.map(Times::json));
+            let times = times.clone().any(|it| it.is_some()).then(|| list(times.map(or_null)));
             json::object(
                 f,
                 &[
@@ -67,6 +71,7 @@ impl Page<'_> {
                     ("frames", &self.timeline.frames),
                     ("framesPerColumn", &self.timeline.frames_per_column),
                     ("mostLive", &self.timeline.most_live),
+                    ("times", &or_null(times)),
                     ("tags", &list(tags)),
                     ("restPeaks", &list((0..columns.len()).map(|column| rest(column).0))),
                     ("restBroken", &list((0..columns.len()).map(|column| rest(column).1))),

@@ -4,6 +4,7 @@
 //! a spike of one frame shows however many frames there are.
 
 use super::map::Map;
+use super::times::{TimeSpent, Times};
 use super::{LONGEST_NAME, clip};
 
 /// Even, and about a chart's width in pixels.
@@ -83,11 +84,14 @@ pub(super) struct Column {
     pub(super) busiest: Calls,
     /// Of its first frame.
     pub(super) map: Option<Map>,
+    /// `None` if none of its frames was timed.
+    pub(super) times: Option<Times>,
 }
 
 impl Column {
     fn merge(&mut self, later: &Self) {
         self.all_calls = self.all_calls.saturating_add(later.all_calls);
+        self.times = Times::merged(self.times, later.times);
         if later.busiest.count > self.busiest.count {
             self.busiest = later.busiest;
         }
@@ -153,13 +157,20 @@ impl Timeline {
                 (calls.culprit, calls.culprit_count) = (id, sample.calls);
             }
         }
-        let column = Column { all_calls: calls.count, busiest: calls, map: None };
+        let column = Column { all_calls: calls.count, busiest: calls, map: None, times: None };
         match self.columns.get_mut(index) {
             Some(open) => open.merge(&column),
             None => self.columns.push(Column { map: draw_map(), ..column }),
         }
         self.most_live = self.most_live.max(live);
         self.frames += 1;
+    }
+
+    /// Times the frame that was added last, if there is one.
+    pub(super) fn add_time(&mut self, spent: TimeSpent) {
+        let Some(column) = self.columns.last_mut() else { return };
+        let times = Times::of_frame(self.first_frame + (self.frames - 1), spent);
+        column.times = Times::merged(column.times, Some(times));
     }
 }
 

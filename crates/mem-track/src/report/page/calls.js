@@ -18,12 +18,6 @@ function describeCalls({ frame, most, tag, byTag }) {
   return `Frame ${count(frame)}: ${counted(most, "call")}${blame}`;
 }
 
-function logScale(most) {
-  const decades = Math.floor(Math.log10(Math.max(most, 1))) + 1;
-  const ticks = Array.from({ length: decades }, (_, power) => 10 ** power);
-  return { ticks, label: count, share: (value) => Math.log1p(value) / Math.log1p(most || 1) };
-}
-
 function showCalls() {
   const means = data.calls.map(({ all }, column) => all / framesIn(column));
   const [most, spikes] = [greatest(data.calls.map((calls) => calls.most)), findSpikes(means)];

@@ -86,6 +86,12 @@ function linearScale(most, step, label) {
   return { ticks, label, share: (value) => value / (most || 1) };
 }
 
+function logScale(most) {
+  const decades = Math.floor(Math.log10(Math.max(most, 1))) + 1;
+  const ticks = Array.from({ length: decades }, (_, power) => 10 ** power);
+  return { ticks, label: count, share: (value) => Math.log1p(value) / Math.log1p(most || 1) };
+}
+
 const byteScale = (most) => linearScale(most, 2 ** Math.ceil(Math.log2(Math.max(most / 5, 1))), bytes);
 
 /** Columns across `left..right`. Each is at least a pixel wide, so that no spike is lost. */

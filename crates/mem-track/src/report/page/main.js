@@ -31,6 +31,8 @@ function showControls() {
 
 function showFrames() {
   showControls();
+  if (data.times) showTimes();
+  else missing("times", "No frame was timed: the report was given neither an engine nor the frames' times.");
   showMemory();
   if (data.calls) showCalls();
   if (data.maps) showMap();
@@ -60,5 +62,5 @@ if (columns > 0) {
   showFrames();
 } else {
   byId("controls").hidden = true;
-  ["memory", "map", "calls"].forEach((section) => missing(section, "No frame had ended when this was written."));
+  ["times", "memory", "map", "calls"].forEach((section) => missing(section, "No frame had ended when this was written."));
 }

@@ -1,6 +1,7 @@
 //! The page in headless Chromium, which `$CHROMIUM` names. `cargo xtask ci browser` runs these.
 
 use std::process::{self, Command};
+use std::time::Duration;
 use std::{env, fs};
 
 use collections::Array;
@@ -8,7 +9,9 @@ use mem_alloc::Tlsf;
 use mem_defrag::{Budget, RangeAllocator};
 
 use crate::internal::TraceReport;
-use crate::{Limit, Report, Tag, Tagged, end_frame};
+use crate::report::page::Page;
+use crate::report::timeline::Timeline;
+use crate::{Limit, Report, Tag, Tagged, TimeSpent, end_frame};
 
 const FLAGS: [&str; 10] = [
     "--headless",
@@ -159,9 +162,47 @@ fn without_tracked_a_broken_budget_shows_and_missing_panels_say_why() {
 
     let findings = Findings::without_faults("untracked", html);
     assert_eq!(findings.all("jump"), ["broken in 1 frame > Frame 3"]);
-    let [map, calls, sizes] = &findings.all("missing")[..] else { panic!("{}", findings.0) };
+    let [times, map, calls, sizes] = &findings.all("missing")[..] else { panic!("{}", findings.0) };
+    assert!(times.starts_with("No frame was timed"), "{times}");
     assert!(map.contains("no relocating heap"), "{map}");
     assert!(calls.contains("Tracked is not") && sizes.contains("Tracked is not"), "{calls}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_frames_parts_are_drawn_and_the_slowest_is_named_with_its_page_faults() {
+    let (mut timeline, micros) = (Timeline::new(), Duration::from_micros);
+    let [ticks, updates, upkeep, sleep] = [2_000, 1_500, 300, 12_900].map(micros);
+    let usual = TimeSpent { ticks, updates, upkeep, sleep, page_faults: Some(0) };
+    for frame in 1..=3000 {
+        timeline.add_frame(&[], || None);
+        timeline.add_time(match frame {
+            ..=4 => continue,
+            1233 => TimeSpent { upkeep: micros(4_000), page_faults: Some(2_000), ..usual },
+            1234 => TimeSpent { updates: micros(21_000), page_faults: Some(1), ..usual },
+            _ => usual,
+        });
+    }
+    let mut html = Vec::new();
+    let page = Page { title: "times", notes: &[], timeline: &timeline, lifetimes: None };
+    page.write(&mut html).unwrap();
+
+    let findings = Findings::without_faults("times", html);
+    let jump = "Frame 1,234: 23 ms of ticks and updates > Frames 1,233–1,236";
+    assert_eq!(findings.all("jump")[0], jump);
+    let slowest = "Frame 1,234, the slowest of 4: ticks 2 ms, updates 21 ms, upkeep 300 µs, sleep \
+                   12.9 ms, 1 page fault. The others had up to 4 ms of upkeep and 2,000 page faults.";
+    let last = "Frame 2,997, the slowest of 4: ticks 2 ms, updates 1.5 ms, upkeep 300 µs, sleep \
+                12.9 ms, 0 page faults.";
+    assert_eq!(findings.all("times"), [slowest, last, "Frame 1 was not timed."]);
+    assert_eq!(
+        findings.all("headline")[1..3],
+        ["Slowest frame's work23 ms", "Page faults in frames2,001"]
+    );
+    assert_eq!(
+        findings.all("colours"),
+        ["ticks updates upkeep sleep", "faults", "ticks updates upkeep", "faults"]
+    );
 }
 
 #[test]
@@ -173,5 +214,5 @@ fn an_empty_report_loads_and_only_planted_faults_are_found() {
     // A request that the policy blocks may be listed by its address too.
     faults.retain(|fault| !fault.ends_with("planted.png"));
     assert_eq!(faults, ["error: Uncaught planted", "request: img-src"]);
-    assert_eq!(findings.all("missing").len(), 4);
+    assert_eq!(findings.all("missing").len(), 5);
 }

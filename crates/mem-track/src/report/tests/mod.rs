@@ -2,13 +2,15 @@
 
 mod browser;
 
+use std::time::Duration;
+
 use mem_defrag::{Budget, RangeAllocator};
 
 use super::map::{Map, hole_buffer};
 use super::page::Page;
 use super::roster::{MOST_SERIES, Roster};
 use super::timeline::{Held, MOST_COLUMNS, Sample, Timeline};
-use super::{LONGEST_NAME, TraceReport};
+use super::{LONGEST_NAME, TimeSpent, TraceReport};
 
 fn draw(heap: &RangeAllocator) -> Map {
     Map::draw(heap.defrag_stats(), heap.largest_holes(&mut hole_buffer()))
@@ -46,6 +48,36 @@ fn a_spike_of_one_frame_survives_every_merge() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn spikes_of_work_upkeep_and_faults_in_three_frames_all_survive_every_merge() {
+    let (mut timeline, micros) = (Timeline::new(), Duration::from_micros);
+    timeline.add_time(TimeSpent { ticks: Duration::MAX, ..TimeSpent::default() });
+    let usual = TimeSpent { ticks: micros(5), page_faults: Some(1), ..TimeSpent::default() };
+    let slow = TimeSpent { updates: micros(70), sleep: micros(3), ..usual };
+    for frame in 1..=7001 {
+        timeline.add_frame(&[], || None);
+        match frame {
+            ..=17 => {}
+            802 => timeline.add_time(TimeSpent { upkeep: micros(900), ..usual }),
+            805 => timeline.add_time(slow),
+            816 => timeline.add_time(TimeSpent { page_faults: Some(40), ..usual }),
+            _ => timeline.add_time(usual),
+        }
+    }
+    let times = Vec::from_iter(timeline.columns.iter().map(|column| column.times));
+    assert!(times.len() == 438 && times[0].is_none());
+    for (column, times) in times.iter().enumerate().skip(1) {
+        let (times, first) = (times.unwrap(), (16 * column as u64 + 1).max(18));
+        let expected = match column {
+            50 => ((805, slow), micros(900), Some(40)),
+            _ => ((first, usual), Duration::ZERO, Some(1)),
+        };
+        assert_eq!((times.slowest, times.most_upkeep, times.most_faults), expected);
+    }
+    assert_eq!(times.iter().flatten().map(|times| times.all_faults).sum::<u64>(), 7001 - 17 + 39);
+}
+
+#[test]
 fn the_map_shows_holes_until_they_are_compacted() {
     let mut heap = RangeAllocator::with_capacity(1000, 10);
     let [_, first, _, second, _] = [32, 40, 24, 16, 16].map(|size| heap.alloc(size, 1));
@@ -76,7 +108,11 @@ fn the_largest_possible_page_is_under_5_mib() {
     let held = Held { peak: u64::MAX, budget: Some(u64::MAX), broke_budget: true };
     let samples = [Sample { live: u64::MAX, calls: u64::MAX, held }; MOST_SERIES];
     samples.iter().for_each(|_| timeline.add_series(&name));
-    (0..MOST_COLUMNS).for_each(|_| timeline.add_frame(&samples, || Some(draw(&heap))));
+    let [ticks, updates, upkeep, sleep] = [Duration::MAX; 4];
+    for _ in 0..MOST_COLUMNS {
+        timeline.add_frame(&samples, || Some(draw(&heap)));
+        timeline.add_time(TimeSpent { ticks, updates, upkeep, sleep, page_faults: Some(u64::MAX) });
+    }
 
     let (mut html, notes) = (Vec::new(), vec![name; 16]);
     let lifetimes = Some(&Default::default());

@@ -7,6 +7,19 @@ addEventListener("error", (event) => event.message && note("fault", `error: ${ev
 addEventListener("unhandledrejection", (event) => note("fault", `rejection: ${event.reason}`));
 addEventListener("securitypolicyviolation", (event) => note("fault", `request: ${event.effectiveDirective}`));
 
+/** The parts of a frame whose colours are on the canvas. */
+function coloursOf(canvas) {
+  if (canvas.clientWidth === 0) return "hidden";
+  const pixels = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+  const swatch = document.createElement("canvas").getContext("2d");
+  const isDrawn = (part) => {
+    swatch.fillStyle = getComputedStyle(document.querySelector(`.key.${part}`)).backgroundColor;
+    swatch.fillRect(0, 0, 1, 1);
+    return pixels.includes(new Uint32Array(swatch.getImageData(0, 0, 1, 1).data.buffer)[0]);
+  };
+  return ["ticks", "updates", "upkeep", "sleep", "faults"].filter(isDrawn).join(" ");
+}
+
 async function probe() {
   const one = (selector) => document.querySelector(selector);
   const noteAll = (what, selector) => document.querySelectorAll(selector).forEach((found) => note(what, found.textContent));
@@ -14,9 +27,15 @@ async function probe() {
   noteAll("name", "h1, #notes p, #tags .name");
   noteAll("missing", "section .missing");
   noteAll("lifetimes", "#lifetimes-readout");
-  for (const button of document.querySelectorAll("#tags button, #spikes button")) {
+  for (const button of document.querySelectorAll("#slowest button, #tags button, #spikes button")) {
     button.click();
     note("jump", `${button.textContent} > ${one("#frame-label").textContent}`);
+    if (button.matches("#slowest :first-child")) noteAll("times", "#times-readout");
+  }
+  noteAll("headline", "#headlines div");
+  for (const _ of ["with sleep", "without"]) {
+    document.querySelectorAll("#times-chart, #faults-chart").forEach((canvas) => note("colours", coloursOf(canvas)));
+    one("#sleep").click();
   }
 
   const slider = one("#frame");
@@ -24,6 +43,7 @@ async function probe() {
     slider.value = column;
     slider.dispatchEvent(new Event("input"));
     note("map", one("#map-readout").textContent);
+    note("times", one("#times-readout").textContent);
     note("pixels", one("#map-grid").toDataURL());
   }
   if (!one("#controls").hidden) one("#play").click();
