@@ -129,11 +129,18 @@ impl<'a, A: Arena, T> Filling<'a, A, T> {
 }
 
 impl<A: Arena, T> Drop for Filling<'_, A, T> {
+    /// The work is done on a copy. If a call could see the filling's address, `len` would stay in
+    /// memory, and the loop that fills it would not be vectorised.
+    #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: exactly these values are built, and they are ours (2).
-        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).drop_in_place() };
-        self.len = 0;
-        self.cut();
+        #[cold]
+        #[inline(never)]
+        fn abandon<A: Arena, T>(arena: &A, start: NonNull<T>, len: usize, capacity: usize) {
+            // SAFETY: exactly these values are built, and they are the filling's (2).
+            unsafe { NonNull::slice_from_raw_parts(start, len).drop_in_place() };
+            ManuallyDrop::new(Filling { arena, start, len: 0, capacity }).cut();
+        }
+        abandon(self.arena, self.start, self.len, self.capacity);
     }
 }
 
