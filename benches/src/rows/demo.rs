@@ -25,6 +25,7 @@ pub(super) fn rows() -> Vec<Row> {
 }
 
 /// A turn plays on for the length of a level, so both sides play the same frames in each round.
+/// Each frame has one tick, and the engine's clock is simulated, so that neither side sleeps.
 fn slow_frame<G: Game>(start: impl FnOnce() -> G + Send + 'static) -> Sampled {
     let (ask, turns) = mpsc::channel();
     let (answer, results) = mpsc::channel();
@@ -36,7 +37,7 @@ fn slow_frame<G: Game>(start: impl FnOnce() -> G + Send + 'static) -> Sampled {
         game.warm_up();
         ready.send(()).expect("the row waits for the warm-up");
         for () in turns {
-            let frames = 0..Settings::FULL.frames_per_level;
+            let frames = 0..Settings::FULL.ticks_per_level;
             let times: Vec<_> = frames.map(|_| game.time_frame()).collect();
             answer.send(percentile(&times, 99)).expect("the row waits for the turn");
         }

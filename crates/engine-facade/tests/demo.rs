@@ -16,13 +16,14 @@ mod streaming;
 #[allow(dead_code, reason = "the whole tour is not run")]
 mod tour;
 
+use engine_facade::ManualClock;
 use game::Settings;
 
 #[test]
 #[cfg_attr(miri, ignore = "too slow")]
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn keel_plays_the_twins_game_in_order_with_no_heap_call_on_rayon() {
-    let settings = Settings { emitters: 6, frames_per_level: 20 };
+    let settings = Settings { emitters: 6, ticks_per_level: 20 };
     // Long enough that jobs sent from outside the thread pool would call the heap.
     let mut outcome = race::run(settings, 140).unwrap();
     // For ThreadSanitizer, rayon's queues are built to call the heap. That run looks only for races.
@@ -38,9 +39,13 @@ fn keel_plays_the_twins_game_in_order_with_no_heap_call_on_rayon() {
     assert_eq!(outcome.check(), Ok(()));
 
     let report = outcome.to_string();
-    for expected in
-        ["frame 290: level 15,", "(140 frames)", "double stack", "particle pool", "Score's Mem"]
-    {
+    for expected in [
+        "frame 290, tick 290: level 15,",
+        "(140 frames)",
+        "double stack",
+        "particle pool",
+        "Score's Mem",
+    ] {
         assert!(report.contains(expected), "no {expected:?} in:\n{report}");
     }
     for idle in [" 0 particles", " 0 collisions", " 0 points"] {
@@ -53,10 +58,15 @@ fn keel_plays_the_twins_game_in_order_with_no_heap_call_on_rayon() {
     assert_eq!(outcome.check().unwrap_err(), "the two games' checksums differ");
 
     let mut html = Vec::new();
-    tour::run(settings, 5).unwrap().write_html(&mut html).unwrap();
+    tour::run(settings, 5, ManualClock::new()).unwrap().write_html(&mut html).unwrap();
     let html = String::from_utf8(html).unwrap();
-    for expected in [r#""name":"StdTwin""#, r#""name":"Streamer""#, r#""maps":[{"#, r#""calls":[{"#]
-    {
+    for expected in [
+        r#""name":"StdTwin""#,
+        r#""name":"Streamer""#,
+        r#""maps":[{"#,
+        r#""calls":[{"#,
+        r#""times":[{"frame":1,"#,
+    ] {
         assert!(html.contains(expected), "no {expected} in the report");
     }
 }

@@ -1,17 +1,18 @@
 //! A headless game, played on Keel and on std's containers side by side.
 //!
-//! Emitters spray particles, which jostle each other and burst into sparks on obstacles.
+//! Emitters spray particles, which jostle each other and burst into sparks on obstacles. The world
+//! moves in fixed steps, so it plays the same at any frame rate.
 //!
 //! | To see | Read |
 //! |---|---|
 //! | How an engine is put together: start here | `game/keel/mod.rs` |
 //! | Loading a level on a double stack | `game/keel/world.rs` |
-//! | A pool, and events kept for the next frame | `game/keel/particles.rs` |
-//! | Scratch memory, and threads that allocate into the frame | `game/keel/collisions.rs` |
+//! | A fixed step, a pool, and typed events | `game/keel/particles.rs` |
+//! | Scratch memory, and results from rayon in the frame | `game/keel/collisions.rs` |
 //! | A map on frame memory, and arrays that last for a level or for good | `game/keel/score.rs` |
 //! | Text on frame memory | `game/keel/hud.rs` |
 //! | Assets in a heap that defragments itself, found through maps and string IDs | `streaming.rs` |
-//! | Tags, a budget and the HTML report | `tour.rs` |
+//! | A paced loop, tags, a budget and the HTML report | `tour.rs` |
 //! | The no-allocation guard | `race.rs` |
 //! | The same game without Keel | `game/twin.rs` |
 #![forbid(unsafe_code)]
@@ -28,7 +29,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use engine_facade::BoxedError;
+use engine_facade::{BoxedError, SystemClock};
 use game::Settings;
 use options::Request;
 
@@ -51,11 +52,13 @@ fn serve(request: Request) -> Result<(), BoxedError> {
             let outcome = race::run(Settings::FULL, frames)?;
             print(&outcome.to_string())?;
             let report = report.map_or_else(default_report_path, Ok)?;
-            let memory = tour::run(Settings::FULL, tour::FRAMES)?;
+            let (frames, rate) = (tour::FRAMES, tour::FRAME_RATE);
+            print(&format!("\nPlaying {frames} frames in real time, {rate} to a second\n"))?;
+            let collected = tour::run(Settings::FULL, frames, SystemClock::new())?;
             File::create(&report)
-                .and_then(|file| memory.write_html(file))
+                .and_then(|file| collected.write_html(file))
                 .map_err(|error| format!("cannot write {}: {error}", report.display()))?;
-            print(&format!("\nReport: {}\n", report.display()))?;
+            print(&format!("Report: {}\n", report.display()))?;
             Ok(outcome.check()?)
         }
     }

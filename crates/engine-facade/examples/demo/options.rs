@@ -41,7 +41,8 @@ pub(crate) fn help() -> String {
     format!(
         "\
 Streams assets through a tight heap, then plays a headless game on Keel and on std's containers.
-Then runs all three in one engine, untimed, and writes an HTML report of their memory.
+Then plays all three in one engine for ten seconds, paced and with a fixed step, and writes an HTML
+report of their time and memory.
 Fails if a load is refused, the checksums differ, or Keel calls the heap in a steady-state frame.
 
 Usage: demo [--frames N] [--no-defrag] [--report FILE]

@@ -1,11 +1,13 @@
-//! The demo's command line, and the maths that comparing its two games cannot check.
+//! The demo's command line, its fixed step, and the maths that comparing its two games cannot check.
 
 use std::time::Duration;
 
-use crate::game;
+use crate::game::keel::{Journal, KeelGame};
 use crate::game::rules::Vec2;
 use crate::game::rules::grid::{self, Body, CELL, WORLD};
 use crate::game::rules::level::{self, Record};
+use crate::game::twin::Twin;
+use crate::game::{self, Game, Settings};
 use crate::options::Request;
 
 fn parse(args: &[&str]) -> Result<Request, String> {
@@ -64,6 +66,32 @@ fn the_broad_phase_finds_every_touching_pair_once_in_all_four_corners() {
     pairs.sort_unstable();
     assert!(expected.len() > 100);
     assert_eq!(pairs, expected);
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn the_game_plays_the_same_with_several_ticks_in_a_frame_or_none() {
+    const TICKS: u64 = 24;
+    let settings = Settings { emitters: 8, ticks_per_level: 20 };
+    game::threads().unwrap().install(|| {
+        // At 240 frames a second, frame memory is reused between a burst and its sparks.
+        for frame_rate in [20, 240] {
+            let mut keel =
+                KeelGame::simulate(settings, frame_rate as f64, &Journal::default()).unwrap();
+            let (mut twin, mut ticks) = (Twin::new(settings), 0);
+            for frame in 1..=TICKS * frame_rate / 60 {
+                keel.run_frame();
+                let due = frame * 60 / frame_rate;
+                (ticks..due).for_each(|_| twin.tick());
+                twin.draw();
+                ticks = due;
+                assert_eq!(keel.checksum(), twin.checksum(), "{}", keel.hud());
+            }
+            assert!(keel.hud().contains("tick 24: level 2,"), "{}", keel.hud());
+            assert!(!keel.hud().ends_with("(0 in all)"), "nothing burst: {}", keel.hud());
+        }
+    });
 }
 
 #[test]

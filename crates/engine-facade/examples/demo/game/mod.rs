@@ -23,6 +23,7 @@ pub(crate) fn threads() -> Result<ThreadPool, ThreadPoolBuildError> {
 }
 
 pub(crate) trait Game {
+    /// Makes the ticks that are due, and draws the HUD.
     fn run_frame(&mut self);
 
     /// The number of the level that is loaded.

@@ -1,4 +1,4 @@
-//! The same game on std's containers. It keeps its particles dense, and reuses its buffers each frame.
+//! The same game on std's containers. It keeps its particles dense, and reuses its buffers each tick.
 
 use std::collections::HashMap;
 use std::mem;
@@ -12,11 +12,20 @@ use super::rules::grid::{self, Body};
 use super::rules::level::{self, Emitter, Tile};
 use super::rules::{self, Burst, Fate, Particle, Settings, Status};
 
-#[derive(Default)]
 struct Level {
     number: u64,
     tiles: Box<[Tile]>,
     emitters: Box<[Emitter]>,
+}
+
+impl Level {
+    fn load(number: u64, settings: Settings) -> Self {
+        let file = level::File { level: number, emitters: settings.emitters }.to_string();
+        let records: Vec<_> = level::parse(&file).collect();
+        let mut tiles = vec![level::EMPTY; grid::CELLS].into_boxed_slice();
+        level::place_obstacles(&records, &mut tiles);
+        Self { number, tiles, emitters: level::emitters(&records).collect() }
+    }
 }
 
 #[derive(Default)]
@@ -30,6 +39,7 @@ struct Buffers {
 pub(crate) struct Twin {
     settings: Settings,
     frame: u64,
+    tick: u64,
     level: Level,
     particles: Vec<Particle>,
     bursts: Vec<Burst>,
@@ -44,7 +54,8 @@ impl Twin {
         Self {
             settings,
             frame: 0,
-            level: Level::default(),
+            tick: 0,
+            level: Level::load(1, settings),
             particles: Vec::with_capacity(settings.max_particles()),
             bursts: Vec::new(),
             points: vec![0; settings.emitters.into()],
@@ -54,23 +65,26 @@ impl Twin {
         }
     }
 
+    pub(crate) fn tick(&mut self) {
+        self.tick += 1;
+        self.update_level();
+        self.update_particles();
+        self.update_collisions();
+        self.update_score();
+    }
+
     fn update_level(&mut self) {
-        let number = self.settings.level_at(self.frame);
+        let number = self.settings.level_at(self.tick);
         if number != self.level.number {
-            let file = level::File { level: number, emitters: self.settings.emitters }.to_string();
-            let records: Vec<_> = level::parse(&file).collect();
-            let mut tiles = vec![level::EMPTY; grid::CELLS].into_boxed_slice();
-            level::place_obstacles(&records, &mut tiles);
-            let emitters = level::emitters(&records).collect();
-            self.level = Level { number, tiles, emitters };
+            self.level = Level::load(number, self.settings);
             self.points.fill(0);
         }
     }
 
     fn update_particles(&mut self) {
-        let Self { particles, bursts, level, frame, .. } = self;
+        let Self { particles, bursts, level, tick, .. } = self;
         bursts.drain(..).for_each(|burst| particles.extend(burst.sparks()));
-        level.emitters.iter().for_each(|emitter| particles.extend(emitter.births(*frame)));
+        level.emitters.iter().for_each(|emitter| particles.extend(emitter.births(*tick)));
 
         let mut index = 0;
         while let Some(particle) = particles.get_mut(index) {
@@ -122,27 +136,25 @@ impl Twin {
         }
     }
 
-    fn update_hud(&mut self) {
+    pub(crate) fn draw(&mut self) {
+        self.frame += 1;
         let status = Status {
+            tick: self.tick,
             level: self.level.number,
             particles: self.particles.len(),
             pairs: self.buffers.bands.iter().map(Vec::len).sum(),
             points: &self.points,
             totals: &self.totals,
         };
-        let text = format!("frame {}: {status}", self.frame);
+        let text = format!("frame {}, {status}", self.frame);
         self.hud_hash = rules::hash_text(self.hud_hash, &text);
     }
 }
 
 impl Game for Twin {
     fn run_frame(&mut self) {
-        self.frame += 1;
-        self.update_level();
-        self.update_particles();
-        self.update_collisions();
-        self.update_score();
-        self.update_hud();
+        self.tick();
+        self.draw();
     }
 
     fn level(&self) -> u64 {

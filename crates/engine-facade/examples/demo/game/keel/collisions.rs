@@ -3,9 +3,8 @@
 use std::iter::repeat_n;
 
 use engine_facade::collections::Array;
-use engine_facade::mem_alloc::{FrameRef, Key, Pool, scratch};
+use engine_facade::mem_alloc::{Key, Pool, scratch};
 use engine_facade::{Frame, Mem, Subsystem};
-use rayon::prelude::*;
 
 use super::journal::{Entry, Journal};
 use super::particles::Particles;
@@ -15,7 +14,7 @@ use super::rules::{Particle, Settings};
 type Id = Key<Particle>;
 
 pub(super) struct Collisions {
-    /// How many the latest update found.
+    /// How many the latest tick found.
     pub(super) pairs: usize,
     /// Stored, because the sort writes it out of order: a new one would have to be filled first.
     sorted: Array<Body<Id>, Mem>,
@@ -29,14 +28,10 @@ impl Collisions {
     }
 
     /// Each band's pairs, on frame memory.
-    fn search<'f>(
-        &mut self,
-        pool: &Pool<Particle>,
-        frame: &'f Frame,
-    ) -> [&'f [[Id; 2]]; grid::BANDS] {
+    fn search<'f>(&mut self, pool: &Pool<Particle>, frame: &'f Frame) -> &'f [&'f [[Id; 2]]] {
         let bodies = pool.iter().map(|(id, particle)| Body { id, position: particle.position });
         // The sort overwrites all of `sorted`, so any body will do to lengthen it.
-        let Some(filler) = bodies.clone().next() else { return Default::default() };
+        let Some(filler) = bodies.clone().next() else { return &[] };
         self.sorted.resize(pool.len(), filler);
         let sorted = self.sorted.as_mut_slice();
         let temporary = scratch();
@@ -45,25 +40,21 @@ impl Collisions {
 
         // A guess that is too low costs a copy, and still no heap call.
         let room = self.pairs / grid::BANDS * 3 / 2;
-        let lanes = frame.lanes();
-        let mut bands: [Option<FrameRef<_>>; grid::BANDS] = Default::default();
-        bands.par_iter_mut().enumerate().for_each(|(band, kept)| {
-            let lane = lanes.lane();
-            let mut pairs = Array::with_capacity_in(room, &lane);
+        frame.lanes().par_map(0..grid::BANDS, |lane, band| {
+            let mut pairs = Array::with_capacity_in(room, lane);
             grid::find_pairs(starts, sorted, band, |pair| pairs.push(pair));
-            *kept = Some(pairs.freeze());
-        });
-        bands.map(|kept| kept.and_then(|kept| frame.get(kept)).expect("it was kept in this frame"))
+            &*pairs.into_frame_slice()
+        })
     }
 }
 
 impl Subsystem<Frame> for Collisions {
     type Needs<'a> = &'a mut Particles;
 
-    fn update(&mut self, Particles { pool, .. }: &mut Particles, frame: &Frame) {
+    fn tick(&mut self, Particles { pool, .. }: &mut Particles, frame: &Frame) {
         let bands = self.search(pool, frame);
         self.pairs = bands.iter().map(|pairs| pairs.len()).sum();
-        bands.into_iter().flatten().for_each(|&keys| {
+        bands.iter().copied().flatten().for_each(|&keys| {
             let [a, b] = pool.get_disjoint_mut(keys).expect("a pair is two live particles");
             a.repel(b);
         });

@@ -1,4 +1,6 @@
 //! Writes the HUD in a string on frame memory, and keeps it for whoever runs the engine.
+//!
+//! This is the game's drawing, so it is an update: it runs once a frame, however many ticks that had.
 
 use std::fmt::Write;
 
@@ -31,6 +33,7 @@ impl Subsystem<Frame> for Hud {
 
     fn update(&mut self, (world, particles, collisions, score): Self::Needs<'_>, frame: &Frame) {
         let status = Status {
+            tick: frame.tick_number(),
             level: world.level(),
             particles: particles.pool.len(),
             pairs: collisions.pairs,
@@ -38,7 +41,7 @@ impl Subsystem<Frame> for Hud {
             totals: &score.totals,
         };
         let mut text = frame.string();
-        write!(text, "frame {}: {status}", frame.number()).expect("frame memory has room");
+        write!(text, "frame {}, {status}", frame.number()).expect("frame memory has room");
         self.hash = rules::hash_text(self.hash, &text);
         self.text = Some(text.freeze());
     }

@@ -1,4 +1,5 @@
-//! The game on Keel: five subsystems, one to a file.
+//! The game on Keel: five subsystems, one to a file. Four move the world in fixed steps, and the
+//! HUD is drawn once a frame.
 
 mod collisions;
 mod hud;
@@ -8,9 +9,10 @@ mod score;
 mod world;
 
 use engine_facade::mem_alloc::Stats;
-use engine_facade::{BoxedError, Engine, EngineBuilder, Frame, Subsystem, Usage};
+use engine_facade::{BoxedError, Engine, EngineBuilder, Frame, ManualClock, Subsystem, Usage};
 
-use super::{Game, Settings, rules};
+use super::rules::{self, Burst, TICK_RATE};
+use super::{Game, Settings};
 use collisions::Collisions;
 use hud::Hud;
 pub(crate) use journal::Journal;
@@ -29,19 +31,35 @@ pub(crate) struct Memory {
 }
 
 impl KeelGame {
+    /// A game with one tick in each frame, to be timed.
     pub(crate) fn start(settings: Settings, journal: &Journal) -> Result<Self, BoxedError> {
-        Ok(Self(Self::describe(settings, journal).start()?))
+        Self::simulate(settings, TICK_RATE, journal)
     }
 
+    /// A game on a simulated clock, whose frames follow each other with no sleep.
+    pub(crate) fn simulate(
+        settings: Settings,
+        frame_rate: f64,
+        journal: &Journal,
+    ) -> Result<Self, BoxedError> {
+        let game = Self::describe(settings, journal).frame_rate(frame_rate);
+        Ok(Self(game.clock(ManualClock::new()).start()?))
+    }
+
+    /// The game, for any frame rate and any clock.
     pub(crate) fn describe(settings: Settings, journal: &Journal) -> EngineBuilder {
         let [collisions, hud, particles, score, world] = std::array::from_fn(|_| journal.clone());
         // These are in alphabetical order. The engine starts each after those in its `Needs`.
         Engine::builder()
+            .tick_rate(TICK_RATE)
             .frame_budget(FRAME_BUDGET)
+            .add_events::<Burst>()
             .add::<Collisions>(move |_needs, mem| Ok(Collisions::start(settings, mem, &collisions)))
             .add::<Hud>(move |_needs, _mem| Ok(Hud::start(&hud)))
-            .add::<Particles>(move |_needs, _mem| Particles::start(settings, &particles))
-            .add::<Score>(move |_needs, mem| Score::start(settings, mem, &score))
+            .add::<Particles>(move |(_, bursts), _mem| {
+                Particles::start(settings, bursts, &particles)
+            })
+            .add::<Score>(move |(_, bursts, _), mem| Score::start(settings, bursts, mem, &score))
             .add::<World>(move |(), _mem| World::start(settings, &world))
     }
 
@@ -73,6 +91,7 @@ impl KeelGame {
 impl Game for KeelGame {
     fn run_frame(&mut self) {
         self.0.run_frame();
+        self.0.wait_for_next_frame();
     }
 
     fn level(&self) -> u64 {

@@ -1,7 +1,7 @@
-//! Particles live in a `Pool`. The bursts of one frame throw sparks in the next.
+//! Particles live in a `Pool`. Their bursts are events, which throw sparks in the next tick.
 
-use engine_facade::mem_alloc::{FrameRef, Pool};
-use engine_facade::{BoxedError, Frame, Subsystem};
+use engine_facade::mem_alloc::Pool;
+use engine_facade::{BoxedError, EventReader, Events, Frame, Subsystem};
 
 use super::journal::{Entry, Journal};
 use super::rules::{Burst, Fate, Particle, Settings};
@@ -9,46 +9,43 @@ use super::world::World;
 
 pub(super) struct Particles {
     pub(super) pool: Pool<Particle>,
-    /// A `FrameRef` has no lifetime, so it can be stored. Reading it too late gives `None`.
-    bursts: Option<FrameRef<[Burst]>>,
+    /// It sees each burst once, whether the next tick is in the same frame or many frames later.
+    unsparked: EventReader<Burst>,
     _entry: Entry,
 }
 
 impl Particles {
-    pub(super) fn start(settings: Settings, journal: &Journal) -> Result<Self, BoxedError> {
+    pub(super) fn start(
+        settings: Settings,
+        bursts: &Events<Burst>,
+        journal: &Journal,
+    ) -> Result<Self, BoxedError> {
         // This reserves address space. Only the part that fills up takes memory.
         let pool = Pool::try_with_capacity(settings.max_particles())?.named("particles");
-        Ok(Self { pool, bursts: None, _entry: journal.enter("Particles") })
-    }
-
-    /// The bursts of the latest update.
-    pub(super) fn bursts<'f>(&self, frame: &'f Frame) -> &'f [Burst] {
-        self.bursts.and_then(|bursts| frame.get(bursts)).unwrap_or_default()
+        Ok(Self { pool, unsparked: bursts.reader(), _entry: journal.enter("Particles") })
     }
 }
 
 impl Subsystem<Frame> for Particles {
-    type Needs<'a> = &'a World;
+    type Needs<'a> = (&'a World, &'a mut Events<Burst>);
 
-    fn update(&mut self, world: &World, frame: &Frame) {
-        // These bursts are still the last frame's.
-        for spark in self.bursts(frame).iter().flat_map(Burst::sparks) {
+    fn tick(&mut self, (world, bursts): Self::Needs<'_>, frame: &Frame) {
+        for spark in bursts.read(&mut self.unsparked, frame).flat_map(Burst::sparks) {
             self.pool.insert(spark);
         }
-        for particle in world.emitters().iter().flat_map(|emitter| emitter.births(frame.number())) {
+        let tick = frame.tick_number();
+        for particle in world.emitters().iter().flat_map(|emitter| emitter.births(tick)) {
             self.pool.insert(particle);
         }
 
         let tiles = world.tiles();
-        let mut bursts = frame.vec();
         self.pool.retain(|_key, particle| match particle.step(tiles) {
             Fate::Lives => true,
             Fate::Fades => false,
             Fate::Bursts(burst) => {
-                bursts.push(burst);
+                bursts.send(burst, frame);
                 false
             }
         });
-        self.bursts = Some(bursts.freeze());
     }
 }

@@ -72,8 +72,8 @@ impl World {
 impl Subsystem<Frame> for World {
     type Needs<'a> = ();
 
-    fn update(&mut self, (): (), frame: &Frame) {
-        let number = self.settings.level_at(frame.number());
+    fn tick(&mut self, (): (), frame: &Frame) {
+        let number = self.settings.level_at(frame.tick_number());
         if number != self.level() {
             self.stage = Stage::load(number, self.settings, &mut self.memory);
         }

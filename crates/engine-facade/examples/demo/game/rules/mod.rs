@@ -12,23 +12,26 @@ mod status;
 pub(super) use particle::{Burst, Fate, LONGEST_LIFE, Particle};
 pub(super) use status::{Status, checksum, combo_points, hash_text};
 
+/// The rules move the world in fixed steps, which are called ticks, this many to a second.
+pub(crate) const TICK_RATE: f64 = 60.0;
+
 /// The size of a game.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub(crate) emitters: u16,
-    pub(crate) frames_per_level: u64,
+    pub(crate) ticks_per_level: u64,
 }
 
 impl Settings {
     /// Tens of thousands of particles.
-    pub(crate) const FULL: Self = Self { emitters: 64, frames_per_level: 200 };
+    pub(crate) const FULL: Self = Self { emitters: 64, ticks_per_level: 200 };
 
-    /// The level that `frame` is played on. Both count from 1.
-    pub(super) fn level_at(self, frame: u64) -> u64 {
-        (frame - 1) / self.frames_per_level + 1
+    /// The level that `tick` is played on. Both count from 1.
+    pub(super) fn level_at(self, tick: u64) -> u64 {
+        (tick - 1) / self.ticks_per_level + 1
     }
 
-    /// No frame has more particles than this.
+    /// No tick has more particles than this.
     pub(super) fn max_particles(self) -> usize {
         usize::from(self.emitters) * particle::MOST_PER_EMITTER
     }

@@ -5,13 +5,14 @@ use std::fmt;
 use super::Particle;
 use super::dice::mix;
 
-/// What an emitter earns for hitting one obstacle `hits` times in one frame.
+/// What an emitter earns for hitting one obstacle `hits` times in one tick.
 pub(crate) fn combo_points(hits: u64) -> u64 {
     hits * hits
 }
 
 /// What the HUD shows.
 pub(crate) struct Status<'a> {
+    pub(crate) tick: u64,
     pub(crate) level: u64,
     pub(crate) particles: usize,
     pub(crate) pairs: usize,
@@ -23,9 +24,15 @@ pub(crate) struct Status<'a> {
 
 impl fmt::Display for Status<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { level, particles, pairs, points, totals } = self;
-        let (best, leader) = points.iter().copied().zip(0u32..).max().unwrap_or_default();
-        write!(f, "level {level}, {particles} particles, {pairs} collisions, ")?;
+        let Self { tick, level, particles, pairs, points, totals } = self;
+        let (best, leader) = points
+            .iter()
+            .copied()
+            .zip(0u32..)
+            .filter(|&(points, _)| points > 0)
+            .max()
+            .unwrap_or_default();
+        write!(f, "tick {tick}: level {level}, {particles} particles, {pairs} collisions, ")?;
         write!(f, "emitter {leader} leads with {best} points ({} in all)", totals[leader as usize])
     }
 }
