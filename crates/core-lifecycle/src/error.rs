@@ -1,4 +1,6 @@
 //! What can go wrong in planning, starting, running and stopping.
+//!
+//! A `main` that returns an error prints its `Debug` form, so that is the same sentence as `Display`.
 
 use alloc::boxed::Box;
 use alloc::string::ToString;
@@ -13,7 +15,6 @@ use crate::round::Round;
 pub type BoxedError = Box<dyn Error + Send + Sync>;
 
 /// One subsystem's error, with its name.
-#[derive(Debug)]
 pub struct Failure {
     /// The subsystem that failed.
     pub subsystem: &'static str,
@@ -47,7 +48,7 @@ impl fmt::Display for Failure {
 }
 
 /// The error in the [`Failure`] of a subsystem whose start was not called, for lack of a need.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct UnmetNeed {
     /// The need that is not running.
     pub need: &'static str,
@@ -75,7 +76,7 @@ impl fmt::Display for UnmetNeed {
 impl Error for UnmetNeed {}
 
 /// Why the registered subsystems cannot be put in order.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PlanError {
     /// One type was registered twice.
@@ -124,7 +125,6 @@ impl Error for PlanError {}
 /// Why start-up failed. No subsystem is left running.
 ///
 /// The message includes those of the errors inside.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum StartError {
     /// The registrations were refused before anything started.
@@ -161,7 +161,6 @@ impl Error for StartError {}
 /// What went wrong in a restart. Subsystems that had no part in it are still running.
 ///
 /// The message includes those of the errors inside.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum RestartError {
     /// The subsystem was never registered. Nothing was stopped.
@@ -201,7 +200,6 @@ impl Error for RestartError {}
 /// subsystems stopped in spite of them.
 ///
 /// The message includes those of the errors inside.
-#[derive(Debug)]
 pub struct StopError {
     failures: Vec<Failure>,
 }
@@ -233,3 +231,15 @@ impl fmt::Display for StopError {
 }
 
 impl Error for StopError {}
+
+macro_rules! debug_as_display {
+    ($($Error:ty),*) => {$(
+        impl fmt::Debug for $Error {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Display::fmt(self, f)
+            }
+        }
+    )*};
+}
+
+debug_as_display!(Failure, UnmetNeed, PlanError, StartError, RestartError, StopError);

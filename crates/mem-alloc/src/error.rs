@@ -49,8 +49,15 @@ struct Refusal {
     align: usize,
     left: usize,
     capacity: usize,
+    detail: Option<Detail>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Detail {
     /// What the bottom and the top of a double stack use.
-    ends: Option<[usize; 2]>,
+    Ends([usize; 2]),
+    /// The number of the engine's frame, whose strict budget is the capacity.
+    StrictFrame(u64),
 }
 
 // Making an error is for the other Keel crates, and is not part of the API.
@@ -66,7 +73,7 @@ impl AllocError {
         align: usize,
     ) -> Self {
         let refusal =
-            Refusal { allocator, name: "", kind, size, align, left: 0, capacity: 0, ends: None };
+            Refusal { allocator, name: "", kind, size, align, left: 0, capacity: 0, detail: None };
         Self { refusal, value: () }
     }
 
@@ -88,7 +95,14 @@ impl AllocError {
     }
 
     pub(crate) const fn with_ends(mut self, ends: Option<[usize; 2]>) -> Self {
-        self.refusal.ends = ends;
+        if let Some(ends) = ends {
+            self.refusal.detail = Some(Detail::Ends(ends));
+        }
+        self
+    }
+
+    pub(crate) const fn in_strict_frame(mut self, number: u64) -> Self {
+        self.refusal.detail = Some(Detail::StrictFrame(number));
         self
     }
 
@@ -130,7 +144,10 @@ impl<T> AllocError<T> {
 
     /// If a [`DoubleStack`](crate::DoubleStack) refused, the bytes that its bottom and its top used.
     pub const fn ends(&self) -> Option<[usize; 2]> {
-        self.refusal.ends
+        match self.refusal.detail {
+            Some(Detail::Ends(ends)) => Some(ends),
+            _ => None,
+        }
     }
 
     /// Takes back the value that was to be stored.
@@ -176,7 +193,7 @@ pub(crate) fn fail(error: impl fmt::Display) -> ! {
 
 impl<T> fmt::Display for AllocError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Refusal { allocator, name, kind, size, align, left, capacity, ends } = self.refusal;
+        let Refusal { allocator, name, kind, size, align, left, capacity, detail } = self.refusal;
         f.write_str(allocator)?;
         if !name.is_empty() {
             write!(f, " {name:?}")?;
@@ -195,10 +212,15 @@ impl<T> fmt::Display for AllocError<T> {
         if capacity != 0 || kind == AllocErrorKind::Full {
             write!(f, ", {left} of {capacity} left")?;
         }
-        if let Some([bottom, top]) = ends {
-            write!(f, "; the bottom uses {bottom} and the top {top}")?;
+        match detail {
+            Some(Detail::Ends([bottom, top])) => {
+                write!(f, "; the bottom uses {bottom} and the top {top}")
+            }
+            Some(Detail::StrictFrame(number)) => {
+                write!(f, "; frame {number} has a strict frame budget of {capacity} bytes")
+            }
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 

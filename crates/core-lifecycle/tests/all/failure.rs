@@ -1,6 +1,6 @@
 //! Errors and panics at each stage, and what is reported.
 
-use crate::probe::Call::{Start, Stop, Update};
+use crate::probe::Call::{Start, Stop, Tick, Update};
 use crate::probe::Fault::{Error, Panic};
 use crate::probe::*;
 
@@ -25,6 +25,42 @@ fn every_stop_error_is_returned() {
     assert_eq!(error.to_string(), "Net failed to stop: broken; Disk failed to stop: broken");
     assert_eq!(log.of(Stop), ["Net", "Clock", "Disk"]);
     assert!(log.reports().is_empty());
+}
+
+#[test]
+fn failed_update_ends_all_later_calls_and_comes_first_in_the_error() {
+    let log = Log::default();
+    let builder = log.builder(&[DISK.with(Error(Stop)), CLOCK.with(Error(Update)), NET]);
+    let mut running = builder.start().unwrap();
+    for _ in 0..2 {
+        running.tick(&());
+        running.update(&());
+    }
+    assert_eq!(log.of(Tick), ["Disk", "Clock", "Net"]);
+    assert_eq!(log.of(Update), ["Disk", "Clock"]);
+    assert!(running.quit_requested());
+    assert_eq!(running.fatal_failure().unwrap().subsystem, "Clock");
+    let error = running.stop().unwrap_err();
+    assert_eq!(error.to_string(), "Clock failed to update: broken; Disk failed to stop: broken");
+    assert_eq!(log.of(Stop), ["Net", "Clock", "Disk"]);
+    assert!(log.reports().is_empty());
+}
+
+#[test]
+fn failed_tick_is_reported_on_drop() {
+    let log = Log::default();
+    log.builder(&[DISK, CLOCK.with(Error(Tick))]).start().unwrap().tick(&());
+    assert_eq!(log.of(Stop), ["Clock", "Disk"]);
+    assert_eq!(log.reports(), ["Clock failed to tick: broken"]);
+}
+
+#[test]
+#[cfg(all(feature = "std", not(target_family = "wasm")))]
+fn ticks_are_timed_apart_from_updates() {
+    let mut running = Log::default().builder(&[DISK]).time_updates(true).start().unwrap();
+    running.tick(&());
+    let timing = running.timings()[0];
+    assert!(timing.tick.is_some() && timing.worst_tick == timing.tick && timing.update.is_none());
 }
 
 #[test]

@@ -10,6 +10,7 @@ use core_lifecycle::{BoxedError, Builder, Options, Subsystem};
 pub(crate) enum Call {
     Start,
     Update,
+    Tick,
     Stop,
 }
 
@@ -112,8 +113,12 @@ macro_rules! probes {
         impl Subsystem for $Type {
             type Needs<$a> = $Needs;
 
-            fn update(&mut self, _: Self::Needs<'_>, (): &()) {
-                self.0.call(Call::Update).expect("an update has no error to give");
+            fn try_update(&mut self, _: Self::Needs<'_>, (): &()) -> Result<(), BoxedError> {
+                self.0.call(Call::Update)
+            }
+
+            fn try_tick(&mut self, _: Self::Needs<'_>, (): &()) -> Result<(), BoxedError> {
+                self.0.call(Call::Tick)
             }
 
             fn stop(self, _: Self::Needs<'_>) -> Result<(), BoxedError> {

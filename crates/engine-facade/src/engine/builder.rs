@@ -92,7 +92,8 @@ impl EngineBuilder {
     }
 
     /// Registers the subsystem [`Events<E>`], with a backlog of 4 MiB, which costs memory only as it
-    /// fills. If it is already registered this does nothing, so each of its users may call it.
+    /// fills, except on wasm. If it is already registered this does nothing, so each of its users may
+    /// call it.
     pub fn add_events<E: Event>(self) -> Self {
         if self.channels.has::<E>() {
             return self;
@@ -155,12 +156,12 @@ impl EngineBuilder {
         self
     }
 
-    /// Sets how much time a late frame makes up for, beyond one period of the frame rate. The
-    /// default is 250 ms.
+    /// Sets how much time a late frame makes up for, beyond one period of the frame rate, or
+    /// without one of the tick rate. The default is 250 ms.
     ///
     /// The rest is dropped, so a game that cannot keep up slows down, and does not fall further
-    /// behind with each frame. Without a frame rate this is the longest delta, so it must then be
-    /// longer than a usual frame. `Duration::MAX` drops nothing.
+    /// behind with each frame. With neither rate this is the longest delta.
+    /// `Duration::MAX` drops nothing.
     pub fn max_catch_up(mut self, time: Duration) -> Self {
         self.max_catch_up = time;
         self
@@ -211,7 +212,11 @@ impl EngineBuilder {
         self
     }
 
-    /// Makes the frame budget a hard limit: a request beyond it fails.
+    /// Makes the frame budget a hard limit: a request beyond it fails, with an error that names the
+    /// frame and the budget.
+    ///
+    /// A container's own error cannot. So if such a frame's update or tick fails or panics, a
+    /// [`Warning::FrameRefused`] names them too.
     pub fn strict_frame_budget(mut self, strict: bool) -> Self {
         self.strict = strict;
         self
@@ -266,6 +271,9 @@ impl EngineBuilder {
         let heap = self.heap.map_or_else(default_heap, Ok)?;
         let mut frame = Frame::new(ring, heap, quit, pacer, timeline);
         frame.set_time_frames(self.time_frames);
+        if self.strict {
+            frame.make_strict();
+        }
         let tracy = EnginePools::new(frame.heap());
         let mut accounts = Accounts::open(self.mems, self.warn);
         let subsystems = self.subsystems.start().inspect_err(|_| accounts.abandon())?;

@@ -8,7 +8,6 @@ use mem_alloc::AllocError;
 use crate::time::RateError;
 
 /// Why an engine did not start. Nothing is left running.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum EngineError {
     /// The engine's own memory could not be had.
@@ -44,6 +43,13 @@ impl fmt::Display for EngineError {
             Self::Rate(error) => error.fmt(f),
             Self::Subsystems(error) => error.fmt(f),
         }
+    }
+}
+
+/// The same sentence as `Display`, since this is what a `main` that returns the error prints.
+impl fmt::Debug for EngineError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

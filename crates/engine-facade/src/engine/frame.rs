@@ -1,5 +1,6 @@
 //! What a subsystem is given on each update and tick.
 
+use std::fmt;
 use std::hash::Hash;
 use std::ops::Deref;
 use std::time::Duration;
@@ -26,11 +27,11 @@ pub type FrameSet<'f, T> = HashSet<T, DefaultHashBuilder, &'f FrameRing>;
 /// It dereferences to its [`FrameRing`], so `frame.alloc(x)`, `frame.keep(x)` and
 /// `frame.get(kept)` work on it. It stays on its thread: take `frame.lanes()`, and send that to
 /// the workers.
-#[derive(Debug)]
 pub struct Frame {
     ring: FrameRing,
     heap: SharedHeap,
     number: u64,
+    is_strict: bool,
     quit: Quit,
     pub(super) pacer: Pacer,
     pub(super) timeline: Timeline,
@@ -45,12 +46,34 @@ impl Frame {
         pacer: Pacer,
         timeline: Timeline,
     ) -> Self {
-        Self { ring, heap, number: 0, quit, pacer, timeline, meter: Meter::default() }
+        Self {
+            ring,
+            heap,
+            number: 0,
+            is_strict: false,
+            quit,
+            pacer,
+            timeline,
+            meter: Meter::default(),
+        }
     }
 
     pub(super) fn begin_next(&mut self) {
         self.number += 1;
         self.ring.flip();
+        if self.is_strict {
+            self.make_strict();
+        }
+    }
+
+    /// Makes the ring's errors name the frame and its budget.
+    pub(super) fn make_strict(&mut self) {
+        self.is_strict = true;
+        self.ring.begin_strict_frame(self.number);
+    }
+
+    pub(super) fn has_broken_strict_budget(&self) -> bool {
+        self.is_strict && self.ring.has_strict_frame_refused()
     }
 
     /// How many frames have begun: 1 during the first.
@@ -206,6 +229,17 @@ impl Frame {
     #[must_use]
     pub fn set<T: Eq + Hash>(&self) -> FrameSet<'_, T> {
         HashSet::new_in(&self.ring)
+    }
+}
+
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Frame")
+            .field("ring", &self.ring)
+            .field("heap", &self.heap)
+            .field("number", &self.number)
+            .field("quit", &self.quit)
+            .finish_non_exhaustive()
     }
 }
 

@@ -6,11 +6,12 @@
 //! ```
 
 use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use core_lifecycle::StopError;
 use mem_defrag::{Budget, Step};
-use mem_track::end_frame;
+use mem_track::{Warning, end_frame};
 
 use super::{Engine, spare};
 
@@ -128,8 +129,7 @@ impl Engine {
 
     fn run_one(&mut self, real_delta: Option<Duration>) {
         self.begin_frame(real_delta);
-        self.run_ticks();
-        self.subsystems.update(&self.frame);
+        self.run_subsystems();
         self.frame.meter.end_updates();
         self.finish_frame();
         self.frame.meter.end_upkeep();
@@ -140,11 +140,26 @@ impl Engine {
         let (frame, now) = (&mut self.frame, self.clock.now());
         let deadline = frame.pacer.deadline().filter(|_| frame.number() != 0);
         frame.meter.begin_frame(frame.number() + 1, now.saturating_sub(deadline.unwrap_or(now)));
-        let cap = self.max_catch_up.saturating_add(frame.pacer.period().unwrap_or_default());
+        let period = frame.pacer.period().or_else(|| frame.timeline.next_step());
+        let cap = self.max_catch_up.saturating_add(period.unwrap_or_default());
         let measured = frame.pacer.begin_frame(now, self.clock.is_real_time());
         frame.timeline.advance(real_delta.unwrap_or(measured), cap);
         self.channels.before_flip(&mut self.subsystems, frame);
         frame.begin_next();
+    }
+
+    /// A panic is caught only so that the handler of warnings does not run during unwinding.
+    fn run_subsystems(&mut self) {
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            self.run_ticks();
+            self.subsystems.update(&self.frame);
+        }));
+        let has_failed = outcome.is_err() || self.fatal_failure().is_some();
+        if has_failed && self.frame.has_broken_strict_budget() {
+            let warning = Warning::frame_refused(self.frame.number(), self.frame_budget.bytes);
+            (self.accounts.warn)(&warning);
+        }
+        outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 
     /// A game ends on the tick that asks it to, however the ticks fall into frames.

@@ -219,3 +219,7 @@ impl fmt::Debug for Engine {
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/determinism.md")]
 struct DeterminismPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/frame-loop.md")]
+struct FrameLoopPage;

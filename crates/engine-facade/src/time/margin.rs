@@ -5,8 +5,8 @@ use std::time::Duration;
 /// How many waits are remembered: about a second of frames.
 const WAITS: usize = 64;
 
-/// This many of the worst oversleeps are ignored. They are the scheduler's doing and not the
-/// timer's, and spinning through each would cost a core.
+/// This many of the worst oversleeps are ignored. One late waking is the scheduler's doing and
+/// not the timer's, and should not cost a second of long spins.
 const OUTLIERS: usize = 1;
 
 /// The margin before any wait was measured. Windows's fine timer oversleeps by up to this much.
@@ -15,7 +15,8 @@ const FIRST: Duration = Duration::from_millis(1);
 /// What is added to the measured oversleep. It is Linux's default timer slack.
 const LEAST: Duration = Duration::from_micros(50);
 
-/// A system that oversleeps by more than this is busy, and spinning would only add to its load.
+/// A longer oversleep means that the system is busy. It is not remembered, since spinning would not
+/// have covered it, and would add to the load.
 const MOST: Duration = Duration::from_millis(2);
 
 /// The recent oversleeps, in a ring.
@@ -32,7 +33,10 @@ impl Margin {
     }
 
     pub(super) fn record(&mut self, oversleep: Duration) {
-        self.oversleeps[self.next] = oversleep.min(MOST);
+        if oversleep > MOST {
+            return;
+        }
+        self.oversleeps[self.next] = oversleep;
         self.next = (self.next + 1) % WAITS;
         self.count = WAITS.min(self.count + 1);
     }
@@ -58,13 +62,14 @@ mod tests {
     }
 
     #[test]
-    fn the_margin_follows_the_timer_up_and_down_but_not_one_stall() {
+    fn the_margin_follows_the_timer_up_and_down_but_not_stalls() {
         let margin = &mut Margin::new();
         assert_eq!(after(margin, 1, 80), 1000);
         assert_eq!(after(margin, 10, 80), 150);
-        assert_eq!(after(margin, 1, 30_000), 150);
+        assert_eq!(after(margin, 5, 30_000), 150);
+        assert_eq!(after(margin, 1, 1900), 150);
         assert_eq!(after(margin, 1, 600), 800);
-        assert_eq!(after(margin, 2, 30_000), 2000);
+        assert_eq!(after(margin, 1, 1900), 2000);
         assert_eq!(after(margin, WAITS, 0), 50);
     }
 }

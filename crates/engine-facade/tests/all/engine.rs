@@ -151,11 +151,14 @@ fn a_frame_over_budget_carries_on_and_is_reported() {
 
 #[test]
 fn a_strict_budget_refuses_the_request() {
-    let engine = scripted(|_| ()).frame_budget(1001).strict_frame_budget(true).start().unwrap();
-    assert_eq!(
-        engine.frame().try_alloc([0u8; 1002]).unwrap_err().to_string(),
-        r#"frame allocator "engine" is full: asked for 1002 bytes aligned to 1, 1001 of 1001 left"#
-    );
+    let game = scripted(|_| ()).frame_budget(1001).strict_frame_budget(true);
+    let mut engine = game.start().unwrap();
+    (0..3).for_each(|_| engine.run_frame());
+    let message = "frame allocator \"engine\" is full: asked for 1002 bytes aligned to 1, \
+                   1001 of 1001 left; frame 3 has a strict frame budget of 1001 bytes";
+    assert_eq!(engine.frame().try_alloc([0u8; 1002]).unwrap_err().to_string(), message);
+    let on_a_lane = engine.frame().lanes().lane().try_alloc([0u8; 1002]).unwrap_err();
+    assert_eq!(on_a_lane.to_string(), message);
     assert_eq!(engine.frame().alloc([7u8; 1001])[1000], 7);
 }
 

@@ -89,6 +89,7 @@ fn a_tick_rate_alone_moves_a_simulated_clock() {
     let mut engine = simulated().tick_rate(60.0).start().unwrap();
     assert_eq!(play(&mut engine, 61)[1..], [1; 60]);
     assert_eq!(engine.frame().elapsed(), 1000 * MS);
+    assert_eq!(play(&mut simulated().tick_rate(0.3).start().unwrap(), 4), [0, 1, 1, 1]);
 }
 
 #[test]

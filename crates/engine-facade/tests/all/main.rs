@@ -6,6 +6,7 @@ mod demo_parts;
 mod demo_streaming;
 mod edges;
 mod engine;
+mod errors;
 mod events;
 mod frame_loop;
 mod lifecycle;

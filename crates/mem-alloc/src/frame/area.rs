@@ -14,6 +14,7 @@
 use core::alloc::Layout;
 
 use super::forecast::Forecast;
+use super::strict::Strict;
 use crate::backing::{Extent, Span};
 use crate::bump::Cursor;
 use crate::pages::Return;
@@ -34,6 +35,7 @@ pub(super) struct Area {
     /// The most that was seen in use. It orders nothing, so loom need not check it.
     peak: core::sync::atomic::AtomicUsize,
     forecast: Forecast,
+    pub(super) strict: Strict,
 }
 
 impl Area {
@@ -46,6 +48,7 @@ impl Area {
             claimed: AtomicUsize::new(0),
             peak: 0.into(),
             forecast: Forecast::new(),
+            strict: Strict::default(),
         }
     }
 
@@ -111,9 +114,9 @@ impl Area {
         let mut has_offer = false;
         loop {
             let top = if base + claimed == cursor.limit() { cursor.top() } else { base + claimed };
-            let needed = Cursor::end_of(top, layout).ok_or(AllocErrorKind::Full)? - base;
+            let needed = Cursor::end_of(top, layout).ok_or_else(|| self.strict.refuse())? - base;
             if needed > len {
-                return Err(AllocErrorKind::Full);
+                return Err(self.strict.refuse());
             }
             let (usual, foreseen) =
                 (claimed + self.largest_chunk(claimed).min(most), top - base + expected);
@@ -191,7 +194,8 @@ impl Area {
     ) -> AllocError {
         let capacity = self.extent.len();
         let left = capacity - self.used(cursor);
-        AllocError::new("frame allocator", cause, size, align).in_allocator(name, left, capacity)
+        let error = AllocError::new("frame allocator", cause, size, align);
+        self.strict.explain(error.in_allocator(name, left, capacity))
     }
 
     /// What is claimed, less `cursor`'s room.

@@ -11,6 +11,7 @@ mod frame_ref;
 mod lane;
 #[cfg(feature = "rayon")]
 mod parallel;
+mod strict;
 mod sync_ring;
 
 use core::alloc::Layout;
@@ -124,6 +125,20 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         self.current = next;
         self.areas[self.current].clear();
         self.cursor = self.area().cursor();
+    }
+
+    /// Makes the present frame's errors say that it is frame `number` of an engine with a strict
+    /// budget. For `engine-facade`. Not part of the API.
+    #[doc(hidden)]
+    pub fn begin_strict_frame(&mut self, number: u64) {
+        self.areas[self.current].strict = strict::Strict::in_frame(number);
+    }
+
+    /// Whether a request has not fitted since that call. Not part of the API either.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn has_strict_frame_refused(&self) -> bool {
+        self.area().strict.has_refused()
     }
 
     /// Page operations stop at what is claimed, so that must not include the cursor's room.
