@@ -27,7 +27,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-latest, rust: "1.95", also: ",browser,debug-checks,asan,tsan" }
+          - { os: ubuntu-latest, rust: "1.95", also: ",browser,window,debug-checks,asan,tsan" }
           - { os: macos-latest, rust: "1.99", also: ",asan,tsan" }
           # Rust ships no sanitizer runtime for Windows.
           - { os: windows-latest, rust: "1.99", also: "" }
@@ -52,7 +52,7 @@ jobs:
         # has one, and the runner's Chromium does not.
         run: |
           sudo apt-get update
-          sudo apt-get install -y llvm valgrind wamerican
+          sudo apt-get install -y llvm valgrind wamerican xvfb libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0
           echo CHROMIUM=google-chrome >> "$GITHUB_ENV"
       - name: Run every check
         run: cargo --locked xtask ci --require "fmt,layering,clippy,features,nightly,no-std,test,doc,loom${{ matrix.also }}"

@@ -41,7 +41,7 @@ pub(crate) fn command() -> Command {
             ci,
             Command::new("package").about("Package the crates, and use them from new projects"),
             Command::new("engines")
-                .about("Run Keel under wgpu, and under bevy_ecs and rapier")
+                .about("Run Keel under wgpu, under bevy_ecs and rapier, and in a Bevy app")
                 .arg(
                     arg!(parts: [PART]... "Run only these; clippy runs only if it is named")
                         .value_parser(crate::engines::PARTS),

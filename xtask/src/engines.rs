@@ -1,4 +1,4 @@
-//! Keel under bevy_ecs, rapier and wgpu. Their package is outside the workspace, so nothing else
+//! Keel under Bevy, rapier and wgpu. Their package is outside the workspace, so nothing else
 //! resolves or builds them.
 
 use std::process::{Command, ExitCode};
@@ -9,8 +9,9 @@ use xshell::{Shell, cmd};
 use crate::workspace::Workspace;
 
 pub(crate) const MANIFEST: &str = "benches/engines/Cargo.toml";
+pub(crate) const WINDOW_MANIFEST: &str = "benches/engines/window/Cargo.toml";
 /// All but the last run by default.
-pub(crate) const PARTS: [&str; 4] = ["tracy", "gpu", "game", "clippy"];
+pub(crate) const PARTS: [&str; 5] = ["tracy", "bevy", "gpu", "game", "clippy"];
 /// `gpu-check`'s exit code when it finds no adapter.
 const NO_ADAPTER: i32 = 77;
 
@@ -39,14 +40,17 @@ fn run_part(workspace: &Workspace, part: &str) -> Result<()> {
     let cargo = |words| cargo(workspace, words);
     match part {
         "tracy" => share_one_tracy_client(workspace),
+        "bevy" => succeed(&mut cargo("run --features bevy --bin in-bevy")),
         "gpu" => succeed(&mut cargo("run --features gpu --bin gpu-check")),
         "game" => {
             succeed(&mut build_games(workspace))?;
             succeed(cargo("run --bin compare").arg("--").arg(workspace.target_dir.join("release")))
         }
-        "clippy" => succeed(
-            cargo("clippy --features game,gpu --all-targets").args(["--", "-D", "warnings"]),
-        ),
+        "clippy" => {
+            let deny = ["--", "-D", "warnings"];
+            succeed(cargo("clippy --features bevy,game,gpu --all-targets").args(deny))?;
+            succeed(cargo_on(workspace, WINDOW_MANIFEST, "clippy").args(deny))
+        }
         _ => unreachable!("`{part}` is not a part"),
     }
 }
@@ -71,8 +75,12 @@ pub(crate) fn build_games(workspace: &Workspace) -> Command {
 }
 
 fn cargo(workspace: &Workspace, words: &str) -> Command {
+    cargo_on(workspace, MANIFEST, words)
+}
+
+fn cargo_on(workspace: &Workspace, manifest: &str, words: &str) -> Command {
     let mut command = Command::new("cargo");
-    command.args(words.split(' ')).arg("--manifest-path").arg(workspace.root.join(MANIFEST));
+    command.args(words.split(' ')).arg("--manifest-path").arg(workspace.root.join(manifest));
     command.arg("--target-dir").arg(&workspace.target_dir);
     command
 }
@@ -101,6 +109,8 @@ mod tests {
             include_str!("../../benches/engines/src/game/on_keel.rs"),
             include_str!("../../benches/engines/src/gpu/meshes.rs"),
             include_str!("../../benches/engines/src/gpu/churn.rs"),
+            include_str!("../../benches/engines/src/bin/in-bevy.rs"),
+            include_str!("../../benches/engines/window/src/main.rs"),
         ));
         let blocks = Vec::from_iter(page.split("```rust").skip(1));
         assert!(!blocks.is_empty());

@@ -1,6 +1,7 @@
 //! Measurements that have no target. The scoreboard prints one when its filter is the whole name.
 
 mod compactness;
+mod pacing;
 mod planning;
 
 /// A measurement that words its own results.
@@ -17,4 +18,5 @@ pub static STUDIES: &[Study] = &[
     Study { name: "fitting-loads", run: crate::replay::fitting_loads },
     Study { name: "compactness", run: || Ok(compactness::run()) },
     Study { name: "planning-time", run: || Ok(planning::run()) },
+    Study { name: "frame-pacing", run: pacing::run },
 ];

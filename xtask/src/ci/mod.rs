@@ -17,6 +17,7 @@ pub(crate) mod soundness;
 mod targets;
 pub(crate) mod tests;
 pub(crate) mod toolchain;
+mod window;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -42,6 +43,7 @@ pub(crate) enum Step {
     NoStd,
     Test,
     Browser,
+    Window,
     Doc,
     Loom,
     DebugChecks,
@@ -62,6 +64,7 @@ impl Step {
             Self::NoStd => "no-std",
             Self::Test => "test",
             Self::Browser => "browser",
+            Self::Window => "window",
             Self::Doc => "doc",
             Self::Loom => "loom",
             Self::DebugChecks => "debug-checks",
@@ -83,6 +86,7 @@ impl Step {
             Self::NoStd => no_std::check(ci),
             Self::Test => tests::run(ci),
             Self::Browser => browser::check(ci),
+            Self::Window => window::check(ci),
             Self::Doc => lints::doc(ci),
             Self::Loom => soundness::loom(ci),
             Self::DebugChecks => debug_checks::check(ci),
@@ -100,7 +104,7 @@ impl ValueEnum for Step {
         static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
             let mut steps = vec![Fmt, Layering, Clippy];
             steps.extend(targets::TARGETS.iter().map(Lint));
-            steps.extend([Features, Nightly, NoStd, Test, Browser, Doc]);
+            steps.extend([Features, Nightly, NoStd, Test, Browser, Window, Doc]);
             steps.extend([Loom, DebugChecks, Asan, Tsan, Miri]);
             steps
         });
