@@ -19,15 +19,6 @@ pub enum Warning {
         /// The bytes that it was meant to stay within.
         budget: usize,
     },
-    /// A strict frame budget refused a request, and an update or a tick of that frame then failed or
-    /// panicked.
-    #[non_exhaustive]
-    FrameRefused {
-        /// The frame's number, counted from 1.
-        frame: u64,
-        /// The bytes that it had to stay within.
-        budget: usize,
-    },
     /// During a frame, a tag went over its [budget](Tag::set_budget) or was refused memory by it.
     #[non_exhaustive]
     TagOverBudget {
@@ -50,17 +41,12 @@ pub enum Warning {
     },
 }
 
-/// For `engine-facade`, which finds these. Not part of the API.
+/// For `engine-facade`, which finds these two. Not part of the API.
 #[doc(hidden)]
 impl Warning {
     #[must_use]
     pub fn frame_over_budget(frame: u64, used: usize, budget: usize) -> Self {
         Self::FrameOverBudget { frame, used, budget }
-    }
-
-    #[must_use]
-    pub fn frame_refused(frame: u64, budget: usize) -> Self {
-        Self::FrameRefused { frame, budget }
     }
 
     #[must_use]
@@ -75,10 +61,6 @@ impl fmt::Display for Warning {
             Self::FrameOverBudget { frame, used, budget } => write!(
                 f,
                 "frame {frame} used {used} bytes of frame memory, over its budget of {budget}"
-            ),
-            Self::FrameRefused { frame, budget } => write!(
-                f,
-                "frame {frame} was refused memory by its strict frame budget of {budget} bytes"
             ),
             Self::TagOverBudget { tag, peak, budget, refused: 0 } => {
                 write!(f, "tag \"{tag}\" held {peak} bytes, over its budget of {budget}")

@@ -215,8 +215,7 @@ impl EngineBuilder {
     /// Makes the frame budget a hard limit: a request beyond it fails, with an error that names the
     /// frame and the budget.
     ///
-    /// A container's own error cannot. So if such a frame's update or tick fails or panics, a
-    /// [`Warning::FrameRefused`] names them too.
+    /// A container's own error cannot, so the first request that fails also prints a line that does.
     pub fn strict_frame_budget(mut self, strict: bool) -> Self {
         self.strict = strict;
         self

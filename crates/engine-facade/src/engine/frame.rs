@@ -9,6 +9,7 @@ use collections::{Array, DefaultHashBuilder, HashMap, HashSet};
 use core_lifecycle::Quit;
 use mem_alloc::FrameRing;
 use mem_defrag::SharedHeap;
+use mem_track::internal::print_unlocked;
 
 use super::meter::{FrameTimes, Meter};
 use crate::time::{Pacer, RateError, Timeline};
@@ -69,11 +70,11 @@ impl Frame {
     /// Makes the ring's errors name the frame and its budget.
     pub(super) fn make_strict(&mut self) {
         self.is_strict = true;
-        self.ring.begin_strict_frame(self.number);
-    }
-
-    pub(super) fn has_broken_strict_budget(&self) -> bool {
-        self.is_strict && self.ring.has_strict_frame_refused()
+        self.ring.begin_strict_frame(self.number, |number, budget| {
+            print_unlocked(format_args!(
+                "error: frame {number} was refused memory by its strict frame budget of {budget} bytes\n"
+            ));
+        });
     }
 
     /// How many frames have begun: 1 during the first.

@@ -6,12 +6,11 @@
 //! ```
 
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use core_lifecycle::StopError;
 use mem_defrag::{Budget, Step};
-use mem_track::{Warning, end_frame};
+use mem_track::end_frame;
 
 use super::{Engine, spare};
 
@@ -129,7 +128,8 @@ impl Engine {
 
     fn run_one(&mut self, real_delta: Option<Duration>) {
         self.begin_frame(real_delta);
-        self.run_subsystems();
+        self.run_ticks();
+        self.subsystems.update(&self.frame);
         self.frame.meter.end_updates();
         self.finish_frame();
         self.frame.meter.end_upkeep();
@@ -146,20 +146,6 @@ impl Engine {
         frame.timeline.advance(real_delta.unwrap_or(measured), cap);
         self.channels.before_flip(&mut self.subsystems, frame);
         frame.begin_next();
-    }
-
-    /// A panic is caught only so that the handler of warnings does not run during unwinding.
-    fn run_subsystems(&mut self) {
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            self.run_ticks();
-            self.subsystems.update(&self.frame);
-        }));
-        let has_failed = outcome.is_err() || self.fatal_failure().is_some();
-        if has_failed && self.frame.has_broken_strict_budget() {
-            let warning = Warning::frame_refused(self.frame.number(), self.frame_budget.bytes);
-            (self.accounts.warn)(&warning);
-        }
-        outcome.unwrap_or_else(|panic| resume_unwind(panic));
     }
 
     /// A game ends on the tick that asks it to, however the ticks fall into frames.

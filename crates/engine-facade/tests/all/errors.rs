@@ -1,9 +1,5 @@
 //! Errors reach the user as sentences.
 
-use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::rc::Rc;
-
 use engine_facade::{BoxedError, Engine, EngineBuilder, Frame, Subsystem};
 
 use crate::script::{Script, Scripted};
@@ -39,31 +35,25 @@ fn a_main_that_returns_an_engines_error_prints_a_sentence() {
     assert_eq!(format!("{error:?}"), "Needy cannot restart: it is not registered");
 }
 
-/// The warnings of three frames. The first handles a refusal, and the second calls `overflow`.
-fn strict_warnings(overflow: fn(&Frame) -> Result<(), BoxedError>) -> Vec<String> {
-    let warnings = Rc::new(RefCell::new(Vec::new()));
-    let list = Rc::clone(&warnings);
-    let game = (Engine::builder().frame_budget(100).strict_frame_budget(true))
-        .on_warning(move |warning| list.borrow_mut().push(warning.to_string()))
-        .on_stop_error(drop)
-        .try_script::<0>(move |_, frame| {
-            assert!(frame.number() != 1 || frame.vec::<u8>().try_reserve(200).is_err());
-            if frame.number() == 2 { overflow(frame) } else { Ok(()) }
-        });
-    let mut engine = game.start().unwrap();
-    (0..3).for_each(|_| _ = catch_unwind(AssertUnwindSafe(|| engine.run_frame())));
-    warnings.take()
-}
-
+/// The test runs itself again, to read its own standard error.
 #[test]
-#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
-fn a_container_that_a_strict_budget_stops_is_followed_by_the_frame_and_the_budget() {
-    let warning = ["frame 2 was refused memory by its strict frame budget of 100 bytes"];
-    assert_eq!(strict_warnings(|frame| Ok(frame.vec::<u8>().try_reserve(200)?)), warning);
-    let panics = |frame: &Frame| {
-        frame.vec().extend(0..200u8);
-        Ok(())
-    };
-    assert_eq!(strict_warnings(panics), warning);
-    assert_eq!(strict_warnings(|_| Err("another cause".into())), [""; 0]);
+#[cfg_attr(any(miri, not(target_arch = "x86_64")), ignore = "an emulator cannot start itself")]
+fn a_strict_budgets_first_refusal_of_a_container_prints_the_frame_and_the_budget() {
+    const IS_CHILD: &str = "KEEL_TEST_STRICT_CHILD";
+    if std::env::var_os(IS_CHILD).is_some() {
+        let game =
+            Engine::builder().frame_budget(100).strict_frame_budget(true).script(|_, frame| {
+                assert!(frame.number() < 2 || frame.map::<u64, u64>().try_reserve(200).is_err());
+            });
+        let mut engine = game.start().unwrap();
+        return (0..5).for_each(|_| engine.run_frame());
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.arg("a_strict_budgets_first_refusal").env(IS_CHILD, "1").output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{stderr}");
+    assert_eq!(
+        Vec::from_iter(stderr.lines().filter(|line| line.contains("budget"))),
+        ["error: frame 2 was refused memory by its strict frame budget of 100 bytes"]
+    );
 }

@@ -114,9 +114,9 @@ impl Area {
         let mut has_offer = false;
         loop {
             let top = if base + claimed == cursor.limit() { cursor.top() } else { base + claimed };
-            let needed = Cursor::end_of(top, layout).ok_or_else(|| self.strict.refuse())? - base;
+            let needed = Cursor::end_of(top, layout).ok_or_else(|| self.strict.refuse(len))? - base;
             if needed > len {
-                return Err(self.strict.refuse());
+                return Err(self.strict.refuse(len));
             }
             let (usual, foreseen) =
                 (claimed + self.largest_chunk(claimed).min(most), top - base + expected);

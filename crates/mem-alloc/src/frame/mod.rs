@@ -128,17 +128,11 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
     }
 
     /// Makes the present frame's errors say that it is frame `number` of an engine with a strict
-    /// budget. For `engine-facade`. Not part of the API.
+    /// budget, and calls `tell` at the ring's first refusal. For `engine-facade`. Not part of the API.
     #[doc(hidden)]
-    pub fn begin_strict_frame(&mut self, number: u64) {
-        self.areas[self.current].strict = strict::Strict::in_frame(number);
-    }
-
-    /// Whether a request has not fitted since that call. Not part of the API either.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn has_strict_frame_refused(&self) -> bool {
-        self.area().strict.has_refused()
+    pub fn begin_strict_frame(&mut self, number: u64, tell: fn(u64, usize)) {
+        let has_told = self.areas.iter().any(|area| area.strict.has_told());
+        self.areas[self.current].strict = strict::Strict::in_frame(number, tell, has_told);
     }
 
     /// Page operations stop at what is claimed, so that must not include the cursor's room.

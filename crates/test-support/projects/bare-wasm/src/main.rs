@@ -40,6 +40,9 @@ fn main() -> Result<(), BoxedError> {
     let mut report = Report::begin("wasm");
     let mut engine = Engine::builder()
         .time_updates(true)
+        .time_frames(true)
+        .frame_rate(60.0)
+        .tick_rate(30.0)
         .defrag_budget(Budget::time(Duration::from_micros(20)))
         .on_warning(|warning| panic!("{warning}"))
         .add::<Climber>(|_, _| Ok(Climber))
@@ -53,11 +56,13 @@ fn main() -> Result<(), BoxedError> {
     let mut moved = 0;
     for _ in 0..200 {
         engine.run_frame();
+        engine.wait_for_next_frame();
         report.add_frame(Some(&engine));
         let step = engine.last_defrag_step();
         assert!(step.bytes <= 10 * BLOCK, "the time did not limit {step:?}");
         moved += step.bytes;
     }
+    assert!(engine.frame().tick_number() >= 100);
     assert!(moved >= 10 * BLOCK && engine.last_defrag_step().settled);
     assert!(
         blocks.into_iter().zip((1..200).step_by(2)).all(|(b, mark)| *b.read() == [mark; BLOCK])
