@@ -50,7 +50,7 @@ pub(crate) fn command() -> Command {
                 arg!(names: [NAME]... "Check only these, and fail if one cannot run")
                     .value_parser(crate::platforms::names()),
             ),
-            Command::new("fuzz").about("Fuzz the trace reader").arg(seconds_arg()),
+            Command::new("fuzz").about("Fuzz the trace reader and the loading of saves").arg(arg!([TARGET]... "Only these").value_parser(crate::fuzz::TARGETS)).arg(seconds_arg()),
             Command::new("soak")
                 .about("Run each program of model tests under AddressSanitizer, with new seeds")
                 .arg(arg!(filters: [FILTER]... "Only the programs whose PACKAGE/TARGET has one of these"))

@@ -33,7 +33,7 @@ fn run() -> Result<ExitCode> {
         "loom" => must_run(&[Step::Loom]),
         "miri" => ci::miri::run(&cli::values(args, "args")),
         "sanitize" => must_run(&[Step::Asan, Step::Tsan]),
-        "fuzz" => fuzz::run(cli::time(args)),
+        "fuzz" => fuzz::run(cli::time(args), &cli::values(args, "TARGET")),
         "soak" => ci::soak::run(&cli::values(args, "filters"), cli::time(args)),
         "soak-frames" => programs::soak_frames(&cli::values(args, "args")),
         "package" => package::run(),

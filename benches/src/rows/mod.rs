@@ -10,6 +10,7 @@ mod global;
 mod lifecycle;
 mod list;
 mod pool;
+mod rollback;
 mod second_thread;
 #[path = "../../programs/src/sources.rs"]
 mod sources;
@@ -31,6 +32,7 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     stack::rows,
     pool::rows,
     sync_pool::rows,
+    rollback::rows,
     tlsf::rows,
     frame_vectors::rows,
     demo::rows,

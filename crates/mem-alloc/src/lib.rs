@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
 
+extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
@@ -26,6 +27,8 @@ mod prefetch;
 mod process;
 #[cfg(all(test, page_layer, not(miri)))]
 mod refusals;
+#[cfg(feature = "serde")]
+mod saving;
 mod stack;
 mod static_heap;
 mod stats;
@@ -45,8 +48,10 @@ pub use frame::{FrameAllocator, FrameRef, FrameRing, Lane, Lanes, SyncFrameRing}
 #[cfg(all(feature = "std", not(loom)))]
 pub use global::GlobalHeap;
 pub use pages::huge::set_huge_pages;
-pub use pool::{Key, Pool};
+pub use pool::{Key, Pool, Rollback};
 use process::unique;
+#[cfg(feature = "serde")]
+pub use saving::LoadError;
 pub use stack::{Bottom, DoubleStack, End, Marker, MarkerError, Scope, Side, Stack, Top};
 #[cfg(feature = "std")]
 pub use stack::{Scratch, scratch, trim_scratch, try_scratch};
@@ -90,6 +95,10 @@ pub mod internal {
         at_library_unload, has_dynamic_std, is_in_executable, is_permanent,
     };
     pub use crate::process::{Origin, Zeroes, lasting, lasting_zeroes};
+    #[cfg(feature = "serde")]
+    pub use crate::saving::{
+        Record, check_limit, default_limit, read_list, read_record, read_version,
+    };
     pub use crate::stack::RecyclingStack;
     pub use crate::unsize::Split;
 }

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
 
+#[cfg(feature = "serde")]
+extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
@@ -11,6 +13,7 @@ mod error;
 mod heap;
 mod idle;
 mod names;
+mod plain;
 mod plan;
 mod range;
 #[cfg(feature = "std")]
@@ -26,6 +29,9 @@ pub use error::{ResizeError, StaleError};
 pub use heap::{Handle, Heap, Split, SplitError, Stored};
 /// The backings and errors, so that this crate can be a project's only dependency.
 pub use mem_alloc;
+#[cfg(feature = "serde")]
+pub use plain::SavedHeap;
+pub use plain::{PlainHandle, PlainHeap};
 pub use range::{DefragStats, RangeAllocator};
 #[cfg(feature = "std")]
 pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};

@@ -1,7 +1,8 @@
 //! Where an allocator's bytes come from.
 //!
 //! Invariants of every backing:
-//! 1. Its span is its own, does not move when the backing moves, and lasts until it is dropped.
+//! 1. Its span is its own, does not move when the backing moves, and lasts until it is dropped
+//!    or its owner relocates it.
 //! 2. An allocator that holds a span, or an extent made from one, also owns that backing, and
 //!    declares it after them, so that it is dropped last.
 
@@ -36,5 +37,25 @@ pub trait Backing: sealed::Sealed {}
 pub(crate) mod sealed {
     pub trait Sealed {
         fn span(&self) -> super::span::Span;
+
+        /// Whether [`relocate`](Self::relocate) can succeed.
+        #[inline(always)]
+        fn can_relocate(&self) -> bool {
+            false
+        }
+
+        /// Trades the span for a new one of `bytes`, which `move_in` is given while the old one is
+        /// still usable. False, and nothing changes, if there is no new one to be had.
+        ///
+        /// # Safety
+        ///
+        /// Nothing uses the old span once `move_in` has returned.
+        unsafe fn relocate(
+            &mut self,
+            _bytes: usize,
+            _move_in: &mut dyn FnMut(super::Span),
+        ) -> bool {
+            false
+        }
     }
 }

@@ -29,7 +29,7 @@ pub struct Parent<A: Allocator> {
     allocator: A,
 }
 
-// SAFETY: a shared reference reaches neither the block's bytes nor the allocator.
+// SAFETY: a shared reference never reaches the block's bytes, and the allocator only if it is `Sync`.
 unsafe impl<A: Allocator> Sync for Parent<A> {}
 
 impl<A: Allocator> Parent<A> {
@@ -55,6 +55,13 @@ impl<A: Allocator> Parent<A> {
             Err(_) => Err(error(AllocErrorKind::BackingRefused).with_value(allocator)),
         }
     }
+
+    pub(crate) fn allocator(&self) -> &A
+    where
+        A: Sync,
+    {
+        &self.allocator
+    }
 }
 
 impl<A: Allocator> Drop for Parent<A> {
@@ -70,6 +77,22 @@ impl<A: Allocator> Sealed for Parent<A> {
     fn span(&self) -> Span {
         // SAFETY: an allocator's block stays valid and in place until it is freed (3).
         unsafe { Span::new(self.block.0, self.layout.size(), None) }
+    }
+
+    #[inline(always)]
+    fn can_relocate(&self) -> bool {
+        true
+    }
+
+    unsafe fn relocate(&mut self, bytes: usize, move_in: &mut dyn FnMut(Span)) -> bool {
+        let Ok(layout) = Layout::from_size_align(bytes, BASE_ALIGN) else { return false };
+        let Ok(block) = self.allocator.allocate(layout) else { return false };
+        let old = (self.block, self.layout);
+        (self.block, self.layout) = (Address(block.cast()), layout);
+        move_in(self.span());
+        // SAFETY: invariant 3 held for the old block, which by the caller's promise is unused.
+        unsafe { self.allocator.deallocate(*old.0, old.1) };
+        true
     }
 }
 

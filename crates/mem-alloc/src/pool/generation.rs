@@ -28,6 +28,15 @@
 /// The word of a slot that is never used again. No other slot has it once it has held a value.
 pub(super) const RETIRED: u32 = 0;
 
+/// How many slots have an index that no salt touches.
+pub(super) const PLAIN_SLOTS: usize = 1 << PLAIN_INDEX_BITS;
+
+/// How many salts a key tells apart in every stage.
+pub(super) const SURE_SALTS: u32 = 1 << (u32::BITS - PLAIN_INDEX_BITS);
+
+/// The bits of a salted index and of a word that hold no salt in any stage.
+pub(super) const UNSALTED: [u32; 2] = [mask(PLAIN_INDEX_BITS), mask(STAGES[0].count_bits)];
+
 /// The low bits of an index, which are not salted. Two million slots have all four stages.
 const PLAIN_INDEX_BITS: u32 = 21;
 
@@ -109,6 +118,15 @@ pub(super) fn word(count: u32, index: usize, salt: u32) -> u32 {
 #[inline(always)]
 pub(super) fn plain_successor(live: u32) -> Option<u32> {
     Some(live.wrapping_add(1)).filter(|vacant| vacant & mask(STAGES[0].count_bits) != 0)
+}
+
+/// The word that a vacant slot goes on from. One that was vacated by a reset still has a live word.
+#[inline]
+pub(super) fn vacated(word: u32, index: usize, salt: u32) -> u32 {
+    if word.is_multiple_of(2) {
+        return word;
+    }
+    plain_successor(word).unwrap_or_else(|| successor(word, index, salt))
 }
 
 /// The word that follows a `live` one.

@@ -9,7 +9,8 @@ use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 use core::num::NonZeroU32;
 
-use super::generation;
+use super::generation::{self, RETIRED};
+use super::salt;
 
 /// A key as its pool sees it: without its type, and with a plain index.
 #[derive(Clone, Copy)]
@@ -23,6 +24,26 @@ impl RawKey {
     #[inline]
     pub(super) const fn new(index: usize, generation: u32) -> Self {
         Self { index: index as u32, generation: NonZeroU32::new(generation | 1).unwrap() }
+    }
+
+    /// The key of a slot's odd `count` in a pool with this salt, if the slot can count that far.
+    pub(super) fn counted(index: usize, count: u32, salt: u32) -> Option<Self> {
+        let word = generation::word(count, index, salt);
+        (word != RETIRED).then(|| Self::new(index, word))
+    }
+
+    /// What a key means to the pool with this salt, which opened it but did not give it out. It means
+    /// nothing unless a save may have come between the two.
+    ///
+    /// It takes no reference to the pool, so a loop of lookups keeps the pool's fields in registers.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn across_a_save(self, salt: u32) -> Option<Self> {
+        let key = Seal::new(salt).close::<()>(self);
+        if !salt::may_be_one_pool(key.salt(), salt) {
+            return None;
+        }
+        Self::counted(key.index(), generation::count(key.word.get()), salt)
     }
 
     #[inline]
@@ -59,15 +80,20 @@ impl Seal {
 
 /// Names one value in a [`Pool<T>`](super::Pool). It is 8 bytes, and so is an `Option` of it.
 ///
-/// Once the value is removed, the key never finds anything in that pool again. It also carries
-/// the lowest 11 bits of its pool's serial number, and the lowest 20 for a slot's first 512 values.
-/// So it finds nothing in another pool, unless that was made a multiple of 2,048 pools earlier or
-/// later. At worst it, or a made-up key, finds the wrong value: never undefined behaviour.
+/// Once the value is removed, the key never finds anything in that pool again, unless the pool goes
+/// back to an earlier state. It also carries the lowest 11 bits of its pool's serial number, and the
+/// lowest 20 for a slot's first 512 values. So it finds nothing in another pool, unless that is a
+/// copy, or was made a multiple of 2,046 pools earlier or later. At worst it, or a made-up key, finds
+/// the wrong value: never undefined behaviour.
 ///
-/// A key hashes and prints as its [`index`](Self::index) and [`generation`](Self::generation),
-/// which depend only on the calls made on its pool. It is ordered by those too, so first by slot,
-/// as iteration is. Keys of two pools that agree in both are told apart and ordered by those
-/// bits of the serial number.
+/// A key hashes, prints and is saved as its [`index`](Self::index) and
+/// [`generation`](Self::generation), which depend only on the calls made on its pool. It is ordered
+/// by those too, so first by slot, as iteration is. Keys of two pools that agree in both are told
+/// apart and ordered by those bits of the serial number.
+///
+/// A save has no serial number. So a key that was loaded, or that a loaded pool gave out, equals
+/// every key with its index and generation. Such keys have a total order together with those of one
+/// pool, but not of several: to mix pools in one map, pair each key with a number for its pool.
 pub struct Key<T> {
     salted_index: u32,
     word: NonZeroU32,
@@ -115,6 +141,11 @@ impl<T> Key<T> {
         let word = NonZeroU32::new(generation).unwrap();
         Some(Self { salted_index: bits as u32, word, value: PhantomData })
     }
+
+    #[inline]
+    fn salt(self) -> u32 {
+        generation::salt(self.salted_index, self.word.get())
+    }
 }
 
 // Derives would demand each trait of `T`.
@@ -129,17 +160,25 @@ impl<T> Clone for Key<T> {
 impl<T> Eq for Key<T> {}
 
 impl<T> PartialEq for Key<T> {
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
-        self.to_bits() == other.to_bits()
+        let [in_index, in_word] = generation::UNSALTED.map(u64::from);
+        let difference = self.to_bits() ^ other.to_bits();
+        difference == 0
+            || (difference & (in_word << u32::BITS | in_index) == 0 && self.cmp(other).is_eq())
     }
 }
 
 impl<T> Ord for Key<T> {
     fn cmp(&self, other: &Self) -> Ordering {
-        let salt = |key: &Self| generation::salt(key.salted_index, key.word.get());
-        // The bits only tell made-up keys apart.
-        let rank = |key: &Self| (key.index(), key.generation(), salt(key), key.to_bits());
-        rank(self).cmp(&rank(other))
+        let name = |key: &Self| (key.index(), key.generation());
+        name(self).cmp(&name(other)).then_with(|| {
+            if salt::is_from_a_save(self.salt()) || salt::is_from_a_save(other.salt()) {
+                return Ordering::Equal;
+            }
+            // The bits only tell made-up keys apart.
+            (self.salt(), self.to_bits()).cmp(&(other.salt(), other.to_bits()))
+        })
     }
 }
 

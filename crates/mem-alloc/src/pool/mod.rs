@@ -1,16 +1,23 @@
-//! [`Pool`], its keys and its iterators.
+//! [`Pool`], its keys, its iterators, its saves and its history.
 
 // Invariants:
 // 1. A slot holds a value, which the pool owns, exactly if it is live. A slot is released before
 //    its value is dropped, so a panic in `Drop` cannot drop it twice.
 // 2. The slots were made for `T`'s layout, in the span of `backing`.
 
+mod clone;
 mod columns;
 mod cursor;
 mod generation;
+mod grow;
 mod iter;
 mod key;
+#[cfg(feature = "serde")]
+mod outline;
+pub mod rollback;
 mod salt;
+#[cfg(feature = "serde")]
+mod saving;
 mod set_bits;
 mod slots;
 
@@ -24,15 +31,18 @@ use columns::Columns;
 pub use iter::{Drain, IntoIter, Iter, IterMut, Keys, Values, ValuesMut};
 use key::RawKey;
 pub use key::{DisjointError, Key};
+pub use rollback::Rollback;
+#[cfg(feature = "serde")]
+pub use saving::SavedPool;
 use slots::{KIND, Slots};
 
 use crate::api::Allocator;
-use crate::backing::impl_constructors;
 use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 
-/// Values of one type, found by [`Key`]. Insert, remove and lookup are O(1), and nothing moves.
+/// Values of one type, found by [`Key`]. Insert, remove and lookup are O(1), and nothing moves,
+/// except when a pool from [`new_in`](Self::new_in) grows.
 ///
 /// ```
 /// let mut bullets = mem_alloc::Pool::with_capacity(2);
@@ -44,6 +54,10 @@ use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 /// assert_eq!(bullets[second], "second");
 /// ```
 ///
+/// A pool that was cloned, or saved and loaded with the `serde` feature, plays on as the original
+/// does: old keys work, dead keys stay dead, and the same calls give the same keys. [`Rollback`] goes
+/// back to an earlier tick without copying the whole pool.
+///
 /// Beside its value, a slot takes 8 bytes and 2 bits of the backing. [`stats`](Self::stats),
 /// [`prefault`](Self::prefault) and errors count only the bytes of values.
 ///
@@ -53,27 +67,50 @@ use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 pub struct Pool<T, B: Backing = Virtual> {
     slots: Slots,
     values: PhantomData<T>,
-    _backing: B,
+    /// Whether it was made with no capacity in mind. It then grows if its backing can, and its saves
+    /// leave out the capacity, which differs between machines.
+    is_open_ended: bool,
+    backing: B,
 }
 
-impl_constructors! {
-    [T] Pool<T>;
-
+impl<T> Pool<T> {
     /// A pool that grows within a reservation of [`Virtual::DEFAULT_BYTES`].
-    fn new();
+    ///
+    /// # Panics
+    ///
+    /// If the OS gives no address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Ok(Self::with_backing(Virtual::try_default()?).open_ended(true))
+    }
 
     /// A pool for exactly `capacity` values. Memory is committed as it fills.
     ///
     /// # Panics
     ///
     /// If the size overflows, `capacity` is above `u32::MAX`, or the OS refuses.
-    fn with_capacity(capacity);
-}
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(capacity: usize) -> Self {
+        or_panic(Self::try_with_capacity(capacity))
+    }
 
-impl<T> Pool<T> {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(capacity: usize) -> Result<Self, AllocError> {
-        Self::try_with_exactly(capacity, Virtual::try_new)
+        Self::try_with_exactly(capacity, salt::next(), Virtual::try_new)
+    }
+}
+
+impl<T> Default for Pool<T> {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
     }
 }
 
@@ -91,7 +128,7 @@ impl<T, A: Allocator> Pool<T, Parent<A>> {
 
     /// As [`with_capacity_in`](Self::with_capacity_in), but a refusal is an error.
     pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, AllocError> {
-        Self::try_with_exactly(capacity, |bytes| Parent::try_new(allocator, bytes))
+        Self::try_with_exactly(capacity, salt::next(), |bytes| Parent::try_new(allocator, bytes))
     }
 }
 
@@ -99,11 +136,12 @@ impl<T, B: Backing> Pool<T, B> {
     /// A pool for as many values as fit in `backing`.
     #[must_use]
     pub fn with_backing(backing: B) -> Self {
-        Self::with_at_most(usize::MAX, RedZone::NONE, backing)
+        Self::with_at_most(usize::MAX, RedZone::NONE, salt::next(), backing)
     }
 
     fn try_with_exactly<V>(
         capacity: usize,
+        salt: u32,
         backing_of: impl FnOnce(usize) -> Result<B, AllocError<V>>,
     ) -> Result<Self, AllocError> {
         let size = capacity.saturating_mul(size_of::<T>());
@@ -112,14 +150,19 @@ impl<T, B: Backing> Pool<T, B> {
         let bytes = Columns::backing_bytes(red_zone.pad(Layout::new::<T>()), capacity)
             .ok_or_else(|| error(AllocErrorKind::SizeOverflow))?;
         let backing = backing_of(bytes).map_err(|refusal| error(refusal.kind()))?;
-        Ok(Self::with_at_most(capacity, red_zone, backing))
+        Ok(Self::with_at_most(capacity, red_zone, salt, backing))
     }
 
-    fn with_at_most(capacity: usize, red_zone: RedZone, backing: B) -> Self {
+    fn with_at_most(capacity: usize, red_zone: RedZone, salt: u32, backing: B) -> Self {
         let value = red_zone.pad(Layout::new::<T>());
         // SAFETY: we keep the backing beside the slots, and make no other use of it (2).
-        let slots = unsafe { Slots::new(backing.span(), value, red_zone, capacity) };
-        Self { slots, values: PhantomData, _backing: backing }
+        let slots = unsafe { Slots::new(backing.span(), value, red_zone, capacity, salt) };
+        Self { slots, values: PhantomData, is_open_ended: false, backing }
+    }
+
+    fn open_ended(mut self, is_open_ended: bool) -> Self {
+        self.is_open_ended = is_open_ended;
+        self
     }
 
     /// Names the pool in its errors.
@@ -141,13 +184,14 @@ impl<T, B: Backing> Pool<T, B> {
         self.len() == 0
     }
 
-    /// How many slots the pool has. This never changes.
+    /// How many slots the pool has. Only a pool from [`new_in`](Self::new_in) gains more as it fills.
     #[inline]
     pub fn capacity(&self) -> usize {
         self.slots.capacity()
     }
 
-    /// Stores `value`, in the slot that was freed last if there is one.
+    /// Stores `value`, in O(1) unless it makes a pool from [`new_in`](Self::new_in) grow. It takes the
+    /// slot that was freed last if there is one.
     ///
     /// # Panics
     ///
@@ -161,7 +205,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// As [`insert`](Self::insert), but a refusal is an error that gives the value back.
     #[inline]
     pub fn try_insert(&mut self, value: T) -> Result<Key<T>, AllocError<T>> {
-        match self.slots.claim() {
+        match self.claim() {
             // SAFETY: the slot was just claimed.
             Ok(key) => Ok(unsafe { self.fill(key, |_| value) }),
             Err(cause) => Err(self.slots.error(cause, 1).with_value(value)),
@@ -177,7 +221,7 @@ impl<T, B: Backing> Pool<T, B> {
     #[inline]
     #[track_caller]
     pub fn insert_with(&mut self, make: impl FnOnce(Key<T>) -> T) -> Key<T> {
-        match self.slots.claim() {
+        match self.claim() {
             // SAFETY: the slot was just claimed.
             Ok(key) => unsafe { self.fill(key, make) },
             Err(cause) => self.slots.refuse(cause),
@@ -190,7 +234,7 @@ impl<T, B: Backing> Pool<T, B> {
     where
         F: FnOnce(Key<T>) -> T,
     {
-        match self.slots.claim() {
+        match self.claim() {
             // SAFETY: the slot was just claimed.
             Ok(key) => Ok(unsafe { self.fill(key, make) }),
             Err(cause) => Err(self.slots.error(cause, 1).with_value(make)),
@@ -230,10 +274,11 @@ impl<T, B: Backing> Pool<T, B> {
     /// Takes out the value of `key`, which is stale from then on.
     #[inline]
     pub fn remove(&mut self, key: Key<T>) -> Option<T> {
-        let slot = self.find(key)?;
+        let key = self.slots.find(key)?;
         // SAFETY: the key is live, and releasing it passes the value to us (1).
         unsafe {
-            self.slots.release(self.slots.seal.open(key));
+            let slot = self.slot(key);
+            self.slots.release(key);
             let value = slot.read();
             debug_checks::retire(slot.cast(), size_of::<T>());
             Some(value)
@@ -254,7 +299,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// Whether `key` names a value.
     #[inline]
     pub fn contains(&self, key: Key<T>) -> bool {
-        self.slots.is_live(self.slots.seal.open(key))
+        self.slots.find(key).is_some()
     }
 
     /// The value of `key`, unless it was removed.
@@ -277,16 +322,15 @@ impl<T, B: Backing> Pool<T, B> {
         &mut self,
         keys: [Key<T>; N],
     ) -> Result<[&mut T; N], DisjointError> {
-        for (at, key) in keys.iter().enumerate() {
-            if !self.contains(*key) {
-                return Err(DisjointError::Dead(at));
-            }
-            if keys[..at].contains(key) {
+        let mut found = [RawKey::new(0, 0); N];
+        for (at, key) in keys.into_iter().enumerate() {
+            found[at] = self.slots.find(key).ok_or(DisjointError::Dead(at))?;
+            if found[..at].iter().any(|earlier| earlier.index() == found[at].index()) {
                 return Err(DisjointError::Repeated(at));
             }
         }
-        // SAFETY: every key is live (1), and live keys that differ have different slots.
-        Ok(keys.map(|key| unsafe { self.slot(self.slots.seal.open(key)).as_mut() }))
+        // SAFETY: every key is live (1), and no two have the same slot.
+        Ok(found.map(|key| unsafe { self.slot(key).as_mut() }))
     }
 
     /// The bytes that values use.
@@ -317,7 +361,7 @@ impl<T, B: Backing> Pool<T, B> {
     #[inline]
     fn find(&self, key: Key<T>) -> Option<NonNull<T>> {
         // SAFETY: the key was just checked.
-        self.contains(key).then(|| unsafe { self.slot(self.slots.seal.open(key)) })
+        self.slots.find(key).map(|key| unsafe { self.slot(key) })
     }
 
     /// # Safety

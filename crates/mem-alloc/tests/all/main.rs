@@ -11,7 +11,13 @@ mod double_stack;
 mod frame_ring;
 mod lanes;
 mod pool;
+mod pool_copies;
+mod pool_growth;
 mod pool_model;
+#[cfg(feature = "serde")]
+mod pool_saves;
+mod pool_twins;
+mod rollback;
 mod scratch;
 mod stack;
 mod sync_pool;

@@ -10,6 +10,7 @@ use mem_alloc::{AllocError, AllocErrorKind, Backing};
 
 use super::raw::RawHeap;
 use super::{Handle, Heap, Stored};
+use crate::blocks::record::Hints;
 use crate::{BlockId, ResizeError, StaleError};
 
 /// What errors call the separate region.
@@ -123,6 +124,19 @@ impl<B: Backing> Heap<B> {
         values: &[T],
     ) -> Result<Handle<[T]>, AllocError> {
         self.moving.put_copy(values).map(Handle::new)
+    }
+
+    /// A slice of `len` copies of `value`, which may be copied over several steps (3).
+    pub(crate) fn try_alloc_filled<T: Stored + Copy>(
+        &mut self,
+        len: usize,
+        value: T,
+    ) -> Result<Handle<[T]>, AllocError> {
+        let handle = self
+            .try_alloc_iter(core::iter::repeat_n(value, len))
+            .map_err(|error| error.without_value())?;
+        self.moving.space.plot.hints(handle.block().index).insert(Hints::DIVISIBLE);
+        Ok(handle)
     }
 
     /// Copies a string into the heap.

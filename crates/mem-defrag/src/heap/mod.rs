@@ -316,7 +316,7 @@ impl<B: Backing> Heap<B> {
     }
 }
 
-const STALE: &str = "the handle is stale, or is from another heap";
+pub(crate) const STALE: &str = "the handle is stale, or is from another heap";
 
 impl<B: Backing, T: Stored + ?Sized> Index<Handle<T>> for Heap<B> {
     type Output = T;

@@ -2,7 +2,6 @@
 #![forbid(unsafe_code)]
 
 use core::fmt;
-use core::iter::repeat_n;
 use core::num::NonZeroUsize;
 use core::ops::Range;
 
@@ -11,7 +10,6 @@ use mem_alloc::{AllocError, Backing};
 
 use super::{Handle, Heap};
 use crate::StaleError;
-use crate::blocks::record::Hints;
 
 /// `None` only while the chunks are being allocated.
 type Directory = Handle<[Option<Handle<[u8]>>]>;
@@ -130,10 +128,7 @@ impl<B: Backing> Heap<B> {
             return Err(self.moving.space.error(mem_alloc::AllocErrorKind::Full, len, align));
         }
         let count = len.div_ceil(chunk_len.get());
-        let directory =
-            self.try_alloc_iter(repeat_n(None, count)).map_err(|error| error.without_value())?;
-        // The list is `Copy` elements, and may itself be larger than a step's budget.
-        self.moving.space.plot.hints(directory.block().index).insert(Hints::DIVISIBLE);
+        let directory = self.try_alloc_filled(count, None)?;
         let split = Split { directory, len, chunk_len };
         for (chunk, start) in (0..len).step_by(chunk_len.get()).enumerate() {
             match self.try_alloc_bytes(chunk_len.get().min(len - start), align) {

@@ -8,6 +8,7 @@ mod heap_model;
 mod make_room;
 #[cfg(not(miri))]
 mod pages;
+mod plain;
 mod range_model;
 mod refusals;
 #[cfg(feature = "std")]

@@ -23,17 +23,22 @@
 //! 6. `owed` is empty, or is the upper part of the pages that became idle when the last slot was
 //!    parked.
 
+mod copy;
 mod pages;
+mod rewind;
+#[cfg(feature = "serde")]
+mod saving;
 
 use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+pub(super) use rewind::Bounds;
+
 use super::columns::{Columns, ValueArray, WORD_BITS};
 use super::cursor::Cursor;
 use super::generation::{self, RETIRED};
-use super::key::{RawKey, Seal};
-use super::salt;
+use super::key::{Key, RawKey, Seal};
 use crate::address::Address;
 use crate::backing::Span;
 use crate::debug_checks::{self, RedZone};
@@ -58,7 +63,7 @@ pub(super) struct Slots {
     seen: usize,
     ready: usize,
     peak: usize,
-    salt: u32,
+    pub(super) salt: u32,
     pub(super) seal: Seal,
     pub(super) name: &'static str,
 }
@@ -69,8 +74,14 @@ impl Slots {
     /// # Safety
     ///
     /// `span` is for these slots alone, and its backing outlives them.
-    pub(super) unsafe fn new(span: Span, value: Layout, red_zone: RedZone, most: usize) -> Self {
-        let (columns, salt) = (Columns::new(span, value, most), salt::next());
+    pub(super) unsafe fn new(
+        span: Span,
+        value: Layout,
+        red_zone: RedZone,
+        most: usize,
+        salt: u32,
+    ) -> Self {
+        let columns = Columns::new(span, value, most);
         Self {
             ready: columns.committed(),
             columns,
@@ -95,6 +106,11 @@ impl Slots {
         self.fresh - self.free_len - self.retired - usize::from(self.spare.is_some())
     }
 
+    /// How many slots are live or known to be retired.
+    pub(super) fn unavailable(&self) -> usize {
+        self.len() + self.retired
+    }
+
     #[inline]
     pub(super) fn capacity(&self) -> usize {
         self.columns.capacity
@@ -106,8 +122,23 @@ impl Slots {
         ValueArray(Address(self.columns.values.base().cast()), self.red_zone)
     }
 
+    /// The slot that `key` names, if it is live.
     #[inline]
-    pub(super) fn is_live(&self, key: RawKey) -> bool {
+    pub(super) fn find<T>(&self, key: Key<T>) -> Option<RawKey> {
+        let own = self.seal.open(key);
+        if self.is_live(own) {
+            return Some(own);
+        }
+        core::hint::cold_path();
+        // In a pool this small, no key of a live slot leads to one of the slots if it has another salt.
+        if own.index() < self.fresh && self.fresh <= generation::PLAIN_SLOTS {
+            return None;
+        }
+        own.across_a_save(self.salt).filter(|&key| self.is_live(key))
+    }
+
+    #[inline]
+    fn is_live(&self, key: RawKey) -> bool {
         // SAFETY: a generation below `fresh` is initialised (2). A key's is odd, so live (3).
         key.index() < self.fresh
             && unsafe { self.generations().add(key.index()).read() } == key.generation()
@@ -169,7 +200,7 @@ impl Slots {
 
     /// Moves the spare, if there is one, to the free stack.
     #[inline]
-    fn push_spare(&mut self) {
+    pub(super) fn push_spare(&mut self) {
         let Some(spare) = self.spare else { return };
         self.spare = None;
         // SAFETY: the spare is below `fresh` (3) and not on the stack, so that has room (1, 4).
@@ -225,9 +256,7 @@ impl Slots {
                 let place = self.generations().add(index);
                 let vacant = match (!is_new).then(|| place.read()) {
                     None => generation::word(0, index, self.salt),
-                    Some(vacant) if vacant.is_multiple_of(2) => vacant,
-                    Some(live) => generation::plain_successor(live)
-                        .unwrap_or_else(|| generation::successor(live, index, self.salt)),
+                    Some(word) => generation::vacated(word, index, self.salt),
                 };
                 place.write(vacant);
                 if is_new || vacant != RETIRED {
@@ -268,9 +297,10 @@ impl Slots {
     #[inline(never)]
     pub(super) fn error(&self, cause: AllocErrorKind, slots: usize) -> AllocError {
         let Columns { value, capacity, .. } = self.columns;
-        let left = capacity - self.len() - self.retired;
+        let left = capacity - self.unavailable();
         let size = value.size() - self.red_zone.bytes();
-        let [asked, left, capacity] = [slots, left, capacity].map(|slots| slots * size);
+        let [asked, left, capacity] =
+            [slots, left, capacity].map(|slots| slots.saturating_mul(size));
         AllocError::new(KIND, cause, asked, value.align()).in_allocator(self.name, left, capacity)
     }
 
@@ -337,7 +367,7 @@ mod tests {
     fn pools_in_lockstep_refuse_each_others_keys_at_every_age() {
         for used in [0, 511, (1 << 17) - 1, (1 << 24) - 1, (1 << 30) - 3] {
             let mut pools = Vec::from_iter((0..40).map(|_| worn_pool(1, (1 << 30) - used)));
-            // Other tests make pools too, so two of these may be a multiple of 2,048 apart.
+            // Other tests make pools too, so two of these may share the low bits of their salts.
             let first_salt = pools[0].slots.salt;
             pools.retain(|pool| pool.slots.salt.wrapping_sub(first_salt) < 2048);
             for generation in used..used + 3 {
