@@ -4,12 +4,15 @@ mod array;
 mod chained_map;
 mod defrag;
 mod demo;
+mod deque;
 mod fixed_map;
 mod frame_vectors;
 mod global;
 mod lifecycle;
 mod list;
+mod lru;
 mod pool;
+mod priority_queue;
 mod rollback;
 mod second_thread;
 #[path = "../../programs/src/sources.rs"]
@@ -44,7 +47,10 @@ const GROUPS: &[fn() -> Vec<Row>] = &[
     fixed_map::rows,
     chained_map::rows,
     list::rows,
+    lru::rows,
     array::rows,
+    deque::rows,
+    priority_queue::rows,
     global::rows,
 ];
 

@@ -1,4 +1,5 @@
-//! How an [`Array`](crate::Array) chooses its next capacity.
+//! How an [`Array`](crate::Array), a [`Deque`](crate::Deque) or a
+//! [`PriorityQueue`](crate::PriorityQueue) chooses its next capacity.
 
 /// A growth policy.
 pub trait Growth {
@@ -26,6 +27,12 @@ pub struct Add<const N: usize>;
 /// Never grows: a call that needs more room fails. See [`Array::fixed`](crate::Array::fixed).
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Never;
+
+/// Whether `G` refuses even the first `T`, so that a container keeps the capacity that it was given.
+#[inline]
+pub(crate) fn is_fixed<G: Growth, T>() -> bool {
+    G::next_capacity(0, 1, size_of::<T>()).is_none()
+}
 
 /// Smaller blocks save little, and each costs one more move on the way up.
 const FIRST_BLOCK_BYTES: usize = 64;

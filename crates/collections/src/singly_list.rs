@@ -37,8 +37,8 @@ struct Node<T> {
 ///
 /// # Differences from std's `LinkedList`
 ///
-/// Those of [`List`](crate::List), and there is no `pop_back`, `split_off` or iteration from the
-/// back.
+/// There is no `pop_back`, `split_off`, `extract_if` or iteration from the back. Whatever the values
+/// borrow must outlive the list, even if they have no destructor.
 pub struct SinglyList<T, A: Allocator = Global> {
     head: Link<T>,
     tail: Link<T>,
@@ -59,6 +59,13 @@ impl<T, A: Allocator> SinglyList<T, A> {
     pub const fn new_in(allocator: A) -> Self {
         Self { head: None, tail: None, len: 0, allocator, owns: PhantomData }
     }
+
+    fn empty_in(allocator: A) -> Self {
+        Self::new_in(allocator)
+    }
+
+    /// It keeps none.
+    fn free_spares(&mut self) {}
 
     /// Where the nodes come from.
     #[inline]

@@ -1,12 +1,15 @@
 //! Conversions to and from an array.
 
+use alloc::borrow::Cow;
+use alloc::boxed::Box as StdBox;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::ptr::{self, NonNull};
 
 use mem_alloc::api::{Allocator, Box, Global, Layout};
 use mem_alloc::internal::or_panic;
 
-use super::{Array, Rejected};
+use super::{Array, Block, Rejected};
 use crate::elements::Storage;
 use crate::error::{ReserveError, ReserveErrorKind};
 use crate::growth::Growth;
@@ -155,15 +158,65 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     }
 }
 
-impl<T: Clone> From<&[T]> for Array<T> {
-    fn from(values: &[T]) -> Self {
-        Self::from_slice_in(values, Global)
+impl<T> Array<T> {
+    /// Takes over a block of the global allocator, as `Vec`'s does.
+    ///
+    /// # Safety
+    ///
+    /// The three are from [`into_raw_parts`](Self::into_raw_parts), or would do for a `Vec`.
+    #[must_use]
+    pub unsafe fn from_raw_parts(base: *mut T, len: usize, capacity: usize) -> Self {
+        let capacity = if size_of::<T>() == 0 { usize::MAX } else { capacity };
+        // SAFETY: the caller's promise. `Global` is the allocator that a `Vec` uses.
+        unsafe {
+            Self::from_block(Block::from_parts(NonNull::new_unchecked(base), capacity, Global), len)
+        }
+    }
+
+    /// Gives up the block without freeing it: its address, the length and the capacity.
+    #[must_use = "losing the address leaks the block"]
+    pub fn into_raw_parts(self) -> (*mut T, usize, usize) {
+        let mut this = core::mem::ManuallyDrop::new(self);
+        (this.as_mut_ptr(), this.len(), this.capacity())
     }
 }
 
-impl<T: Clone, const N: usize> From<&[T; N]> for Array<T> {
-    fn from(values: &[T; N]) -> Self {
-        Self::from_slice_in(values, Global)
+impl<T, const N: usize, A: Allocator, G: Growth> Array<[T; N], A, G> {
+    /// The elements of all the inner arrays, in the same block. Panics if there are more than
+    /// `usize::MAX`, as only zero-sized ones can be.
+    #[must_use]
+    #[track_caller]
+    pub fn into_flattened(self) -> Array<T, A, G> {
+        let len = self.len().checked_mul(N).expect("the flattened length overflows");
+        let capacity = self.capacity().saturating_mul(N);
+        let (base, allocator) = self.into_block().0.into_parts();
+        // SAFETY: `N` values have the layout of one inner array, so the block and its values are
+        // the same. The capacity saturates only if they take no bytes.
+        unsafe { Array::from_block(Block::from_parts(base.cast(), capacity, allocator), len) }
+    }
+}
+
+/// `From` for whatever lends a slice.
+macro_rules! impl_from_slice {
+    ($([$($generics:tt)*] $source:ty;)*) => {$(
+        impl<T: Clone, $($generics)*> From<$source> for Array<T> {
+            fn from(values: $source) -> Self {
+                Self::from_slice_in(&values[..], Global)
+            }
+        }
+    )*};
+}
+
+impl_from_slice! {
+    [] &[T];
+    [] &mut [T];
+    [const N: usize] &[T; N];
+    [const N: usize] &mut [T; N];
+}
+
+impl From<&str> for Array<u8> {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
     }
 }
 
@@ -175,15 +228,56 @@ impl<T, const N: usize> From<[T; N]> for Array<T> {
     }
 }
 
-/// Moves the elements to a new block.
+/// Takes over the block, in O(1).
 impl<T> From<Vec<T>> for Array<T> {
     fn from(values: Vec<T>) -> Self {
-        values.into_iter().collect()
+        let (base, len, capacity) = values.into_raw_parts();
+        // SAFETY: they are a `Vec`'s.
+        unsafe { Self::from_raw_parts(base, len, capacity) }
     }
 }
 
+/// Takes over the block, in O(1).
+impl<T> From<StdBox<[T]>> for Array<T> {
+    fn from(values: StdBox<[T]>) -> Self {
+        values.into_vec().into()
+    }
+}
+
+impl<T: Clone> From<Cow<'_, [T]>> for Array<T> {
+    fn from(values: Cow<'_, [T]>) -> Self {
+        values.into_owned().into()
+    }
+}
+
+impl<'a, T: Clone, A: Allocator, G: Growth> From<&'a Array<T, A, G>> for Cow<'a, [T]> {
+    fn from(array: &'a Array<T, A, G>) -> Self {
+        Cow::Borrowed(array)
+    }
+}
+
+/// `From` an array, for whatever std makes of a `Vec`.
+macro_rules! impl_into_std {
+    ($($target:ty $(where T: $bound:ident)?;)*) => {$(
+        /// Moves the elements to a new block.
+        impl<T $(: $bound)?, A: Allocator, G: Growth> From<Array<T, A, G>> for $target {
+            fn from(array: Array<T, A, G>) -> Self {
+                array.into_iter().collect()
+            }
+        }
+    )*};
+}
+
+impl_into_std! {
+    Vec<T>;
+    StdBox<[T]>;
+    Rc<[T]>;
+    Cow<'_, [T]> where T: Clone;
+}
+
 /// Moves the elements to a new block.
-impl<T, A: Allocator, G: Growth> From<Array<T, A, G>> for Vec<T> {
+#[cfg(target_has_atomic = "ptr")]
+impl<T, A: Allocator, G: Growth> From<Array<T, A, G>> for alloc::sync::Arc<[T]> {
     fn from(array: Array<T, A, G>) -> Self {
         array.into_iter().collect()
     }

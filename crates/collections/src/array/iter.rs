@@ -25,7 +25,13 @@ impl<T, A: Allocator> IntoIter<T, A> {
     }
 }
 
-impl_owning_iterator!([T, A: Allocator] IntoIter<T, A>);
+impl_owning_iterator!("IntoIter", [T, A: Allocator] IntoIter<T, A>);
+
+impl<T, A: Allocator + Default> Default for IntoIter<T, A> {
+    fn default() -> Self {
+        Array::new_in(A::default()).into_iter()
+    }
+}
 
 impl<T: Clone, A: Allocator + Clone> Clone for IntoIter<T, A> {
     fn clone(&self) -> Self {

@@ -1,6 +1,5 @@
 //! [`Array`] and its iterators.
 
-mod block;
 mod convert;
 mod iter;
 mod traits;
@@ -11,9 +10,9 @@ use core::ops::RangeBounds;
 use mem_alloc::api::{Allocator, Global};
 use mem_alloc::internal::or_panic;
 
-use self::block::Block;
 pub use self::iter::IntoIter;
 use crate::Rejected;
+use crate::block::Block;
 pub use crate::elements::{Drain, ExtractIf};
 use crate::elements::{Elements, Storage, api, checked_range};
 use crate::error::ReserveError;
@@ -133,18 +132,28 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         Self { elements: Elements::new(block) }
     }
 
-    /// An empty array with room for `len` elements, on a clone of the allocator. One that cannot
-    /// grow passes its whole capacity on.
+    /// # Safety
+    ///
+    /// The block's first `len` slots hold values, which are handed over.
+    #[inline]
+    pub(crate) unsafe fn from_block(block: Block<T, A, G>, len: usize) -> Self {
+        let mut array = Self::on(block);
+        // SAFETY: the caller's promise.
+        unsafe { array.set_len(len) };
+        array
+    }
+
+    /// The block and the number of values at its start, which are now the caller's to drop.
+    #[inline]
+    pub(crate) fn into_block(self) -> (Block<T, A, G>, usize) {
+        self.elements.into_parts()
+    }
+
     fn try_sibling(&self, len: usize) -> Result<Self, ReserveError>
     where
         A: Clone,
     {
-        let allocator = self.allocator().clone();
-        let block = match G::next_capacity(0, len.max(1), size_of::<T>()) {
-            Some(_) => Block::try_at_least(len, allocator),
-            None => Block::try_exactly(self.capacity(), allocator),
-        };
-        block.map(Self::on)
+        self.elements.storage().try_sibling(len).map(Self::on)
     }
 
     /// The same array under another growth policy. Nothing is copied.
@@ -159,11 +168,9 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
     #[inline]
     #[must_use]
     pub fn with_growth<H: Growth>(self) -> Array<T, A, H> {
-        let (block, len) = self.elements.into_parts();
-        let mut array = Array::on(block.with_growth());
-        // SAFETY: it is the same block, whose values `into_parts` handed over.
-        unsafe { array.set_len(len) };
-        array
+        let (block, len) = self.into_block();
+        // SAFETY: it is the same block, whose values were just handed over.
+        unsafe { Array::from_block(block.with_growth(), len) }
     }
 
     /// The allocator.

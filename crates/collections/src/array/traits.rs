@@ -10,7 +10,7 @@ use crate::growth::Growth;
 impl<T, A: Allocator + Default, G: Growth> Default for Array<T, A, G> {
     #[inline]
     fn default() -> Self {
-        Self::on(Block::new(A::default()))
+        Self::on(Block::empty(A::default()))
     }
 }
 

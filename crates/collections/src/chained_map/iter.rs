@@ -4,6 +4,7 @@
 //! 1. An iterator's cursor is its table's, whose nodes hold a `K` and a `V`.
 //! 2. The table changes only by the iterator's removal of the node that it has just reached.
 
+use core::fmt;
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
 
@@ -11,6 +12,7 @@ use mem_alloc::api::{Allocator, Global};
 
 use super::raw::{NodePtr, RawMap};
 use super::table::{Cursor, Table};
+use crate::emptying::Emptying;
 use crate::map::{self, Remaining};
 
 map::half_aliases!();
@@ -28,7 +30,13 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
 
     #[inline]
     pub(super) fn drain(&mut self) -> Drain<'_, K, V, A> {
-        Drain { cursor: self.table().cursor(), map: self }
+        // SAFETY: a `Drain` only takes entries out.
+        Drain { cursor: self.table().cursor(), map: unsafe { Emptying::new(self) } }
+    }
+
+    #[inline]
+    pub(super) fn extract_if<F>(&mut self, select: F) -> ExtractIf<'_, K, V, F, A> {
+        ExtractIf { cursor: self.table().cursor(), len: self.table().len(), map: self, select }
     }
 }
 
@@ -102,7 +110,7 @@ impl<K, V> Default for IterMut<'_, K, V> {
 
 /// Removes a map's entries. If it is forgotten, the map keeps those that it had not reached.
 pub struct Drain<'a, K, V, A: Allocator = Global> {
-    map: &'a mut RawMap<K, V, A>,
+    map: Emptying<'a, RawMap<K, V, A>>,
     cursor: Cursor,
 }
 
@@ -121,6 +129,44 @@ impl<K, V, A: Allocator> Drain<'_, K, V, A> {
 impl<K, V, A: Allocator> Drop for Drain<'_, K, V, A> {
     fn drop(&mut self) {
         self.map.clear();
+    }
+}
+
+/// Takes the entries that a closure accepts out of a map.
+#[must_use = "iterators are lazy; `retain` removes entries without yielding them"]
+pub struct ExtractIf<'a, K, V, F, A: Allocator = Global> {
+    map: &'a mut RawMap<K, V, A>,
+    cursor: Cursor,
+    /// The map's length at the start.
+    len: usize,
+    select: F,
+}
+
+impl<K, V, F: FnMut(&K, &mut V) -> bool, A: Allocator> Iterator for ExtractIf<'_, K, V, F, A> {
+    type Item = (K, V);
+
+    #[inline]
+    fn next(&mut self) -> Option<(K, V)> {
+        // SAFETY: the cursor is this map's (1, 2).
+        unsafe { self.map.take_next_if(&mut self.cursor, &mut self.select) }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, self.cursor.size_hint().1)
+    }
+}
+
+impl<K, V, F, A: Allocator> FusedIterator for ExtractIf<'_, K, V, F, A> where Self: Iterator {}
+
+impl<K, V, F, A: Allocator> Drop for ExtractIf<'_, K, V, F, A> {
+    fn drop(&mut self) {
+        self.map.contract(self.len - self.map.table().len());
+    }
+}
+
+impl<K, V, F, A: Allocator> fmt::Debug for ExtractIf<'_, K, V, F, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ExtractIf").finish_non_exhaustive()
     }
 }
 

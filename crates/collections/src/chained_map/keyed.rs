@@ -34,6 +34,19 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
         self.occupied(key).map(OccupiedEntry::into_mut)
     }
 
+    /// The values of several keys at once, to change. O(`N`²). Panics if two keys find the same
+    /// entry.
+    #[track_caller]
+    pub fn get_disjoint_mut<Q: Eq + Hash + ?Sized, const N: usize>(
+        &mut self,
+        keys: [&Q; N],
+    ) -> [Option<&mut V>; N]
+    where
+        K: Borrow<Q>,
+    {
+        self.raw.get_disjoint_mut(keys.map(|key| (self.hasher.hash_one(key), key)))
+    }
+
     /// Whether the map has `key`.
     #[inline]
     pub fn contains_key<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> bool

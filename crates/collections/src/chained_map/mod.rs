@@ -16,7 +16,7 @@ use mem_alloc::internal::or_panic;
 
 pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
 pub use self::iter::{
-    Drain, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut,
+    Drain, ExtractIf, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut,
 };
 use self::raw::{NodePtr, RawMap};
 use crate::error::ReserveError;
@@ -53,7 +53,7 @@ use crate::{DefaultHashBuilder, map};
 ///
 /// - Capacity is the table's alone: every new entry allocates its node.
 /// - The default hasher has a fixed seed.
-/// - `extract_if` and `get_disjoint_mut` are missing.
+/// - There is no `get_disjoint_unchecked_mut`.
 /// - [`try_insert`](Self::try_insert) reports a lack of room, not a key that is present.
 /// - What the keys and values borrow must outlive the map.
 #[derive(Clone)]
@@ -238,6 +238,16 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
     #[inline]
     pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, keep: F) {
         self.raw.retain(keep);
+    }
+
+    /// Takes out the entries that `select` accepts. Those that it does not reach stay. A whole pass
+    /// is O(n).
+    #[inline]
+    pub fn extract_if<F: FnMut(&K, &mut V) -> bool>(
+        &mut self,
+        select: F,
+    ) -> ExtractIf<'_, K, V, F, A> {
+        self.raw.extract_if(select)
     }
 
     /// Removes and yields every entry, and keeps the table. Dropping the iterator drops the rest.

@@ -112,6 +112,21 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
         self.find(hash, key).map(|node| unsafe { node.pair() })
     }
 
+    /// The values of several keys, each given with its hash. Panics if two find the same entry.
+    #[track_caller]
+    pub(super) fn get_disjoint_mut<Q: Eq + ?Sized, const N: usize>(
+        &mut self,
+        keys: [(u64, &Q); N],
+    ) -> [Option<&mut V>; N]
+    where
+        K: Borrow<Q>,
+    {
+        let nodes = keys.map(|(hash, key)| self.find(hash, key));
+        crate::map::assert_disjoint(&nodes.map(|node| node.map(|node| *node.0)));
+        // SAFETY: the nodes are ours (1) and distinct, and the map stays borrowed exclusively.
+        nodes.map(|node| node.map(|node| unsafe { node.pair_mut() }.1))
+    }
+
     /// Adds an entry, without looking for its key.
     #[inline]
     pub(super) fn add(
@@ -168,18 +183,35 @@ impl<K, V, A: Allocator> RawMap<K, V, A> {
         unsafe { Some(self.take(NodePtr::new(cursor.next(&self.table)?))) }
     }
 
-    pub(super) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
-        let (mut cursor, len) = (self.table.cursor(), self.table.len());
+    /// Takes out the next entry that `select` accepts.
+    ///
+    /// # Safety
+    /// As for [`take_next`](Self::take_next).
+    #[inline]
+    pub(super) unsafe fn take_next_if(
+        &mut self,
+        cursor: &mut Cursor,
+        mut select: impl FnMut(&K, &mut V) -> bool,
+    ) -> Option<(K, V)> {
         // SAFETY: only the node last returned is removed, after its borrows end (1).
         unsafe {
-            while let Some(node) = cursor.next(&self.table).map(NodePtr::new) {
+            loop {
+                let node = NodePtr::new(cursor.next(&self.table)?);
                 let (key, value) = node.pair_mut();
-                if !keep(key, value) {
-                    self.take(node);
+                if select(key, value) {
+                    return Some(self.take(node));
                 }
             }
         }
-        self.table.contract(len - self.table.len());
+    }
+
+    /// Lets the table follow the length down, after a cursor has taken `removed` entries.
+    pub(super) fn contract(&mut self, removed: usize) {
+        self.table.contract(removed);
+    }
+
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
+        self.extract_if(|key: &K, value: &mut V| !keep(key, value)).for_each(drop);
     }
 
     /// Drops every entry, even if one drop panics.

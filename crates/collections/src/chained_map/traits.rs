@@ -13,8 +13,16 @@ map::impl_map_traits! {
     query: [Eq + Hash],
 }
 map::impl_unordered_eq!([K, V, S, A: Allocator] ChainedMap<K, V, S, A>);
-map::impl_from_iterator! {
-    [K, V, S, A: Allocator] ChainedMap<K, V, S, A> where K: Eq + Hash, S: BuildHasher
+
+impl<K: Eq + Hash, V, S: BuildHasher + Default, A: Allocator + Default> FromIterator<(K, V)>
+    for ChainedMap<K, V, S, A>
+{
+    #[track_caller]
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut map = Self::default();
+        map.extend(pairs);
+        map
+    }
 }
 
 impl<K, V, S: Default, A: Allocator + Default> Default for ChainedMap<K, V, S, A> {

@@ -1,6 +1,7 @@
 //! Iterators that remove values from a borrowed sequence.
 
 use core::fmt;
+use core::marker::PhantomData;
 use core::ops::RangeBounds;
 
 use super::gap::Gap;
@@ -21,7 +22,7 @@ impl<T> Drain<'_, T> {
     }
 }
 
-impl_owning_iterator!([T] Drain<'_, T>);
+impl_owning_iterator!("Drain", [T] Drain<'_, T>);
 
 /// Removes and yields the values that a filter picks. Those that it has not reached stay.
 #[must_use = "nothing is removed until this is iterated"]
@@ -29,6 +30,8 @@ pub struct ExtractIf<'a, T, F> {
     gap: Gap<'a, T>,
     stop: usize,
     filter: F,
+    /// Invariant in `T`, since the filter may write to values that stay.
+    values: PhantomData<&'a mut [T]>,
 }
 
 impl<T, F: FnMut(&mut T) -> bool> Iterator for ExtractIf<'_, T, F> {
@@ -71,6 +74,11 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         filter: F,
     ) -> ExtractIf<'_, T, F> {
         let range = checked_range(range, self.len);
-        ExtractIf { gap: Gap::open(self, range.start), stop: range.end, filter }
+        ExtractIf {
+            gap: Gap::open(self, range.start),
+            stop: range.end,
+            filter,
+            values: PhantomData,
+        }
     }
 }

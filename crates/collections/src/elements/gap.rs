@@ -8,8 +8,10 @@
 //! Invariants:
 //! 1. `kept <= next <= end`, and the slots `..kept` and `next..end` are initialised.
 //! 2. Until the drop, the sequence's length is at most `kept`: forgetting a gap only leaks.
+//! 3. A gap is covariant in `T`. A holder that lets a predicate write to values is not.
 
 use core::marker::PhantomData;
+use core::panic::AssertUnwindSafe;
 
 use mem_alloc::internal::Address;
 
@@ -20,9 +22,8 @@ pub(super) struct Gap<'a, T> {
     kept: usize,
     next: usize,
     end: usize,
-    len: &'a mut usize,
-    /// Invariant in `T`, since predicates may write to values that stay.
-    values: PhantomData<&'a mut [T]>,
+    len: AssertUnwindSafe<&'a mut usize>,
+    values: PhantomData<T>,
 }
 
 impl<'a, T> Gap<'a, T> {
@@ -33,7 +34,8 @@ impl<'a, T> Gap<'a, T> {
         assert!(start <= end);
         elements.len = start;
         let base = Address(elements.storage.base());
-        Self { base, kept: start, next: start, end, len: &mut elements.len, values: PhantomData }
+        let len = AssertUnwindSafe(&mut elements.len);
+        Self { base, kept: start, next: start, end, len, values: PhantomData }
     }
 
     /// The original index of the next value.
@@ -90,6 +92,6 @@ impl<T> Drop for Gap<'_, T> {
             // SAFETY: both ranges end within `end`, and the source is initialised (1).
             unsafe { self.base.add(self.next).copy_to(self.base.add(self.kept), tail) };
         }
-        *self.len = self.kept + tail;
+        *self.len.0 = self.kept + tail;
     }
 }

@@ -175,6 +175,6 @@ pub(crate) fn checked_range(bounds: impl RangeBounds<usize>, len: usize) -> Rang
 #[cold]
 #[inline(never)]
 #[track_caller]
-fn out_of_bounds(index: usize, len: usize) -> ! {
+pub(crate) fn out_of_bounds(index: usize, len: usize) -> ! {
     panic!("index {index} is out of bounds for length {len}")
 }

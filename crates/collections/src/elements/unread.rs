@@ -62,9 +62,9 @@ impl<T> Drop for Unread<T> {
     }
 }
 
-/// Implements the iterator traits and `Debug` for a type with an `unread: Unread<T>` field.
+/// Implements the iterator traits, `AsRef` and `Debug` for a type with an `unread: Unread<T>` field.
 macro_rules! impl_owning_iterator {
-    ([$($generics:tt)*] $iterator:ty) => {
+    ($name:literal, [$($generics:tt)*] $iterator:ty) => {
         impl<$($generics)*> Iterator for $iterator {
             type Item = T;
 
@@ -87,6 +87,12 @@ macro_rules! impl_owning_iterator {
             }
         }
 
+        impl<$($generics)*> AsRef<[T]> for $iterator {
+            fn as_ref(&self) -> &[T] {
+                self.unread.as_slice()
+            }
+        }
+
         impl<$($generics)*> ExactSizeIterator for $iterator {}
 
         impl<$($generics)*> core::iter::FusedIterator for $iterator {}
@@ -96,7 +102,7 @@ macro_rules! impl_owning_iterator {
             T: core::fmt::Debug,
         {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-                self.unread.as_slice().fmt(f)
+                f.debug_tuple($name).field(&self.unread.as_slice()).finish()
             }
         }
     };

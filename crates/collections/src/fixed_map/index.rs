@@ -284,6 +284,32 @@ impl Index {
     }
 }
 
+#[cfg(feature = "serde")]
+impl Index {
+    /// The starts of the windows that an entry from `home` has passed if it lies in `slot`, which
+    /// is one of the index's.
+    pub(super) fn passed_between(&self, home: usize, slot: usize) -> impl Iterator<Item = usize> {
+        core::iter::successors(Some(home), |&start| Some(self.after(start)))
+            .take_while(move |&start| slot.wrapping_sub(start) >= REACH)
+    }
+
+    /// Takes this very slot for an entry with this hash, or says that it is taken. Panics if there
+    /// is no such slot, or this is the empty index.
+    pub(super) fn occupy_at(&mut self, slot: usize, hash: u64) -> bool {
+        if self.arrays_mut().0[slot] != VACANT {
+            return false;
+        }
+        let Home { slot: mut start, pattern } = self.home(hash);
+        while slot.wrapping_sub(start) >= REACH {
+            let (_, counters, passed) = self.arrays_mut();
+            counters[start / WIDTH].add(start, &mut passed[start / WIDTH]);
+            start = self.after(start);
+        }
+        self.arrays_mut().0[slot] = pattern.tag(slot - start);
+        true
+    }
+}
+
 #[cfg(test)]
 #[path = "index_tests.rs"]
 mod tests;

@@ -11,6 +11,8 @@ mod iter;
 mod overflow;
 mod raw;
 mod remove;
+#[cfg(feature = "serde")]
+mod restore;
 mod traits;
 mod walk;
 
@@ -56,8 +58,9 @@ use crate::{DefaultHashBuilder, ReserveError};
 ///
 /// - Adding a key to a full map panics, also in `extend` and through an entry. The `try_` forms give
 ///   the pair back instead; like `insert`, `try_insert` replaces the value of a key that is there.
-/// - There is no `new`, `with_hasher`, `reserve`, `shrink_to` or `get_disjoint_mut`. `default()` has
-///   a capacity of 0; `collect` and `from` have room for as many pairs as they were given.
+/// - There is no `new`, `with_hasher`, `reserve`, `shrink_to` or `get_disjoint_unchecked_mut`.
+///   `default()` has a capacity of 0; `collect` and `from` have room for as many pairs as they were
+///   given.
 /// - `retain` and `extract_if` hash the keys that they remove, so need `K: Hash`.
 /// - What keys and values borrow must outlive the map.
 /// - The default hasher has a fixed seed: see [`DefaultHashBuilder`].
@@ -195,6 +198,23 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         let slot = self.find(key).1?;
         // SAFETY: (1).
         Some(unsafe { &mut self.table.get_mut(slot).1 })
+    }
+
+    /// The values of several keys at once, to change. O(`N`²). Panics if two keys find the same
+    /// entry.
+    #[track_caller]
+    pub fn get_disjoint_mut<Q: ?Sized + Eq + Hash, const N: usize>(
+        &mut self,
+        keys: [&Q; N],
+    ) -> [Option<&mut V>; N]
+    where
+        K: Borrow<Q>,
+    {
+        let slots = keys.map(|key| self.find(key).1);
+        crate::map::assert_disjoint(&slots);
+        let entries = self.table.entries();
+        // SAFETY: the slots are occupied (1) and distinct, and the map stays borrowed exclusively.
+        slots.map(|slot| slot.map(|slot| unsafe { &mut entries.add(slot).as_mut().1 }))
     }
 
     /// Whether the map has the key.

@@ -261,6 +261,32 @@ impl<T, A: Allocator> Table<T, A> {
     }
 }
 
+#[cfg(feature = "serde")]
+impl<T, A: Allocator> Table<T, A> {
+    pub(super) fn hand(&self) -> Option<usize> {
+        (self.hand != NO_HAND).then_some(self.hand)
+    }
+
+    /// Panics if there is no such slot.
+    pub(super) fn set_hand(&mut self, slot: usize) {
+        assert!(slot / WIDTH < self.index.tags().len());
+        self.hand = slot;
+    }
+
+    /// Adds an entry in this very slot, or says that the slot is taken. Panics if there is no such
+    /// slot, or the table is full.
+    pub(super) fn insert_at(&mut self, slot: usize, hash: u64, entry: T) -> bool {
+        assert!(self.len < self.capacity);
+        let is_ours = self.index.occupy_at(slot, hash);
+        if is_ours {
+            // SAFETY: the slot exists and was vacant. It is filled as soon as it is tagged (2).
+            unsafe { self.entries.add(slot).write(entry) };
+            self.len += 1;
+        }
+        is_ours
+    }
+}
+
 impl<T, A: Allocator> Drop for Table<T, A> {
     fn drop(&mut self) {
         if needs_drop::<T>() && self.len != 0 {

@@ -14,13 +14,15 @@ use super::iter::impl_iterator;
 use super::walk::Cursor;
 use super::{FixedMap, Iter, Table};
 use crate::DefaultHashBuilder;
+use crate::emptying::Emptying;
 use crate::map::{self, Remaining};
 
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
     /// Takes every entry out. Those that are not read are dropped with the iterator. Takes time in
     /// proportion to the capacity.
     pub fn drain(&mut self) -> Drain<'_, K, V, A> {
-        Drain { cursor: self.table.cursor(), table: &mut self.table }
+        // SAFETY: a `Drain` only takes entries out.
+        Drain { cursor: self.table.cursor(), table: unsafe { Emptying::new(&mut self.table) } }
     }
 }
 
@@ -42,7 +44,7 @@ impl<K: Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
 
 /// Takes every entry out of a map. If it is forgotten, the unread ones stay.
 pub struct Drain<'a, K, V, A: Allocator = Global> {
-    table: &'a mut Table<(K, V), A>,
+    table: Emptying<'a, Table<(K, V), A>>,
     cursor: Cursor,
 }
 
@@ -52,7 +54,7 @@ impl_iterator! {
     // SAFETY: (1).
     next: this.table.advance(&mut this.cursor).map(|slot| unsafe { this.table.take(slot) }),
     // SAFETY: (1).
-    remaining: unsafe { Iter::resume(this.table, this.cursor.clone()) },
+    remaining: unsafe { Iter::resume(&this.table, this.cursor.clone()) },
 }
 
 impl<K, V, A: Allocator> Drop for Drain<'_, K, V, A> {

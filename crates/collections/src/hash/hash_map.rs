@@ -1,4 +1,4 @@
-//! [`HashMap`], and hashbrown's entries and iterators for it.
+//! [`HashMap`], its entries, and hashbrown's iterators for it.
 
 use core::borrow::Borrow;
 use core::fmt;
@@ -8,12 +8,12 @@ use core::ops::Index;
 use hashbrown::Equivalent;
 use hashbrown::hash_map::EntryRef;
 pub use hashbrown::hash_map::{
-    Drain, Entry, ExtractIf, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, OccupiedEntry,
-    VacantEntry, Values, ValuesMut,
+    Drain, ExtractIf, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut,
 };
 use mem_alloc::api::{Allocator, Global};
 
 use super::crowding::Crowding;
+pub use super::entry::{Entry, OccupiedEntry, VacantEntry};
 use super::hasher::DefaultHashBuilder;
 use super::table::impl_table;
 use crate::error::try_each;
@@ -38,7 +38,7 @@ use crate::{Rejected, ReserveError};
 ///
 /// # Differences from std
 ///
-/// - The entry types take the hasher as a parameter: `Entry<'_, K, V, DefaultHashBuilder>`.
+/// - With a hasher other than the default, the entry types name it: `Entry<'_, K, V, S>`.
 /// - A method that comes through `Deref` cannot be named by a path, such as `HashMap::clear`, and
 ///   yields to a trait's method of the same name.
 /// - `try_insert` reports a lack of room. As in std, a plain call that runs out may abort.
@@ -104,7 +104,7 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A> {
     #[inline]
     pub fn entry(&mut self, key: K) -> Entry<'_, K, V, S, A> {
         self.watch(&key);
-        self.0.entry(key)
+        self.0.entry(key).into()
     }
 
     /// Like [`entry`](Self::entry), but makes an owned key only if one is inserted.

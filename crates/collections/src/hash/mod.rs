@@ -3,6 +3,7 @@
 //! The tables are wrapped, not aliased, since hashbrown's `new` exists only for its own random hasher.
 
 mod crowding;
+mod entry;
 pub mod hash_map;
 pub mod hash_set;
 mod hasher;

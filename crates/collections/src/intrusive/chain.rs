@@ -163,6 +163,22 @@ impl<P: Owner> Chain<P> {
         }
     }
 
+    /// Makes a link the first, and keeps the order round the circle.
+    ///
+    /// # Safety
+    ///
+    /// `link` is the chain's own pointer to one of its links.
+    #[inline(always)]
+    pub(super) unsafe fn rotate_to(&mut self, link: NonNull<Link>) {
+        if let Some(first) = self.first.filter(|&first| first != link) {
+            // SAFETY: the link is not the first, so it has one before it (4). That becomes the last.
+            unsafe {
+                join(self.last, first);
+                (self.first, self.last) = (Some(link), link.as_ref().previous.get());
+            }
+        }
+    }
+
     /// # Safety
     ///
     /// `link` meets invariants 2 and 3 and has no place yet. `place` is one of this chain's.

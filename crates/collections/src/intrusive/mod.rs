@@ -16,6 +16,7 @@
 //!    `next` and the first link's `previous` are stale, and are never followed.
 
 mod chain;
+mod cursor;
 mod error;
 mod iter;
 mod link;
@@ -27,6 +28,7 @@ use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use chain::{Chain, End, Place};
+pub use cursor::{Cursor, CursorMut, Position};
 pub use error::{LinkError, LinkErrorKind};
 pub use iter::Iter;
 pub use link::{Link, Linked};
@@ -34,7 +36,8 @@ pub use owner::Owner;
 
 /// A doubly linked list that never allocates, since each element carries its own [`Link`]. Choose
 /// it when an element is in several lists, or must leave one without being searched for. Every
-/// operation is O(1), but for clearing and `retain`.
+/// operation is O(1), but for clearing, `retain` and rotating by many steps. It serves as a circular
+/// list too: see [`rotate_to`](Self::rotate_to) and the [cursors](Position).
 ///
 /// `P` is how the list holds an element: see [`Owner`]. To be in several lists at once, elements
 /// are held by `&T` or `Rc<T>`, and have a link for each `Tag`.
@@ -251,7 +254,21 @@ impl<P: Owner<Target: Linked<Tag>>, Tag> IntrusiveList<P, Tag> {
         let Ok(anchor) = self.find(anchor) else {
             return Err(absent(owner));
         };
-        // SAFETY: the anchor is in the chain (1), and so is whatever is beside it.
+        // SAFETY: the anchor is in the chain (1).
+        unsafe { self.link_beside(anchor, end, owner) }
+    }
+
+    /// # Safety
+    ///
+    /// `anchor` is the chain's own pointer to one of its links.
+    #[inline(always)]
+    unsafe fn link_beside(
+        &mut self,
+        anchor: NonNull<Link>,
+        end: End,
+        owner: P,
+    ) -> Result<(), LinkError<P>> {
+        // SAFETY: the anchor is in the chain, and so is whatever is beside it.
         unsafe {
             let place = match (self.chain.beside(anchor, end), end) {
                 (None, _) => end.place(),

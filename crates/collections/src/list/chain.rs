@@ -136,6 +136,23 @@ impl<T> Chain<T> {
         part
     }
 
+    /// Makes a node the head, and keeps the order round the circle.
+    ///
+    /// # Safety
+    ///
+    /// `node` is in this chain.
+    #[inline]
+    pub(super) unsafe fn rotate_to(&mut self, node: Address<Node<T>>) {
+        // SAFETY: the caller's promise. The row is closed to a circle, and opened before the node.
+        unsafe {
+            if let previous @ Some(_) = self.before(Some(node)) {
+                self.join(self.tail, self.head);
+                self.join(previous, None);
+                self.join(None, Some(node));
+            }
+        }
+    }
+
     pub(super) fn walk(&self) -> Walk<'_, T> {
         Walk { front: self.head, back: self.tail, left: self.len, chain: PhantomData }
     }

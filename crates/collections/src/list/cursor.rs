@@ -8,54 +8,54 @@ use core::fmt;
 use mem_alloc::api::{Allocator, Global};
 use mem_alloc::internal::or_panic;
 
-use super::List;
-use super::chain::{Chain, Link, value_of};
-use crate::node::clone_same;
+use super::chain::{Link, value_of};
+use super::{Handle, Handles, List, NoHandles, Nodes};
 use crate::{ReserveError, SameAllocator, SpliceError};
 
 /// A position in a [`List`]: on a value, or off the list, between its back and its front.
-pub struct Cursor<'a, T, A: Allocator = Global> {
-    list: &'a List<T, A>,
+pub struct Cursor<'a, T, A: Allocator = Global, H: Nodes = NoHandles> {
+    list: &'a List<T, A, H>,
     at: Link<T>,
     index: usize,
 }
 
-/// A [`Cursor`] that can change the list. Each call is O(1).
-pub struct CursorMut<'a, T, A: Allocator = Global> {
-    list: &'a mut List<T, A>,
+/// A [`Cursor`] that can change the list. Each call is O(1), but for a split of a
+/// [`HandleList`](super::HandleList).
+pub struct CursorMut<'a, T, A: Allocator = Global, H: Nodes = NoHandles> {
+    list: &'a mut List<T, A, H>,
     at: Link<T>,
     index: usize,
 }
 
-impl<T, A: Allocator> List<T, A> {
+impl<T, A: Allocator, H: Nodes> List<T, A, H> {
     /// A cursor on the first value, or off the list if it is empty.
     #[inline]
-    pub fn cursor_front(&self) -> Cursor<'_, T, A> {
+    pub fn cursor_front(&self) -> Cursor<'_, T, A, H> {
         Cursor { at: self.chain.head, index: 0, list: self }
     }
 
     /// A cursor on the last value, or off the list if it is empty.
     #[inline]
-    pub fn cursor_back(&self) -> Cursor<'_, T, A> {
+    pub fn cursor_back(&self) -> Cursor<'_, T, A, H> {
         Cursor { at: self.chain.tail, index: self.len().saturating_sub(1), list: self }
     }
 
     /// As [`cursor_front`](Self::cursor_front), for changing the list.
     #[inline]
-    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T, A> {
+    pub fn cursor_front_mut(&mut self) -> CursorMut<'_, T, A, H> {
         CursorMut { at: self.chain.head, index: 0, list: self }
     }
 
     /// As [`cursor_back`](Self::cursor_back), for changing the list.
     #[inline]
-    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T, A> {
+    pub fn cursor_back_mut(&mut self) -> CursorMut<'_, T, A, H> {
         CursorMut { at: self.chain.tail, index: self.len().saturating_sub(1), list: self }
     }
 }
 
 macro_rules! movement {
     ($cursor:ident, $item:ty, $this:ty, $lend:ident) => {
-        impl<'a, T, A: Allocator> $cursor<'a, T, A> {
+        impl<'a, T, A: Allocator, H: Nodes> $cursor<'a, T, A, H> {
             /// How many values come before this one. `None` off the list.
             #[inline]
             pub fn index(&self) -> Option<usize> {
@@ -76,6 +76,24 @@ macro_rules! movement {
             pub fn move_prev(&mut self) {
                 self.index = self.index.checked_sub(1).unwrap_or(self.list.len());
                 self.at = self.previous_place();
+            }
+
+            /// Moves toward the back, and from the last value to the first.
+            #[inline]
+            pub fn move_next_wrapping(&mut self) {
+                self.move_next();
+                if self.at.is_none() {
+                    self.move_next();
+                }
+            }
+
+            /// Moves toward the front, and from the first value to the last.
+            #[inline]
+            pub fn move_prev_wrapping(&mut self) {
+                self.move_prev();
+                if self.at.is_none() {
+                    self.move_prev();
+                }
             }
 
             /// The value here.
@@ -112,7 +130,16 @@ macro_rules! movement {
             }
         }
 
-        impl<T, A: Allocator> fmt::Debug for $cursor<'_, T, A> {
+        impl<T, A: Allocator> $cursor<'_, T, A, Handles> {
+            /// The handle of the value here.
+            #[inline]
+            pub fn handle(&self) -> Option<Handle> {
+                // SAFETY: the node is in the list (2).
+                self.at.map(|node| unsafe { self.list.nodes.handle(node) })
+            }
+        }
+
+        impl<T, A: Allocator, H: Nodes> fmt::Debug for $cursor<'_, T, A, H> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.debug_struct(stringify!($cursor)).field("index", &self.index()).finish()
             }
@@ -123,13 +150,13 @@ macro_rules! movement {
 movement!(Cursor, &'a T, &Self, as_ref);
 movement!(CursorMut, &mut T, &mut Self, as_mut);
 
-impl<T, A: Allocator> Clone for Cursor<'_, T, A> {
+impl<T, A: Allocator, H: Nodes> Clone for Cursor<'_, T, A, H> {
     fn clone(&self) -> Self {
         Self { ..*self }
     }
 }
 
-impl<T, A: Allocator> CursorMut<'_, T, A> {
+impl<T, A: Allocator, H: Nodes> CursorMut<'_, T, A, H> {
     /// Adds a value before this one, or off the list, at the back. Panics if the allocator refuses.
     #[inline]
     #[track_caller]
@@ -169,11 +196,31 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
         let previous = self.previous_place();
         self.at = self.next_place();
         // SAFETY: the node is in the list (2), between those two places.
-        Some(unsafe { self.list.remove(previous, node, self.at) })
+        Some(unsafe { self.list.take(previous, node, self.at) })
+    }
+
+    /// As [`remove_current`](Self::remove_current), but from the last value it moves to the first.
+    #[inline]
+    pub fn remove_current_wrapping(&mut self) -> Option<T> {
+        let value = self.remove_current()?;
+        if self.at.is_none() {
+            self.move_next();
+        }
+        Some(value)
+    }
+
+    /// Rotates the list until the value here is the first. Off the list, nothing changes.
+    #[inline]
+    pub fn rotate_to_front(&mut self) {
+        if let Some(node) = self.at {
+            // SAFETY: the node is in the list (2).
+            unsafe { self.list.chain.rotate_to(node) };
+            self.index = 0;
+        }
     }
 
     /// Moves all of `other` to where [`insert_before`](Self::insert_before) would put a value.
-    pub fn splice_before(&mut self, other: &mut List<T, A>) -> Result<(), SpliceError>
+    pub fn splice_before(&mut self, other: &mut List<T, A, H>) -> Result<(), SpliceError>
     where
         A: SameAllocator,
     {
@@ -185,7 +232,7 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     }
 
     /// Moves all of `other` to where [`insert_after`](Self::insert_after) would put a value.
-    pub fn splice_after(&mut self, other: &mut List<T, A>) -> Result<(), SpliceError>
+    pub fn splice_after(&mut self, other: &mut List<T, A, H>) -> Result<(), SpliceError>
     where
         A: SameAllocator,
     {
@@ -202,12 +249,14 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     ///
     /// If a clone of the allocator is not the [same](SameAllocator) allocator.
     #[track_caller]
-    pub fn split_before(&mut self) -> List<T, A>
+    pub fn split_before(&mut self) -> List<T, A, H>
     where
         A: SameAllocator + Clone,
     {
         // SAFETY: `index` nodes come before the cursor (2).
-        self.split(|chain, at, index| (unsafe { chain.cut(None, index, at) }, 0))
+        let part = unsafe { self.list.split(None, self.index, self.at) };
+        self.index = 0;
+        part
     }
 
     /// Moves the values after this one to a new list. Off the list, that is all of them.
@@ -216,29 +265,14 @@ impl<T, A: Allocator> CursorMut<'_, T, A> {
     ///
     /// If a clone of the allocator is not the [same](SameAllocator) allocator.
     #[track_caller]
-    pub fn split_after(&mut self) -> List<T, A>
+    pub fn split_after(&mut self) -> List<T, A, H>
     where
         A: SameAllocator + Clone,
     {
-        self.split(|chain, at, index| {
-            let (kept, index) = if at.is_some() { (index + 1, index) } else { (0, 0) };
-            // SAFETY: all but `kept` nodes come after the cursor (2).
-            (unsafe { chain.cut(at, chain.len - kept, None) }, index)
-        })
-    }
-
-    /// `cut` gives the nodes that leave, and the cursor's new index.
-    #[track_caller]
-    fn split(
-        &mut self,
-        cut: impl FnOnce(&mut Chain<T>, Link<T>, usize) -> (Chain<T>, usize),
-    ) -> List<T, A>
-    where
-        A: SameAllocator + Clone,
-    {
-        // The nodes need the same allocator (1). Getting it may panic, so it comes first.
-        let mut part = List::new_in(clone_same(&self.list.allocator));
-        (part.chain, self.index) = cut(&mut self.list.chain, self.at, self.index);
+        let kept = if self.at.is_some() { self.index + 1 } else { 0 };
+        // SAFETY: all but `kept` nodes come after the cursor (2).
+        let part = unsafe { self.list.split(self.at, self.list.len() - kept, None) };
+        self.index = kept.saturating_sub(1);
         part
     }
 }

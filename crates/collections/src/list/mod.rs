@@ -1,25 +1,35 @@
-//! [`List`], its cursors and its iterators.
+//! [`List`], its handles, its cursors and its iterators.
 //!
 //! Invariant:
-//! 1. Every node of `chain` is from `allocator`, or from one that is the same.
+//! 1. Every node of `chain` is from `nodes`, or was adopted by it. Its memory is from `allocator`,
+//!    or from one that is the same.
 
 mod chain;
 mod cursor;
+mod extract;
+mod handles;
+mod nodes;
 
 use core::marker::PhantomData;
 use core::mem;
 
 use chain::{Chain, Link, Node, Walk};
 pub use cursor::{Cursor, CursorMut};
+pub use extract::ExtractIf;
+pub use handles::HandleList;
 use mem_alloc::api::{Allocator, Global, Layout};
-use mem_alloc::internal::Address;
+use mem_alloc::internal::{Address, or_panic};
+pub use nodes::{Handle, Handles, NoHandles, Nodes};
 
-use crate::node::{self, list_shell};
+use crate::node::{clone_same, list_shell};
 use crate::{ReserveError, SameAllocator, SpliceError};
 
 /// A doubly linked list. Choose it to insert, remove or splice in the middle while values keep
 /// their addresses; otherwise an [`Array`](crate::Array) is faster. Every operation at an end or
-/// at a cursor is O(1). Only clearing, searching and [`split_off`](Self::split_off) are O(n).
+/// at a cursor is O(1). Only clearing, searching, rotating by many steps and
+/// [`split_off`](Self::split_off) are O(n).
+///
+/// To come back to a value in O(1), make it a [`HandleList`].
 ///
 /// It is fastest with its nodes in a pool:
 ///
@@ -35,27 +45,53 @@ use crate::{ReserveError, SameAllocator, SpliceError};
 /// assert!(turns.iter().eq(&[1, 2, 3]));
 /// ```
 ///
+/// It serves as a circular list too. It rotates in O(1), and its cursors can wrap around:
+///
+/// ```
+/// let mut players = collections::List::from(["ann", "bo", "cy"]);
+/// players.rotate_left(1);
+/// assert!(players.iter().eq(&["bo", "cy", "ann"]));
+///
+/// let mut turn = players.cursor_back_mut();
+/// assert_eq!(turn.remove_current_wrapping(), Some("ann"));
+/// turn.move_prev_wrapping();
+/// assert_eq!(turn.current(), Some(&mut "cy"));
+/// ```
+///
 /// # Differences from std's `LinkedList`
 ///
-/// There is no `extract_if` (see [`retain`](Self::retain)), `push_front_mut` or `push_back_mut`.
 /// Whatever the values borrow must outlive the list, even if they have no destructor.
-pub struct List<T, A: Allocator = Global> {
+pub struct List<T, A: Allocator = Global, H: Nodes = NoHandles> {
     chain: Chain<T>,
+    nodes: H,
     allocator: A,
     owns: PhantomData<T>,
 }
 
-list_shell!(List);
+list_shell!(List, H: Nodes = NoHandles);
 
 impl<T, A: Allocator> List<T, A> {
-    /// The layout of every request that the list makes, for a pool of its nodes.
-    pub const NODE_LAYOUT: Layout = Layout::new::<Node<T>>();
-
     /// An empty list on `allocator`. Does not allocate.
     #[inline]
     #[must_use]
     pub const fn new_in(allocator: A) -> Self {
-        Self { chain: Chain::EMPTY, allocator, owns: PhantomData }
+        Self { chain: Chain::EMPTY, nodes: NoHandles, allocator, owns: PhantomData }
+    }
+}
+
+impl<T, A: Allocator, H: Nodes> List<T, A, H> {
+    /// The layout of every request that the list makes, for a pool of its nodes.
+    pub const NODE_LAYOUT: Layout = Layout::new::<H::Block<Node<T>>>();
+
+    #[inline]
+    fn empty_in(allocator: A) -> Self {
+        Self { chain: Chain::EMPTY, nodes: H::default(), allocator, owns: PhantomData }
+    }
+
+    #[inline]
+    fn free_spares(&mut self) {
+        // SAFETY: these are our type of node and our allocator (1).
+        unsafe { self.nodes.free_spares::<Node<T>>(&self.allocator) }
     }
 
     /// Where the nodes come from.
@@ -98,14 +134,14 @@ impl<T, A: Allocator> List<T, A> {
     #[inline]
     pub fn try_push_front(&mut self, value: T) -> Result<(), ReserveError<T>> {
         // SAFETY: the head is the place after `None`.
-        unsafe { self.try_insert(None, value, self.chain.head) }
+        unsafe { self.try_insert(None, value, self.chain.head) }.map(drop)
     }
 
     /// As [`push_back`](Self::push_back), but a refusal is an error that gives the value back.
     #[inline]
     pub fn try_push_back(&mut self, value: T) -> Result<(), ReserveError<T>> {
         // SAFETY: `None` is the place after the tail.
-        unsafe { self.try_insert(self.chain.tail, value, None) }
+        unsafe { self.try_insert(self.chain.tail, value, None) }.map(drop)
     }
 
     /// # Safety
@@ -117,13 +153,17 @@ impl<T, A: Allocator> List<T, A> {
         first: Link<T>,
         value: T,
         second: Link<T>,
-    ) -> Result<(), ReserveError<T>> {
-        match node::allocate(&self.allocator) {
-            // SAFETY: the room is new (1), and the rest is the caller's promise.
-            Ok(room) => unsafe { self.chain.insert(first, Chain::of(room, value), second) },
-            Err(error) => return Err(error.with(value)),
+    ) -> Result<Address<Node<T>>, ReserveError<T>> {
+        // SAFETY: the room is unused and ours (1), and the rest is the caller's promise.
+        unsafe {
+            match self.nodes.allocate(&self.allocator) {
+                Ok(room) => {
+                    self.chain.insert(first, Chain::of(room, value), second);
+                    Ok(room)
+                }
+                Err(error) => Err(error.with(value)),
+            }
         }
-        Ok(())
     }
 
     /// Removes the first value.
@@ -131,7 +171,7 @@ impl<T, A: Allocator> List<T, A> {
     pub fn pop_front(&mut self) -> Option<T> {
         let head = self.chain.head?;
         // SAFETY: the head is in the list, and follows `None`.
-        Some(unsafe { self.remove(None, head, self.chain.after(Some(head))) })
+        Some(unsafe { self.take(None, head, self.chain.after(Some(head))) })
     }
 
     /// Removes the last value.
@@ -139,31 +179,52 @@ impl<T, A: Allocator> List<T, A> {
     pub fn pop_back(&mut self) -> Option<T> {
         let tail = self.chain.tail?;
         // SAFETY: the tail is in the list, and `None` follows it.
-        Some(unsafe { self.remove(self.chain.before(Some(tail)), tail, None) })
+        Some(unsafe { self.take(self.chain.before(Some(tail)), tail, None) })
     }
 
     /// # Safety
     ///
     /// `node` is in this list, between `first` and `second`.
     #[inline(always)]
-    unsafe fn remove(&mut self, first: Link<T>, node: Address<Node<T>>, second: Link<T>) -> T {
+    unsafe fn take(&mut self, first: Link<T>, node: Address<Node<T>>, second: Link<T>) -> T {
         // SAFETY: the caller's promise, and the node is from our allocator (1).
         unsafe {
             self.chain.unlink(first, second);
-            node::take(&self.allocator, node).value
+            self.nodes.take(&self.allocator, node).value
         }
     }
 
     /// As [`retain`](Self::retain), and `keep` may change the values. O(n).
     pub fn retain_mut(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
-        let mut cursor = self.cursor_front_mut();
-        while let Some(value) = cursor.current() {
-            if keep(value) {
-                cursor.move_next();
-            } else {
-                cursor.remove_current();
-            }
+        self.extract_if(|value| !keep(value)).for_each(drop);
+    }
+
+    /// Moves the first `count` values to the back. It walks to the new front from the nearer end,
+    /// so one step is O(1). A `count` beyond the length goes round again.
+    #[inline]
+    pub fn rotate_left(&mut self, count: usize) {
+        if let Some(count) = count.checked_rem(self.len()) {
+            self.cursor_at_index(count).rotate_to_front();
         }
+    }
+
+    /// Moves the last `count` values to the front. It costs as much as
+    /// [`rotate_left`](Self::rotate_left).
+    #[inline]
+    pub fn rotate_right(&mut self, count: usize) {
+        self.rotate_left(self.len() - count.checked_rem(self.len()).unwrap_or(0));
+    }
+
+    /// A cursor on the value at `index`, or off the list if that is the length.
+    #[inline]
+    fn cursor_at_index(&mut self, index: usize) -> CursorMut<'_, T, A, H> {
+        let (len, mut cursor) = (self.len(), self.cursor_front_mut());
+        if index <= len / 2 {
+            (0..index).for_each(|_| cursor.move_next());
+        } else {
+            (index..=len).for_each(|_| cursor.move_prev());
+        }
+        cursor
     }
 
     /// As [`append`](Self::append), but different allocators are an error.
@@ -188,24 +249,48 @@ impl<T, A: Allocator> List<T, A> {
     {
         let len = self.len();
         assert!(at <= len, "cannot split at {at} a list of {len}");
-        // The cursor ends on the value before `at`, or off the list if there is none.
-        let mut cursor = self.cursor_front_mut();
+        // The value before `at`, or off the list if there is none.
+        let mut cursor = self.cursor_at_index(at);
         cursor.move_prev();
-        if at <= len / 2 {
-            (0..at).for_each(|_| cursor.move_next());
-        } else {
-            (at..=len).for_each(|_| cursor.move_prev());
-        }
         cursor.split_after()
     }
 
     /// Takes all of `other`'s nodes, if they may become ours (1).
-    fn adopt(&self, other: &mut Self) -> Result<Chain<T>, SpliceError>
+    fn adopt(&mut self, other: &mut Self) -> Result<Chain<T>, SpliceError>
     where
         A: SameAllocator,
     {
         SpliceError::check(&self.allocator, &other.allocator)?;
+        self.nodes.adopt(&mut other.nodes);
         Ok(mem::replace(&mut other.chain, Chain::EMPTY))
+    }
+
+    /// Moves the `len` values between two places to a new list.
+    ///
+    /// # Safety
+    ///
+    /// Both are `None` or in this list, and exactly `len` nodes follow `first` before `second`.
+    #[track_caller]
+    unsafe fn split(&mut self, first: Link<T>, len: usize, second: Link<T>) -> Self
+    where
+        A: SameAllocator + Clone,
+    {
+        // The nodes need the same allocator (1). Getting it may panic, so it comes first.
+        let mut part = Self::empty_in(clone_same(&self.allocator));
+        // SAFETY: the caller's promise. While values are left to move, one follows `first`.
+        unsafe {
+            if H::KEEPS_NODES {
+                // With these spares, no push below can fail.
+                or_panic(part.nodes.add_spares::<Node<T>>(&part.allocator, len));
+                for _ in 0..len {
+                    let node = self.chain.after(first).unwrap_unchecked();
+                    part.push_back(self.take(first, node, self.chain.after(Some(node))));
+                }
+            } else {
+                part.chain = self.chain.cut(first, len, second);
+            }
+        }
+        part
     }
 }
 
@@ -225,7 +310,7 @@ impl<'a, T> DoubleEndedIterator for IterMut<'a, T> {
     }
 }
 
-impl<T, A: Allocator> DoubleEndedIterator for IntoIter<T, A> {
+impl<T, A: Allocator, H: Nodes> DoubleEndedIterator for IntoIter<T, A, H> {
     #[inline]
     fn next_back(&mut self) -> Option<T> {
         self.0.pop_back()

@@ -98,22 +98,3 @@ macro_rules! impl_unordered_eq {
     };
 }
 pub(crate) use impl_unordered_eq;
-
-/// `FromIterator`, for a map that grows from its `Default`.
-macro_rules! impl_from_iterator {
-    ([$($generics:tt)*] $map:ty where $($bounds:tt)*) => {
-        impl<$($generics)*> FromIterator<(K, V)> for $map
-        where
-            Self: Default,
-            $($bounds)*
-        {
-            #[track_caller]
-            fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-                let mut map = Self::default();
-                map.extend(pairs);
-                map
-            }
-        }
-    };
-}
-pub(crate) use impl_from_iterator;

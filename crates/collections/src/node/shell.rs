@@ -1,10 +1,10 @@
 //! The methods and traits that both lists have.
 
-/// The safe methods and the traits of a list that has `new_in`, `allocator`, `len`, `iter`,
-/// `iter_mut`, `try_push_front`, `try_push_back`, `pop_front` and `try_append`, and the types
-/// `Iter` and `IterMut`. It defines `IntoIter`.
+/// The safe methods and the traits of a list that has `new_in`, `empty_in`, `allocator`, `len`,
+/// `iter`, `iter_mut`, `back_mut`, `try_push_front`, `try_push_back`, `pop_front`, `free_spares` and
+/// `try_append`. It defines the iterators. The list may have a third parameter, after `T` and `A`.
 macro_rules! list_shell {
-    ($list:ident) => {
+    ($list:ident $(, $nodes:ident: $bound:ident = $default:ident)?) => {
         impl<T> $list<T> {
             /// An empty list on the global allocator.
             #[must_use]
@@ -13,7 +13,7 @@ macro_rules! list_shell {
             }
         }
 
-        impl<T, A: Allocator> $list<T, A> {
+        impl<T, A: Allocator$(, $nodes: $bound)?> $list<T, A$(, $nodes)?> {
             /// Whether there are no values.
             #[inline]
             pub const fn is_empty(&self) -> bool {
@@ -32,6 +32,34 @@ macro_rules! list_shell {
             #[track_caller]
             pub fn push_back(&mut self, value: T) {
                 mem_alloc::internal::or_panic(self.try_push_back(value));
+            }
+
+            /// [`push_front`](Self::push_front), which lends the new value.
+            #[inline]
+            #[track_caller]
+            #[must_use = "use `push_front` if the reference is not needed"]
+            pub fn push_front_mut(&mut self, value: T) -> &mut T {
+                mem_alloc::internal::or_panic(self.try_push_front_mut(value))
+            }
+
+            /// As [`push_front_mut`](Self::push_front_mut), but a refusal gives the value back.
+            #[inline]
+            pub fn try_push_front_mut(&mut self, value: T) -> Result<&mut T, ReserveError<T>> {
+                self.try_push_front(value).map(|()| self.front_mut().expect("a value was just added"))
+            }
+
+            /// [`push_back`](Self::push_back), which lends the new value.
+            #[inline]
+            #[track_caller]
+            #[must_use = "use `push_back` if the reference is not needed"]
+            pub fn push_back_mut(&mut self, value: T) -> &mut T {
+                mem_alloc::internal::or_panic(self.try_push_back_mut(value))
+            }
+
+            /// As [`push_back_mut`](Self::push_back_mut), but a refusal gives the value back.
+            #[inline]
+            pub fn try_push_back_mut(&mut self, value: T) -> Result<&mut T, ReserveError<T>> {
+                self.try_push_back(value).map(|()| self.back_mut().expect("a value was just added"))
             }
 
             /// The first value.
@@ -57,11 +85,12 @@ macro_rules! list_shell {
             /// Drops every value. O(n).
             pub fn clear(&mut self) {
                 /// Goes on with the rest if a destructor panics.
-                struct Rest<'a, T, A: Allocator>(&'a mut $list<T, A>);
+                struct Rest<'a, T, A: Allocator$(, $nodes: $bound)?>(&'a mut $list<T, A$(, $nodes)?>);
 
-                impl<T, A: Allocator> Drop for Rest<'_, T, A> {
+                impl<T, A: Allocator$(, $nodes: $bound)?> Drop for Rest<'_, T, A$(, $nodes)?> {
                     fn drop(&mut self) {
                         while self.0.pop_front().is_some() {}
+                        self.0.free_spares();
                     }
                 }
 
@@ -101,72 +130,72 @@ macro_rules! list_shell {
                 T: Clone,
                 A: Clone,
             {
-                let mut copy = Self::new_in(self.allocator().clone());
+                let mut copy = Self::empty_in(self.allocator().clone());
                 copy.try_extend(self.iter().cloned()).map_err(|error| error.without_value())?;
                 Ok(copy)
             }
         }
 
-        impl<T, A: Allocator> Drop for $list<T, A> {
+        impl<T, A: Allocator$(, $nodes: $bound)?> Drop for $list<T, A$(, $nodes)?> {
             fn drop(&mut self) {
                 self.clear();
             }
         }
 
-        impl<T, A: Allocator + Default> Default for $list<T, A> {
+        impl<T, A: Allocator + Default$(, $nodes: $bound)?> Default for $list<T, A$(, $nodes)?> {
             fn default() -> Self {
-                Self::new_in(A::default())
+                Self::empty_in(A::default())
             }
         }
 
-        impl<T: Clone, A: Allocator + Clone> Clone for $list<T, A> {
+        impl<T: Clone, A: Allocator + Clone$(, $nodes: $bound)?> Clone for $list<T, A$(, $nodes)?> {
             #[track_caller]
             fn clone(&self) -> Self {
                 mem_alloc::internal::or_panic(self.try_clone())
             }
         }
 
-        impl<T: core::fmt::Debug, A: Allocator> core::fmt::Debug for $list<T, A> {
+        impl<T: core::fmt::Debug, A: Allocator$(, $nodes: $bound)?> core::fmt::Debug for $list<T, A$(, $nodes)?> {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 f.debug_list().entries(self).finish()
             }
         }
 
-        impl<T: PartialEq, A: Allocator> PartialEq for $list<T, A> {
+        impl<T: PartialEq, A: Allocator$(, $nodes: $bound)?> PartialEq for $list<T, A$(, $nodes)?> {
             fn eq(&self, other: &Self) -> bool {
                 self.len() == other.len() && self.iter().eq(other)
             }
         }
 
-        impl<T: Eq, A: Allocator> Eq for $list<T, A> {}
+        impl<T: Eq, A: Allocator$(, $nodes: $bound)?> Eq for $list<T, A$(, $nodes)?> {}
 
-        impl<T: PartialOrd, A: Allocator> PartialOrd for $list<T, A> {
+        impl<T: PartialOrd, A: Allocator$(, $nodes: $bound)?> PartialOrd for $list<T, A$(, $nodes)?> {
             fn partial_cmp(&self, other: &Self) -> Option<core::cmp::Ordering> {
                 self.iter().partial_cmp(other)
             }
         }
 
-        impl<T: Ord, A: Allocator> Ord for $list<T, A> {
+        impl<T: Ord, A: Allocator$(, $nodes: $bound)?> Ord for $list<T, A$(, $nodes)?> {
             fn cmp(&self, other: &Self) -> core::cmp::Ordering {
                 self.iter().cmp(other)
             }
         }
 
-        impl<T: core::hash::Hash, A: Allocator> core::hash::Hash for $list<T, A> {
-            fn hash<H: core::hash::Hasher>(&self, state: &mut H) {
+        impl<T: core::hash::Hash, A: Allocator$(, $nodes: $bound)?> core::hash::Hash for $list<T, A$(, $nodes)?> {
+            fn hash<S: core::hash::Hasher>(&self, state: &mut S) {
                 state.write_usize(self.len());
                 self.iter().for_each(|value| value.hash(state));
             }
         }
 
-        impl<T, A: Allocator> Extend<T> for $list<T, A> {
+        impl<T, A: Allocator$(, $nodes: $bound)?> Extend<T> for $list<T, A$(, $nodes)?> {
             #[track_caller]
             fn extend<I: IntoIterator<Item = T>>(&mut self, values: I) {
                 mem_alloc::internal::or_panic(self.try_extend(values));
             }
         }
 
-        impl<'a, T: Copy + 'a, A: Allocator> Extend<&'a T> for $list<T, A> {
+        impl<'a, T: Copy + 'a, A: Allocator$(, $nodes: $bound)?> Extend<&'a T> for $list<T, A$(, $nodes)?> {
             #[track_caller]
             fn extend<I: IntoIterator<Item = &'a T>>(&mut self, values: I) {
                 self.extend(values.into_iter().copied());
@@ -187,7 +216,7 @@ macro_rules! list_shell {
             }
         }
 
-        impl<'a, T, A: Allocator> IntoIterator for &'a $list<T, A> {
+        impl<'a, T, A: Allocator$(, $nodes: $bound)?> IntoIterator for &'a $list<T, A$(, $nodes)?> {
             type Item = &'a T;
             type IntoIter = Iter<'a, T>;
 
@@ -196,7 +225,7 @@ macro_rules! list_shell {
             }
         }
 
-        impl<'a, T, A: Allocator> IntoIterator for &'a mut $list<T, A> {
+        impl<'a, T, A: Allocator$(, $nodes: $bound)?> IntoIterator for &'a mut $list<T, A$(, $nodes)?> {
             type Item = &'a mut T;
             type IntoIter = IterMut<'a, T>;
 
@@ -206,8 +235,15 @@ macro_rules! list_shell {
         }
 
         /// A list's values, moved out from the front.
-        #[derive(Clone)]
-        pub struct IntoIter<T, A: Allocator = Global>($list<T, A>);
+        pub struct IntoIter<T, A: Allocator = Global $(, $nodes: $bound = $default)?>(
+            $list<T, A$(, $nodes)?>,
+        );
+
+        impl<T: Clone, A: Allocator + Clone$(, $nodes: $bound)?> Clone for IntoIter<T, A$(, $nodes)?> {
+            fn clone(&self) -> Self {
+                Self(self.0.clone())
+            }
+        }
 
         impl<T> Default for IntoIter<T> {
             fn default() -> Self {
@@ -215,16 +251,16 @@ macro_rules! list_shell {
             }
         }
 
-        impl<T, A: Allocator> IntoIterator for $list<T, A> {
+        impl<T, A: Allocator$(, $nodes: $bound)?> IntoIterator for $list<T, A$(, $nodes)?> {
             type Item = T;
-            type IntoIter = IntoIter<T, A>;
+            type IntoIter = IntoIter<T, A$(, $nodes)?>;
 
-            fn into_iter(self) -> IntoIter<T, A> {
+            fn into_iter(self) -> IntoIter<T, A$(, $nodes)?> {
                 IntoIter(self)
             }
         }
 
-        impl<T, A: Allocator> Iterator for IntoIter<T, A> {
+        impl<T, A: Allocator$(, $nodes: $bound)?> Iterator for IntoIter<T, A$(, $nodes)?> {
             type Item = T;
 
             #[inline]
@@ -237,17 +273,17 @@ macro_rules! list_shell {
             }
         }
 
-        impl<T, A: Allocator> ExactSizeIterator for IntoIter<T, A> {}
-        impl<T, A: Allocator> core::iter::FusedIterator for IntoIter<T, A> {}
+        impl<T, A: Allocator$(, $nodes: $bound)?> ExactSizeIterator for IntoIter<T, A$(, $nodes)?> {}
+        impl<T, A: Allocator$(, $nodes: $bound)?> core::iter::FusedIterator for IntoIter<T, A$(, $nodes)?> {}
 
-        impl<T: core::fmt::Debug, A: Allocator> core::fmt::Debug for IntoIter<T, A> {
+        impl<T: core::fmt::Debug, A: Allocator$(, $nodes: $bound)?> core::fmt::Debug for IntoIter<T, A$(, $nodes)?> {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 f.debug_tuple("IntoIter").field(&self.0).finish()
             }
         }
 
         // Moving the list moves no value.
-        impl<T, A: Allocator + Unpin> Unpin for $list<T, A> {}
+        impl<T, A: Allocator + Unpin$(, $nodes: $bound)?> Unpin for $list<T, A$(, $nodes)?> {}
 
 
         $crate::node::list_iterator!(

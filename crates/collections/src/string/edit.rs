@@ -60,6 +60,22 @@ impl<A: Allocator> String<A> {
         Ok(())
     }
 
+    /// Appends a copy of the text in `range`. Takes time in proportion to its length, and growing
+    /// may copy every byte.
+    #[track_caller]
+    pub fn extend_from_within(&mut self, range: impl RangeBounds<usize>) {
+        or_panic(self.try_extend_from_within(range));
+    }
+
+    /// [`extend_from_within`](Self::extend_from_within), or an error.
+    #[track_caller]
+    pub fn try_extend_from_within(
+        &mut self,
+        range: impl RangeBounds<usize>,
+    ) -> Result<(), ReserveError> {
+        self.bytes.try_extend_from_within(self.char_range(range))
+    }
+
     /// Inserts `character` at `index`. O(n).
     #[track_caller]
     pub fn insert(&mut self, index: usize, character: char) {
@@ -236,8 +252,20 @@ impl DoubleEndedIterator for Drain<'_> {
 
 impl FusedIterator for Drain<'_> {}
 
+impl AsRef<str> for Drain<'_> {
+    fn as_ref(&self) -> &str {
+        self.as_str()
+    }
+}
+
+impl AsRef<[u8]> for Drain<'_> {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes.as_slice()
+    }
+}
+
 impl fmt::Debug for Drain<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_str().fmt(f)
+        f.debug_tuple("Drain").field(&self.as_str()).finish()
     }
 }

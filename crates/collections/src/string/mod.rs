@@ -3,6 +3,7 @@
 //! Invariants:
 //! 1. The bytes are UTF-8 whenever user code could read them, also after a panic or a `mem::forget`.
 
+mod convert;
 mod edit;
 mod piece;
 mod traits;
@@ -107,6 +108,44 @@ impl<A: Allocator> String<A> {
         }
     }
 
+    /// Takes `bytes` as text, with no check.
+    ///
+    /// # Safety
+    ///
+    /// They are UTF-8.
+    #[inline]
+    pub const unsafe fn from_utf8_unchecked(bytes: Array<u8, A>) -> Self {
+        Self { bytes }
+    }
+
+    /// The length in bytes.
+    #[inline]
+    pub const fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Whether there is no text.
+    #[inline]
+    pub const fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// The text's bytes.
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The bytes, to change.
+    ///
+    /// # Safety
+    ///
+    /// They are UTF-8 again when the borrow ends.
+    #[inline]
+    pub const unsafe fn as_mut_vec(&mut self) -> &mut Array<u8, A> {
+        &mut self.bytes
+    }
+
     /// The allocator.
     #[inline]
     pub const fn allocator(&self) -> &A {
@@ -144,6 +183,24 @@ impl<A: Allocator> String<A> {
     #[inline]
     pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
         self.bytes.try_reserve(additional)
+    }
+
+    /// Makes room for `additional` more bytes, and asks the allocator for no more than that.
+    /// Growing may copy every byte.
+    #[track_caller]
+    pub fn reserve_exact(&mut self, additional: usize) {
+        self.bytes.reserve_exact(additional);
+    }
+
+    /// [`reserve_exact`](Self::reserve_exact), or an error.
+    pub fn try_reserve_exact(&mut self, additional: usize) -> Result<(), ReserveError> {
+        self.bytes.try_reserve_exact(additional)
+    }
+
+    /// Gives back the unused capacity above `capacity`. If the allocator refuses, the string keeps
+    /// it. Shrinking may copy every byte.
+    pub fn shrink_to(&mut self, capacity: usize) {
+        self.bytes.shrink_to(capacity);
     }
 
     /// Gives the unused capacity back. If the allocator refuses, the string keeps it. Shrinking may

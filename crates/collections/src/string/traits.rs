@@ -1,15 +1,15 @@
 //! The standard traits, which treat a string as its `str`.
 
+use alloc::borrow::Cow;
 use alloc::string::String as StdString;
-use core::borrow::Borrow;
+use core::borrow::{Borrow, BorrowMut};
 use core::cmp::Ordering;
-use core::convert::Infallible;
 use core::fmt;
 use core::hash::{Hash, Hasher};
-use core::ops::{Add, AddAssign, Deref, DerefMut};
-use core::str::FromStr;
+use core::ops::{Add, AddAssign, Deref, DerefMut, Index, IndexMut};
+use core::slice::SliceIndex;
 
-use mem_alloc::api::{Allocator, Global};
+use mem_alloc::api::Allocator;
 use mem_alloc::internal::or_panic;
 
 use super::{Piece, String};
@@ -74,6 +74,41 @@ impl<A: Allocator> Borrow<str> for String<A> {
     }
 }
 
+#[cfg(feature = "std")]
+impl<A: Allocator> AsRef<std::ffi::OsStr> for String<A> {
+    fn as_ref(&self) -> &std::ffi::OsStr {
+        self.as_str().as_ref()
+    }
+}
+
+impl<A: Allocator> AsMut<str> for String<A> {
+    fn as_mut(&mut self) -> &mut str {
+        self
+    }
+}
+
+impl<A: Allocator> BorrowMut<str> for String<A> {
+    fn borrow_mut(&mut self) -> &mut str {
+        self
+    }
+}
+
+impl<I: SliceIndex<str>, A: Allocator> Index<I> for String<A> {
+    type Output = I::Output;
+
+    #[inline]
+    fn index(&self, index: I) -> &I::Output {
+        &self.as_str()[index]
+    }
+}
+
+impl<I: SliceIndex<str>, A: Allocator> IndexMut<I> for String<A> {
+    #[inline]
+    fn index_mut(&mut self, index: I) -> &mut I::Output {
+        &mut self.as_mut_str()[index]
+    }
+}
+
 impl<A: Allocator> fmt::Write for String<A> {
     #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -120,6 +155,8 @@ impl_eq! {
     [] String<A>, str;
     [] String<A>, &str;
     [] String<A>, StdString;
+    [] String<A>, Cow<'_, str>;
+    [] Cow<'_, str>, String<A>;
     [] str, String<A>;
     [] &str, String<A>;
     [] StdString, String<A>;
@@ -171,39 +208,5 @@ where
         let mut string = Self::new();
         string.extend(items);
         string
-    }
-}
-
-impl From<&str> for String {
-    fn from(text: &str) -> Self {
-        Self::from_str_in(text, Global)
-    }
-}
-
-impl From<char> for String {
-    fn from(character: char) -> Self {
-        Self::from_iter([character])
-    }
-}
-
-/// Copies the text.
-impl From<StdString> for String {
-    fn from(text: StdString) -> Self {
-        text.as_str().into()
-    }
-}
-
-/// Copies the text.
-impl<A: Allocator> From<String<A>> for StdString {
-    fn from(text: String<A>) -> Self {
-        text.as_str().into()
-    }
-}
-
-impl FromStr for String {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> Result<Self, Infallible> {
-        Ok(text.into())
     }
 }

@@ -92,3 +92,15 @@ impl<'a, K: Ord, V, A: Allocator> VacantEntry<'a, K, V, A> {
         }
     }
 }
+
+impl<K: Ord, A: Allocator> TreeMap<K, (), A> {
+    /// Adds `key`, and returns the equal one that it replaces.
+    pub(crate) fn try_replace_key(&mut self, key: K) -> Result<Option<K>, ReserveError<(K, ())>> {
+        let tree = &mut self.tree;
+        match tree.search(&key) {
+            // SAFETY: the slot was just found (1), and the map is borrowed mutably (2).
+            Ok(slot) => Ok(Some(unsafe { slot.replace_key(key) })),
+            Err(gap) => VacantEntry { tree, gap, key }.try_insert(()).map(|()| None),
+        }
+    }
+}

@@ -7,6 +7,7 @@
 //!    borrow, and is given once.
 
 mod entry;
+mod extract;
 mod iter;
 mod raw;
 mod traits;
@@ -19,6 +20,8 @@ use mem_alloc::api::{Allocator, Global, Layout};
 use mem_alloc::internal::or_panic;
 
 pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
+pub use self::extract::ExtractIf;
+pub(crate) use self::extract::Extraction;
 pub use self::iter::{
     IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Range, RangeMut, Values, ValuesMut,
 };
@@ -47,7 +50,6 @@ use crate::{SameAllocator, map};
 ///
 /// # Differences from std
 ///
-/// - There is no `extract_if`, and there are no cursors.
 /// - Nodes are wider, so a map with few entries takes more memory.
 /// - [`append`](Self::append), `collect` and `From` insert entry by entry. Of equal keys they keep
 ///   the first key and the last value.
@@ -145,6 +147,15 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
 impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     map::keyed_methods!(query: [Ord], inserts: #[inline]);
 
+    /// Collects `pairs` on `allocator`: O(log n) for each. Panics if there is no room.
+    #[must_use]
+    #[track_caller]
+    pub fn from_iter_in(pairs: impl IntoIterator<Item = (K, V)>, allocator: A) -> Self {
+        let mut map = Self::new_in(allocator);
+        map.extend(pairs);
+        map
+    }
+
     /// The stored key, and its value.
     #[inline]
     pub fn get_key_value<Q: Ord + ?Sized>(&self, key: &Q) -> Option<(&K, &V)>
@@ -234,8 +245,8 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     }
 
     /// Visits the entries in order, and drops those for which `keep` returns `false`. O(n).
-    pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, keep: F) {
-        self.tree.retain(keep);
+    pub fn retain<F: FnMut(&K, &mut V) -> bool>(&mut self, mut keep: F) {
+        self.extract_if(.., |key, value| !keep(key, value)).for_each(drop);
     }
 
     /// Moves every entry of `other` here, as by [`insert`](Self::insert): O(log n) for each at most.

@@ -3,14 +3,20 @@
 use core::cmp::Ordering;
 use core::hash::{Hash, Hasher};
 
-use mem_alloc::api::Allocator;
+use mem_alloc::api::{Allocator, Global};
 use mem_alloc::internal::or_panic;
 
 use super::TreeMap;
 use crate::map;
 
 map::impl_map_traits!([K, V, A: Allocator] TreeMap<K, V, A>, lookup: [K: Ord], query: [Ord]);
-map::impl_from_iterator!([K, V, A: Allocator] TreeMap<K, V, A> where K: Ord);
+
+impl<K: Ord, V> FromIterator<(K, V)> for TreeMap<K, V> {
+    #[track_caller]
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self::from_iter_in(pairs, Global)
+    }
+}
 
 impl<K, V, A: Allocator + Default> Default for TreeMap<K, V, A> {
     fn default() -> Self {

@@ -85,7 +85,7 @@ impl<T, B: Backing> IntoIter<T, B> {
     }
 }
 
-impl_owning_iterator!([T, B: Backing] IntoIter<T, B>);
+impl_owning_iterator!("IntoIter", [T, B: Backing] IntoIter<T, B>);
 
 impl<T: Clone> Clone for IntoIter<T> {
     fn clone(&self) -> Self {

@@ -2,14 +2,13 @@
 
 use std::fmt::Debug;
 
-use collections::growth::Never;
 use collections::intrusive::{Link, Linked};
 use collections::{
-    Array, ChainedMap, F32Key, F64Key, Fill, FixedMap, HashMap, HashSet, Interner, IntrusiveList,
-    List, SinglyList, String, StringId, TreeMap, VirtualVec,
+    Array, ChainedMap, Deque, F32Key, F64Key, Fill, FixedMap, HandleList, HashMap, HashSet,
+    Interner, IntrusiveList, List, PriorityQueue, SinglyList, String, StringId, TreeMap, TreeSet,
+    VirtualVec,
 };
 use mem_alloc::Stack;
-use mem_alloc::api::Global;
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize, Serializer};
@@ -25,9 +24,12 @@ fn round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T, jso
 }
 
 #[test]
-fn every_container_and_key_has_the_shape_of_stds() {
+fn every_growing_container_and_key_has_the_shape_of_stds() {
     round_trip(Array::from([1, 2]), "[1,2]");
-    round_trip::<Array<_, Global, Never>>(Array::from([1, 2]).with_growth(), "[1,2]");
+    round_trip(Deque::from([1, 2]), "[1,2]");
+    round_trip(TreeSet::from([2, 1]), "[1,2]");
+    round_trip(from_str::<HandleList<u8>>("[1,2]").unwrap(), "[1,2]");
+    assert_eq!(to_string(&from_str::<PriorityQueue<u8>>("[1,2]").unwrap()).unwrap(), "[2,1]");
     round_trip(VirtualVec::from([1, 2]), "[1,2]");
     round_trip(List::<_>::from_iter([1, 2]), "[1,2]");
     round_trip(SinglyList::<_>::from_iter([1, 2]), "[1,2]");
@@ -35,7 +37,6 @@ fn every_container_and_key_has_the_shape_of_stds() {
     round_trip(String::from("é\n"), r#""é\n""#);
     round_trip(HashMap::from([(1, 2)]), r#"{"1":2}"#);
     round_trip(ChainedMap::<_, _>::from_iter([(1, 2)]), r#"{"1":2}"#);
-    round_trip(FixedMap::from([(1, 2)]), r#"{"1":2}"#);
     round_trip(TreeMap::<_, _>::from_iter([(3, 4), (1, 2)]), r#"{"1":2,"3":4}"#);
     round_trip(StringId::from_bits(u64::MAX), "18446744073709551615");
     round_trip((F32Key::new(1.5), F64Key::new(-2.5)), "[1.5,-2.5]");
@@ -75,6 +76,8 @@ fn claimed_length_makes_no_room() {
         // Without virtual memory, its room is all there from the first value on.
         VirtualVec::<u8>::deserialize(items()).unwrap().capacity()
             * usize::from(mem_alloc::Virtual::IS_PAGED),
+        Deque::<u8>::deserialize(items()).unwrap().capacity(),
+        PriorityQueue::<u8>::deserialize(items()).unwrap().capacity(),
         HashSet::<u8>::deserialize(items()).unwrap().capacity(),
         HashMap::<u8, u8>::deserialize(entries()).unwrap().capacity(),
         ChainedMap::<u8, u8>::deserialize(entries()).unwrap().capacity(),

@@ -88,7 +88,7 @@ fn partly_read_drain_describes_the_text_that_is_left() {
     let mut drain = string.drain(..10);
     drain.next();
     assert_eq!(drain.size_hint(), "€é🦀".chars().size_hint());
-    assert_eq!(format!("{drain:?}"), r#""€é🦀""#);
+    assert_eq!(format!("{drain:?}"), r#"Drain("€é🦀")"#);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use collections::{List, TreeMap};
+use collections::{List, TreeMap, TreeSet};
 use mem_alloc::api::Allocator;
 
 // A clone may be another allocator, as that of a `Box` of an allocator is. The part that is split
@@ -9,6 +9,10 @@ fn split<A: Allocator + Clone>(mut list: List<u8, A>, mut map: TreeMap<u8, u8, A
     drop(list.cursor_back_mut().split_before()); //~ E0277
     drop(map.split_off(&1)); //~ E0277
     drop(map.try_split_off(&1)); //~ E0277
+}
+
+fn split_set<A: Allocator + Clone>(mut set: TreeSet<u8, A>) {
+    drop(set.split_off(&1)); //~ E0277
 }
 
 fn main() {}

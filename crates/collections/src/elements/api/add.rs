@@ -16,6 +16,40 @@ macro_rules! adding_methods {
             self.elements.try_push(value)
         }
 
+        /// [`push`](Self::push), which lends the new element.
+        #[inline]
+        #[track_caller]
+        #[must_use = "use `push` if the reference is not needed"]
+        pub fn push_mut(&mut self, value: T) -> &mut T {
+            or_panic(self.try_push_mut(value))
+        }
+
+        /// [`push_mut`](Self::push_mut), or an error that holds `value`.
+        #[inline]
+        pub fn try_push_mut(&mut self, value: T) -> Result<&mut T, ReserveError<T>> {
+            let index = self.len();
+            self.try_push(value).map(|()| &mut self[index])
+        }
+
+        /// [`insert`](Self::insert), which lends the new element. O(n).
+        #[inline]
+        #[track_caller]
+        #[must_use = "use `insert` if the reference is not needed"]
+        pub fn insert_mut(&mut self, index: usize, value: T) -> &mut T {
+            or_panic(self.try_insert_mut(index, value))
+        }
+
+        /// [`insert_mut`](Self::insert_mut), or an error that holds `value`.
+        #[inline]
+        #[track_caller]
+        pub fn try_insert_mut(
+            &mut self,
+            index: usize,
+            value: T,
+        ) -> Result<&mut T, ReserveError<T>> {
+            self.try_insert(index, value).map(|()| &mut self[index])
+        }
+
         /// Inserts `value` at `index`, and shifts what follows. O(n).
         #[inline]
         #[track_caller]

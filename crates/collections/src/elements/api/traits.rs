@@ -125,6 +125,14 @@ macro_rules! impl_slice_traits {
             }
         }
 
+        impl<T: PartialEq<U> + Clone, U, $($param: $bound),*> PartialEq<$name<U, $($param),*>>
+            for alloc::borrow::Cow<'_, [T]>
+        {
+            fn eq(&self, other: &$name<U, $($param),*>) -> bool {
+                self[..] == other[..]
+            }
+        }
+
         /// A write that does not fit adds nothing, and fails without using the heap.
         #[cfg(feature = "std")]
         impl<$($param: $bound),*> std::io::Write for $name<u8, $($param),*> {
@@ -153,6 +161,7 @@ macro_rules! impl_slice_traits {
             [$($param: $bound),*, const N: usize] $name<T, $($param),*>, &[U; N];
             [$($param: $bound),*] [T], $name<U, $($param),*>;
             [$($param: $bound),*] &[T], $name<U, $($param),*>;
+            [$($param: $bound),*] &mut [T], $name<U, $($param),*>;
             [$($param: $bound),*] alloc::vec::Vec<T>, $name<U, $($param),*>;
         }
     };

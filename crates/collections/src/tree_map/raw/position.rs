@@ -77,6 +77,15 @@ impl<K, V> Slot<K, V> {
         }
     }
 
+    /// Exchanges the entry's key for another.
+    ///
+    /// # Safety
+    /// The slot is valid, and nothing else uses the entry.
+    pub(in crate::tree_map) unsafe fn replace_key(self, key: K) -> K {
+        // SAFETY: the entry is initialised (1).
+        unsafe { self.node.entry(self.index).0.replace(key) }
+    }
+
     /// The gap next to this entry, on the side of `end`.
     ///
     /// # Safety

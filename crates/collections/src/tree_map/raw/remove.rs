@@ -111,17 +111,29 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
         }
     }
 
-    pub(in crate::tree_map) fn retain(&mut self, mut keep: impl FnMut(&K, &mut V) -> bool) {
-        let Some(mut gap) = self.gap_at(End::Front) else { return };
-        // SAFETY: `gap` is found again after each change, and user code runs only between changes.
+    /// Moves `gap` toward the back while keys are `within`, until `select` accepts an entry, and
+    /// takes that out.
+    ///
+    /// # Safety
+    /// The gap is valid in this tree. It stays so, also if a closure panics.
+    #[inline]
+    pub(in crate::tree_map) unsafe fn take_next_if(
+        &mut self,
+        gap: &mut Gap<K, V>,
+        within: impl Fn(&K) -> bool,
+        mut select: impl FnMut(&K, &mut V) -> bool,
+    ) -> Option<(K, V)> {
+        // SAFETY: `gap` is found again after a change, and user code runs only between changes.
         unsafe {
-            while let Some(slot) = gap.slot_toward(End::Back) {
+            loop {
+                let slot = gap.slot_toward(End::Back).filter(|slot| within(slot.shared().0))?;
                 let (key, value) = slot.exclusive();
-                if keep(key, value) {
-                    gap = slot.gap_toward(End::Back);
-                } else {
-                    gap = self.remove(slot).1;
+                if select(key, value) {
+                    let entry;
+                    (entry, *gap) = self.remove(slot);
+                    return Some(entry);
                 }
+                *gap = slot.gap_toward(End::Back);
             }
         }
     }

@@ -154,7 +154,11 @@ impl<K, V, A: Allocator> Tree<K, V, A> {
     }
 
     /// The gap where a range that has this bound at `end` stops.
-    pub(super) fn gap_of<Q: Ord + ?Sized>(&self, bound: Bound<&Q>, end: End) -> Option<Gap<K, V>>
+    pub(in crate::tree_map) fn gap_of<Q: Ord + ?Sized>(
+        &self,
+        bound: Bound<&Q>,
+        end: End,
+    ) -> Option<Gap<K, V>>
     where
         K: Borrow<Q>,
     {

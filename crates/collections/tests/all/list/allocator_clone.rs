@@ -4,8 +4,8 @@
 use std::ptr::NonNull;
 
 use collections::{
-    Array, ChainedMap, FixedMap, HashMap, HashSet, Interner, List, SameAllocator, SinglyList,
-    TreeMap,
+    Array, ChainedMap, Deque, FixedMap, HandleList, HandleQueue, HashMap, HashSet, Interner, List,
+    PriorityQueue, SameAllocator, SinglyList, TreeMap, TreeSet,
 };
 use mem_alloc::api::{AllocError, Allocator, Layout};
 
@@ -108,4 +108,37 @@ fn clone_frees_each_block_where_it_came_from() {
         names.intern("keel");
         names
     });
+}
+
+#[test]
+fn queues_and_sets_free_each_block_where_it_came_from() {
+    let mut deque = filled!(Deque::new_in(Private::default()), |n: u32| n);
+    let mut tail = deque.clone().split_off(1);
+    deque.append(&mut tail);
+    tail.clone_from(&deque);
+    assert_eq!(tail, deque);
+
+    let mut queue = filled!(PriorityQueue::new_in(Private::default()), |n: u32| n);
+    let len = queue.len();
+    queue.append(&mut queue.clone());
+    assert_eq!(queue.len(), 2 * len);
+
+    let mut queue = HandleQueue::new_in(Private::default());
+    let handle = queue.push(7);
+    assert_eq!(queue.clone().remove(handle), Some(7));
+
+    let mut set = filled!(TreeSet::new_in(Private::default()), |n: u32| n);
+    set.append(&mut (&set | &set.clone()));
+    assert_eq!(set.len(), len);
+}
+
+#[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
+fn split_of_a_set_or_a_list_with_handles_does_not_trust_clone() {
+    let mut set = filled!(TreeSet::new_in(Private::default()), |n: u32| n);
+    let mut list = filled!(HandleList::with_handles_in(Private::default()), |n: u32| n);
+    let handle = list.back_handle().unwrap();
+    assert!(panics(|| set.split_off(&1)) && panics(|| list.split_off(1)));
+    assert!(set.iter().eq(&list));
+    assert_eq!(list.get(handle), set.last());
 }

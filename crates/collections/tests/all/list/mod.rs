@@ -1,7 +1,9 @@
 //! `List` and `SinglyList` against std's `LinkedList` and `VecDeque`.
 
 mod allocator_clone;
+mod circle;
 mod cursor;
+mod handles;
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};

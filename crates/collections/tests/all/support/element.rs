@@ -1,6 +1,7 @@
 //! Awkward element types. None owns heap memory, so a test may leak them.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
 use std::fmt::Debug;
 
 thread_local! {
@@ -15,8 +16,8 @@ pub fn live() -> usize {
     LIVE.get()
 }
 
-/// Makes the `nth` `new`, `clone`, `eq` or `drop` of a counted value from now panic, counting from
-/// 0. Returns what was left of the last fuse: `None` if it went off.
+/// Makes the `nth` `new`, `clone`, `eq`, `cmp` or `drop` of a counted value from now panic, counting
+/// from 0. Returns what was left of the last fuse: `None` if it went off.
 pub fn fuse(nth: Option<usize>) -> Option<usize> {
     FUSE.replace(nth)
 }
@@ -131,6 +132,21 @@ impl Clone for Counted {
 impl PartialEq for Counted {
     fn eq(&self, other: &Self) -> bool {
         self.unit == other.unit && self.key() == other.key()
+    }
+}
+
+impl Eq for Counted {}
+
+impl Ord for Counted {
+    fn cmp(&self, other: &Self) -> Ordering {
+        burn_fuse();
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Counted {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

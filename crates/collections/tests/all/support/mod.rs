@@ -36,3 +36,22 @@ impl<I: Iterator> Iterator for Lying<I> {
         (self.1, Some(self.1))
     }
 }
+
+/// How many steps a model test takes: `steps`, or a few under Miri.
+pub fn steps(steps: usize) -> usize {
+    if cfg!(miri) { steps.min(60) } else { steps }
+}
+
+/// Runs `step` with the [`fuse`] set to `nth`, and says whether that went off. Any other panic
+/// fails the test.
+pub fn burns(nth: usize, step: impl FnOnce()) -> bool {
+    fuse(Some(nth));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(step));
+    fuse(None);
+    match outcome {
+        Err(payload) if payload.downcast_ref::<&str>() != Some(&"fuse") => {
+            panic::resume_unwind(payload)
+        }
+        outcome => outcome.is_err(),
+    }
+}

@@ -3,8 +3,11 @@
 //!
 //! - `documented/` has its examples as they stood, under the name of the file that each came from.
 //!   Change one only together with an upgrade step in `CHANGELOG.md`, and only by that step.
-//! - `stored/` has files that its own code wrote. Never change them. A new format adds new files.
+//! - `stored/` has files that its own code wrote. Never change them. A new format adds new files,
+//!   as `fixed.*` are.
 
+#[cfg(test)]
+mod fixed;
 #[cfg(test)]
 mod save;
 #[cfg(test)]

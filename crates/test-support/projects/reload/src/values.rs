@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use engine_facade::collections::intrusive::IntrusiveList;
-use engine_facade::collections::{ChainedMap, FixedMap};
+use engine_facade::collections::{ChainedMap, FixedMap, HandleList};
 use engine_facade::mem_alloc::{
     BlockPool, DoubleStack, FrameRing, Marker, Pool, Stack, SyncPool, Tlsf,
 };
@@ -34,6 +34,7 @@ makers! {
     new_heap -> Heap = Heap::with_capacity(1024).named("theirs");
     new_shared_heap -> SharedHeap = SharedHeap::with_capacity(1024).named("theirs");
     new_chained_map -> ChainedMap<u32, u32> = ChainedMap::new();
+    new_handle_list -> HandleList<u32> = HandleList::with_handles();
     new_fixed_map -> FixedMap<u32, u32> = FixedMap::with_capacity(0);
 }
 

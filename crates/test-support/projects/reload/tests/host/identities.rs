@@ -3,6 +3,7 @@
 //! Each load would count from the start if it counted by itself, so values of two loads are the
 //! surest to collide.
 
+use engine_facade::collections::HandleList;
 use engine_facade::collections::intrusive::IntrusiveList;
 use engine_facade::mem_alloc::{DoubleStack, FrameRing, Marker, Pool, Stack};
 use engine_facade::mem_defrag::{Heap, RangeAllocator};
@@ -95,4 +96,11 @@ fn a_list_refuses_an_element_of_another_copys_list() {
     Plugin::load().function::<fn(&Element)>("link_and_forget")(&element);
     assert!(!Plugin::load().function::<fn(&Element) -> bool>("is_in_a_new_list")(&element));
     assert!(!IntrusiveList::<&Element>::new().contains(&element));
+}
+
+#[test]
+fn a_list_refuses_another_copys_handle() {
+    let mut both = from_two_loads::<HandleList<u32>>("new_handle_list");
+    let [first, _] = both.each_mut().map(|list| list.push_back_handle(7));
+    assert_eq!(both.each_ref().map(|list| list.get(first)), [Some(&7), None]);
 }

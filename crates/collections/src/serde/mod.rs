@@ -1,6 +1,12 @@
-//! `Serialize` and `Deserialize`, in the shapes of std's collections.
+//! `Serialize` and `Deserialize`, in the shapes of std's collections. A container of fixed capacity
+//! has a shape of its own, which keeps that.
 //!
 //! A length in the input is never used to make room: a container grows as its items arrive.
+
+mod fixed_map;
+mod format;
+mod handle_queue;
+mod sequence;
 
 use core::fmt;
 use core::hash::{BuildHasher, Hash};
@@ -10,16 +16,18 @@ use ::serde::{Deserialize, Deserializer, Serialize, Serializer};
 use mem_alloc::Backing;
 use mem_alloc::api::Allocator;
 
-use crate::growth::Growth;
+use self::format::{Allowance, Format};
 use crate::intrusive::Owner;
+use crate::list::Nodes;
 use crate::{
-    Array, ChainedMap, F32Key, F64Key, FixedMap, HashMap, HashSet, Interner, IntrusiveList, List,
-    SinglyList, String, StringId, TreeMap, VirtualVec,
+    ChainedMap, F32Key, F64Key, HashMap, HashSet, Interner, IntrusiveList, List, SinglyList,
+    String, StringId, TreeMap, TreeSet, VirtualVec,
 };
 
 /// Deserializes into a container that exists, and so has its allocator and its capacity already.
 ///
 /// Items are added to those in it. Running out of room is an error, and those that fitted stay.
+/// A capacity in the input is not used, so this is also the way to limit what a save may ask for.
 ///
 /// ```
 /// use collections::{Fill, FixedMap};
@@ -35,16 +43,17 @@ use crate::{
 pub struct Fill<'a, C>(pub &'a mut C);
 
 /// The visitor of a [`Fill`].
-struct Filler<'a, C>(&'a mut C);
+struct Filler<'a, C>(&'a mut C, Allowance);
 
 /// `DeserializeSeed` for a [`Fill`], from the visitor's methods.
 macro_rules! impl_fill {
-    ([$($generics:tt)*] $container:ty, $request:ident, $expected:literal, $($visit:tt)*) => {
+    ([$($generics:tt)*] $container:ty, $item:ty, $request:ident, $expected:literal, $($visit:tt)*) => {
         impl<'de, $($generics)*> DeserializeSeed<'de> for Fill<'_, $container> {
             type Value = ();
 
             fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-                deserializer.$request(Filler(self.0))
+                let allowance = Format::read_by(&deserializer).most_items::<$item>();
+                deserializer.$request(Filler(self.0, allowance))
             }
         }
 
@@ -70,10 +79,12 @@ macro_rules! impl_sequences {
 
         impl_fill! {
             [T: Deserialize<'de> + $($bounds)*, $($generics)*] $sequence,
+            T,
             deserialize_seq,
             "a sequence",
-            fn visit_seq<I: SeqAccess<'de>>(self, mut items: I) -> Result<(), I::Error> {
+            fn visit_seq<I: SeqAccess<'de>>(mut self, mut items: I) -> Result<(), I::Error> {
                 while let Some(item) = items.next_element()? {
+                    self.1.spend()?;
                     self.0.$add(item).map_err(de::Error::custom)?;
                 }
                 Ok(())
@@ -83,11 +94,11 @@ macro_rules! impl_sequences {
 }
 
 impl_sequences! {
-    [A: Allocator, G: Growth] Array<T, A, G>: try_push [];
     [B: Backing] VirtualVec<T, B>: try_push [];
-    [A: Allocator] List<T, A>: try_push_back [];
+    [A: Allocator, H: Nodes] List<T, A, H>: try_push_back [];
     [A: Allocator] SinglyList<T, A>: try_push_back [];
     [S: BuildHasher, A: Allocator] HashSet<T, S, A>: try_insert [Eq + Hash];
+    [A: Allocator] TreeSet<T, A>: try_insert [Ord];
 }
 
 macro_rules! impl_maps {
@@ -100,10 +111,12 @@ macro_rules! impl_maps {
 
         impl_fill! {
             [K: Deserialize<'de> + $($bounds)*, V: Deserialize<'de>, $($generics)*] $map,
+            (K, V),
             deserialize_map,
             "a map",
-            fn visit_map<I: MapAccess<'de>>(self, mut entries: I) -> Result<(), I::Error> {
+            fn visit_map<I: MapAccess<'de>>(mut self, mut entries: I) -> Result<(), I::Error> {
                 while let Some((key, value)) = entries.next_entry()? {
+                    self.1.spend()?;
                     self.0.try_insert(key, value).map_err(de::Error::custom)?;
                 }
                 Ok(())
@@ -115,7 +128,6 @@ macro_rules! impl_maps {
 impl_maps! {
     [S: BuildHasher, A: Allocator] HashMap<K, V, S, A>: [Eq + Hash];
     [S: BuildHasher, A: Allocator] ChainedMap<K, V, S, A>: [Eq + Hash];
-    [S: BuildHasher, A: Allocator] FixedMap<K, V, S, A>: [Eq + Hash];
     [A: Allocator] TreeMap<K, V, A>: [Ord];
 }
 
@@ -127,6 +139,7 @@ impl<A: Allocator> Serialize for String<A> {
 
 impl_fill! {
     [A: Allocator] String<A>,
+    u8,
     // Some formats limit the length of a `str`, which they lend from a buffer.
     deserialize_string,
     "a string",
@@ -148,6 +161,7 @@ impl<A: Allocator> Serialize for Interner<A> {
 
 impl_fill! {
     [A: Allocator + Clone] Interner<A>,
+    StringId,
     deserialize_seq,
     "a sequence of names",
     fn visit_seq<I: SeqAccess<'de>>(self, mut names: I) -> Result<(), I::Error> {
@@ -183,7 +197,8 @@ macro_rules! impl_deserialize {
 }
 
 impl_deserialize! {
-    [T: Deserialize<'de>, A: Allocator] List<T, A>;
+    [T: Deserialize<'de>, A: Allocator, H: Nodes] List<T, A, H>;
+    [T: Deserialize<'de> + Ord, A: Allocator] TreeSet<T, A>;
     [T: Deserialize<'de>, A: Allocator] SinglyList<T, A>;
     [T: Deserialize<'de> + Eq + Hash, S: BuildHasher, A: Allocator] HashSet<T, S, A>;
     [K: Deserialize<'de> + Eq + Hash, V: Deserialize<'de>, S: BuildHasher, A: Allocator]
@@ -199,37 +214,6 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for VirtualVec<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut vector = Self::try_new().map_err(de::Error::custom)?;
         Fill(&mut vector).deserialize(deserializer).map(|()| vector)
-    }
-}
-
-/// The growth policy applies once the array is read. To limit the input, use [`Fill`].
-impl<'de, T, A, G> Deserialize<'de> for Array<T, A, G>
-where
-    T: Deserialize<'de>,
-    A: Allocator + Default,
-    G: Growth,
-{
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut array = Array::new_in(A::default());
-        Fill(&mut array).deserialize(deserializer).map(|()| array.with_growth())
-    }
-}
-
-/// The capacity is the number of entries read. To choose it, use [`Fill`].
-impl<'de, K, V, S, A> Deserialize<'de> for FixedMap<K, V, S, A>
-where
-    K: Deserialize<'de> + Eq + Hash,
-    V: Deserialize<'de>,
-    S: BuildHasher + Default,
-    A: Allocator + Default,
-{
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // Not a `HashMap`, whose order would give the result another layout on another processor.
-        let entries = ChainedMap::<K, V, S, A>::deserialize(deserializer)?;
-        let map = Self::try_with_capacity_and_hasher_in(entries.len(), S::default(), A::default());
-        let mut map = map.map_err(de::Error::custom)?;
-        map.try_extend(entries).map_err(de::Error::custom)?;
-        Ok(map)
     }
 }
 

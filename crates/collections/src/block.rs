@@ -1,4 +1,4 @@
-//! An array's storage: one block from an allocator.
+//! The storage of an array or a deque: one block from an allocator.
 //!
 //! Invariants:
 //! 1. If `capacity` slots take no bytes, `base` is dangling and nothing is allocated.
@@ -12,10 +12,10 @@ use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::internal::Address;
 
 use crate::elements::{Storage, detached};
-use crate::growth::Growth;
+use crate::growth::{Growth, is_fixed};
 use crate::{ReserveError, ReserveErrorKind};
 
-pub(super) struct Block<T, A: Allocator, G> {
+pub(crate) struct Block<T, A: Allocator, G> {
     base: Address<T>,
     capacity: usize,
     allocator: A,
@@ -23,14 +23,24 @@ pub(super) struct Block<T, A: Allocator, G> {
 }
 
 impl<T, A: Allocator, G> Block<T, A, G> {
+    /// A block that has not allocated. It has room for any number of zero-sized values.
     #[inline]
-    pub(super) const fn new(allocator: A) -> Self {
-        Self { base: Address::DANGLING, capacity: 0, allocator, marker: PhantomData }
+    pub(crate) const fn new(allocator: A) -> Self {
+        let capacity = if size_of::<T>() == 0 { usize::MAX } else { 0 };
+        Self { base: Address::DANGLING, capacity, allocator, marker: PhantomData }
+    }
+
+    /// # Safety
+    ///
+    /// The three meet the invariants, and nothing else owns the block.
+    #[inline]
+    pub(crate) unsafe fn from_parts(base: NonNull<T>, capacity: usize, allocator: A) -> Self {
+        Self { base: Address(base), capacity, allocator, marker: PhantomData }
     }
 
     /// A block that reports exactly `capacity`, whatever the allocator rounds it up to.
     #[inline]
-    pub(super) fn try_exactly(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+    pub(crate) fn try_exactly(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Self::try_at_least(capacity, allocator)?;
         // Any size from the one asked for to the one returned fits (2).
         block.capacity = capacity;
@@ -38,27 +48,27 @@ impl<T, A: Allocator, G> Block<T, A, G> {
     }
 
     #[inline]
-    pub(super) fn try_at_least(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+    pub(crate) fn try_at_least(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Self::new(allocator);
         block.try_grow_to(capacity, 0)?;
         Ok(block)
     }
 
     #[inline]
-    pub(super) const fn allocator(&self) -> &A {
+    pub(crate) const fn allocator(&self) -> &A {
         &self.allocator
     }
 
     /// Gives the block up without freeing it.
     #[inline]
-    pub(super) fn into_parts(self) -> (NonNull<T>, A) {
+    pub(crate) fn into_parts(self) -> (NonNull<T>, A) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is never dropped or used again, so the allocator keeps one owner.
         (this.base.0, unsafe { ptr::read(&this.allocator) })
     }
 
     #[inline]
-    pub(super) fn with_growth<H>(self) -> Block<T, A, H> {
+    pub(crate) fn with_growth<H>(self) -> Block<T, A, H> {
         let capacity = self.capacity;
         let (base, allocator) = self.into_parts();
         Block { base: Address(base), capacity, allocator, marker: PhantomData }
@@ -84,9 +94,43 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         Ok(())
     }
 
+    #[inline]
+    fn layout(&self) -> Layout {
+        // SAFETY: the size is 0 (1) or within a block that exists (2), so it does not overflow.
+        unsafe {
+            Layout::from_size_align_unchecked(self.capacity * size_of::<T>(), align_of::<T>())
+        }
+    }
+}
+
+impl<T, A: Allocator, G: Growth> Block<T, A, G> {
+    /// A block that has not allocated, and has no room if it cannot grow.
+    #[inline]
+    pub(crate) fn empty(allocator: A) -> Self {
+        let mut block = Self::new(allocator);
+        if is_fixed::<G, T>() {
+            block.capacity = 0;
+        }
+        block
+    }
+
+    /// A block with room for `len` values, on a clone of the allocator. One that cannot grow passes
+    /// its whole capacity on.
+    pub(crate) fn try_sibling(&self, len: usize) -> Result<Self, ReserveError>
+    where
+        A: Clone,
+    {
+        if is_fixed::<G, T>() {
+            Self::try_exactly(self.capacity, self.allocator.clone())
+        } else {
+            Self::try_at_least(len, self.allocator.clone())
+        }
+    }
+
     /// Lowers the capacity to exactly `capacity`, if it is more. Keeps the slots below that.
-    pub(super) fn try_shrink_to(&mut self, capacity: usize) -> Result<(), ReserveError> {
-        if capacity >= self.capacity {
+    pub(crate) fn try_shrink_to(&mut self, capacity: usize) -> Result<(), ReserveError> {
+        // Slots of no size cost nothing, so only a fixed capacity has a reason to fall.
+        if capacity >= self.capacity || (size_of::<T>() == 0 && !is_fixed::<G, T>()) {
             return Ok(());
         }
         let old = self.layout();
@@ -108,19 +152,9 @@ impl<T, A: Allocator, G> Block<T, A, G> {
         Ok(())
     }
 
-    #[inline]
-    fn layout(&self) -> Layout {
-        // SAFETY: the size is 0 (1) or within a block that exists (2), so it does not overflow.
-        unsafe {
-            Layout::from_size_align_unchecked(self.capacity * size_of::<T>(), align_of::<T>())
-        }
-    }
-}
-
-impl<T, A: Allocator, G: Growth> Block<T, A, G> {
     /// Grows to hold `len + additional`, if the policy allows: by the policy unless `exact`.
     #[inline]
-    pub(super) fn try_fit(
+    pub(crate) fn try_fit(
         &mut self,
         len: usize,
         additional: usize,
