@@ -8,6 +8,9 @@ use mem_defrag::{Budget, Step};
 
 use super::frame::Frame;
 
+/// The most that upkeep takes after a frame with no time to spare. With less, it would fall behind.
+const ENOUGH_FOR_UPKEEP: Duration = Duration::from_micros(300);
+
 /// Does the work that can wait, and says what defragmenting did, if it was tried.
 ///
 /// `time_left` is the real time until the next frame, which may be zero. It is `None` if there is no
@@ -19,12 +22,11 @@ pub(super) fn spend(
     due: Option<Budget>,
 ) -> Option<Step> {
     let spare = time_left.map(|time| (Instant::now(), time));
-    let step = due.map(|budget| {
-        let step = frame.heap().try_defragment(budget).unwrap_or_default();
+    let step = due.map(|budget| frame.heap().try_defragment(budget).unwrap_or_default());
+    let left = spare.map(|(began, time)| time.saturating_sub(began.elapsed()));
+    if due.is_some() && left < Some(ENOUGH_FOR_UPKEEP) {
         upkeep_after_frame();
-        step
-    });
-    if let Some(left) = spare.and_then(|(began, time)| time.checked_sub(began.elapsed())) {
+    } else if let Some(left) = left {
         GlobalHeap::new().idle(left);
     }
     step

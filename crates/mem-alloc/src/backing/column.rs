@@ -135,6 +135,12 @@ impl<T> Column<T> {
         unsafe { self.region.trim(self.len * size_of::<T>(), max_bytes) }
     }
 
+    /// Brings in the pages of some elements, where the OS can do so without writing to them.
+    #[cfg(feature = "std")]
+    pub(crate) fn populate(&self, elements: Range<usize>) {
+        self.region.span().populate(elements.start * size_of::<T>()..elements.end * size_of::<T>());
+    }
+
     /// Touches the pages that the elements up to `len` will have. False if the OS refuses.
     #[must_use]
     pub fn prefault(&mut self, len: usize) -> bool {

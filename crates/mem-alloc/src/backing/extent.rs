@@ -5,20 +5,25 @@
 //! | usable     | idle, or gone    | only reserved     |
 //! ```
 //!
-//! Invariant:
+//! Invariants:
 //! 1. `0..committed` is usable by any thread that has read that value of `committed`.
+//! 2. No byte from `claimed` on is used before it is committed, and a commit first raises `claimed`.
+//!    So the page layer may supply those pages in spare time, until the span is withdrawn.
 
 use core::ptr::NonNull;
-// These hand over no data, so they stay core's under loom.
+// Loom has no page layer, and without one these hand over no data. So they stay core's.
 use core::sync::atomic::AtomicUsize as Unordered;
 
 use super::span::Span;
 use crate::pages::Return;
 use crate::sync::{AtomicUsize, Ordering};
 
-/// Commit in steps that grow with use, so that growth makes few system calls.
+/// Commits come in steps of a sixteenth of what is committed, within these. A step's system call takes
+/// as long as the fault of one of its pages, and small steps tell spare time how fast an allocator grows.
 const LEAST_STEP: usize = 64 << 10;
-const LARGEST_STEP: usize = 4 << 20;
+const LARGEST_STEP: usize = 1 << 20;
+/// A smaller allocator has too few pages for supplying them to matter.
+const LEAST_TO_SUPPLY: usize = 256 << 10;
 /// What an arena keeps through a reset however little it has used.
 const ARENAS_SLACK: usize = 256 << 10;
 /// What another allocator keeps when it becomes empty, which a small one may do in every call.
@@ -28,6 +33,8 @@ const EMPTY_KEEPS: usize = 1 << 20;
 pub(crate) struct Extent {
     span: Span,
     committed: AtomicUsize,
+    /// The most that any commit has asked for, or `usize::MAX` if another user shares the span.
+    claimed: Unordered,
     /// The end of what was left to the page layer, or 0 once all of that is gone.
     lent_end: Unordered,
     /// The end of what was touched up front, which a reset keeps.
@@ -40,9 +47,17 @@ impl Extent {
         Self {
             span,
             committed: AtomicUsize::new(committed),
+            claimed: committed.into(),
             lent_end: 0.into(),
             floor: committed.into(),
         }
+    }
+
+    /// An extent whose span is also committed from its far end, by another user.
+    pub(crate) fn in_shared(span: Span) -> Self {
+        let extent = Self::new(span);
+        extent.claimed.store(usize::MAX, Ordering::Relaxed);
+        extent
     }
 
     #[inline]
@@ -96,10 +111,17 @@ impl Extent {
         };
         // Near the OS's limit the step ahead may be refused where the bare need is not.
         [end.max(ahead), end].into_iter().map(|end| self.page_end(end)).any(|end| {
+            // Each access is an exchange, so of two that race the later sees what came before the other.
+            let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
+            let is_shared = claim() == usize::MAX;
             let granted = self.span.commit(committed..end.min(lacking_end));
             if granted {
                 let old = self.committed.fetch_max(end, Ordering::Release);
                 self.span.count(old, old.max(end));
+                if !is_shared && end >= LEAST_TO_SUPPLY {
+                    // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.
+                    unsafe { self.span.announce(old.min(end)..end, claim) };
+                }
             }
             granted
         })
@@ -107,7 +129,7 @@ impl Extent {
 
     /// How far to commit ahead when `committed` bytes are not enough.
     pub(crate) fn step(committed: usize) -> usize {
-        (committed / 2).clamp(LEAST_STEP, LARGEST_STEP)
+        (committed / 16).clamp(LEAST_STEP, LARGEST_STEP)
     }
 
     /// Stops counting the pages above `end` as this extent's, without giving them back.
@@ -115,9 +137,22 @@ impl Extent {
         self.lower_to(self.committed().min(end));
     }
 
+    /// Nothing from `end` on is live, and no other thread uses this extent.
     fn lower_to(&self, end: usize) {
+        if self.withdraw() {
+            self.claimed.store(end, Ordering::Relaxed);
+        }
         self.span.count(self.committed(), end);
         self.committed.store(end, Ordering::Relaxed);
+    }
+
+    /// Has the page layer supply no more, and says whether the span is this extent's alone.
+    fn withdraw(&self) -> bool {
+        let claimed = self.claimed.load(Ordering::Relaxed);
+        if (LEAST_TO_SUPPLY..usize::MAX).contains(&claimed) {
+            self.span.withdraw();
+        }
+        claimed != usize::MAX
     }
 
     /// Leaves the pages above `live` to the page layer, in O(1).
@@ -178,10 +213,11 @@ impl Extent {
     /// As for [`retire`](Self::retire), and nothing at or above `used` is live.
     #[cold]
     pub(crate) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
-        let has_surplus = self.committed() > self.worth_keeping(used);
-        let needed = used.max(self.floor.load(Ordering::Relaxed)).max(ARENAS_SLACK / 2);
-        // SAFETY: the caller's promise.
-        unsafe { self.retire(if has_surplus { needed } else { self.len() }, comes_back) };
+        if self.committed() > self.worth_keeping(used) {
+            let needed = used.max(self.floor.load(Ordering::Relaxed)).max(ARENAS_SLACK / 2);
+            // SAFETY: the caller's promise.
+            unsafe { self.retire(needed, comes_back) };
+        }
         self.tick();
     }
 
@@ -220,7 +256,9 @@ impl Extent {
     /// reads `committed` again before it hands out more.
     pub(crate) unsafe fn trim(&self, live: usize, max_bytes: usize) -> usize {
         let committed = self.committed();
-        let idle = self.span.flush(committed..self.lent_end().max(committed), max_bytes);
+        // What was supplied goes too, and must not come back.
+        let end = if self.withdraw() { self.len() } else { self.lent_end().max(committed) };
+        let idle = self.span.flush(committed..end, max_bytes);
         let kept = self.page_end(live.max(committed.saturating_sub(max_bytes - idle)));
         if self.span.page().is_none() || kept >= committed {
             return idle;
@@ -244,6 +282,7 @@ impl Extent {
 impl Drop for Extent {
     #[inline]
     fn drop(&mut self) {
+        self.withdraw();
         // SAFETY: this much is committed (1), and the allocator that used it is gone.
         unsafe { self.span.retire(0..self.committed(), Return::Never) }
     }

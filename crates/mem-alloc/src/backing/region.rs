@@ -32,6 +32,11 @@ impl<B: Backing> Region<B> {
         self.extent.base()
     }
 
+    #[cfg(feature = "std")]
+    pub(super) fn span(&self) -> super::Span {
+        self.extent.span()
+    }
+
     /// How many bytes there are.
     #[inline]
     #[must_use]

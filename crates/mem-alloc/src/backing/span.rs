@@ -125,6 +125,32 @@ impl Span {
         }
     }
 
+    /// Says that the span's user has just committed `grown`, so that spare time can supply the pages
+    /// that come next.
+    ///
+    /// # Safety
+    ///
+    /// Until the span is [withdrawn](Self::withdraw), its bytes from the offset that `claimed` gives
+    /// are dead until they are committed. That offset ends a page or the span. A commit that `claimed`
+    /// misses must see all that this thread did before it was called.
+    pub(crate) unsafe fn announce(self, grown: Range<usize>, claimed: impl FnOnce() -> usize) {
+        if let Some((owner, part)) = self.whole(0..self.len, pages_within)
+            && let Some(grown) = self.pages_in(grown)
+        {
+            // SAFETY: the caller's promise.
+            unsafe {
+                owner.announce(part, grown.addresses(), || self.base.addr().get() + claimed());
+            }
+        }
+    }
+
+    /// Ends what [`announce`](Self::announce) began.
+    pub(crate) fn withdraw(self) {
+        if let Some((owner, part)) = self.whole(0..self.len, pages_within) {
+            owner.withdraw(part);
+        }
+    }
+
     /// The whole pages in `range`, if there are any.
     pub(crate) fn pages_in(&self, range: Range<usize>) -> Option<PageRange<'_>> {
         Some(self.whole(range, pages_within)?.1)
@@ -161,6 +187,14 @@ impl Span {
         // SAFETY: the caller's promise.
         os::discard(unsafe { pages.dead() });
         pages.len()
+    }
+
+    /// Brings in the pages around `range`, where the OS can do so without writing to them.
+    #[cfg(feature = "std")]
+    pub(crate) fn populate(self, range: Range<usize>) {
+        if let Some((_, pages)) = self.whole(range, pages_around) {
+            os::populate(pages);
+        }
     }
 
     /// Writes to each page of `range`, so that its next use takes no page fault. A long fault

@@ -88,30 +88,32 @@ impl Bin {
         true
     }
 
-    /// Lets `change` rearrange the bin. It gets all the slots above the base, and where the blocks
-    /// are among them. It must leave blocks in the first slots, and say in how many.
+    /// Lets `change` rearrange the bin. It gets all the slots above the base, and how many of the first
+    /// hold blocks. It must leave blocks in the first slots, and say in how many.
     ///
     /// # Safety
     ///
-    /// The owner calls this under the cache's lock, and `stack` is this bin's slots, the base first.
+    /// The owner calls this under the cache's lock. `stack` is the bin's slots from now on, from its one
+    /// base on, and has room for its blocks.
     #[inline]
     pub(super) unsafe fn rearrange(
         &self,
         stack: NonNull<[Slot]>,
-        change: impl FnOnce(&mut [Slot], core::ops::Range<usize>) -> usize,
+        change: impl FnOnce(&mut [Slot], usize) -> usize,
     ) {
-        let base = stack.cast::<Slot>().as_ptr();
+        let (base, room) = (stack.cast::<Slot>().as_ptr(), stack.len() - 1);
+        let [floor, top] = [&self.floor, &self.top].map(|at| at.load(Relaxed));
         // SAFETY: the caller's promise, so no other thread uses the slots (3, 4).
         unsafe {
-            let blocks = if self.end.replace(base.add(stack.len() - 1)).is_null() {
-                base.write_bytes(0, stack.len());
-                0..0
-            } else {
-                let [floor, top] = [&self.floor, &self.top].map(|at| at.load(Relaxed));
-                floor.offset_from_unsigned(base)..top.offset_from_unsigned(base)
-            };
-            let top =
-                base.add(change(slice::from_raw_parts_mut(base.add(1), stack.len() - 1), blocks));
+            let count = top.offset_from_unsigned(floor);
+            if floor != base && count != 0 {
+                base.add(1).copy_from(floor.add(1), count);
+            }
+            if self.end.replace(base.add(room)) != base.add(room) {
+                base.write(None);
+                base.add(1 + count).write_bytes(0, room - count);
+            }
+            let top = base.add(change(slice::from_raw_parts_mut(base.add(1), room), count));
             self.next.set(top.read());
             self.floor.store(base, Relaxed);
             self.top.store(top, Release);

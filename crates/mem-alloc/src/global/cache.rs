@@ -16,6 +16,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use super::Slot;
+use super::batch::Batch;
 use super::bin::Bin;
 use super::class::Class;
 use super::shared::Shared;
@@ -45,9 +46,9 @@ pub(super) struct Cache {
     watch: Lock<Watch>,
 }
 
-/// What a thief needs to know.
-#[derive(Default)]
+/// What only the slow paths and a thief need to know.
 struct Watch {
+    batches: [Batch; Class::COUNT],
     /// A bit for each bin that is not shut.
     opened: u128,
     /// The fuel and the refuels at the last visit, and whether it has been emptied since they changed.
@@ -56,7 +57,7 @@ struct Watch {
 }
 
 #[repr(C)]
-struct WithSlots(Cache, [Slot; Class::STACK_SLOTS]);
+struct WithSlots(Cache, [Slot; Batch::SLOTS]);
 
 const LAYOUT: Layout = Layout::new::<WithSlots>();
 static_assertions::const_assert!(Class::COUNT <= u128::BITS as usize);
@@ -77,7 +78,12 @@ impl Cache {
                 slots: block.add(core::mem::offset_of!(WithSlots, 1)).cast(),
                 shared,
                 place: AtomicUsize::new(usize::MAX),
-                watch: Lock::new(Watch::default()),
+                watch: Lock::new(Watch {
+                    batches: [Batch::FIRST; Class::COUNT],
+                    opened: 0,
+                    seen: None,
+                    is_drained: false,
+                }),
             });
         }
         Some(block.cast())
@@ -136,11 +142,12 @@ impl Cache {
         &self,
         watch: &mut Watch,
         class: Class,
-        change: impl FnOnce(&mut [Slot], core::ops::Range<usize>) -> usize,
+        change: impl FnOnce(&mut [Slot], usize) -> usize,
     ) {
-        let stack = class.shape().stack();
+        let stack = watch.batches[class.index()].stack(class);
         watch.opened |= 1 << class.index();
-        // SAFETY: these are the bin's slots (3), and we are the owner and have the lock.
+        // SAFETY: these are the bin's slots (3), and we are the owner and have the lock. A batch
+        // shrinks only while its bin is empty.
         unsafe {
             let stack = NonNull::slice_from_raw_parts(self.slots.add(stack.start), stack.len());
             self.bins[class.index()].rearrange(stack, change);
@@ -150,13 +157,15 @@ impl Cache {
     /// The slow path of an allocation.
     pub(super) fn refill(&self, class: Class) -> Slot {
         self.watch.with(|watch| {
-            self.rearrange(watch, class, |slots, mut blocks| {
-                // There are blocks if the pop met a claim that was then withdrawn.
-                if blocks.is_empty() {
-                    let batch = class.shape().batch();
-                    blocks = self.shared.take(class, &mut slots[..batch])..batch;
+            watch.batches[class.index()].note_slow_path();
+            // There are blocks if the pop met a claim that was then withdrawn.
+            self.rearrange(watch, class, |slots, count| {
+                let batch = slots.len() / 2;
+                if count != 0 {
+                    return count;
                 }
-                move_down(slots, blocks)
+                let lacking = self.shared.take(class, &mut slots[..batch]);
+                move_down(slots, lacking..batch)
             });
             self.pop(class)
         })
@@ -176,12 +185,13 @@ impl Cache {
                 return;
             }
             self.watch.with(|watch| {
-                self.rearrange(watch, class, |slots, blocks| {
-                    let kept = blocks.end - blocks.len().min(class.shape().batch());
-                    if blocks.start < kept {
-                        self.shared.give(class, &slots[blocks.start..kept]);
+                watch.batches[class.index()].note_slow_path();
+                self.rearrange(watch, class, |slots, count| {
+                    let given = count.saturating_sub(slots.len() / 2);
+                    if given != 0 {
+                        self.shared.give(class, &slots[..given]);
                     }
-                    move_down(slots, kept..blocks.end)
+                    move_down(slots, given..count)
                 });
             });
             bin.push(block);
@@ -190,14 +200,16 @@ impl Cache {
 
     /// Offers a bin's blocks to `give`, and empties the bin if that takes them.
     fn empty(&self, watch: &mut Watch, class: Class, give: impl FnOnce(&[Slot]) -> bool) {
-        if watch.opened >> class.index() & 1 != 0 {
-            self.rearrange(watch, class, |slots, blocks| {
-                if blocks.is_empty() || give(&slots[blocks.clone()]) {
-                    0
-                } else {
-                    move_down(slots, blocks)
-                }
-            });
+        if watch.opened >> class.index() & 1 == 0 {
+            return;
+        }
+        let mut is_empty = false;
+        self.rearrange(watch, class, |slots, count| {
+            is_empty = count == 0 || give(&slots[..count]);
+            if is_empty { 0 } else { count }
+        });
+        if is_empty {
+            watch.batches[class.index()].shrink();
         }
     }
 
@@ -245,7 +257,8 @@ impl Cache {
     /// Says whether a second try would be of no use.
     fn drain(&self, &mut Watch { opened, .. }: &mut Watch) -> bool {
         let claim = |index: usize| (opened >> index & 1 != 0).then(|| self.bins[index].claim())?;
-        let claims: [_; Class::COUNT] = core::array::from_fn(claim);
+        let mut claims = [const { None }; Class::COUNT];
+        claims.iter_mut().enumerate().for_each(|(index, place)| *place = claim(index));
         let (is_fenced, mut is_done) = (claims.iter().any(Option::is_some) && fence::heavy(), true);
         for ((class, bin), claim) in Class::all().zip(&self.bins).zip(claims) {
             match claim {

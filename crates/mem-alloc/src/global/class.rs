@@ -11,7 +11,7 @@ const FINE_LIMIT: usize = 1 << 10;
 const FINE_CLASSES: usize = FINE_LIMIT / STEP;
 const STEPS_LOG: u32 = 2;
 const LIMIT: usize = 32 << 10;
-/// What moves between a thread and the slabs at a time, within `BATCH_BLOCKS`.
+/// The most that moves between a thread and the slabs at a time, within `BATCH_BLOCKS`.
 const BATCH_BYTES: usize = 16 << 10;
 const BATCH_BLOCKS: (usize, usize) = (2, 64);
 /// A slab aims at this many blocks, within `SLAB_UNITS`.
@@ -30,17 +30,15 @@ pub(super) struct Shape {
     batch: u8,
     units: u8,
     blocks: u16,
-    /// The stacks of the earlier classes, in slots.
-    stack_offset: u16,
     /// `2^32 / size`, rounded up.
     reciprocal: u32,
 }
 
 static SHAPES: [Shape; Class::COUNT] = {
-    let mut shapes = [Shape::new(STEP, 0); Class::COUNT];
+    let mut shapes = [Shape::new(STEP); Class::COUNT];
     let mut index = 1;
     while index < Class::COUNT {
-        shapes[index] = Shape::new(Class(index).size(), shapes[index - 1].stack().end);
+        shapes[index] = Shape::new(Class(index).size());
         index += 1;
     }
     shapes
@@ -49,8 +47,6 @@ static SHAPES: [Shape; Class::COUNT] = {
 impl Class {
     pub(super) const COUNT: usize =
         FINE_CLASSES + (((LIMIT / FINE_LIMIT).ilog2() as usize) << STEPS_LOG);
-    /// The slots of all of one thread's stacks.
-    pub(super) const STACK_SLOTS: usize = SHAPES[Self::COUNT - 1].stack().end;
 
     /// `None` if the request is large. `size` is not 0.
     #[inline(always)]
@@ -73,8 +69,8 @@ impl Class {
         (0..Self::COUNT).map(Self)
     }
 
-    pub(super) fn nth(index: usize) -> Option<Self> {
-        (index < Self::COUNT).then_some(Self(index))
+    pub(super) const fn nth(index: usize) -> Option<Self> {
+        if index < Self::COUNT { Some(Self(index)) } else { None }
     }
 
     #[inline(always)]
@@ -83,7 +79,7 @@ impl Class {
     }
 
     #[inline]
-    pub(super) fn shape(self) -> Shape {
+    pub(super) const fn shape(self) -> Shape {
         SHAPES[self.0]
     }
 
@@ -114,7 +110,7 @@ const fn within(value: usize, (least, most): (usize, usize)) -> usize {
 }
 
 impl Shape {
-    const fn new(size: usize, stack_offset: usize) -> Self {
+    const fn new(size: usize) -> Self {
         let mut units = within(units_of(SLAB_BLOCKS * size), SLAB_UNITS);
         // Lengthen the slab until its tail wastes under a 64th of it.
         while units * UNIT % size > units * UNIT / 64 {
@@ -126,7 +122,6 @@ impl Shape {
             batch: within(BATCH_BYTES / size, BATCH_BLOCKS) as u8,
             units: units as u8,
             blocks: (units * UNIT / size) as u16,
-            stack_offset: stack_offset as u16,
             reciprocal: (1u64 << 32).div_ceil(size as u64) as u32,
         }
     }
@@ -135,7 +130,7 @@ impl Shape {
         self.size as usize
     }
 
-    /// How many blocks make a batch. A thread keeps up to two batches.
+    /// How many blocks make the largest batch. A thread keeps up to two batches.
     pub(super) const fn batch(self) -> usize {
         self.batch as usize
     }
@@ -148,12 +143,6 @@ impl Shape {
     /// The blocks in a slab.
     pub(super) const fn blocks(self) -> usize {
         self.blocks as usize
-    }
-
-    /// This class's slots among a thread's: an empty one, then room for two batches.
-    pub(super) const fn stack(self) -> core::ops::Range<usize> {
-        let start = self.stack_offset as usize;
-        start..start + 1 + 2 * self.batch()
     }
 
     /// The number of the block that starts `offset` bytes into its slab.

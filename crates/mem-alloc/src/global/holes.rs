@@ -70,9 +70,20 @@ impl Holes {
         self.top
     }
 
-    /// The place of a run that begins at the top or above it.
-    pub(super) fn above_top(&self, run: Range<usize>) -> Place {
-        Place { within: self.top..run.end, run }
+    /// The hole that best fit would use after `last`, among those of about `least` units or more.
+    pub(super) fn next_hole(
+        &self,
+        edges: &[Edge],
+        last: Option<Range<usize>>,
+        least: usize,
+    ) -> Option<Range<usize>> {
+        let (least, head) = (Bin::of(least as u32), |bin: Bin| self.heads[bin.index()]);
+        let start = match last.map(|hole| (Bin::of(hole.len() as u32), edges[hole.start].next)) {
+            Some((bin, NONE)) if bin >= least => head(self.occupied.first_after(bin)?),
+            Some((bin, next)) if bin >= least => next,
+            _ => head(self.occupied.first_from(least)?),
+        } as usize;
+        Some(start..start + edges[start].len as usize)
     }
 
     /// A place for `len` units from `start`, which is the end of a run.
@@ -198,5 +209,9 @@ mod tests {
         [1..9, 10..13, 14..19].into_iter().for_each(|run| holes.give(&mut edges, run));
         let found = [2, 4, 6, 9].map(|len| holes.find(&edges, len, 1).unwrap().run.start);
         assert_eq!(found, [10, 14, 1, 32]);
+        let after = |last| holes.next_hole(&edges, last, 4);
+        assert!(
+            core::iter::successors(after(None), |it| after(Some(it.clone()))).eq([14..19, 1..9])
+        );
     }
 }

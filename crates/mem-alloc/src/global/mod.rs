@@ -18,6 +18,8 @@
 //! 4. Once the process is exiting nothing reaches it, and invariant 2 lapses: new blocks are the
 //!    system's, none is freed or resized in place, and this copy's cache takes none of these.
 
+mod appetite;
+mod batch;
 mod bin;
 mod cache;
 mod caches;
@@ -123,10 +125,16 @@ impl GlobalHeap {
     /// Does upkeep for up to `time`, and returns as soon as there is none left. Call it with what
     /// each frame has to spare, and no call within your frames will do any.
     ///
-    /// It gives back the pages that have been idle for a second or two, those of Keel's other
-    /// allocators too, whichever allocator the program has installed. While the heap grows densely
-    /// it also supplies the next huge pages. It waits for no other thread, and may pass its time by
-    /// one system call.
+    /// It serves all of Keel's allocators on all threads, whichever allocator the program has
+    /// installed:
+    ///
+    /// - It gives back the pages that have been idle for a second or two.
+    /// - While an allocator grows, it brings in the pages that the next frames will want, so that they
+    ///   take no page fault. That is twice the most that a recent frame took, up to a quarter of what
+    ///   the allocator holds. Pages that are not taken go back within seconds.
+    ///
+    /// It waits for no other thread, and works in slices of some tens of microseconds. It begins a huge
+    /// page only if the time that is left would have done for the slowest recent one.
     ///
     /// ```
     /// use std::time::{Duration, Instant};
@@ -137,6 +145,27 @@ impl GlobalHeap {
     /// ```
     pub fn idle(&self, time: Duration) {
         upkeep::for_loop(Occasion::Spare(time));
+    }
+
+    /// Says that the program is about to allocate and write this many bytes, as when the player nears
+    /// a door. [`idle`](Self::idle), or an `Engine` with a frame rate, then brings in their pages.
+    ///
+    /// This takes no time itself. Each call replaces the last, and 0 cancels it. What has not been
+    /// allocated after five seconds goes back. On Linux, a figure above a quarter of the machine's
+    /// memory is cut down.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// #[global_allocator]
+    /// static HEAP: mem_alloc::GlobalHeap = mem_alloc::GlobalHeap::new();
+    ///
+    /// HEAP.expect_load(1 << 20);
+    /// HEAP.idle(Duration::from_millis(4));
+    /// let level = vec![7u8; 1 << 20];
+    /// ```
+    pub fn expect_load(&self, bytes: usize) {
+        upkeep::if_in_use(|heap| heap.shared.expect_load(bytes, crate::pages::now()));
     }
 
     /// The heap's use of its reservation. Small blocks count by the slabs that hold them, and a

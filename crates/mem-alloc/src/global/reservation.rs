@@ -147,13 +147,20 @@ impl Reservation {
     #[inline]
     pub(super) fn commit_run(&mut self, run: &Range<usize>) -> bool {
         !os::PURGE_DECOMMITS
-            || chunk::is_all_dirty(&self.chunks, run.clone())
+            || chunk::is_all_held(&self.chunks, run.clone())
             || self.commit(run.clone())
     }
 
-    /// Notes in the ledger that the units in use or dirty have gone from `old` to `new`.
+    /// Notes in the ledger that the units that are held have gone from `old` to `new`.
     pub(super) fn count(&self, old: usize, new: usize) {
         self.bytes.count(old * UNIT, new * UNIT);
+    }
+
+    /// Brings in the tables' pages for these units, where the OS can do so without writing to them.
+    pub(super) fn populate_tables(&self, units: Range<usize>) {
+        self.slabs.populate(units.start / Slab::LEAST_UNITS..units.end / Slab::LEAST_UNITS);
+        self.edges.populate(units.clone());
+        self.depths.populate(units);
     }
 
     /// `chunks` is the units of whole chunks.

@@ -7,23 +7,19 @@
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
-use core::time::Duration;
 
 use super::class::Class;
-use super::runs::{Runs, Sweep};
+use super::runs::{HugePages, Runs, Slice, Sweep};
 use super::slabs::Slabs;
 use super::{Slot, mapping, zeroing};
 use crate::lock::Lock;
-use crate::pages::huge::Writes;
-use crate::pages::step::Step;
+use crate::pages::huge::{Cost, Writes};
+use crate::pages::step::{Moment, Step};
 use crate::{Stats, debug_checks, os};
 
 /// A block this large that cannot grow in place is remapped. A smaller one is copied, in about a
 /// millisecond at most, and its pages stay with the heap.
 const REMAP_FROM: usize = 16 << 20;
-
-/// Making a huge page mostly takes less than this, so it is begun only if this much time is left.
-pub(super) const HUGE_FAULT: Duration = Duration::from_millis(1);
 
 /// Two cache lines, since x86-64 fetches them in pairs.
 #[repr(align(128))]
@@ -32,6 +28,7 @@ struct Padded<T>(T);
 pub(super) struct Shared {
     classes: [Padded<Lock<Slabs>>; Class::COUNT],
     runs: Lock<Runs>,
+    huge_cost: Cost,
 }
 
 impl Shared {
@@ -40,13 +37,14 @@ impl Shared {
         Self {
             classes: [const { Padded(Lock::new(Slabs::EMPTY)) }; Class::COUNT],
             runs: Lock::new(Runs::new(most_bytes)),
+            huge_cost: Cost::new(),
         }
     }
 
     #[cfg(loom)]
     pub(super) fn new(most_bytes: usize) -> Self {
         let classes = core::array::from_fn(|_| Padded(Lock::new(Slabs::EMPTY)));
-        Self { classes, runs: Lock::new(Runs::new(most_bytes)) }
+        Self { classes, runs: Lock::new(Runs::new(most_bytes)), huge_cost: Cost::new() }
     }
 
     fn slabs(&self, class: Class) -> &Lock<Slabs> {
@@ -199,23 +197,39 @@ impl Shared {
     }
 
     /// Makes one chunk that has filled with small pages a huge one, with no lock held meanwhile. That
-    /// is a copy of up to a millisecond, so unless it is to be done `now` it is left to the kernel.
-    pub(super) fn merge_one(&self, now: bool) {
-        if let Some(start) = self.runs.try_with(Runs::take_full_chunk).flatten().filter(|_| now) {
+    /// is a long copy, so unless the step has time for it, it is left to the kernel.
+    pub(super) fn merge_one(&self, step: &Step) {
+        if let Some(start) = self.runs.try_with(Runs::take_full_chunk).flatten()
+            && self.huge_cost.fits_in(step)
+        {
             // SAFETY: a chunk is whole pages of the reservation, which lasts as long as we do.
-            os::merge_into_huge_pages(unsafe { os::PageRange::new(start, os::HUGE_PAGE) });
+            let chunk = unsafe { os::PageRange::new(start, os::HUGE_PAGE) };
+            self.huge_cost.measure(|| os::merge_into_huge_pages(chunk));
         }
     }
 
-    /// Faults in the huge pages that a growing heap will soon want, with no lock held meanwhile.
-    pub(super) fn supply(&self, step: &Step) {
-        while step.time_left() >= Some(HUGE_FAULT)
-            && let Some(Some(page)) = self.runs.try_with(|runs| runs.take_ahead(step.now))
-        {
-            // SAFETY: this is a new block of that size, and it is not used again.
-            unsafe {
-                debug_checks::Record::at(page).access(|byte| byte.write_volatile(0u8));
-                self.runs.with(|runs| runs.free(page, os::HUGE_PAGE));
+    pub(super) fn expect_load(&self, bytes: usize, now: Moment) {
+        self.runs.with(|runs| runs.expect_load(bytes, now));
+    }
+
+    /// Brings in the pages that a growing heap will soon want. It stops if another thread wants the lock.
+    pub(super) fn supply(&self, step: &mut Step) -> Option<()> {
+        self.huge_cost.relax();
+        let had_time = self.huge_cost.fits_in(step);
+        let mut plan = self.runs.try_with(|runs| runs.plan(step.now))??;
+        loop {
+            step.turn()?;
+            let huge = match self.huge_cost.fits_in(step) {
+                true => HugePages::Now,
+                false if had_time => HugePages::NextStep,
+                false => HugePages::Never,
+            };
+            if let Slice::Huge(start) =
+                self.runs.try_with(|runs| runs.supply(&mut plan, huge))??
+            {
+                // SAFETY: a chunk is whole pages of the reservation, which lasts as long as we do.
+                let chunk = unsafe { os::PageRange::new(start, os::HUGE_PAGE) };
+                self.huge_cost.measure(|| _ = os::populate(chunk));
             }
         }
     }

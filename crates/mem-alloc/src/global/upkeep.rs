@@ -6,7 +6,6 @@ use super::cache::Cache;
 use super::caches::{Heap, Local};
 use super::class::Class;
 use super::home;
-use super::shared::HUGE_FAULT;
 use crate::os::process_exit::is_process_exiting;
 use crate::pages::step::{Occasion, Step};
 use crate::pages::{self, begin_step};
@@ -26,15 +25,7 @@ pub(super) fn for_loop(occasion: Occasion) -> usize {
     let Some(mut step) = begin_step(occasion) else { return 0 };
     if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), &mut step)));
     pages::give_back(&mut step);
-    match occasion {
-        Occasion::Spare(_) => if_in_use(|heap| {
-            heap.shared.supply(&step);
-            if step.time_left() >= Some(HUGE_FAULT) {
-                heap.shared.merge_one(true);
-            }
-        }),
-        _ => if_in_use(|heap| heap.shared.merge_one(false)),
-    }
+    pages::supply(&mut step);
     step.given()
 }
 
@@ -46,7 +37,6 @@ pub(super) fn within_call(heap: &Heap, local: &Local) {
     if let Some(mut step) = step {
         tend(heap, local.cache(), &mut step);
         pages::give_back(&mut step);
-        heap.shared.merge_one(false);
     }
 }
 
@@ -58,6 +48,10 @@ fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
     // Where no thief can fence, this is how the cache of an ended thread is emptied.
     home::visit_next_spare_cache(|spare| spare.try_flush(Class::all()));
     heap.visit_sleepers(step);
+    if step.is_spare() {
+        heap.shared.supply(step);
+    }
+    heap.shared.merge_one(step);
 }
 
 /// Gives back all that is free, up to `max_bytes`, and says how much that was.

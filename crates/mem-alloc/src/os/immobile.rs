@@ -5,9 +5,16 @@ use core::ptr::NonNull;
 
 use super::range::PageRange;
 
+pub(crate) const HAS_HUGE_PAGES: bool = false;
+
 /// Apple's systems have no limit on what is committed.
 pub(crate) fn is_commit_charged() -> bool {
     !cfg!(target_vendor = "apple")
+}
+
+/// These systems refuse a commit that cannot fit, or make room for it on disk.
+pub(crate) fn could_fit(_len: usize) -> bool {
+    true
 }
 
 /// No other system has so low a limit on mappings.
@@ -17,8 +24,8 @@ pub(crate) fn reserve_open(_len: usize) -> Option<NonNull<u8>> {
 
 pub(crate) fn merge_into_huge_pages(_pages: PageRange<'_>) {}
 
-pub(crate) fn resident_bytes(_pages: PageRange<'_>) -> Option<usize> {
-    None
+pub(crate) fn populate(_pages: PageRange<'_>) -> bool {
+    false
 }
 
 pub(crate) fn is_turned_off(_variable: &CStr) -> bool {

@@ -4,9 +4,10 @@ use core::ffi::{CStr, c_int};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::HUGE_PAGE;
 use super::range::PageRange;
-use super::unix::{UNCHARGED, could_fit, map, page_size, release, soft_limit};
+use super::unix::{UNCHARGED, map, page_size, release, soft_limit};
+
+pub(crate) const HAS_HUGE_PAGES: bool = true;
 
 /// With strict overcommit the kernel ignores `MAP_NORESERVE`, and `ulimit -d` counts every
 /// writable mapping.
@@ -26,6 +27,20 @@ pub(crate) fn is_commit_charged() -> bool {
         MODE.store(mode, Relaxed);
     }
     MODE.load(Relaxed) == STRICT || soft_limit(libc::RLIMIT_DATA as c_int).is_some()
+}
+
+/// Linux refuses a charged commit that is larger than all memory and swap, but makes no such
+/// check of an uncharged one. Without this, an absurd request would succeed and later be killed.
+pub(crate) fn could_fit(len: usize) -> bool {
+    const FITS_ANYWHERE: usize = 256 << 20;
+    // SAFETY: all zeroes are a valid `sysinfo`, and the call only fills it.
+    len <= FITS_ANYWHERE
+        || unsafe {
+            let mut info: libc::sysinfo = core::mem::zeroed();
+            libc::sysinfo(&raw mut info) != 0
+                || len / (info.mem_unit as usize).max(1)
+                    <= (info.totalram as usize).saturating_add(info.totalswap as usize)
+        }
 }
 
 /// A reservation that is accessible from end to end. `None` if that would cost memory.
@@ -58,13 +73,12 @@ pub(crate) fn merge_into_huge_pages(pages: PageRange<'_>) {
     unsafe { libc::madvise(pages.as_ptr(), pages.len(), MADV_COLLAPSE) };
 }
 
-/// Of a huge page at most.
-pub(crate) fn resident_bytes(pages: PageRange<'_>) -> Option<usize> {
-    let mut states = [0u8; HUGE_PAGE / 4096];
-    let states = states.get_mut(..pages.len() / page_size())?;
-    // SAFETY: the call reads no memory, and writes one byte for each page of the range.
-    let is_known = unsafe { libc::mincore(pages.as_ptr(), pages.len(), states.as_mut_ptr()) } == 0;
-    is_known.then(|| states.iter().filter(|&state| state & 1 != 0).count() * page_size())
+/// Faults pages in as a write would, but writes nothing. False if any of them is not committed, and
+/// before Linux 5.14.
+pub(crate) fn populate(pages: PageRange<'_>) -> bool {
+    const MADV_POPULATE_WRITE: c_int = 23;
+    // SAFETY: the pages are ours (1), and this advice changes no contents.
+    unsafe { libc::madvise(pages.as_ptr(), pages.len(), MADV_POPULATE_WRITE) == 0 }
 }
 
 /// This makes no heap call, as std's way to read the environment does.

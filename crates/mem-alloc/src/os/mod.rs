@@ -16,7 +16,9 @@
 //! | `remap`, `detach` | Move pages to other addresses without copying, where the OS can. |
 //! | `allow_huge_pages` | Say whether the first touches of a range may take huge pages. |
 //! | `merge_into_huge_pages` | On Linux, turn small pages that are in use into huge ones. |
-//! | `resident_bytes` | On Linux, how much of a range is in memory. |
+//! | `populate` | On Linux, bring pages into memory without writing to them. |
+//! | `resident_bytes` | How much of a range is in memory, where the system tells. |
+//! | `could_fit` | On Linux, whether the machine has so much memory and swap. |
 //! | `is_turned_off` | On Linux, whether a variable of the environment says "no". |
 //! | `around_fork`, `this_thread` | On Unix, run handlers around each `fork`, and tell its thread. |
 //! | `at_thread_exit` | On Linux, run a handler as a thread ends. |
@@ -35,6 +37,7 @@ mod mapping;
 pub(crate) mod page_faults;
 pub(crate) mod process_exit;
 mod range;
+mod resident;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]
 mod thread_exit;
 #[cfg(feature = "std")]
@@ -45,6 +48,8 @@ pub(crate) use thread_exit::at_thread_exit;
 
 pub(crate) use mapping::Mapping;
 pub(crate) use range::{DeadPages, PageRange};
+#[cfg(feature = "std")]
+pub(crate) use resident::resident_bytes;
 
 // These hide the platform's own, so that a test can make any one of them fail.
 #[cfg(all(test, page_layer, not(miri)))]

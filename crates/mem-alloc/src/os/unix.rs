@@ -96,28 +96,8 @@ pub(crate) unsafe fn release(base: NonNull<u8>, len: usize, _align: usize) {
 /// Fails when memory or the limit on mappings runs out.
 pub(crate) fn commit(pages: PageRange<'_>) -> bool {
     // SAFETY: the pages are ours (1), and gaining access changes no contents.
-    could_fit(pages.len())
+    super::could_fit(pages.len())
         && unsafe { libc::mprotect(pages.as_ptr(), pages.len(), PROT_READ | PROT_WRITE) == 0 }
-}
-
-/// Linux refuses a charged commit that is larger than all memory and swap, but makes no such
-/// check of an uncharged one. Without this, an absurd request would succeed and later be killed.
-#[cfg(any(target_os = "linux", target_os = "android"))]
-pub(super) fn could_fit(len: usize) -> bool {
-    const FITS_ANYWHERE: usize = 256 << 20;
-    // SAFETY: all zeroes are a valid `sysinfo`, and the call only fills it.
-    len <= FITS_ANYWHERE
-        || unsafe {
-            let mut info: libc::sysinfo = core::mem::zeroed();
-            libc::sysinfo(&raw mut info) != 0
-                || len / (info.mem_unit as usize).max(1)
-                    <= (info.totalram as usize).saturating_add(info.totalswap as usize)
-        }
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "android")))]
-fn could_fit(_len: usize) -> bool {
-    true
 }
 
 /// False if the pages keep their contents. They may stay accessible, at the limit on mappings.

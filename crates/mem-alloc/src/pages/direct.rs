@@ -1,11 +1,12 @@
 //! What stands in for the layer where there is none. Each item does what its namesake does, but
 //! goes straight to the OS, so no page is ever idle and no step is ever due.
 
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::ledger::Owner;
 #[cfg(feature = "std")]
-use super::step::{Occasion, Step};
+use super::step::{Moment, Occasion, Step};
 use super::{Contents, Return};
 use crate::os::{self, DeadPages, Mapping, PageRange};
 
@@ -46,6 +47,16 @@ impl Pages {
         }
     }
 
+    pub(crate) unsafe fn announce(
+        self,
+        _: PageRange<'_>,
+        _: Range<usize>,
+        _: impl FnOnce() -> usize,
+    ) {
+    }
+
+    pub(crate) fn withdraw(self, _: PageRange<'_>) {}
+
     pub(crate) fn tick(self) -> bool {
         false
     }
@@ -85,6 +96,14 @@ pub(crate) fn begin_step(_: Occasion) -> Option<Step> {
 
 #[cfg(feature = "std")]
 pub(crate) fn give_back(_: &mut Step) {}
+
+#[cfg(feature = "std")]
+pub(crate) fn supply(_: &mut Step) {}
+
+#[cfg(feature = "std")]
+pub(crate) fn now() -> Moment {
+    Moment(0)
+}
 
 #[cfg(feature = "std")]
 pub(crate) fn flush(_: usize) -> usize {

@@ -30,6 +30,14 @@ impl IdleRanges {
         self.0.iter().map(|(idle, _)| overlap(idle, range).len()).sum()
     }
 
+    /// The first address from `start` on that is not idle.
+    pub(super) fn end_of_stretch(&self, mut start: usize) -> usize {
+        while let Some((idle, _)) = self.0.iter().find(|(idle, _)| idle.contains(&start)) {
+            start = idle.end;
+        }
+        start
+    }
+
     pub(super) fn bytes(&self) -> usize {
         self.bytes_in(&(0..usize::MAX))
     }
@@ -109,6 +117,10 @@ mod tests {
             model[range].fill(is_idle);
             assert!(
                 (0..64).all(|page| idle.bytes_in(&(page..page + 1)) == usize::from(model[page]))
+            );
+            assert_eq!(
+                idle.end_of_stretch(start),
+                start + model[start..].iter().take_while(|&&it| it).count()
             );
             let highest = idle.highest(&(0..start), None, 1).map(|page| page.start);
             assert_eq!(highest, model[..start].iter().rposition(|&is_idle| is_idle));

@@ -204,6 +204,21 @@ pub(crate) fn give_back(step: &mut Step) {
     Layer::get().give_back(step);
 }
 
+/// Brings in the pages that growing allocators will soon want, if the step is one of spare time. It
+/// waits for no other thread.
+pub(crate) fn supply(step: &mut Step) {
+    let (now, mut entries_left) = (step.now, usize::MAX);
+    let mut turn = |queue: &mut Queue| queue.supply(now, &mut entries_left);
+    while step.is_spare()
+        && step.turn().is_some()
+        && Layer::get().try_with_queue(&mut turn) == Some(true)
+    {}
+}
+
+pub(crate) fn now() -> Moment {
+    Layer::get().pace.now()
+}
+
 /// Gives back up to `max_bytes` of idle pages now, whatever their age, and says how many.
 pub(crate) fn flush(max_bytes: usize) -> usize {
     Layer::get().flush(max_bytes, true)

@@ -12,6 +12,7 @@
 //! | `ledger` | The bytes in use, by owner |
 //! | `idle`, `queue` | The pages that wait to be used again or given back |
 //! | `pace`, `step` | When upkeep runs, and how much it may do |
+//! | `forecast`, `front`, `touch` | Bringing in, in spare time, the pages that the next frames will want |
 //! | `sweeps` | Giving back the empty parts of a table while threads write to it |
 //! | `huge` | Where huge pages are worth their memory |
 //!
@@ -25,18 +26,23 @@
 pub(crate) mod chunk;
 #[cfg(feature = "std")]
 pub(crate) mod decay;
+#[cfg(feature = "std")]
+pub(crate) mod forecast;
 pub(crate) mod huge;
 mod ledger;
 #[cfg(feature = "std")]
 pub(crate) mod step;
 #[cfg(feature = "std")]
 pub(crate) mod sweeps;
+#[cfg(feature = "std")]
+pub(crate) mod touch;
 
 pub use ledger::Owner;
 
 cfg_select! {
     page_layer => {
         mod addresses;
+        mod front;
         mod idle;
         mod layer;
         mod pace;
@@ -44,7 +50,7 @@ cfg_select! {
         mod record;
         mod reservation;
         pub use layer::{Driver, committed_by, fair_share};
-        pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, release_abandoned, release_later};
+        pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, now, release_abandoned, release_later, supply};
         pub(crate) use reservation::{Pages, Reservation};
     }
     _ => {

@@ -26,6 +26,7 @@ pub(super) struct Pace {
     last_step: AtomicU32,
     last_reset: AtomicU32,
     last_loop: AtomicU32,
+    last_spare: AtomicU32,
     /// How many engines and copies of `GlobalHeap` are in use.
     pub(super) drivers: AtomicUsize,
 }
@@ -39,6 +40,7 @@ impl Pace {
             last_step: AtomicU32::new(0),
             last_reset: AtomicU32::new(0),
             last_loop: AtomicU32::new(0),
+            last_spare: AtomicU32::new(0),
             drivers: AtomicUsize::new(0),
         }
     }
@@ -61,6 +63,11 @@ impl Pace {
     /// The loop that did upkeep has ended.
     pub(super) fn forget_loop(&self) {
         self.last_loop.store(self.now().0.wrapping_sub(LOOP_PATIENCE), Relaxed);
+    }
+
+    /// Whether a loop has lately had time to spare.
+    pub(super) fn has_spare_time(&self, now: Moment) -> bool {
+        now.since(Moment(self.last_spare.load(Relaxed))) < LOOP_PATIENCE
     }
 
     fn has_loop(&self, now: Moment) -> bool {
@@ -93,7 +100,11 @@ impl Pace {
         };
         self.last_step.store(now.0, Relaxed);
         self.last_loop.store(now.0, Relaxed);
-        Some(Step::until(now, instant + time))
+        if occasion == Occasion::Frame {
+            return Some(Step::until(now, instant + time));
+        }
+        self.last_spare.store(now.0, Relaxed);
+        Some(Step::spare(now, instant + time))
     }
 }
 

@@ -4,7 +4,7 @@
 //! Invariant:
 //! 1. An [`Owned`] is the one owner of its record, and outlasts every use of a [`View`] of that.
 
-use core::ops::Deref;
+use core::ops::{Deref, Range};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
@@ -12,7 +12,7 @@ use std::alloc::System;
 
 use super::huge;
 use crate::api::{Box, try_box};
-use crate::os::{self, DeadPages, Mapping};
+use crate::os::{self, DeadPages, Mapping, PageRange};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -49,6 +49,20 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn len(&self) -> usize {
         self.mapping.pages().len()
+    }
+
+    /// # Safety
+    ///
+    /// The addresses are whole pages of the reservation, and at least one.
+    pub(super) unsafe fn pages(&self, addresses: Range<usize>) -> PageRange<'_> {
+        let all = self.mapping.pages();
+        // SAFETY: the caller's promise.
+        unsafe {
+            PageRange::new(
+                all.start().add(addresses.start - all.addresses().start),
+                addresses.len(),
+            )
+        }
     }
 
     /// Its place in the queue. If this is `None`, the queue is done with its pages.

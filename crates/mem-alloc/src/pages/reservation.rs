@@ -4,6 +4,7 @@
 //! 1. A `Reservation` outlasts every use of its [`Pages`], and then hands its record to the layer.
 //! 2. Pages that are idle in the queue are reclaimed from it before they are used again.
 
+use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -112,6 +113,36 @@ impl Pages {
         // A reservation that is being dropped is about to be released whole.
         if !is_idle && comes_back != Return::Never {
             self.decommit(pages);
+        }
+    }
+
+    /// Says that the owner of `part` has just grown by the addresses `grown`, so that spare time can
+    /// supply the pages that come next.
+    ///
+    /// # Safety
+    ///
+    /// Until `part` is [withdrawn](Self::withdraw), each of its pages from the address that `claimed`
+    /// gives is dead until it is committed. A commit that `claimed` misses must see all that this
+    /// thread did before it was called.
+    pub(crate) unsafe fn announce(
+        self,
+        part: PageRange<'_>,
+        grown: Range<usize>,
+        claimed: impl FnOnce() -> usize,
+    ) {
+        let (layer, now) = (Layer::get(), Layer::get().pace.now());
+        if self.0.may_wait.load(Relaxed) && layer.pace.has_spare_time(now) {
+            // SAFETY: the caller's promise. A commit that sees the record's index reclaims (2).
+            layer.with_queue(|it| unsafe {
+                it.announce(self.0, part.addresses(), &grown, now, claimed);
+            });
+        }
+    }
+
+    /// Nothing more is supplied to `part` until it is announced again.
+    pub(crate) fn withdraw(self, part: PageRange<'_>) {
+        if self.0.index().is_some() {
+            Layer::get().with_queue(|queue| queue.withdraw(&self.0, &part.addresses()));
         }
     }
 

@@ -38,30 +38,53 @@ pub(crate) enum Occasion {
 pub(crate) struct Step {
     pub(crate) now: Moment,
     deadline: Option<Instant>,
+    is_spare: bool,
     turns: usize,
     bytes: usize,
     given: usize,
 }
 
 impl Step {
-    /// The most that a turn gives back. That is one huge page, and as small ones some 50 to 200 µs.
+    /// The most that a turn gives back. That is one huge page, which it thus need not split.
     pub(crate) const TURN_BYTES: usize = crate::os::HUGE_PAGE;
+    /// As small pages they take from a quarter of this to all of it.
+    const TURN_TIME: Duration = Duration::from_micros(200);
 
     pub(crate) fn until(now: Moment, deadline: Instant) -> Self {
-        Self { now, deadline: Some(deadline), turns: usize::MAX, bytes: usize::MAX, given: 0 }
+        Self {
+            now,
+            deadline: Some(deadline),
+            is_spare: false,
+            turns: usize::MAX,
+            bytes: usize::MAX,
+            given: 0,
+        }
+    }
+
+    /// A step in time that a loop has to spare, which must end by its deadline.
+    pub(crate) fn spare(now: Moment, deadline: Instant) -> Self {
+        Self { is_spare: true, ..Self::until(now, deadline) }
+    }
+
+    pub(crate) fn is_spare(&self) -> bool {
+        self.is_spare
     }
 
     pub(crate) fn counted(now: Moment, turns: usize, bytes: usize) -> Self {
-        Self { now, deadline: None, turns, bytes, given: 0 }
+        Self { now, deadline: None, is_spare: false, turns, bytes, given: 0 }
     }
 
     /// Begins a turn, and says how many bytes it may give back. `None` once the step is over.
     pub(crate) fn turn(&mut self) -> Option<usize> {
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        let time_left = self.time_left();
+        if time_left == Some(Duration::ZERO) {
             self.turns = 0;
         }
         self.turns = self.turns.checked_sub(1)?;
-        let bytes = Self::TURN_BYTES.min(self.bytes.saturating_sub(self.given));
+        let mut bytes = Self::TURN_BYTES.min(self.bytes.saturating_sub(self.given));
+        if let Some(time) = time_left.filter(|&time| self.is_spare && time < Self::TURN_TIME) {
+            bytes = bytes / Self::TURN_TIME.as_micros() as usize * time.as_micros() as usize;
+        }
         (bytes >= crate::os::page_size()).then_some(bytes)
     }
 

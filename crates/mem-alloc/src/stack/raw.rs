@@ -42,7 +42,7 @@ impl RawStack {
             up: Cursor::new(span),
             down: DownCursor::new(span),
             closest: Cell::new(isize::MIN),
-            extent: Extent::new(span),
+            extent: if two_ended { Extent::in_shared(span) } else { Extent::new(span) },
             top_committed: Cell::new(if span.page().is_some() { span.len() } else { 0 }),
             two_ended,
             name: "",

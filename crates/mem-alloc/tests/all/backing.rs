@@ -99,10 +99,10 @@ fn commits_are_few_and_never_far_ahead_of_use_at_either_end() {
         let commits = BTreeSet::from_iter((0..512).map(|_| {
             end.allocate(Layout::new::<[u8; 16 << 10]>()).unwrap();
             let stats = end.stats();
-            assert!(stats.committed <= stats.used * 3 / 2 + (128 << 10), "{stats}");
+            assert!(stats.committed <= stats.used / 16 * 17 + (128 << 10), "{stats}");
             stats.committed
         }));
-        assert!(commits.len() < 20, "{commits:?}");
+        assert!(commits.len() < 64, "{commits:?}");
     }
     fill(&DoubleStack::new().split().0);
     fill(&DoubleStack::new().split().1);

@@ -16,6 +16,8 @@ mod resident;
 #[cfg(all(any(unix, windows), not(miri)))]
 mod steady;
 #[cfg(all(target_os = "linux", not(miri)))]
+mod supply;
+#[cfg(all(target_os = "linux", not(miri)))]
 mod upkeep;
 
 use std::alloc::{GlobalAlloc, Layout};

@@ -116,7 +116,7 @@ fn levels_of_small_and_of_large_objects_in_turn_are_never_resident_together() {
 fn trim_gives_back_free_pages_within_its_budget() {
     alone(|| {
         let (small, large) = (level(8 * MIB, 1000), vec![1u8; 16 * MIB]);
-        let (resident, _fence) = (residency(&large), block(MIB, 1));
+        let (resident, _fence) = (residency(&large[..]), block(MIB, 1));
         drop((small, large));
         let slices = std::iter::repeat_with(|| HEAP.trim(MIB)).take_while(|&bytes| bytes != 0);
         let slices = Vec::from_iter(slices.take(100));
@@ -128,7 +128,7 @@ fn trim_gives_back_free_pages_within_its_budget() {
 
 /// Runs frames until most of `bytes`, once freed, has left memory.
 fn assert_goes_back(bytes: Vec<u8>, mut frame: impl FnMut()) {
-    let (resident, len) = (residency(&bytes), bytes.len());
+    let (resident, len) = (residency(&bytes[..]), bytes.len());
     assert!(resident() > len / 2);
     drop(bytes);
     let start = Instant::now();

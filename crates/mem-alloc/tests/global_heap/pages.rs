@@ -42,7 +42,7 @@ fn assert_grows_without_a_copy() {
     for more in [LEN, 8 * LEN] {
         bytes.reserve_exact(more);
         assert_ne!(bytes.as_ptr(), start);
-        assert!(residency(&bytes)() <= ENDS, "{} bytes were touched", residency(&bytes)());
+        assert!(residency(&bytes[..])() <= ENDS, "{} bytes were touched", residency(&bytes[..])());
         assert_eq!((bytes[0], bytes[LEN - 1]), (1, 2));
     }
     assert_zeroed(LEN);
@@ -103,7 +103,7 @@ fn alloc_zeroed_touches_neither_fresh_pages_nor_trimmed_ones() {
         drop(block(MIB, 1));
         for _ in 0..2 {
             let mut bytes = black_box(vec![0u8; 32 * MIB]);
-            assert!(residency(&bytes)() <= ENDS);
+            assert!(residency(&bytes[..])() <= ENDS);
             assert!(bytes[0] == 0 && bytes[1..] == bytes[..32 * MIB - 1]);
             bytes.fill(1);
             drop(black_box(bytes));
@@ -119,7 +119,7 @@ fn a_locked_page_neither_ends_a_trim_nor_passes_for_zero() {
         let bytes = vec![1u8; 32 * MIB];
         // SAFETY: locking changes no contents.
         assert_eq!(unsafe { libc::mlock(bytes[MIB..].as_ptr().cast(), page_size()) }, 0);
-        let resident = residency(&bytes);
+        let resident = residency(&bytes[..]);
         drop(bytes);
         HEAP.trim(usize::MAX);
         assert!(resident() <= ENDS, "{} bytes stay", resident());

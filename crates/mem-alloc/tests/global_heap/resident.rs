@@ -8,9 +8,9 @@ pub(crate) fn page_size() -> usize {
 }
 
 /// The resident bytes in the pages that `bytes` lies on, as a query that outlives them.
-pub(crate) fn residency(bytes: &[u8]) -> impl Fn() -> usize + use<> {
+pub(crate) fn residency(bytes: *const [u8]) -> impl Fn() -> usize + use<> {
     let page = page_size();
-    let (start, count) = (bytes.as_ptr().addr() / page * page, bytes.len() / page);
+    let (start, count) = (bytes.addr() / page * page, bytes.len() / page);
     move || {
         let (start, mut pages) = (ptr::without_provenance_mut(start), vec![0u8; count]);
         // SAFETY: the call reads no memory, and writes one byte for each page of the range.

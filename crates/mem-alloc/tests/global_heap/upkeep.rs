@@ -16,7 +16,7 @@ use crate::resident::residency;
 use crate::steady::level;
 
 /// Runs frames until `is_done`. The deadline only ends a test that has failed.
-fn play_until(mut is_done: impl FnMut() -> bool, mut frame: impl FnMut()) {
+pub(crate) fn play_until(mut is_done: impl FnMut() -> bool, mut frame: impl FnMut()) {
     let start = Instant::now();
     while !is_done() {
         assert!(start.elapsed() < Duration::from_secs(60), "{}", HEAP.stats());
@@ -146,7 +146,7 @@ fn a_zeroed_table_that_is_hardly_used_stays_small_when_it_is_asked_for_again() {
         for (len, turns) in [(MIB, 3), (8 * MIB, 3), (40 * MIB, 12)] {
             for _ in 0..turns {
                 let mut table = black_box(vec![0u8; len]);
-                assert!(residency(&table)() <= len / 8);
+                assert!(residency(&table[..])() <= len / 8);
                 for at in [0, 5000, len / 2, len - 1] {
                     assert_eq!(std::mem::replace(&mut black_box(&mut table)[at], 1), 0);
                 }

@@ -3,9 +3,10 @@
 //! Invariants:
 //! 1. `holes` and the chunks' bitmaps agree on which units are in use.
 //! 2. A free unit that is not dirty is zero once it is committed.
-//! 3. A chunk that is not open has no unit that is in use or dirty.
+//! 3. A chunk that is not open has no unit that is held.
 
 mod opening;
+mod supply;
 #[cfg(all(test, any(unix, windows)))]
 mod tests;
 mod trim;
@@ -15,23 +16,27 @@ use core::ops::Range;
 use core::ptr::NonNull;
 use std::time::Instant;
 
+use super::appetite::Appetite;
 use super::holes::{Holes, Place};
 use super::reservation::{Reservation, SlabMap};
 use super::units_of;
 use crate::Stats;
-use crate::pages::chunk::{self, Chunk, UNIT};
+use crate::pages::chunk::{self, Change, Chunk, UNIT};
 use crate::pages::decay::Decay;
 use crate::pages::huge::{Growth, Writes};
+pub(super) use supply::{HugePages, Slice};
 pub(super) use trim::Sweep;
 
 const ROOMY: usize = 256 << 20;
 
 struct Reserved {
     reservation: Reservation,
-    /// Counts of units. `held` is those that are in use or dirty.
+    /// Counts of units, in the words of [`chunk`].
     used: usize,
     peak: usize,
     held: usize,
+    ahead: usize,
+    appetite: Appetite,
     holes: Holes,
     decay: Decay,
     growth: Growth,
@@ -67,9 +72,18 @@ impl Runs {
         let first = if is_roomy { Chunk::UNITS / 4 * 3 } else { 0 };
         let holes = Holes::new(reservation.base().addr().get() / UNIT, first);
         let newest = is_roomy.then(|| (0, Instant::now()));
-        let (decay, growth) = (Decay::new(), Growth::default());
-        self.reserved =
-            Some(Reserved { reservation, used: 0, peak: 0, held: 0, holes, decay, growth, newest });
+        self.reserved = Some(Reserved {
+            reservation,
+            used: 0,
+            peak: 0,
+            held: 0,
+            ahead: 0,
+            appetite: Appetite::new(),
+            holes,
+            decay: Decay::new(),
+            growth: Growth::default(),
+            newest,
+        });
     }
 
     /// The heap and the units of a block, if it came from here.
@@ -160,8 +174,7 @@ impl Runs {
         if let Some((heap, run)) = self.run_of(block, size) {
             heap.free(run.clone());
             let emptied = run.start + emptied.start / UNIT..run.start + emptied.end / UNIT;
-            let units = chunk::mark_clean(heap.reservation.chunks(), emptied);
-            heap.set_held(heap.held - units);
+            heap.mark_clean(emptied);
         }
     }
 
@@ -218,12 +231,28 @@ impl Reserved {
         }
         let (edges, chunks) = self.reservation.tables();
         self.holes.take(edges, place);
-        if let clean @ 1.. = chunk::mark_used(chunks, run.clone()) {
-            self.set_held(self.held + clean);
+        let change = chunk::mark_used(chunks, run.clone());
+        if change != Change::default() {
+            self.note_growth(run.len(), change);
         }
         self.used += run.len();
         self.peak = self.peak.max(self.used);
         true
+    }
+
+    #[inline(never)]
+    fn note_growth(&mut self, len: usize, change: Change) {
+        self.appetite.note(len, change.held + change.ahead);
+        self.ahead -= change.ahead;
+        self.set_held(self.held + change.held);
+    }
+
+    /// Notes that the OS has taken the pages of free units, and says how many of those were held.
+    fn mark_clean(&mut self, run: Range<usize>) -> usize {
+        let change = chunk::mark_clean(self.reservation.chunks(), run);
+        self.ahead -= change.ahead;
+        self.set_held(self.held - change.held);
+        change.held
     }
 
     fn set_held(&mut self, units: usize) {

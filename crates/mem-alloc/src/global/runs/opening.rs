@@ -8,8 +8,15 @@ use std::time::Instant;
 use super::{Reserved, Runs};
 use crate::os::HUGE_PAGE;
 use crate::pages::chunk::{Chunk, UNIT};
-use crate::pages::huge::{self, Density, Writes};
-use crate::pages::step::Moment;
+use crate::pages::huge::{self, Density, Opening, Writes};
+
+/// What the OS says of a chunk, in bytes.
+struct Reading {
+    resident: usize,
+    /// What was handed out without having been supplied, and how much of that is in memory.
+    given: usize,
+    written: usize,
+}
 
 pub(super) fn units_of_chunks(chunks: Range<usize>) -> Range<usize> {
     chunks.start * Chunk::UNITS..chunks.end * Chunk::UNITS
@@ -46,21 +53,6 @@ impl Runs {
         heap.set_huge(index..index + 1, true);
         Some(heap.reservation.pages(units_of_chunks(index..index + 1)).start())
     }
-
-    /// Takes, as a block, the next huge page that a growing heap is likely to want. The caller
-    /// touches it and frees it.
-    pub(in super::super) fn take_ahead(&mut self, now: Moment) -> Option<NonNull<u8>> {
-        let heap = self.reserved.as_mut()?;
-        let top = heap.holes.top().div_ceil(Chunk::UNITS);
-        let mut ahead = top..top + heap.growth.appetite(top, heap.held / Chunk::UNITS, now);
-        let chunks = heap.reservation.chunks();
-        let index = ahead.find(|&index| chunks.get(index).is_none_or(|chunk| !chunk.is_open))?;
-        heap.observe();
-        let (place, peak) = (heap.holes.above_top(units_of_chunks(index..index + 1)), heap.peak);
-        (heap.growth.has_grant() && heap.take(&place, Writes::FromStart)).then_some(())?;
-        heap.peak = peak;
-        Some(heap.reservation.pages(place.run).start())
-    }
 }
 
 impl Reserved {
@@ -68,16 +60,25 @@ impl Reserved {
     #[inline]
     pub(super) fn open(&mut self, run: &Range<usize>, writes: Writes) -> bool {
         self.reservation.chunks()[chunks_under(run)].iter().all(|chunk| chunk.is_open)
-            || self.open_slowly(run, writes)
+            || self.open_slowly(run, Some(writes))
     }
 
+    /// Opens a chunk that no run has reached yet.
+    pub(super) fn open_ahead(&mut self, index: usize) -> bool {
+        self.reservation.chunks()[index].is_open
+            || self.open_slowly(&units_of_chunks(index..index + 1), None)
+    }
+
+    /// `writes` is `None` if the run is not about to be taken.
     #[cold]
-    fn open_slowly(&mut self, run: &Range<usize>, writes: Writes) -> bool {
+    fn open_slowly(&mut self, run: &Range<usize>, writes: Option<Writes>) -> bool {
         let under = chunks_under(run);
         if !self.reservation.commit_chunks(units_of_chunks(under.clone())) {
             return false;
         }
-        self.observe_pace(under.end - 1);
+        if writes.is_some() {
+            self.observe_pace(under.end - 1);
+        }
         self.observe();
         // A block that is filled from its start reaches these only once it has proved to be in use.
         let interior = run.start.div_ceil(Chunk::UNITS) + 1..under.end - 1;
@@ -90,8 +91,13 @@ impl Reserved {
                 continue;
             }
             let was_huge = chunk.is_huge;
-            let is_interior = writes == Writes::FromStart && interior.contains(&index);
-            let is_huge = is_allowed && self.growth.wants_huge(index, is_interior, held);
+            let opening = match writes {
+                Some(Writes::FromStart) if interior.contains(&index) => Opening::Interior,
+                Some(_) => Opening::Edge,
+                None => Opening::Ahead,
+            };
+            // Without huge pages the probes are still needed, to know whether to supply small ones.
+            let is_huge = self.growth.wants_huge(index, opening, held) && is_allowed;
             if is_huge != was_huge && (change.0.end, change.1) == (index, is_huge) {
                 change.0.end += 1;
             } else if is_huge != was_huge {
@@ -112,22 +118,40 @@ impl Reserved {
             return;
         };
         let (index, opened_at) = core::mem::replace(newest, (next, Instant::now()));
-        let written = self.reservation.resident_bytes(units_of_chunks(index..index + 1));
-        // A chunk that a large block passed over has handed out too little to tell.
-        let held = (self.reservation.chunks()[index].held_units() * UNIT).max(HUGE_PAGE / 4);
-        self.growth.observe_pace(written.unwrap_or(0), held, opened_at.elapsed());
+        if let Some(Reading { written, given, .. }) = self.read(index) {
+            // A chunk that a large block passed over has handed out too little to tell.
+            self.growth.observe_pace(written, given.max(HUGE_PAGE / 4), opened_at.elapsed());
+        }
     }
 
     /// Shows the policy how much of its last probe has been written, if it wants to know.
-    fn observe(&mut self) {
-        let Some(index) = self.growth.take_probe().filter(|_| huge::are_allowed()) else { return };
-        let density = self.density(index);
-        self.growth.observe(density);
+    pub(super) fn observe(&mut self) {
+        let Some(index) = self.growth.ripe_probe() else { return };
+        let chunk = &self.reservation.chunks()[index];
+        // Spare time has opened the probe and the chunk after it, and the runs have yet to come.
+        let is_early = chunk.held_units() > chunk.handed_out_units() + Chunk::UNITS / 8;
+        if !is_early {
+            let density = self.density(index);
+            self.growth.observe(density);
+        }
     }
 
+    /// `None` if the chunk has handed out too little to tell.
     fn density(&mut self, index: usize) -> Option<Density> {
-        let held = self.reservation.chunks()[index].held_units() * UNIT;
-        Density::of(self.reservation.resident_bytes(units_of_chunks(index..index + 1))?, held)
+        (self.reservation.chunks()[index].handed_out_units() >= Chunk::UNITS / 2).then_some(())?;
+        let Reading { resident, written, given } = self.read(index).filter(|it| it.given != 0)?;
+        Some(Density::of(resident, written, given))
+    }
+
+    fn read(&mut self, index: usize) -> Option<Reading> {
+        let resident = self.reservation.resident_bytes(units_of_chunks(index..index + 1))?;
+        let chunk = &self.reservation.chunks()[index];
+        let (held, supplied) = (chunk.held_units() * UNIT, chunk.supplied_units() * UNIT);
+        Some(Reading {
+            resident,
+            written: resident.saturating_sub(supplied),
+            given: held - supplied,
+        })
     }
 
     pub(super) fn set_huge(&mut self, chunks: Range<usize>, is_huge: bool) {

@@ -150,27 +150,6 @@ fn only_a_large_blocks_interior_is_huge_and_not_where_it_was_partly_trimmed() {
 #[test]
 #[cfg(target_os = "linux")]
 #[cfg_attr(miri, ignore = "asks the kernel about huge pages")]
-fn spare_time_supplies_huge_pages_to_a_heap_that_grows_densely_and_to_no_other() {
-    for (written, is_supplied) in [(MIB, true), (UNIT, false)] {
-        let (mut runs, mut supplied) = (Runs::new(128 * MIB), 0);
-        for frame in 0..30 {
-            // SAFETY: each block is new and has this size, and the second is not used again.
-            unsafe {
-                allocate(&mut runs, MIB).write_bytes(1, written);
-                while let Some(page) = runs.take_ahead(Moment(frame * 16)) {
-                    supplied += usize::from(runs.free(page, 2 * MIB));
-                }
-            }
-            assert!(runs.stats().committed <= runs.stats().used + 3 * MIB);
-        }
-        assert_eq!(supplied >= 4, is_supplied, "{supplied}");
-        assert_eq!(runs.stats().peak, 30 * MIB);
-    }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-#[cfg_attr(miri, ignore = "asks the kernel about huge pages")]
 fn each_small_chunk_that_has_filled_is_offered_for_merging_once_the_heap_is_large() {
     let mut runs = Runs::new(64 * MIB);
     let mut grow = |written: &[usize]| {

@@ -5,15 +5,12 @@ use core::ops::Range;
 use super::opening::units_of_chunks;
 use super::{Reserved, Runs};
 use crate::os;
-use crate::pages::chunk::{self, Age, Chunk, UNIT};
+use crate::pages::chunk::{Age, Chunk, UNIT, units_per_page};
 use crate::pages::step::Step;
 
-/// A huge page spares the TLB, so it is not broken up for fewer idle units than this.
+/// A huge page spares the TLB, so it is not broken up for fewer idle units than this, nor while
+/// growth is about to use any of it.
 const WORTH_A_SPLIT: usize = Chunk::UNITS / 8;
-
-fn units_per_page() -> usize {
-    os::page_size() / UNIT
-}
 
 /// How far a trim has come. It only moves on, so it ends however fast other threads free.
 #[derive(Default)]
@@ -51,7 +48,8 @@ impl Runs {
         let chunks = heap.reservation.chunks();
         let index = heap.decay.due(step.now, chunks.len())?;
         let (chunk, page, max_bytes) = (&mut chunks[index], units_per_page(), step.turn()?);
-        let worth_it = !chunk.is_huge || chunk.spare_units(Age::Idle, page) >= WORTH_A_SPLIT;
+        let worth_it = !chunk.is_huge
+            || !chunk.is_wanted() && chunk.spare_units(Age::Idle, page) >= WORTH_A_SPLIT;
         match chunk.first_spare(Age::Idle, page).filter(|_| worth_it) {
             Some(spare) => step.note_given(heap.give_back(index, spare, max_bytes)),
             None => {
@@ -95,8 +93,6 @@ impl Reserved {
             return 0;
         }
         self.reservation.chunks()[index].zeroings = 0;
-        let units = chunk::mark_clean(self.reservation.chunks(), run);
-        self.set_held(self.held - units);
-        units * UNIT
+        self.mark_clean(run) * UNIT
     }
 }

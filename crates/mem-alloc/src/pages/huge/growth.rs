@@ -12,7 +12,6 @@ use core::ops::Range;
 use core::time::Duration;
 
 use crate::os::HUGE_PAGE;
-use crate::pages::step::Moment;
 
 /// The heap's newest huge page may be all but unused. From this size on that is a small share.
 const LEAST_HEAP: usize = 4 * HUGE_PAGE;
@@ -25,10 +24,6 @@ const HURRIED_RATE: u128 = 500;
 /// And this many fifths of what was handed out must be written. A program touches a quarter to a third
 /// at once just by opening a slab for each size, and by reserving room in its vectors.
 const HURRIED_FIFTHS: usize = 2;
-/// Spare time supplies up to this share of the heap ahead of its growth.
-const AHEAD_SHARE: usize = 8;
-/// A heap counts as growing for this many milliseconds after it last did.
-const GROWS_FOR: u32 = 1000;
 
 /// How a block is likely to be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +32,18 @@ pub(crate) enum Writes {
     FromStart,
     /// Anywhere, and perhaps hardly at all, like a table of zeroes.
     Anywhere,
+}
+
+/// Why a chunk opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Opening {
+    /// It lies deep in a block that is written from its start, so it wastes little unless such blocks
+    /// have been seen to be sparse.
+    Interior,
+    /// Any other part of a slab or a block lies in it.
+    Edge,
+    /// Spare time is about to supply it.
+    Ahead,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,13 +55,13 @@ pub(crate) enum Density {
 }
 
 impl Density {
-    /// Of a chunk that has handed out `held` bytes. `None` if that is too little to tell.
-    pub(crate) fn of(resident: usize, held: usize) -> Option<Self> {
-        match resident {
-            _ if held < HUGE_PAGE / 2 => None,
-            _ if resident >= HUGE_PAGE / 16 * 15 => Some(Self::Full),
-            _ if resident >= held / 4 * 3 => Some(Self::Dense),
-            _ => Some(Self::Sparse),
+    /// Of a chunk that has `resident` bytes in memory, where the program has `written` so many of
+    /// the bytes that it was `given` untouched.
+    pub(crate) fn of(resident: usize, written: usize, given: usize) -> Self {
+        match written {
+            _ if written < given / 4 * 3 => Self::Sparse,
+            _ if resident >= HUGE_PAGE / 16 * 15 => Self::Full,
+            _ => Self::Dense,
         }
     }
 }
@@ -67,30 +74,46 @@ pub(crate) struct Growth {
     /// The size of the last grant, and what is left of it.
     streak: usize,
     granted: usize,
-    is_sparse: bool,
+    /// The chunks of an announced load that have yet to open. They are granted whatever a probe shows.
+    announced: usize,
+    /// What the last probe showed.
+    verdict: Option<Density>,
     was_hurried: bool,
     /// Every small chunk below this has been considered for merging.
     merged_to: usize,
-    /// The heap's top at the last spare time, its largest recent rise, and when it last rose.
-    top: Option<usize>,
-    burst: usize,
-    rose_at: Moment,
 }
 
 impl Growth {
     /// The chunk to look at, if it is time.
-    pub(crate) fn take_probe(&mut self) -> Option<usize> {
-        self.probe.take_if(|_| self.is_ripe)
+    pub(crate) fn ripe_probe(&self) -> Option<usize> {
+        self.probe.filter(|_| self.is_ripe)
     }
 
-    /// Notes what a probe showed.
+    pub(crate) fn is_probe(&self, chunk: usize) -> bool {
+        self.probe == Some(chunk)
+    }
+
+    /// Notes what the probe showed, if anything.
     pub(crate) fn observe(&mut self, density: Option<Density>) {
-        if let Some(density) = density {
-            self.is_sparse = density == Density::Sparse;
+        if density.is_some() {
+            self.verdict = density;
             self.streak =
-                if self.is_sparse { 0 } else { (4 * self.streak).clamp(GRANTS.0, GRANTS.1) };
+                if self.is_dense() { (4 * self.streak).clamp(GRANTS.0, GRANTS.1) } else { 0 };
         }
-        self.granted = self.streak;
+        (self.probe, self.granted) = (None, self.streak.max(self.announced));
+    }
+
+    /// Whether the program has been seen to write what it allocates.
+    pub(crate) fn is_dense(&self) -> bool {
+        self.verdict.is_some_and(|density| density != Density::Sparse)
+    }
+
+    /// Notes that the program says it will write this many new bytes.
+    pub(crate) fn expect_load(&mut self, bytes: usize) {
+        if bytes >= LEAST_HEAP {
+            (self.was_hurried, self.announced) = (true, bytes / HUGE_PAGE);
+            self.granted = self.granted.max(self.announced);
+        }
     }
 
     /// Whether a heap that holds this many bytes gets no huge pages.
@@ -102,30 +125,29 @@ impl Growth {
     pub(crate) fn observe_pace(&mut self, written: usize, held: usize, time: Duration) {
         if written > held / 5 * HURRIED_FIFTHS && written as u128 >= time.as_micros() * HURRIED_RATE
         {
-            (self.was_hurried, self.probe) = (true, None);
+            self.was_hurried = true;
             self.observe(Some(Density::Dense));
         }
     }
 
-    pub(crate) fn has_grant(&self) -> bool {
-        self.granted != 0 || self.probe.is_some() && self.streak != 0
-    }
-
-    /// Decides for a new chunk, in a heap that is about to hold `held` bytes. An *interior* chunk
-    /// lies deep in a block that is written from its start, so it wastes little unless such blocks
-    /// have been seen to be sparse.
-    pub(crate) fn wants_huge(&mut self, chunk: usize, is_interior: bool, held: usize) -> bool {
+    /// Decides for a new chunk, in a heap that is about to hold `held` bytes.
+    pub(crate) fn wants_huge(&mut self, chunk: usize, opening: Opening, held: usize) -> bool {
+        // A probe costs the frames little if it is supplied, so spare time makes one early.
+        let probes_early = opening == Opening::Ahead
+            && self.probe.is_none()
+            && self.granted <= self.streak * 3 / 4;
+        self.announced = self.announced.saturating_sub(1);
         if self.is_small(held) {
             (self.granted, self.streak) = (0, self.streak.min(1));
-        } else if is_interior && !self.is_sparse {
+        } else if opening == Opening::Interior && self.verdict != Some(Density::Sparse) {
             return true;
-        } else if self.granted != 0 {
-            self.granted -= 1;
+        } else if self.granted != 0 && !probes_early {
+            (self.granted, self.is_ripe) = (self.granted - 1, self.probe.is_some());
             return true;
         }
         self.is_ripe = self.probe.is_some();
         self.probe.get_or_insert(chunk);
-        self.merged_to = self.merged_to.min(chunk);
+        self.note_left_small(chunk);
         // While a probe ripens, the last verdict stands.
         self.is_ripe && self.streak != 0 && !self.is_small(held)
     }
@@ -133,22 +155,16 @@ impl Growth {
     /// The chunks that may have been left small and not yet considered for merging, in a heap that
     /// holds `held` bytes up to the chunk `top`. The newest are still being written.
     pub(crate) fn unmerged(&self, top: usize, held: usize) -> Range<usize> {
-        self.merged_to..if held < LEAST_HEAP { 0 } else { top.saturating_sub(2) }
+        let end = top.saturating_sub(2).min(self.probe.unwrap_or(usize::MAX));
+        self.merged_to..if held < LEAST_HEAP { 0 } else { end }
     }
 
     pub(crate) fn note_merged_to(&mut self, chunk: usize) {
         self.merged_to = chunk;
     }
 
-    /// How many chunks to supply above `top`, in spare time: as many as the heap has lately grown
-    /// by between two such times.
-    pub(crate) fn appetite(&mut self, top: usize, held_chunks: usize, now: Moment) -> usize {
-        match top.saturating_sub(self.top.replace(top).unwrap_or(top)) {
-            0 if now.since(self.rose_at) >= GROWS_FOR => self.burst = 0,
-            0 => {}
-            rise => (self.burst, self.rose_at) = (self.burst.max(rise), now),
-        }
-        self.burst.min(held_chunks / AHEAD_SHARE)
+    pub(crate) fn note_left_small(&mut self, chunk: usize) {
+        self.merged_to = self.merged_to.min(chunk);
     }
 }
 
@@ -159,10 +175,10 @@ mod tests {
     /// Opens these chunks one by one, and counts the huge ones.
     fn grow(growth: &mut Growth, chunks: Range<usize>, density: Density) -> usize {
         let open = |&chunk: &usize| {
-            if growth.take_probe().is_some() {
+            if growth.ripe_probe().is_some() {
                 growth.observe(Some(density));
             }
-            growth.wants_huge(chunk, false, chunk * HUGE_PAGE)
+            growth.wants_huge(chunk, Opening::Edge, chunk * HUGE_PAGE)
         };
         chunks.filter(open).count()
     }
@@ -174,7 +190,16 @@ mod tests {
         assert_eq!(grow(&mut growth, 0..LEAST_HEAP / HUGE_PAGE, Density::Full), 0);
         assert!(grow(&mut growth, 4..504, Density::Dense) >= 485);
         assert!(grow(&mut growth, 504..1000, Density::Sparse) <= GRANTS.1 + 1);
-        assert!(!growth.wants_huge(1000, true, usize::MAX));
+        assert!(!growth.wants_huge(1000, Opening::Interior, usize::MAX));
+    }
+
+    #[test]
+    fn spare_time_renews_a_grant_before_a_frame_could_use_it_up() {
+        let mut growth = Growth::default();
+        growth.observe(Some(Density::Dense));
+        let probe = (10..99).find(|&chunk| !growth.wants_huge(chunk, Opening::Ahead, usize::MAX));
+        assert_eq!(probe, Some(10 + GRANTS.0 / 4));
+        assert_eq!(grow(&mut growth, 20..20 + GRANTS.1, Density::Dense), GRANTS.1);
     }
 
     #[test]
@@ -184,13 +209,5 @@ mod tests {
             growth.observe_pace(kib << 10, 1 << 20, Duration::from_micros(micros));
             assert_eq!(grow(&mut growth, 1..4, Density::Dense), huge);
         }
-    }
-
-    #[test]
-    fn spare_time_supplies_a_heap_only_while_it_grows() {
-        let mut growth = Growth::default();
-        let turns = [(80, 0), (80, 16), (83, 32), (84, 48), (84, 900), (84, 1100), (200, 1116)];
-        let appetites = turns.map(|(top, millis)| growth.appetite(top, top, Moment(millis)));
-        assert_eq!(appetites, [0, 0, 3, 3, 3, 0, 200 / AHEAD_SHARE]);
     }
 }

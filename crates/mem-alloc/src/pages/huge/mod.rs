@@ -34,7 +34,7 @@ pub(crate) fn are_allowed() -> bool {
         let state = if os::is_turned_off(c"KEEL_HUGE_PAGES") { OFF } else { ON };
         let _ = switch.compare_exchange(UNSET, state, Relaxed, Relaxed);
     }
-    switch.load(Relaxed) == ON
+    os::HAS_HUGE_PAGES && switch.load(Relaxed) == ON
 }
 
 /// Keeps a system that gives huge pages unasked from doing so, if they are turned off. The range
@@ -58,6 +58,10 @@ pub(crate) fn while_touching(pages: PageRange<'_>, touch: impl FnOnce()) {
 }
 
 #[cfg(feature = "std")]
+mod cost;
+#[cfg(feature = "std")]
 mod growth;
 #[cfg(feature = "std")]
-pub(crate) use growth::{Density, Growth, Writes};
+pub(crate) use cost::Cost;
+#[cfg(feature = "std")]
+pub(crate) use growth::{Density, Growth, Opening, Writes};

@@ -1,4 +1,4 @@
-//! The reservations that have idle pages, and the system calls that give those back.
+//! The reservations that have idle pages or a growing front, and the system calls that give pages back.
 //!
 //! Invariants:
 //! 1. An entry's idle ranges are whole pages of its reservation, which are committed and which
@@ -6,17 +6,20 @@
 //! 2. An entry's record holds the entry's index. If the queue does not own the record, its owner
 //!    hands it to [`Queue::abandon`] in place of dropping it.
 //! 3. That index is cleared only after the last system call on the entry's pages has returned.
+//! 4. The pages of a front's part that lie above its end are dead.
 
-use core::num::NonZeroUsize;
+mod supply;
+
 use core::ops::Range;
 use std::alloc::System;
 
 use allocator_api2::vec::Vec;
 
+use super::front::Front;
 use super::idle::{IDLE_FOR, IdleRanges};
 use super::record::{Kind, Owned, Record, View};
 use super::step::Moment;
-use crate::os::{self, DeadPages, PageRange};
+use crate::os::{self, DeadPages};
 
 /// Releasing a reservation with this few idle bytes takes some 20 µs.
 const QUICK_TO_RELEASE: usize = 256 << 10;
@@ -28,6 +31,7 @@ struct Entry {
     /// The record, if the reservation has been dropped.
     abandoned: Option<Owned>,
     idle: IdleRanges,
+    fronts: Vec<Front, System>,
 }
 
 /// What one turn of upkeep did.
@@ -48,6 +52,9 @@ pub(super) struct Queue {
     /// The entry that upkeep has reached, and when it last reached the end.
     cursor: usize,
     rested_at: Moment,
+    /// How many fronts there are, and the entry that spare time has reached.
+    fronts: usize,
+    supply_cursor: usize,
 }
 
 impl Queue {
@@ -59,6 +66,8 @@ impl Queue {
             abandoned_bytes: 0,
             cursor: 0,
             rested_at: Moment(0),
+            fronts: 0,
+            supply_cursor: 0,
         }
     }
 
@@ -84,6 +93,7 @@ impl Queue {
     /// Takes an entry off the queue. If it has no owner, it is released.
     fn remove(&mut self, index: usize) -> Turn {
         let given = self.edit(index, |idle| core::mem::replace(idle, IdleRanges::new()).bytes());
+        self.retain_fronts(index, |_| false);
         let (abandoned, entry) = (self.take_abandoned(index), self.entries.swap_remove(index));
         self.entries.get(index).inspect(|moved| moved.record.ticket.set(Some(index)));
         entry.record.ticket.set(None);
@@ -94,11 +104,18 @@ impl Queue {
     /// False if there is no memory to note that.
     #[must_use]
     pub(super) fn retire(&mut self, record: View, pages: DeadPages<'_>, now: Moment) -> bool {
+        self.enter(record)
+            .is_some_and(|at| self.edit(at, |idle| idle.insert(pages.addresses(), now)))
+    }
+
+    /// The index of a record's entry, which is made if there is none and there is memory for it.
+    fn enter(&mut self, record: View) -> Option<usize> {
         if record.index().is_none() && self.entries.try_reserve(1).is_ok() {
             record.ticket.set(Some(self.entries.len()));
-            self.entries.push(Entry { record, abandoned: None, idle: IdleRanges::new() });
+            let (idle, fronts) = (IdleRanges::new(), Vec::new_in(System));
+            self.entries.push(Entry { record, abandoned: None, idle, fronts });
         }
-        record.index().is_some_and(|at| self.edit(at, |idle| idle.insert(pages.addresses(), now)))
+        record.index()
     }
 
     /// Takes `pages` back if all of them are idle, or else if `commit` makes them usable. Otherwise
@@ -112,6 +129,7 @@ impl Queue {
         let are_usable = self.idle_in(record, pages) == pages.len() || commit();
         if let Some(index) = record.index().filter(|_| are_usable) {
             self.edit(index, |idle| idle.remove(pages));
+            self.entries[index].fronts.iter_mut().for_each(|front| front.pass(pages));
         }
         are_usable
     }
@@ -132,9 +150,8 @@ impl Queue {
         let pages = self.entries[index].idle.highest(within, now, most)?;
         self.edit(index, |idle| idle.remove(&pages));
         let record = &self.entries[index].record;
-        let start = record.mapping.pages().start().with_addr(NonZeroUsize::new(pages.start)?);
         // SAFETY: invariant 1.
-        record.decommit(unsafe { PageRange::new(start, pages.len()).dead() });
+        record.decommit(unsafe { record.pages(pages.clone()).dead() });
         Some(pages.len())
     }
 
@@ -144,6 +161,7 @@ impl Queue {
         let Some(index) = record.index() else {
             return Turn { given: 0, released: Some(record.len()) };
         };
+        self.retain_fronts(index, |_| false);
         let bytes = self.entries[index].idle.bytes();
         self.abandoned_len += record.len();
         self.abandoned_bytes += bytes;
@@ -179,7 +197,10 @@ impl Queue {
         }
         if let Some(given) = self.give_back(index, &(0..usize::MAX), now, most) {
             return Some(Turn { given, released: None });
-        } else if self.entries[index].idle.bytes() == 0 {
+        }
+        // A flush ends every front, so that its pages are not supplied again.
+        self.retain_fronts(index, |front| now.is_some_and(|now| !front.has_stopped(now)));
+        if self.entries[index].idle.bytes() == 0 && self.entries[index].fronts.is_empty() {
             return Some(self.remove(index));
         }
         self.cursor += 1;
