@@ -16,7 +16,14 @@ use crate::quiet_build::{self, Build};
 use crate::workspace::Workspace;
 
 /// The rows whose runs are made by the `replay` program.
-const TRACE_ROWS: [&str; 3] = ["global-traces", "global-worst-frame", "global-memory"];
+const TRACE_ROWS: [&str; 6] = [
+    "paced-frames",
+    "paced-worst",
+    "paced-growth",
+    "global-traces",
+    "global-worst-frame",
+    "global-memory",
+];
 
 pub(crate) fn replay(args: &[OsString]) -> Result<ExitCode> {
     let mut builder = Builder::new()?;

@@ -155,3 +155,16 @@ fn progress_is_a_bar_on_a_terminal_and_a_line_for_each_row_in_a_pipe() {
     );
     assert!(drawn.contains(" 0% streaming-waste"), "{drawn:?}");
 }
+
+#[test]
+fn a_paced_row_is_the_geometric_mean_of_its_traces_without_their_first_frames() {
+    let traces = [("game-a", "a 0 8\nn\nf 0\nn\n"), ("game-b", "a 0 8\nn\nt 1\nr 0 900\nn\n")];
+    let (text, rows) = rows_on("paced-worst", "paced-traces", &traces, 0);
+    let cases = rows[0]["cases"].as_array().expect(&text);
+    let ratios = Vec::from_iter(cases.iter().map(|case| case["ratio"].as_f64().unwrap()));
+    let [mean, a, b] = ratios[..] else { panic!("{text}") };
+    assert!((mean / (a * b).sqrt() - 1.0).abs() < 1e-9 && rows[0]["ratio"] == mean, "{text}");
+
+    let (text, rows) = rows_on("paced-frames", "paced-short", &[("game-odd", "a 0 8\nn\n")], 0);
+    assert!(rows[0]["not_run"].as_str().expect(&text).contains("under 2 frames"), "{text}");
+}

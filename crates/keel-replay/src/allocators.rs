@@ -1,11 +1,9 @@
 //! The global allocators that need no other crate, and what the replay asks of one.
 
 use std::alloc::GlobalAlloc;
+use std::time::Duration;
 
 use mem_alloc::GlobalHeap;
-
-/// What `trim_idle` may give back in a frame.
-const TRIM_PER_FRAME: usize = 256 << 10;
 
 /// Why this build lacks a peer, and how to get it.
 ///
@@ -24,22 +22,26 @@ pub trait Named: Default + 'static {
     const ALLOCATOR: &Self::Allocator;
     /// If false, [`ALLOCATOR`](Self::ALLOCATOR) is a stand-in.
     const BUILT: bool = true;
-    /// The call that a game makes at the end of each frame.
-    const END_FRAME: Option<fn()> = None;
 
     type Allocator: GlobalAlloc + Sync + 'static;
+
+    /// What a game calls with the time between two frames.
+    fn idle(_time: Duration) {}
 }
 
-/// Keel's, trimmed at the end of each frame.
+/// Keel's.
 #[derive(Default)]
 pub struct Keel;
 
 impl Named for Keel {
     const NAME: &str = "GlobalHeap";
     const ALLOCATOR: &GlobalHeap = &GlobalHeap::new();
-    const END_FRAME: Option<fn()> = Some(|| _ = Self::ALLOCATOR.trim_idle(TRIM_PER_FRAME));
 
     type Allocator = GlobalHeap;
+
+    fn idle(time: Duration) {
+        Self::ALLOCATOR.idle(time);
+    }
 }
 
 /// The one that a Rust program has unless it names another.

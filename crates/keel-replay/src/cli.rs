@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::PossibleValuesParser;
@@ -43,6 +44,9 @@ struct Args {
     /// Play each recorded thread on a thread of its own; for global allocators only
     #[arg(long, conflicts_with = "smallest_heap")]
     threads: bool,
+    /// Wait this long after each frame, off the clock; `GlobalHeap` does its upkeep then
+    #[arg(long, value_name = "MS", default_value_t = 0, conflicts_with_all = ["smallest_heap", "report"])]
+    gap: u16,
     /// Skip the runs that find the worst operation, which are the slowest
     #[arg(long)]
     no_worst_op: bool,
@@ -206,6 +210,7 @@ fn open(file: &Path, progress: &ProgressBar) -> Result<Reader<'static>> {
 fn load(file: &Path, args: &Args, progress: &ProgressBar) -> Result<Workload> {
     let mut workload = Workload::read(open(file, progress)?, u64::from(args.frame_budget) << 20)?;
     workload.plan.on_threads = args.threads;
+    workload.plan.gap = Duration::from_millis(args.gap.into());
     workload.plan.step_bytes = u64::from(args.step_budget) << 10;
     if let Some(mebibytes) = args.capacity {
         workload.plan.capacity = u64::from(mebibytes) << 20;

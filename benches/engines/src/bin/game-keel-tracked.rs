@@ -7,5 +7,5 @@ use engine_facade::{GlobalHeap, Tracked};
 static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
 
 fn main() -> std::process::ExitCode {
-    engines::game::main(engines::game::on_keel::install)
+    engines::game::main(engines::game::on_keel::install, engines::game::on_keel::idle)
 }

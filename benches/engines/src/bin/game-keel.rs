@@ -7,5 +7,5 @@ use engine_facade::GlobalHeap;
 static HEAP: GlobalHeap = GlobalHeap::new();
 
 fn main() -> std::process::ExitCode {
-    engines::game::main(engines::game::on_keel::install)
+    engines::game::main(engines::game::on_keel::install, engines::game::on_keel::idle)
 }

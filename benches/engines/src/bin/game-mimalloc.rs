@@ -5,5 +5,5 @@
 static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    engines::game::main(engines::game::on_std::install)
+    engines::game::main(engines::game::on_std::install, |_| ())
 }

@@ -5,5 +5,5 @@
 static HEAP: std::alloc::System = std::alloc::System;
 
 fn main() -> std::process::ExitCode {
-    engines::game::main(engines::game::on_std::install)
+    engines::game::main(engines::game::on_std::install, |_| ())
 }

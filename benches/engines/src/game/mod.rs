@@ -10,7 +10,7 @@ mod rules;
 mod watch;
 
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bevy_ecs::prelude::*;
 use bevy_tasks::{ComputeTaskPool, TaskPool};
@@ -29,13 +29,16 @@ enum Phase {
     End,
 }
 
+/// The time between two frames. It is off the clock, unless a version overruns it.
+const GAP: Duration = Duration::from_millis(2);
+
 /// Says what a version of the game knows about its memory.
 type Remark = fn(&World) -> String;
 
 /// Plays `FRAMES` frames with `DRONES` drones, as the arguments say. It prints four lines: the
 /// outcome, a remark on memory, the peak resident bytes with the number of times that systems
-/// overlapped, and each frame's nanoseconds.
-pub fn main(install: fn(&mut World, &mut Schedule) -> Remark) -> ExitCode {
+/// overlapped, and each frame's nanoseconds. `idle` may use the time between two frames.
+pub fn main(install: fn(&mut World, &mut Schedule) -> Remark, idle: fn(Duration)) -> ExitCode {
     let numbers: Result<Vec<usize>, _> = std::env::args().skip(1).map(|arg| arg.parse()).collect();
     let Ok(&[frames, drones]) = numbers.as_deref() else {
         eprintln!("error: expected two numbers: FRAMES DRONES");
@@ -58,7 +61,11 @@ pub fn main(install: fn(&mut World, &mut Schedule) -> Remark) -> ExitCode {
         let start = Instant::now();
         schedule.run(&mut world);
         world.clear_trackers();
-        start.elapsed().as_nanos()
+        let (time, gap) = (start.elapsed(), Instant::now());
+        idle(GAP);
+        let overrun = gap.elapsed().saturating_sub(GAP);
+        std::thread::sleep(GAP.saturating_sub(gap.elapsed()));
+        (time + overrun).as_nanos()
     };
     let times = Vec::from_iter((0..frames).map(play_frame));
     let resident = watch::peak_resident_bytes().unwrap_or(0);

@@ -1,6 +1,7 @@
 //! A frame's data lives in a ring of frame allocators, which is a resource.
 
 use std::fmt::Write;
+use std::time::Duration;
 
 use bevy_ecs::prelude::*;
 use engine_facade::collections::{self, Array};
@@ -131,7 +132,11 @@ fn present(
 fn end_frame(mut memory: ResMut<Memory>) {
     memory.frames.flip();
     engine_facade::end_frame(|warning| eprintln!("{warning}"));
-    GlobalHeap::new().trim_idle(256 << 10);
+}
+
+/// Spends the time between two frames on upkeep.
+pub fn idle(time_left: Duration) {
+    GlobalHeap::new().idle(time_left);
 }
 
 fn remark(world: &World) -> String {

@@ -1,11 +1,13 @@
 //! `GlobalHeap` against the other global allocators.
 
 mod churn;
+mod paced;
 mod programs;
 mod real_engine;
 mod threads;
 mod traces;
 mod tracking;
+mod world;
 
 use std::path::PathBuf;
 
@@ -14,6 +16,7 @@ use crate::board::{Case, Role, Row, Stop, Timed};
 
 pub(super) fn rows() -> Vec<Row> {
     let mut rows = vec![churn::row()];
+    rows.extend(paced::rows());
     rows.extend(traces::rows());
     rows.extend([threads::row(), programs::row(), tracking::row()]);
     rows.extend(real_engine::rows());

@@ -17,7 +17,7 @@ use crate::board::{Case, Figure, Recorded, Role, Row, Stop, Unit};
 use crate::replay::CONTENDERS;
 use crate::rows::trace_files;
 
-const ROUNDS: usize = 7;
+pub(super) const ROUNDS: usize = 7;
 /// The ways to play a trace, indexed by `Plan::on_threads`.
 const WAYS: [&str; 2] = ["as one thread", "on recorded threads"];
 /// No single trace's time may fall below this ratio.
@@ -46,7 +46,7 @@ pub(super) fn rows() -> [Row; 3] {
     })
 }
 
-fn contenders(built: bool) -> impl Iterator<Item = &'static Contender> {
+pub(super) fn contenders(built: bool) -> impl Iterator<Item = &'static Contender> {
     CONTENDERS
         .iter()
         .filter(move |contender| contender.serves_threads && contender.is_built == built)
@@ -182,7 +182,7 @@ impl Series {
 }
 
 /// Over the traces, round by round.
-fn geometric_mean(traces: &[Vec<Figure>]) -> Vec<Figure> {
+pub(super) fn geometric_mean(traces: &[Vec<Figure>]) -> Vec<Figure> {
     let mean = |round: usize| {
         let figures = || traces.iter().map(|trace| trace[round]);
         let logarithm =

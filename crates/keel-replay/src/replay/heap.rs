@@ -3,6 +3,7 @@
 use std::alloc::Layout;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::time::Duration;
 
 use mem_defrag::Budget;
 
@@ -79,6 +80,9 @@ pub unsafe trait Heap: Sized {
     fn end_frame(&mut self, _budget: Budget) -> usize {
         0
     }
+
+    /// Uses up to this much of the time between two frames. No block moves.
+    fn idle(&mut self, _time: Duration) {}
 }
 
 /// An allocator for the blocks that die within their frame.

@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::collections::HashMap;
+use std::time::Duration;
 
 use indicatif::HumanBytes;
 use mem_defrag::Budget;
@@ -109,6 +110,8 @@ pub struct Plan {
     pub frame_budget: u64,
     /// The most that a relocating heap may copy at the end of each frame.
     pub step_bytes: u64,
+    /// The time between two frames. It is off the clock, and a heap may use it.
+    pub gap: Duration,
     /// The allocators that the steps' homes refer to.
     pub(super) setup: Setup,
 }
@@ -138,9 +141,20 @@ pub struct Workload {
 impl Workload {
     /// Reads a whole trace. Blocks that are freed within their frame become frame memory, in the
     /// order of their allocation, if `frame_budget` still has room for them.
-    pub fn read(mut reader: Reader<'_>, frame_budget: u64) -> Result<Self, trace::Error> {
+    pub fn read(reader: Reader<'_>, frame_budget: u64) -> Result<Self, trace::Error> {
+        Self::read_first(reader, frame_budget, usize::MAX)
+    }
+
+    /// As [`read`](Self::read), but it stops after this many frames.
+    pub fn read_first(
+        mut reader: Reader<'_>,
+        frame_budget: u64,
+        frames: usize,
+    ) -> Result<Self, trace::Error> {
         let mut planner = Planner { frame_budget, ..Planner::default() };
-        while let Some(event) = reader.next() {
+        while planner.frames < frames
+            && let Some(event) = reader.next()
+        {
             if let Err(cause) = planner.add(event?) {
                 let refusal = reader.error_here(cause);
                 // More memory would not help a trace that is at fault further on, or is over a
@@ -163,6 +177,7 @@ impl Workload {
                 capacity,
                 frame_budget,
                 step_bytes: Plan::DEFAULT_STEP_BYTES,
+                gap: Duration::ZERO,
                 setup: Setup::default(),
             },
             summary,
@@ -203,6 +218,7 @@ struct Planner {
     numbers: HashMap<u64, u32>,
     lives: Vec<Life>,
     frame_budget: u64,
+    frames: usize,
     frame_start: usize,
     /// The blocks that were both allocated and freed in this frame.
     brief: Vec<Life>,
@@ -250,6 +266,7 @@ impl Planner {
             }
             Event::FrameEnd => {
                 self.assign_frame_memory();
+                self.frames += 1;
                 (Action::EndFrame, 0, Request::default())
             }
         };

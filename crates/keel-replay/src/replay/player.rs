@@ -10,6 +10,7 @@ use std::alloc::Layout;
 use std::hint::black_box;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::time::{Duration, Instant};
 
 use mem_alloc::internal::prefetch;
 use mem_defrag::Budget;
@@ -51,7 +52,14 @@ pub(super) fn play<H: Heap, F: FrameHeap<Block = H::Block>>(
         baseline = memory::peak_resident_bytes();
         let (heap, frame) =
             (start::<H>(plan.capacity, plan)?, start::<F>(plan.frame_budget, plan)?);
-        Ok::<_, String>(Player { heap, frame, slots, frame_blocks: 0, budget: plan.step_budget() })
+        Ok::<_, String>(Player {
+            heap,
+            frame,
+            slots,
+            frame_blocks: 0,
+            budget: plan.step_budget(),
+            gap: plan.gap,
+        })
     };
     let player = if !plan.on_threads {
         let mut player = set_up()?;
@@ -114,6 +122,7 @@ struct Player<H: Heap, F: FrameHeap<Block = H::Block>> {
     slots: Vec<Slot<H>>,
     frame_blocks: usize,
     budget: Budget,
+    gap: Duration,
 }
 
 /// A player that passes from thread to thread.
@@ -211,6 +220,14 @@ impl<H: Heap, F: FrameHeap<Block = H::Block>> Player<H, F> {
             probe.call(|| self.heap.end_frame(self.budget));
         }
         probe.lap();
+        if !self.gap.is_zero() {
+            let began = Instant::now();
+            self.heap.idle(self.gap);
+            // A heap that overruns the gap makes the next frame late, so that frame pays for it.
+            let overrun = began.elapsed().saturating_sub(self.gap);
+            std::thread::sleep(self.gap.saturating_sub(began.elapsed()));
+            probe.resume_late(overrun);
+        }
     }
 
     #[inline(always)]

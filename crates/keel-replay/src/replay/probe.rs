@@ -25,6 +25,9 @@ pub(super) trait Probe: Send {
     /// A thread's turn begins. Played as one thread, a trace is one turn.
     fn resume(&mut self) {}
 
+    /// The gap between two frames has ended, this much too late.
+    fn resume_late(&mut self, _overrun: Duration) {}
+
     /// The turn is over. What passes until the next one is not the allocator's doing.
     fn pause(&mut self) {}
 
@@ -113,6 +116,11 @@ impl FrameClock {
 impl Probe for FrameClock {
     fn resume(&mut self) {
         self.start = Instant::now();
+    }
+
+    fn resume_late(&mut self, overrun: Duration) {
+        self.so_far += overrun;
+        self.resume();
     }
 
     fn pause(&mut self) {

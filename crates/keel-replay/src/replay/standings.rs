@@ -29,6 +29,10 @@ pub struct Figures {
     pub worst_operation: Option<WorstTimes>,
     /// The worst frame but the first. `None` if there is no other.
     pub worst_frame: Option<WorstTimes>,
+    /// The 99th-percentile frame, by the same method.
+    pub slow_frame: Option<WorstTimes>,
+    /// The time inside all frames but the first, in each round.
+    pub in_frames: Vec<f64>,
     /// The median rise in peak resident bytes. `None` where it is not measured.
     pub peak_bytes: Option<f64>,
 }
@@ -67,8 +71,10 @@ impl Minima {
         }
     }
 
-    fn worst(&self) -> Option<WorstTimes> {
-        let worst = self.minima.iter().copied().reduce(f32::max)?;
+    /// By nearest rank, so 100 gives the worst.
+    fn percentile(&mut self, percent: usize) -> Option<WorstTimes> {
+        let rank = (self.minima.len() * percent).div_ceil(100).checked_sub(1)?;
+        let worst = *self.minima.select_nth_unstable_by(rank, f32::total_cmp).1;
         Some(WorstTimes { worst: worst.into(), raw_max: self.raw_max.into() })
     }
 }
@@ -76,6 +82,7 @@ impl Minima {
 #[derive(Default)]
 struct Tally {
     totals: Vec<f64>,
+    in_frames: Vec<f64>,
     peaks: Vec<f64>,
     frames: Minima,
     calls: Minima,
@@ -83,19 +90,23 @@ struct Tally {
 
 impl Tally {
     fn add_round(&mut self, run: &Run) {
+        // The first frame is the game's loading, and the last lap is no frame.
+        let frames = run.times.get(1..run.times.len() - 1).unwrap_or_default();
         if self.totals.len() < FRESH_STARTS {
-            // The first frame is the game's loading, and the last lap is no frame.
-            self.frames.add(run.times.get(1..run.times.len() - 1).unwrap_or_default());
+            self.frames.add(frames);
         }
+        self.in_frames.push(frames.iter().copied().map(f64::from).sum());
         self.totals.push(run.times.iter().copied().map(f64::from).sum());
         self.peaks.extend(run.peak_bytes.map(|bytes| bytes as f64));
     }
 
-    fn figures(self, operations: u64) -> Figures {
+    fn figures(mut self, operations: u64) -> Figures {
         Figures {
             rounds: self.totals.iter().map(|total| total.max(1.0) / operations as f64).collect(),
-            worst_operation: self.calls.worst(),
-            worst_frame: self.frames.worst(),
+            worst_operation: self.calls.percentile(100),
+            worst_frame: self.frames.percentile(100),
+            slow_frame: self.frames.percentile(99),
+            in_frames: self.in_frames,
             peak_bytes: (!self.peaks.is_empty()).then(|| median(self.peaks)),
         }
     }
@@ -155,6 +166,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_slow_frame_has_one_in_a_hundred_above_it() {
+        let mut frames = Minima::default();
+        assert_eq!(frames.percentile(99), None);
+        frames.add(&Vec::from_iter((1..=200u8).rev().map(f32::from)));
+        assert_eq!([99, 100].map(|it| frames.percentile(it).unwrap().worst), [198.0, 200.0]);
+    }
+
+    #[test]
     fn the_worst_frame_repeats_and_is_neither_the_first_nor_the_tail() {
         let mut tally = Tally::default();
         for times in
@@ -164,6 +183,7 @@ mod tests {
         }
         let figures = tally.figures(100);
         assert_eq!(figures.worst_frame, Some(WorstTimes { worst: 30.0, raw_max: 70.0 }));
+        assert_eq!(figures.in_frames, [100.0, 50.0, 70.0]);
         assert_eq!((figures.time_per_operation(), figures.peak_bytes), (20.0, None));
     }
 }

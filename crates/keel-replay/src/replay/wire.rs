@@ -4,6 +4,7 @@
 //! allocator warm, and the peak resident size already raised.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::time::Duration;
 
 use super::plan::{Action, Plan, Request, Step};
 use super::relay::Turn;
@@ -40,6 +41,7 @@ impl Plan {
             self.capacity,
             self.frame_budget,
             self.step_bytes,
+            self.gap.as_nanos() as u64,
             self.turns.len() as u64,
             self.on_threads.into(),
             self.setup.ring_bytes[0],
@@ -63,6 +65,7 @@ impl Plan {
     pub(super) fn receive(input: &mut impl Read) -> io::Result<Self> {
         let (length, slots) = (word(input)? as usize, word(input)? as u32);
         let (capacity, frame_budget, step_bytes) = (word(input)?, word(input)?, word(input)?);
+        let gap = Duration::from_nanos(word(input)?);
         let (turn_count, on_threads) = (word(input)? as usize, word(input)? != 0);
         let mut setup = Setup { ring_bytes: [word(input)?, word(input)?], ..Setup::default() };
         for pool in &mut setup.pools {
@@ -79,7 +82,7 @@ impl Plan {
         for _ in 0..turn_count {
             turns.push(Turn { thread: word(input)? as u32, end: word(input)? as usize });
         }
-        Ok(Self { steps, slots, turns, on_threads, capacity, frame_budget, step_bytes, setup })
+        Ok(Self { steps, slots, turns, on_threads, capacity, frame_budget, step_bytes, gap, setup })
     }
 }
 

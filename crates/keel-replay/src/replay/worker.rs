@@ -39,6 +39,7 @@ pub(super) fn spawn(
     let mode = format!("{mode:?}").to_lowercase();
     let mut child = Command::new(program)
         .args(["--worker", &mode, "--contender", contender.name])
+        .envs(contender.setting)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -6,8 +6,8 @@ use std::process::Command;
 
 /// Each version's name and program. The first is Keel's contender.
 pub(crate) const VERSIONS: [(&str, &str); 4] = [
+    ("Keel", "game-keel"),
     ("Keel, tracked", "game-keel-tracked"),
-    ("Keel, untracked", "game-keel"),
     ("std on mimalloc", "game-mimalloc"),
     ("std on system", "game-system"),
 ];

@@ -2,8 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr::NonNull;
-
-use mem_defrag::Budget;
+use std::time::Duration;
 
 use crate::allocators::Named;
 use crate::replay::heap::Heap;
@@ -17,20 +16,20 @@ pub trait GlobalSource: Sized {
     const BUILT: bool = true;
     /// As [`Heap::ANY_THREAD`].
     const ANY_THREAD: bool = false;
-    /// As [`Named::END_FRAME`].
-    const END_FRAME: Option<fn()> = None;
 
     /// As [`Heap::start`].
     fn start(capacity: usize) -> Option<Self>;
 
     /// The same allocator every time.
     fn get(&self) -> &impl GlobalAlloc;
+
+    /// As [`Heap::idle`].
+    fn idle(_time: Duration) {}
 }
 
 impl<A: Named> GlobalSource for A {
     const BUILT: bool = <A as Named>::BUILT;
     const ANY_THREAD: bool = true;
-    const END_FRAME: Option<fn()> = <A as Named>::END_FRAME;
 
     fn start(_: usize) -> Option<Self> {
         <A as Named>::BUILT.then(A::default)
@@ -39,13 +38,16 @@ impl<A: Named> GlobalSource for A {
     fn get(&self) -> &impl GlobalAlloc {
         A::ALLOCATOR
     }
+
+    fn idle(time: Duration) {
+        <A as Named>::idle(time);
+    }
 }
 
 // SAFETY: `GlobalAlloc` promises the same of its blocks. Only a `Named` allocator, which is `Sync`,
 // claims `ANY_THREAD`.
 unsafe impl<G: GlobalSource> Heap for Global<G> {
     type Block = NonNull<u8>;
-    const ENDS_FRAMES: bool = G::END_FRAME.is_some();
     const ANY_THREAD: bool = G::ANY_THREAD;
     const BUILT: bool = G::BUILT;
 
@@ -87,9 +89,7 @@ unsafe impl<G: GlobalSource> Heap for Global<G> {
         unsafe { self.0.get().dealloc(block.as_ptr(), layout) }
     }
 
-    #[inline]
-    fn end_frame(&mut self, _: Budget) -> usize {
-        G::END_FRAME.inspect(|end_frame| end_frame());
-        0
+    fn idle(&mut self, time: Duration) {
+        G::idle(time);
     }
 }

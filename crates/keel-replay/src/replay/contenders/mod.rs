@@ -36,6 +36,8 @@ pub struct Contender {
     pub knows_lifetimes: bool,
     /// Whether it moves blocks at the end of each frame.
     pub moves_blocks: bool,
+    /// A variable of the environment that its process gets, and the value.
+    pub(super) setting: Option<(&'static str, &'static str)>,
     /// The one indirect call of a run: the loop behind it is compiled for this contender.
     pub(super) run: fn(&Plan, Mode) -> Result<Run, String>,
 }
@@ -69,6 +71,7 @@ impl Contender {
             keeps_contents: H::KEEPS_CONTENTS,
             knows_lifetimes: F::USED,
             moves_blocks: H::MOVES,
+            setting: None,
             run: watch::run::<H, F>,
         }
     }
@@ -76,6 +79,16 @@ impl Contender {
     /// A global allocator that Keel is compared with.
     pub const fn global<A: Named>() -> Self {
         Self::peer::<Global<A>, NoFrame>(A::NAME)
+    }
+
+    /// The same contender under another name, with a setting that it reads from the environment.
+    pub const fn with_setting(
+        self,
+        name: &'static str,
+        variable: &'static str,
+        value: &'static str,
+    ) -> Self {
+        Self { name, setting: Some((variable, value)), ..self }
     }
 
     pub(super) const fn keel<H: Heap, F: FrameHeap<Block = H::Block>>(name: &'static str) -> Self {

@@ -1,0 +1,153 @@
+//! `paced-frames`, `paced-worst` and `paced-growth`: traces played with time between their frames.
+//!
+//! A paced run takes seconds, nearly all of it asleep. So every peer first plays each trace unpaced,
+//! and only the two fastest go on.
+
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+use keel_replay::replay::{self, Contender, Figures, Runs, Workload};
+use keel_replay::trace::{self, Reader};
+
+use super::traces::{ROUNDS, contenders, geometric_mean};
+use super::{sibling, world};
+use crate::allocators::{Keel, Named};
+use crate::board::{Case, Figure, Recorded, Role, Row, Stop, Unit};
+use crate::rows::trace_files;
+
+const GAP: Duration = Duration::from_millis(4);
+const GROWING_FRAMES: usize = 800;
+const HEAT_ROUNDS: usize = 3;
+const FINALISTS: usize = 2;
+const BEST_PEER: &str = "best peer";
+
+struct Results {
+    keel: Figures,
+    peers: Vec<Figures>,
+}
+
+/// A trace's name, and its results, for which it is played when a row first needs them.
+type Played =
+    (String, Rc<LazyCell<Result<Results, Stop>, Box<dyn FnOnce() -> Result<Results, Stop>>>>);
+
+pub(super) fn rows() -> [Row; 3] {
+    let find = |kind, frames| {
+        let files = trace_files::find(kind)?;
+        Ok((Vec::from_iter(files.iter().map(|file| of_file(file, frames))), files))
+    };
+    let games: Result<(Vec<Played>, Vec<PathBuf>), Stop> = find("game", usize::MAX);
+    let growing = find("streaming", GROWING_FRAMES).map(|(mut traces, files)| {
+        let read = || Workload::read(Reader::new("the world", world::trace().as_bytes())?, 0);
+        traces.push(played("a generated world".to_owned(), read));
+        (traces, files)
+    });
+    [
+        (Row::new("paced-frames", 1.5), Reading::AllFrames, games.clone()),
+        (Row::new("paced-worst", 1.5), Reading::SlowFrame, games),
+        (Row::new("paced-growth", 3.0), Reading::AllFrames, growing),
+    ]
+    .map(|(row, reading, found)| match found {
+        Ok((traces, files)) => reading.fill(trace_files::mark_samples(row, &files), traces),
+        Err(why) => row.needs(move || Err(why.clone())),
+    })
+}
+
+fn of_file(file: &Path, frames: usize) -> Played {
+    let (name, file) = (trace_files::name(file), file.to_owned());
+    played(name, move || Workload::read_first(Reader::open(&file)?, 0, frames))
+}
+
+fn played(name: String, read: impl FnOnce() -> Result<Workload, trace::Error> + 'static) -> Played {
+    let label = name.clone();
+    let play = move || play(&label, read().map_err(|why| why.to_string())?);
+    (name, Rc::new(LazyCell::new(Box::new(play))))
+}
+
+fn play(name: &str, mut workload: Workload) -> Result<Results, Stop> {
+    let program = &sibling("replay")?;
+    workload.fits_in_memory().map_err(|why| Stop::Lacks(format!("{name}: {why}")))?;
+    workload.plan.on_threads = workload.summary.threads > 1;
+    let measure = |workload: &Workload, contenders: &[&'static Contender], rounds| {
+        let runs = Runs { program, rounds, time_calls: false };
+        let standings = replay::measure(workload, contenders, runs, &ProgressBar::hidden());
+        Result::<Vec<_>, String>::from_iter(standings.into_iter().map(|standing| {
+            standing.outcome.map_err(|why| format!("{} on {name}: {why}", standing.contender.name))
+        }))
+    };
+
+    let peers = Vec::from_iter(contenders(true).filter(|contender| contender.role == Role::Peer));
+    let heat = measure(&workload, &peers, HEAT_ROUNDS)?;
+    if heat.iter().any(|figures| figures.slow_frame.is_none()) {
+        return Err(Stop::Lacks(format!("{name}: it has under 2 frames")));
+    }
+    let mut ranked =
+        Vec::from_iter(heat.into_iter().map(|it| replay::median(it.in_frames)).zip(peers));
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut finalists = Vec::from_iter(ranked.iter().take(FINALISTS).map(|&(_, peer)| peer));
+    finalists.push(&Contender::GLOBAL);
+
+    workload.plan.gap = GAP;
+    let mut peers = measure(&workload, &finalists, ROUNDS)?;
+    Ok(Results { keel: peers.pop().expect("Keel played last"), peers })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    AllFrames,
+    SlowFrame,
+}
+
+impl Reading {
+    fn fill(self, mut row: Row, traces: Vec<Played>) -> Row {
+        for (_, played) in traces.iter().cloned() {
+            row = row.needs(move || (**played).as_ref().map(drop).map_err(Stop::clone));
+        }
+        let each = traces.iter().map(|trace| self.case(&trace.0, vec![trace.clone()]).detail(0.0));
+        let each = Vec::from_iter(each);
+        row = row.case(self.case("geometric mean", traces));
+        row.cases.extend(each);
+        row
+    }
+
+    /// Keel against whichever peer is best on each of the traces.
+    fn case(self, name: &str, traces: Vec<Played>) -> Case {
+        let mean = |pick: fn(Self, &Results) -> Vec<Figure>| {
+            let traces = traces.clone();
+            move || {
+                let results = traces.iter().map(|it| (**it.1).as_ref().expect("the row needs it"));
+                Recorded::new(geometric_mean(&Vec::from_iter(results.map(|it| pick(self, it)))))
+            }
+        };
+        let case = Case::new(name).rounds(if self == Self::AllFrames { ROUNDS } else { 1 });
+        contenders(false)
+            .fold(case, |case, absent| case.without(absent.name))
+            .keel(Keel::NAME, mean(|reading, results| reading.of(&results.keel)))
+            .peer(BEST_PEER, mean(Self::of_best_peer))
+    }
+
+    fn of_best_peer(self, results: &Results) -> Vec<Figure> {
+        let median = |all: &[Figure]| replay::median(all.iter().map(|one| one.value).collect());
+        let peers = results.peers.iter().map(|figures| self.of(figures));
+        peers.min_by(|a, b| median(a).total_cmp(&median(b))).expect("the system is a peer")
+    }
+
+    /// A contender's figure in each of the case's rounds.
+    fn of(self, figures: &Figures) -> Vec<Figure> {
+        // A frame that is too quick for the clock still took some time.
+        let time = |value: f64, raw_max| Figure {
+            value: value.max(1.0),
+            unit: Unit::Nanoseconds,
+            raw_max,
+        };
+        match self {
+            Self::AllFrames => figures.in_frames.iter().map(|&value| time(value, None)).collect(),
+            Self::SlowFrame => {
+                let frame = figures.slow_frame.expect("the trace has frames");
+                vec![time(frame.worst, Some(frame.raw_max))]
+            }
+        }
+    }
+}
