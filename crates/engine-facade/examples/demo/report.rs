@@ -47,6 +47,8 @@ impl Outcome {
             row(f, &format!("  {name}"), &[&stats.used, &stats.peak, &stats.committed])?;
         }
         for (name, usage) in self.memory.mems.iter().filter(|(_, usage)| usage.peak > 0) {
+            // Generic arguments would not fit the column.
+            let name = name.split_once('<').map_or(*name, |(name, _)| name);
             row(f, &format!("  {name}'s Mem"), &[&usage.live, &usage.peak])?;
         }
         Ok(())

@@ -59,7 +59,7 @@ function showTimes() {
     const label = `Frame ${count(times.frame)}: ${duration(workOf(times))} of ticks and updates`;
     add(byId("slowest"), "button", label).addEventListener("click", () => pick(columnOf(times.frame)));
   }
-  headline("Slowest frame's work", duration(workOf(slowest[0])));
+  headline("Work, worst frame", duration(workOf(slowest[0])));
   if (timed.some((times) => times.faults !== null)) showFaults(timed);
   else byId("faults").replaceChildren(add(byId("faults"), "p", "Page faults were not counted.", "hint"));
 }
@@ -70,6 +70,6 @@ function showFaults(timed) {
     plot.pen.fillStyle = colour("faults");
     data.times.forEach((times, column) => times && plot.span(column, 0, times.mostFaults));
   });
-  headline("Page faults in frames", count(sum(timed.map((times) => times.allFaults))));
+  headline("Page faults", count(sum(timed.map((times) => times.allFaults))));
 }
 

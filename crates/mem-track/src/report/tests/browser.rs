@@ -195,10 +195,7 @@ fn a_frames_parts_are_drawn_and_the_slowest_is_named_with_its_page_faults() {
     let last = "Frame 2,997, the slowest of 4: ticks 2 ms, updates 1.5 ms, upkeep 300 µs, sleep \
                 12.9 ms, 0 page faults.";
     assert_eq!(findings.all("times"), [slowest, last, "Frame 1 was not timed."]);
-    assert_eq!(
-        findings.all("headline")[1..3],
-        ["Slowest frame's work23 ms", "Page faults in frames2,001"]
-    );
+    assert_eq!(findings.all("headline")[1..3], ["Work, worst frame23 ms", "Page faults2,001"]);
     assert_eq!(
         findings.all("colours"),
         ["ticks updates upkeep sleep", "faults", "ticks updates upkeep", "faults"]
