@@ -32,6 +32,7 @@ impl<'f> Lanes<'f> {
     /// one lane for all of its items.
     ///
     /// ```
+    /// # if cfg!(miri) { return; } // Rayon's global threads outlive the test.
     /// let ring = mem_alloc::FrameRing::<2>::with_capacity(1 << 20);
     /// let labels = ring.lanes().par_map(&[7, 12, 3], |lane, health| {
     ///     &*lane.alloc_fmt(format_args!("{health} hp"))
