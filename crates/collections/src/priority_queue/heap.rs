@@ -117,21 +117,20 @@ fn sink<T: Ord>(
     if hole.index() == full && first < len {
         // SAFETY: these are the rest of the slice, and are the hole's children (1).
         unsafe {
-            let children = hole.run(first, len - first).iter().enumerate();
-            if let Some((nth, child)) = children.reduce(greater)
-                && goes_below(hole.lifted(), child)
-            {
+            let (nth, child) = greatest(hole.run(first, len - first));
+            if goes_below(hole.lifted(), child) {
                 hole.move_to(first + nth);
             }
         }
     }
 }
 
-/// The greatest of four values, and its index. It is found with no branch.
+/// The first of the greatest of one to four values, and its index. It is found with no branch: if
+/// there are fewer than four, the last stands in for the rest.
 #[inline(always)]
-fn greatest<T: Ord>(four: &[T]) -> (usize, &T) {
-    let pair = |first: usize| greater((first, &four[first]), (first + 1, &four[first + 1]));
-    greater(pair(0), pair(2))
+fn greatest<T: Ord>(values: &[T]) -> (usize, &T) {
+    let at = |index: usize| (index.min(values.len() - 1), &values[index.min(values.len() - 1)]);
+    greater(greater(at(0), at(1)), greater(at(2), at(3)))
 }
 
 #[inline(always)]
