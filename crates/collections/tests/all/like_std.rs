@@ -161,7 +161,7 @@ fn arrays_convert_as_vectors_do() {
     array.push(5);
     assert_eq!(Array::from(Box::<[u8]>::from(array.clone())), array);
     assert_eq!(Array::from(Cow::from(&array)), *Rc::<[u8]>::from(array.clone()));
-    assert_eq!(Array::from("ab"), Array::from(&mut [b'a', b'b']));
+    assert_eq!(Array::from("ab"), Array::from(&mut [97u8, 98]));
     assert_eq!(array![[0u8; 0]; 3].into_flattened().capacity(), 0);
     assert_eq!(array![[(); 2]; 3].into_flattened().len(), 6);
     assert_eq!(format!("{:?}", array.drain(3..)), "Drain([4, 5])");
