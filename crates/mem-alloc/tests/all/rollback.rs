@@ -110,7 +110,8 @@ fn saved<T: Clone, const N: usize>(values: [T; N]) -> (Rollback<T>, [Key<T>; N])
 
 #[test]
 fn every_way_to_a_mutable_value_is_undone_also_if_its_iterator_is_forgotten() {
-    let ways: [fn(&mut Rollback<u8>, Key<u8>); 7] = [
+    type Way = fn(&mut Rollback<u8>, Key<u8>);
+    let ways: [Way; 7] = [
         |pool, key| pool[key] = 9,
         |pool, key| *pool.get_mut(key).unwrap() = 9,
         |pool, key| *pool.get_disjoint_mut([key]).unwrap()[0] = 9,
@@ -199,10 +200,10 @@ impl Drop for Counted {
 fn only_what_changed_is_cloned_once_a_tick_and_the_history_is_bounded() {
     let clones = Rc::new(Cell::new(0));
     let (mut pool, keys) = saved([(); 50].map(|()| Counted(Rc::clone(&clones))));
-    for tick in 1..=20 {
-        (0..3).for_each(|_| assert!(pool.get_mut(keys[tick]).is_some()));
+    for (tick, key) in (1..=20).zip(keys) {
+        (0..3).for_each(|_| assert!(pool.get_mut(key).is_some()));
         pool.retain(|_, _| true);
-        pool.save(tick as u64);
+        pool.save(tick);
     }
     assert_eq!((clones.get(), Rc::strong_count(&clones)), (20, 1 + 50 + 3));
     pool.restore(17).unwrap();

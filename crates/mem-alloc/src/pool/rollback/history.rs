@@ -14,7 +14,12 @@ use super::marks::Marks;
 use super::tick::{OldSlot, Tick};
 use crate::pool::key::RawKey;
 use crate::pool::slots::Bounds;
+use crate::prefetch::prefetch_for_write;
 use crate::{AllocError, AllocErrorKind};
+
+/// A tick's list was last used a whole history ago, so it has left the cache. Fetching it this far
+/// ahead saved up to a tenth on an AMD EPYC when every value changed. No other distance was tried.
+const PREFETCH_BYTES: usize = 1024;
 
 pub(super) struct History<T> {
     pub(super) present: Tick<T>,
@@ -123,10 +128,8 @@ impl<T> History<T> {
         if free != 0 && free == self.present.untaken() {
             self.present.taken.push(index);
         }
-        if !self.marks.has(key.index()) {
-            self.marks.set(key.index());
-            self.present.slots.push(OldSlot { index, word: key.generation() - 1 });
-        }
+        let vacant = OldSlot { index, word: key.generation() - 1 };
+        self.marks.set_after(key.index(), || self.present.slots.push(vacant));
     }
 
     /// The whole free `stack` is about to be forgotten.
@@ -141,13 +144,13 @@ impl<T> History<T> {
     where
         T: Clone,
     {
-        if !self.marks.has(key.index()) {
+        self.marks.set_after(key.index(), || {
             let Tick { slots, values, .. } = &mut self.present;
             slots.reserve(1);
+            prefetch_for_write(values.as_ptr_range().end.wrapping_byte_add(PREFETCH_BYTES));
             values.extend_from_slice(core::slice::from_ref(value));
             slots.push(OldSlot { index: key.index() as u32, word: key.generation() });
-            self.marks.set(key.index());
-        }
+        });
     }
 }
 

@@ -27,14 +27,16 @@ impl Marks {
         self.0.try_reserve(slots.div_ceil(WORD_BITS).saturating_sub(self.0.len()))
     }
 
+    /// Sets the bit of `slot` if it is clear, after calling `first`. Says whether it did.
     #[inline(always)]
-    pub(super) fn has(&self, slot: usize) -> bool {
-        self.0[slot / WORD_BITS] >> (slot % WORD_BITS) & 1 != 0
-    }
-
-    #[inline(always)]
-    pub(super) fn set(&mut self, slot: usize) {
-        self.0[slot / WORD_BITS] |= 1 << (slot % WORD_BITS);
+    pub(super) fn set_after(&mut self, slot: usize, first: impl FnOnce()) -> bool {
+        let (word, bit) = (&mut self.0[slot / WORD_BITS], 1 << (slot % WORD_BITS));
+        let before = *word;
+        if before & bit == 0 {
+            first();
+            *word = before | bit;
+        }
+        before & bit == 0
     }
 
     /// Clears the bits of `slots`, and perhaps others, in time that grows with the number of `slots`.

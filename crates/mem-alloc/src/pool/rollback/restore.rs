@@ -45,13 +45,12 @@ impl<T: Clone, B: Backing> Rollback<T, B> {
             let mut values = tick.values.drain(..);
             for &old in &tick.slots {
                 let value = if old.word.is_multiple_of(2) { None } else { values.next() };
-                if marks.has(old.index as usize) {
-                    discard(value);
-                } else {
-                    marks.set(old.index as usize);
+                if marks.set_after(old.index as usize, || ()) {
                     left -= 1;
                     // SAFETY: this is the slot's state at the tick, and the history is complete (1).
                     discard(unsafe { self.pool.put_back(old, value) });
+                } else {
+                    discard(value);
                 }
             }
         }

@@ -399,6 +399,22 @@ mod tests {
     }
 
     #[test]
+    #[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
+    fn a_loaded_key_finds_its_slot_in_a_pool_so_large_that_it_first_leads_to_another() {
+        use super::super::salt::{LOADED_KEY, LOADED_POOL};
+        use super::generation::PLAIN_SLOTS;
+        use super::{RawKey, Seal};
+
+        let mut pool =
+            Pool::try_with_exactly(PLAIN_SLOTS + 1, LOADED_POOL, crate::Virtual::try_new).unwrap();
+        (0..=PLAIN_SLOTS).for_each(|slot| _ = pool.insert(slot as u32));
+        for slot in [0, 1, PLAIN_SLOTS] {
+            let key = Seal::new(LOADED_KEY).close(RawKey::counted(slot, 1, LOADED_KEY).unwrap());
+            assert_eq!((pool.remove(key), pool.get(key)), (Some(slot as u32), None));
+        }
+    }
+
+    #[test]
     fn a_retired_slot_stays_retired_after_clear_and_trim() {
         let mut pool = worn_pool(1, 1);
         let last = pool.insert(1);
