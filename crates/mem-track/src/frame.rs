@@ -1,7 +1,10 @@
 //! The end of a frame.
 #![forbid(unsafe_code)]
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::owners::owners;
+use crate::sites::store::store;
 use crate::warning::Warning;
 use crate::{current, fork, ledger, observers, tracy};
 
@@ -14,6 +17,7 @@ use crate::{current, fork, ledger, observers, tracy};
 ///
 /// An `Engine` calls this. Without one, call it from your own loop.
 pub fn end_frame(warn: impl FnMut(&Warning)) {
+    store().frames.fetch_add(1, Relaxed);
     observers::end_frame();
     tracy::end_frame();
     current::settle_ended_threads();

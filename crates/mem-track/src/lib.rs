@@ -20,6 +20,7 @@ mod current;
 
 mod guard;
 mod observers;
+mod profile;
 
 mod fork;
 
@@ -42,9 +43,12 @@ pub use current::{NotTracked, TagScope};
 pub use frame::end_frame;
 pub use guard::{NoAlloc, allow_alloc};
 pub use names::OwnedTag;
+pub use profile::{
+    LiveSample, Mark, Site, SiteId, Sites, Symbols, live_samples, set_sample_interval,
+};
 pub use record::{RecordError, Recorder, Recording};
 pub use report::{FrameFigures, Report, TimeSpent};
-pub use sites::{CallSite, HeapCalls};
+pub use sites::{CallSite, CodeLine, HeapCalls};
 pub use table::TagError;
 pub use tag::Tag;
 pub use tagged::Tagged;
@@ -61,6 +65,7 @@ pub mod internal {
     pub use crate::baseline::{excuse_leaks, join_baseline, leave_baseline};
     pub use crate::current::with_scoped;
     pub use crate::names::lasting_text;
+    pub use crate::profile::sampling::{move_block, record_block, release_block, sample_block};
     pub use crate::record::limits as trace_limits;
     pub use crate::report::{TraceBlock, TraceReport};
     pub use crate::tracy::EnginePools;

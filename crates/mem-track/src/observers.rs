@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 use std::alloc::{Layout, System};
-use std::any::Any;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
@@ -38,7 +37,7 @@ pub(crate) enum Call {
     FrameEnd,
 }
 
-pub(crate) trait Listener: Any + Send {
+pub(crate) trait Listener: Send {
     /// False if the observer panicked. Only the std that raised a panic can catch it.
     fn hear(&mut self, thread: u64, call: Call) -> bool;
 }
@@ -79,10 +78,6 @@ impl Attachments {
         observers().is_on.store(true, Relaxed);
         records().close_gates();
         self.next_id
-    }
-
-    pub(crate) fn listener(&mut self, id: u64) -> Option<&mut dyn Listener> {
-        Some(&mut *self.all.iter_mut().find(|attached| attached.id == id)?.listener)
     }
 
     pub(crate) fn retire_all(&mut self) {

@@ -12,6 +12,8 @@ use mem_alloc::internal::is_process_exiting;
 
 use crate::guard::{self, Call};
 use crate::owners::{Entry, GRANULE, Regions, owners};
+use crate::profile::sampling;
+use crate::sites::store::{Key, Sample, store};
 use crate::table::{Hold, table};
 use crate::tag::{Slot, Tag};
 use crate::threads::{Tallies, Tally, Thread};
@@ -209,6 +211,7 @@ impl<A: GlobalAlloc> Tracked<A> {
             };
             let (block, owner) = ledger::resize(tallies, tag, (0, layout.size()), call)?;
             assign_slowly(tallies, block, layout.size(), owner);
+            thread.inspect(|thread| offer(thread, block, layout.size(), counted_as(tag, owner)));
             if is_observed {
                 observers::allocated(block, layout, zeroed, counted_as(tag, owner));
             }
@@ -227,11 +230,41 @@ impl<A: GlobalAlloc> Tracked<A> {
 fn count_quickly(thread: Option<&Thread>, block: *mut u8, size: usize) -> Option<()> {
     let (thread, regions) = unwatched(thread)?;
     let (tag, entry) = (thread.tag(), Entry::find(regions, block, size)?);
+    let left = thread.sampler.left_after(size)?;
     ledger::try_gain(&thread.tallies, tag, (0, size)).then(|| {
+        thread.sampler.pass(left);
         if !entry.try_set(tag.slot()) {
             assign_slowly(Some(&thread.tallies), block, size, tag.slot());
         }
     })
+}
+
+/// Shows the sampler a block whose owner has been recorded.
+#[inline(always)]
+fn offer(thread: &Thread, block: *mut u8, size: usize, tag: Tag) {
+    if sampling::offer(thread, Key::global(block), size, tag) {
+        mark_sampled(block, size);
+    }
+}
+
+#[cold]
+fn mark_sampled(block: *mut u8, size: usize) {
+    match owners().find(block, size).filter(|&(_, owner)| owner != Slot::NONE) {
+        Some((entry, _)) => entry.mark_sampled(),
+        // Its free will not be seen.
+        None => _ = store().remove(Key::global(block)).inspect(|sample| store().count_free(sample)),
+    }
+}
+
+/// A live block's entry and owner. If it is sampled, its sample is taken out of the store.
+fn find_owner(block: *mut u8, size: usize) -> (Option<(Entry, Slot)>, Option<Sample>) {
+    match owners().find(block, size) {
+        Some((entry, _)) if entry.is_sampled() => {
+            let sample = store().remove(Key::global(block));
+            (Some((entry, sample.map_or(Slot::NONE, |sample| sample.tag.slot()))), sample)
+        }
+        found => (found, None),
+    }
 }
 
 /// A forgotten tag's blocks count as untagged.
@@ -243,7 +276,9 @@ fn counted_as(tag: Tag, owner: Slot) -> Tag {
 #[inline(never)]
 fn count_free_slowly(block: *mut u8, size: usize) {
     current::with(|thread| {
-        let found = owners().find(block, size).inspect(|(entry, _)| entry.clear());
+        let (found, sample) = find_owner(block, size);
+        found.inspect(|(entry, _)| entry.clear());
+        sample.inspect(|sample| store().count_free(sample));
         let owner = found.map_or(Slot::NONE, |(_, owner)| owner);
         // What the tools hand out, such as a list of call sites, is freed by the program.
         if watch(thread, (owner != Tag::TOOLS.slot()).then_some(Call::Free)) {
@@ -278,7 +313,7 @@ fn resize_slowly(
     current::with(|thread| {
         let is_observed = watch(thread, Some(Call::Resize));
         let tallies = thread.map(|thread| &thread.tallies);
-        let found = owners().find(block, old.size());
+        let (found, sample) = find_owner(block, old.size());
         let (tag, counted) = match found.and_then(|(_, owner)| table().tag_in(owner)) {
             Some(tag) => (tag, old.size()),
             None => (*Hold::or_untagged(Tag::current()).tag(), 0),
@@ -287,11 +322,20 @@ fn resize_slowly(
             Some((entry, owner)) => while_cleared(entry, (block, old.size()), owner, call),
             None => call(),
         };
-        let (moved, owner) = ledger::resize(tallies, tag, (counted, size), || match is_observed {
+        let resized = ledger::resize(tallies, tag, (counted, size), || match is_observed {
             true => observers::resize(block, old.align(), size, tag, call),
             false => call(),
-        })?;
+        });
+        let Some((moved, owner)) = resized else {
+            if let Some(sample) = sample {
+                assign_slowly(tallies, block, old.size(), sample.tag.slot());
+                store().insert(Key::global(block), sample).then(|| mark_sampled(block, old.size()));
+            }
+            return None;
+        };
+        sample.inspect(|sample| store().count_free(sample));
         assign_slowly(tallies, moved, size, owner);
+        thread.inspect(|thread| offer(thread, moved, size, counted_as(tag, owner)));
         Some(moved)
     })
 }
@@ -349,7 +393,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
         current::with_shortcut(
             #[inline(always)]
             move |thread| {
-                if let Some((Thread { tallies, .. }, regions)) = unwatched(thread)
+                if let Some((thread @ Thread { tallies, .. }, regions)) = unwatched(thread)
                     && let Some(entry) = Entry::find(regions, block, old.size())
                     && let Some(tag) =
                         entry.get().and_then(|owner| ledger::armed_tag(tallies, owner))
@@ -360,6 +404,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
                     };
                     let owner = ledger::gain(Some(tallies), tag, (old.size(), size));
                     assign(tallies, regions, moved, size, owner);
+                    offer(thread, moved, size, counted_as(tag, owner));
                     return moved;
                 }
                 resize_slowly(block, old, size, call).unwrap_or(ptr::null_mut())

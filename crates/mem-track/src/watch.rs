@@ -4,7 +4,6 @@
 //! So it is detached if that copy is unloaded.
 #![forbid(unsafe_code)]
 
-use std::any::Any;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
@@ -29,7 +28,7 @@ pub(crate) enum Event {
 /// It runs inside the allocator, under the lock, [as the tools](as_tools). So it may allocate, but
 /// must not wait for anything that another thread can hold while that allocates, such as standard
 /// error. If it panics it sees nothing more.
-pub(crate) trait Observer: Any + Send {
+pub(crate) trait Observer: Send + 'static {
     /// `thread` is never reused.
     fn see(&mut self, thread: u64, event: Event);
 }
@@ -126,16 +125,6 @@ impl<O: Observer> Watch<O> {
             let (blocks, slots) = (ChainedMap::new(), Slots::default());
             let listener = Box::new(Follower { observer, blocks, slots, thread: 0 });
             Ok(Self { id: lock().attach(this_copy(), listener), _observer: PhantomData })
-        })
-    }
-
-    /// Runs `work` under the rules of [`Observer`]. Every thread's heap calls wait meanwhile.
-    /// `None` if the copy of Keel that attached the observer has been unloaded.
-    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut O) -> R) -> Option<R> {
-        as_tools(|| {
-            let mut observers = lock();
-            let listener: &mut dyn Any = observers.listener(self.id)?;
-            Some(work(&mut listener.downcast_mut::<Follower<O>>()?.observer))
         })
     }
 }

@@ -41,8 +41,11 @@ use crate::tag::Slot;
 /// they come from the system's allocator.
 const IS_PAGED: bool = Virtual::IS_PAGED && usize::BITS >= 64 && !cfg!(miri);
 
-/// The values of a byte that are left when it has one for each value of a slot's high bits.
-const NARROW_SLOTS: u32 = (1 << u8::BITS) - (1 << (Slot::BITS - u16::BITS));
+/// From here on, a byte has one value for each value of a slot's high bits.
+const WIDE: u32 = (1 << u8::BITS) - (1 << (Slot::BITS - u16::BITS));
+/// The entry of a sampled block, whose sample knows its owner.
+const SAMPLED: u32 = WIDE - 1;
+const NARROW_SLOTS: u32 = SAMPLED;
 
 pub(crate) const GRANULE: usize = 16;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
@@ -144,6 +147,16 @@ impl Entry {
         Some(Slot(self.0.load(Relaxed).into())).filter(|owner| owner.0 < NARROW_SLOTS)
     }
 
+    /// Sends the block's free down the slow path. It must have an owner, which keeps sweeps away.
+    pub(crate) fn mark_sampled(self) {
+        self.0.store(SAMPLED as u8, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn is_sampled(self) -> bool {
+        u32::from(self.0.load(Relaxed)) == SAMPLED
+    }
+
     /// Call this before the block is freed or resized, when the entry is still its own (2).
     #[inline(always)]
     pub(crate) fn clear(self) {
@@ -181,11 +194,12 @@ impl Owners {
     }
 
     /// A live block's entry, and its owner, which may be no one. `None` if it has no entry.
+    /// The owner means nothing if the entry [is sampled](Entry::is_sampled).
     #[inline]
     pub(crate) fn find(&self, block: *mut u8, size: usize) -> Option<(Entry, Slot)> {
         let entry = Entry::find(self.regions()?, block, size)?;
         let byte = u32::from(entry.0.load(Relaxed));
-        let Some(high) = byte.checked_sub(NARROW_SLOTS) else { return Some((entry, Slot(byte))) };
+        let Some(high) = byte.checked_sub(WIDE) else { return Some((entry, Slot(byte))) };
         let (region, index) = place(block, size);
         let low = self.wide.get()?.at(region).get()?.at(index).load(Relaxed);
         Some((entry, Slot(high << u16::BITS | u32::from(low))))
@@ -202,7 +216,7 @@ impl Owners {
         } else {
             let wide = self.get_or_make(&self.wide, Contents::Index)?.at(number);
             let wide = self.get_or_make(wide, Contents::WideTable(number))?;
-            (NARROW_SLOTS + (owner.0 >> u16::BITS), Some(wide))
+            (WIDE + (owner.0 >> u16::BITS), Some(wide))
         };
         region.sweeps.write(index / PART, || {
             wide.inspect(|wide| wide.at(index).store(owner.0 as u16, Relaxed));

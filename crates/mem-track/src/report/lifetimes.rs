@@ -3,11 +3,9 @@
 use std::fmt;
 
 use super::json;
+use crate::profile::{Mark, live_samples};
+use crate::sites::store::{ByLife, LIFE_LIMITS, SIZE_CLASSES, life_class, size_class, store};
 
-/// Class `n` holds the sizes up to `16 << n`, and the last holds all larger ones too.
-const SIZE_CLASSES: usize = 28;
-/// The most frame ends that a block of each class saw. One more class holds the longer lives.
-const LIFE_LIMITS: [u64; 6] = [0, 1, 4, 16, 256, 4096];
 const STILL_LIVE: usize = LIFE_LIMITS.len() + 1;
 
 #[derive(Clone, Debug, Default)]
@@ -17,8 +15,7 @@ pub(super) struct Lifetimes {
 
 impl Lifetimes {
     fn of_size(&mut self, size: u64) -> &mut [u64; STILL_LIVE + 1] {
-        let class = (size.saturating_sub(1) | 15).ilog2() as usize - 3;
-        &mut self.counts[class.min(SIZE_CLASSES - 1)]
+        &mut self.counts[size_class(size)]
     }
 
     pub(super) fn allocate(&mut self, size: u64) {
@@ -32,18 +29,39 @@ impl Lifetimes {
     }
 
     pub(super) fn free(&mut self, size: u64, frames_lived: u64) {
-        let mut life = 0;
-        while life < LIFE_LIMITS.len() && frames_lived > LIFE_LIMITS[life] {
-            life += 1;
-        }
         let counts = self.of_size(size);
         counts[STILL_LIVE] = counts[STILL_LIVE].saturating_sub(1);
-        counts[life] += 1;
+        counts[life_class(frames_lived)] += 1;
     }
 
     pub(super) fn json(&self) -> impl fmt::Display {
         let counts = json::list(self.counts.iter().map(|lives| json::list(lives.iter())));
         let limits = json::list(LIFE_LIMITS.iter());
         fmt::from_fn(move |f| json::object(f, &[("limits", &limits), ("counts", &counts)]))
+    }
+}
+
+/// Estimates the running program's [`Lifetimes`] from its samples.
+pub(super) struct Sampled {
+    began: Mark,
+    freed_before: Box<ByLife<u64>>,
+}
+
+impl Sampled {
+    pub(super) fn begin() -> Self {
+        Self { began: Mark::now(), freed_before: Box::new(store().freed()) }
+    }
+
+    pub(super) fn so_far(&self) -> Lifetimes {
+        let (mut lifetimes, freed) = (Lifetimes::default(), store().freed());
+        for (size, counts) in lifetimes.counts.iter_mut().enumerate() {
+            for (life, count) in counts[..STILL_LIVE].iter_mut().enumerate() {
+                *count = freed[size][life] - self.freed_before[size][life];
+            }
+        }
+        for sample in live_samples(self.began) {
+            lifetimes.of_size(sample.size)[STILL_LIVE] += sample.blocks;
+        }
+        lifetimes
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use mem_defrag::SharedHeap;
 
-use super::lifetimes::Lifetimes;
+use super::lifetimes::Sampled;
 use super::map::{self, Map};
 use super::page::Page;
 use super::roster::Roster;
@@ -14,9 +14,7 @@ use super::timeline::{Held, Sample};
 use super::times::TimeSpent;
 use super::{LONGEST_NAME, clip};
 use crate::Tag;
-use crate::current::as_tools;
-use crate::slots::BySlot;
-use crate::watch::{Event, Observer, Watch};
+use crate::current::{NotTracked, as_tools};
 
 /// An engine's own memory, which no tag counts.
 const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
@@ -45,8 +43,7 @@ pub struct FrameFigures<'a> {
     pub counted: &'a [(Tag, usize)],
 }
 
-/// Collects this program's memory use frame by frame, and writes it as one HTML file. It keeps a
-/// record for each live block, so dropping it takes time that grows with their number.
+/// Collects this program's memory use frame by frame, and writes it as one HTML file.
 ///
 /// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
 /// and lifetimes, a map of a relocating heap, and [each frame's time](Self::add_time). Without
@@ -68,27 +65,27 @@ pub struct FrameFigures<'a> {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 ///
-/// While a report exists, all threads' heap calls pass one lock. Nothing that it keeps grows with
+/// A report adds nothing to the cost of a heap call. Nothing that it keeps grows with
 /// the number of frames, calls or tags. Its own memory is left out of the page, and no
 /// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
 pub struct Report {
     title: String,
     roster: Roster<Source>,
     /// `None` without `Tracked`.
-    watch: Option<Watch<Births>>,
+    lifetimes: Option<Sampled>,
     holes: Vec<Range<u64>>,
 }
 
 static_assertions::assert_impl_all!(Report: Send);
 
 impl Report {
-    /// Begins to collect. Sizes and lifetimes cover the blocks that are allocated from now on.
+    /// Begins to collect. Sizes and lifetimes are estimates, of blocks allocated or freed from now on.
     #[must_use]
     pub fn begin(title: &str) -> Self {
         as_tools(|| Self {
             title: clip(title, LONGEST_NAME),
             roster: Roster::new(),
-            watch: Watch::attach(Births::default()).ok(),
+            lifetimes: NotTracked::check().ok().map(|()| Sampled::begin()),
             holes: map::hole_buffer(),
         })
     }
@@ -134,7 +131,7 @@ impl Report {
         }
         // `Tracked` would have counted these under their tags.
         let uncounted =
-            engine.filter(|_| self.watch.is_none()).map_or(&[][..], |engine| engine.counted);
+            engine.filter(|_| self.lifetimes.is_none()).map_or(&[][..], |engine| engine.counted);
         for tag in Tag::in_use().filter(|&tag| tag != Tag::TOOLS) {
             let mut sample = tag_sample(tag);
             for &(_, live) in uncounted.iter().filter(|counted| counted.0 == tag) {
@@ -151,8 +148,7 @@ impl Report {
     ///
     /// If `out` fails. The report is unchanged, and can be written again.
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
-        let lifetimes =
-            self.watch.as_ref().and_then(|watch| watch.with(|seen| seen.lifetimes.clone()));
+        let lifetimes = self.lifetimes.as_ref().map(Sampled::so_far);
         let (title, timeline) = (&self.title, &self.roster.timeline);
         Page { title, notes: &[], timeline, lifetimes: lifetimes.as_ref() }.write(out)
     }
@@ -182,29 +178,4 @@ fn engine_samples(engine: FrameFigures<'_>) -> [Sample; ENGINE_SERIES.len()] {
         holding(engine.frame_peak as u64, Some(engine.frame_budget as u64)),
         holding(engine.heap.defrag_stats().live, None),
     ]
-}
-
-/// Notes the frame that each block was born in.
-#[derive(Default)]
-struct Births {
-    frame: u64,
-    born_in: BySlot<u64>,
-    lifetimes: Lifetimes,
-}
-
-impl Observer for Births {
-    fn see(&mut self, _thread: u64, event: Event) {
-        match event {
-            Event::Allocate { block, .. } => {
-                *self.born_in.of(block.slot) = self.frame;
-                self.lifetimes.allocate(block.size as u64);
-            }
-            Event::Resize { old, new } => self.lifetimes.resize(old.size as u64, new.size as u64),
-            Event::Free(block) => {
-                let frames_lived = self.frame - *self.born_in.of(block.slot);
-                self.lifetimes.free(block.size as u64, frames_lived);
-            }
-            Event::FrameEnd => self.frame += 1,
-        }
-    }
 }

@@ -1,5 +1,7 @@
-//! What a guard found.
+//! Lines of code, and what a guard found at them.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -35,15 +37,13 @@ impl fmt::Display for HeapCalls {
         )?;
         sites.iter().try_for_each(|site| write!(f, "\n{:>8}  {site}", site.calls))?;
         if sites.iter().any(|site| site.line.is_none()) {
-            f.write_str(
-                "\nlines need debug info: set `debug = \"line-tables-only\"` in the profile",
-            )?;
+            write!(f, "\n{}", CodeLine::NO_DEBUG_INFO)?;
         }
         Ok(())
     }
 }
 
-/// The innermost place outside std and Keel from which heap calls came.
+/// The innermost place in the program's own code from which heap calls came.
 ///
 /// Without debug info there is no file or line, and without symbols no function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -59,7 +59,47 @@ pub struct CallSite {
     pub function: Option<String>,
 }
 
+impl CallSite {
+    /// One for each line, the busiest first.
+    pub(crate) fn merge(calls: impl Iterator<Item = (CodeLine, usize)>) -> Vec<Self> {
+        let mut sites = BTreeMap::new();
+        for (CodeLine { file, line, function }, calls) in calls {
+            let key = (file.clone(), line, function.clone().filter(|_| line.is_none()));
+            sites.entry(key).or_insert(Self { calls: 0, file, line, function }).calls += calls;
+        }
+        let mut sites = Vec::from_iter(sites.into_values());
+        sites.sort_by_key(|site| Reverse(site.calls));
+        sites
+    }
+}
+
 impl fmt::Display for CallSite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { file, line, function, .. } = self.clone();
+        CodeLine { file, line, function }.fmt(f)
+    }
+}
+
+/// One frame of a call stack.
+///
+/// Without debug info there is no file or line, and without symbols no function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct CodeLine {
+    /// The source file.
+    pub file: Option<PathBuf>,
+    /// The line in that file.
+    pub line: Option<u32>,
+    /// The function's name.
+    pub function: Option<String>,
+}
+
+impl CodeLine {
+    pub(crate) const NO_DEBUG_INFO: &str =
+        "lines need debug info: set `debug = \"line-tables-only\"` in the profile";
+}
+
+impl fmt::Display for CodeLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.file, self.line) {
             (Some(file), Some(line)) => write!(f, "{}:{line}", file.display())?,

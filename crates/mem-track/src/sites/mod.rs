@@ -1,10 +1,19 @@
-//! Where heap calls come from: stacks of return addresses, and the lines that they stand for.
+//! Where heap calls come from: which are sampled, their stacks of return addresses, and the lines
+//! that those stand for.
 #![deny(unsafe_code)]
 
 mod calls;
+mod counters;
+mod lines;
+mod sampler;
 mod stacks;
+pub(crate) mod store;
 #[allow(unsafe_code)]
 mod walk;
 
-pub use calls::{CallSite, HeapCalls};
+use std::sync::atomic;
+
+pub use calls::{CallSite, CodeLine, HeapCalls};
+pub(crate) use lines::Lines;
+pub(crate) use sampler::Sampler;
 pub(crate) use stacks::{Stack, Stacks};

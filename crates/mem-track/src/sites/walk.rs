@@ -11,8 +11,9 @@ pub(super) fn return_addresses(addresses: &mut [usize]) {
     let mut places = addresses.iter_mut();
     let note =
         |frame: &backtrace::Frame| places.next().map(|place| *place = frame.ip().addr()).is_some();
-    if cfg!(all(unix, not(miri))) {
-        // SAFETY: here this is `_Unwind_Backtrace` alone, which any threads may call at once (1).
+    if cfg!(all(any(unix, all(windows, target_pointer_width = "64")), not(miri))) {
+        // SAFETY: here this is `_Unwind_Backtrace` or `RtlVirtualUnwind` alone, which any threads
+        // may call at once (1).
         unsafe { backtrace::trace_unsynchronized(note) }
     } else {
         backtrace::trace(note);

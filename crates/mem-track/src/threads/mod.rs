@@ -15,6 +15,7 @@ pub(crate) use records::{Claim, Record, records};
 pub(crate) use tallies::{Tallies, Tally};
 
 use crate::owners::{LazyRegions, Regions};
+use crate::sites::Sampler;
 use crate::tag::Tag;
 
 /// The tag that was entered last, and above it how many are entered. That count wraps. Both are in
@@ -45,6 +46,7 @@ pub(crate) struct Thread {
     /// load tells the fast path both whether it may run and where it writes.
     gate: LazyRegions,
     pub(crate) entered: Cell<Entered>,
+    pub(crate) sampler: Sampler,
     /// No other thread has had this number.
     pub(crate) number: Cell<u64>,
     pub(crate) guards: RefCell<Guards>,
@@ -66,6 +68,7 @@ impl Thread {
             tallies: Tallies::new(index),
             gate: LazyRegions::new(),
             entered: Cell::new(Entered::NONE),
+            sampler: Sampler::default(),
             number: Cell::new(0),
             guards: RefCell::default(),
             guarded: Cell::new(false),
@@ -81,6 +84,7 @@ impl Thread {
         self.tallies.set_retired(false);
         self.entered.set(Entered::NONE);
         self.number.set(number);
+        self.sampler.begin(number);
         self.guards.take();
         self.set_guarded(false);
         self.in_tools.set(false);
