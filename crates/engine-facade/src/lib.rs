@@ -19,9 +19,9 @@ pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize
 #[cfg(feature = "tracy")]
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{
-    CallSite, CodeLine, HeapCalls, Limit, LiveSample, Mark, NoAlloc, NotTracked, OwnedTag,
-    RecordError, Recorder, Recording, Site, SiteId, Sites, Symbols, Tag, TagError, TagScope,
-    Tagged, TimeSpent, Tracked, Usage, Warning, allow_alloc, end_frame, live_samples,
+    Breakdown, CallSite, CodeLine, HeapCalls, Limit, LiveSample, Mark, NoAlloc, NotTracked,
+    OwnedTag, RecordError, Recorder, Recording, Site, SiteId, Sites, Symbols, Tag, TagError,
+    TagScope, Tagged, TimeSpent, Tracked, Usage, Warning, allow_alloc, end_frame, live_samples,
     set_sample_interval,
 };
 pub use report::Report;

@@ -83,8 +83,12 @@ pub mod internal {
     pub use crate::os::page_faults::page_faults;
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
+    pub use crate::os::process_size::{ProcessSize, process_size};
+    #[cfg(feature = "std")]
     pub use crate::pages::sweeps::Sweeps;
-    pub use crate::pages::{Driver, Owner, committed_by, fair_share};
+    pub use crate::pages::{
+        Accountant, Answer, Driver, Need, Owner, Payer, committed_by, fair_share,
+    };
     pub use crate::prefetch::{prefetch, prefetch_for_write};
     #[cfg(all(feature = "std", loom))]
     pub use crate::process::chain::Chain;

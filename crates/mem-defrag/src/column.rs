@@ -20,7 +20,7 @@ pub(crate) fn prefault<T>(column: &mut Column<T>, len: usize) -> bool {
 pub(crate) fn prefault_anew<T: Copy>(column: &mut Column<T>, len: usize) -> bool {
     if column.committed_bytes() < HUGE_PAGE / 2
         && len.min(column.capacity()) * size_of::<T>() >= HUGE_PAGE / 2
-        && let Ok(mut fresh) = Column::try_new(column.capacity(), Owner::MOVING_HEAPS)
+        && let Ok(mut fresh) = column.try_successor(Owner::MOVING_HEAPS)
         && prefault(&mut fresh, len)
         && fresh.grow_to(column.len(), |at| column[at])
     {

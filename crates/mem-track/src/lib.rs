@@ -22,12 +22,14 @@ mod guard;
 mod observers;
 mod profile;
 
+mod accountant;
 mod fork;
 
 mod names;
 mod watch;
 
 mod baseline;
+mod breakdown;
 mod record;
 mod report;
 mod tracked;
@@ -38,6 +40,7 @@ mod tracy;
 mod frame;
 mod tagged;
 
+pub use breakdown::Breakdown;
 pub use budget::Limit;
 pub use current::{NotTracked, TagScope};
 pub use frame::end_frame;
@@ -67,7 +70,7 @@ pub mod internal {
     pub use crate::names::lasting_text;
     pub use crate::profile::sampling::{move_block, record_block, release_block, sample_block};
     pub use crate::record::limits as trace_limits;
-    pub use crate::report::{TraceBlock, TraceReport};
+    pub use crate::report::{FRAME_MEMORY, TraceBlock, TraceReport};
     pub use crate::tracy::EnginePools;
     pub use crate::usage::Counters;
 }

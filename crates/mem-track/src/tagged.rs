@@ -9,8 +9,9 @@ use std::ptr::NonNull;
 use collections::SameAllocator;
 use mem_alloc::api::{AllocError, Allocator};
 
-use crate::current::with_tallies;
+use crate::current::{self, with_tallies};
 use crate::tag::Tag;
+use crate::threads::Thread;
 use crate::{ledger, tracy};
 
 type BlockResult = Result<NonNull<[u8]>, AllocError>;
@@ -19,7 +20,8 @@ type BlockResult = Result<NonNull<[u8]>, AllocError>;
 /// [`Tracked`](crate::Tracked).
 ///
 /// A block counts until it is freed, so one that is left to an arena's reset counts for good.
-/// Whatever the inner allocator takes from a `Tracked` is counted there too.
+/// Whatever the inner allocator takes from a `Tracked` is counted there too. One of Keel's
+/// on virtual memory stops counting its pages when it first grows for a `Tagged`.
 ///
 /// ```
 /// use collections::Array;
@@ -57,7 +59,9 @@ impl<A> Tagged<A> {
     /// The result is cut to the size asked for, so that the caller frees what was counted.
     #[inline]
     fn count(&self, old: usize, new: Layout, call: impl FnOnce() -> BlockResult) -> BlockResult {
-        let counted = with_tallies(|tallies| {
+        let counted = current::with(|thread| {
+            let _inside = thread.map(Inside::enter);
+            let tallies = thread.map(|thread| &thread.tallies);
             ledger::resize(tallies, self.tag, (old, new.size()), || call().ok())
         });
         let block = counted.ok_or(AllocError)?.0.cast();
@@ -77,6 +81,23 @@ impl<A> Tagged<A> {
         tracy::hide_tagged(self.tag, block.addr().get(), old.size());
         self.count(old.size(), new, call)
             .inspect_err(|_| tracy::show_tagged(self.tag, block.addr().get(), old.size()))
+    }
+}
+
+/// Marks a thread as being inside a [`Tagged`], and holds what it was before.
+struct Inside<'a>(&'a Thread, bool);
+
+impl<'a> Inside<'a> {
+    #[inline(always)]
+    fn enter(thread: &'a Thread) -> Self {
+        Self(thread, thread.in_tagged.replace(true))
+    }
+}
+
+impl Drop for Inside<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.in_tagged.set(self.1);
     }
 }
 

@@ -17,7 +17,7 @@ use crate::sites::store::{Key, Sample, store};
 use crate::table::{Hold, table};
 use crate::tag::{Slot, Tag};
 use crate::threads::{Tallies, Tally, Thread};
-use crate::{current, ledger, observers};
+use crate::{accountant, current, ledger, observers};
 
 /// Requests of up to this size reach the inner allocator before their budget is asked, and are given
 /// back if it refuses. It is the most that a tally can count, so a larger one is slow in any case.
@@ -103,6 +103,7 @@ fn watch(thread: Option<&Thread>, call: Option<Call>) -> bool {
     // calls from the program's.
     let Some(thread) = thread.filter(|thread| thread.gate().is_none()) else { return false };
     thread.was_called.set(true);
+    accountant::appoint();
     open_gate(thread);
     if thread.in_tools.get() {
         return false;

@@ -15,6 +15,14 @@ use crate::mem::Mem;
 
 pub(super) type WarningHandler = Box<dyn FnMut(&Warning)>;
 
+/// The tag of the engine's heap itself. Its blocks count under the tags that allocate them.
+pub(super) const HEAP_TABLES: &str = "(relocating heap's tables)";
+
+/// Makes a part of the engine under a tag of its own, or if there are too many under the current one.
+pub(super) fn under<R>(name: &str, make: impl FnOnce() -> R) -> R {
+    Tag::try_new(name).unwrap_or_else(|_| Tag::current()).scope(make)
+}
+
 /// Reports leaks when it is dropped, which is after every subsystem and start closure.
 pub(super) struct Accounts {
     pub(super) mems: Vec<Mem>,

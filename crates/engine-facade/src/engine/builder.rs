@@ -8,9 +8,9 @@ use core_lifecycle::{
 };
 use mem_alloc::internal::Driver;
 use mem_defrag::{Budget, SharedHeap};
-use mem_track::internal::EnginePools;
+use mem_track::internal::{EnginePools, FRAME_MEMORY};
 
-use super::accounts::{Accounts, WarningHandler, excuse, print_new_worst};
+use super::accounts::{Accounts, HEAP_TABLES, WarningHandler, excuse, print_new_worst, under};
 use super::channels::Channels;
 use super::frame_loop::Upkeep;
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
@@ -265,9 +265,13 @@ impl EngineBuilder {
     pub fn start(self) -> Result<Engine, EngineError> {
         let (pacer, timeline) = (Pacer::new(self.frame_rate)?, Timeline::new(self.tick_rate)?);
         let (frame_budget, driver) = (self.frame_budget, Driver::start());
-        let (ring, quit) = (frame_budget.make_ring(self.strict)?, self.quit_handle());
-        let default_heap = || SharedHeap::try_new().map(|heap| heap.named("engine"));
-        let heap = self.heap.map_or_else(default_heap, Ok)?;
+        let ring = under(FRAME_MEMORY, || frame_budget.make_ring(self.strict))?;
+        let quit = self.quit_handle();
+        let heap = under(HEAP_TABLES, || {
+            let default_heap = || SharedHeap::try_new().map(|heap| heap.named("engine"));
+            let heap = self.heap.map_or_else(default_heap, Ok)?;
+            heap.count_by_block().map(|()| heap)
+        })?;
         let mut frame = Frame::new(ring, heap, quit, pacer, timeline);
         frame.set_time_frames(self.time_frames);
         if self.strict {

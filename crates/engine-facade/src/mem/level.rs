@@ -6,8 +6,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use mem_alloc::internal::{RecyclingStack, or_panic};
-use mem_alloc::{AllocError, Stack, Stats};
+use mem_alloc::internal::{Owner, RecyclingStack, or_panic};
+use mem_alloc::{AllocError, Stack, Stats, Virtual};
 use mem_track::internal::{lasting_text, print_unlocked};
 use mem_track::{OwnedTag, TagError};
 
@@ -88,12 +88,12 @@ impl Level {
     #[must_use]
     #[track_caller]
     pub fn new() -> Self {
-        Self::on(Stack::new())
+        or_panic(Self::try_new())
     }
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new() -> Result<Self, AllocError> {
-        Stack::try_new().map(Self::on)
+        Virtual::try_default().map(Self::on)
     }
 
     /// A level of exactly `bytes`.
@@ -104,15 +104,17 @@ impl Level {
     #[must_use]
     #[track_caller]
     pub fn with_capacity(bytes: usize) -> Self {
-        Self::on(Stack::with_capacity(bytes))
+        or_panic(Self::try_with_capacity(bytes))
     }
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        Stack::try_with_capacity(bytes).map(Self::on)
+        Virtual::try_new(bytes).map(Self::on)
     }
 
-    fn on(stack: Stack) -> Self {
+    fn on(backing: Virtual) -> Self {
+        // The holders' tags count the blocks, so no tag counts the pages.
+        let stack = Stack::with_backing(backing.owned_by(Owner::LENDERS));
         let stack = Mutex::new(RecyclingStack::new(stack.named("level")));
         let stack = Arc::new(SharedStack { stack, has_refused: AtomicBool::new(false) });
         Self { stack, holders: Mutex::default() }

@@ -1,5 +1,6 @@
 //! Tags, budgets, leaks and the guard, with `Tracked` as the program's allocator.
 
+mod accounts;
 mod budgets;
 mod engine;
 #[path = "../../examples/faults.rs"]

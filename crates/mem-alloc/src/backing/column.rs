@@ -46,16 +46,21 @@ impl<T> Column<T> {
     /// Reserves room for `capacity` elements. Neither this nor growing waits for a lock, unless the
     /// column has been truncated.
     pub fn try_new(capacity: usize, owner: Owner) -> Result<Self, AllocError> {
+        Self::try_on(capacity, |backing| backing.owned_by(owner))
+    }
+
+    /// An empty column to take this one's place, with the same capacity and the same payer.
+    pub fn try_successor(&self, owner: Owner) -> Result<Self, AllocError> {
+        let payer = self.region.span().payer();
+        Self::try_on(self.capacity(), |backing| backing.owned_by(owner).paid_by(payer))
+    }
+
+    fn try_on(capacity: usize, own: impl FnOnce(Virtual) -> Virtual) -> Result<Self, AllocError> {
         const { assert!(size_of::<T>() != 0 && !core::mem::needs_drop::<T>()) };
         const { assert!(align_of::<T>() <= Span::ALIGN) };
         let backing = Virtual::reserve(capacity.saturating_mul(size_of::<T>()), Contents::Zeroes)?;
         let zero_from = if Virtual::IS_PAGED { 0 } else { capacity };
-        Ok(Self {
-            region: Region::new(backing.owned_by(owner)),
-            len: 0,
-            zero_from,
-            owns: PhantomData,
-        })
+        Ok(Self { region: Region::new(own(backing)), len: 0, zero_from, owns: PhantomData })
     }
 
     /// How many elements there are. Unlike the slice's method, it makes no reference to them.
@@ -77,6 +82,20 @@ impl<T> Column<T> {
     #[must_use]
     pub fn committed_bytes(&self) -> usize {
         self.region.committed()
+    }
+
+    /// How many of those are in memory, in time that grows with them. Where the system does not
+    /// tell, all count.
+    #[cfg(feature = "std")]
+    #[must_use]
+    pub fn resident_bytes(&self) -> usize {
+        use crate::os::{HUGE_PAGE, resident_bytes};
+
+        let (span, end) = (self.region.span(), self.committed_bytes());
+        let parts = (0..end).step_by(HUGE_PAGE).map(|start| start..end.min(start + HUGE_PAGE));
+        parts
+            .map(|part| span.pages_in(part.clone()).and_then(resident_bytes).unwrap_or(part.len()))
+            .sum()
     }
 
     /// The first element, with the provenance of them all.

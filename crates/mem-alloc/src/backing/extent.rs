@@ -15,7 +15,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::AtomicUsize as Unordered;
 
 use super::span::Span;
-use crate::pages::Return;
+use crate::pages::{Need, Return};
 use crate::sync::{AtomicUsize, Ordering};
 
 /// Commits come in steps of a sixteenth of what is committed, within these. A step's system call takes
@@ -91,7 +91,8 @@ impl Extent {
         committed + self.span.idle_in(committed..self.lent_end().max(committed))
     }
 
-    /// Makes at least `0..end` usable. False if that is beyond the span or the OS refuses.
+    /// Makes at least `0..end` usable. False if that is beyond the span, or if the OS or the
+    /// payer's budget refuses.
     /// Threads may race: committing a page twice is harmless.
     #[must_use]
     pub(crate) fn commit(&self, end: usize) -> bool {
@@ -109,14 +110,17 @@ impl Extent {
             }
             _ => self.len(),
         };
-        // Near the OS's limit the step ahead may be refused where the bare need is not.
-        [end.max(ahead), end].into_iter().map(|end| self.page_end(end)).any(|end| {
+        // Near a limit the step ahead may be refused where the bare need is not.
+        [(end.max(ahead), Need::Ample), (end, Need::Bare)].into_iter().any(|(end, need)| {
+            let end = self.page_end(end);
             // Each access is an exchange, so of two that race the later sees what came before the other.
             let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
             let is_shared = claim() == usize::MAX;
-            let granted = self.span.commit(committed..end.min(lacking_end));
+            let granted =
+                self.span.commit_paid(committed..end.min(lacking_end), end - committed, need);
             if granted {
                 let old = self.committed.fetch_max(end, Ordering::Release);
+                self.span.refund(old.clamp(committed, end) - committed);
                 self.span.count(old, old.max(end));
                 if !is_shared && end >= LEAST_TO_SUPPLY {
                     // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.

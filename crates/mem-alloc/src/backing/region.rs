@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use super::Backing;
 use super::extent::Extent;
 use super::virtual_memory::Virtual;
-use crate::pages::{Driver, Return};
+use crate::pages::{Driver, Payer, Return};
 
 /// A backing's raw bytes and pages, for the other crates' heaps and containers.
 ///
@@ -32,7 +32,13 @@ impl<B: Backing> Region<B> {
         self.extent.base()
     }
 
-    #[cfg(feature = "std")]
+    /// Has nobody pay for these pages any more, since the blocks in them are counted one by one.
+    /// Says who paid until now.
+    pub fn stop_charging(&mut self) -> Payer {
+        self.span().waive();
+        self.span().payer()
+    }
+
     pub(super) fn span(&self) -> super::Span {
         self.extent.span()
     }

@@ -13,7 +13,7 @@ use core::ptr::NonNull;
 
 use crate::debug_checks::{self, Record};
 use crate::os::PageRange;
-use crate::pages::{Pages, Return, huge};
+use crate::pages::{Need, Pages, Payer, Return, huge};
 use crate::{align_down, os};
 
 /// A view of a backing's bytes. It owns nothing, and its ranges are offsets from its base.
@@ -92,6 +92,30 @@ impl Span {
     #[must_use]
     pub(crate) fn commit(self, range: Range<usize>) -> bool {
         self.whole(range, pages_around).is_none_or(|(owner, pages)| owner.commit(pages))
+    }
+
+    /// As [`commit`](Self::commit), for a user that grows by `bytes` with it. They are charged to
+    /// the span's payer, whose budget may refuse too.
+    #[must_use]
+    pub(crate) fn commit_paid(self, range: Range<usize>, bytes: usize, need: Need) -> bool {
+        let is_paid = self.pages.is_none_or(|pages| pages.charge(bytes, need));
+        let granted = is_paid && self.commit(range);
+        self.refund(if is_paid && !granted { bytes } else { 0 });
+        granted
+    }
+
+    /// Gives back the charge for bytes that another thread committed first.
+    pub(crate) fn refund(self, bytes: usize) {
+        self.pages.inspect(|pages| pages.refund(bytes));
+    }
+
+    pub(crate) fn payer(self) -> Payer {
+        self.pages.map_or(Payer::NOBODY, Pages::payer)
+    }
+
+    /// Refunds all that the backing's pages were charged, and charges no more.
+    pub(crate) fn waive(self) {
+        self.pages.inspect(|pages| pages.waive());
     }
 
     /// Gives back the whole pages in `range`, which need a commit before their next use.

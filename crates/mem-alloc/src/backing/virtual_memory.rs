@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use super::sealed::Sealed;
 use super::{Backing, Span};
 use crate::error::or_panic;
-use crate::pages::{self, Contents, Owner, Reservation};
+use crate::pages::{self, Contents, Owner, Payer, Reservation};
 use crate::{AllocError, AllocErrorKind, align_down, align_up, os};
 
 /// The default backing: address space that is reserved at once and committed as it is used.
@@ -18,6 +18,9 @@ use crate::{AllocError, AllocErrorKind, align_down, align_up, os};
 /// Dropping one takes no longer for its size if the program has an `Engine`, uses
 /// [`GlobalHeap`](crate::GlobalHeap) or calls its `idle`. The pages then go back over the next few
 /// seconds, unless a new backing of the same size takes them first. Otherwise they go back at once.
+///
+/// In a program that uses `mem-track`, the committed pages count under the tag that was entered when
+/// this was made, and within that tag's budget.
 #[derive(Debug)]
 pub struct Virtual {
     len: usize,
@@ -58,7 +61,7 @@ impl Virtual {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new(bytes: usize) -> Result<Self, AllocError> {
-        Self::reserve(bytes, Contents::Any)
+        Ok(Self::reserve(bytes, Contents::Any)?.owned_by(Owner::ALLOCATORS))
     }
 
     pub(crate) fn reserve(bytes: usize, contents: Contents) -> Result<Self, AllocError> {
@@ -115,6 +118,13 @@ impl Virtual {
     pub fn owned_by(mut self, owner: Owner) -> Self {
         if let Some(reservation) = &mut self.reservation {
             reservation.set_owner(owner);
+        }
+        self
+    }
+
+    pub(super) fn paid_by(mut self, payer: Payer) -> Self {
+        if let Some(reservation) = &mut self.reservation {
+            reservation.set_payer(payer);
         }
         self
     }

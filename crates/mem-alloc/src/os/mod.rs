@@ -36,6 +36,8 @@ pub(crate) mod image;
 mod mapping;
 pub(crate) mod page_faults;
 pub(crate) mod process_exit;
+#[cfg(feature = "std")]
+pub(crate) mod process_size;
 mod range;
 mod resident;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]

@@ -17,18 +17,23 @@ pub fn page_faults() -> Option<u32> {
             (status == 0).then_some(usage.ru_minflt.wrapping_add(usage.ru_majflt) as u32)
         }
         all(page_layer, windows, not(miri)) => {
-            use windows_sys::Win32::System::ProcessStatus::{
-                K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS,
-            };
-            use windows_sys::Win32::System::Threading::GetCurrentProcess;
-
-            let mut counters = PROCESS_MEMORY_COUNTERS::default();
-            let size = size_of_val(&counters) as u32;
-            // SAFETY: invariant 1, and `size` is that of the struct.
-            let status =
-                unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &raw mut counters, size) };
-            (status != 0).then_some(counters.PageFaultCount)
+            Some(memory_counters()?.PageFaultCount)
         }
         _ => { None }
     }
+}
+
+#[cfg(all(page_layer, windows, not(miri)))]
+pub(super) fn memory_counters()
+-> Option<windows_sys::Win32::System::ProcessStatus::PROCESS_MEMORY_COUNTERS> {
+    use windows_sys::Win32::System::ProcessStatus::{
+        K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS,
+    };
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
+
+    let mut counters = PROCESS_MEMORY_COUNTERS::default();
+    let size = size_of_val(&counters) as u32;
+    // SAFETY: invariant 1, and `size` is that of the struct.
+    let status = unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &raw mut counters, size) };
+    (status != 0).then_some(counters)
 }

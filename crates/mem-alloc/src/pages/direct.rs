@@ -5,6 +5,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::ledger::Owner;
+use super::payer::{Need, Payer};
 #[cfg(feature = "std")]
 use super::step::{Moment, Occasion, Step};
 use super::{Contents, Return};
@@ -30,6 +31,8 @@ impl Reservation {
     }
 
     pub(crate) fn set_owner(&mut self, _: Owner) {}
+
+    pub(crate) fn set_payer(&mut self, _: Payer) {}
 }
 
 impl Pages {
@@ -68,6 +71,18 @@ impl Pages {
     pub(crate) fn flush(self, _: PageRange<'_>, _: usize) -> usize {
         0
     }
+
+    pub(crate) fn payer(self) -> Payer {
+        Payer::NOBODY
+    }
+
+    pub(crate) fn charge(self, _: usize, _: Need) -> bool {
+        true
+    }
+
+    pub(crate) fn refund(self, _: usize) {}
+
+    pub(crate) fn waive(self) {}
 
     pub(crate) fn count(self, _: usize, _: usize) {}
 }

@@ -21,8 +21,16 @@ impl Owner {
     pub const CONTAINERS: Self = Self(4);
     /// The tracker's tables.
     pub const TRACKER: Self = Self(5);
+    /// Allocators whose blocks are counted one by one, as a level's are.
+    pub const LENDERS: Self = Self(6);
     /// The layer itself: pages that their owners have left, and that are not yet given back.
-    pub const IDLE: Self = Self(6);
+    pub const IDLE: Self = Self(7);
+
+    /// Whether its pages count under the tag that made the allocator. The others serve many tags.
+    #[cfg(page_layer)]
+    pub(super) fn has_payer(self) -> bool {
+        matches!(self, Self::ALLOCATORS | Self::MOVING_HEAPS | Self::CONTAINERS)
+    }
 }
 
 #[cfg(page_layer)]

@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `addresses` | How much a default reservation may take, and how it is mapped |
 //! | `ledger` | The bytes in use, by owner |
+//! | `payer` | Which tag they count under, and whether its budget allows more |
 //! | `idle`, `queue` | The pages that wait to be used again or given back |
 //! | `pace`, `step` | When upkeep runs, and how much it may do |
 //! | `forecast`, `front`, `touch` | Bringing in, in spare time, the pages that the next frames will want |
@@ -30,6 +31,7 @@ pub(crate) mod decay;
 pub(crate) mod forecast;
 pub(crate) mod huge;
 mod ledger;
+mod payer;
 #[cfg(feature = "std")]
 pub(crate) mod step;
 #[cfg(feature = "std")]
@@ -38,6 +40,7 @@ pub(crate) mod sweeps;
 pub(crate) mod touch;
 
 pub use ledger::Owner;
+pub use payer::{Accountant, Answer, Need, Payer};
 
 cfg_select! {
     page_layer => {

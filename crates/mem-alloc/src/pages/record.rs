@@ -11,6 +11,7 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
 use std::alloc::System;
 
 use super::huge;
+use super::payer::Bill;
 use crate::api::{Box, try_box};
 use crate::os::{self, DeadPages, Mapping, PageRange};
 
@@ -41,6 +42,7 @@ pub(super) struct Record {
     pub(super) kind: Kind,
     pub(super) ticket: Ticket,
     pub(super) owner: AtomicU8,
+    pub(super) bill: Bill,
     /// Whether its commits may wait for the queue's lock even if it has no idle pages.
     pub(super) may_wait: AtomicBool,
     pub(super) last_retired: AtomicU32,
@@ -93,9 +95,9 @@ unsafe impl Send for View {}
 impl Owned {
     /// If there is no memory for the record, the mapping is released.
     pub(super) fn new(mapping: Mapping, kind: Kind) -> Option<Self> {
-        let (ticket, owner, may_wait, last_retired) = Default::default();
+        let (ticket, owner, bill, may_wait, last_retired) = Default::default();
         let record =
-            try_box(Record { mapping, kind, ticket, owner, may_wait, last_retired }, System);
+            try_box(Record { mapping, kind, ticket, owner, bill, may_wait, last_retired }, System);
         Some(Self(View(NonNull::new(Box::into_raw_with_allocator(record.ok()?).0)?)))
     }
 

@@ -11,6 +11,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::idle::IDLE_FOR;
 use super::layer::{Layer, begin_step};
 use super::ledger::Owner;
+use super::payer::{Need, Payer};
 use super::record::{Owned, View};
 use super::step::{Moment, Occasion, Step};
 use super::{Contents, Return, huge};
@@ -37,6 +38,7 @@ impl Reservation {
         let record = warm.or_else(reserve).or_else(after_flush)?;
         huge::apply_switch(record.mapping.pages(), len);
         record.owner.store(Owner::ALLOCATORS.0, Relaxed);
+        record.bill.address_to(Payer::NOBODY);
         record.may_wait.store(is_any, Relaxed);
         record.last_retired.store(0, Relaxed);
         Some(Self(Some(record)))
@@ -61,12 +63,19 @@ impl Reservation {
     /// Call this before anything is committed.
     pub(crate) fn set_owner(&mut self, owner: Owner) {
         self.record().owner.store(owner.0, Relaxed);
+        self.set_payer(if owner.has_payer() { Payer::current() } else { Payer::NOBODY });
+    }
+
+    /// Call this before anything is committed.
+    pub(crate) fn set_payer(&mut self, payer: Payer) {
+        self.record().bill.address_to(payer);
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         if let Some(record) = self.0.take() {
+            record.bill.waive();
             Layer::get().abandon(record);
         }
     }
@@ -171,8 +180,29 @@ impl Pages {
         given
     }
 
-    /// Notes in the ledger that a part of this reservation has gone from `old` bytes to `new`.
+    pub(crate) fn payer(self) -> Payer {
+        self.0.bill.payer()
+    }
+
+    /// Has the payer pay for `bytes` that are about to be committed. False if its budget refuses.
+    pub(crate) fn charge(self, bytes: usize, need: Need) -> bool {
+        self.0.bill.charge(bytes, need)
+    }
+
+    /// Gives back a charge for bytes that were not committed after all.
+    pub(crate) fn refund(self, bytes: usize) {
+        self.0.bill.refund(bytes);
+    }
+
+    /// Refunds all that was charged, and charges no more.
+    pub(crate) fn waive(self) {
+        self.0.bill.waive();
+    }
+
+    /// Notes in the ledger that a part of this reservation has gone from `old` bytes to `new`. What
+    /// it has lost is refunded, and what it has gained was [charged](Self::charge) beforehand.
     pub(crate) fn count(self, old: usize, new: usize) {
+        self.refund(old.saturating_sub(new));
         let owner = Owner(self.0.owner.load(Relaxed));
         Layer::get().ledger.change(owner, old, new);
     }

@@ -17,7 +17,7 @@ use core::ops::Range;
 
 use crate::backing::{Extent, Span};
 use crate::bump::{Cursor, DownCursor};
-use crate::pages::Return;
+use crate::pages::{Need, Return};
 use crate::{AllocError, AllocErrorKind, Stats, align_down, debug_checks};
 
 #[derive(Debug)]
@@ -142,9 +142,10 @@ impl RawStack {
         let committed = self.top_committed.get();
         let ahead = committed.saturating_sub(Extent::step(self.capacity() - committed));
         start >= committed
-            || [start.min(ahead), start].into_iter().map(|start| self.page_start(start)).any(
-                |start| {
-                    let granted = self.extent.span().commit(start..committed);
+            || [(start.min(ahead), Need::Ample), (start, Need::Bare)].into_iter().any(
+                |(start, need)| {
+                    let (start, span) = (self.page_start(start), self.extent.span());
+                    let granted = span.commit_paid(start..committed, committed - start, need);
                     if granted {
                         self.set_top_committed(start);
                     }

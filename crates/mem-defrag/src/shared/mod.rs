@@ -6,6 +6,7 @@ mod guard;
 mod held;
 mod hook;
 mod lock;
+mod payers;
 mod pointer;
 mod raw;
 mod turns;
@@ -130,6 +131,13 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     #[doc(hidden)]
     pub fn set_hook(&self, hook: extern "C" fn(usize, usize, usize)) {
         self.raw.with(|heap| heap.tenants.hook.0 = Some(hook));
+    }
+
+    /// From now on each block counts under the tag that allocates it, and the pages under none. It is
+    /// for a heap that many subsystems share. For `engine-facade`. Not part of the API.
+    #[doc(hidden)]
+    pub fn count_by_block(&self) -> Result<(), AllocError> {
+        self.raw.with(raw::count_by_block)
     }
 
     /// One step, as [`Heap::defragment`](crate::Heap::defragment). Call it once a frame, from any

@@ -26,6 +26,7 @@ use super::SharedHeap;
 use super::access::Access;
 use super::hook::Hook;
 use super::lock::Lock;
+use super::payers::Payers;
 use super::turns::Turns;
 use crate::Move;
 use crate::blocks::record::Index;
@@ -176,6 +177,9 @@ impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
                 let record = heap.plot.record(index);
                 [record.offset, 0, record.size]
             });
+            if let Some(payers) = &mut heap.tenants.payers {
+                payers.refund(index, heap.plot.record(index).size as usize);
+            }
             // No pointer outlives its block, so generations have nothing to tell apart.
             heap.plot.free(Name { index, generation: FIRST_GENERATION });
             heap.tidy();
@@ -201,6 +205,13 @@ fn new_block<B: Backing>(
     divisible: bool,
 ) -> Result<Block, AllocError> {
     let (id, address) = heap.allocate(layout, divisible)?;
+    if let Some(payers) = &mut heap.tenants.payers
+        && !payers.charge(id.index, heap.plot.record(id.index).size as usize)
+    {
+        heap.plot.free(Name { index: id.index, generation: FIRST_GENERATION });
+        heap.tidy();
+        return Err(heap.error(AllocErrorKind::BackingRefused, layout.size(), layout.align()));
+    }
     let place = heap.tenants.place(id.index);
     // SAFETY: the place is in the column, and its last block has no owner left (1).
     unsafe { place.write(Slot::new(id.index, address)) };
@@ -208,6 +219,15 @@ fn new_block<B: Backing>(
     block.slot().access.begin_first_write();
     heap.tenants.hook.tell(|| [0, address.addr().get() as u64, heap.plot.record(id.index).size]);
     Ok(block)
+}
+
+/// Has the blocks pay in place of the pages, unless they already do.
+pub(super) fn count_by_block<B: Backing>(heap: &mut RawHeap<B>) -> Result<(), AllocError> {
+    if heap.tenants.payers.is_none() {
+        let (names, live) = (heap.tenants.slots.capacity(), heap.defrag_stats().live as usize);
+        heap.tenants.payers = Some(Payers::try_new(names, live, || heap.stop_charging())?);
+    }
+    Ok(())
 }
 
 /// What to allocate.
@@ -246,6 +266,7 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
 pub(super) struct Slots {
     slots: Column<MaybeUninit<Slot>>,
     pub(super) hook: Hook,
+    payers: Option<Payers>,
 }
 
 impl Slots {
@@ -271,10 +292,12 @@ impl Entries for Slots {
     }
 
     fn discard(&mut self, indices: Range<usize>) {
+        self.payers.iter_mut().for_each(|payers| payers.discard(indices.clone()));
         self.slots.give_back(indices);
     }
 
     fn truncate(&mut self, len: usize) {
+        self.payers.iter_mut().for_each(|payers| payers.truncate(len));
         self.slots.truncate(len);
     }
 }
@@ -284,7 +307,11 @@ impl Tenants for Slots {
     const HAS_GUARDS: bool = true;
 
     fn try_new(names: usize, _: usize, _: usize) -> Result<Self, AllocError> {
-        Ok(Self { slots: Column::try_new(names, Owner::MOVING_HEAPS)?, hook: Hook::default() })
+        Ok(Self {
+            slots: Column::try_new(names, Owner::MOVING_HEAPS)?,
+            hook: Hook::default(),
+            payers: None,
+        })
     }
 
     fn prefault(&mut self, names: usize) -> bool {

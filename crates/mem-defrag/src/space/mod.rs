@@ -182,6 +182,12 @@ impl<B: Backing, T: Tenants> Space<B, T> {
         Ok(new)
     }
 
+    /// As [`Region::stop_charging`].
+    #[cfg(feature = "std")]
+    pub(crate) fn stop_charging(&mut self) -> mem_alloc::internal::Payer {
+        self.region.stop_charging()
+    }
+
     /// The address that offsets in the region count from.
     #[inline]
     pub(crate) fn base(&self) -> usize {

@@ -4,12 +4,14 @@
 //! uses up its tally's slack, which is 0 under [`Limit::Fail`].
 #![forbid(unsafe_code)]
 
+mod pages;
 mod sums;
 
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 
+pub(crate) use pages::charge;
 pub(crate) use sums::{count_only_tallied, end_frame, usage};
 
 use crate::base::stderr;
@@ -96,7 +98,8 @@ pub(crate) fn resize<T>(
     call: impl FnOnce() -> Option<T>,
 ) -> Option<(T, Slot)> {
     let may_be_refused = new > old && !tallies.is_some_and(|tallies| is_armed(tallies, tag));
-    let reserved = if may_be_refused { reserve(tallies, tag, new - old).ok()? } else { None };
+    let reserved =
+        if may_be_refused { reserve(tallies, tag, new - old, refuse).ok()? } else { None };
     let result = call();
     let Some(Reserved { tag, account, live }) = reserved else {
         return Some((result?, gain(tallies, tag, (old, new))));
@@ -125,10 +128,16 @@ struct Reserved {
 
 struct Refused;
 
-/// Under a strict budget, adds `bytes` if they fit.
+/// Under a strict budget, adds `bytes` if they fit. If not, `refuse` is given them, what is live,
+/// and the budget.
 #[cold]
 #[inline(never)]
-fn reserve(tallies: Option<&Tallies>, tag: Tag, bytes: usize) -> Result<Option<Reserved>, Refused> {
+fn reserve(
+    tallies: Option<&Tallies>,
+    tag: Tag,
+    bytes: usize,
+    refuse: fn(&Hold, usize, i64, usize),
+) -> Result<Option<Reserved>, Refused> {
     with_tally(tallies, tag, |tally, hold| {
         let (tag, account) = (*hold.tag(), hold.account());
         let most = match account.budget() {

@@ -18,11 +18,12 @@ use crate::current::as_tools;
 use crate::table::{Hold, Registry, TagError, table};
 use crate::tag::{Slot, Tag};
 use crate::usage::Usage;
-use crate::{fork, ledger};
+use crate::{accountant, fork, ledger};
 
 const FORGOTTEN: &str = "(forgotten)";
 
 fn with_registry<R>(work: impl FnOnce(&mut Registry) -> R) -> R {
+    accountant::appoint();
     as_tools(|| {
         fork::prepare();
         work(&mut Registry::lock())

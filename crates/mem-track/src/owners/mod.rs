@@ -193,6 +193,11 @@ impl Owners {
         self.regions.get()
     }
 
+    /// How much of the tables is in memory, in time that grows with their size.
+    pub(crate) fn resident_bytes(&self) -> usize {
+        self.reservations.iter_from(0).map(|(_, it)| it.pages.resident_bytes()).sum()
+    }
+
     /// A live block's entry, and its owner, which may be no one. `None` if it has no entry.
     /// The owner means nothing if the entry [is sampled](Entry::is_sampled).
     #[inline]

@@ -16,14 +16,13 @@ use super::{LONGEST_NAME, clip};
 use crate::Tag;
 use crate::current::{NotTracked, as_tools};
 
-/// An engine's own memory, which no tag counts.
-const ENGINE_SERIES: [&str; 2] = ["(frame memory)", "(relocating heap)"];
+/// The tag of an engine's frame memory. The report shows what each frame used of it.
+pub const FRAME_MEMORY: &str = "(frame memory)";
 
 /// Whose figures a series has.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
-    /// An index of [`ENGINE_SERIES`].
-    Engine(usize),
+    FrameMemory,
     Tag(Tag),
 }
 
@@ -126,16 +125,17 @@ impl Report {
     }
 
     fn take_samples(&mut self, engine: Option<FrameFigures<'_>>) {
-        for (index, sample) in engine.into_iter().flat_map(engine_samples).enumerate() {
-            self.roster.add(Source::Engine(index), sample, || ENGINE_SERIES[index].to_owned());
+        if let Some(engine) = engine {
+            self.roster.add(Source::FrameMemory, frame_sample(engine), || FRAME_MEMORY.to_owned());
         }
+        let is_shown = |tag: &Tag| engine.is_none() || tag.with_name(|name| name != FRAME_MEMORY);
         // `Tracked` would have counted these under their tags.
         let uncounted =
             engine.filter(|_| self.lifetimes.is_none()).map_or(&[][..], |engine| engine.counted);
-        for tag in Tag::in_use().filter(|&tag| tag != Tag::TOOLS) {
+        for tag in Tag::in_use().filter(|&tag| tag != Tag::TOOLS).filter(is_shown) {
             let mut sample = tag_sample(tag);
             for &(_, live) in uncounted.iter().filter(|counted| counted.0 == tag) {
-                sample.live = sample.live.max(live as u64);
+                sample.live += live as u64;
                 sample.held.peak = sample.held.peak.max(sample.live);
             }
             self.roster.add(Source::Tag(tag), sample, || tag.to_string());
@@ -169,13 +169,8 @@ fn tag_sample(tag: Tag) -> Sample {
     Sample { live: usage.live as u64, calls: usage.calls as u64, held }
 }
 
-fn engine_samples(engine: FrameFigures<'_>) -> [Sample; ENGINE_SERIES.len()] {
-    let holding = |live, budget: Option<u64>| {
-        let broke_budget = budget.is_some_and(|budget| live > budget);
-        Sample { live, calls: 0, held: Held { peak: live, budget, broke_budget } }
-    };
-    [
-        holding(engine.frame_peak as u64, Some(engine.frame_budget as u64)),
-        holding(engine.heap.defrag_stats().live, None),
-    ]
+fn frame_sample(engine: FrameFigures<'_>) -> Sample {
+    let (live, budget) = (engine.frame_peak as u64, engine.frame_budget as u64);
+    let held = Held { peak: live, budget: Some(budget), broke_budget: live > budget };
+    Sample { live, calls: 0, held }
 }

@@ -20,7 +20,7 @@ mod timeline;
 mod times;
 mod trace;
 
-pub use live::{FrameFigures, Report};
+pub use live::{FRAME_MEMORY, FrameFigures, Report};
 pub use times::TimeSpent;
 pub use trace::{TraceBlock, TraceReport};
 

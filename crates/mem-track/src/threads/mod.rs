@@ -58,6 +58,8 @@ pub(crate) struct Thread {
     pub(crate) was_called: Cell<bool>,
     /// Whether this thread holds the shared locks for a `fork`.
     pub(crate) is_forking: Cell<bool>,
+    /// Whether a `Tagged` is calling its inner allocator.
+    pub(crate) in_tagged: Cell<bool>,
     /// See `with_scoped`.
     pub(crate) scoped: Cell<*const ()>,
 }
@@ -75,6 +77,7 @@ impl Thread {
             in_tools: Cell::new(false),
             was_called: Cell::new(false),
             is_forking: Cell::new(false),
+            in_tagged: Cell::new(false),
             scoped: Cell::new(ptr::null()),
         }
     }
