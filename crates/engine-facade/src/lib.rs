@@ -19,10 +19,10 @@ pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize
 #[cfg(feature = "tracy")]
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{
-    Breakdown, CallSite, CodeLine, HeapCalls, Limit, LiveSample, Mark, NoAlloc, NotTracked,
-    OwnedTag, RecordError, Recorder, Recording, Site, SiteId, Sites, Symbols, Tag, TagError,
-    TagScope, Tagged, TimeSpent, Tracked, Usage, Warning, allow_alloc, end_frame, live_samples,
-    set_sample_interval,
+    Breakdown, CallSite, CodeLine, HeapCalls, LeakSite, Limit, LiveSample, Mark, NoAlloc,
+    NotTracked, OwnedTag, RecordError, Recorder, Recording, Site, SiteId, Sites, Symbols, Tag,
+    TagError, TagScope, Tagged, TimeSpent, Tracked, Usage, Warning, allow_alloc, end_frame,
+    live_samples, set_sample_interval,
 };
 pub use report::Report;
 pub use time::{Clock, ManualClock, RateError, SystemClock};

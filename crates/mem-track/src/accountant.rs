@@ -5,12 +5,14 @@ use mem_alloc::internal::{Accountant, Answer, Need, Payer};
 
 use crate::current::{with, with_tallies};
 use crate::ledger;
+use crate::owners::owners;
+use crate::profile::sampling::{record_block, resize_block, sample_block};
 use crate::tag::Tag;
 
 /// Allocators that are made from now on count under tags.
 #[inline]
 pub(crate) fn appoint() {
-    Accountant { current, charge, refund }.appoint();
+    Accountant { current, charge, refund, sample, resize_sample }.appoint();
 }
 
 extern "C" fn current() -> Payer {
@@ -31,4 +33,16 @@ extern "C" fn charge(Payer(tag): Payer, bytes: usize, need: Need) -> Answer {
 
 extern "C" fn refund(Payer(tag): Payer, bytes: usize) {
     with_tallies(|tallies| ledger::lose(tallies, Tag(tag), bytes));
+}
+
+extern "C" fn sample(Payer(tag): Payer, key: usize, bytes: usize, is_whole: bool) -> bool {
+    let take = if is_whole { record_block } else { sample_block };
+    // A program with no `Tracked` has not asked to pay for call stacks.
+    owners().regions().is_some() && take(key as u64, bytes, Tag(tag))
+}
+
+extern "C" fn resize_sample(key: usize, bytes: usize) {
+    if owners().regions().is_some() {
+        resize_block(key as u64, bytes);
+    }
 }

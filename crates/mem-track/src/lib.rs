@@ -10,6 +10,7 @@ mod usage;
 mod owners;
 mod sites;
 mod table;
+
 mod warning;
 
 mod threads;
@@ -30,6 +31,7 @@ mod watch;
 
 mod baseline;
 mod breakdown;
+mod leaks;
 mod record;
 mod report;
 mod tracked;
@@ -59,7 +61,7 @@ pub use tracked::Tracked;
 #[cfg(feature = "tracy")]
 pub use tracy::wait_for_tracy;
 pub use usage::Usage;
-pub use warning::Warning;
+pub use warning::{LeakSite, Warning};
 
 /// For `engine-facade` and `keel-replay`, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
@@ -67,8 +69,11 @@ pub mod internal {
     pub use crate::base::stderr::print as print_unlocked;
     pub use crate::baseline::{excuse_leaks, join_baseline, leave_baseline};
     pub use crate::current::with_scoped;
+    pub use crate::leaks::explain_leak;
     pub use crate::names::lasting_text;
-    pub use crate::profile::sampling::{move_block, record_block, release_block, sample_block};
+    pub use crate::profile::sampling::{
+        move_block, record_block, release_block, sample_block, sample_next,
+    };
     pub use crate::record::limits as trace_limits;
     pub use crate::report::{FRAME_MEMORY, TraceBlock, TraceReport};
     pub use crate::tracy::EnginePools;

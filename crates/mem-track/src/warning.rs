@@ -3,7 +3,18 @@
 
 use std::fmt;
 
+use crate::sites::CodeLine;
 use crate::tag::Tag;
+
+/// A line of code whose memory was still live when its engine stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LeakSite {
+    /// Where it was allocated. For a pool or a stack, that is the first line that made it grow.
+    pub line: CodeLine,
+    /// How much, as estimated from samples.
+    pub bytes: usize,
+}
 
 /// Something that went wrong with memory without stopping the game.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,20 +49,17 @@ pub enum Warning {
         subsystem: &'static str,
         /// How much is live.
         bytes: usize,
+        /// The lines that hold the most of it, up to eight. Only [`Tracked`](crate::Tracked) finds any.
+        sites: Vec<LeakSite>,
     },
 }
 
-/// For `engine-facade`, which finds these two. Not part of the API.
+/// For `engine-facade`, which finds this one. Not part of the API.
 #[doc(hidden)]
 impl Warning {
     #[must_use]
     pub fn frame_over_budget(frame: u64, used: usize, budget: usize) -> Self {
         Self::FrameOverBudget { frame, used, budget }
-    }
-
-    #[must_use]
-    pub fn leak(subsystem: &'static str, bytes: usize) -> Self {
-        Self::Leak { subsystem, bytes }
     }
 }
 
@@ -70,7 +78,14 @@ impl fmt::Display for Warning {
                 "tag \"{tag}\" held {peak} bytes, and its budget of {budget} refused {refused} of \
                  its allocations"
             ),
-            Self::Leak { subsystem, bytes } => write!(f, "{subsystem} leaked {bytes} bytes"),
+            Self::Leak { subsystem, bytes, sites } => {
+                write!(f, "{subsystem} leaked {bytes} bytes")?;
+                sites.iter().try_for_each(|it| write!(f, "\n{:>12}  {}", it.bytes, it.line))?;
+                if !sites.is_empty() && sites.iter().all(|site| site.line.line.is_none()) {
+                    write!(f, "\n{}", CodeLine::NO_DEBUG_INFO)?;
+                }
+                Ok(())
+            }
         }
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use collections::Array;
 use core_lifecycle::Failure;
 use mem_alloc::internal::is_in_executable;
-use mem_track::internal::{excuse_leaks, join_baseline, leave_baseline};
-use mem_track::{NotTracked, OwnedTag, Tag, Warning};
+use mem_track::internal::{excuse_leaks, explain_leak, join_baseline, leave_baseline, sample_next};
+use mem_track::{Mark, NotTracked, OwnedTag, Tag, Warning};
 
 use crate::mem::Mem;
 
@@ -23,21 +23,42 @@ pub(super) fn under<R>(name: &str, make: impl FnOnce() -> R) -> R {
     Tag::try_new(name).unwrap_or_else(|_| Tag::current()).scope(make)
 }
 
+/// How many blocks in a row have their sites noted, so that small leaks have one too. That takes a
+/// millisecond or two, and covers what rayon allocates for some twenty threads.
+const SURE_SAMPLES: u32 = 256;
+
+/// Has the sites of this thread's next blocks noted, for a subsystem's start or the first frame.
+pub(super) fn watch_closely() {
+    sample_next(SURE_SAMPLES, SURE_SAMPLES);
+}
+
 /// Reports leaks when it is dropped, which is after every subsystem and start closure.
 pub(super) struct Accounts {
     pub(super) mems: Vec<Mem>,
+    began: Mark,
+    is_tracked: bool,
     is_abandoned: bool,
     pub(super) warn: WarningHandler,
 }
 
 impl Accounts {
     pub(super) fn open(mems: Vec<Mem>, warn: WarningHandler) -> Self {
+        let is_tracked = NotTracked::check().is_ok();
         // In a library they would keep it loaded, or stay behind each time that it is unloaded.
-        if is_in_executable() && NotTracked::check().is_ok() {
+        if is_in_executable() && is_tracked {
             make_lasting_blocks();
         }
         mems.iter().for_each(|mem| join_baseline(mem.tag()));
-        Self { mems, is_abandoned: false, warn }
+        Self { mems, began: Mark::now(), is_tracked, is_abandoned: false, warn }
+    }
+
+    /// A game that seldom allocates thus has the site of every block, and no game pays for more than
+    /// one further sample a frame.
+    #[inline]
+    pub(super) fn end_frame(&self) {
+        if self.is_tracked {
+            sample_next(1, SURE_SAMPLES);
+        }
     }
 
     /// Without a start there is nothing to report, and the error is still live.
@@ -70,7 +91,7 @@ impl Drop for Accounts {
             }
         }
         for (tag, bytes) in leaks.into_iter().filter(|leak| leak.1 != 0 && !is_quiet) {
-            (self.warn)(&Warning::leak(tag.name(), bytes));
+            explain_leak(tag, bytes, self.began).iter().for_each(&mut self.warn);
         }
     }
 }

@@ -10,7 +10,9 @@ use mem_alloc::internal::Driver;
 use mem_defrag::{Budget, SharedHeap};
 use mem_track::internal::{EnginePools, FRAME_MEMORY};
 
-use super::accounts::{Accounts, HEAP_TABLES, WarningHandler, excuse, print_new_worst, under};
+use super::accounts::{
+    Accounts, HEAP_TABLES, WarningHandler, excuse, print_new_worst, under, watch_closely,
+};
 use super::channels::Channels;
 use super::frame_loop::Upkeep;
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
@@ -74,8 +76,10 @@ impl EngineBuilder {
         mut start: impl FnMut(S::Needs<'_>, Mem) -> Result<S, BoxedError> + 'static,
     ) -> Self {
         let (mem, options) = self.new_account::<S>(options);
-        self.subsystems =
-            self.subsystems.add_with::<S>(options, move |needs| start(needs, mem.clone()));
+        self.subsystems = self.subsystems.add_with::<S>(options, move |needs| {
+            watch_closely();
+            start(needs, mem.clone())
+        });
         self
     }
 
@@ -86,8 +90,10 @@ impl EngineBuilder {
         mut start: impl FnMut(S::Needs<'_>, Mem) -> Result<S, BoxedError> + Send + 'static,
     ) -> Self {
         let (mem, options) = self.new_account::<S>(options);
-        self.subsystems =
-            self.subsystems.add_parallel::<S>(options, move |needs| start(needs, mem.clone()));
+        self.subsystems = self.subsystems.add_parallel::<S>(options, move |needs| {
+            watch_closely();
+            start(needs, mem.clone())
+        });
         self
     }
 
@@ -280,6 +286,7 @@ impl EngineBuilder {
         let tracy = EnginePools::new(frame.heap());
         let mut accounts = Accounts::open(self.mems, self.warn);
         let subsystems = self.subsystems.start().inspect_err(|_| accounts.abandon())?;
+        watch_closely();
         frame.pacer.start(self.clock.now());
         Ok(Engine {
             subsystems,

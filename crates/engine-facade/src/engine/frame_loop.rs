@@ -171,6 +171,7 @@ impl Engine {
         }
         let moved = mem::take(&mut self.upkeep.moved);
         self.tracy.show_frame(self.frame.number(), self.frame.frame_peak(), moved);
+        self.accounts.end_frame();
         end_frame(&mut self.accounts.warn);
     }
 

@@ -4,15 +4,22 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use engine_facade::collections::Array;
-use engine_facade::{BoxedError, Engine, EngineBuilder, Frame, NoAlloc, Options, Subsystem, Tag};
+use engine_facade::mem_alloc::Pool;
+use engine_facade::mem_defrag::HeapBox;
+use engine_facade::{
+    BoxedError, Engine, EngineBuilder, Frame, NoAlloc, Options, Subsystem, Tag, Warning,
+};
 
 use crate::{block, own_the_frames};
 
+/// The warnings are cut to their first lines.
 fn engine() -> (EngineBuilder, Rc<RefCell<Vec<String>>>) {
     let warnings = Rc::new(RefCell::new(Vec::new()));
     let list = Rc::clone(&warnings);
     (
-        Engine::builder().on_warning(move |warning| list.borrow_mut().push(warning.to_string())),
+        Engine::builder().on_warning(move |warning| {
+            list.borrow_mut().extend(warning.to_string().lines().next().map(str::to_owned));
+        }),
         warnings,
     )
 }
@@ -208,4 +215,59 @@ fn an_error_that_its_handler_keeps_is_no_leak() {
     let builder = builder.on_stop_error(move |error| keep.send(error).unwrap());
     drop(builder.add(|(), _| Ok(Jammed)).start().unwrap());
     assert_eq!((warnings.take(), kept.try_iter().count()), (vec![], 1));
+}
+
+/// Runs a function in each update. Each test has its own `N`, and so its own tag.
+struct Doer<const N: usize>(fn(&Frame));
+
+impl<const N: usize> Subsystem<Frame> for Doer<N> {
+    type Needs<'a> = ();
+
+    fn update(&mut self, (): (), frame: &Frame) {
+        self.0(frame);
+    }
+}
+
+fn warnings_of<const N: usize>(frames: usize, update: fn(&Frame)) -> Vec<Warning> {
+    let (_frames, (warn, warnings)) = (own_the_frames(), std::sync::mpsc::channel());
+    let builder = Engine::builder().on_warning(move |warning| warn.send(warning.clone()).unwrap());
+    let mut running = builder.add(move |(), _| Ok(Doer::<N>(update))).start().unwrap();
+    (0..frames).for_each(|_| running.run_frame());
+    running.stop().unwrap();
+    warnings.try_iter().filter(|warning| matches!(warning, Warning::Leak { .. })).collect()
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "needs stacks and virtual memory")]
+fn a_leaked_heap_box_pool_and_small_block_are_listed_with_their_lines() {
+    type Kept = (HeapBox<[u8]>, Pool<u8>, Vec<u8>);
+    static KEPT: std::sync::Mutex<Option<Kept>> = std::sync::Mutex::new(None);
+    const FIRST: u32 = line!() + 2;
+    let warnings = warnings_of::<0>(1, |frame| {
+        let asset = frame.heap().alloc_bytes(1 << 20, 16);
+        let pool = Some(Pool::with_capacity(100)).map(|mut pool| (pool.insert(1), pool).1);
+        let small = std::hint::black_box(Vec::with_capacity(24));
+        *KEPT.lock().unwrap() = Some((asset, pool.unwrap(), small));
+    });
+    KEPT.lock().unwrap().take();
+    let [Warning::Leak { bytes, sites, .. }] = &warnings[..] else { panic!("{warnings:?}") };
+    let lines = Vec::from_iter(sites.iter().map(|site| site.line.line.unwrap() - FIRST));
+    assert_eq!((lines, sites[0].bytes, sites[2].bytes), (vec![0, 1, 2], 1 << 20, 24), "{sites:?}");
+    assert_eq!(sites.iter().map(|site| site.bytes).sum::<usize>(), *bytes);
+    assert!(warnings[0].to_string().contains(&format!("engine.rs:{FIRST} ")), "{}", warnings[0]);
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "needs stacks and threads")]
+fn rayons_own_pool_is_no_leak_and_hides_none() {
+    static KEPT: std::sync::Mutex<Vec<u8>> = std::sync::Mutex::new(Vec::new());
+    // No other test of this program uses rayon, so this makes its pool.
+    let warnings = warnings_of::<1>(1, |_| {
+        rayon::ThreadPoolBuilder::new().num_threads(3).build_global().unwrap();
+        assert_eq!(rayon::join(|| 1, || 2), (1, 2));
+        *KEPT.lock().unwrap() = block(40);
+    });
+    let [Warning::Leak { bytes: 40, .. }] = &warnings[..] else { panic!("{warnings:?}") };
+    // Its queue of jobs takes a new block now and then.
+    assert_eq!(warnings_of::<1>(70, |_| _ = rayon::join(|| 1, || 2)), []);
 }

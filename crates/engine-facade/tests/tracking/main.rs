@@ -50,5 +50,7 @@ fn each_planted_fault_is_named() {
 
     let held = 300_000 + 4 * size_of::<Vec<i16>>();
     assert_eq!(*budget, format!("tag \"Audio\" held {held} bytes, over its budget of 262144"));
-    assert_eq!(*leak, format!("Dungeon leaked {} bytes", 2 * (4096 + 7 * size_of::<usize>())));
+    let (leak, sites) = leak.split_once('\n').unwrap();
+    assert!(sites.contains("faults.rs:"), "{sites}");
+    assert_eq!(leak, format!("Dungeon leaked {} bytes", 2 * (4096 + 7 * size_of::<usize>())));
 }

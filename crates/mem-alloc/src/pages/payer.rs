@@ -44,6 +44,11 @@ pub struct Accountant {
     pub charge: extern "C" fn(Payer, usize, Need) -> Answer,
     /// Takes off bytes that were charged.
     pub refund: extern "C" fn(Payer, usize),
+    /// May note where a new block comes from, and says whether it did. It is given a key that no
+    /// other block has, and the size. It notes a whole allocator if the last argument is true.
+    pub sample: extern "C" fn(Payer, usize, usize, bool) -> bool,
+    /// Changes the size of what was noted under a key. A size of 0 ends it.
+    pub resize_sample: extern "C" fn(usize, usize),
 }
 
 impl Payer {
@@ -67,6 +72,18 @@ impl Payer {
     #[inline]
     pub fn refund(self, bytes: usize) {
         self.accountant().filter(|_| bytes != 0).inspect(|it| (it.refund)(self, bytes));
+    }
+
+    /// Shows the profiler a block that was just charged, and says whether that keeps a sample of it.
+    /// No other live block has `key`.
+    #[inline]
+    pub fn sample(self, key: usize, bytes: usize) -> bool {
+        self.accountant().is_some_and(|it| (it.sample)(self, key, bytes, false))
+    }
+
+    /// The block that has a sample under `key` is being freed.
+    pub fn end_sample(self, key: usize) {
+        self.accountant().inspect(|it| (it.resize_sample)(key, 0));
     }
 
     #[inline]
@@ -158,7 +175,10 @@ impl Bill {
         }
         let answer = self.payer().charge(bytes, need);
         match answer {
-            Answer::Charged => drop(self.charged.fetch_add(bytes, Relaxed)),
+            Answer::Charged => {
+                let before = self.charged.fetch_add(bytes, Relaxed);
+                self.show(before, before + bytes);
+            }
             Answer::CountedByBlock => self.waive(),
             Answer::Refused => {}
         }
@@ -170,6 +190,17 @@ impl Bill {
         if bytes != 0 && self.charged.load(Relaxed) != 0 {
             let before = self.charged.update(Relaxed, Relaxed, |it| it.saturating_sub(bytes));
             self.payer().refund(before.min(bytes));
+            self.show(before, before.saturating_sub(bytes));
+        }
+    }
+
+    /// To the profiler an allocator is one block, from the line that first made it commit.
+    fn show(&self, old: usize, new: usize) {
+        let key = core::ptr::from_ref(self).addr();
+        match Accountant::get().filter(|_| old != new) {
+            Some(it) if old == 0 => drop((it.sample)(self.payer(), key, new, true)),
+            Some(it) => (it.resize_sample)(key, new),
+            None => {}
         }
     }
 

@@ -8,6 +8,11 @@ use mem_alloc::internal::{Answer, Column, Need, Owner, Payer};
 
 use crate::blocks::record::Index;
 
+/// Set in the entry of a block that the profiler has sampled. No payer's number has this bit.
+const SAMPLED: u64 = 1 << 63;
+/// The entry of a block that nobody was charged for.
+const UNPAID: u64 = u64::MAX;
+
 pub(super) struct Payers {
     /// By the index of a block's name. It is 0 where there is no block, or one that is `earlier`'s.
     by_name: Column<u64>,
@@ -35,22 +40,33 @@ impl Payers {
             return false;
         }
         let answer = payer.charge(bytes, Need::Bare);
-        let is_paid = answer == Answer::Charged && payer != Payer::NOBODY;
-        if answer != Answer::Refused {
-            self.by_name[name] = if is_paid { payer.0 } else { Self::UNPAID };
-        }
-        answer != Answer::Refused
+        self.by_name[name] = match answer {
+            Answer::Refused => return false,
+            Answer::Charged if payer != Payer::NOBODY => {
+                payer.0 | if payer.sample(self.key(name), bytes) { SAMPLED } else { 0 }
+            }
+            _ => UNPAID,
+        };
+        true
     }
 
-    /// Marks a block that nobody was charged for. No payer has this number.
-    const UNPAID: u64 = u64::MAX;
+    /// What the profiler knows a block by, since that stays the same when it moves.
+    fn key(&self, name: usize) -> usize {
+        self.by_name.as_ptr().addr().get() + name * size_of::<u64>()
+    }
 
     #[inline(never)]
     pub(super) fn refund(&mut self, name: Index, bytes: usize) {
         match self.by_name.get_mut(name as usize).map_or(0, core::mem::take) {
             0 => self.earlier.refund(bytes),
-            Self::UNPAID => {}
-            payer => Payer(payer).refund(bytes),
+            UNPAID => {}
+            entry => {
+                let payer = Payer(entry & !SAMPLED);
+                if entry & SAMPLED != 0 {
+                    payer.end_sample(self.key(name as usize));
+                }
+                payer.refund(bytes);
+            }
         }
     }
 

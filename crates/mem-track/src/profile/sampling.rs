@@ -57,6 +57,28 @@ pub fn record_block(key: u64, size: usize, tag: Tag) -> bool {
         && take(Key::other(key), size, tag, 1)
 }
 
+/// Gives the block with `key` a new size, if it was sampled. It keeps its site, and 0 frees it.
+pub(crate) fn resize_block(key: u64, size: usize) {
+    if size == 0 {
+        return release_block(key);
+    }
+    let Some(mut sample) = store().remove(Key::other(key)) else { return };
+    let [_, old] = sample.amount();
+    sample.size = size as u64;
+    let [_, new] = sample.amount();
+    if let Some(entry) = store().entry(sample.site) {
+        entry.counters.allocate([0, new.saturating_sub(old)]);
+        entry.counters.free([0, old.saturating_sub(new)]);
+    }
+    store().insert(Key::other(key), sample);
+}
+
+/// Has this thread take a sample of each of its next `more` blocks, after any that it owes already.
+/// It owes at most `most`.
+pub fn sample_next(more: u32, most: u32) {
+    current::with(|thread| thread.iter().for_each(|thread| thread.sampler.owe(more, most)));
+}
+
 /// Counts the free of the block with `key`, if it was sampled. Call it before the key is used again.
 pub fn release_block(key: u64) {
     store().remove(Key::other(key)).inspect(|sample| store().count_free(sample));

@@ -32,6 +32,14 @@ impl Symbols {
         as_tools(|| self.0.stack(addresses))
     }
 
+    /// Whether any function of the whole stack has such a name, even inside the program's own code.
+    pub(crate) fn passes_through(&mut self, site: SiteId, is_it: impl Fn(&str) -> bool) -> bool {
+        let addresses = store().entry(site.0).map_or(&[][..], |entry| &entry.addresses);
+        as_tools(|| {
+            self.0.places(addresses).iter().flat_map(|it| it.function.as_deref()).any(is_it)
+        })
+    }
+
     /// The first line of the [stack](Self::stack), which is empty if nothing is known.
     pub fn line(&mut self, site: SiteId) -> CodeLine {
         as_tools(|| self.stack(site).into_iter().next().unwrap_or_default())

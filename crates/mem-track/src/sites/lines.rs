@@ -39,7 +39,8 @@ impl Lines {
         caller(&self.places(addresses))
     }
 
-    fn places(&mut self, addresses: &[usize]) -> Vec<&CodeLine> {
+    /// All of a stack's lines, with those of std and Keel.
+    pub(crate) fn places(&mut self, addresses: &[usize]) -> Vec<&CodeLine> {
         for &address in addresses {
             self.0.entry(address).or_insert_with(|| places_at(address));
         }

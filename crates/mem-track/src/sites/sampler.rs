@@ -48,12 +48,15 @@ pub(crate) struct Sampler {
     /// When the interval was chosen, in seconds.
     chosen_at: Cell<f64>,
     seed: Cell<u64>,
+    /// How many of the next blocks are sampled whatever their size.
+    owed: Cell<u32>,
 }
 
 impl Sampler {
     pub(crate) fn begin(&self, seed: u64) {
         self.left.set(0);
         self.interval.set(0.0);
+        self.owed.set(0);
         self.seed.set(Rng::with_seed(seed).u64(..));
     }
 
@@ -74,12 +77,19 @@ impl Sampler {
         self.interval.set(0.0);
     }
 
+    /// Has `more` of the next blocks sampled for certain, and `most` in all.
+    pub(crate) fn owe(&self, more: u32, most: u32) {
+        self.owed.set(self.owed.get().saturating_add(more).min(most));
+        self.beyond.set(self.beyond.get() + self.left.take() as f64);
+    }
+
     /// How many blocks this one stands for, which is 0 if it is not sampled. The next interval is at
     /// least `crowding` times the shortest.
     pub(crate) fn decide(&self, size: usize, pace: Pace, crowding: f64, now: f64) -> u64 {
         let (mut random, size) = (Rng::with_seed(self.seed.get()), size as f64);
         let interval = self.interval.get();
-        let blocks = if size >= interval {
+        let is_owed = self.owed.replace(self.owed.get().saturating_sub(1)) != 0;
+        let blocks = if is_owed || size >= interval {
             1
         } else if size > self.left.get() as f64 + self.beyond.get() {
             // Rounding at random keeps the mean.
@@ -91,13 +101,14 @@ impl Sampler {
             Pace::Fixed(bytes) => (bytes as f64).max(crowding),
             Pace::Adaptive { burst, per_second } => {
                 let earned = (now - self.chosen_at.replace(now)).max(0.0) * per_second;
-                let factor = ((f64::from(blocks != 0) - earned) / burst).exp();
+                let factor = ((f64::from(blocks != 0 && !is_owed) - earned) / burst).exp();
                 (interval * factor).max(SHORTEST * crowding).min(LONGEST)
             }
         };
         // The distance to the next point has no memory, so it can be drawn again at any time.
         let distance = -(1.0 - random.f64()).ln() * interval;
         let left = distance.min(interval - 1.0).min(LOOK_EVERY).floor();
+        let left = if self.owed.get() == 0 { left } else { 0.0 };
         self.left.set(left as usize);
         self.beyond.set(distance - left);
         self.interval.set(interval);
