@@ -8,6 +8,7 @@ extern crate std;
 
 mod blocks;
 mod budget;
+mod chunks;
 mod column;
 mod error;
 mod heap;
@@ -25,8 +26,9 @@ mod sync;
 pub use blocks::id::BlockId;
 pub use blocks::moves::{Move, MoveOutcome, PendingMove};
 pub use budget::{Budget, Step};
+pub use chunks::SplitError;
 pub use error::{ResizeError, StaleError};
-pub use heap::{Handle, Heap, Split, SplitError, Stored};
+pub use heap::{Handle, Heap, Split, Stored};
 /// The backings and errors, so that this crate can be a project's only dependency.
 pub use mem_alloc;
 #[cfg(feature = "serde")]
@@ -34,7 +36,10 @@ pub use plain::SavedHeap;
 pub use plain::{PlainHandle, PlainHeap};
 pub use range::{DefragStats, RangeAllocator};
 #[cfg(feature = "std")]
-pub use shared::{BusyError, HeapArc, HeapBox, ReadGuard, SharedHeap, WriteGuard};
+pub use shared::{
+    AssetCache, BusyError, CacheStats, Eviction, HeapArc, HeapBox, HeapSplit, HeapWeak, ReadGuard,
+    Room, SharedHeap, UninitBytes, WriteGuard,
+};
 
 /// For `keel-replay`, which depends on this exact version. Not part of the API.
 #[doc(hidden)]

@@ -9,7 +9,7 @@ pub(crate) use modelled::*;
 #[cfg(not(loom))]
 mod native {
     pub(crate) use core::cell::Cell;
-    pub(crate) use core::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicUsize, Ordering};
+    pub(crate) use core::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
     pub(crate) use std::sync::{Mutex, MutexGuard};
 
     /// Stands for a block's bytes, whose uses loom cannot see by itself.
@@ -28,7 +28,7 @@ mod native {
 #[cfg(loom)]
 mod modelled {
     pub(crate) use loom::cell::Cell;
-    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, AtomicUsize, Ordering};
+    pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU16, AtomicU32, Ordering};
     pub(crate) use loom::sync::{Mutex, MutexGuard};
 
     #[derive(Default)]

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use loom::thread::{JoinHandle, spawn, yield_now};
 use mem_alloc::{AllocErrorKind, Virtual};
-use mem_defrag::{Budget, HeapBox, SharedHeap};
+use mem_defrag::{AssetCache, Budget, HeapBox, SharedHeap};
 
 const LEN: usize = 32;
 /// The bytes of each step, for a move at once and for one in two parts.
@@ -303,5 +303,130 @@ fn room_that_is_made_is_not_taken_by_another_thread() {
         let refusal = rival.join().unwrap().unwrap_err();
         assert!(block.is_ok());
         (refusal.kind() == AllocErrorKind::Full).into()
+    });
+}
+
+#[test]
+fn upgrade_beside_the_last_drop_and_a_move() {
+    model(2, || {
+        let drops = Arc::default();
+        let (heap, block) = above_a_hole(|heap| heap.alloc(Counted::new(&drops)).into_shared());
+        let (mover, weak) = (defragment(&heap, STEPS[0]), block.downgrade());
+        // The reader does not wait, so that only one thread polls.
+        let finder = spawn(move || {
+            let Some(found) = weak.upgrade() else { return 0 };
+            assert!(found.try_read().map_or(true, |value| value.1[0] == 1));
+            1
+        });
+        drop(block);
+        let found = finder.join().unwrap();
+        mover.join().unwrap();
+        assert_eq!((drops.load(Relaxed), heap.defrag_stats().blocks), (1, 0));
+        found
+    });
+}
+
+#[test]
+fn upgrade_beside_a_move_in_parts() {
+    model(2, || {
+        let (heap, block) = above_a_hole(|heap| ones(heap).into_shared());
+        let (weak, mover) = (block.downgrade(), defragment(&heap, STEPS[1]));
+        assert_eq!(*weak.upgrade().unwrap().read(), [1; LEN]);
+        mover.join().unwrap().into()
+    });
+}
+
+#[test]
+fn slot_is_not_used_again_while_a_weak_pointer_looks_at_it() {
+    model(2, || {
+        let (heap, block) = above_a_hole(|heap| ones(heap).into_shared());
+        let weak = block.downgrade();
+        let finder = spawn(move || weak.clone().upgrade().map(|found| found.read()[0]));
+        drop(block);
+        let next = heap.alloc_slice(&[2u8; LEN]).into_shared();
+        let found = finder.join().unwrap();
+        assert!(matches!(found, None | Some(1)));
+        assert_eq!((next.read()[0], heap.defrag_stats().blocks), (2, 1));
+        found.is_some().into()
+    });
+}
+
+#[test]
+fn resize_beside_a_move_and_a_pin() {
+    for steps in STEPS {
+        model(2, move || {
+            let (heap, block) = above_a_hole(|heap| ones(heap).into_shared());
+            let (other, heap) = (block.clone(), heap.clone());
+            let mover = spawn(move || {
+                steps.iter().for_each(|&bytes| _ = heap.defragment(Budget::bytes(bytes)));
+                let len = other.pin().len();
+                other.unpin();
+                len
+            });
+            let grown = block.try_resize(LEN + 1, 2).is_ok();
+            let len = mover.join().unwrap();
+            let bytes = block.read();
+            assert_eq!((&bytes[..LEN], bytes.get(LEN)), (&[1; LEN][..], grown.then_some(&2)));
+            (len - LEN) as u32
+        });
+    }
+}
+
+/// A heap and a cache that `count` assets fill, under the keys from 0.
+fn full_cache(count: u8) -> (SharedHeap, AssetCache<u8>) {
+    let bytes = usize::from(count) * LEN;
+    let (heap, cache) = (SharedHeap::with_backing(Virtual::new(bytes), 4), AssetCache::new(bytes));
+    (0..count).for_each(|key| drop(cache.reserve(LEN, |_, _| ()).insert(key, ones(&heap))));
+    (heap, cache)
+}
+
+#[test]
+fn asset_is_either_evicted_or_held_never_both() {
+    for by_key in [true, false] {
+        model(2, move || {
+            let (heap, cache) = full_cache(1);
+            let (weak, other) = (cache.get(&0).unwrap().downgrade(), cache.clone());
+            let game = spawn(move || {
+                let asset = if by_key { other.get(&0) } else { weak.upgrade() };
+                asset.inspect(|asset| assert_eq!(*asset.read(), [1; LEN]))
+            });
+            let step = cache.evict(LEN, 1, |_, bytes| assert_eq!(*bytes, [1; LEN]));
+            let held = game.join().unwrap();
+            let kept = usize::from(held.is_some());
+            assert_eq!([1 - step.assets, cache.stats().assets, heap.stats().used / LEN], [kept; 3]);
+            kept as u32
+        });
+    }
+}
+
+#[test]
+fn asset_that_is_let_go_beside_an_eviction_is_dropped_once() {
+    model(2, || {
+        let (heap, cache) = full_cache(1);
+        let held = cache.get(&0).unwrap();
+        let game = spawn(move || held.write().fill(2));
+        let first = cache.evict(LEN, 1, |_, bytes| assert_eq!(*bytes, [2; LEN])).assets;
+        game.join().unwrap();
+        assert_eq!((first + cache.evict(LEN, 1, |_, _| ()).assets, heap.stats().used), (1, 0));
+        first as u32
+    });
+}
+
+/// The heap is no larger than the budget, so an allocation panics if a room is given too early.
+#[test]
+fn two_loaders_never_exceed_the_budget() {
+    model(3, || {
+        let (heap, cache) = full_cache(1);
+        let load = |key| {
+            let (heap, cache) = (heap.clone(), cache.clone());
+            move || cache.try_reserve(LEN, |_, _| ()).map(|room| room.insert(key, ones(&heap)))
+        };
+        let other = load(1);
+        let other = spawn(move || other().is_ok());
+        let loaded = [load(2)().is_ok(), other.join().unwrap()].map(u32::from);
+        let stats = cache.stats();
+        assert_eq!((stats.assets, stats.bytes, stats.reserved), (1, LEN, 0));
+        assert_eq!(stats.evictions, u64::from(loaded[0] + loaded[1]));
+        loaded[0] + 2 * loaded[1]
     });
 }

@@ -32,6 +32,8 @@
 pub(crate) mod faults;
 #[cfg(feature = "std")]
 pub(crate) mod fence;
+#[cfg(feature = "std")]
+pub(crate) mod file;
 pub(crate) mod image;
 mod mapping;
 pub(crate) mod page_faults;

@@ -20,7 +20,7 @@ pub use handle::{Handle, Stored};
 use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, Backing, Stats, Virtual};
 use raw::RawHeap;
-pub use split::{Split, SplitError};
+pub use split::Split;
 
 use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 

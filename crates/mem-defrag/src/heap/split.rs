@@ -1,15 +1,12 @@
 //! Large blocks in chunks that move one by one.
 #![forbid(unsafe_code)]
 
-use core::fmt;
-use core::num::NonZeroUsize;
-use core::ops::Range;
-
 use mem_alloc::internal::or_panic;
 use mem_alloc::{AllocError, Backing};
 
 use super::{Handle, Heap};
 use crate::StaleError;
+use crate::chunks::{Chunks, SplitError};
 
 /// `None` only while the chunks are being allocated.
 type Directory = Handle<[Option<Handle<[u8]>>]>;
@@ -19,77 +16,22 @@ type Directory = Handle<[Option<Handle<[u8]>>]>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Split {
     directory: Directory,
-    len: usize,
-    chunk_len: NonZeroUsize,
+    chunks: Chunks,
 }
 
 impl Split {
     /// How many bytes there are in all.
     #[must_use]
     pub fn len(self) -> usize {
-        self.len
+        self.chunks.len
     }
 
     /// Whether there are none.
     #[must_use]
     pub fn is_empty(self) -> bool {
-        self.len == 0
-    }
-
-    /// For each chunk that `offset..offset + len` touches: its number, the range in it, and the
-    /// same bytes' range counted from `offset`.
-    fn pieces(
-        self,
-        offset: usize,
-        len: usize,
-    ) -> Result<impl Iterator<Item = (usize, Range<usize>, Range<usize>)>, SplitError> {
-        let end = offset.checked_add(len).filter(|&end| end <= self.len);
-        let end = end.ok_or(SplitError::OutOfBounds { offset, len, split_len: self.len })?;
-        let chunk_len = self.chunk_len.get();
-        let chunks = if len == 0 { 0..0 } else { offset / chunk_len..end.div_ceil(chunk_len) };
-        Ok(chunks.map(move |chunk| {
-            let first = chunk * chunk_len;
-            let (start, end) = (first.max(offset), first.saturating_add(chunk_len).min(end));
-            (chunk, start - first..end - first, start - offset..end - offset)
-        }))
+        self.len() == 0
     }
 }
-
-/// Why split bytes could not be read or written. Nothing was copied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SplitError {
-    /// They were freed, or are another heap's.
-    Stale(StaleError),
-    /// The range ends beyond them.
-    OutOfBounds {
-        /// Where the range starts.
-        offset: usize,
-        /// How long it is.
-        len: usize,
-        /// How many bytes there are.
-        split_len: usize,
-    },
-}
-
-impl From<StaleError> for SplitError {
-    fn from(error: StaleError) -> Self {
-        Self::Stale(error)
-    }
-}
-
-impl fmt::Display for SplitError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stale(error) => error.fmt(f),
-            Self::OutOfBounds { offset, len, split_len } => {
-                write!(f, "{len} bytes at offset {offset} end beyond a split block of {split_len}")
-            }
-        }
-    }
-}
-
-impl core::error::Error for SplitError {}
 
 impl<B: Backing> Heap<B> {
     /// Takes time in proportion to `len`: allocates that many zeroed bytes as chunks of `chunk_len`,
@@ -122,16 +64,15 @@ impl<B: Backing> Heap<B> {
         chunk_len: usize,
         align: usize,
     ) -> Result<Split, AllocError> {
-        let chunk_len = NonZeroUsize::new(chunk_len).expect("a chunk must hold at least one byte");
+        let chunks = Chunks::new(len, chunk_len);
         self.moving.space.layout(Some(len), align)?;
         if len as u64 > self.defrag_stats().free {
             return Err(self.moving.space.error(mem_alloc::AllocErrorKind::Full, len, align));
         }
-        let count = len.div_ceil(chunk_len.get());
-        let directory = self.try_alloc_filled(count, None)?;
-        let split = Split { directory, len, chunk_len };
-        for (chunk, start) in (0..len).step_by(chunk_len.get()).enumerate() {
-            match self.try_alloc_bytes(chunk_len.get().min(len - start), align) {
+        let directory = self.try_alloc_filled(chunks.lens().len(), None)?;
+        let split = Split { directory, chunks };
+        for (chunk, chunk_len) in chunks.lens().enumerate() {
+            match self.try_alloc_bytes(chunk_len, align) {
                 Ok(handle) => self[directory][chunk] = Some(handle),
                 Err(error) => {
                     self.free_split(split).expect("the chunks are new");
@@ -175,7 +116,7 @@ impl<B: Backing> Heap<B> {
         buffer: &mut [u8],
     ) -> Result<(), SplitError> {
         self.moving.check(split.directory.block())?;
-        for (chunk, in_chunk, in_buffer) in split.pieces(offset, buffer.len())? {
+        for (chunk, in_chunk, in_buffer) in split.chunks.pieces(offset, buffer.len())? {
             let chunk = self.chunk(split, chunk).ok_or(StaleError::Freed)?;
             buffer[in_buffer].copy_from_slice(&self[chunk][in_chunk]);
         }
@@ -190,7 +131,7 @@ impl<B: Backing> Heap<B> {
         bytes: &[u8],
     ) -> Result<(), SplitError> {
         self.moving.check(split.directory.block())?;
-        for (chunk, in_chunk, in_bytes) in split.pieces(offset, bytes.len())? {
+        for (chunk, in_chunk, in_bytes) in split.chunks.pieces(offset, bytes.len())? {
             let chunk = self.chunk_mut(split, chunk).ok_or(StaleError::Freed)?;
             chunk[in_chunk].copy_from_slice(&bytes[in_bytes]);
         }

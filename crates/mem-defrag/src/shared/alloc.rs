@@ -17,10 +17,10 @@ use super::{HeapBox, SharedHeap};
 use crate::Stored;
 
 /// A new block of which `len` elements are built. Dropping it drops those and frees the block.
-struct Filling<T: Stored> {
+pub(super) struct Filling<T: Stored> {
     block: Block,
-    start: NonNull<T>,
-    len: usize,
+    pub(super) start: NonNull<T>,
+    pub(super) len: usize,
 }
 
 impl<T: Stored> Filling<T> {
@@ -28,7 +28,7 @@ impl<T: Stored> Filling<T> {
     ///
     /// `len` elements are built, and together they are a `U`.
     #[inline]
-    unsafe fn finish<U: Stored + ?Sized>(self, len: usize) -> HeapBox<U> {
+    pub(super) unsafe fn finish<U: Stored + ?Sized>(self, len: usize) -> HeapBox<U> {
         let block = &ManuallyDrop::new(self).block;
         let slot = block.slot();
         slot.bytes.write();
@@ -50,7 +50,7 @@ impl<T: Stored> Drop for Filling<T> {
 impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// Room for `len` elements, at `align` which suits `T`.
     #[inline]
-    fn reserve<T: Stored>(
+    pub(super) fn reserve<T: Stored>(
         &self,
         len: usize,
         align: usize,

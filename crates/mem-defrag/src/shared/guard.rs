@@ -4,10 +4,13 @@
 //! 1. A guard is its block's reader or writer from when it is made until it is dropped, and the
 //!    block holds a `T` at `value`.
 
+use core::alloc::Layout;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
+
+use mem_alloc::AllocError;
 
 use super::held;
 use super::raw::Slot;
@@ -55,6 +58,21 @@ impl<'a, T: Stored + ?Sized> WriteGuard<'a, T> {
     pub(super) unsafe fn new(slot: &'a Slot) -> Self {
         // SAFETY: the caller is the writer, and the guard takes that over (1).
         Self { slot, value: unsafe { slot.value() }, invariant: PhantomData }
+    }
+}
+
+impl<T: Stored + Copy> WriteGuard<'_, [T]> {
+    /// Gives the slice a new length, and fills what is new with `fill`.
+    pub(super) fn resize(&mut self, len: usize, fill: T) -> Result<(), AllocError> {
+        let old_len = self.value.len();
+        // SAFETY: we are the writer of a `[T]` (1), and nothing borrows it. The block stays at its
+        // new place, where the new elements are built before anyone can read them.
+        unsafe {
+            self.slot.resize(len, Layout::new::<T>())?;
+            self.value = self.slot.value();
+            (old_len..len).for_each(|index| self.value.cast::<T>().add(index).write(fill));
+        }
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod alloc;
+mod cache;
 mod guard;
 mod held;
 mod hook;
@@ -9,19 +10,27 @@ mod lock;
 mod payers;
 mod pointer;
 mod raw;
+mod resize;
+mod split;
 mod turns;
+mod uninit;
+mod weak;
 
 use core::fmt;
 use core::ops::Range;
 use std::sync::Arc;
 
 pub use access::BusyError;
+pub use cache::{AssetCache, CacheStats, Eviction, Room};
 pub use guard::{ReadGuard, WriteGuard};
 use lock::Lock;
 use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, Backing, Stats, Virtual};
 pub use pointer::{HeapArc, HeapBox};
 use raw::{HomePointer, RawHeap};
+pub use split::HeapSplit;
+pub use uninit::UninitBytes;
+pub use weak::HeapWeak;
 
 use crate::{Budget, DefragStats, Step, space};
 
@@ -35,6 +44,9 @@ const KIND: &str = "shared heap";
 /// as long as a step or a [`make_room`](Self::make_room) takes on another thread, though not
 /// for a whole loop of them. Filling a block and dropping its value happen outside that lock. Once
 /// built, the heap never calls the global allocator.
+///
+/// [`read_file`](Self::read_file) loads a file into a block, and an [`AssetCache`] keeps such blocks
+/// under a budget.
 ///
 /// For a separate region of blocks that never move, make a second heap and never defragment it:
 /// its pointers have the same types.

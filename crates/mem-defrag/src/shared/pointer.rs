@@ -2,7 +2,8 @@
 //!
 //! Invariants:
 //! 1. A pointer's block is live and holds a `T`, in which the pointer is invariant.
-//! 2. A `HeapBox` is its block's only owner. A slot's `owners` counts its `HeapArc`s.
+//! 2. A `HeapBox` is its block's only owner. A slot's `owners` counts its `HeapArc`s, and
+//!    never rises from 0. So that one word decides between the last drop and an upgrade.
 //! 3. A guard borrows the pointer that made it, mutably for a `HeapBox`'s write guard.
 
 use core::fmt;
@@ -14,9 +15,28 @@ use super::access::{BusyError, Rivals, wait_for};
 use super::guard::{ReadGuard, WriteGuard};
 use super::raw::Block;
 use crate::Stored;
-use crate::sync::Ordering::{AcqRel, Relaxed};
+use crate::sync::AtomicU32;
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed};
 
-type Invariant<T> = PhantomData<fn(*const T) -> *const T>;
+pub(super) type Invariant<T> = PhantomData<fn(*const T) -> *const T>;
+
+/// The most pointers of one kind to one block. Each thread overshoots it by one at most, so the
+/// upper half of a count is never used up.
+const MOST_POINTERS: u32 = u32::MAX / 2;
+const TOO_MANY_POINTERS: &str = "the block has too many pointers";
+
+/// Adds one to a count of pointers that is not 0.
+///
+/// # Panics
+///
+/// If the count could wrap.
+#[inline]
+pub(super) fn count_another(count: &AtomicU32) {
+    if count.fetch_add(1, Relaxed) > MOST_POINTERS {
+        count.fetch_sub(1, Relaxed);
+        panic!("{TOO_MANY_POINTERS}");
+    }
+}
 
 /// Owns a value in a [`SharedHeap`](crate::SharedHeap), follows it when it moves, and frees it on
 /// drop. It is one word, and keeps the heap alive.
@@ -225,6 +245,46 @@ impl<T: Stored + ?Sized> HeapArc<T> {
     pub fn ptr_eq(&self, other: &Self) -> bool {
         core::ptr::eq(self.block.slot(), other.block.slot())
     }
+
+    #[inline]
+    pub(super) fn block(&self) -> &Block {
+        &self.block
+    }
+
+    /// Another owner of the block, unless it has none.
+    ///
+    /// # Safety
+    ///
+    /// The block is that of a `HeapArc<T>`, which may be gone.
+    #[inline]
+    pub(super) unsafe fn join(block: &Block) -> Option<Self> {
+        let another = |owners| {
+            assert!(owners <= MOST_POINTERS, "{TOO_MANY_POINTERS}");
+            (owners != 0).then_some(owners + 1)
+        };
+        block.slot().owners.try_update(Acquire, Relaxed, another).ok()?;
+        // SAFETY: the block still had an owner, and this one is now counted too (2).
+        Some(Self { block: unsafe { block.alias() }, invariant: PhantomData })
+    }
+
+    /// Takes the value over if this is its only owner. No weak pointer upgrades from then on.
+    #[inline]
+    pub(super) fn into_last(self) -> Result<Last<T>, Self> {
+        if self.block.slot().owners.compare_exchange(1, 0, AcqRel, Relaxed).is_err() {
+            return Err(self);
+        }
+        // SAFETY: the block holds a `T` (1), and we were its last owner (2).
+        Ok(Last(unsafe { HeapBox::new(ManuallyDrop::new(self).block.alias()) }))
+    }
+}
+
+/// What was a value's last `HeapArc`. It cannot be shared again, since its count is 0 (2).
+pub(super) struct Last<T: Stored + ?Sized>(HeapBox<T>);
+
+impl<T: Stored + ?Sized> Last<T> {
+    pub(super) fn read(&self) -> ReadGuard<'_, T> {
+        self.0.read()
+    }
 }
 
 impl<T: Stored + ?Sized> Clone for HeapArc<T> {
@@ -233,12 +293,7 @@ impl<T: Stored + ?Sized> Clone for HeapArc<T> {
     /// If so many clones were forgotten that their count could wrap.
     #[inline]
     fn clone(&self) -> Self {
-        let owners = &self.block.slot().owners;
-        // Each thread overshoots by one at most, so the upper half is never used up.
-        if owners.fetch_add(1, Relaxed) > usize::MAX / 2 {
-            owners.fetch_sub(1, Relaxed);
-            panic!("the block has too many owners");
-        }
+        count_another(&self.block.slot().owners);
         // SAFETY: the clone is counted, so the block outlives it (2).
         Self { block: unsafe { self.block.alias() }, invariant: PhantomData }
     }
@@ -300,14 +355,18 @@ mod tests {
 
     #[test]
     #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
-    fn clone_panics_before_the_count_of_owners_can_wrap() {
+    fn new_pointer_panics_before_a_count_can_wrap() {
         let block = SharedHeap::with_capacity(16).alloc(7).into_shared();
-        let owners = &block.block.slot().owners;
+        let (weak, slot) = (block.downgrade(), block.block.slot());
         // Other threads may have overshot.
-        for count in [usize::MAX / 2 + 1, usize::MAX / 2 + 9] {
-            owners.store(count, Relaxed);
+        for count in [MOST_POINTERS + 1, MOST_POINTERS + 9] {
+            slot.owners.store(count, Relaxed);
+            slot.keepers.store(count, Relaxed);
             assert!(catch_unwind(AssertUnwindSafe(|| block.clone())).is_err());
-            assert_eq!(owners.swap(1, Relaxed), count);
+            assert!(catch_unwind(AssertUnwindSafe(|| block.downgrade())).is_err());
+            assert!(catch_unwind(AssertUnwindSafe(|| weak.clone())).is_err());
+            assert!(catch_unwind(AssertUnwindSafe(|| weak.upgrade())).is_err());
+            assert_eq!([slot.owners.swap(1, Relaxed), slot.keepers.swap(2, Relaxed)], [count; 2]);
         }
     }
 }

@@ -1,15 +1,18 @@
 //! Blocks behind a table of slots that never moves, without their types.
 //!
 //! Invariants:
-//! 1. A live block has the slot of its name's index, which is built with the block. The slot's `home` keeps the heap, and so
-//!    the slot, alive until the block is freed.
+//! 1. A live block has the slot of its name's index, which is built with the block. The slot's
+//!    `home` keeps the heap, and so the slot, alive until the block is freed.
 //! 2. Blocks are allocated, copied, moved and freed only under the lock. No user code runs there,
 //!    and nothing there waits for a guard.
-//! 3. `address` changes only under the lock, and in a live block only during a move. So either
-//!    the lock or a use of `access` lets a thread read it.
-//! 4. `len` changes only during the first write. `home`, `index` and `owners` are set with the
-//!    block, and its last owner gives up the count in `home`. `pins` is used under the lock.
+//! 3. `address` changes only under the lock, and in a live block only during a move or at its
+//!    writer's request. So either the lock or a use of `access` lets a thread read it.
+//! 4. `len` changes during the first write, and later only as `address` does. `home` and `index`
+//!    are set with the block. `pins` is used under the lock.
 //! 5. A live block's slot is only ever borrowed shared, so the column is never borrowed as a slice.
+//! 6. `keepers` counts the weak pointers, and one more for all the owners together. The block is
+//!    live until that is 0, and whoever makes it so gives up the count in `home`. A block with no
+//!    owner is empty, and only its slot's counts are used.
 
 use core::alloc::Layout;
 use core::any::TypeId;
@@ -28,13 +31,14 @@ use super::hook::Hook;
 use super::lock::Lock;
 use super::payers::Payers;
 use super::turns::Turns;
-use crate::Move;
 use crate::blocks::record::Index;
 use crate::column::prefault;
 use crate::heap::handle::Stored;
 use crate::names::{Entries, FIRST_GENERATION, Name};
 use crate::space::{Space, Tenants};
-use crate::sync::{AtomicUsize, Cell, Witness};
+use crate::sync::Ordering::{AcqRel, Acquire};
+use crate::sync::{AtomicU32, Cell, Witness};
+use crate::{Move, ResizeError};
 
 pub(super) struct Slot {
     pub(super) access: Access,
@@ -43,7 +47,8 @@ pub(super) struct Slot {
     address: Cell<NonNull<u8>>,
     /// How many elements are built.
     pub(super) len: Cell<usize>,
-    pub(super) owners: AtomicUsize,
+    pub(super) owners: AtomicU32,
+    pub(super) keepers: AtomicU32,
     pins: Cell<u64>,
     /// In a live block, it holds one count of the heap's `Arc`.
     home: Cell<HomePointer>,
@@ -67,7 +72,8 @@ impl Slot {
             index,
             address: Cell::new(address),
             len: Cell::new(0),
-            owners: AtomicUsize::new(1),
+            owners: AtomicU32::new(1),
+            keepers: AtomicU32::new(1),
             pins: Cell::new(0),
             home: Cell::new(HomePointer::Virtual(NonNull::dangling())),
             bytes: Witness::default(),
@@ -83,9 +89,26 @@ impl Slot {
     pub(super) unsafe fn value<T: Stored + ?Sized>(&self) -> NonNull<T> {
         T::at(self.address.get(), || self.len.get())
     }
+
+    fn home(&self) -> &dyn Home {
+        // SAFETY: a pointer leads only to a live block's slot, whose `home` is set and alive (1).
+        unsafe { self.home.get().erased().as_ref() }
+    }
+
+    /// Gives the block room for `len` elements, and keeps the old ones that fit. The slot then
+    /// counts all `len` as built, so the caller builds the new ones.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the writer or the last owner. Unless `len` is 0, the block's elements have the
+    /// layout `element`.
+    pub(super) unsafe fn resize(&self, len: usize, element: Layout) -> Result<(), AllocError> {
+        // SAFETY: the caller's promise.
+        unsafe { self.home().resize(self, len, element) }
+    }
 }
 
-/// A live block. Whoever holds one is among its owners.
+/// A live block. Whoever holds one is among its owners or its weak pointers.
 pub(super) struct Block(NonNull<Slot>);
 
 // SAFETY: it acts as a `&Slot`.
@@ -111,20 +134,61 @@ impl Block {
     /// Adds a pin or takes one away. Gives the contents if the block is still pinned.
     pub(super) fn change_pins<T: Stored + ?Sized>(&self, change: i64) -> Option<NonNull<T>> {
         let slot = self.slot();
-        // SAFETY: a live block's `home` is set, and alive (1).
-        let home = unsafe { slot.home.get().erased().as_ref() };
-        home.change_pins(slot, change).map(|address| T::at(address, || slot.len.get()))
+        slot.home().change_pins(slot, change).map(|(address, len)| T::at(address, || len))
     }
 
-    /// Frees the block without dropping its contents.
+    /// Frees the block's bytes without dropping its contents, and its slot too unless a weak
+    /// pointer needs that.
     ///
     /// # Safety
     ///
     /// The caller is the last owner, and does not use the block again.
     #[inline]
     pub(super) unsafe fn free(&self) {
+        // SAFETY: with no other owner, a weak pointer comes only from another, so a count of 1 is
+        // final (6). If there are some, none of them reaches the contents any more.
+        unsafe {
+            if self.slot().keepers.load(Acquire) == 1 {
+                self.free_slot();
+            } else {
+                self.leave_to_weak_pointers();
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`free`](Self::free).
+    #[inline(never)]
+    unsafe fn leave_to_weak_pointers(&self) {
+        // SAFETY: the caller is the last owner, and so holds the owners' count (6).
+        unsafe {
+            let emptied = self.slot().resize(0, Layout::new::<()>());
+            debug_assert!(emptied.is_ok(), "an empty block needs no room");
+            self.release();
+        }
+    }
+
+    /// Gives up one count of `keepers`, and frees the block if that was the last.
+    ///
+    /// # Safety
+    ///
+    /// The caller holds that count, and does not use the block again.
+    #[inline]
+    pub(super) unsafe fn release(&self) {
+        if self.slot().keepers.fetch_sub(1, AcqRel) == 1 {
+            // SAFETY: no other pointer is left (6).
+            unsafe { self.free_slot() };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The caller has the only pointer to the block, and does not use it again.
+    #[inline]
+    unsafe fn free_slot(&self) {
         let slot = self.slot();
-        // SAFETY: a live block's `home` is set and holds a count (1), which is taken once (4).
+        // SAFETY: a live block's `home` is set and holds a count (1), which is taken once (6).
         let home = unsafe { Arc::from_raw(slot.home.get().erased().as_ptr()) };
         home.free(slot.index);
     }
@@ -166,7 +230,15 @@ impl HomePointer {
 pub(super) trait Home: Send + Sync + RefUnwindSafe {
     fn free(&self, index: Index);
 
-    fn change_pins(&self, slot: &Slot, change: i64) -> Option<NonNull<u8>>;
+    /// Gives the block's address and length if it is still pinned.
+    fn change_pins(&self, slot: &Slot, change: i64) -> Option<(NonNull<u8>, usize)>;
+
+    /// As [`Slot::resize`].
+    ///
+    /// # Safety
+    ///
+    /// As there, and the slot is this heap's.
+    unsafe fn resize(&self, slot: &Slot, len: usize, element: Layout) -> Result<(), AllocError>;
 }
 
 impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
@@ -186,12 +258,36 @@ impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
         });
     }
 
-    fn change_pins(&self, slot: &Slot, change: i64) -> Option<NonNull<u8>> {
+    fn change_pins(&self, slot: &Slot, change: i64) -> Option<(NonNull<u8>, usize)> {
         self.with(|heap| {
             let pins = slot.pins.get().saturating_add_signed(change);
             slot.pins.set(pins);
             heap.plot.set_pinned(slot.index, pins != 0);
-            (pins != 0).then(|| slot.address.get())
+            (pins != 0).then(|| (slot.address.get(), slot.len.get()))
+        })
+    }
+
+    unsafe fn resize(&self, slot: &Slot, len: usize, element: Layout) -> Result<(), AllocError> {
+        self.with(|heap| {
+            let old = *heap.plot.record(slot.index);
+            let size = heap.layout(len.checked_mul(element.size()), old.align() as usize)?.size();
+            let kept = slot.len.get().min(len) * element.size();
+            slot.bytes.write();
+            // SAFETY: no guard uses the block, nor does a step while we have the lock (2). The kept
+            // elements are in both sizes.
+            let address = match unsafe { heap.resize(slot.index, size, kept) } {
+                Ok(address) => address,
+                Err(ResizeError::NoRoom(error)) => {
+                    return Err(heap.error(error.kind(), size, old.align() as usize));
+                }
+                Err(ResizeError::Stale(_)) => unreachable!("the block is live"),
+            };
+            slot.address.set(address);
+            slot.len.set(len);
+            let new = heap.plot.record(slot.index);
+            heap.tenants.hook.tell(|| [old.offset, 0, old.size]);
+            heap.tenants.hook.tell(|| [0, new.offset, new.size]);
+            Ok(())
         })
     }
 }

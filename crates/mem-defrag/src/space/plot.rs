@@ -29,7 +29,7 @@ use crate::plan::Mover;
 use crate::{BlockId, Budget, DefragStats, Move, RangeAllocator, ResizeError, Step};
 
 /// Blocks take multiples of this, so the usual alignments leave no padding.
-pub(super) const GRAIN: usize = 16;
+pub(crate) const GRAIN: usize = 16;
 /// The sweepers hear of this many frees at a time, unless the blocks are large.
 const FREES_PER_REPORT: usize = 64;
 

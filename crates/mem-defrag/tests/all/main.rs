@@ -1,6 +1,8 @@
 //! `RangeAllocator`, the planner and both heaps, through their public interfaces.
 
 mod budget;
+#[cfg(feature = "std")]
+mod cache;
 mod compaction;
 mod compile_fail;
 mod handles;
@@ -19,10 +21,16 @@ mod shared_heap_calls;
 mod shared_interplay;
 #[cfg(feature = "std")]
 mod shared_model;
+#[cfg(feature = "std")]
+mod shared_resize;
 mod streaming;
 mod support;
 #[cfg(not(miri))]
 mod tables;
+#[cfg(feature = "std")]
+mod uninit;
 mod user_code;
+#[cfg(feature = "std")]
+mod weak;
 
 test_support::install!();

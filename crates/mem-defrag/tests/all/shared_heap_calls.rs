@@ -14,6 +14,8 @@ fn no_operation_calls_the_global_allocator() {
         assert!(heap.try_alloc_bytes(4096, 1).is_err() && heap.make_room(4096, 1).is_err());
         let nested = heap.alloc((heap.alloc_str("keel"), heap.alloc_iter(0..4))).into_shared();
         bytes.write()[0] = nested.clone().read().1.read()[1];
+        drop((nested.downgrade().upgrade(), heap.alloc_split(64, 16, 16)));
+        heap.alloc_uninit(16, 1).read_from(std::io::repeat(1)).unwrap().resize(32, 0);
         bytes.pin();
         bytes.unpin();
         drop(large);

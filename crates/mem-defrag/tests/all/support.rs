@@ -116,3 +116,35 @@ impl Drop for Counted {
         assert!(!self.panics, "a destructor panics");
     }
 }
+
+/// A file that is removed when this is dropped.
+#[cfg(all(feature = "std", not(any(miri, target_family = "wasm"))))]
+pub(crate) use temp_file::TempFile;
+
+#[cfg(all(feature = "std", not(any(miri, target_family = "wasm"))))]
+mod temp_file {
+    use std::path::{Path, PathBuf};
+
+    pub(crate) struct TempFile(PathBuf);
+
+    impl TempFile {
+        pub(crate) fn new(name: &str, bytes: &[u8]) -> Self {
+            let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+            let path = folder.join(format!("mem-defrag-{name}-{}", std::process::id()));
+            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, bytes)).unwrap();
+            Self(path)
+        }
+    }
+
+    impl AsRef<Path> for TempFile {
+        fn as_ref(&self) -> &Path {
+            &self.0
+        }
+    }
+
+    impl Drop for TempFile {
+        fn drop(&mut self) {
+            let _ = std::fs::remove_file(&self.0);
+        }
+    }
+}

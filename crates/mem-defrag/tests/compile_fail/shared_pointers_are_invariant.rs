@@ -1,4 +1,4 @@
-use mem_defrag::{HeapArc, HeapBox, WriteGuard};
+use mem_defrag::{HeapArc, HeapBox, HeapWeak, WriteGuard};
 
 // Stored types are `'static`, so these are the only subtypes that could be confused.
 type Any = for<'a> fn(&'a u8);
@@ -9,6 +9,10 @@ fn unique(pointer: HeapBox<Any>) -> HeapBox<Static> {
 }
 
 fn shared(pointer: HeapArc<Any>) -> HeapArc<Static> {
+    pointer //~ E0308 general
+}
+
+fn weak(pointer: HeapWeak<Any>) -> HeapWeak<Static> {
     pointer //~ E0308 general
 }
 

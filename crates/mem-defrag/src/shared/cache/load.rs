@@ -1,0 +1,64 @@
+//! Reading a file into the cache.
+
+use std::io;
+use std::path::Path;
+
+use mem_alloc::AllocErrorKind::{Fragmented, Full, TooManyBlocks};
+use mem_alloc::Backing;
+
+use super::AssetCache;
+use crate::shared::SharedHeap;
+use crate::shared::pointer::HeapArc;
+use crate::shared::uninit::{WholeFile, out_of_memory};
+use crate::space::GRAIN;
+
+impl<K: Ord + Clone> AssetCache<K> {
+    /// Takes time in proportion to the file's size and to the room that it makes, so it suits a
+    /// loader thread. It gives the key's asset, and if there is none, first reads the file into a
+    /// block of `heap`, aligned to 16. No lock is held while it reads.
+    ///
+    /// It [reserves](Self::reserve) the file's size. If the heap is fragmented, it
+    /// [makes room](SharedHeap::make_room) there. If the heap still refuses, as when guards or pins
+    /// are in the way, it evicts further assets until the file fits.
+    ///
+    /// ```
+    /// use mem_defrag::{AssetCache, SharedHeap};
+    ///
+    /// # if cfg!(any(miri, target_family = "wasm")) { return Ok(()) }
+    /// let (heap, cache) = (SharedHeap::with_capacity(9 << 20), AssetCache::new(8 << 20));
+    /// cache.load_file(&heap, "manifest", "Cargo.toml", |key, _| println!("{key} went"))?;
+    /// assert_eq!(*cache.get("manifest").unwrap().read(), *std::fs::read("Cargo.toml")?);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`SharedHeap::read_file`]. The budget's refusal is `OutOfMemory` too, and may pass once
+    /// other loads end or assets are let go. No error leaves a block or a room behind.
+    pub fn load_file<B: Backing + Send + 'static>(
+        &self,
+        heap: &SharedHeap<B>,
+        key: K,
+        path: impl AsRef<Path>,
+        mut evicted: impl FnMut(K, &[u8]),
+    ) -> io::Result<HeapArc<[u8]>> {
+        if let Some(asset) = self.get(&key) {
+            return Ok(asset);
+        }
+        let (file, heap) = (WholeFile::open(path.as_ref())?, heap.making_room());
+        let room = self.try_reserve(file.len, &mut evicted).map_err(out_of_memory)?;
+        let block = loop {
+            let refusal = match heap.try_alloc_uninit(file.len, GRAIN) {
+                Ok(block) => break block,
+                Err(refusal) => refusal,
+            };
+            let may_pass = matches!(refusal.kind(), Full | Fragmented | TooManyBlocks)
+                && file.len <= heap.stats().capacity;
+            if !(may_pass && self.evict_one(&mut evicted)) {
+                return Err(out_of_memory(refusal));
+            }
+        };
+        let asset = room.try_insert(key, file.read(block)?);
+        asset.map_err(|refusal| out_of_memory(refusal.without_value()))
+    }
+}

@@ -1,0 +1,177 @@
+//! `AssetCache` keeps to its budget, and evicts the least recently used assets that no one holds.
+
+use std::cmp::Ordering;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use mem_alloc::AllocErrorKind;
+use mem_defrag::{AssetCache, Budget, SharedHeap};
+
+use crate::support::for_seeds;
+
+/// A heap and a cache of `count` assets of 16 bytes, which are both full.
+fn full(count: u8) -> (SharedHeap, AssetCache<u8>) {
+    let bytes = usize::from(count) * 16;
+    let (heap, cache) = (SharedHeap::with_capacity(bytes), AssetCache::new(bytes));
+    for key in 0..count {
+        cache.reserve(16, |_, _| panic!("there is room")).insert(key, heap.alloc_slice(&[key; 16]));
+    }
+    (heap, cache)
+}
+
+#[test]
+fn evictions_match_a_list_in_the_order_of_use() {
+    const BUDGET: usize = 1024;
+    for_seeds(8, |random| {
+        let heap = SharedHeap::with_capacity(BUDGET).making_room();
+        let cache = AssetCache::<u8>::new(BUDGET);
+        // From the oldest on: key, bytes, and the pointer that holds it.
+        let mut model: Vec<(u8, usize, Option<_>)> = Vec::new();
+        let used = |model: &[(_, usize, _)]| model.iter().map(|entry| entry.1).sum::<usize>();
+        for _ in 0..if cfg!(miri) { 40 } else { 400 } {
+            let (key, len) = (random.below(24) as u8, random.below(300));
+            if let Some(at) = model.iter().position(|entry| entry.0 == key) {
+                let bytes = model.remove(at).1;
+                if random.one_in(5) {
+                    assert!(cache.remove(&key).is_some() && !cache.contains(&key));
+                } else {
+                    let asset = cache.get(&key).unwrap();
+                    model.push((key, bytes, random.one_in(3).then_some(asset)));
+                }
+                continue;
+            }
+            let (bytes, mut expected, mut held) = (len.max(1).next_multiple_of(16), vec![], 0);
+            while used(&model) + bytes > BUDGET && held < model.len() {
+                if model[0].2.is_some() {
+                    model.rotate_left(1);
+                    held += 1;
+                } else {
+                    expected.push(model.remove(0).0);
+                    held = 0;
+                }
+            }
+            let mut gone = Vec::new();
+            let room = cache.try_reserve(len, |key, bytes| {
+                assert!(bytes.iter().all(|&byte| byte == key));
+                gone.push(key);
+            });
+            assert_eq!((gone, room.is_ok()), (expected, used(&model) + bytes <= BUDGET));
+            if let Ok(room) = room {
+                room.insert(key, heap.alloc_slice(&vec![key; len]));
+                model.push((key, bytes, None));
+            }
+            let stats = cache.stats();
+            assert_eq!((stats.assets, stats.bytes, stats.reserved), (model.len(), used(&model), 0));
+            heap.defragment(Budget::bytes(128));
+        }
+    });
+}
+
+#[test]
+fn step_looks_at_no_more_assets_than_it_may_and_gets_past_the_held_ones() {
+    let (heap, cache) = full(12);
+    let held = Vec::from_iter((0..12).map(|key| cache.get(&key).filter(|_| key < 6)));
+    cache.set_budget(0);
+    let mut gone = Vec::new();
+    let mut step = |visits| {
+        let step = cache.evict(0, visits, |key, _| gone.push(key));
+        (step.visits, step.assets, step.bytes, step.has_room)
+    };
+    assert_eq!([0, 4, 4, 4].map(&mut step).map(|step| step.1), [0, 0, 2, 4]);
+    assert_eq!(step(usize::MAX), (6, 0, 0, false));
+    drop(held);
+    assert_eq!(step(100), (6, 6, 96, true));
+    assert_eq!(gone, [6, 7, 8, 9, 10, 11, 0, 1, 2, 3, 4, 5]);
+    assert_eq!((cache.stats().evictions, heap.defrag_stats().blocks), (12, 0));
+}
+
+#[test]
+fn weak_pointer_does_not_hold_an_asset_and_is_dead_by_the_time_it_is_reported() {
+    let (_, cache) = full(1);
+    let weak = cache.get(&0).unwrap().downgrade();
+    let step = cache.evict(16, 1, |_, _| assert!(weak.upgrade().is_none() && !cache.contains(&0)));
+    assert_eq!((step.assets, step.has_room), (1, true));
+}
+
+#[test]
+fn room_counts_against_the_budget_until_it_is_dropped() {
+    let (_, cache) = full(2);
+    for too_large in [33, usize::MAX] {
+        assert!(cache.try_reserve(too_large, |_, _| panic!("nothing is gained")).is_err());
+    }
+    let room = cache.reserve(32, |_, _| ());
+    let error = cache.try_reserve(0, |_, _| ()).unwrap_err();
+    assert_eq!(error.kind(), AllocErrorKind::Full);
+    assert!(error.to_string().starts_with("asset cache is full"), "{error}");
+    drop(room);
+    assert_eq!(cache.stats().reserved, 0);
+}
+
+#[test]
+fn second_load_of_a_key_gives_the_first() {
+    let (heap, cache) = (SharedHeap::with_capacity(64), AssetCache::<String, str>::new(64));
+    let rooms = ["first", "second"].map(|text| (cache.reserve(16, |_, _| ()), text));
+    let [first, second] = rooms.map(|(room, text)| room.insert("key".into(), heap.alloc_str(text)));
+    assert!(first.ptr_eq(&second) && &*cache.get("key").unwrap().read() == "first");
+    let stats = cache.stats();
+    assert_eq!((stats.bytes, stats.reserved, heap.stats().used), (16, 0, 16));
+}
+
+#[test]
+fn lookup_does_not_call_the_global_allocator() {
+    let (_heap, cache) = full(100);
+    let before = test_support::heap_calls();
+    assert_eq!((0..200).filter_map(|key| cache.get(&key)).count(), 100);
+    assert_eq!(test_support::heap_calls(), before);
+}
+
+#[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
+fn panic_in_a_report_or_a_comparison_leaves_the_cache_in_order() {
+    #[derive(Clone, PartialEq, Eq)]
+    struct Key(u8);
+
+    impl Ord for Key {
+        fn cmp(&self, other: &Self) -> Ordering {
+            assert_ne!(self.0, 13, "a comparison panics");
+            self.0.cmp(&other.0)
+        }
+    }
+
+    impl PartialOrd for Key {
+        fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+            Some(self.cmp(other))
+        }
+    }
+
+    let (heap, cache) = (SharedHeap::with_capacity(64), AssetCache::<Key, u8>::new(32));
+    let load = |key| drop(cache.reserve(16, |_, _| ()).insert(Key(key), heap.alloc(key)));
+    let panics = |run: &dyn Fn()| assert!(catch_unwind(AssertUnwindSafe(run)).is_err());
+    load(0);
+    load(1);
+    panics(&|| drop(cache.reserve(16, |_, _| panic!("a report panics"))));
+    panics(&|| load(13));
+    load(2);
+    let stats = cache.stats();
+    assert_eq!((stats.assets, stats.bytes, stats.reserved, heap.stats().used), (2, 32, 0, 32));
+    assert_eq!([0, 1, 2].map(|key| cache.contains(&Key(key))), [false, true, true]);
+}
+
+#[test]
+#[cfg(not(any(miri, target_family = "wasm")))]
+fn file_gets_room_by_moves_and_then_by_further_evictions() {
+    let file = crate::support::TempFile::new("cached", &[9; 32]);
+    for (pinned, expected) in [(false, &[0, 2][..]), (true, &[0, 2, 3])] {
+        let (heap, cache) = full(4);
+        [0, 2, 3, 1].iter().for_each(|key| drop(cache.get(key)));
+        for key in [3, 1].into_iter().filter(|_| pinned) {
+            cache.get(&key).unwrap().pin();
+        }
+        let mut gone = Vec::new();
+        let asset = cache.load_file(&heap, 9, &file, |key, _| gone.push(key)).unwrap();
+        assert_eq!((&*asset.read(), &gone[..]), (&[9; 32][..], expected));
+
+        let load = |key| cache.load_file(&heap, key, "no-such-file", |_, _| panic!("no gain"));
+        assert!(load(9).unwrap().ptr_eq(&asset) && load(10).is_err());
+        assert_eq!(cache.stats().reserved, 0);
+    }
+}
