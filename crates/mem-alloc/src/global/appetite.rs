@@ -44,17 +44,22 @@ impl Appetite {
         self.load = (units, now);
     }
 
-    /// How many units to keep ahead of a heap that has `used` so many. Unless it `is_dense`, they
-    /// would be pages that the program never writes.
-    pub(super) fn wanted(&mut self, used: usize, is_dense: bool, now: Moment) -> usize {
+    /// The units that an announced load has yet to take, unless it is overdue.
+    pub(super) fn load(&mut self, now: Moment) -> usize {
         if now.since(self.load.1) >= LOAD_PATIENCE {
             self.load.0 = 0;
         }
+        self.load.0
+    }
+
+    /// How many units to keep ahead of a heap that has `used` so many. Unless it `is_dense`, they
+    /// would be pages that the program never writes.
+    pub(super) fn wanted(&mut self, used: usize, is_dense: bool, now: Moment) -> usize {
         if self.total() > used as u64 {
             self.taken.iter_mut().for_each(|units| *units /= 2);
         }
         let most = if is_dense { used / 9 * MOST_NINTHS } else { 0 };
-        self.forecast.wanted(now).min(most).max(self.load.0)
+        self.forecast.wanted(now).min(most).max(self.load(now))
     }
 
     /// Shares `units` out among the sizes, as recent growth was.

@@ -8,6 +8,7 @@
 //! 2. One thread at a time is its *owner*. Others call only [`Cache::visit`], which uses `watch`, the
 //!    atomics, and the bins as a thief.
 //! 3. `slots` has every class's stack, with the heap's provenance.
+//! 4. A bin has no more room than the stack of its present batch.
 
 use core::alloc::Layout;
 use core::cell::Cell;
@@ -146,8 +147,8 @@ impl Cache {
     ) {
         let stack = watch.batches[class.index()].stack(class);
         watch.opened |= 1 << class.index();
-        // SAFETY: these are the bin's slots (3), and we are the owner and have the lock. A batch
-        // shrinks only while its bin is empty.
+        // SAFETY: these are the bin's slots (3), and we are the owner and have the lock. Its blocks
+        // fit (4), or it is empty and its batch has just shrunk.
         unsafe {
             let stack = NonNull::slice_from_raw_parts(self.slots.add(stack.start), stack.len());
             self.bins[class.index()].rearrange(stack, change);
@@ -210,6 +211,8 @@ impl Cache {
         });
         if is_empty {
             watch.batches[class.index()].shrink();
+            // The bin must lose its room now, or frees would fill it beyond its new stack (4).
+            self.rearrange(watch, class, |_, count| count);
         }
     }
 

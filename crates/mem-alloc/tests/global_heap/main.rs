@@ -56,6 +56,17 @@ fn every_class_fills_several_slabs_without_overlap() {
 }
 
 #[test]
+fn many_small_blocks_can_be_freed_just_after_a_trim() {
+    for size in [16, 64, 1000] {
+        let count = if cfg!(miri) { 4 } else { 1000 };
+        let blocks = Vec::from_iter((0..count).map(|_| block(size, 1)));
+        HEAP.trim(0);
+        // Each checks its bytes as it goes.
+        drop(blocks);
+    }
+}
+
+#[test]
 fn realloc_crosses_every_boundary_both_ways() {
     let sizes = [1, 16, 17, 1024, 1025, 1280, 1281, 32 << 10, (32 << 10) + 1, 65_536, 1 << 17];
     let aligns = [1, 16, 32, 2048, 4096, 8192, 32 << 10, 4 << 20];

@@ -76,9 +76,9 @@ fn blocks_that_are_hardly_used_stay_out_of_memory() {
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
 fn a_load_that_is_announced_finds_zeroed_pages_in_memory_unless_it_is_called_off() {
     alone(|| {
-        HEAP.expect_load(24 * MIB);
-        // A plan has a limit on its places, and a slow huge page ends a step.
-        play_until(|| ahead() >= 20 * MIB, || HEAP.idle(AMPLE));
+        // A plan has a limit on its places, and on a busy machine an announcement may lapse.
+        let frame = || (HEAP.expect_load(24 * MIB), HEAP.idle(AMPLE)).1;
+        play_until(|| ahead() >= 20 * MIB, frame);
         let table = black_box(vec![0u8; 8 * MIB]);
         assert!(resident_in(table.as_ptr(), table.len()) >= 7 * MIB);
         assert!(table.iter().step_by(1021).all(|&byte| byte == 0));
@@ -112,6 +112,8 @@ fn block_of(allocator: impl Allocator) -> impl FnMut(Layout) -> *mut u8 {
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
 fn other_allocators_find_their_pages_ready_if_they_write_them() {
     alone(|| {
+        // Some systems give huge pages unasked, and under those no allocator is sparse.
+        mem_alloc::set_huge_pages(false);
         // The first growth that spare time hears of is the one after it has begun.
         HEAP.idle(AMPLE);
         let (stack, ring, tlsf, sparse) =

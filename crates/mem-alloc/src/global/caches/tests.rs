@@ -80,6 +80,28 @@ fn upkeep_waits_for_no_lock_and_does_its_work_later() {
 }
 
 #[test]
+fn a_busy_bin_that_was_emptied_can_fill_with_frees_alone() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    let local = Local::new();
+    let cache = local.open(&HEAP, || true).unwrap();
+    for size in [16, 64, 256, 1 << 10, 4 << 10].into_iter().skip(if cfg!(miri) { 4 } else { 0 }) {
+        let class = Class::of(size, 1).unwrap();
+        let batch = class.shape().batch();
+        let take = |_| cache.pop(class).or_else(|| cache.refill(class)).unwrap();
+        let mut live = Vec::from_iter((0..60 * batch).map(take));
+        // Each flush halves the batch, and each turn frees more than the largest stack holds.
+        for blocks in live.chunks_mut(3 * batch) {
+            cache.flush();
+            // SAFETY: the cache has only this heap, and each block is freed once.
+            blocks.iter().for_each(|&block| unsafe { cache.spill(class, block) });
+        }
+    }
+    // SAFETY: the cache has only this heap.
+    unsafe { local.close(&HEAP) };
+    assert_eq!(HEAP.shared.stats().used, 0);
+}
+
+#[test]
 fn no_block_is_lost_or_handed_out_twice_while_a_thief_keeps_emptying_the_cache() {
     static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
     let (class, is_done) = (Class::of(8 << 10, 1).unwrap(), AtomicBool::new(false));

@@ -63,8 +63,9 @@ impl Reserved {
             || self.open_slowly(run, Some(writes))
     }
 
-    /// Opens a chunk that no run has reached yet.
+    /// Opens a chunk that no run has reached yet. If none does, a round closes it again.
     pub(super) fn open_ahead(&mut self, index: usize) -> bool {
+        self.decay.list(index..=index);
         self.reservation.chunks()[index].is_open
             || self.open_slowly(&units_of_chunks(index..index + 1), None)
     }

@@ -117,6 +117,13 @@ impl Runs {
 }
 
 impl Reserved {
+    /// A load that has come, or is overdue, earns no more huge pages.
+    pub(super) fn forget_past_load(&mut self, now: Moment) {
+        if self.appetite.load(now) == 0 {
+            self.growth.expect_load(0);
+        }
+    }
+
     fn plan(&mut self, wanted: usize) -> Plan {
         let places = [const { 0..0 }; MOST_PLACES];
         // A huge page is supplied whole, so it may reach beyond what is wanted.
@@ -157,6 +164,5 @@ impl Reserved {
         let units = chunk::mark_supplied(self.reservation.chunks(), run);
         self.ahead += units;
         self.set_held(self.held + units);
-        self.decay.list(index..=index);
     }
 }

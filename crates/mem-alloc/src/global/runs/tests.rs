@@ -2,6 +2,10 @@
 
 use std::vec::Vec;
 
+use test_support::{Random, seed};
+
+use super::opening::units_of_chunks;
+use super::supply::Plan;
 use super::*;
 use crate::pages::step::{Moment, Step};
 
@@ -193,4 +197,221 @@ fn whichever_call_the_system_refuses_no_block_is_lost_and_a_clean_one_is_zero() 
         }
     });
     assert!(calls >= 20, "{calls}");
+}
+
+/// Does all of a plan, as a step with time to spare does.
+fn supply_all(runs: &mut Runs, now: Moment, huge: HugePages) {
+    let Some(mut plan) = runs.plan(now) else { return };
+    while runs.supply(&mut plan, huge).is_some() {}
+}
+
+/// Lets enough rounds pass from `now` on for all that is idle to go back.
+fn let_rounds_pass(runs: &mut Runs, now: Moment) {
+    for seconds in 0..4 {
+        let mut step = Step::counted(Moment(now.0 + 1000 * seconds), usize::MAX, usize::MAX);
+        while runs.turn(&mut step).is_some() {}
+    }
+}
+
+fn count_chunks(runs: &mut Runs, counts: impl Fn(&Chunk) -> bool) -> usize {
+    let chunks = runs.reserved.as_mut().map_or(&[][..], |heap| heap.reservation.chunks());
+    chunks.iter().filter(|chunk| counts(chunk)).count()
+}
+
+#[test]
+fn a_load_that_is_called_off_or_never_comes_earns_no_huge_page() {
+    let endings: [fn(&mut Runs); 3] = [
+        |runs| runs.expect_load(0, Moment(1)),
+        |runs| runs.expect_load(PAGES, Moment(1)),
+        |runs| let_rounds_pass(runs, Moment(5000)),
+    ];
+    for end in endings {
+        let mut runs = Runs::new(32 * MIB);
+        runs.expect_load(16 * MIB, Moment(0));
+        end(&mut runs);
+        (0..4).for_each(|_| _ = allocate(&mut runs, MIB));
+        assert_eq!(count_chunks(&mut runs, |chunk| chunk.is_huge), 0);
+    }
+}
+
+#[test]
+fn a_chunk_that_spare_time_opened_and_had_no_time_to_fill_closes_again() {
+    let endings: [fn(&mut Runs); 2] =
+        [|runs| _ = trim(runs), |runs| let_rounds_pass(runs, Moment(5000))];
+    for end in endings.into_iter().filter(|_| !cfg!(miri)) {
+        let mut runs = Runs::new(32 * MIB);
+        runs.expect_load(16 * MIB, Moment(0));
+        supply_all(&mut runs, Moment(0), HugePages::NextStep);
+        assert_ne!(count_chunks(&mut runs, |chunk| chunk.is_open), 0);
+        end(&mut runs);
+        assert_eq!(count_chunks(&mut runs, |chunk| chunk.is_open), 0);
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "touches too many pages")]
+fn an_absurd_load_is_cut_to_half_of_the_reservation() {
+    let mut runs = Runs::new(16 * MIB);
+    runs.expect_load(usize::MAX, Moment(0));
+    supply_all(&mut runs, Moment(0), HugePages::Now);
+    assert_eq!(runs.stats().committed, 8 * MIB);
+}
+
+/// A program that makes every kind of call at random, and knows what its blocks hold.
+struct Model {
+    runs: Runs,
+    random: Random,
+    now: Moment,
+    /// The first byte of each of their units is `MARK`.
+    live: Vec<(NonNull<u8>, usize)>,
+    /// It outlasts other calls, as it does when other threads make them.
+    plan: Option<Plan>,
+    most_ahead: usize,
+}
+
+impl Model {
+    const MARK: u8 = 7;
+
+    fn new(bytes: usize, seed: u64) -> Self {
+        let (runs, random) = (Runs::new(bytes), Random::new(seed));
+        Self { runs, random, now: Moment(0), live: Vec::new(), plan: None, most_ahead: 0 }
+    }
+
+    fn units(block: NonNull<u8>, bytes: Range<usize>) -> impl Iterator<Item = *mut u8> {
+        bytes.step_by(UNIT).map(move |offset| block.as_ptr().wrapping_add(offset))
+    }
+
+    fn size(&mut self) -> usize {
+        let most = 4 << self.random.below(8);
+        UNIT * (1 + self.random.below(most))
+    }
+
+    /// Checks that the new bytes of a block are zero unless they are said to be dirty, and marks them.
+    fn adopt(&mut self, block: NonNull<u8>, new: Range<usize>) {
+        let mut done = new.start;
+        while done < new.end {
+            let dirty = self.runs.first_dirty(block, new.end, done);
+            let dirty = dirty.map_or(new.end..new.end, |(bytes, _)| bytes);
+            // SAFETY: the units lie in a live block.
+            assert!(Self::units(block, done..dirty.start).all(|unit| unsafe { unit.read() } == 0));
+            done = dirty.end;
+        }
+        // SAFETY: as above.
+        Self::units(block, new.clone()).for_each(|unit| unsafe { unit.write(Self::MARK) });
+        self.live.push((block, new.end));
+    }
+
+    fn allocate(&mut self) {
+        let layout = Layout::from_size_align(self.size(), 1).unwrap();
+        if let Some(block) = self.runs.allocate_if_spare(layout, Writes::FromStart) {
+            self.adopt(block, 0..layout.size());
+        }
+    }
+
+    /// Frees a block, or resizes it if there is a `new` size.
+    fn change(&mut self, new: Option<usize>) {
+        let Some(index) = self.random.pick(&self.live) else { return };
+        let (block, old) = self.live.swap_remove(index);
+        // SAFETY: the block is live, and has the old size.
+        unsafe {
+            assert!(Self::units(block, 0..old).all(|unit| unit.read() == Self::MARK));
+            let Some(new) = new else { return assert!(self.runs.free(block, old)) };
+            let new = self.runs.resize_in_place(block, old, new).map_or(old, |_| new);
+            self.adopt(block, old.min(new)..new);
+        }
+    }
+
+    fn supply(&mut self) {
+        if self.plan.is_none() || self.random.one_in(2) {
+            self.plan = self.runs.plan(self.now);
+        }
+        let huge = [HugePages::Now, HugePages::NextStep, HugePages::Never][self.random.below(3)];
+        let Some(plan) = &mut self.plan else { return };
+        _ = (0..self.random.below(24)).try_for_each(|_| self.runs.supply(plan, huge).map(drop));
+    }
+
+    fn call(&mut self) {
+        self.now.0 += self.random.below(200) as u32;
+        match self.random.below(20) {
+            0..6 => self.allocate(),
+            6..9 => self.change(None),
+            9 => {
+                let size = self.size();
+                self.change(Some(size));
+            }
+            10 => self.runs.expect_load(self.random.below(12 * MIB), self.now),
+            11 => _ = self.runs.trim_once(&mut Sweep::default(), PAGES << self.random.below(6)),
+            12..14 => {
+                let mut step = Step::counted(self.now, self.random.below(32), usize::MAX);
+                while self.runs.turn(&mut step).is_some() {}
+            }
+            _ => self.supply(),
+        }
+        self.check_counts();
+    }
+
+    fn check_counts(&mut self) {
+        let Some(heap) = &mut self.runs.reserved else { return };
+        let (open, closed): (Vec<_>, Vec<_>) =
+            heap.reservation.chunks().iter().partition(|chunk| chunk.is_open);
+        assert!(closed.iter().all(|chunk| chunk.held_units() == 0));
+        let sum = |units: fn(&Chunk) -> usize| open.iter().copied().map(units).sum::<usize>();
+        let held = sum(Chunk::held_units);
+        assert_eq!([heap.held, heap.ahead], [held, held - sum(Chunk::handed_out_units)]);
+        assert_eq!(heap.used * UNIT, self.live.iter().map(|block| block.1).sum::<usize>());
+        self.most_ahead = self.most_ahead.max(heap.ahead);
+    }
+
+    fn free_all(&mut self) {
+        (0..self.live.len()).for_each(|_| self.change(None));
+        self.check_counts();
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "touches too many pages")]
+fn supplying_amid_random_calls_keeps_the_blocks_the_zeroes_and_the_counts_and_leaves_nothing() {
+    let most_ahead = (1..=4).map(|nth| {
+        let mut model = Model::new(32 * MIB, seed(nth));
+        (0..300).for_each(|_| model.call());
+        model.free_all();
+        let Model { runs, now, .. } = &mut model;
+        if nth % 2 == 0 {
+            _ = trim(runs);
+        } else {
+            let_rounds_pass(runs, *now);
+        }
+        assert_eq!((runs.stats().committed, count_chunks(runs, |chunk| chunk.is_open)), (0, 0));
+        let reservation = &runs.reserved.as_ref().unwrap().reservation;
+        // The first page is written when the heap is reserved.
+        let resident = |index| reservation.resident_bytes(units_of_chunks(index..index + 1));
+        assert_eq!((1..16).filter_map(resident).sum::<usize>(), 0);
+        model.most_ahead
+    });
+    assert_ne!(most_ahead.max(), Some(0));
+}
+
+#[test]
+#[cfg(all(page_layer, not(miri)))]
+fn whichever_call_the_system_refuses_supplying_keeps_the_blocks_the_zeroes_and_the_counts() {
+    let calls = crate::os::faults::at_every_call(|| {
+        let mut model = Model::new(8 * MIB, 1);
+        for turn in 0..3 {
+            model.runs.expect_load(MIB / 4, model.now);
+            supply_all(&mut model.runs, model.now, HugePages::Now);
+            model.check_counts();
+            let layout = Layout::from_size_align(3 * PAGES, 1).unwrap();
+            if let Some(block) = model.runs.allocate(layout, Writes::FromStart) {
+                model.adopt(block, 0..layout.size());
+            }
+            if turn != 0 {
+                model.change(None);
+                trim(&mut model.runs);
+            }
+        }
+        model.free_all();
+        trim(&mut model.runs);
+        model.check_counts();
+    });
+    assert!(calls >= 15, "{calls}");
 }

@@ -36,7 +36,7 @@ impl Runs {
             _ => Sweep { chunk: index + 1, stretches: 0 },
         };
         let Some(spare) = chunks[index].first_spare(Age::Any, units_per_page()) else {
-            heap.decay.unlist(index);
+            heap.unlist(index);
             return Some(0);
         };
         Some(heap.give_back(index, spare, max_bytes))
@@ -45,6 +45,7 @@ impl Runs {
     /// Takes the round one turn further. `None` if the round or the step is over.
     pub(in super::super) fn turn(&mut self, step: &mut Step) -> Option<()> {
         let heap = self.reserved.as_mut()?;
+        heap.forget_past_load(step.now);
         let chunks = heap.reservation.chunks();
         let index = heap.decay.due(step.now, chunks.len())?;
         let (chunk, page, max_bytes) = (&mut chunks[index], units_per_page(), step.turn()?);
@@ -55,7 +56,7 @@ impl Runs {
             None => {
                 chunk.age();
                 if chunk.first_spare(Age::Any, page).is_none() {
-                    heap.decay.unlist(index);
+                    heap.unlist(index);
                 }
                 heap.decay.pass();
             }
@@ -70,6 +71,16 @@ impl Runs {
 }
 
 impl Reserved {
+    /// Leaves a chunk that has no spare page. Spare time may have opened it and then supplied nothing.
+    fn unlist(&mut self, index: usize) {
+        let chunk = &self.reservation.chunks()[index];
+        if chunk.is_open && chunk.held_units() == 0 {
+            // SAFETY: no unit of it is in use (1).
+            unsafe { self.reservation.close(index) };
+        }
+        self.decay.unlist(index);
+    }
+
     /// Gives back the start of `spare`, a stretch within a chunk, and says how many bytes it held.
     /// `max_bytes` is at least a page. If the OS keeps the pages, as it does when they are locked,
     /// the chunk is left until its next free.

@@ -100,7 +100,7 @@ impl Growth {
             self.streak =
                 if self.is_dense() { (4 * self.streak).clamp(GRANTS.0, GRANTS.1) } else { 0 };
         }
-        (self.probe, self.granted) = (None, self.streak.max(self.announced));
+        (self.probe, self.granted) = (None, self.streak);
     }
 
     /// Whether the program has been seen to write what it allocates.
@@ -108,12 +108,9 @@ impl Growth {
         self.verdict.is_some_and(|density| density != Density::Sparse)
     }
 
-    /// Notes that the program says it will write this many new bytes.
+    /// Notes that the program says it will write this many new bytes, in place of what it said before.
     pub(crate) fn expect_load(&mut self, bytes: usize) {
-        if bytes >= LEAST_HEAP {
-            (self.was_hurried, self.announced) = (true, bytes / HUGE_PAGE);
-            self.granted = self.granted.max(self.announced);
-        }
+        self.announced = if bytes >= LEAST_HEAP { bytes / HUGE_PAGE } else { 0 };
     }
 
     /// Whether a heap that holds this many bytes gets no huge pages.
@@ -136,8 +133,10 @@ impl Growth {
         let probes_early = opening == Opening::Ahead
             && self.probe.is_none()
             && self.granted <= self.streak * 3 / 4;
-        self.announced = self.announced.saturating_sub(1);
-        if self.is_small(held) {
+        if self.announced != 0 {
+            (self.announced, self.is_ripe) = (self.announced - 1, self.probe.is_some());
+            return true;
+        } else if self.is_small(held) {
             (self.granted, self.streak) = (0, self.streak.min(1));
         } else if opening == Opening::Interior && self.verdict != Some(Density::Sparse) {
             return true;
