@@ -16,13 +16,15 @@ pub use engine::{
 pub use events::{Event, EventReader, Events};
 pub use mem::{Level, Mem, UnloadError};
 pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize};
+#[cfg(feature = "call-sites")]
+pub use mem_track::FrameLimit;
 #[cfg(feature = "tracy")]
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{
     Breakdown, CallSite, CodeLine, HeapCalls, LeakSite, Limit, LiveSample, Mark, NoAlloc,
     NotTracked, OwnedTag, RecordError, Recorder, Recording, Site, SiteId, Sites, Symbols, Tag,
     TagError, TagScope, Tagged, TimeSpent, Tracked, Usage, Warning, allow_alloc, end_frame,
-    live_samples, set_sample_interval,
+    live_samples, set_sample_interval, write_files,
 };
 pub use report::Report;
 pub use time::{Clock, ManualClock, RateError, SystemClock};

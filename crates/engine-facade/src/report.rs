@@ -8,10 +8,9 @@ use std::io::{self, Write};
 use collections::Array;
 use mem_track::{FrameFigures, Tag, TimeSpent};
 
-use crate::engine::{Engine, FrameTimes};
+use crate::engine::Engine;
 
-/// Collects this program's memory use frame by frame, and writes it as one HTML file. It keeps a
-/// record for each live block, so dropping it takes time that grows with their number.
+/// Collects this program's memory use frame by frame, and writes it as one HTML file.
 ///
 /// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
 /// and lifetimes, and for an [`Engine`] each frame's time and a map of its relocating heap. Without
@@ -35,7 +34,7 @@ use crate::engine::{Engine, FrameTimes};
 /// # Ok::<(), engine_facade::BoxedError>(())
 /// ```
 ///
-/// While a report exists, all threads' heap calls pass one lock. Nothing that it keeps grows with
+/// A report adds nothing to the cost of a heap call. Nothing that it keeps grows with
 /// the number of frames, calls or tags. Its own memory is left out of the page, and no
 /// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
 pub struct Report {
@@ -47,7 +46,7 @@ pub struct Report {
 static_assertions::assert_impl_all!(Report: Send);
 
 impl Report {
-    /// Begins to collect. Sizes and lifetimes cover the blocks that are allocated from now on.
+    /// Begins to collect. Sizes and lifetimes are estimates, of blocks allocated or freed from now on.
     #[must_use]
     pub fn begin(title: &str) -> Self {
         Self { collected: mem_track::Report::begin(title), counted: Array::new_in(System) }
@@ -65,18 +64,11 @@ impl Report {
         let mems = engine.into_iter().flat_map(Engine::mems);
         self.counted.clear();
         self.counted.extend(mems.map(|mem| (mem.tag(), mem.usage().live)));
-        self.collected.add_frame(engine.map(|engine| FrameFigures {
-            number: engine.frame().number(),
-            frame_peak: engine.frame().frame_peak(),
-            frame_budget: engine.frame_budget(),
-            heap: engine.frame().heap(),
-            counted: &self.counted,
-        }));
+        let figures = engine.map(Engine::figures);
+        self.collected.add_frame(figures.map(|all| FrameFigures { counted: &self.counted, ..all }));
         let Some(frame) = engine.map(Engine::frame) else { return };
         frame.set_time_frames(true);
-        if let Some(FrameTimes { ticks, updates, upkeep, sleep, page_faults, .. }) = frame.times() {
-            self.add_time(TimeSpent { ticks, updates, upkeep, sleep, page_faults });
-        }
+        frame.times().into_iter().for_each(|times| self.add_time(times.spent()));
     }
 
     /// For a program that has no engine: says where the time went in the frame that was added last.

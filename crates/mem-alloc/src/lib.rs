@@ -82,6 +82,7 @@ pub mod internal {
     pub use crate::os::HUGE_PAGE;
     #[cfg(feature = "std")]
     pub use crate::os::file::{read_file_into, read_into};
+    pub use crate::os::image::on_load;
     pub use crate::os::page_faults::page_faults;
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]

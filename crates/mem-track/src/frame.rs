@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::owners::owners;
 use crate::sites::store::store;
 use crate::warning::Warning;
-use crate::{current, fork, ledger, observers, tracy};
+use crate::{current, fork, ledger, observers, outputs, tracy};
 
 /// Ends a frame for the tracking tools, in time that grows with the running threads and the tags
 /// that they use. Threads that have ended and tags that are at rest cost nothing.
@@ -17,6 +17,13 @@ use crate::{current, fork, ledger, observers, tracy};
 ///
 /// An `Engine` calls this. Without one, call it from your own loop.
 pub fn end_frame(warn: impl FnMut(&Warning)) {
+    end_engine_frame(warn);
+    outputs::with_asked_report(|report| report.add_frame(None));
+}
+
+/// As [`end_frame`], for a caller that adds the frame to the report of `KEEL_REPORT` itself.
+pub fn end_engine_frame(mut warn: impl FnMut(&Warning)) {
+    outputs::stop_unmarked_frames(&mut warn);
     store().frames.fetch_add(1, Relaxed);
     observers::end_frame();
     tracy::end_frame();

@@ -39,6 +39,8 @@ mod tracked;
 #[cfg_attr(not(any(test, feature = "tracy")), path = "tracy/off.rs")]
 mod tracy;
 
+mod outputs;
+
 mod frame;
 mod tagged;
 
@@ -46,8 +48,11 @@ pub use breakdown::Breakdown;
 pub use budget::Limit;
 pub use current::{NotTracked, TagScope};
 pub use frame::end_frame;
+#[cfg(feature = "call-sites")]
+pub use guard::FrameLimit;
 pub use guard::{NoAlloc, allow_alloc};
 pub use names::OwnedTag;
+pub use outputs::write_files;
 pub use profile::{
     LiveSample, Mark, Site, SiteId, Sites, Symbols, live_samples, set_sample_interval,
 };
@@ -69,8 +74,10 @@ pub mod internal {
     pub use crate::base::stderr::print as print_unlocked;
     pub use crate::baseline::{excuse_leaks, join_baseline, leave_baseline};
     pub use crate::current::with_scoped;
+    pub use crate::frame::end_engine_frame;
     pub use crate::leaks::explain_leak;
     pub use crate::names::lasting_text;
+    pub use crate::outputs::with_asked_report;
     pub use crate::profile::sampling::{
         move_block, record_block, release_block, sample_block, sample_next,
     };

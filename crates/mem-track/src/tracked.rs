@@ -10,9 +10,10 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use mem_alloc::internal::is_process_exiting;
 
-use crate::guard::{self, Call};
+use crate::guard::{self, all_threads};
 use crate::owners::{Entry, GRANULE, Regions, owners};
 use crate::profile::sampling;
+use crate::sites::Counts;
 use crate::sites::store::{Key, Sample, store};
 use crate::table::{Hold, table};
 use crate::tag::{Slot, Tag};
@@ -86,11 +87,12 @@ fn unwatched(thread: Option<&Thread>) -> Option<(&Thread, Regions)> {
 
 /// Lets the thread's next heap calls take the fast path, unless something must see them.
 fn open_gate(thread: &Thread) {
-    if !thread.is_guarded() && !observers::is_on() {
+    let is_watched = || observers::is_on() || all_threads::is_on();
+    if !thread.is_guarded() && !is_watched() {
         thread.open_gate(owners().regions());
-        // Either this sees a new observer, or that one's `close_gates` comes later.
+        // Either this sees a new observer or guard, or that one's `close_gates` comes later.
         fence(SeqCst);
-        if observers::is_on() {
+        if is_watched() {
             thread.close_gate();
         }
     }
@@ -98,7 +100,7 @@ fn open_gate(thread: &Thread) {
 
 /// Shows a call to the guard, and says whether observers must see it too.
 #[inline(always)]
-fn watch(thread: Option<&Thread>, call: Option<Call>) -> bool {
+fn watch(thread: Option<&Thread>, call: Option<Counts>) -> bool {
     // Nothing watches a thread whose gate is open. One with no state cannot tell the tools' own
     // calls from the program's.
     let Some(thread) = thread.filter(|thread| thread.gate().is_none()) else { return false };
@@ -108,7 +110,7 @@ fn watch(thread: Option<&Thread>, call: Option<Call>) -> bool {
     if thread.in_tools.get() {
         return false;
     }
-    if let Some(call) = call.filter(|_| thread.is_guarded()) {
+    if let Some(call) = call.filter(|_| thread.is_guarded() || all_threads::is_on()) {
         guard::note(call);
     }
     // A thread that the exit has ended may hold the observers' lock.
@@ -202,7 +204,7 @@ impl<A: GlobalAlloc> Tracked<A> {
             if early.is_some_and(|block| count_quickly(thread, block, layout.size()).is_some()) {
                 return early;
             }
-            let is_observed = watch(thread, Some(Call::Allocate));
+            let is_observed = watch(thread, Some(Counts::allocation(layout.size())));
             let tallies = thread.map(|thread| &thread.tallies);
             let tag = thread.map_or(Tag::UNTAGGED, Thread::tag);
             let call = || match layout.size() {
@@ -282,7 +284,7 @@ fn count_free_slowly(block: *mut u8, size: usize) {
         sample.inspect(|sample| store().count_free(sample));
         let owner = found.map_or(Slot::NONE, |(_, owner)| owner);
         // What the tools hand out, such as a list of call sites, is freed by the program.
-        if watch(thread, (owner != Tag::TOOLS.slot()).then_some(Call::Free)) {
+        if watch(thread, (owner != Tag::TOOLS.slot()).then_some(Counts::FREE)) {
             observers::freeing(block);
         }
         let tallies = thread.map(|thread| &thread.tallies);
@@ -312,7 +314,7 @@ fn resize_slowly(
     call: impl FnOnce() -> Option<*mut u8>,
 ) -> Option<*mut u8> {
     current::with(|thread| {
-        let is_observed = watch(thread, Some(Call::Resize));
+        let is_observed = watch(thread, Some(Counts::resize(size)));
         let tallies = thread.map(|thread| &thread.tallies);
         let (found, sample) = find_owner(block, old.size());
         let (tag, counted) = match found.and_then(|(_, owner)| table().tag_in(owner)) {

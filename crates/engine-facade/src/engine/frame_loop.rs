@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use core_lifecycle::StopError;
 use mem_defrag::{Budget, Step};
-use mem_track::end_frame;
+use mem_track::internal::end_engine_frame;
 
 use super::{Engine, spare};
 
@@ -127,6 +127,7 @@ impl Engine {
     }
 
     fn run_one(&mut self, real_delta: Option<Duration>) {
+        self.report_last_frames_time();
         self.begin_frame(real_delta);
         self.run_ticks();
         self.subsystems.update(&self.frame);
@@ -172,7 +173,8 @@ impl Engine {
         let moved = mem::take(&mut self.upkeep.moved);
         self.tracy.show_frame(self.frame.number(), self.frame.frame_peak(), moved);
         self.accounts.end_frame();
-        end_frame(&mut self.accounts.warn);
+        end_engine_frame(&mut self.accounts.warn);
+        self.report_frame();
     }
 
     fn keep_up(&mut self, time_left: Option<Duration>) {

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod accounts;
+mod asked_report;
 mod builder;
 mod channels;
 mod error;

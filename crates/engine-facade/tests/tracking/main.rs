@@ -10,6 +10,7 @@ mod guard;
 mod locks;
 mod recorder;
 mod report;
+mod sites;
 mod tags;
 
 use std::hint::black_box;

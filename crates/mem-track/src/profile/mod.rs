@@ -1,6 +1,8 @@
 //! The heap profile: what the samples say about each call stack.
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "call-sites")]
+mod pprof;
 pub(crate) mod sampling;
 mod snapshot;
 mod symbols;

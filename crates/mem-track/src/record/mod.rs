@@ -159,6 +159,11 @@ impl<W> Recorder<W> {
         !self.session.is_stopped() && !self.session.is_forked()
     }
 
+    /// Waits until the calls so far are written, unless the writer is stuck.
+    pub(crate) fn flush(&self) {
+        self.session.drain();
+    }
+
     /// Ends the recording, in time that grows with what is left to write and with the live blocks.
     ///
     /// It gives up on a writer that takes more than two seconds over 64 KiB. Dropping the recorder

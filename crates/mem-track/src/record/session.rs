@@ -111,6 +111,15 @@ impl Session {
         true
     }
 
+    /// Waits until the calls so far are written, unless the writer is stuck.
+    pub(super) fn drain(&self) {
+        if !self.is_forked() {
+            let pushed = self.queue.pushed();
+            let is_done = || self.queue.released() >= pushed || self.ending().is_written;
+            self.wait_until(EXIT_PATIENCE, is_done);
+        }
+    }
+
     /// `process::exit` drops no recorder, but on most systems it drops its thread's locals.
     pub(super) fn drain_when_this_thread_ends(self: &Arc<Self>) {
         thread_local!(static STARTED: Started = const { Started(RefCell::new(Vec::new())) });
@@ -129,11 +138,7 @@ impl Drop for Started {
     fn drop(&mut self) {
         let sessions = self.0.get_mut().iter().filter_map(Weak::upgrade);
         as_tools(|| {
-            for session in sessions.filter(|session| !session.is_forked()) {
-                let pushed = session.queue.pushed();
-                let is_done = || session.queue.released() >= pushed || session.ending().is_written;
-                session.wait_until(EXIT_PATIENCE, is_done);
-            }
+            sessions.for_each(|session| session.drain());
         });
     }
 }

@@ -15,6 +15,8 @@ pub struct HeapCalls {
     pub resizes: usize,
     /// How many blocks were freed.
     pub frees: usize,
+    /// The bytes that the allocations and resizes asked for.
+    pub bytes: usize,
     /// Where they came from, the busiest first. Empty unless the guard was asked for call sites.
     pub sites: Vec<CallSite>,
 }
@@ -29,7 +31,7 @@ impl HeapCalls {
 
 impl fmt::Display for HeapCalls {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { allocations, resizes, frees, sites } = self;
+        let Self { allocations, resizes, frees, sites, .. } = self;
         let (total, plural) = (self.total(), if self.total() == 1 { "" } else { "s" });
         write!(
             f,
@@ -51,6 +53,8 @@ impl fmt::Display for HeapCalls {
 pub struct CallSite {
     /// How many calls came from here.
     pub calls: usize,
+    /// The bytes that they asked for.
+    pub bytes: usize,
     /// The source file.
     pub file: Option<PathBuf>,
     /// The line in that file.
@@ -61,11 +65,13 @@ pub struct CallSite {
 
 impl CallSite {
     /// One for each line, the busiest first.
-    pub(crate) fn merge(calls: impl Iterator<Item = (CodeLine, usize)>) -> Vec<Self> {
+    pub(crate) fn merge(calls: impl Iterator<Item = (CodeLine, usize, usize)>) -> Vec<Self> {
         let mut sites = BTreeMap::new();
-        for (CodeLine { file, line, function }, calls) in calls {
+        for (CodeLine { file, line, function }, calls, bytes) in calls {
             let key = (file.clone(), line, function.clone().filter(|_| line.is_none()));
-            sites.entry(key).or_insert(Self { calls: 0, file, line, function }).calls += calls;
+            let site =
+                sites.entry(key).or_insert(Self { calls: 0, bytes: 0, file, line, function });
+            (site.calls, site.bytes) = (site.calls + calls, site.bytes.saturating_add(bytes));
         }
         let mut sites = Vec::from_iter(sites.into_values());
         sites.sort_by_key(|site| Reverse(site.calls));

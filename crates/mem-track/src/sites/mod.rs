@@ -4,6 +4,7 @@
 
 mod calls;
 mod counters;
+mod counts;
 mod lines;
 mod sampler;
 mod stacks;
@@ -14,6 +15,7 @@ mod walk;
 use std::sync::atomic;
 
 pub use calls::{CallSite, CodeLine, HeapCalls};
+pub(crate) use counts::Counts;
 pub(crate) use lines::Lines;
 pub(crate) use sampler::Sampler;
 pub(crate) use stacks::{Stack, Stacks};

@@ -5,6 +5,7 @@ use std::alloc::System;
 use collections::TreeMap;
 
 use super::calls::CallSite;
+use super::counts::Counts;
 use super::lines::Lines;
 use super::walk;
 
@@ -24,6 +25,10 @@ impl Stack {
         Self(addresses)
     }
 
+    pub(crate) fn of(addresses: &[usize]) -> Self {
+        Self(std::array::from_fn(|at| addresses.get(at).copied().unwrap_or(0)))
+    }
+
     pub(crate) fn addresses(&self) -> &[usize] {
         &self.0[..self.0.iter().position(|&address| address == 0).unwrap_or(DEPTH)]
     }
@@ -31,28 +36,31 @@ impl Stack {
 
 #[derive(Default)]
 pub(crate) struct Stacks {
-    calls: TreeMap<Stack, usize, System>,
+    calls: TreeMap<Stack, Counts, System>,
     /// Those for whose stack there was no room.
-    other_calls: usize,
+    other_calls: Counts,
 }
 
 impl Stacks {
     /// A full heap is the program's to handle, so this does not abort on one.
-    pub(crate) fn add(&mut self, stack: &Stack) {
+    pub(crate) fn add(&mut self, stack: &Stack, counts: Counts) {
         if let Some(calls) = self.calls.get_mut(stack) {
-            *calls += 1;
+            calls.add(counts);
         } else if self.calls.len() == MOST_STACKS
-            || self.calls.try_insert(stack.clone(), 1).is_err()
+            || self.calls.try_insert(stack.clone(), counts).is_err()
         {
-            self.other_calls += 1;
+            self.other_calls.add(counts);
         }
     }
 
-    /// One for each line, the busiest first.
-    pub(crate) fn into_sites(self) -> Vec<CallSite> {
+    /// One for each line for which `calls` is above 0, the busiest first.
+    pub(crate) fn into_sites(self, calls: fn(&Counts) -> usize) -> Vec<CallSite> {
         let mut lines = Lines::default();
-        let others = (self.other_calls != 0).then_some((Stack([0; DEPTH]), self.other_calls));
-        let stacks = self.calls.into_iter().chain(others);
-        CallSite::merge(stacks.map(|(stack, calls)| (lines.caller(stack.addresses()), calls)))
+        let stacks = self.calls.into_iter().chain([(Stack::of(&[]), self.other_calls)]);
+        CallSite::merge(
+            stacks.filter(|(_, counts)| calls(counts) != 0).map(|(stack, counts)| {
+                (lines.caller(stack.addresses()), calls(&counts), counts.bytes)
+            }),
+        )
     }
 }

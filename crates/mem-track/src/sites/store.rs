@@ -13,6 +13,7 @@ use collections::Array;
 use mem_alloc::internal::ProcessWide;
 
 use super::counters::{Amount, Bucket, Counters};
+use super::counts::SharedCounts;
 use super::sampler::{Pace, Sampler};
 use crate::base::arrays::LazyZeroes;
 use crate::base::{Shelf, process_wide};
@@ -50,6 +51,8 @@ pub(crate) struct Entry {
     pub(crate) tag: Tag,
     pub(crate) counters: Counters,
     pub(crate) samples: AtomicU64,
+    /// Its calls while a guard over all threads was on.
+    pub(crate) guarded: SharedCounts,
 }
 
 /// A sampled block that is live.
@@ -123,6 +126,9 @@ pub(crate) struct Store {
     /// 0 if threads choose their own.
     pub(crate) fixed_interval: AtomicUsize,
     pub(crate) is_thorough: AtomicBool,
+    /// How many guards cover all threads, and the calls that such guards have seen.
+    pub(crate) guards: AtomicUsize,
+    pub(crate) guarded: SharedCounts,
     /// `None` where there is no clock.
     began: Option<Instant>,
 }
@@ -148,6 +154,8 @@ impl Store {
             frames,
             fixed_interval,
             is_thorough,
+            guards: AtomicUsize::new(0),
+            guarded: SharedCounts::default(),
             began: (!cfg!(all(target_family = "wasm", target_os = "unknown"))).then(Instant::now),
         }
     }
@@ -205,8 +213,14 @@ impl Store {
         let mut kept = Array::new_in(System);
         kept.try_reserve(addresses.len()).ok()?;
         kept.extend_from_slice(addresses);
-        let (counters, samples) = Default::default();
-        self.sites.get_or_make(number, || Entry { addresses: kept, tag, counters, samples })?;
+        let (counters, samples, guarded) = Default::default();
+        self.sites.get_or_make(number, || Entry {
+            addresses: kept,
+            tag,
+            counters,
+            samples,
+            guarded,
+        })?;
         Some(number as u16)
     }
 

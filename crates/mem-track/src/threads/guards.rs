@@ -4,13 +4,12 @@ use std::alloc::System;
 
 use collections::Array;
 
-use crate::sites::Stacks;
+use crate::sites::{Counts, Stacks};
 
 /// One guard's findings so far.
 pub(crate) struct Open {
     pub(crate) id: u64,
-    /// Allocations, resizes and frees.
-    pub(crate) counts: [usize; 3],
+    pub(crate) counts: Counts,
     pub(crate) stacks: Option<Stacks>,
 }
 
@@ -22,4 +21,6 @@ pub(crate) struct Guards {
     pub(crate) next_id: u64,
     /// Guards with lower IDs are lifted.
     pub(crate) first_in_force: u64,
+    /// Whether the guards over all threads are lifted on this one.
+    pub(crate) are_shared_lifted: bool,
 }

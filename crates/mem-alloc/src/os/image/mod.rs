@@ -35,7 +35,9 @@ cfg_select! {
 pub(crate) const PEEKABLE: u64 = u64::from_ne_bytes(*b"/\0keel\0\0");
 
 /// The loader runs the handler, which must not capture anything, while it keeps other loads out.
-macro_rules! on_load {
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __on_load {
     ($handler:expr) => {
         #[used]
         #[cfg_attr(all(windows, not(miri)), unsafe(link_section = ".CRT$XCU"))]
@@ -56,7 +58,7 @@ macro_rules! on_load {
         };
     };
 }
-pub(crate) use on_load;
+pub use __on_load as on_load;
 
 fn own_image() -> usize {
     static HERE: u8 = 0;
