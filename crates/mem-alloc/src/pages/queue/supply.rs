@@ -27,13 +27,18 @@ impl Queue {
     ) {
         let Some(index) = self.enter(record) else { return };
         let fronts = &mut self.entries[index].fronts;
-        if !fronts.iter().any(|front| front.part == part) && fronts.try_reserve(1).is_ok() {
+        // `claimed` is asked only now that the record has its index, so a commit that it misses takes
+        // our lock and moves the front (4). A claim beyond `pages` was refused or is still under way,
+        // and a front there might lie far from the owner's pages.
+        if !fronts.iter().any(|front| front.part == part)
+            && claimed().min(part.end) <= pages.end
+            && fronts.try_reserve(1).is_ok()
+        {
             fronts.push(Front::new(part.clone()));
             self.fronts += 1;
         }
         if let Some(front) = fronts.iter_mut().find(|front| front.part == part) {
-            // Asked only now that the record has its index: any later commit takes our lock (4).
-            front.pass(&(part.start..claimed()));
+            front.pass(pages);
             front.note_growth(pages, now);
         }
     }
@@ -92,5 +97,60 @@ impl Queue {
             }
         }
         Some(())
+    }
+}
+
+#[cfg(all(test, not(miri)))]
+mod tests {
+    use super::*;
+    use crate::os::Mapping;
+    use crate::pages::record::{Kind, Owned};
+
+    const STEP: usize = 128 << 10;
+    const STEPS: usize = 12;
+    const LEN: usize = 64 * STEP;
+
+    /// Grows an allocator by a step in each frame, and says how many bytes are then idle just above
+    /// it and in all. From the frame `refused_in` on, it has claimed half of its reservation in vain.
+    fn grow(refused_in: usize) -> Option<[usize; 2]> {
+        let record = Owned::new(Mapping::reserve(LEN)?, Kind::Guarded)?;
+        let (mut queue, part) = (Queue::new(), record.mapping.pages().addresses());
+        let mut end = part.start;
+        for frame in 0..STEPS {
+            let (grown, now) = (end..end + STEP, Moment(16 * frame as u32));
+            let claimed = if frame < refused_in { grown.end } else { part.start + LEN / 2 };
+            // SAFETY: only committed pages below `end` are used, and the record outlasts the queue.
+            unsafe {
+                let pages = record.pages(grown.clone());
+                if queue.reclaim(&record, &grown, || os::commit(pages)) {
+                    pages.start().write_bytes(7, STEP);
+                    queue.announce(record.view(), part.clone(), &grown, now, || claimed);
+                    end = grown.end;
+                }
+            }
+            let mut entries_left = usize::MAX;
+            while queue.supply(now, &mut entries_left) {}
+            assert_eq!(queue.idle_in(&record, &(part.start..end)), 0);
+        }
+        let idle = [queue.idle_in(&record, &(end..end + 2 * STEP)), queue.idle_bytes];
+        while queue.turn(None, usize::MAX).is_some() {}
+        assert_eq!((queue.idle_bytes, queue.fronts, record.index()), (0, 0, None));
+        let start = record.mapping.pages().start();
+        // SAFETY: these bytes were committed and written above.
+        assert!((0..end - part.start).step_by(4096).all(|at| unsafe { start.add(at).read() } == 7));
+        Some(idle)
+    }
+
+    #[test]
+    fn a_request_that_was_refused_does_not_move_the_supply_away_from_the_allocator() {
+        let [near, all] = grow(STEPS).unwrap();
+        assert!(near == all && (near != 0 || !cfg!(target_os = "linux")));
+        assert_eq!([grow(STEPS / 2), grow(0)], [Some([near, all]), Some([0, 0])]);
+    }
+
+    #[test]
+    fn whichever_call_the_system_refuses_only_committed_pages_above_the_allocator_are_idle() {
+        let calls = os::faults::at_every_call(|| _ = grow(STEPS));
+        assert!(calls > STEPS, "{calls}");
     }
 }
