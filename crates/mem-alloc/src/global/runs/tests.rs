@@ -249,6 +249,15 @@ fn a_chunk_that_spare_time_opened_and_had_no_time_to_fill_closes_again() {
 }
 
 #[test]
+fn a_huge_page_goes_back_with_its_only_block_however_small_that_was() {
+    let mut runs = Runs::new(32 * MIB);
+    runs.expect_load(16 * MIB, Moment(0));
+    make_holes(&mut runs, &[PAGES]);
+    let_rounds_pass(&mut runs, Moment(0));
+    assert_eq!(runs.stats().committed, 0);
+}
+
+#[test]
 #[cfg_attr(miri, ignore = "touches too many pages")]
 fn an_absurd_load_is_cut_to_half_of_the_reservation() {
     let mut runs = Runs::new(16 * MIB);

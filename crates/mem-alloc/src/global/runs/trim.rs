@@ -8,8 +8,8 @@ use crate::os;
 use crate::pages::chunk::{Age, Chunk, UNIT, units_per_page};
 use crate::pages::step::Step;
 
-/// A huge page spares the TLB, so it is not broken up for fewer idle units than this, nor while
-/// growth is about to use any of it.
+/// A huge page spares the TLB, so it is not broken up for fewer idle units than this, unless they are
+/// all that it holds. Nor is it while growth is about to use any of it.
 const WORTH_A_SPLIT: usize = Chunk::UNITS / 8;
 
 /// How far a trim has come. It only moves on, so it ends however fast other threads free.
@@ -49,8 +49,9 @@ impl Runs {
         let chunks = heap.reservation.chunks();
         let index = heap.decay.due(step.now, chunks.len())?;
         let (chunk, page, max_bytes) = (&mut chunks[index], units_per_page(), step.turn()?);
-        let worth_it = !chunk.is_huge
-            || !chunk.is_wanted() && chunk.spare_units(Age::Idle, page) >= WORTH_A_SPLIT;
+        let enough = WORTH_A_SPLIT.min(chunk.held_units());
+        let worth_it =
+            !chunk.is_huge || !chunk.is_wanted() && chunk.spare_units(Age::Idle, page) >= enough;
         match chunk.first_spare(Age::Idle, page).filter(|_| worth_it) {
             Some(spare) => step.note_given(heap.give_back(index, spare, max_bytes)),
             None => {
