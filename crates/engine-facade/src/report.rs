@@ -12,7 +12,10 @@ use crate::engine::Engine;
 
 /// Collects this program's memory use frame by frame, and writes it as one HTML file.
 ///
-/// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
+/// The page opens with its findings: what keeps growing, what allocates in each frame, and which
+/// budget is near. It has a flame graph of call sites between any two of up to 128 frames, and a table
+/// from the resident size down to each tag. It also shows
+/// memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
 /// and lifetimes, and for an [`Engine`] each frame's time and a map of its relocating heap. Without
 /// [`Tracked`](crate::Tracked) it shows what it can, and says what is missing.
 ///
@@ -53,7 +56,7 @@ impl Report {
     }
 
     /// Adds the frame that has just ended, in time that grows with the number of tags in use and
-    /// not with the number of blocks.
+    /// not with the number of blocks. Ever fewer frames also read every call site's figures.
     ///
     /// Call it once after each [`Engine::run_frame`], or with `None` after each
     /// [`end_frame`](crate::end_frame) of a program that has no engine. In a paced loop call it
@@ -77,7 +80,8 @@ impl Report {
         self.collected.add_time(spent);
     }
 
-    /// Writes the page for the frames so far. It is under 5 MiB, and needs no other file.
+    /// Writes the page for the frames so far, in time that grows with the program's debug info, which
+    /// names the call sites. The page is under 5 MiB, and needs no other file.
     ///
     /// # Errors
     ///

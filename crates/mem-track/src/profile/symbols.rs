@@ -32,6 +32,12 @@ impl Symbols {
         as_tools(|| self.0.stack(addresses))
     }
 
+    /// Whether the stack's first line allocates itself, and not by calling a downloaded crate.
+    pub(crate) fn is_direct(&mut self, site: SiteId) -> bool {
+        let addresses = store().entry(site.0).map_or(&[][..], |entry| &entry.addresses);
+        as_tools(|| self.0.is_direct(addresses))
+    }
+
     /// Whether any function of the whole stack has such a name, even inside the program's own code.
     pub(crate) fn passes_through(&mut self, site: SiteId, is_it: impl Fn(&str) -> bool) -> bool {
         let addresses = store().entry(site.0).map_or(&[][..], |entry| &entry.addresses);

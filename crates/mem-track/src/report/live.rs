@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use mem_defrag::SharedHeap;
 
+use super::history::History;
 use super::lifetimes::Sampled;
 use super::map::{self, Map};
 use super::page::Page;
@@ -14,7 +15,9 @@ use super::timeline::{Held, Sample};
 use super::times::TimeSpent;
 use super::{LONGEST_NAME, clip};
 use crate::Tag;
+use crate::breakdown::Breakdown;
 use crate::current::{NotTracked, as_tools};
+use crate::sites::CodeLine;
 
 /// The tag of an engine's frame memory. The report shows what each frame used of it.
 pub const FRAME_MEMORY: &str = "(frame memory)";
@@ -44,7 +47,10 @@ pub struct FrameFigures<'a> {
 
 /// Collects this program's memory use frame by frame, and writes it as one HTML file.
 ///
-/// The page shows memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
+/// The page opens with its findings: what keeps growing, what allocates in each frame, and which
+/// budget is near. It has a flame graph of call sites between any two of up to 128 frames, and a table
+/// from the resident size down to each tag. It also shows
+/// memory by [`Tag`] with budgets, heap calls per frame with their spikes, sizes
 /// and lifetimes, a map of a relocating heap, and [each frame's time](Self::add_time). Without
 /// [`Tracked`](crate::Tracked) it shows what it can, and says what is missing.
 ///
@@ -72,6 +78,7 @@ pub struct Report {
     roster: Roster<Source>,
     /// `None` without `Tracked`.
     lifetimes: Option<Sampled>,
+    history: History,
     holes: Vec<Range<u64>>,
 }
 
@@ -85,12 +92,13 @@ impl Report {
             title: clip(title, LONGEST_NAME),
             roster: Roster::new(),
             lifetimes: NotTracked::check().ok().map(|()| Sampled::begin()),
+            history: History::begin(),
             holes: map::hole_buffer(),
         })
     }
 
     /// Adds the frame that has just ended, in time that grows with the number of tags in use and
-    /// not with the number of blocks.
+    /// not with the number of blocks. Ever fewer frames also read every call site's figures.
     ///
     /// Call it once after each [`end_frame`](crate::end_frame).
     pub fn add_frame(&mut self, engine: Option<FrameFigures<'_>>) {
@@ -103,6 +111,7 @@ impl Report {
                 let heap = engine?.heap;
                 Some(Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
             });
+            self.history.add_frame(self.roster.timeline.frames, self.roster.timeline.live);
         });
     }
 
@@ -142,15 +151,30 @@ impl Report {
         }
     }
 
-    /// Writes the page for the frames so far. It is under 5 MiB, and needs no other file.
+    /// Writes the page for the frames so far, in time that grows with the program's debug info, which
+    /// names the call sites. The page is under 5 MiB, and needs no other file.
     ///
     /// # Errors
     ///
     /// If `out` fails. The report is unchanged, and can be written again.
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
-        let lifetimes = self.lifetimes.as_ref().map(Sampled::so_far);
-        let (title, timeline) = (&self.title, &self.roster.timeline);
-        Page { title, notes: &[], timeline, lifetimes: lifetimes.as_ref() }.write(out)
+        let (lifetimes, timeline) =
+            (self.lifetimes.as_ref().map(Sampled::so_far), &self.roster.timeline);
+        let (sums, stacks, notes) = as_tools(|| {
+            let fullest = self.history.fullest.clone();
+            let fullest =
+                fullest.map(|(frames, all)| (Some(timeline.first_frame + (frames - 1)), all));
+            // Before the debug info is read, which would be most of the table.
+            let sums = Vec::from_iter(fullest.into_iter().chain([(None, Breakdown::now())]));
+            let stacks = lifetimes.is_some().then(|| self.history.named());
+            let note = stacks.iter().filter(|stacks| stacks.lacks_lines());
+            let notes =
+                Vec::from_iter(note.map(|_| format!("Source {}.", CodeLine::NO_DEBUG_INFO)));
+            (sums, stacks, notes)
+        });
+        let (lifetimes, stacks) = (lifetimes.as_ref(), stacks.as_ref());
+        Page { notes: &notes, lifetimes, stacks, sums: &sums, ..Page::new(&self.title, timeline) }
+            .write(out)
     }
 }
 

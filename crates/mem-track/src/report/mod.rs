@@ -1,19 +1,23 @@
 //! The report: one HTML file that shows a program's memory over time.
 //!
 //! ```text
-//! live  --.--> roster --> timeline   time, memory, calls and a heap map, by frame  --.--> page
+//! live  -----> history --> stacks    what each call site did, at some moments      --.--> findings
+//! live  --.--> roster --> timeline   time, memory, calls and a heap map, by frame  --+--> page
 //! trace --'--> lifetimes             how many blocks of each size lived how long   --'
 //! ```
 //!
 //! Every part has a fixed greatest size, so the file has one too.
 #![forbid(unsafe_code)]
 
+mod findings;
+mod history;
 mod json;
 mod lifetimes;
 mod live;
 mod map;
 mod page;
 mod roster;
+mod stacks;
 #[cfg(test)]
 mod tests;
 mod timeline;

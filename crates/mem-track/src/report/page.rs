@@ -4,14 +4,20 @@ use std::cmp::Reverse;
 use std::fmt::{self, Display};
 use std::io::{self, BufWriter, Write};
 
+use super::findings::{self, Finding};
 use super::json::{self, list, or_null, text};
 use super::lifetimes::Lifetimes;
 use super::map::Map;
+use super::stacks::Stacks;
 use super::timeline::{Column, Series, Timeline};
 use super::times::Times;
+use super::{LONGEST_NAME, clip};
+use crate::breakdown::Breakdown;
 
 /// The tags that get a chart of their own. The rest are listed, and charted as one.
 const MOST_CHARTED: usize = 32;
+/// The tags that a breakdown names.
+const MOST_SUMMED: usize = 12;
 
 pub(super) struct Page<'a> {
     pub(super) title: &'a str,
@@ -19,6 +25,17 @@ pub(super) struct Page<'a> {
     pub(super) timeline: &'a Timeline,
     /// `None` if heap calls could not be seen.
     pub(super) lifetimes: Option<&'a Lifetimes>,
+    /// `None` if there were no samples to take.
+    pub(super) stacks: Option<&'a Stacks>,
+    /// Each with its frame's number, or with `None` if it is from the time of writing.
+    pub(super) sums: &'a [(Option<u64>, Breakdown)],
+}
+
+impl<'a> Page<'a> {
+    /// A page with nothing but the frames.
+    pub(super) fn new(title: &'a str, timeline: &'a Timeline) -> Self {
+        Self { title, notes: &[], timeline, lifetimes: None, stacks: None, sums: &[] }
+    }
 }
 
 impl Page<'_> {
@@ -36,6 +53,8 @@ impl Page<'_> {
                 include_str!("page/calls.js"),
                 include_str!("page/lifetimes.js"),
                 include_str!("page/map.js"),
+                include_str!("page/findings.js"),
+                include_str!("page/stacks.js"),
                 include_str!("page/main.js"),
             ),
         )?;
@@ -48,6 +67,8 @@ impl Page<'_> {
         ranked.retain(|&id| !series[id].is_idle());
         ranked
             .sort_by_key(|&id| Reverse((series[id].broken_frames > 0, series[id].total.held.peak)));
+
+        let findings = findings::find(self.timeline, self.stacks);
 
         fmt::from_fn(move |f| {
             let tags = ranked.iter().enumerate();
@@ -67,6 +88,9 @@ impl Page<'_> {
                 &[
                     ("title", &text(self.title)),
                     ("notes", &list(self.notes.iter().map(|note| text(note)))),
+                    ("findings", &list(findings.iter().map(Finding::json))),
+                    ("stacks", &or_null(self.stacks.map(Stacks::json))),
+                    ("sums", &list(self.sums.iter().map(sums))),
                     ("firstFrame", &self.timeline.first_frame),
                     ("frames", &self.timeline.frames),
                     ("framesPerColumn", &self.timeline.frames_per_column),
@@ -106,6 +130,20 @@ fn tag(id: usize, series: &Series, is_charted: bool) -> impl Display {
                 ("budgets", &or_null(budgets)),
                 ("broken", &or_null(broken)),
             ],
+        )
+    })
+}
+
+fn sums((frame, all): &(Option<u64>, Breakdown)) -> impl Display {
+    fmt::from_fn(move |f| {
+        let row = |name: &str, bytes: &dyn Display| format!("[{},{bytes}]", text(name));
+        let parts = list(all.parts().map(|(name, bytes)| row(name, &bytes)));
+        let tags = all.tags.iter().take(MOST_SUMMED);
+        let tags = list(tags.map(|(tag, live)| row(&clip(&tag.to_string(), LONGEST_NAME), live)));
+        let (frame, is_resident) = (or_null(*frame), all.resident.is_some());
+        json::object(
+            f,
+            &[("frame", &frame), ("isResident", &is_resident), ("parts", &parts), ("tags", &tags)],
         )
     })
 }

@@ -107,12 +107,22 @@ pub(super) struct Timeline {
     pub(super) series: Vec<Series>,
     /// The most bytes that were live at a frame's end.
     pub(super) most_live: u64,
+    /// Those at the last frame's end.
+    pub(super) live: u64,
 }
 
 impl Timeline {
     pub(super) fn new() -> Self {
         let (columns, series) = (Vec::with_capacity(MOST_COLUMNS), Vec::new());
-        Self { first_frame: 1, frames: 0, frames_per_column: 1, columns, series, most_live: 0 }
+        Self {
+            first_frame: 1,
+            frames: 0,
+            frames_per_column: 1,
+            columns,
+            series,
+            most_live: 0,
+            live: 0,
+        }
     }
 
     pub(super) fn add_series(&mut self, name: &str) {
@@ -162,7 +172,7 @@ impl Timeline {
             Some(open) => open.merge(&column),
             None => self.columns.push(Column { map: draw_map(), ..column }),
         }
-        self.most_live = self.most_live.max(live);
+        (self.most_live, self.live) = (self.most_live.max(live), live);
         self.frames += 1;
     }
 

@@ -155,7 +155,7 @@ impl TraceReport {
     /// If `out` fails. The report is unchanged, and can be written again.
     pub fn write_html(&self, out: impl Write) -> io::Result<()> {
         let Self { title, notes, roster: Roster { timeline, .. }, lifetimes, .. } = self;
-        Page { title, notes, timeline, lifetimes: Some(lifetimes) }.write(out)
+        Page { notes, lifetimes: Some(lifetimes), ..Page::new(title, timeline) }.write(out)
     }
 }
 

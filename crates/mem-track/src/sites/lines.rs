@@ -39,6 +39,12 @@ impl Lines {
         caller(&self.places(addresses))
     }
 
+    /// Whether the program's own line allocates itself, and not by calling a downloaded crate.
+    pub(crate) fn is_direct(&mut self, addresses: &[usize]) -> bool {
+        let places = self.places(addresses);
+        callers(&places).next().is_some_and(|at| is_own(places[at]))
+    }
+
     /// All of a stack's lines, with those of std and Keel.
     pub(crate) fn places(&mut self, addresses: &[usize]) -> Vec<&CodeLine> {
         for &address in addresses {
@@ -82,6 +88,15 @@ fn caller(places: &[&CodeLine]) -> CodeLine {
 
 /// The innermost place in the program's own code, or else in a crate that it has downloaded.
 fn first_shown(places: &[&CodeLine]) -> Option<usize> {
+    callers(places).find(|&at| is_own(places[at])).or_else(|| callers(places).next())
+}
+
+fn is_own(caller: &CodeLine) -> bool {
+    !caller.file.as_deref().is_some_and(is_downloaded)
+}
+
+/// The places that are not in std, Keel or the allocator, innermost first.
+fn callers(places: &[&CodeLine]) -> impl Iterator<Item = usize> {
     // These lie at the program's `#[global_allocator]`, and may call wrappers of its own.
     let is_entry = |place: &&CodeLine| {
         let name = place.function.as_deref().and_then(|name| name.rsplit("::").next());
@@ -93,10 +108,7 @@ fn first_shown(places: &[&CodeLine]) -> Option<usize> {
     let inside = places.iter().position(is_entry).map_or(0, |entry| entry + 1);
     let keel = places.iter().find_map(|place| keels_folder(place.file.as_deref()?));
     // The loader can lie between two of std's functions, and C's start-up code ends every stack.
-    let mut callers =
-        (inside..places.len()).filter(|&at| is_rust(places[at]) && !is_library(places[at], keel));
-    let first = callers.clone().next();
-    callers.find(|&at| !places[at].file.as_deref().is_some_and(is_downloaded)).or(first)
+    (inside..places.len()).filter(move |&at| is_rust(places[at]) && !is_library(places[at], keel))
 }
 
 /// Whether `file` is in one of the folders that Cargo unpacks crates to, or that std's are built in.

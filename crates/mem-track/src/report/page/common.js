@@ -60,6 +60,8 @@ function bytes(number) {
   return `${Number(scaled.toFixed(scaled < 10 ? 2 : scaled < 100 ? 1 : 0))} ${unit}`;
 }
 
+const signedBytes = (number, plus) => `${number < 0 ? "−" : plus}${bytes(Math.abs(number))}`;
+
 const firstFrameOf = (column) => data.firstFrame + column * data.framesPerColumn;
 const framesIn = (column) => Math.min(data.framesPerColumn, data.frames - column * data.framesPerColumn);
 const columnOf = (frame) => Math.floor((frame - data.firstFrame) / data.framesPerColumn);

@@ -49,12 +49,17 @@ if (data.framesPerColumn > 1) {
   add(byId("notes"), "p", `Each column of a chart stands for ${count(data.framesPerColumn)} frames, and shows the worst of them. The map shows the first.`);
 }
 headline("Frames", count(data.frames));
+showFindings();
+if (data.stacks) showStacks();
+else missing("stacks", `There are no call sites: ${data.lifetimes ? "a trace has none" : UNTRACKED}.`);
+if (data.sums.length > 0) showSums();
+else byId("sums").hidden = true;
 
 if (data.lifetimes) {
   showLifetimes();
 } else {
   const advice = "Wrap the allocator in engine_facade::Tracked to see everything.";
-  const absent = "heap calls per frame, and sizes and lifetimes, are missing, and memory by tag has only what Mem, Tagged and the engine hold";
+  const absent = "call sites, heap calls per frame, and sizes and lifetimes, are missing, and memory by tag has only what Mem, Tagged and Keel's own allocators hold";
   add(byId("notes"), "p", `${UNTRACKED}. So ${absent}. ${advice}`, "missing");
   ["calls", "lifetimes"].forEach((section) => missing(section, `Missing: ${UNTRACKED}, so no heap call was seen.`));
 }

@@ -119,6 +119,33 @@ fn names_stay_text_whatever_they_contain() {
 
 #[test]
 #[ignore = "needs Chromium"]
+fn findings_the_flame_graph_and_two_chosen_frames_show_hostile_names_as_text() {
+    let (leak, churn) = ("</script><img src=x onerror='throw 1'>", "__proto__");
+    let ((timeline, stacks), mut html) = (super::played(leak, churn), Vec::new());
+    Page { stacks: Some(&stacks), ..Page::new("sites", &timeline) }.write(&mut html).unwrap();
+
+    let findings = Findings::without_faults("sites", html);
+    let sentences = findings.all("finding");
+    assert!(sentences[0].starts_with(&format!("Growthsrc/{leak}.rs:7 ({leak}) keeps growing")));
+    assert!(sentences[1].starts_with("Churnsrc/__proto__.rs:7 (__proto__) allocates"));
+    // Held in frame 100; gained from frame 11 on; from 20 to 30; and that with the leak's bar widened.
+    let leak_bar = |size| format!("{leak}  src/{leak}.rs:7: {size}");
+    let [held, gained, chosen, widened] = &findings.all("flame")[..] else {
+        panic!("{}", findings.0)
+    };
+    assert!(
+        held.starts_with("All: 6.1 MiB, 100%|load  src/load.rs:7: 6 MiB, 98%|main  "),
+        "{held}"
+    );
+    assert!(gained.contains(&leak_bar("89 KiB, 100%")) && !gained.contains("load"), "{gained}");
+    assert!(chosen.contains(&leak_bar("10 KiB, 100%")), "{chosen}");
+    assert_eq!(*widened, leak_bar("10 KiB, 100%"));
+    let row = format!("src/{leak}.rs:7  {leak}|20 KiB|30 KiB|+10 KiB|16|1 KiB");
+    assert_eq!(findings.all("line")[0], row);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
 fn scrubbing_shows_the_heap_compact_and_a_merged_spike_is_named() {
     let (mut report, mut heap) =
         (TraceReport::new("map"), RangeAllocator::with_capacity(1 << 20, 64));
@@ -162,7 +189,19 @@ fn without_tracked_a_broken_budget_shows_and_missing_panels_say_why() {
 
     let findings = Findings::without_faults("untracked", html);
     assert_eq!(findings.all("jump"), ["broken in 1 frame > Frame 3"]);
-    let [times, map, calls, sizes] = &findings.all("missing")[..] else { panic!("{}", findings.0) };
+    let [sites, times, map, calls, sizes] = &findings.all("missing")[..] else {
+        panic!("{}", findings.0)
+    };
+    assert!(sites.contains("no call sites: Tracked is not"), "{sites}");
+    let sentences = findings.all("finding");
+    assert!(
+        sentences.iter().any(|it| it.starts_with("BudgetTag “meshes” broke its budget of 100 B")),
+        "{sentences:?}"
+    );
+    let sums = findings.all("sum");
+    assert!(
+        sums[0].starts_with("Resident") && sums.iter().any(|row| row.starts_with("held under"))
+    );
     assert!(times.starts_with("No frame was timed"), "{times}");
     assert!(map.contains("no relocating heap"), "{map}");
     assert!(calls.contains("Tracked is not") && sizes.contains("Tracked is not"), "{calls}");
@@ -184,8 +223,7 @@ fn a_frames_parts_are_drawn_and_the_slowest_is_named_with_its_page_faults() {
         });
     }
     let mut html = Vec::new();
-    let page = Page { title: "times", notes: &[], timeline: &timeline, lifetimes: None };
-    page.write(&mut html).unwrap();
+    Page::new("times", &timeline).write(&mut html).unwrap();
 
     let findings = Findings::without_faults("times", html);
     let jump = "Frame 1,234: 23 ms of ticks and updates > Frames 1,233–1,236";
@@ -211,5 +249,5 @@ fn an_empty_report_loads_and_only_planted_faults_are_found() {
     // A request that the policy blocks may be listed by its address too.
     faults.retain(|fault| !fault.ends_with("planted.png"));
     assert_eq!(faults, ["error: Uncaught planted", "request: img-src"]);
-    assert_eq!(findings.all("missing").len(), 5);
+    assert_eq!(findings.all("missing").len(), 6);
 }

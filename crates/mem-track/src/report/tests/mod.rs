@@ -2,13 +2,17 @@
 
 mod browser;
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use mem_defrag::{Budget, RangeAllocator};
 
+use super::findings::find;
+use super::history::MOST_MOMENTS;
 use super::map::{Map, hole_buffer};
 use super::page::Page;
 use super::roster::{MOST_SERIES, Roster};
+use super::stacks::{Change, Line, Moment, Stacks, Track};
 use super::timeline::{Held, MOST_COLUMNS, Sample, Timeline};
 use super::{LONGEST_NAME, TimeSpent, TraceReport};
 
@@ -116,7 +120,18 @@ fn the_largest_possible_page_is_under_5_mib() {
 
     let (mut html, notes) = (Vec::new(), vec![name; 16]);
     let lifetimes = Some(&Default::default());
-    Page { title: &notes[0], notes: &notes, timeline: &timeline, lifetimes }
+    let most = Change { live: i64::MIN, allocations: u64::MAX, bytes: u64::MAX };
+    let long = |number: usize| format!("{number:03}{}", "\u{1f600}".repeat(LONGEST_NAME));
+    let line = |number| Line { function: long(number), place: long(number) };
+    let tracks = (0..8).map(|site| Track {
+        tag: Some(long(site)),
+        stack: (48 * site..48 * (site + 1)).map(line).collect(),
+        is_direct: true,
+        changes: (0..=MOST_MOMENTS).map(|at| (at, most)).collect(),
+    });
+    let moments = (0..=MOST_MOMENTS as u64).map(Moment::After).collect();
+    let stacks = Some(&Stacks { moments, tracks: tracks.collect() });
+    Page { notes: &notes, lifetimes, stacks, ..Page::new(&notes[0], &timeline) }
         .write(&mut html)
         .unwrap();
     assert!((3 << 20..5 << 20).contains(&html.len()), "{} bytes", html.len());
@@ -176,4 +191,72 @@ fn a_late_tag_that_breaks_its_budget_displaces_the_smallest_and_sums_stay_right(
         assert_eq!(series.iter().map(|series| series.columns[column].peak).sum::<u64>(), all);
     }
     assert_eq!(roster.timeline.most_live, all);
+}
+
+/// A game of 100 frames, whose `leak` line keeps 1 KiB in each, and whose `churn` line allocates 3 times.
+fn played(leak: &str, churn: &str) -> (Timeline, Stacks) {
+    let mut timeline = Timeline::new();
+    timeline.add_series("audio");
+    let held = Held { peak: 900, budget: Some(1000), broke_budget: false };
+    (0..100).for_each(|_| timeline.add_frame(&[Sample { live: 900, calls: 0, held }], || None));
+    let track =
+        |name: &str, is_direct, moments: RangeInclusive<usize>, (live, allocations, bytes)| {
+            let line =
+                |name: &str| Line { function: name.into(), place: format!("src/{name}.rs:7") };
+            let changes = moments.map(|at| (at, Change { live, allocations, bytes })).collect();
+            Track { tag: None, stack: vec![line(name), line("main")], is_direct, changes }
+        };
+    let tracks = vec![
+        track("load", true, 0..=5, (1 << 20, 5000, 1 << 20)),
+        track("library", false, 1..=100, (0, 200, 9000)),
+        track(churn, true, 1..=100, (0, 3, 300)),
+        track(leak, true, 1..=100, (1024, 16, 1024)),
+    ];
+    let moments = (0..=100).map(Moment::After).chain([Moment::Written]).collect();
+    (timeline, Stacks { moments, tracks })
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn a_leak_and_the_games_own_churn_come_before_a_near_budget_and_a_librarys_churn() {
+    let (timeline, stacks) = played("log", "ai");
+    let sentences =
+        Vec::from_iter(find(&timeline, Some(&stacks)).into_iter().map(|it| it.sentence));
+    assert_eq!(
+        sentences,
+        [
+            "src/log.rs:7 (log) keeps growing: from 11 KiB in frame 11 to 100 KiB in frame 100, or about 1 KiB a frame.",
+            "src/ai.rs:7 (ai) allocates in each frame: about 3 times, for 300 B.",
+            "Tag “audio” is near its budget of 1000 B: it held 900 B, or 90%.",
+            "src/library.rs:7 (library) allocates in each frame, in a library: about 200 times, for 8.79 KiB.",
+        ]
+    );
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn without_frames_the_findings_are_what_is_held_and_what_was_allocated_most() {
+    let findings = find(&Timeline::new(), Some(&played("log", "ai").1));
+    assert_eq!(findings[0].sentence, "src/load.rs:7 (load) still holds about 6 MiB.");
+    assert!(findings[1].sentence.starts_with("src/ai.rs:7 (ai) allocated about 300 times"));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn a_trace_has_findings_by_tag() {
+    let mut report = TraceReport::new("trace");
+    for _ in 0..50 {
+        report.set_tag("log");
+        let _kept = report.allocate(100);
+        report.set_tag("ai");
+        [(); 4].map(|()| report.allocate(8)).into_iter().for_each(|block| report.free(block));
+        report.end_frame(None);
+    }
+    let mut html = Vec::new();
+    report.write_html(&mut html).unwrap();
+    let html = String::from_utf8(html).unwrap();
+    assert!(
+        html.contains(r"log\u201d keeps growing: from 600 B in frame 6 to 4.88 KiB in frame 50")
+    );
+    assert!(html.contains(r"ai\u201d allocates in each frame: about 4 times."));
 }

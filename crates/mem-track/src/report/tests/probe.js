@@ -26,6 +26,19 @@ async function probe() {
   const wait = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
   noteAll("name", "h1, #notes p, #tags .name");
   noteAll("missing", "section .missing");
+  noteAll("finding", "#findings li");
+  noteAll("sum", "#sums-table tbody tr");
+  if (one("#from").length > 30) {
+    const joined = (selector, text) => Array.from(document.querySelectorAll(selector), text).join("|");
+    for (const choices of [{}, { measure: "grown" }, { from: 30, to: 20 }]) {
+      Object.entries(choices).forEach(([id, value]) => (one(`#${id}`).value = value));
+      one("#to").dispatchEvent(new Event("change"));
+      note("flame", joined("#flame button", (bar) => bar.title));
+    }
+    one("#flame button:nth-child(2)").click();
+    note("flame", one("#flame-readout").textContent);
+    note("line", joined("#lines tr:first-child > *", (cell) => cell.textContent));
+  }
   noteAll("lifetimes", "#lifetimes-readout");
   for (const button of document.querySelectorAll("#slowest button, #tags button, #spikes button")) {
     button.click();
