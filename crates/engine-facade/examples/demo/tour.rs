@@ -16,7 +16,7 @@ pub(crate) const FRAMES: u64 = 1_200;
 /// Loading stops between these frames, and the map shows the heap compact.
 const PAUSE: [u64; 2] = [780, 900];
 /// On purpose too little to load a level in, so that the report has a broken budget to show.
-const TWIN_BUDGET: usize = 5_820 << 10;
+const TWIN_BUDGET: usize = 5_769 << 10;
 
 /// As a subsystem, the twin gets a tag from the engine.
 struct StdTwin(Twin);
