@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod clone;
+mod empty;
 mod handle;
 #[cfg(feature = "serde")]
 mod saving;
@@ -13,6 +14,7 @@ mod saving;
 use core::fmt;
 use core::ops::{Index, IndexMut};
 
+use empty::empty_heap;
 pub use handle::PlainHandle;
 use mem_alloc::internal::or_panic;
 use mem_alloc::{AllocError, AllocErrorKind, Pool, Stats};
@@ -67,6 +69,9 @@ impl<T: Stored + Copy> PlainHeap<T> {
     }
 
     /// A heap with room for `bytes` of blocks. It rounds and panics as [`Heap::with_capacity`] does.
+    ///
+    /// It keeps track of as many blocks as fit. With 32-bit pointers or without virtual memory, that
+    /// ends at 65,536 blocks, or at one for each 256 bytes if that is more.
     #[must_use]
     #[track_caller]
     pub fn with_capacity(bytes: usize) -> Self {
@@ -219,12 +224,6 @@ impl<T: Stored + Copy> PlainHeap<T> {
     pub fn defrag_stats(&self) -> DefragStats {
         self.heap.defrag_stats()
     }
-}
-
-fn empty_heap<T>(capacity: Option<usize>) -> Result<Heap, AllocError> {
-    // A save could claim any number of them in a few bytes.
-    const { assert!(size_of::<T>() != 0, "a plain heap cannot hold zero-sized values") };
-    capacity.map_or_else(Heap::try_new, Heap::try_with_capacity)
 }
 
 impl<T: Stored + Copy> Index<PlainHandle<T>> for PlainHeap<T> {

@@ -85,6 +85,12 @@ pub(crate) fn reserve_default() -> Result<Virtual, AllocError> {
     Ok(Virtual::try_share(1, Virtual::DEFAULT_BYTES)?.owned_by(Owner::MOVING_HEAPS))
 }
 
+/// By default a heap keeps track of one block for so many of its bytes,
+pub(crate) const BYTES_PER_BLOCK: usize =
+    if Virtual::IS_PAGED && usize::BITS >= 64 { GRAIN } else { 256 };
+/// and of so many more, since empty blocks take records but no bytes.
+pub(crate) const EXTRA_BLOCKS: usize = 64;
+
 /// Calls `build` with the most blocks that a heap of `bytes` should keep track of, up to `most`,
 /// and with fewer for as long as the OS refuses the tables.
 fn with_default_max_blocks<T>(
@@ -92,13 +98,10 @@ fn with_default_max_blocks<T>(
     most: usize,
     mut build: impl FnMut(usize) -> Result<T, AllocError>,
 ) -> Result<T, AllocError> {
-    /// Empty blocks take records but no bytes.
-    const LEAST: usize = 64;
-    let bytes_per_block = if Virtual::IS_PAGED && usize::BITS >= 64 { GRAIN } else { 256 };
-    let mut max_blocks = (bytes / bytes_per_block).min(most).min(1 << 28) + LEAST;
+    let mut max_blocks = (bytes / BYTES_PER_BLOCK).min(most).min(1 << 28) + EXTRA_BLOCKS;
     loop {
         match build(max_blocks) {
-            Err(_) if max_blocks > LEAST => max_blocks = (max_blocks / 8).max(LEAST),
+            Err(_) if max_blocks > EXTRA_BLOCKS => max_blocks = (max_blocks / 8).max(EXTRA_BLOCKS),
             result => return result,
         }
     }

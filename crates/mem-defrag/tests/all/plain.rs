@@ -82,6 +82,25 @@ fn clone_from_allocates_nothing_and_takes_over_the_capacity() {
 }
 
 #[test]
+fn how_many_blocks_fit_depends_on_neither_the_address_nor_the_platform() {
+    #[derive(Clone, Copy)]
+    #[repr(align(8192))]
+    struct Wide(#[expect(dead_code, reason = "it only takes room")] u8);
+
+    fn fill<T: Copy + Send + Sync + 'static>(heap: &mut PlainHeap<T>, value: T) -> usize {
+        std::iter::from_fn(|| heap.try_alloc_slice(&[value]).ok()).count()
+    }
+
+    // With a spare page each, neighbours start at both odd and even pages.
+    for bytes in [2 * 8192, 2 * 8192 + 4096] {
+        let mut heaps = [(); 8].map(|()| PlainHeap::with_capacity(bytes));
+        assert_eq!(heaps.each_mut().map(|heap| fill(heap, Wide(0))), [2; 8]);
+        assert_eq!(heaps.each_ref().map(|heap| heap.clone().len()), [2; 8]);
+    }
+    assert_eq!(fill(&mut PlainHeap::with_capacity(80 * 16), 0u8), 80);
+}
+
+#[test]
 fn a_length_that_overflows_is_an_error_and_the_heap_still_works() {
     let mut heap = PlainHeap::with_capacity(64);
     let handle = heap.alloc_filled(2, 7u64);
