@@ -69,6 +69,8 @@ fn matches_clones<T: Clone + PartialEq + Debug, B: Backing>(
             model = Pool::clone(saved);
             assert_same(&pool, &model, &keys);
         } else {
+            let again = random.one_in(3).then(|| saves.pop_back()).flatten();
+            let number = again.map_or(number, |(latest, _)| latest);
             pool.save(number);
             saves.push_back((number, model.clone()));
             saves.drain(..saves.len().saturating_sub(ticks));
@@ -173,6 +175,27 @@ fn a_tick_that_is_too_old_undone_or_unknown_is_refused_and_changes_nothing() {
     pool.save(3);
     pool.restore(3).unwrap();
     assert_eq!(pool[key], 77);
+}
+
+#[test]
+fn a_game_that_saves_a_restored_tick_again_keeps_its_whole_history() {
+    let mut pool = Rollback::new(Pool::with_capacity(1), 9);
+    let key = pool.insert(0);
+    for now in 0..20u64 {
+        let from = now.saturating_sub(1);
+        assert_eq!(pool.restore(from).is_ok(), now != 0);
+        for tick in from..=now {
+            pool.save(tick);
+            pool[key] += 1;
+        }
+    }
+    assert_eq!(Vec::from_iter(pool.ticks()), Vec::from_iter(11..20));
+    pool.save(19);
+    assert_eq!(Vec::from_iter(pool.ticks()), Vec::from_iter(11..20));
+    for (tick, value) in [(19, 20), (18, 18), (11, 11)] {
+        pool.restore(tick).unwrap();
+        assert_eq!(pool[key], value);
+    }
 }
 
 /// Counts its clones, and panics in the clone or the drop that finds the count at `FATAL`.

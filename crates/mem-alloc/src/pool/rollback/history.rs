@@ -54,6 +54,9 @@ impl<T> History<T> {
 
     /// Ends the present tick, and begins one at these bounds.
     pub(super) fn begin(&mut self, number: u64, bounds: Bounds) {
+        if self.present.number == Some(number) {
+            return self.begin_again(bounds);
+        }
         self.past.reserve(usize::from(self.past.len() + 1 < self.most));
         self.marks.clear(self.present.indices());
         let latest = self.present.lens();
@@ -68,6 +71,16 @@ impl<T> History<T> {
         self.present.clear();
         self.present
             .shrink(core::array::from_fn(|at| latest[at].max(oldest[at]).max(self.reserved)));
+    }
+
+    /// Nothing can go back to a save whose number is used again at once, so it gives up its place.
+    fn begin_again(&mut self, bounds: Bounds) {
+        match self.past.back_mut() {
+            Some(earlier) => earlier.absorb(&mut self.present, &mut self.marks),
+            None => self.marks.clear(self.present.indices()),
+        }
+        self.present.bounds = bounds;
+        self.present.clear();
     }
 
     /// Makes sure that [`go_back`](Self::go_back) needs no memory.

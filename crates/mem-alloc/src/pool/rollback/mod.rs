@@ -77,6 +77,9 @@ impl<T: Clone, B: Backing> Rollback<T, B> {
 
     /// Takes time in proportion to what changed since the last save, and remembers the present state
     /// as `tick`. A full history forgets its oldest save.
+    ///
+    /// Saving the latest tick again, as a game's loop does after a restore, replaces that save and
+    /// forgets no other. If anything has changed since, that also costs what the tick before changed.
     pub fn save(&mut self, tick: u64) {
         self.pool.slots.push_spare();
         self.history.begin(tick, self.pool.slots.bounds());

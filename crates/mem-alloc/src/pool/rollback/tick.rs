@@ -10,6 +10,7 @@
 use alloc::collections::TryReserveError;
 use alloc::vec::Vec;
 
+use super::marks::Marks;
 use crate::pool::slots::Bounds;
 
 /// A list keeps room for this many items however few it has had.
@@ -47,6 +48,29 @@ impl<T> Tick<T> {
 
     pub(super) fn lens(&self) -> [usize; 3] {
         [self.slots.len(), self.values.len(), self.taken.len()]
+    }
+
+    /// Becomes what it takes to undo both itself and the `next` tick, which must then be cleared. It
+    /// drops no value. The `marks` are those of `next` before, and clear after.
+    pub(super) fn absorb(&mut self, next: &mut Self, marks: &mut Marks) {
+        // Nothing can fail once it has the room.
+        self.slots.reserve(next.slots.len());
+        self.values.reserve(next.values.len());
+        self.taken.reserve(next.taken.len());
+
+        let stacked_since = next.bounds.free_len - self.untaken();
+        self.taken.extend(next.taken.iter().skip(stacked_since));
+        if next.slots.is_empty() {
+            return;
+        }
+        marks.clear(next.indices());
+        self.indices().for_each(|slot| _ = marks.set_after(slot, || ()));
+        let mut live = next.slots.iter().filter(|old| !old.word.is_multiple_of(2));
+        let mut is_new =
+            |old: &OldSlot| marks.set_after(old.index as usize, || self.slots.push(*old));
+        self.values.extend(next.values.extract_if(.., |_| live.next().is_some_and(&mut is_new)));
+        next.slots.iter().for_each(|old| _ = is_new(old));
+        marks.clear(self.indices());
     }
 
     /// Forgets the changes. A destructor that panics still leaves it empty.
