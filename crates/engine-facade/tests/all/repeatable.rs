@@ -61,11 +61,11 @@ fn keys_of_a_busy_slot_rise_with_age_and_hash_by_it() {
 }
 
 #[test]
-fn key_of_another_pool_is_refused_and_unequal_at_any_age() {
+fn key_of_another_pool_is_refused_and_compares_alike_at_any_age() {
     let mut pools = [(); 2].map(|()| Pool::with_capacity(1));
     for _ in 0..if cfg!(miri) { 10 } else { 600 } {
         let [one, other] = pools.each_mut().map(|pool| pool.insert(0));
-        assert!(one != other && one.cmp(&other).is_ne() && hash(one) == hash(other));
+        assert!(one == other && one.cmp(&other).is_eq() && hash(one) == hash(other));
         let through_bits = Key::from_bits(other.to_bits()).unwrap();
         assert_eq!([pools[0].get(other), pools[0].get(through_bits), pools[1].get(one)], [None; 3]);
         pools.iter_mut().for_each(Pool::clear);

@@ -125,7 +125,8 @@ impl<T: Clone> Pool<T> {
 /// Takes time in proportion to the slots that have been used. The copy has the same capacity, accepts
 /// the same keys, and gives the same keys for the same calls.
 ///
-/// `clone_from` allocates nothing if the two pools were made alike.
+/// `clone_from` allocates nothing if the two pools were made alike, unless they are from
+/// [`new_in`](Pool::new_in) and the source has used more slots than this one has.
 impl<T: Clone> Clone for Pool<T> {
     #[track_caller]
     fn clone(&self) -> Self {

@@ -86,14 +86,13 @@ impl Seal {
 /// copy, or was made a multiple of 2,046 pools earlier or later. At worst it, or a made-up key, finds
 /// the wrong value: never undefined behaviour.
 ///
-/// A key hashes, prints and is saved as its [`index`](Self::index) and
-/// [`generation`](Self::generation), which depend only on the calls made on its pool. It is ordered
-/// by those too, so first by slot, as iteration is. Keys of two pools that agree in both are told
-/// apart and ordered by those bits of the serial number.
+/// A key is compared, hashed, printed and saved as its [`index`](Self::index) and
+/// [`generation`](Self::generation), which depend only on the calls made on its pool. So it equals its
+/// loaded form, and the key that a peer got for the same calls. Keys are ordered first by slot, as
+/// iteration is.
 ///
-/// A save has no serial number. So a key that was loaded, or that a loaded pool gave out, equals
-/// every key with its index and generation. Such keys have a total order together with those of one
-/// pool, but not of several: to mix pools in one map, pair each key with a number for its pool.
+/// Only a pool looks at the serial number, so **keys of two pools can be equal**. To mix pools in one
+/// map, pair each key with a number for its pool.
 pub struct Key<T> {
     salted_index: u32,
     word: NonZeroU32,
@@ -162,6 +161,7 @@ impl<T> Eq for Key<T> {}
 impl<T> PartialEq for Key<T> {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
+        // The bits settle nearly every comparison, and are cheaper than taking the salt out.
         let [in_index, in_word] = generation::UNSALTED.map(u64::from);
         let difference = self.to_bits() ^ other.to_bits();
         difference == 0
@@ -169,16 +169,12 @@ impl<T> PartialEq for Key<T> {
     }
 }
 
+// A save has no salt, and a loaded key must equal its original in whichever pool that was. So an order
+// that told pools apart would not be transitive.
 impl<T> Ord for Key<T> {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let name = |key: &Self| (key.index(), key.generation());
-        name(self).cmp(&name(other)).then_with(|| {
-            if salt::is_from_a_save(self.salt()) || salt::is_from_a_save(other.salt()) {
-                return Ordering::Equal;
-            }
-            // The bits only tell made-up keys apart.
-            (self.salt(), self.to_bits()).cmp(&(other.salt(), other.to_bits()))
-        })
+        (self.index(), self.generation()).cmp(&(other.index(), other.generation()))
     }
 }
 

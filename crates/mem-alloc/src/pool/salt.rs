@@ -21,15 +21,10 @@ pub(super) const LOADED_POOL: u32 = 1;
 pub(super) fn next() -> u32 {
     loop {
         let salt = process::count();
-        if !is_from_a_save(salt) {
+        if !matches!(salt % SURE_SALTS, LOADED_KEY | LOADED_POOL) {
             return salt;
         }
     }
-}
-
-#[inline]
-pub(super) fn is_from_a_save(salt: u32) -> bool {
-    salt % SURE_SALTS <= LOADED_POOL
 }
 
 /// Whether a key and a pool with different salts may be of one pool, with a save between them.

@@ -1,6 +1,8 @@
 //! A pool that was saved and loaded plays on as the pool does. The formats, the stored shapes and
 //! damaged saves are tested in `test-support/projects/saves`, which the sanitizers do not build.
 
+use std::hash::{BuildHasher, RandomState};
+
 use mem_alloc::api::Global;
 use mem_alloc::pool::DisjointError;
 use mem_alloc::{Key, Parent, Pool, Rollback};
@@ -34,6 +36,39 @@ fn a_key_and_its_loaded_form_are_one_key_to_get_disjoint_mut() {
     let loaded: Key<i32> = from_str(&to_string(&key).unwrap()).unwrap();
     assert_eq!(pool.get_disjoint_mut([key, loaded]), Err(DisjointError::Repeated(1)));
     assert_eq!((pool.remove(loaded), pool.get(key)), (Some(1), None));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "slow, and comparing keys is safe code")]
+fn keys_from_any_pool_or_save_compare_and_hash_as_their_index_and_generation() {
+    let mut keys = Vec::new();
+    for count in [1, 1023, 1025, (1 << 18) + 1, i32::MAX] {
+        let text = format!(
+            r#"{{"version":1,"capacity":2,"counts":[1,{count}],"free":[],"values":[5,6]}}"#
+        );
+        keys.extend(from_str::<Pool<u8>>(&text).unwrap().keys());
+    }
+    for mut pool in [(); 2].map(|()| Pool::with_capacity(2)) {
+        for generation in 0..=512 {
+            let both = [pool.insert(0), pool.insert(0)];
+            keys.extend(both.into_iter().filter(|_| [0, 511, 512].contains(&generation)));
+            pool.clear();
+        }
+    }
+    keys.extend(from_str::<Vec<Key<u8>>>(&to_string(&keys).unwrap()).unwrap());
+
+    let hasher = RandomState::new();
+    let facts = |key: Key<u8>| (key, (key.index(), key.generation()), hasher.hash_one(key));
+    let keys = Vec::from_iter(keys.into_iter().map(facts));
+    for (key, name, hash) in &keys {
+        for (other, others_name, others_hash) in &keys {
+            assert_eq!(
+                (key == other, key.cmp(other)),
+                (name == others_name, name.cmp(others_name))
+            );
+            assert!(key != other || hash == others_hash);
+        }
+    }
 }
 
 #[test]

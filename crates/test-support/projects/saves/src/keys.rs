@@ -36,8 +36,7 @@ fn pools_refuse_each_others_keys_unless_a_save_may_have_made_one_from_the_other(
         assert_eq!(accepted(&unsaved), [false, false, true, false, true]);
         assert_eq!(accepted(&loaded), [true, true, false, true, true]);
         assert_eq!(accepted(&reload(&loaded)), accepted(&loaded));
-        assert_eq!(keys.map(|key| key == own), [true, false, false, true, true]);
-        assert_eq!(keys.map(|key| key.cmp(&own).is_eq()), keys.map(|key| key == own));
+        assert_eq!(keys, [own; 5]);
     }
 }
 
