@@ -192,7 +192,9 @@ impl Engine {
     /// stopping; the error lists them all, after the update or tick that failed, if one did.
     ///
     /// What a subsystem allocated and is then still live is a [`Warning::Leak`]. That is what is
-    /// left on its [`Mem`], and under a [`Tracked`](crate::Tracked) on the global allocator too.
+    /// left on its [`Mem`], in the engine's heap and in allocators that it made. Under a
+    /// [`Tracked`](crate::Tracked) it covers the global allocator too, and names the lines, which
+    /// takes time that grows with the program's debug info.
     /// Engines that run at once share the tags of subsystems with equal names. Each lists its own
     /// `Mem`s, and the last to stop lists the rest.
     pub fn stop(self) -> Result<(), StopError> {

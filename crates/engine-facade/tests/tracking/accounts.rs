@@ -102,11 +102,19 @@ fn the_engines_heap_counts_each_block_under_the_tag_that_allocated_it() {
     let (_frames, heap) = (own_the_frames(), early.scope(SharedHeap::new));
     let old = heap.alloc_bytes(MIB, 16);
     let engine = Engine::builder().heap(heap.clone()).start().unwrap();
-    let mesh = meshes.scope(|| heap.alloc_bytes(4096, 16));
+    let mut mesh = meshes.scope(|| heap.alloc_bytes(4096, 16));
     sounds.set_budget(Some(Limit::Fail(1000)));
     assert!(sounds.scope(|| heap.try_alloc_bytes(4096, 16)).is_err());
     assert_eq!([meshes, sounds].map(|tag| tag.usage().live), [4096, 0]);
     assert_eq!(heap.stats().used, MIB + 4096);
+
+    meshes.set_budget(Some(Limit::Fail(8192)));
+    for (len, is_granted, live) in [(8000, true, 8000), (9000, false, 8000), (10, true, 16)] {
+        let resized = sounds.scope(|| mesh.try_resize(len, 0));
+        assert_eq!((resized.is_ok(), meshes.usage().live), (is_granted, live));
+    }
+    meshes.set_budget(None);
+    assert!(mesh.try_resize(isize::MAX as usize / 2 + 1, 0).is_err() && meshes.usage().live == 16);
 
     let with_old = early.usage().live;
     sounds.scope(|| drop((old, mesh)));

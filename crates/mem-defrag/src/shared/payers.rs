@@ -55,19 +55,43 @@ impl Payers {
         self.by_name.as_ptr().addr().get() + name * size_of::<u64>()
     }
 
+    /// Who pays for a live block.
+    pub(super) fn of(&self, name: Index) -> Payer {
+        match self.by_name.get(name as usize).copied().unwrap_or(0) {
+            0 => self.earlier,
+            UNPAID => Payer::NOBODY,
+            entry => Payer(entry & !SAMPLED),
+        }
+    }
+
+    /// Has a block's payer pay for `bytes` that it is about to grow by. False if its budget refuses.
+    pub(super) fn charge_more(&self, name: Index, bytes: usize) -> bool {
+        let charge = |need| self.of(name).charge(bytes, need);
+        bytes == 0
+            || match charge(Need::Bare) {
+                // The rest of the block was charged, and all of it will be refunded.
+                Answer::CountedByBlock => charge(Need::Past) == Answer::Charged,
+                answer => answer == Answer::Charged,
+            }
+    }
+
+    /// Refunds what a block has lost, and shows it to the profiler as a new one.
+    pub(super) fn resized(&mut self, name: Index, old: usize, new: usize) {
+        let (payer, key) = (self.of(name), self.key(name as usize));
+        payer.refund(old.saturating_sub(new));
+        let entry = self.by_name.get_mut(name as usize);
+        let Some(entry) = entry.filter(|entry| ![0, UNPAID].contains(entry)) else { return };
+        if *entry & SAMPLED != 0 {
+            payer.end_sample(key);
+        }
+        *entry = payer.0 | if new != 0 && payer.sample(key, new) { SAMPLED } else { 0 };
+    }
+
+    /// The block is being freed.
     #[inline(never)]
     pub(super) fn refund(&mut self, name: Index, bytes: usize) {
-        match self.by_name.get_mut(name as usize).map_or(0, core::mem::take) {
-            0 => self.earlier.refund(bytes),
-            UNPAID => {}
-            entry => {
-                let payer = Payer(entry & !SAMPLED);
-                if entry & SAMPLED != 0 {
-                    payer.end_sample(self.key(name as usize));
-                }
-                payer.refund(bytes);
-            }
-        }
+        self.resized(name, bytes, 0);
+        self.by_name.get_mut(name as usize).map(core::mem::take);
     }
 
     /// These names have no block.

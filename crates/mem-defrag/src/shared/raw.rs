@@ -35,7 +35,7 @@ use crate::blocks::record::Index;
 use crate::column::prefault;
 use crate::heap::handle::Stored;
 use crate::names::{Entries, FIRST_GENERATION, Name};
-use crate::space::{Space, Tenants};
+use crate::space::{Space, Tenants, grains};
 use crate::sync::Ordering::{AcqRel, Acquire};
 use crate::sync::{AtomicU32, Cell, Witness};
 use crate::{Move, ResizeError};
@@ -272,18 +272,27 @@ impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
             let old = *heap.plot.record(slot.index);
             let size = heap.layout(len.checked_mul(element.size()), old.align() as usize)?.size();
             let kept = slot.len.get().min(len) * element.size();
+            let (old_bytes, new_bytes) = (old.size as usize, grains(size) as usize);
+            let growth = new_bytes.saturating_sub(old_bytes);
+            if heap.tenants.payers.as_ref().is_some_and(|it| !it.charge_more(slot.index, growth)) {
+                return Err(heap.error(AllocErrorKind::BackingRefused, size, old.align() as usize));
+            }
             slot.bytes.write();
             // SAFETY: no guard uses the block, nor does a step while we have the lock (2). The kept
             // elements are in both sizes.
             let address = match unsafe { heap.resize(slot.index, size, kept) } {
                 Ok(address) => address,
                 Err(ResizeError::NoRoom(error)) => {
+                    heap.tenants.payers.iter().for_each(|it| it.of(slot.index).refund(growth));
                     return Err(heap.error(error.kind(), size, old.align() as usize));
                 }
                 Err(ResizeError::Stale(_)) => unreachable!("the block is live"),
             };
             slot.address.set(address);
             slot.len.set(len);
+            if let Some(payers) = &mut heap.tenants.payers {
+                payers.resized(slot.index, old_bytes, new_bytes);
+            }
             let new = heap.plot.record(slot.index);
             heap.tenants.hook.tell(|| [old.offset, 0, old.size]);
             heap.tenants.hook.tell(|| [0, new.offset, new.size]);

@@ -17,8 +17,8 @@ use core::ptr::NonNull;
 use mem_alloc::internal::{Driver, Owner, Region, fair_share};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 use pages::Ground;
-pub(crate) use plot::GRAIN;
-use plot::{Plot, Porter, grains};
+pub(crate) use plot::{GRAIN, grains};
+use plot::{Plot, Porter};
 
 use crate::blocks::RECORD_BYTES;
 use crate::blocks::record::Index;

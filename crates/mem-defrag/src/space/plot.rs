@@ -34,7 +34,7 @@ pub(crate) const GRAIN: usize = 16;
 const FREES_PER_REPORT: usize = 64;
 
 #[inline]
-pub(super) fn grains(size: usize) -> u64 {
+pub(crate) fn grains(size: usize) -> u64 {
     (size as u64).next_multiple_of(GRAIN as u64)
 }
 
