@@ -12,7 +12,7 @@ use crate::{current, fork, ledger, observers, outputs, tracy};
 /// that they use. Threads that have ended and tags that are at rest cost nothing.
 ///
 /// It sets each tag's [`last_frame`](crate::Tag::last_frame), calls `warn` for each budget that the
-/// frame broke, and marks the frame in any recording or report, for whose lock it does not wait.
+/// frame broke, and marks the frame in any recording, and in the report of `KEEL_REPORT`.
 /// It makes no heap call. After much has been freed, it also gives back a slice of the tracker's tables.
 ///
 /// An `Engine` calls this. Without one, call it from your own loop.
@@ -34,15 +34,10 @@ pub fn end_engine_frame(mut warn: impl FnMut(&Warning)) {
 
 #[cfg(test)]
 mod tests {
-    use std::alloc::Layout;
-    use std::sync::mpsc::{Sender, channel};
-    use std::{ptr, thread};
-
     use collections::Array;
     use mem_alloc::api::Global;
 
     use super::*;
-    use crate::observers::{Call, Listener};
     use crate::{OwnedTag, Tag, Tagged};
 
     #[test]
@@ -59,25 +54,5 @@ mod tests {
         drop(bytes);
         close();
         while is_in_use() {}
-    }
-
-    #[test]
-    #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
-    fn a_frame_ends_while_the_observers_are_locked_and_is_told_before_the_next_call() {
-        struct Log(Sender<bool>);
-
-        impl Listener for Log {
-            fn hear(&mut self, _: u64, call: Call) -> bool {
-                self.0.send(matches!(call, Call::FrameEnd)).is_ok()
-            }
-        }
-
-        let ((log, heard), mut locked) = (channel(), observers::lock());
-        let id = locked.attach(0, Box::new(Log(log)));
-        thread::spawn(|| (0..2).for_each(|_| end_frame(|_| ()))).join().unwrap();
-        drop(locked);
-        observers::allocated(ptr::null_mut(), Layout::new::<u8>(), false, Tag::UNTAGGED);
-        observers::detach(|attached| attached.id == id);
-        assert!(heard.iter().take_while(|&is_frame_end| is_frame_end).count() >= 2);
     }
 }

@@ -20,13 +20,17 @@ mod ledger;
 mod current;
 
 mod guard;
-mod observers;
 mod profile;
+mod taps;
 
 mod accountant;
+mod observers;
+
 mod fork;
 
 mod names;
+// Only the feed to Tracy listens.
+#[cfg_attr(not(any(test, feature = "tracy")), allow(dead_code))]
 mod watch;
 
 mod baseline;

@@ -1,14 +1,14 @@
 //! Every heap call, in one order, for the tools that need each of them.
 //!
-//! While anything observes, all threads' calls pass one lock. A block is reported after it is
-//! allocated and before it is freed, and a resize happens under the lock, so no address is ever
-//! shown live twice.
+//! The recorder reads them from a tap, which takes no lock. Tracy must be told at once, so while it
+//! *listens*, all threads' calls pass one lock. A block is reported after it is allocated and before it
+//! is freed, and a resize happens under the lock, so no address is ever shown live twice.
 #![forbid(unsafe_code)]
 
 use std::alloc::{Layout, System};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use collections::Array;
 use mem_alloc::internal::ProcessWide;
@@ -16,30 +16,30 @@ use mem_alloc::internal::ProcessWide;
 use crate::base::process_wide;
 use crate::current::{self, as_tools};
 use crate::tag::Tag;
+use crate::taps::{
+    self,
+    message::{Message, Shape},
+};
 use crate::threads::records;
 
 /// A block that was allocated or resized while its observer was attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Block {
-    /// Dense, kept through resizes, and used again after the block is freed.
-    pub(crate) slot: usize,
     pub(crate) address: usize,
     pub(crate) size: usize,
-    pub(crate) align: usize,
     pub(crate) tag: Tag,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Call {
-    Allocate { block: Block, zeroed: bool },
+    Allocate(Block),
     Resize { address: usize, new: Block },
     Free { address: usize },
-    FrameEnd,
 }
 
 pub(crate) trait Listener: Send {
     /// False if the observer panicked. Only the std that raised a panic can catch it.
-    fn hear(&mut self, thread: u64, call: Call) -> bool;
+    fn hear(&mut self, call: Call) -> bool;
 }
 
 pub(crate) struct Attached {
@@ -58,16 +58,8 @@ pub(crate) struct Attachments {
 
 impl Attachments {
     fn tell(&mut self, call: Call) {
-        let thread = current::with(|thread| thread.map_or(u64::MAX, |thread| thread.number.get()));
         for attached in self.all.iter_mut().filter(|attached| !attached.is_retired) {
-            attached.is_retired = !attached.listener.hear(thread, call);
-        }
-    }
-
-    fn tell_of_frames(&mut self) {
-        let untold = &observers().untold_frames;
-        if untold.load(Relaxed) != 0 {
-            (0..untold.swap(0, Relaxed)).for_each(|_| self.tell(Call::FrameEnd));
+            attached.is_retired = !attached.listener.hear(call);
         }
     }
 
@@ -83,14 +75,12 @@ impl Attachments {
     pub(crate) fn retire_all(&mut self) {
         self.all.iter_mut().for_each(|attached| attached.is_retired = true);
         observers().is_on.store(false, Relaxed);
+        taps::retire_all();
     }
 }
 
 struct Observers {
     is_on: AtomicBool,
-    /// Frames that ended while another thread had the lock. Whoever takes it next tells of them
-    /// first, so they come before any later call of the thread that ended them.
-    untold_frames: AtomicUsize,
     attachments: Mutex<Attachments>,
 }
 
@@ -98,32 +88,41 @@ struct Observers {
 fn observers() -> &'static Observers {
     static OBSERVERS: ProcessWide<Observers> = process_wide(|| Observers {
         is_on: AtomicBool::new(false),
-        untold_frames: AtomicUsize::new(0),
         attachments: Mutex::new(Attachments { all: Array::new_in(System), next_id: 0 }),
     });
     OBSERVERS.get()
 }
 
 #[inline]
-pub(crate) fn is_on() -> bool {
+fn has_listener() -> bool {
     observers().is_on.load(Relaxed)
+}
+
+#[inline]
+pub(crate) fn is_on() -> bool {
+    has_listener() || taps::is_on()
 }
 
 /// Must be called as the tools.
 pub(crate) fn lock() -> MutexGuard<'static, Attachments> {
-    let mut attachments = observers().attachments.lock().unwrap_or_else(PoisonError::into_inner);
-    attachments.tell_of_frames();
-    attachments
+    observers().attachments.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn tell(call: Call) {
+    if has_listener() {
+        as_tools(|| lock().tell(call));
+    }
 }
 
 pub(crate) fn allocated(block: *mut u8, layout: Layout, zeroed: bool, tag: Tag) {
-    let (address, size, align) = (block.addr(), layout.size(), layout.align());
-    let block = Block { slot: 0, address, size, align, tag };
-    as_tools(|| lock().tell(Call::Allocate { block, zeroed }));
+    let shape = Shape { size: layout.size(), align: layout.align(), owner: tag.slot() };
+    taps::send(block.addr(), tag, Message::Allocate { shape, zeroed });
+    tell(Call::Allocate(Block { address: block.addr(), size: layout.size(), tag }));
 }
 
 pub(crate) fn freeing(block: *mut u8) {
-    as_tools(|| lock().tell(Call::Free { address: block.addr() }));
+    taps::send(block.addr(), Tag::UNTAGGED, Message::Free);
+    tell(Call::Free { address: block.addr() });
 }
 
 pub(crate) fn resize(
@@ -133,27 +132,26 @@ pub(crate) fn resize(
     tag: Tag,
     call: impl FnOnce() -> Option<*mut u8>,
 ) -> Option<*mut u8> {
-    as_tools(|| {
-        let mut observers = lock();
+    if tag == Tag::TOOLS {
+        return call();
+    }
+    taps::send(block.addr(), Tag::UNTAGGED, Message::Leave);
+    let moved = as_tools(|| {
+        let mut listeners = has_listener().then(lock);
         let moved = call()?;
-        let new = Block { slot: 0, address: moved.addr(), size, align, tag };
-        if tag != Tag::TOOLS {
-            observers.tell(Call::Resize { address: block.addr(), new });
-        }
+        let (address, new) = (block.addr(), Block { address: moved.addr(), size, tag });
+        listeners.iter_mut().for_each(|listeners| listeners.tell(Call::Resize { address, new }));
         Some(moved)
-    })
+    });
+    let shape = moved.map(|_| Shape { size, align, owner: tag.slot() });
+    taps::send(moved.unwrap_or(block).addr(), tag, Message::Arrive(shape));
+    moved
 }
 
-/// Never waits for the lock.
 pub(crate) fn end_frame() {
     let is_program = || current::with(|thread| thread.is_some_and(|thread| !thread.in_tools.get()));
-    if is_on() && is_program() {
-        observers().untold_frames.fetch_add(1, Relaxed);
-        as_tools(|| match observers().attachments.try_lock() {
-            Ok(mut attachments) => attachments.tell_of_frames(),
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner().tell_of_frames(),
-            Err(TryLockError::WouldBlock) => {}
-        });
+    if taps::is_on() && is_program() {
+        taps::send(0, Tag::UNTAGGED, Message::FrameEnd);
     }
 }
 

@@ -1,16 +1,16 @@
-//! Dense numbers for live blocks, and tables by those numbers. They grow inside the allocator, so
-//! they do it in chunks and copy no entry.
+//! Dense numbers for live blocks, and tables by those numbers. They grow in chunks and copy no
+//! entry, so the recorder never falls behind for their sake.
 #![forbid(unsafe_code)]
 
 const CHUNK: usize = if cfg!(miri) { 16 } else { 4096 };
 
 /// A value for each slot, at first the default.
 #[derive(Default)]
-pub(crate) struct BySlot<T>(Vec<Box<[T]>>);
+struct BySlot<T>(Vec<Box<[T]>>);
 
 impl<T: Copy + Default> BySlot<T> {
     /// Allocates only for a slot that is higher than any before.
-    pub(crate) fn of(&mut self, slot: usize) -> &mut T {
+    fn of(&mut self, slot: usize) -> &mut T {
         while self.0.len() <= slot / CHUNK {
             self.0.push(vec![T::default(); CHUNK].into());
         }

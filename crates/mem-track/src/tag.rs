@@ -74,7 +74,7 @@ impl Tag {
     }
 
     #[inline(always)]
-    pub(crate) fn slot(self) -> Slot {
+    pub(crate) const fn slot(self) -> Slot {
         Slot(self.0 as u32 % (1 << Slot::BITS))
     }
 

@@ -9,28 +9,24 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 
 use collections::ChainedMap;
-use collections::chained_map::Entry;
 use mem_alloc::internal::is_process_exiting;
 
 use crate::current::{NotTracked, as_tools};
 use crate::fork;
 use crate::observers::{Block, Call, Listener, detach, lock};
-use crate::slots::Slots;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
-    Allocate { block: Block, zeroed: bool },
+    Allocate(Block),
     Resize { old: Block, new: Block },
     Free(Block),
-    FrameEnd,
 }
 
 /// It runs inside the allocator, under the lock, [as the tools](as_tools). So it may allocate, but
 /// must not wait for anything that another thread can hold while that allocates, such as standard
 /// error. If it panics it sees nothing more.
 pub(crate) trait Observer: Send + 'static {
-    /// `thread` is never reused.
-    fn see(&mut self, thread: u64, event: Event);
+    fn see(&mut self, event: Event);
 }
 
 /// An observer with the blocks that it has seen. Its tables are in the global allocator of the copy
@@ -39,49 +35,31 @@ struct Follower<O> {
     observer: O,
     /// By address. It never pauses to rehash.
     blocks: ChainedMap<usize, Block>,
-    slots: Slots,
-    /// The thread of the present call.
-    thread: u64,
 }
 
 impl<O: Observer> Listener for Follower<O> {
-    fn hear(&mut self, thread: u64, call: Call) -> bool {
-        self.thread = thread;
+    fn hear(&mut self, call: Call) -> bool {
         let follow = || match call {
-            Call::Allocate { block, zeroed } => self.add(block, zeroed),
+            Call::Allocate(block) => self.add(block),
             Call::Resize { address, new } => self.resize(address, new),
             Call::Free { address } => self.remove(address),
-            Call::FrameEnd => self.tell(Event::FrameEnd),
         };
         catch_unwind(AssertUnwindSafe(follow)).is_ok()
     }
 }
 
 impl<O: Observer> Follower<O> {
-    fn tell(&mut self, event: Event) {
-        self.observer.see(self.thread, event);
-    }
-
-    fn add(&mut self, mut block: Block, zeroed: bool) {
-        match self.blocks.entry(block.address) {
-            Entry::Vacant(entry) => {
-                block.slot = self.slots.take();
-                entry.insert(block);
-            }
-            // The old block was freed unseen: by the tools, or past `Tracked`.
-            Entry::Occupied(mut entry) => {
-                block.slot = entry.get().slot;
-                let old = entry.insert(block);
-                self.tell(Event::Free(old));
-            }
+    fn add(&mut self, block: Block) {
+        // The old block was freed unseen: by the tools, or past `Tracked`.
+        if let Some(old) = self.blocks.insert(block.address, block) {
+            self.observer.see(Event::Free(old));
         }
-        self.tell(Event::Allocate { block, zeroed });
+        self.observer.see(Event::Allocate(block));
     }
 
     fn remove(&mut self, address: usize) {
         if let Some(block) = self.blocks.remove(&address) {
-            self.slots.give_back(block.slot);
-            self.tell(Event::Free(block));
+            self.observer.see(Event::Free(block));
         }
     }
 
@@ -89,10 +67,9 @@ impl<O: Observer> Follower<O> {
         if new.address != address {
             self.remove(new.address);
         }
-        let Some(old) = self.blocks.remove(&address) else { return self.add(new, false) };
-        let new = Block { slot: old.slot, ..new };
+        let Some(old) = self.blocks.remove(&address) else { return self.add(new) };
         self.blocks.insert(new.address, new);
-        self.tell(Event::Resize { old, new });
+        self.observer.see(Event::Resize { old, new });
     }
 }
 
@@ -122,8 +99,7 @@ impl<O: Observer> Watch<O> {
         as_tools(|| {
             fork::prepare();
             FIRST_ATTACHMENT.call_once(|| mem_alloc::internal::at_library_unload(detach_this_copy));
-            let (blocks, slots) = (ChainedMap::new(), Slots::default());
-            let listener = Box::new(Follower { observer, blocks, slots, thread: 0 });
+            let listener = Box::new(Follower { observer, blocks: ChainedMap::new() });
             Ok(Self { id: lock().attach(this_copy(), listener), _observer: PhantomData })
         })
     }

@@ -15,7 +15,7 @@ pub const OPERATIONS: Limit = Limit { what: "operations", most: 100_000_000 };
 /// Ends of frames.
 pub const FRAMES: Limit = Limit { what: "frames", most: 10_000_000 };
 /// No more of a tag's name counts.
-pub const NAME_BYTES: usize = 256;
+pub const NAME_BYTES: usize = crate::taps::message::NAME_BYTES;
 /// The bytes of text that a trace may have before its first operation.
 pub const SPARE_TEXT: u64 = 64 << 20;
 /// The bytes of text that each operation allows.

@@ -1,12 +1,12 @@
 //! The recorder, which writes a running program's heap calls as a trace.
 //!
 //! ```text
-//! heap call --> Intake --> Queue --> writing thread --> Text --> the user's writer
-//!                 ^
-//!                 attached and detached by the watching thread, which also prints the message
+//! heap call --> Tap --> writing thread: Intake --> Text --> the user's writer
+//!                ^
+//!                plugged in and out by the watching thread, which also prints the message
 //! ```
 //!
-//! A heap call only adds to the queue, so nothing that the writer does can hold it up. Whatever
+//! A heap call only adds to the tap, so nothing that the writer does can hold it up. Whatever
 //! stops the recording, the trace is a prefix of what happened.
 #![deny(unsafe_code)]
 
@@ -14,7 +14,6 @@ mod error;
 mod file;
 mod intake;
 pub mod limits;
-mod queue;
 mod session;
 #[allow(unsafe_code)]
 mod spawn;
@@ -39,7 +38,7 @@ use crate::NotTracked;
 use crate::current::as_tools;
 
 /// Miri would take many minutes to clear the full size.
-const DEFAULT_BUFFER: usize = if cfg!(miri) { 16 << 10 } else { 16 << 20 };
+const DEFAULT_BUFFER: usize = if cfg!(miri) { 16 << 10 } else { 24 << 20 };
 /// How long [`Recorder::finish`] waits for the writer to get through one batch.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -103,7 +102,7 @@ impl Recorder {
 }
 
 impl<W: Write + Send + 'static> Recorder<W> {
-    /// Records to `writer`, through a buffer of 16 MiB, which takes milliseconds to set up.
+    /// Records to `writer`, through a buffer of 24 MiB, which takes milliseconds to set up.
     ///
     /// The writer needs no buffer of its own. It may allocate, and that is not recorded.
     pub fn new(writer: W) -> Result<Self, RecordError> {
@@ -112,8 +111,8 @@ impl<W: Write + Send + 'static> Recorder<W> {
 
     /// As [`new`](Self::new), with a buffer of `bytes`, which it touches in time that grows with them.
     ///
-    /// The buffer has at least 4 KiB. A heap call takes 8 bytes, a change of thread 8 more, and a
-    /// tag's first call its name.
+    /// The buffer has at least 4 KiB. A free takes 8 bytes, an allocation 16, a resize 24, and a tag's
+    /// first call its name.
     pub fn with_buffer(bytes: usize, writer: W) -> Result<Self, RecordError> {
         NotTracked::check()?;
         Self::start(writer, bytes, |_, _| {})

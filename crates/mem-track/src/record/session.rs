@@ -2,27 +2,29 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use super::RecordError;
-use super::queue::Queue;
 use crate::current::as_tools;
+use crate::taps::Tap;
 
 /// How long a thread's end waits for the writer to get through one batch.
 const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 
+/// A heap call wakes nobody, so a full buffer is looked for this often.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+const LEAST_BUFFER: usize = 4096;
+
 pub(super) struct Session {
-    pub(super) queue: Queue,
+    pub(super) tap: Arc<Tap>,
     /// What has been written.
     pub(super) operations: AtomicU64,
     pub(super) frames: AtomicU64,
     process: u32,
-    is_stopped: AtomicBool,
-    /// Locked only as the tools, and never across a wait, so an observer may take it.
+    /// Locked only as the tools, and never across a wait.
     ending: Mutex<Ending>,
     changed: Condvar,
 }
@@ -41,12 +43,15 @@ fn process_id() -> u32 {
 
 impl Session {
     pub(super) fn new(buffer_bytes: usize) -> io::Result<Self> {
+        let tap = Tap::new(buffer_bytes.max(LEAST_BUFFER) / size_of::<u64>()).map_err(|_| {
+            let why = format!("no memory for {buffer_bytes} bytes of buffer");
+            io::Error::new(io::ErrorKind::OutOfMemory, why)
+        })?;
         Ok(Self {
-            queue: Queue::new(buffer_bytes)?,
+            tap: Arc::new(tap),
             operations: AtomicU64::new(0),
             frames: AtomicU64::new(0),
             process: process_id(),
-            is_stopped: AtomicBool::new(false),
             ending: Mutex::default(),
             changed: Condvar::new(),
         })
@@ -54,7 +59,7 @@ impl Session {
 
     #[inline]
     pub(super) fn is_stopped(&self) -> bool {
-        self.is_stopped.load(Acquire)
+        self.tap.ring.is_closed()
     }
 
     pub(super) fn is_forked(&self) -> bool {
@@ -65,14 +70,15 @@ impl Session {
         self.ending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes no more calls. Those in the queue are still written.
+    /// Takes no more calls. Those in the tap are still written.
     #[cold]
     pub(super) fn stop(&self, error: Option<RecordError>) {
         let mut ending = self.ending();
+        let too_slow = RecordError::TooSlow { buffer: self.tap.ring.bytes() };
+        let error = self.tap.ring.close().then_some(too_slow).or(error);
         if ending.error.is_none() {
             ending.error = error;
         }
-        self.is_stopped.store(true, Release);
         self.changed.notify_all();
     }
 
@@ -87,7 +93,12 @@ impl Session {
     }
 
     pub(super) fn wait_for_stop(&self) {
-        drop(self.changed.wait_while(self.ending(), |_| !self.is_stopped()));
+        while !self.is_stopped() {
+            drop(
+                self.changed.wait_timeout_while(self.ending(), LOOK_EVERY, |_| !self.is_stopped()),
+            );
+        }
+        self.stop(None);
     }
 
     /// Waits until the trace is written or an error has ended it, and gives that error's message.
@@ -99,10 +110,10 @@ impl Session {
 
     /// False if the writer finished no batch for as long as `patience`.
     pub(super) fn wait_until(&self, patience: Duration, is_done: impl Fn() -> bool) -> bool {
-        let (mut released, mut since) = (self.queue.released(), Instant::now());
+        let (mut released, mut since) = (self.tap.ring.released(), Instant::now());
         while !is_done() {
-            if released != self.queue.released() {
-                (released, since) = (self.queue.released(), Instant::now());
+            if released != self.tap.ring.released() {
+                (released, since) = (self.tap.ring.released(), Instant::now());
             } else if since.elapsed() > patience {
                 return false;
             }
@@ -114,8 +125,8 @@ impl Session {
     /// Waits until the calls so far are written, unless the writer is stuck.
     pub(super) fn drain(&self) {
         if !self.is_forked() {
-            let pushed = self.queue.pushed();
-            let is_done = || self.queue.released() >= pushed || self.ending().is_written;
+            let pushed = self.tap.ring.reserved();
+            let is_done = || self.tap.ring.released() >= pushed || self.ending().is_written;
             self.wait_until(EXIT_PATIENCE, is_done);
         }
     }

@@ -2,10 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::queue::Entry;
 use super::{RecordError, limits};
 
 const HEADER: &[u8] = b"# keel recording, version 1\n";
+
+/// A *label* stands for a tag, until it is given another name.
+#[derive(Clone, Copy)]
+pub(super) enum Entry {
+    Allocate { slot: u64, size: u64, align: u64, label: u32, zeroed: bool },
+    Resize { slot: u64, size: u64 },
+    Free { slot: u64 },
+    Thread(u64),
+    FrameEnd,
+}
 
 #[derive(Default)]
 pub(super) struct Text {
@@ -17,11 +26,10 @@ pub(super) struct Text {
     /// Each thread's number in the trace.
     threads: BTreeMap<u64, u64>,
     /// Each label's name, escaped. One that is missing or empty stands for no tag.
-    names: BTreeMap<u8, Vec<u8>>,
-    next_name: Vec<u8>,
+    names: BTreeMap<u32, Vec<u8>>,
     /// The name that the trace is under, and its label if that is known.
     tag: Vec<u8>,
-    label: Option<u8>,
+    label: Option<u32>,
 }
 
 impl Text {
@@ -72,24 +80,23 @@ impl Text {
                 limits::FRAMES.check(self.frames)?;
                 self.line(b'n', &[]);
             }
-            Entry::NamePiece { bytes, len } => {
-                for &byte in &bytes[..len.into()] {
-                    match byte {
-                        b'\\' | b'\n' | b'\r' | b'\t' => self.next_name.extend(byte.escape_ascii()),
-                        _ => self.next_name.push(byte),
-                    }
-                }
-            }
-            Entry::Name { label } => {
-                std::mem::swap(self.names.entry(label).or_default(), &mut self.next_name);
-                self.next_name.clear();
-                self.label = None;
-            }
         }
         text_limit.check(self.cleared_bytes + self.lines.len() as u64)
     }
 
-    fn enter(&mut self, label: u8) {
+    pub(super) fn name(&mut self, label: u32, name: &[u8]) {
+        let escaped = self.names.entry(label).or_default();
+        escaped.clear();
+        for &byte in name {
+            match byte {
+                b'\\' | b'\n' | b'\r' | b'\t' => escaped.extend(byte.escape_ascii()),
+                _ => escaped.push(byte),
+            }
+        }
+        self.label = None;
+    }
+
+    fn enter(&mut self, label: u32) {
         let name = self.names.get(&label).map_or(&[][..], Vec::as_slice);
         if name != self.tag {
             name.clone_into(&mut self.tag);

@@ -1,4 +1,4 @@
-//! The thread that empties the queue into the user's writer.
+//! The thread that empties the tap into the user's writer.
 
 use std::io::{self, ErrorKind, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,9 +7,9 @@ use std::thread;
 use std::time::Duration;
 
 use super::RecordError;
-use super::queue::Cursor;
+use super::intake::Intake;
 use super::session::Session;
-use super::text::Text;
+use crate::taps::message::{NAME_BYTES, receive};
 
 /// The thread looks for work this often, so that no heap call has to wake it.
 const INTERVAL: Duration = Duration::from_millis(5);
@@ -36,26 +36,34 @@ fn write_trace(
     writer: &mut impl Write,
     cut: &mut usize,
 ) -> Result<(), RecordError> {
-    let (queue, mut cursor, mut text) = (&session.queue, Cursor::default(), Text::new());
+    let (ring, mut count, mut intake) = (&session.tap.ring, 0, Intake::new());
+    let mut name = [0; NAME_BYTES];
     loop {
         // In this order, so that everything from before the stop is seen.
         let is_stopped = session.is_stopped();
-        let pushed = queue.pushed();
+        let (reserved, before) = (ring.reserved(), count);
         let mut fits = Ok(());
-        while fits.is_ok() && cursor.count < pushed && text.lines.len() < BATCH_BYTES {
-            fits = text.add(queue.pop(&mut cursor));
+        while fits.is_ok()
+            && count < reserved
+            && intake.text.lines.len() < BATCH_BYTES
+            && let Some(received) = receive(ring, &mut count, &mut name)
+        {
+            fits = intake.take(received);
         }
+        let text = &mut intake.text;
         if !text.lines.is_empty() {
             write_lines(writer, &text.lines, cut)?;
             text.clear();
             session.operations.store(text.operations, Relaxed);
             session.frames.store(text.frames, Relaxed);
         }
-        queue.release(&cursor);
+        ring.release(count);
         fits?;
-        match (cursor.count == pushed, is_stopped) {
+        match (count == reserved, is_stopped) {
             (true, true) => return Ok(()),
             (true, false) => thread::park_timeout(INTERVAL),
+            // A heap call has reserved its words, and not yet written them.
+            (false, _) if count == before => thread::park_timeout(INTERVAL / 50),
             (false, _) => {}
         }
     }

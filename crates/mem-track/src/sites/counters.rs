@@ -1,12 +1,12 @@
-//! What threads share of the samples, with no lock. `tests/loom` models this file.
+//! What threads share of the samples, with no lock. The package `models` checks this file in loom.
 //!
 //! Invariants:
 //! 1. A block's free is counted after its allocation, and a reader takes the frees first. So it never
 //!    sees more freed than allocated.
 //! 2. Only the thread that has made a place `BUSY` writes its words, and only the owner of a block
 //!    removes its key.
-//! 3. A sample's first word is unique, and is written before the others and read after them. So a
-//!    reader that finds the same one twice has the words of one sample.
+//! 3. A sample's first word is unique, and is written before the others and its key after them. So a
+//!    reader that finds the same one before the key and after the others has the words of one sample.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 

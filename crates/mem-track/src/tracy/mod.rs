@@ -77,12 +77,11 @@ pub(crate) fn end_frame() {
 struct GlobalBlocks;
 
 impl Observer for GlobalBlocks {
-    fn see(&mut self, _thread: u64, event: Event) {
+    fn see(&mut self, event: Event) {
         let (old, new) = match event {
-            Event::Allocate { block, .. } => (None, Some(block)),
+            Event::Allocate(block) => (None, Some(block)),
             Event::Resize { old, new } => (Some(old), Some(new)),
             Event::Free(block) => (Some(block), None),
-            Event::FrameEnd => return,
         };
         feed::send(|sink| {
             if let Some(old) = old {

@@ -55,13 +55,13 @@ impl Viewer {
 #[test]
 fn a_global_block_follows_its_resizes_and_a_broken_rule_is_caught() {
     let viewer = Viewer::new();
-    let old = Block { slot: 0, address: 64, size: 8, align: 8, tag: Tag::new("audio") };
+    let old = Block { address: 64, size: 8, tag: Tag::new("audio") };
     let new = Block { size: 24, ..old };
-    GlobalBlocks.see(0, Event::Allocate { block: old, zeroed: false });
-    GlobalBlocks.see(1, Event::Resize { old, new });
+    GlobalBlocks.see(Event::Allocate(old));
+    GlobalBlocks.see(Event::Resize { old, new });
     assert_eq!(viewer.blocks("global: audio"), [(64, 24)]);
-    GlobalBlocks.see(0, Event::Allocate { block: old, zeroed: false });
-    (0..2).for_each(|_| GlobalBlocks.see(0, Event::Free(new)));
+    GlobalBlocks.see(Event::Allocate(old));
+    (0..2).for_each(|_| GlobalBlocks.see(Event::Free(new)));
     let faults = ["0x40 is live twice in global: audio", "0x40 is not live in global: audio"];
     assert_eq!(viewer.capture().faults, faults);
 }
