@@ -430,3 +430,22 @@ fn two_loaders_never_exceed_the_budget() {
         loaded[0] + 2 * loaded[1]
     });
 }
+
+#[test]
+fn two_small_loads_share_the_room_of_one_large_asset() {
+    model(2, || {
+        let (heap, cache) = full_cache(1);
+        let load = |key| {
+            let (heap, cache) = (heap.clone(), cache.clone());
+            move || {
+                let mut evictions = 0;
+                let room = cache.reserve(LEN / 2, |_, _| evictions += 1);
+                (room.insert(key, heap.alloc_bytes(LEN / 2, 16)), evictions)
+            }
+        };
+        let other = spawn(load(1));
+        let (mine, theirs) = (load(2)(), other.join().unwrap());
+        assert_eq!((mine.1 + theirs.1, cache.stats().bytes), (1, LEN));
+        mine.1
+    });
+}

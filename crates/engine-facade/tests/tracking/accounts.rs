@@ -125,6 +125,21 @@ fn the_engines_heap_counts_each_block_under_the_tag_that_allocated_it() {
 }
 
 #[test]
+fn a_block_that_only_weak_pointers_name_counts_under_no_tag() {
+    let (_frames, tag) = (own_the_frames(), Tag::new("weak meshes"));
+    let heap = SharedHeap::with_capacity(8192);
+    let _engine = Engine::builder().heap(heap.clone()).start().unwrap();
+    let mesh = tag.scope(|| heap.alloc_bytes(1024, 16)).into_shared();
+    assert_eq!(tag.usage().live, 1024);
+    let weak = mesh.downgrade();
+    drop(mesh);
+    assert_eq!(tag.usage().live, 0);
+    drop(weak);
+    assert_eq!(tag.usage().live, 0);
+    end_frame(|_| ());
+}
+
+#[test]
 #[cfg_attr(miri, ignore = "too slow")]
 fn the_breakdown_adds_up_to_the_resident_size() {
     let tag = Tag::new("broken down");

@@ -10,6 +10,7 @@ mod lock;
 mod payers;
 mod pointer;
 mod raw;
+mod requests;
 mod resize;
 mod split;
 mod turns;
@@ -28,6 +29,7 @@ use mem_alloc::internal::{lasting, or_panic};
 use mem_alloc::{AllocError, Backing, Stats, Virtual};
 pub use pointer::{HeapArc, HeapBox};
 use raw::{HomePointer, RawHeap};
+use requests::{Manner, is_spread_out};
 pub use split::HeapSplit;
 pub use uninit::UninitBytes;
 pub use weak::HeapWeak;
@@ -74,7 +76,7 @@ pub struct SharedHeap<B: Backing = Virtual> {
     raw: Arc<Lock<RawHeap<B>>>,
     /// The same heap, as its blocks point to it.
     home: HomePointer,
-    makes_room: bool,
+    manner: Manner,
 }
 
 static_assertions::assert_impl_all!(SharedHeap: Send, Sync, core::panic::UnwindSafe, core::panic::RefUnwindSafe);
@@ -126,7 +128,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
     fn over(raw: RawHeap<B>) -> Self {
         let raw = Arc::new(Lock::new(raw));
-        Self { home: HomePointer::to(&raw), raw, makes_room: false }
+        Self { home: HomePointer::to(&raw), raw, manner: Manner::Plain }
     }
 
     /// Names the heap in its errors.
@@ -157,14 +159,17 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     ///
     /// A block that is copied over several steps is read at its old place meanwhile. A write
     /// cancels that move, and so does a read guard that is held during its last step.
+    ///
+    /// [`AssetCache::load_file`] clears its own holes. While nothing else has been allocated for 64
+    /// steps and such loads go on, a step with a limit moves blocks only to give memory back.
     pub fn defragment(&self, budget: Budget) -> Step {
-        self.raw.with(|heap| heap.step(&mut heap.plot.meter(budget), drop))
+        self.raw.with(|heap| step(heap, budget))
     }
 
     /// As [`defragment`](Self::defragment), but it does nothing and gives `None` if another thread
     /// has the heap's lock. A frame that must not wait calls this, and tries again in the next.
     pub fn try_defragment(&self, budget: Budget) -> Option<Step> {
-        self.raw.try_with(|heap| heap.step(&mut heap.plot.meter(budget), drop))
+        self.raw.try_with(|heap| step(heap, budget))
     }
 
     /// Takes time in proportion to the number of blocks and the bytes that move, and holds the lock
@@ -190,7 +195,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// ```
     #[must_use]
     pub fn making_room(&self) -> Self {
-        Self { makes_room: true, ..self.clone() }
+        Self { manner: Manner::MakingRoom, ..self.clone() }
     }
 
     /// The heap's use of its backing, as [`Heap::stats`](crate::Heap::stats) counts it.
@@ -225,9 +230,17 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     }
 }
 
+fn step<B: Backing>(heap: &mut RawHeap<B>, budget: Budget) -> Step {
+    let may_rest = heap.tenants.requests.are_only_loads()
+        && budget != Budget::UNLIMITED
+        && !heap.plot.ranges.has_copy()
+        && !is_spread_out(heap.defrag_stats());
+    heap.step(&mut heap.plot.meter(if may_rest { budget.and_moves(0) } else { budget }), drop)
+}
+
 impl<B: Backing> Clone for SharedHeap<B> {
     fn clone(&self) -> Self {
-        Self { raw: Arc::clone(&self.raw), home: self.home, makes_room: self.makes_room }
+        Self { raw: Arc::clone(&self.raw), home: self.home, manner: self.manner }
     }
 }
 

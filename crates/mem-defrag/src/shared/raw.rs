@@ -30,6 +30,7 @@ use super::access::Access;
 use super::hook::Hook;
 use super::lock::Lock;
 use super::payers::Payers;
+use super::requests::{Manner, Requests};
 use super::turns::Turns;
 use crate::blocks::record::Index;
 use crate::column::prefault;
@@ -274,6 +275,9 @@ impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
             let kept = slot.len.get().min(len) * element.size();
             let (old_bytes, new_bytes) = (old.size as usize, grains(size) as usize);
             let growth = new_bytes.saturating_sub(old_bytes);
+            if growth != 0 {
+                heap.tenants.requests.note(Manner::Plain);
+            }
             if heap.tenants.payers.as_ref().is_some_and(|it| !it.charge_more(slot.index, growth)) {
                 return Err(heap.error(AllocErrorKind::BackingRefused, size, old.align() as usize));
             }
@@ -348,13 +352,16 @@ pub(super) struct Request {
 /// A new block with no elements, of which the caller is the only owner and the writer.
 #[inline]
 pub(super) fn allocate<B: Backing + Send + 'static>(
-    SharedHeap { raw, home, makes_room }: &SharedHeap<B>,
+    SharedHeap { raw, home, manner }: &SharedHeap<B>,
     Request { size, align, divisible }: Request,
 ) -> Result<Block, AllocError> {
     let block = raw.with(|heap| {
         let layout = heap.layout(size, align)?;
+        heap.tenants.requests.note(*manner);
         match new_block(heap, layout, divisible) {
-            Err(error) if *makes_room && error.kind() == AllocErrorKind::Fragmented => {
+            Err(error)
+                if *manner != Manner::Plain && error.kind() == AllocErrorKind::Fragmented =>
+            {
                 heap.make_room(layout.size(), align, drop)?;
                 new_block(heap, layout, divisible)
             }
@@ -372,6 +379,7 @@ pub(super) struct Slots {
     slots: Column<MaybeUninit<Slot>>,
     pub(super) hook: Hook,
     payers: Option<Payers>,
+    pub(super) requests: Requests,
 }
 
 impl Slots {
@@ -416,6 +424,7 @@ impl Tenants for Slots {
             slots: Column::try_new(names, Owner::MOVING_HEAPS)?,
             hook: Hook::default(),
             payers: None,
+            requests: Requests::default(),
         })
     }
 

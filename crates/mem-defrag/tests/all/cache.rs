@@ -175,3 +175,25 @@ fn file_gets_room_by_moves_and_then_by_further_evictions() {
         assert_eq!(cache.stats().reserved, 0);
     }
 }
+
+#[test]
+#[cfg(not(any(miri, target_family = "wasm")))]
+fn steps_leave_holes_to_loads_until_those_pause_or_another_request_comes_or_memory_is_wasted() {
+    let file = crate::support::TempFile::new("rests", &[9; 16]);
+    let with_holes = |every| {
+        let (heap, cache) = (SharedHeap::with_capacity(512), AssetCache::new(512));
+        (0..32).for_each(|key| drop(cache.load_file(&heap, key, &file, |_, _| ()).unwrap()));
+        (0..32).step_by(every).for_each(|key| drop(cache.remove(&key)));
+        (heap, cache)
+    };
+    let idle_steps = |heap: &SharedHeap, budget| {
+        (0..1000).position(|_| heap.defragment(budget).moves != 0).expect("a step moves a block")
+    };
+    let (step, few, many) = (Budget::bytes(1024), 8, 2);
+    assert_eq!(idle_steps(&with_holes(few).0, step), 64);
+    assert_eq!(idle_steps(&with_holes(few).0, Budget::UNLIMITED), 0);
+    assert_eq!(idle_steps(&with_holes(many).0, step), 0);
+    let (heap, _cache) = with_holes(few);
+    let _other = heap.alloc(0u8);
+    assert_eq!(idle_steps(&heap, step), 0);
+}

@@ -1,12 +1,13 @@
 //! Making room under the budget, one asset at a time.
 
 use core::fmt;
+use std::panic::resume_unwind;
 
 use mem_alloc::internal::or_panic;
 use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::table::Taken;
-use super::{AssetCache, State};
+use super::{AssetCache, State, caught};
 use crate::Stored;
 use crate::shared::pointer::{HeapArc, HeapBox};
 use crate::space::GRAIN;
@@ -39,7 +40,8 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
     /// it becomes the most recent.
     ///
     /// Loads make their own room. Call this once a frame to shrink to a lower budget, or to free
-    /// memory ahead of time. Each asset that goes takes its heap's lock to be freed.
+    /// memory ahead of time. Each asset that goes takes its heap's lock to be freed. While another
+    /// thread is evicting, the step does not wait for it, and evicts nothing.
     ///
     /// ```
     /// # let heap = mem_defrag::SharedHeap::with_capacity(1 << 16);
@@ -59,14 +61,20 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
         max_visits: usize,
         mut evicted: impl FnMut(K, &T),
     ) -> Eviction {
-        let mut freed = Room { cache: self, bytes: 0 };
-        freed.evict_until(max_visits, &mut evicted, |state, own| {
-            state.budget.checked_sub(state.taken() - *own).is_some_and(|free| free >= room)
-        })
+        let mut step = |max_visits| {
+            Room { cache: self, bytes: 0 }.evict_until(max_visits, &mut evicted, |state, own| {
+                state.budget.checked_sub(state.taken() - *own).is_some_and(|free| free >= room)
+            })
+        };
+        match self.0.evicting.try_with(|()| caught(|| step(max_visits))) {
+            Some(result) => result.unwrap_or_else(|panic| resume_unwind(panic)),
+            None => step(0),
+        }
     }
 
     /// Takes time in proportion to the assets that it evicts or finds held: sets `bytes` aside for
-    /// an asset that is about to be loaded. Other threads' calls go between its visits.
+    /// an asset that is about to be loaded. Other threads' lookups go between its visits. If it has
+    /// to evict, it first waits for any other thread that is doing so.
     ///
     /// The asset counts for these bytes, rounded up to 16, for as long as the cache has it. So they
     /// may include what it owns elsewhere, and resizing it later does not change them.
@@ -87,7 +95,6 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
         bytes: usize,
         mut evicted: impl FnMut(K, &T),
     ) -> Result<Room<'_, K, T>, AllocError> {
-        let mut room = Room { cache: self, bytes: 0 };
         // An empty asset counts too, or there would be no limit to their number.
         let wanted = bytes.max(1).checked_next_multiple_of(GRAIN);
         if let Some(wanted) = wanted.filter(|&wanted| wanted <= self.stats().budget) {
@@ -99,11 +106,14 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
                 }
                 fits
             };
-            if room.evict_until(usize::MAX, &mut evicted, claim).has_room {
+            let mut attempt = |max_visits| {
+                let mut room = Room { cache: self, bytes: 0 };
+                room.evict_until(max_visits, &mut evicted, claim).has_room.then_some(room)
+            };
+            if let Some(room) = attempt(0).or_else(|| self.in_turn(|| attempt(usize::MAX))) {
                 return Ok(room);
             }
         }
-        drop(room);
         let (taken, budget) = self.with(|state| (state.taken(), state.budget));
         let refusal = AllocError::new("asset cache", AllocErrorKind::Full, bytes, 1);
         Err(refusal.in_allocator("", budget.saturating_sub(taken), budget))
@@ -111,8 +121,15 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
 
     /// Evicts the least recently used asset that no one holds, and says whether there was one.
     pub(super) fn evict_one(&self, evicted: &mut dyn FnMut(K, &T)) -> bool {
-        let mut freed = Room { cache: self, bytes: 0 };
-        freed.evict_until(usize::MAX, evicted, |_, own| *own != 0).has_room
+        self.in_turn(|| {
+            let mut freed = Room { cache: self, bytes: 0 };
+            freed.evict_until(usize::MAX, evicted, |_, own| *own != 0).has_room
+        })
+    }
+
+    /// Runs `evict` once no other thread is evicting.
+    fn in_turn<R>(&self, evict: impl FnOnce() -> R) -> R {
+        self.0.evicting.with(|()| caught(evict)).unwrap_or_else(|panic| resume_unwind(panic))
     }
 }
 

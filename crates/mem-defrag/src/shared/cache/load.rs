@@ -9,6 +9,7 @@ use mem_alloc::Backing;
 use super::AssetCache;
 use crate::shared::SharedHeap;
 use crate::shared::pointer::HeapArc;
+use crate::shared::requests::Manner;
 use crate::shared::uninit::{WholeFile, out_of_memory};
 use crate::space::GRAIN;
 
@@ -45,7 +46,8 @@ impl<K: Ord + Clone> AssetCache<K> {
         if let Some(asset) = self.get(&key) {
             return Ok(asset);
         }
-        let (file, heap) = (WholeFile::open(path.as_ref())?, heap.making_room());
+        let file = WholeFile::open(path.as_ref())?;
+        let heap = SharedHeap { manner: Manner::Loading, ..heap.clone() };
         let room = self.try_reserve(file.len, &mut evicted).map_err(out_of_memory)?;
         let block = loop {
             let refusal = match heap.try_alloc_uninit(file.len, GRAIN) {

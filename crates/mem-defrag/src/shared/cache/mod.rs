@@ -6,6 +6,9 @@
 //!
 //! The cache has a lock of its own, which is held for one lookup or one visit at a time. Reading
 //! files, allocating, dropping assets and reporting them all happen outside it.
+//!
+//! One thread evicts at a time, under a second lock. Otherwise a loader could find nothing to evict
+//! and be refused, only because another was just freeing a large asset of which it needs a part.
 #![forbid(unsafe_code)]
 
 mod evict;
@@ -32,7 +35,8 @@ use crate::Stored;
 ///
 /// An asset is *held* while it has a [`HeapArc`] besides the cache's. A
 /// [`HeapWeak`](crate::HeapWeak) does not hold it. Each call that can evict takes a function, which
-/// is shown every asset that goes, with its key, just before it is dropped.
+/// is shown every asset that goes, with its key, just before it is dropped. That function and the
+/// asset's destructor may use the cache, but must not reserve or load: those would wait for ever.
 ///
 /// | Call | From | Does |
 /// |---|---|---|
@@ -63,9 +67,19 @@ use crate::Stored;
 /// evicting may call the global allocator for its nodes; `get` never does. Comparing or cloning a
 /// key must not use the cache. Dropping the last clone takes time in proportion to the number of
 /// assets.
-pub struct AssetCache<K, T: Stored + ?Sized = [u8]>(Arc<Lock<State<K, T>>>);
+pub struct AssetCache<K, T: Stored + ?Sized = [u8]>(Arc<Locks<K, T>>);
 
 static_assertions::assert_impl_all!(AssetCache<u64>: Send, Sync);
+
+struct Locks<K, T: Stored + ?Sized> {
+    state: Lock<State<K, T>>,
+    evicting: Lock<()>,
+}
+
+/// Keeps a panic from poisoning a lock, for work that leaves everything in order if it does panic.
+fn caught<R>(work: impl FnOnce() -> R) -> std::thread::Result<R> {
+    catch_unwind(AssertUnwindSafe(work))
+}
 
 struct State<K, T: Stored + ?Sized> {
     table: Table<K, T>,
@@ -113,12 +127,11 @@ impl<K, T: Stored + ?Sized> AssetCache<K, T> {
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new(budget: usize) -> Result<Self, AllocError> {
         let state = State { table: Table::try_new()?, budget, reserved: 0, evictions: 0 };
-        Ok(Self(Arc::new(Lock::new(state))))
+        Ok(Self(Arc::new(Locks { state: Lock::new(state), evicting: Lock::new(()) })))
     }
 
-    /// Runs `work` under the lock. A key's panic leaves the table in order, so it does not poison.
     fn with<R>(&self, work: impl FnOnce(&mut State<K, T>) -> R) -> R {
-        let result = self.0.with(|state| catch_unwind(AssertUnwindSafe(|| work(state))));
+        let result = self.0.state.with(|state| caught(|| work(state)));
         result.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
