@@ -11,7 +11,7 @@
 //! | Scratch memory, and results from rayon in the frame | `game/keel/collisions.rs` |
 //! | A map on frame memory, and arrays that last for a level or for good | `game/keel/score.rs` |
 //! | Text on frame memory | `game/keel/hud.rs` |
-//! | Assets in a heap that defragments itself, found through maps and string IDs | `streaming.rs` |
+//! | A cache of assets in a heap that defragments itself, and a loader thread | `streaming.rs` |
 //! | A paced loop, tags, a budget and the HTML report | `tour.rs` |
 //! | The no-allocation guard | `race.rs` |
 //! | The same game without Keel | `game/twin.rs` |

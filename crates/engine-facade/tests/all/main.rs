@@ -15,6 +15,8 @@ mod mem;
 mod parallel;
 mod repeatable;
 mod script;
+#[cfg(not(any(miri, target_family = "wasm")))]
+mod stream_folder;
 mod unsize;
 #[cfg(not(target_family = "wasm"))]
 mod upkeep;
@@ -28,5 +30,11 @@ mod options;
 #[path = "../../examples/demo/streaming.rs"]
 #[allow(dead_code, reason = "the tour uses the rest")]
 mod streaming;
+#[cfg(not(any(miri, target_family = "wasm")))]
+#[path = "../../examples/stream_folder/walk.rs"]
+mod walk;
+
+#[cfg(not(any(miri, target_family = "wasm")))]
+use streaming::loaders;
 
 test_support::install!();
