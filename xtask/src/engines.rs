@@ -11,7 +11,7 @@ use crate::workspace::Workspace;
 pub(crate) const MANIFEST: &str = "benches/engines/Cargo.toml";
 pub(crate) const WINDOW_MANIFEST: &str = "benches/engines/window/Cargo.toml";
 /// All but the last run by default.
-pub(crate) const PARTS: [&str; 5] = ["tracy", "bevy", "gpu", "game", "clippy"];
+pub(crate) const PARTS: [&str; 6] = ["tracy", "bevy", "faults", "gpu", "game", "clippy"];
 /// `gpu-check`'s exit code when it finds no adapter.
 const NO_ADAPTER: i32 = 77;
 
@@ -41,6 +41,7 @@ fn run_part(workspace: &Workspace, part: &str) -> Result<()> {
     match part {
         "tracy" => share_one_tracy_client(workspace),
         "bevy" => succeed(&mut cargo("run --features bevy --bin in-bevy")),
+        "faults" => find_planted_faults(workspace),
         "gpu" => succeed(&mut cargo("run --features gpu --bin gpu-check")),
         "game" => {
             succeed(&mut build_games(workspace))?;
@@ -53,6 +54,33 @@ fn run_part(workspace: &Workspace, part: &str) -> Result<()> {
         }
         _ => unreachable!("`{part}` is not a part"),
     }
+}
+
+/// The first two findings of the report must name the two lines that the program marks.
+fn find_planted_faults(workspace: &Workspace) -> Result<()> {
+    const SOURCE: &str = include_str!("../../benches/engines/src/bin/planted-faults.rs");
+    let report = workspace.target_dir.join("planted-faults.html");
+    succeed(
+        cargo(workspace, "run --features bevy --bin planted-faults").env("KEEL_REPORT", &report),
+    )?;
+    let page = std::fs::read_to_string(&report)?;
+    let (_, rest) =
+        page.split_once("\"findings\":").context("failed: the report has no findings")?;
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<serde_json::Value>();
+    let findings = values.next().context("failed: the report is cut short")??;
+    for (place, mark) in ["// The leak.", "// The churn."].into_iter().enumerate() {
+        let line = 1 + SOURCE.lines().position(|line| line.ends_with(mark)).context(mark)?;
+        let sentence = findings[place]["text"].as_str().unwrap_or_default();
+        eprintln!("{sentence}");
+        let is_named = sentence.contains(&format!("planted-faults.rs:{line} "));
+        ensure!(
+            is_named,
+            "failed: finding {} of {} is not line {line}",
+            place + 1,
+            report.display()
+        );
+    }
+    Ok(())
 }
 
 /// Two versions of the client in one program would define each of its C symbols twice.

@@ -30,8 +30,8 @@ pub(crate) enum Pace {
 }
 
 impl Pace {
-    /// At 20 µs a stack, this takes a four-hundredth of a thread's time.
-    pub(crate) const LIGHT: Self = Self::Adaptive { burst: 256.0, per_second: 128.0 };
+    /// At 20 µs a stack, this takes an eight-hundredth of a thread's time.
+    pub(crate) const LIGHT: Self = Self::Adaptive { burst: 64.0, per_second: 64.0 };
     /// For a run that is made to be profiled. Even if it is short, a site with a twentieth of the
     /// bytes has a standard error of `1 / sqrt(2 * burst / 20)`, which is 3.5%.
     pub(crate) const THOROUGH: Self = Self::Adaptive { burst: 8192.0, per_second: 256.0 };
@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn sites_with_a_twentieth_of_the_bytes_are_estimated_within_a_tenth() {
-        for (pace, seconds) in [(Pace::THOROUGH, 0.01), (Pace::LIGHT, 120.0)] {
+        for (pace, seconds) in [(Pace::THOROUGH, 0.01), (Pace::LIGHT, 300.0)] {
             let (ratios, _) = play(1, pace, 7200, seconds);
             assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.1), "{pace:?}: {ratios:?}");
         }
@@ -166,7 +166,7 @@ mod tests {
     #[test]
     fn the_samples_of_a_busy_thread_grow_with_time_and_not_with_its_calls() {
         let (_, samples) = play(2, Pace::LIGHT, 5000, 1.0);
-        assert!(samples < 2500, "{samples}");
+        assert!(samples < 800, "{samples}");
     }
 
     #[test]

@@ -26,7 +26,8 @@ fn compare() -> Result<(), String> {
         }
         _ => return Err(USAGE.into()),
     };
-    let turns = turns::play(size, rounds, &VERSIONS.map(|(_, name)| directory.join(name)))?;
+    let programs = VERSIONS.map(|(_, name)| directory.join(name));
+    let turns = turns::play(size, rounds, &programs, |_, _| ())?;
 
     let Size { frames, drones } = size;
     println!("{frames} frames, {drones} drones. Every run: {}.", turns[0][0].0[0].outcome);

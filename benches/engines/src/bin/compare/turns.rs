@@ -12,7 +12,7 @@ pub(crate) const VERSIONS: [(&str, &str); 4] = [
     ("std on system", "game-system"),
 ];
 pub(crate) const ROUNDS: usize = 7;
-/// Small enough for the scoreboard, which plays it 140 times.
+/// Small enough for the scoreboard, which plays it 35 times for each version.
 pub(crate) const SHORT_GAME: Size = Size { frames: 240, drones: 100 };
 const FRESH_STARTS: usize = 5;
 
@@ -79,11 +79,13 @@ pub(crate) fn percentile(values: impl Iterator<Item = f64>, percent: usize) -> f
     sorted[(sorted.len() * percent).div_ceil(100).max(1) - 1]
 }
 
-/// Each program's turn in each round. It is an error if any two runs end differently.
+/// Each program's turn in each round. It is an error if any two runs end differently. `prepare` gets
+/// each command, with its program's index.
 pub(crate) fn play(
     size: Size,
     rounds: usize,
     programs: &[PathBuf],
+    prepare: impl Fn(usize, &mut Command),
 ) -> Result<Vec<Vec<Turn>>, String> {
     let no_turns = |_| Vec::from_iter((0..rounds).map(|_| Turn::default()));
     let mut turns = Vec::from_iter(programs.iter().map(no_turns));
@@ -93,6 +95,7 @@ pub(crate) fn play(
             let version = (start + place) % programs.len();
             let name = programs[version].display();
             let mut command = Command::new(&programs[version]);
+            prepare(version, &mut command);
             let output = command.args([size.frames, size.drones].map(|n| n.to_string())).output();
             let output = output.map_err(|why| format!("cannot run {name}: {why}"))?;
             let run = Run::parse(&String::from_utf8_lossy(&output.stdout));
