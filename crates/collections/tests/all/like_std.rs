@@ -182,3 +182,12 @@ fn strings_convert_as_stds_do() {
     assert_eq!(text.capacity(), 9);
     assert_eq!(Box::<dyn std::error::Error>::from(text).to_string(), "é!é");
 }
+
+#[test]
+fn tree_map_is_collected_on_any_allocator_that_has_a_default() {
+    fn collect<A: mem_alloc::api::Allocator + Default>() -> TreeMap<u8, u8, A> {
+        (0..3).zip(1..).collect()
+    }
+    let map = collect::<mem_alloc::api::Global>();
+    assert!(map.iter().eq(&TreeMap::from_iter([(0, 1), (1, 2), (2, 3)])));
+}
