@@ -1,9 +1,8 @@
-//! A cache made of a `HandleList` and a `FixedMap`, beside two crates that are only that.
+//! `LruCache`, beside two crates that are only that.
 
 use std::num::NonZero;
 
-use collections::list::Handle;
-use collections::{DefaultHashBuilder, FixedMap, HandleList};
+use collections::{DefaultHashBuilder, LruCache};
 use schnellru::{ByLength, LruMap};
 
 use crate::board::{Case, Row, Timed, rng};
@@ -16,7 +15,7 @@ const KEYS: usize = CAPACITY * 10 / 9;
 
 pub(super) fn rows() -> Vec<Row> {
     let case = Case::new("100,000 entries of u64, 90% hits")
-        .keel("HandleList and FixedMap", keel)
+        .keel("LruCache", keel)
         .peer("lru", lru)
         .peer("schnellru", schnellru);
     vec![Row::new("lru", 1.1).case(case)]
@@ -37,19 +36,8 @@ fn load(key: u64) -> u64 {
 }
 
 fn keel() -> Timed {
-    let mut recent = HandleList::<(u64, u64)>::with_handles();
-    let mut places = FixedMap::<u64, Handle>::with_capacity(CAPACITY);
-    serve(move |key| {
-        if let Some(&handle) = places.get(&key) {
-            return recent.move_to_back(handle).expect("it is in the list").1;
-        }
-        if places.is_full() {
-            places.remove(&recent.pop_front().expect("the cache is full").0);
-        }
-        let value = load(key);
-        places.insert(key, recent.push_back_handle((key, value)));
-        value
-    })
+    let mut cache = LruCache::with_capacity(CAPACITY);
+    serve(move |key| *cache.get_or_insert_with(key, || load(key)))
 }
 
 fn lru() -> Timed {

@@ -19,6 +19,7 @@ pub mod growth;
 mod hash;
 pub mod intrusive;
 pub mod list;
+pub mod lru_cache;
 pub mod map;
 mod node;
 pub mod priority_queue;
@@ -41,6 +42,7 @@ pub use hash::{DefaultHashBuilder, DefaultHasher, HashMap, HashSet, hash_map, ha
 pub use hashbrown;
 pub use intrusive::IntrusiveList;
 pub use list::{HandleList, List};
+pub use lru_cache::LruCache;
 /// The allocators, so that this crate can be a project's only dependency.
 pub use mem_alloc;
 pub use node::{SameAllocator, SpliceError};

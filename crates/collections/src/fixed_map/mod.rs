@@ -24,7 +24,7 @@ use mem_alloc::internal::or_panic;
 
 pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
 pub use self::iter::{IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut};
-use self::raw::Table;
+pub(crate) use self::raw::Table;
 pub use self::remove::{Drain, ExtractIf};
 use crate::{DefaultHashBuilder, ReserveError};
 

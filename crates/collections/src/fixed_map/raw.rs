@@ -36,7 +36,7 @@ impl<A: Allocator> Drop for Block<A> {
     }
 }
 
-pub(super) struct Table<T, A: Allocator> {
+pub(crate) struct Table<T, A: Allocator> {
     index: Index,
     entries: Address<T>,
     len: usize,
@@ -50,7 +50,7 @@ pub(super) struct Table<T, A: Allocator> {
 }
 
 impl<T, A: Allocator> Table<T, A> {
-    pub(super) fn try_new(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
+    pub(crate) fn try_new(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
         let mut block = Block { memory: None, allocator };
         let (mut index, mut entries) = (Index::empty(), Address::DANGLING);
         if capacity != 0 {
@@ -84,23 +84,28 @@ impl<T, A: Allocator> Table<T, A> {
     }
 
     #[inline]
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
     #[inline]
-    pub(super) fn capacity(&self) -> usize {
+    pub(crate) fn capacity(&self) -> usize {
         self.capacity
     }
 
     #[inline]
-    pub(super) fn allocator(&self) -> &A {
+    pub(crate) fn allocator(&self) -> &A {
         &self.block.allocator
     }
 
     #[inline]
     pub(super) fn index(&self) -> &Index {
         &self.index
+    }
+
+    /// Every slot is below this.
+    pub(crate) fn slots(&self) -> usize {
+        self.index.tags().len() * WIDTH
     }
 
     #[cfg(test)]
@@ -128,7 +133,7 @@ impl<T, A: Allocator> Table<T, A> {
 
     /// The first slot.
     #[inline]
-    pub(super) fn entries(&self) -> Address<T> {
+    pub(crate) fn entries(&self) -> Address<T> {
         self.entries
     }
 
@@ -136,7 +141,7 @@ impl<T, A: Allocator> Table<T, A> {
     ///
     /// `slot` is occupied.
     #[inline(always)]
-    pub(super) unsafe fn get(&self, slot: usize) -> &T {
+    pub(crate) unsafe fn get(&self, slot: usize) -> &T {
         // SAFETY: (2).
         unsafe { self.entries.add(slot).as_ref() }
     }
@@ -145,7 +150,7 @@ impl<T, A: Allocator> Table<T, A> {
     ///
     /// `slot` is occupied.
     #[inline(always)]
-    pub(super) unsafe fn get_mut(&mut self, slot: usize) -> &mut T {
+    pub(crate) unsafe fn get_mut(&mut self, slot: usize) -> &mut T {
         // SAFETY: (2).
         unsafe { self.entries.add(slot).as_mut() }
     }
@@ -157,8 +162,22 @@ impl<T, A: Allocator> Table<T, A> {
 
     /// The occupied slot of the entry with this hash that `is_it` accepts.
     #[inline(always)]
-    pub(super) fn find(&self, hash: u64, mut is_it: impl FnMut(&T) -> bool) -> Option<usize> {
-        let expect = |slot| self.prefetch(slot);
+    pub(crate) fn find(&self, hash: u64, is_it: impl FnMut(&T) -> bool) -> Option<usize> {
+        self.find_expecting(hash, |_| {}, is_it)
+    }
+
+    /// [`find`](Self::find), which tells `expect` early where the entry's window starts.
+    #[inline(always)]
+    pub(crate) fn find_expecting(
+        &self,
+        hash: u64,
+        expect: impl FnOnce(usize),
+        mut is_it: impl FnMut(&T) -> bool,
+    ) -> Option<usize> {
+        let expect = |slot| {
+            self.prefetch(slot);
+            expect(slot);
+        };
         // SAFETY: the index offers only occupied slots.
         self.index.find(hash, expect, move |slot| is_it(unsafe { self.get(slot) }))
     }
@@ -166,6 +185,23 @@ impl<T, A: Allocator> Table<T, A> {
     /// Adds an entry, and returns the slot that it occupies. Others may change theirs.
     #[inline(always)]
     pub(super) fn try_insert(&mut self, hash: u64, entry: T) -> Result<usize, ReserveError<T>> {
+        // SAFETY: the closure does nothing.
+        unsafe { self.try_insert_noting(hash, entry, |_| {}) }
+    }
+
+    /// [`try_insert`](Self::try_insert), which tells `moved` the new slot of each entry that has
+    /// just moved.
+    ///
+    /// # Safety
+    ///
+    /// `moved` does not panic.
+    #[inline(always)]
+    pub(crate) unsafe fn try_insert_noting(
+        &mut self,
+        hash: u64,
+        entry: T,
+        moved: impl Fn(usize),
+    ) -> Result<usize, ReserveError<T>> {
         if self.len == self.capacity {
             core::hint::cold_path();
             let needed = Layout::array::<T>(self.capacity + 1);
@@ -177,7 +213,10 @@ impl<T, A: Allocator> Table<T, A> {
         // each other entry follows its tag (2).
         unsafe {
             let entries = self.entries;
-            let hop = move |from, to| entries.add(from).copy_to_nonoverlapping(entries.add(to), 1);
+            let hop = move |from, to| {
+                entries.add(from).copy_to_nonoverlapping(entries.add(to), 1);
+                moved(to);
+            };
             let slot = self.index.occupy(hash, hop);
             self.entries.add(slot).write(entry);
             self.len += 1;
@@ -189,7 +228,7 @@ impl<T, A: Allocator> Table<T, A> {
     ///
     /// `slot` is occupied.
     #[inline(always)]
-    pub(super) unsafe fn remove(&mut self, slot: usize, hash: u64) -> T {
+    pub(crate) unsafe fn remove(&mut self, slot: usize, hash: u64) -> T {
         self.hand = slot;
         self.index.uncount(slot, hash);
         // SAFETY: the caller's promise.
@@ -212,7 +251,7 @@ impl<T, A: Allocator> Table<T, A> {
     }
 
     /// Drops every entry, even if one drop panics.
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         struct Rest<'a, T, A: Allocator>(&'a mut Table<T, A>);
 
         impl<T, A: Allocator> Drop for Rest<'_, T, A> {
@@ -238,7 +277,7 @@ impl<T, A: Allocator> Table<T, A> {
     }
 
     /// Clones each entry into the same slot. Panics unless this is empty and of equal capacity.
-    pub(super) fn fill_from(&mut self, source: &Self)
+    pub(crate) fn fill_from(&mut self, source: &Self)
     where
         T: Clone,
     {

@@ -8,7 +8,7 @@ use core::hash::{BuildHasher, Hash};
 use mem_alloc::api::Allocator;
 
 use super::FixedMap;
-use super::group::{REACH, WIDTH};
+use super::group::REACH;
 use crate::Array;
 
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
@@ -35,7 +35,7 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         hand: Option<u64>,
         entries: Array<(u64, K, V)>,
     ) -> Result<(), &'static str> {
-        let slots = if self.capacity() == 0 { 0 } else { self.table.index().tags().len() * WIDTH };
+        let slots = if self.capacity() == 0 { 0 } else { self.table.slots() };
         if entries.iter().map(|entry| entry.0).chain(hand).any(|slot| slot >= slots as u64) {
             return Err("a slot is beyond those of its capacity");
         }

@@ -12,7 +12,8 @@ use crate::ReserveError;
 /// O(1). A handle whose value has left finds nothing, and nor does one of another list, in release
 /// builds too.
 ///
-/// With a map from keys to handles, it is a cache that evicts what was least recently used:
+/// With a map from keys to handles, it is a cache whose rule of eviction is yours. This one evicts
+/// what was least recently used, which [`LruCache`](crate::LruCache) does faster:
 ///
 /// ```
 /// use collections::FixedMap;

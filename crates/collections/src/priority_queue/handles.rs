@@ -37,7 +37,8 @@ use crate::{Array, ReserveError};
 /// A handle whose value has left finds nothing, and nor does one of another queue. A clone takes its
 /// original's handles, and goes on to give the same ones, so a game can roll back to it. So does a
 /// queue that was saved and loaded, but a save does not say whose a handle is: a loaded queue or
-/// handle cannot tell another queue's apart.
+/// handle cannot tell another queue's apart. A clone that is made before the first push counts as
+/// another queue, so those in `vec![HandleQueue::new(); 4]` refuse each other's handles.
 pub struct HandleQueue<T, A: Allocator = Global, G: Growth = Double> {
     entries: Array<Entry<T>, A, G>,
     slots: Slots<A, G>,

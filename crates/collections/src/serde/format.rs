@@ -4,8 +4,23 @@
 //! | Format | The exact shape |
 //! |---|---|
 //! | Text | A map where the plain shape is a sequence, and a sequence where that is a map |
-//! | Positional | Starts with [`MARK`], where the plain shape has its length |
-//! | Any other | There is none: a reader must ask for a sequence or a map before it sees which is there |
+//! | Binary | A tuple that starts with [`MARK`] |
+//!
+//! # Why the binary formats are not all alike
+//!
+//! No one shape can be told from the plain one in every binary format:
+//!
+//! 1. A reader has one request, and only the one for a sequence or a map opens a plain save in every
+//!    format. postcard cannot say what comes next, and a CBOR reader refuses a map if it is asked for
+//!    a tuple.
+//! 2. In postcard, any length followed by that many bytes is a plain save of `u8`s, so no item can
+//!    serve as a mark. All that is left is a length that no save has, and that its items do not fill.
+//! 3. In CBOR and MessagePack, such a length is malformed, and spoils the document around it.
+//!
+//! serde tells neither side which of the two kinds it has. So a fixed `Array` and a `FixedMap`, whose
+//! plain saves exist, are exact by default only where the format is known to be positional. Their
+//! `serialize_exact` writes that same tuple in any binary format and through any wrapper, as the other
+//! fixed containers always do.
 
 use core::any::type_name;
 use core::fmt;
@@ -16,17 +31,16 @@ use ::serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// No sequence in a save is this long.
 pub(super) const MARK: u64 = u64::MAX;
 
-/// The most zero-sized items that a positional format may claim. They take no input, so nothing else
-/// would end a damaged length.
-const MOST_UNITS: u64 = 1 << 20;
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Format {
     /// Describes itself, and is meant for people: JSON, RON and the like.
     Text,
     /// Writes a length as it does a `u64`, and a tuple as its fields alone.
     Positional,
-    Other,
+    /// Any other format, where the save has the plain shape.
+    Plain,
+    /// Any other format, where the save has the exact shape.
+    Tuple,
 }
 
 impl Format {
@@ -38,39 +52,36 @@ impl Format {
         Self::of::<D::Error>(deserializer.is_human_readable())
     }
 
-    /// serde cannot ask a binary format whether it is positional, and a wrong guess would spoil the
-    /// save. So the formats that are known to be so are told by their type of error, which adaptors
-    /// pass on.
+    /// A wrong guess would spoil the save, so the formats that are known to be positional are told by
+    /// their type of error, which most wrappers pass on.
     fn of<E>(is_human_readable: bool) -> Self {
-        let is_from = |package| type_name::<E>().contains(package);
+        let paths = type_name::<E>().split(['<', '>', ',', ' ']);
+        let mut packages = paths.filter_map(|path| Some(path.split_once("::")?.0));
         if is_human_readable {
             Self::Text
-        } else if is_from("postcard::") || is_from("bincode::") {
+        } else if packages.any(|package| matches!(package, "postcard" | "bincode")) {
             Self::Positional
         } else {
-            Self::Other
+            Self::Plain
         }
     }
 
-    /// How many items of type `T` one container may have.
-    pub(super) fn most_items<T>(self) -> Allowance {
-        Allowance(if self == Self::Positional && size_of::<T>() == 0 {
-            MOST_UNITS
-        } else {
-            u64::MAX
-        })
+    /// For a save that must be exact. Its bytes do not depend on whether the format is known.
+    pub(super) fn exact(self) -> Self {
+        if self == Self::Plain { Self::Tuple } else { self }
     }
-}
 
-/// How many more items a container may read.
-#[derive(Clone, Copy)]
-pub(super) struct Allowance(u64);
-
-impl Allowance {
-    pub(super) fn spend<E: de::Error>(&mut self) -> Result<(), E> {
-        let refusal =
-            || damaged(format_args!("it claims over {MOST_UNITS} items that take no bytes"));
-        self.0.checked_sub(1).map(|left| self.0 = left).ok_or_else(refusal)
+    /// Reads the first field of a binary save. It is `None` for the exact shape's mark, or else the
+    /// plain shape's length.
+    pub(super) fn plain_length<'de, I: SeqAccess<'de>>(
+        self,
+        fields: &mut I,
+    ) -> Result<Option<u64>, I::Error> {
+        match field(fields, "length")? {
+            MARK => Ok(None),
+            length if self == Self::Positional => Ok(Some(length)),
+            _ => Err(damaged("it does not start as a save with a capacity does")),
+        }
     }
 }
 
@@ -186,5 +197,18 @@ impl<'de> Deserialize<'de> for Padding {
         }
 
         deserializer.deserialize_string(Dots)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Format;
+
+    #[test]
+    fn module_that_is_named_like_a_format_is_not_that_format() {
+        mod postcard {
+            pub(super) struct Error;
+        }
+        assert!(Format::of::<Option<postcard::Error>>(false) == Format::Plain);
     }
 }

@@ -6,6 +6,7 @@
 mod fixed_map;
 mod format;
 mod handle_queue;
+mod lru_cache;
 mod sequence;
 
 use core::fmt;
@@ -16,7 +17,6 @@ use ::serde::{Deserialize, Deserializer, Serialize, Serializer};
 use mem_alloc::Backing;
 use mem_alloc::api::Allocator;
 
-use self::format::{Allowance, Format};
 use crate::intrusive::Owner;
 use crate::list::Nodes;
 use crate::{
@@ -43,17 +43,16 @@ use crate::{
 pub struct Fill<'a, C>(pub &'a mut C);
 
 /// The visitor of a [`Fill`].
-struct Filler<'a, C>(&'a mut C, Allowance);
+struct Filler<'a, C>(&'a mut C);
 
 /// `DeserializeSeed` for a [`Fill`], from the visitor's methods.
 macro_rules! impl_fill {
-    ([$($generics:tt)*] $container:ty, $item:ty, $request:ident, $expected:literal, $($visit:tt)*) => {
+    ([$($generics:tt)*] $container:ty, $request:ident, $expected:literal, $($visit:tt)*) => {
         impl<'de, $($generics)*> DeserializeSeed<'de> for Fill<'_, $container> {
             type Value = ();
 
             fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-                let allowance = Format::read_by(&deserializer).most_items::<$item>();
-                deserializer.$request(Filler(self.0, allowance))
+                deserializer.$request(Filler(self.0))
             }
         }
 
@@ -79,12 +78,10 @@ macro_rules! impl_sequences {
 
         impl_fill! {
             [T: Deserialize<'de> + $($bounds)*, $($generics)*] $sequence,
-            T,
             deserialize_seq,
             "a sequence",
-            fn visit_seq<I: SeqAccess<'de>>(mut self, mut items: I) -> Result<(), I::Error> {
+            fn visit_seq<I: SeqAccess<'de>>(self, mut items: I) -> Result<(), I::Error> {
                 while let Some(item) = items.next_element()? {
-                    self.1.spend()?;
                     self.0.$add(item).map_err(de::Error::custom)?;
                 }
                 Ok(())
@@ -111,12 +108,10 @@ macro_rules! impl_maps {
 
         impl_fill! {
             [K: Deserialize<'de> + $($bounds)*, V: Deserialize<'de>, $($generics)*] $map,
-            (K, V),
             deserialize_map,
             "a map",
-            fn visit_map<I: MapAccess<'de>>(mut self, mut entries: I) -> Result<(), I::Error> {
+            fn visit_map<I: MapAccess<'de>>(self, mut entries: I) -> Result<(), I::Error> {
                 while let Some((key, value)) = entries.next_entry()? {
-                    self.1.spend()?;
                     self.0.try_insert(key, value).map_err(de::Error::custom)?;
                 }
                 Ok(())
@@ -139,7 +134,6 @@ impl<A: Allocator> Serialize for String<A> {
 
 impl_fill! {
     [A: Allocator] String<A>,
-    u8,
     // Some formats limit the length of a `str`, which they lend from a buffer.
     deserialize_string,
     "a string",
@@ -161,7 +155,6 @@ impl<A: Allocator> Serialize for Interner<A> {
 
 impl_fill! {
     [A: Allocator + Clone] Interner<A>,
-    StringId,
     deserialize_seq,
     "a sequence of names",
     fn visit_seq<I: SeqAccess<'de>>(self, mut names: I) -> Result<(), I::Error> {

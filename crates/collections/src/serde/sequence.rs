@@ -1,10 +1,11 @@
 //! The containers that have a growth policy. One that cannot grow is saved with its capacity:
 //!
 //! ```text
-//! text         {"capacity": 8, "padding": "", "items": [1, 2]}
-//! positional   (MARK, 8, "", [1, 2])
+//! text     {"capacity": 8, "padding": "", "items": [1, 2]}
+//! binary   (MARK, 8, "", [1, 2])
 //! ```
 
+use core::convert::identity;
 use core::fmt;
 use core::marker::PhantomData;
 
@@ -14,20 +15,21 @@ use ::serde::{Deserialize, Deserializer, Serialize, Serializer};
 use mem_alloc::api::Allocator;
 
 use super::Fill;
-use super::format::{Allowance, Format, Items, MARK, Padding, Rest, field};
-use crate::growth::{Growth, is_fixed};
+use super::format::{Format, Items, MARK, Padding, Rest, field};
+use crate::growth::{Growth, Never, is_fixed};
 use crate::{Array, Deque, PriorityQueue, ReserveError, String};
 
 const FIELDS: &[&str] = &["capacity", "padding", "items"];
 
 fn write<'a, T: Serialize + 'a, G: Growth, Z: Serializer>(
+    format: Format,
     serializer: Z,
     capacity: usize,
     items: impl ExactSizeIterator<Item = &'a T> + Clone,
 ) -> Result<Z::Ok, Z::Error> {
     let (padding, capacity) = (Padding::for_spare::<T>(capacity - items.len()), capacity as u64);
     let items = Items(|| items.clone());
-    match Format::written_by(&serializer) {
+    match format {
         Format::Text if is_fixed::<G, T>() => {
             let mut fields = serializer.serialize_map(Some(FIELDS.len()))?;
             fields.serialize_entry("capacity", &capacity)?;
@@ -35,7 +37,7 @@ fn write<'a, T: Serialize + 'a, G: Growth, Z: Serializer>(
             fields.serialize_entry("items", &items)?;
             fields.end()
         }
-        Format::Positional if is_fixed::<G, T>() => {
+        Format::Positional | Format::Tuple if is_fixed::<G, T>() => {
             (MARK, capacity, padding, items).serialize(serializer)
         }
         _ => items.serialize(serializer),
@@ -44,15 +46,18 @@ fn write<'a, T: Serialize + 'a, G: Growth, Z: Serializer>(
 
 /// Gives each item to `add`, and returns the capacity if the save has one.
 fn read<'de, T: Deserialize<'de>, G: Growth, D: Deserializer<'de>>(
+    format: Format,
     deserializer: D,
     add: impl FnMut(T) -> Result<(), ReserveError<T>>,
 ) -> Result<Option<usize>, D::Error> {
-    let format = Format::read_by(&deserializer);
-    let plain = Plain { add, allowance: format.most_items::<T>(), item: PhantomData };
+    let plain = Plain { add, item: PhantomData };
     match format {
         Format::Text if is_fixed::<G, T>() => deserializer.deserialize_any(Either(plain, format)),
         Format::Positional if is_fixed::<G, T>() => {
             deserializer.deserialize_tuple(usize::MAX, Either(plain, format))
+        }
+        Format::Tuple if is_fixed::<G, T>() => {
+            deserializer.deserialize_tuple(1 + FIELDS.len(), Either(plain, format))
         }
         _ => plain.deserialize(deserializer).map(|_| None),
     }
@@ -61,7 +66,6 @@ fn read<'de, T: Deserialize<'de>, G: Growth, D: Deserializer<'de>>(
 /// Reads a sequence of items, and counts them.
 struct Plain<T, F> {
     add: F,
-    allowance: Allowance,
     item: PhantomData<fn(T)>,
 }
 
@@ -89,7 +93,6 @@ where
     fn visit_seq<I: SeqAccess<'de>>(mut self, mut items: I) -> Result<usize, I::Error> {
         let mut len = 0;
         while let Some(item) = items.next_element()? {
-            self.allowance.spend()?;
             (self.add)(item).map_err(de::Error::custom)?;
             len += 1;
         }
@@ -115,8 +118,7 @@ where
         if format == Format::Text {
             return plain.visit_seq(fields).map(|_| None);
         }
-        let left = field(&mut fields, "length")?;
-        if left != MARK {
+        if let Some(left) = format.plain_length(&mut fields)? {
             return plain.visit_seq(Rest { fields, left }).map(|_| None);
         }
         let capacity = field(&mut fields, "capacity")?;
@@ -150,12 +152,13 @@ where
     }
 }
 
-/// `Serialize`, and `Fill` by the method `$add`.
+/// `Serialize`, and `Fill` by the method `$add`. `$choose` adjusts the format.
 macro_rules! impl_sequences {
-    ($($sequence:ident: $add:ident $(+ $bound:ident)?;)*) => {$(
+    ($($sequence:ident: $add:ident $(+ $bound:ident)?, $choose:path;)*) => {$(
         impl<T: Serialize, A: Allocator, G: Growth> Serialize for $sequence<T, A, G> {
             fn serialize<Z: Serializer>(&self, serializer: Z) -> Result<Z::Ok, Z::Error> {
-                write::<T, G, Z>(serializer, self.capacity(), self.iter())
+                let format = $choose(Format::written_by(&serializer));
+                write::<T, G, Z>(format, serializer, self.capacity(), self.iter())
             }
         }
 
@@ -165,16 +168,17 @@ macro_rules! impl_sequences {
             type Value = ();
 
             fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-                read::<T, G, D>(deserializer, |item| self.0.$add(item)).map(drop)
+                let format = $choose(Format::read_by(&deserializer));
+                read::<T, G, D>(format, deserializer, |item| self.0.$add(item)).map(drop)
             }
         }
     )*};
 }
 
 impl_sequences! {
-    Array: try_push;
-    Deque: try_push_back;
-    PriorityQueue: try_push + Ord;
+    Array: try_push, identity;
+    Deque: try_push_back, Format::exact;
+    PriorityQueue: try_push + Ord, Format::exact;
 }
 
 /// The growth policy applies once the array is read. To limit the input, use [`Fill`].
@@ -182,21 +186,49 @@ impl<'de, T: Deserialize<'de>, A: Allocator + Default, G: Growth> Deserialize<'d
     for Array<T, A, G>
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut items = Array::new_in(A::default());
-        let Some(capacity) = read::<T, G, D>(deserializer, |item| items.try_push(item))? else {
-            return Ok(items.with_growth());
-        };
-        let mut array = Array::try_fixed_in(capacity, A::default()).map_err(de::Error::custom)?;
-        array.append(&mut items);
-        Ok(array.with_growth())
+        load(Format::read_by(&deserializer), deserializer)
     }
+}
+
+impl<T, A: Allocator> Array<T, A, Never> {
+    /// Saves the array with its capacity in every format, as
+    /// [`FixedMap::serialize_exact`](crate::FixedMap::serialize_exact) does a map. O(n).
+    pub fn serialize_exact<Z: Serializer>(&self, serializer: Z) -> Result<Z::Ok, Z::Error>
+    where
+        T: Serialize,
+    {
+        let format = Format::written_by(&serializer).exact();
+        write::<T, Never, Z>(format, serializer, self.capacity(), self.iter())
+    }
+
+    /// Loads what [`serialize_exact`](Self::serialize_exact) saved. O(n).
+    pub fn deserialize_exact<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>
+    where
+        T: Deserialize<'de>,
+        A: Default,
+    {
+        load(Format::read_by(&deserializer).exact(), deserializer)
+    }
+}
+
+fn load<'de, T: Deserialize<'de>, A: Allocator + Default, G: Growth, D: Deserializer<'de>>(
+    format: Format,
+    deserializer: D,
+) -> Result<Array<T, A, G>, D::Error> {
+    let mut items = Array::new_in(A::default());
+    let Some(capacity) = read::<T, G, D>(format, deserializer, |item| items.try_push(item))? else {
+        return Ok(items.with_growth());
+    };
+    let mut array = Array::try_fixed_in(capacity, A::default()).map_err(de::Error::custom)?;
+    array.append(&mut items);
+    Ok(array.with_growth())
 }
 
 impl<'de, T: Deserialize<'de>, A: Allocator + Default, G: Growth> Deserialize<'de>
     for Deque<T, A, G>
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Array::deserialize(deserializer).map(Self::from)
+        load(Format::read_by(&deserializer).exact(), deserializer).map(Self::from)
     }
 }
 
@@ -205,6 +237,6 @@ impl<'de, T: Deserialize<'de> + Ord, A: Allocator + Default, G: Growth> Deserial
     for PriorityQueue<T, A, G>
 {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Array::deserialize(deserializer).map(Self::from)
+        load(Format::read_by(&deserializer).exact(), deserializer).map(Self::from)
     }
 }

@@ -16,6 +16,7 @@ mod intrusive;
 mod keys;
 mod like_std;
 mod list;
+mod lru_cache;
 mod priority_queue;
 #[cfg(feature = "serde")]
 mod serde;

@@ -7,7 +7,7 @@ use std::iter;
 
 use collections::growth::Never;
 use collections::priority_queue::Handle;
-use collections::{Array, Deque, Fill, FixedMap, HandleQueue, List, PriorityQueue};
+use collections::{Array, Deque, Fill, FixedMap, HandleQueue, List, LruCache, PriorityQueue};
 use fastrand::Rng;
 use mem_alloc::api::Global;
 use serde::de::{DeserializeOwned, DeserializeSeed};
@@ -207,6 +207,11 @@ fn error_says_what_is_wrong() {
         (r#"[2,"",0,[[3,1,1],[4,1,2]]]"#, "a key is listed twice"),
         (r#"[2,""]"#, "missing field `hand`"),
     ]);
+    refuses::<LruCache<u32, u32>>(&[
+        (r#"[1099511627776,"",[]]"#, "capacity of 1099511627776"),
+        (r#"[1,"",[[1,1],[2,2]]]"#, "is less than its 2 items"),
+        (r#"[2,"",[[1,1],[1,2]]]"#, "a key is listed twice"),
+    ]);
     refuses::<HandleQueue<u32, Global, Never>>(&[
         (r#"[1099511627776,"",0,[],[]]"#, "capacity of 1099511627776"),
         (r#"[2,"",1,[0],[[[0,1],5]]]"#, "a slot is listed twice"),
@@ -220,8 +225,59 @@ fn length_that_no_bytes_follow_is_refused() {
     let claim = Format::Postcard.save(&(1u64 << 31));
     assert!(Format::Postcard.load::<FixedMap<u32, u32>>(&claim).is_err());
     assert!(Format::Postcard.load::<FixedArray<u32>>(&claim).is_err());
-    assert!(Format::Postcard.load::<FixedArray<()>>(&claim).is_err());
-    assert!(Format::Postcard.load::<List<()>>(&claim).is_err());
+    assert!(Format::Postcard.load::<List<u8>>(&claim).is_err());
+
+    // Zero-sized items need no bytes, so only the container's own capacity can end these.
+    let input = &mut postcard::Deserializer::from_bytes(&claim);
+    assert!(Fill(&mut FixedArray::<()>::fixed(9)).deserialize(input).is_err());
+}
+
+#[test]
+fn any_number_of_zero_sized_items_opens() {
+    let len = (1 << 20) + 1;
+    let saved = Format::Postcard.save(&len);
+    assert_eq!(Format::Postcard.load::<Array<()>>(&saved).unwrap().len(), len);
+    assert_eq!(Format::Postcard.load::<FixedArray<()>>(&saved).unwrap().len(), len);
+}
+
+#[test]
+fn binary_format_that_describes_itself_opens_plain_saves_and_can_be_exact() {
+    #[derive(Serialize, Deserialize)]
+    struct Exact {
+        #[serde(serialize_with = "Array::serialize_exact")]
+        #[serde(deserialize_with = "Array::deserialize_exact")]
+        array: FixedArray<u32>,
+        #[serde(serialize_with = "FixedMap::serialize_exact")]
+        #[serde(deserialize_with = "FixedMap::deserialize_exact")]
+        map: FixedMap<u32, u32>,
+        deque: Deque<u32, Global, Never>,
+        queue: PriorityQueue<u32, Global, Never>,
+    }
+
+    let plain = rmp_serde::to_vec(&(vec![u64::MAX, 1, 2, 3], BTreeMap::from([(1, 2)]))).unwrap();
+    let (array, map): (FixedArray<u64>, FixedMap<u8, u8>) = rmp_serde::from_slice(&plain).unwrap();
+    assert_eq!(rmp_serde::to_vec(&(&array, map)).unwrap(), plain);
+
+    let World { array, map, deque, queue, .. } = World::new(12).play(0..9);
+    let by_default = Format::Postcard.save(&(&array, &map, &deque, &queue));
+    let saved = rmp_serde::to_vec(&Exact { array, map, deque, queue }).unwrap();
+    let loaded: Exact = rmp_serde::from_slice(&saved).unwrap();
+    assert_eq!(Format::Postcard.save(&loaded), by_default);
+}
+
+#[test]
+fn loaded_cache_keeps_its_capacity_and_its_order() {
+    let mut cache = LruCache::with_capacity(2000);
+    cache.extend([(1, 2), (3, 4), (5, 6), (1, 7)]);
+    assert_eq!(Format::Json.save(&cache), br#"[2000,".",[[3,4],[5,6],[1,7]]]"#);
+    for format in FORMATS {
+        let loaded: LruCache<u8, u8> = format.load(&format.save(&cache)).unwrap();
+        assert!(loaded.iter().eq(&cache) && loaded.capacity() == 2000);
+    }
+
+    let mut small = LruCache::<u8, u8>::with_capacity(1);
+    Fill(&mut small).deserialize(serde_json::to_value(&cache).unwrap()).unwrap();
+    assert!(small.iter().eq([(&1, &7)]));
 }
 
 #[test]
