@@ -51,7 +51,7 @@ fn agrees(capacity: usize, hasher: impl BuildHasher + Clone) {
         }
         match step % 500 {
             29 | 229 => {
-                assert_eq!(cache.pop_oldest(), (!model.is_empty()).then(|| model.remove(0)))
+                assert_eq!(cache.pop_oldest(), (!model.is_empty()).then(|| model.remove(0)));
             }
             50 => cache = cache.clone(),
             499 => (cache.clear(), model.clear()).0,
