@@ -28,7 +28,7 @@ fn agrees(capacity: usize, hasher: impl BuildHasher + Clone) {
     let mut cache = LruCache::with_capacity_and_hasher(capacity, hasher);
     let mut model = Vec::<(u8, usize)>::new();
     for step in 0..capacity + steps(1500) {
-        let key = random.below(if capacity < 10 { 12 } else { 256 }) as u8;
+        let key = random.below(2 * capacity + 2) as u8;
         let place = model.iter().position(|entry| entry.0 == key);
         assert_eq!(cache.peek(&key), place.map(|place| &model[place].1));
         let old = place.map(|place| model.remove(place));
@@ -66,7 +66,8 @@ fn agrees(capacity: usize, hasher: impl BuildHasher + Clone) {
 
 #[test]
 fn evicts_what_was_least_recently_used() {
-    for capacity in [0, 1, 2, 9, 72] {
+    agrees(18, BuildHasherDefault::<Crowding>::default());
+    for capacity in [0, 1, 2, 9, 72].into_iter().filter(|_| !cfg!(miri)) {
         agrees(capacity, DefaultHashBuilder::default());
         agrees(capacity, BuildHasherDefault::<Crowding>::default());
     }
