@@ -60,7 +60,7 @@ pub(super) struct Line {
 }
 
 impl Line {
-    /// Leaves out std's frames, which are most of a stack and say nothing of the game.
+    /// Leaves out std's and Keel's frames, which are most of a stack and say nothing of the game.
     pub(super) fn stack(lines: &[CodeLine]) -> Vec<Self> {
         let shown = lines.iter().enumerate().filter(|&(at, line)| at == 0 || !is_plumbing(line));
         shown.take(DEEPEST).map(|(_, line)| Self::new(line)).collect()
@@ -75,24 +75,49 @@ impl Line {
             let path = clip(parts[first..].join("/").trim_start_matches("//"), LONGEST_NAME);
             line.map_or_else(|| path.clone(), |line| format!("{path}:{line}"))
         });
-        let function = clip(function.as_deref().unwrap_or_default(), LONGEST_NAME);
+        let function =
+            clip(&without_generics(function.as_deref().unwrap_or_default()), LONGEST_NAME);
         Self { function, place: place.unwrap_or_default() }
     }
 }
 
-/// Whether this is std's, or the C library's start of a thread.
+/// Makes `game::Ai::update` of `<game::Ai<T> as Subsystem<Frame>>::update`.
+fn without_generics(function: &str) -> String {
+    let (mut plain, mut depth, mut previous) = (String::new(), 0usize, ' ');
+    let (name, method) = match function.strip_prefix('<').and_then(|it| it.split_once(" as ")) {
+        // From its own `<` on, the trait is skipped as a list of arguments is.
+        Some((name, rest)) => (name, format!("<{rest}")),
+        None => (function.strip_prefix('<').unwrap_or(function), String::new()),
+    };
+    for letter in name.chars().chain(method.chars()) {
+        match letter {
+            '<' => depth += 1,
+            '>' if previous != '-' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => plain.push(letter),
+            _ => {}
+        }
+        previous = letter;
+    }
+    plain.replace("::::", "::").trim_end_matches("::").to_owned()
+}
+
+/// Whether this is std's or Keel's, or the C library's start of a thread.
 fn is_plumbing(line: &CodeLine) -> bool {
-    let in_std = |file: &Path| {
-        let is_std =
-            |name| file.ancestors().any(|it| it.ends_with(Path::new("library").join(name)));
-        ["std", "core", "alloc"].into_iter().any(is_std)
-            || file.extension().is_none_or(|extension| extension != "rs")
+    const STD: [&str; 3] = ["std", "core", "alloc"];
+    const KEEL: [&str; 4] = ["core-lifecycle", "engine-facade", "mem-alloc", "mem-track"];
+    let is_in_library = |file: &Path| {
+        let folders = Vec::from_iter(file.iter().filter_map(|folder| folder.to_str()));
+        let is_library = |folders: &[&str]| match *folders {
+            ["library", name, "src"] => STD.contains(&name),
+            [_, package, "src"] => KEEL.iter().any(|name| package.starts_with(name)),
+            _ => false,
+        };
+        folders.windows(3).any(is_library) || file.extension().is_none_or(|it| it != "rs")
     };
     let name = line.function.as_deref().unwrap_or_default().trim_start_matches('<');
-    let is_named_so = || {
-        !name.contains("::") || ["std::", "core::", "alloc::"].iter().any(|it| name.starts_with(it))
-    };
-    line.file.as_deref().map_or_else(is_named_so, in_std)
+    let root = name.split_once("::").map(|(root, _)| root.replace('_', "-"));
+    let is_named_so = root.is_none_or(|root| STD.iter().chain(&KEEL).any(|name| *name == root));
+    line.file.as_deref().map_or(is_named_so, is_in_library)
 }
 
 /// One site over time.
@@ -189,4 +214,34 @@ fn site_json(tag: Option<&str>, stack: &[usize], changes: &[(usize, Change)]) ->
         (or_null(tag.as_deref().map(text)), list(stack.iter()), list(changes));
     let fields: [(_, &dyn Display); 3] = [("tag", &tag), ("stack", &stack), ("changes", &changes)];
     fmt::from_fn(|f| json::object(f, &fields)).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stack_shows_the_games_frames_by_short_paths_and_plain_names() {
+        let lines = [
+            ("/game/src/ai/paths.rs", "<game::Ai<u8> as Subsystem<fn() -> Frame>>::update"),
+            ("/rustc/5980/library/core/src/ops/function.rs", "call_once"),
+            ("/registry/core-lifecycle-0.1.0/src/entry.rs", "update<Ai>"),
+            ("/game/crates/core/src/lib.rs", "<core::World<T>>::step::<f32>"),
+            ("csu/libc-start.c", "__libc_start_main"),
+        ]
+        .map(|(file, name)| CodeLine {
+            file: Some(file.into()),
+            line: Some(7),
+            function: Some(name.into()),
+        });
+        let shown =
+            Vec::from_iter(Line::stack(&lines).into_iter().map(|it| [it.place, it.function]));
+        assert_eq!(
+            shown,
+            [
+                ["game/src/ai/paths.rs:7", "game::Ai::update"],
+                ["core/src/lib.rs:7", "core::World::step"]
+            ]
+        );
+    }
 }
