@@ -57,7 +57,7 @@ pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<Exit
             command
         })?;
     }
-    if rows.iter().any(|row| row.starts_with("real-engine")) {
+    if rows.iter().any(|row| row.starts_with("real-engine") || *row == "profiled-engine") {
         scoreboard.envs(builder.games()?.map(|why| ("KEEL_WITHOUT_ENGINES", why)));
     }
     if with_criterion && !rows.is_empty() {

@@ -88,7 +88,10 @@ fn caller(places: &[&CodeLine]) -> CodeLine {
 
 /// The innermost place in the program's own code, or else in a crate that it has downloaded.
 fn first_shown(places: &[&CodeLine]) -> Option<usize> {
-    callers(places).find(|&at| is_own(places[at])).or_else(|| callers(places).next())
+    let own = || callers(places).filter(|&at| is_own(places[at]));
+    // A program may keep debug info for its own crates alone.
+    let with_file = own().find(|&at| places[at].file.is_some());
+    with_file.or_else(|| own().next()).or_else(|| callers(places).next())
 }
 
 fn is_own(caller: &CodeLine) -> bool {
@@ -219,6 +222,8 @@ mod tests {
         .map(|file| CodeLine { file: Some(file.into()), ..CodeLine::default() });
         assert_eq!(caller(&[&std, &bevy, &game, &bevy]), game);
         assert_eq!(caller(&[&std, &bevy, &std]), bevy);
+        let bare = CodeLine { function: Some("bevy_ecs::spawn".into()), ..CodeLine::default() };
+        assert_eq!(caller(&[&std, &bare, &game]), game);
     }
 
     #[test]
