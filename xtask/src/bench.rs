@@ -52,7 +52,7 @@ pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<Exit
         builder.with_peers("the programs of global-programs", |peers| {
             // With `benches`, the dependencies keep their features, so no peer is built twice.
             let mut command = cargo("build --release -p benches -p programs");
-            let allocators = ["keel", "system"].into_iter().chain(peers.built());
+            let allocators = ["keel", "system"].into_iter().chain(peers.built_global());
             command.args(allocators.map(|name| format!("--bin=programs-{name}")));
             command
         })?;

@@ -10,8 +10,10 @@ use std::process::{Command, Stdio};
 /// One such allocator.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Peer {
-    /// Also its feature in the packages `benches` and `programs`.
+    /// Also its feature in the package `benches`, and in `programs` if it is global.
     pub(crate) name: &'static str,
+    /// Whether it can be a program's global allocator.
+    is_global: bool,
     /// The package whose build script compiles it.
     package: &'static str,
     /// A program that the script runs, under each of the names that it has on some system.
@@ -21,9 +23,10 @@ pub(crate) struct Peer {
     install: [&'static str; 3],
 }
 
-static ALL: [Peer; 3] = [
+static ALL: [Peer; 4] = [
     Peer {
         name: "mimalloc",
+        is_global: true,
         package: "libmimalloc-sys",
         tool: &[],
         needs: "a C compiler",
@@ -35,6 +38,7 @@ static ALL: [Peer; 3] = [
     },
     Peer {
         name: "snmalloc",
+        is_global: true,
         package: "snmalloc-sys",
         // On Windows the script can also find the CMake that comes with Visual Studio.
         tool: if cfg!(windows) { &[] } else { &["cmake"] },
@@ -47,6 +51,7 @@ static ALL: [Peer; 3] = [
     },
     Peer {
         name: "jemalloc",
+        is_global: true,
         package: "tikv-jemalloc-sys",
         tool: &["make", "gmake", "mingw32-make"],
         needs: "sh, make and a C compiler other than MSVC",
@@ -54,6 +59,18 @@ static ALL: [Peer; 3] = [
             "`apt install make gcc`, or the like",
             "`xcode-select --install`",
             "run this under WSL or MSYS2",
+        ],
+    },
+    Peer {
+        name: "vma",
+        is_global: false,
+        package: "vk-mem",
+        tool: &[],
+        needs: "a C++17 compiler",
+        install: [
+            "`apt install g++`, or the like",
+            "`xcode-select --install`",
+            "install Visual Studio's C++ build tools",
         ],
     },
 ];
@@ -114,7 +131,13 @@ impl Peers {
         self.0.iter().filter(|(_, why)| why.is_none()).map(|(peer, _)| peer.name).collect()
     }
 
-    /// Cargo's arguments for building just those.
+    /// Those of them that can be a program's global allocator.
+    pub(crate) fn built_global(&self) -> impl Iterator<Item = &'static str> {
+        let built = self.0.iter().filter(|(peer, why)| peer.is_global && why.is_none());
+        built.map(|(peer, _)| peer.name)
+    }
+
+    /// Cargo's arguments for building just the peers that can be built.
     pub(crate) fn features(&self) -> [String; 2] {
         ["--no-default-features".into(), format!("--features=tuned,{}", self.built().join(","))]
     }
@@ -146,16 +169,17 @@ mod tests {
     #[cfg(unix)]
     fn a_missing_tool_leaves_out_just_its_peer_and_is_named() {
         let peers = Peers::find_with(|_| false, |tool| tool != "cmake");
-        assert_eq!(peers.features()[1], "--features=tuned,mimalloc,jemalloc");
+        assert_eq!(peers.features()[1], "--features=tuned,mimalloc,jemalloc,vma");
         let [(variable, why)] = &Vec::from_iter(peers.reasons())[..] else { panic!() };
         assert_eq!(variable, "KEEL_WITHOUT_SNMALLOC");
         assert!(why.starts_with("`cmake` was not found") && why.contains("install cmake"), "{why}");
 
-        assert_eq!(Peers::find_with(|_| false, |_| false).built(), ["mimalloc"]);
+        assert_eq!(Peers::find_with(|_| false, |_| false).built(), ["mimalloc", "vma"]);
+        assert!(peers.built_global().eq(["mimalloc", "jemalloc"]));
         let is_set = |variable: &str| ["CMAKE", "KEEL_WITHOUT_MIMALLOC"].contains(&variable);
         assert_eq!(
             Peers::find_with(is_set, |tool| tool == "gmake").built(),
-            ["snmalloc", "jemalloc"]
+            ["snmalloc", "jemalloc", "vma"]
         );
     }
 
@@ -177,7 +201,8 @@ mod tests {
             include_str!("../../benches/Cargo.toml"),
             include_str!("../../benches/programs/Cargo.toml"),
         ];
-        for Peer { name, package, .. } in &ALL {
+        for Peer { name, package, is_global, .. } in &ALL {
+            let manifests = &manifests[..if *is_global { 2 } else { 1 }];
             assert!(
                 manifests.iter().all(|it| it.contains(&format!("\n{name} = [\"dep:"))),
                 "{name}"

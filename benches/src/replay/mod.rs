@@ -4,6 +4,8 @@ mod arenas;
 mod loads;
 mod offsets;
 pub mod sparse;
+#[cfg(feature = "vma")]
+pub(crate) mod vma;
 
 use bumpalo::Bump;
 use keel_replay::replay::contenders::{FrameSource, Global, Shared, SharedSource};
@@ -46,6 +48,8 @@ pub static ENTRANTS: &[Entrant] = &[
     Entrant::peer("offset-allocator", |plan, size, _| {
         complete(Offsets::new(size, plan.slots)?, plan)
     }),
+    #[cfg(feature = "vma")]
+    Entrant::peer("vma", |plan, size, _| complete(vma::Vma::tightest(size as u64), plan)),
     Entrant::peer("rlsf", |plan, size, arena| {
         // SAFETY: `complete` drops the allocator before the arena is used again.
         complete(unsafe { Rlsf::over(arena.first(size)?) }?, plan)

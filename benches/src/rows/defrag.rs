@@ -8,9 +8,13 @@ use crate::board::{Case, Rng, Row, Timed, rng};
 
 pub(super) fn rows() -> Vec<Row> {
     let churn_case = |name, live| {
-        Case::new(name)
+        let case = Case::new(name)
             .keel("RangeAllocator", move || churn::<RangeAllocator>(live))
-            .peer("offset-allocator", move || churn::<offset_allocator::Allocator>(live))
+            .peer("offset-allocator", move || churn::<offset_allocator::Allocator>(live));
+        cfg_select! {
+            feature = "vma" => case.peer("vma", move || churn::<crate::replay::vma::Vma>(live)),
+            _ => case.without("vma"),
+        }
     };
     let step_case = |name, largest| {
         Case::new(name)
@@ -91,6 +95,26 @@ impl Ranges for offset_allocator::Allocator {
     #[inline(always)]
     fn give_back(&mut self, id: Self::Id) {
         self.free(id);
+    }
+}
+
+#[cfg(feature = "vma")]
+impl Ranges for crate::replay::vma::Vma {
+    type Id = crate::replay::vma::Allocation;
+
+    fn with_room(size: u32, _: usize) -> Self {
+        Self::fastest(size.into())
+    }
+
+    #[inline(always)]
+    fn take(&mut self, size: u32) -> (Self::Id, u64) {
+        self.allocate(size.into(), 1).expect("there is room")
+    }
+
+    #[inline(always)]
+    fn give_back(&mut self, id: Self::Id) {
+        // SAFETY: `churn` gives back only what it took from this block, and each range once.
+        unsafe { self.free(id) }
     }
 }
 

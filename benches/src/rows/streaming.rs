@@ -39,7 +39,7 @@ pub(super) fn rows() -> Vec<Row> {
                 copies = copies.needs(search.check()).case(case);
             }
         }
-        waste = waste.case(case);
+        waste = waste.case(if cfg!(feature = "vma") { case } else { case.without("vma") });
     }
     [waste, copies].map(|row| trace_files::mark_samples(row, &files)).into()
 }

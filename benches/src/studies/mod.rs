@@ -3,6 +3,8 @@
 mod compactness;
 mod pacing;
 mod planning;
+mod shapes;
+mod workloads;
 
 /// A measurement that words its own results.
 #[derive(Debug)]
@@ -17,6 +19,7 @@ pub struct Study {
 pub static STUDIES: &[Study] = &[
     Study { name: "fitting-loads", run: crate::replay::fitting_loads },
     Study { name: "compactness", run: || Ok(compactness::run()) },
+    Study { name: "load-shapes", run: || Ok(shapes::run()) },
     Study { name: "planning-time", run: || Ok(planning::run()) },
     Study { name: "frame-pacing", run: pacing::run },
 ];

@@ -25,6 +25,7 @@ mod sync;
 
 pub use blocks::id::BlockId;
 pub use blocks::moves::{Move, MoveOutcome, PendingMove};
+pub use blocks::shape::RangeKind;
 pub use budget::{Budget, Step};
 pub use chunks::SplitError;
 pub use error::{ResizeError, StaleError};

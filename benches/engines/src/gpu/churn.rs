@@ -10,12 +10,16 @@ use fastrand::Rng;
 use mem_defrag::{BlockId, MoveOutcome, PendingMove};
 use wgpu::{Buffer, BufferUsages, Device, MapMode, PollType, Queue, SubmissionIndex};
 
-use super::meshes::{Meshes, buffer};
+use super::meshes::{FRAMES_IN_FLIGHT, Meshes, buffer};
 
-const CAPACITY: u64 = 2 << 20;
+/// The buffer starts at this size, and grows by a quarter whenever a mesh is refused,
+const FIRST_CAPACITY: u64 = 256 << 10;
+/// up to this.
+const MOST_CAPACITY: u64 = 2 << 20;
 /// Meshes stream in up to this, which leaves them room to step aside.
-const MOST_LIVE: u64 = CAPACITY / 8 * 7;
-const FRAMES_IN_FLIGHT: usize = 3;
+const MOST_LIVE: u64 = MOST_CAPACITY / 8 * 7;
+/// Of vertices, of 16-bit indices and their triangles, and of plain bytes.
+const STRIDES: [u64; 7] = [12, 20, 24, 2, 6, 1, 7];
 /// Streaming comes in bursts, with pauses as long between them.
 const BURST: usize = 30;
 const BUSY_FRAMES: usize = 9 * BURST;
@@ -58,6 +62,9 @@ impl fmt::Display for Stop {
 pub(super) struct Tally {
     frames: usize,
     bytes_checked: usize,
+    pub(super) odd_sizes: usize,
+    /// How often the buffer grew while moves were pending.
+    pub(super) grown_in_flight: usize,
     begun: usize,
     arrived: usize,
     /// The numbers of the moves that arrived and were their block's first. The bytes of a later
@@ -76,10 +83,19 @@ impl fmt::Display for Tally {
             f,
             "compact after {frames} frames, {} MiB checked; of {begun} moves, {arrived} arrived, \
              {cancelled} were cancelled, {freed_in_flight} lost their block and \
-             {written_in_flight} were overtaken by a write",
-            self.bytes_checked >> 20
+             {written_in_flight} were overtaken by a write; {} sizes were no multiple of 4, and the \
+             buffer grew {} times while moves were pending",
+            self.bytes_checked >> 20,
+            self.odd_sizes,
+            self.grown_in_flight
         )
     }
+}
+
+struct Mesh {
+    id: BlockId,
+    stride: u64,
+    bytes: Rc<[u8]>,
 }
 
 struct Moving {
@@ -104,7 +120,7 @@ pub(super) struct Churn<'a> {
     fault: Fault,
     dice: Rng,
     meshes: Meshes,
-    live: Vec<(BlockId, Rc<[u8]>)>,
+    live: Vec<Mesh>,
     ever_moved: BTreeSet<BlockId>,
     in_flight: VecDeque<Submitted>,
     tally: Tally,
@@ -117,7 +133,7 @@ impl<'a> Churn<'a> {
             queue,
             fault,
             dice: Rng::with_seed(1),
-            meshes: Meshes::new(device, CAPACITY),
+            meshes: Meshes::new(device, FIRST_CAPACITY),
             live: Vec::new(),
             ever_moved: BTreeSet::new(),
             in_flight: VecDeque::new(),
@@ -135,9 +151,10 @@ impl<'a> Churn<'a> {
                 self.edit();
             }
             // A readback comes next, so no write or free can hide a missing copy.
-            if self.in_flight.len() == FRAMES_IN_FLIGHT {
+            if self.in_flight.len() == FRAMES_IN_FLIGHT as usize {
                 self.retire(busy)?;
             }
+            self.meshes.ranges.next_frame();
             let settled = self.submit(frame);
             if !busy && settled && self.in_flight.iter().all(|frame| frame.moves.is_empty()) {
                 return self.finish(frame + 1);
@@ -154,15 +171,27 @@ impl<'a> Churn<'a> {
 
     fn stream(&mut self) -> Result<(), Stop> {
         for _ in 0..self.live.len() / 25 {
-            let (mesh, _) = self.live.swap_remove(self.dice.usize(..self.live.len()));
-            self.meshes.ranges.free(mesh)?;
+            let mesh = self.live.swap_remove(self.dice.usize(..self.live.len()));
+            self.meshes.ranges.free(mesh.id)?;
         }
-        while self.meshes.ranges.defrag_stats().live < MOST_LIVE {
-            let most_words = 16 << self.dice.u32(..10);
-            let words = self.dice.usize(1..=most_words);
-            let bytes = self.random_bytes(4 * words);
-            let Some(mesh) = self.meshes.add(self.queue, &bytes) else { break };
-            self.live.push((mesh, bytes));
+        // The world fills up bit by bit, so that the buffer also grows while meshes move.
+        for _ in 0..20 {
+            let (stride, most_bytes) =
+                (STRIDES[self.dice.usize(..STRIDES.len())], 64 << self.dice.u32(..10));
+            let len = self.dice.u64(1..=most_bytes).next_multiple_of(stride);
+            if self.meshes.ranges.defrag_stats().live + len > MOST_LIVE {
+                break;
+            }
+            let bytes = self.random_bytes(len as usize);
+            if let Some(id) = self.meshes.add(self.queue, &bytes, stride) {
+                self.tally.odd_sizes += usize::from(!len.is_multiple_of(4));
+                self.live.push(Mesh { id, stride, bytes });
+            } else if self.meshes.buffer.size() < MOST_CAPACITY {
+                let size = (self.meshes.buffer.size() / 4 * 5).min(MOST_CAPACITY);
+                self.meshes.resize(self.device, self.queue, size);
+                let is_moving = self.in_flight.iter().any(|frame| !frame.moves.is_empty());
+                self.tally.grown_in_flight += usize::from(is_moving);
+            }
         }
         Ok(())
     }
@@ -170,13 +199,13 @@ impl<'a> Churn<'a> {
     fn edit(&mut self) {
         for _ in 0..self.live.len() / 50 {
             let at = self.dice.usize(..self.live.len());
-            let (mesh, bytes) = (self.live[at].0, self.random_bytes(self.live[at].1.len()));
+            let (mesh, bytes) = (self.live[at].id, self.random_bytes(self.live[at].bytes.len()));
             if self.fault == Fault::UnannouncedWrites {
-                self.queue.write_buffer(&self.meshes.buffer, self.range(mesh).start, &bytes);
+                self.meshes.write_at(self.queue, self.range(mesh), &bytes);
             } else {
                 self.meshes.write(self.queue, mesh, &bytes);
             }
-            self.live[at].1 = bytes;
+            self.live[at].bytes = bytes;
         }
     }
 
@@ -197,10 +226,15 @@ impl<'a> Churn<'a> {
             }
             moves.push(Moving { is_first: self.ever_moved.insert(pending.block), pending, number });
         }
-        let readback = buffer(self.device, CAPACITY, BufferUsages::MAP_READ);
-        encoder.copy_buffer_to_buffer(&self.meshes.buffer, 0, &readback, 0, CAPACITY);
+        let size = self.meshes.buffer.size();
+        let readback = buffer(self.device, size, BufferUsages::MAP_READ);
+        encoder.copy_buffer_to_buffer(&self.meshes.buffer, 0, &readback, 0, size);
         let submission = self.queue.submit([encoder.finish()]);
-        let expected = self.live.iter().map(|(mesh, bytes)| (self.range(*mesh), bytes.clone()));
+        let expected = self.live.iter().map(|mesh| {
+            let range = self.range(mesh.id);
+            assert!(range.start.is_multiple_of(mesh.stride), "{range:?} is off its stride");
+            (range, mesh.bytes.clone())
+        });
         let expected = expected.collect();
         self.in_flight.push_back(Submitted { frame, submission, moves, readback, expected });
         step.settled
@@ -215,7 +249,7 @@ impl<'a> Churn<'a> {
         mapped.try_recv()??;
         let view = done.readback.get_mapped_range(..)?;
         for (range, bytes) in done.expected {
-            if view[range.start as usize..range.end as usize] != *bytes {
+            if view[range.start as usize..][..bytes.len()] != *bytes {
                 return Err(Stop::WrongBytes { frame: done.frame, range });
             }
             self.tally.bytes_checked += bytes.len();
@@ -241,14 +275,18 @@ impl<'a> Churn<'a> {
         }
     }
 
+    /// Shrinks the buffer to the meshes, and checks them once more.
     fn finish(mut self, frames: usize) -> Result<Tally, Stop> {
+        self.meshes.resize(self.device, self.queue, 0);
+        self.submit(frames);
         while !self.in_flight.is_empty() {
             self.retire(false)?;
         }
-        let stats = self.meshes.ranges.defrag_stats();
-        let live: usize = self.live.iter().map(|(_, bytes)| bytes.len()).sum();
-        if [stats.live, stats.top] != [live as u64; 2] {
-            return Err(Stop::Other(format!("{live} bytes are not compact: {stats:?}")));
+        // A mesh's alignment is at most 4 strides, and its size is rounded up by less than 4.
+        let padded = self.live.iter().map(|mesh| mesh.bytes.len() as u64 + 4 * mesh.stride + 4);
+        let (most, size) = (padded.sum::<u64>(), self.meshes.buffer.size());
+        if size > most {
+            return Err(Stop::Other(format!("the buffer has {size} bytes, and {most} would do")));
         }
         Ok(Tally { frames, ..self.tally })
     }

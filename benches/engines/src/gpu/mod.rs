@@ -35,8 +35,8 @@ fn check(adapter: &wgpu::Adapter) -> Result<(), Box<dyn Error>> {
     println!("{tally}");
     let moves = &tally.first_moves;
     let cases = [moves.len(), tally.cancelled, tally.freed_in_flight, tally.written_in_flight];
-    if cases.contains(&0) {
-        return Err("some way for a move to end never came up".into());
+    if cases.contains(&0) || tally.odd_sizes == 0 || tally.grown_in_flight == 0 {
+        return Err("an odd size, growth, or some way for a move to end never came up".into());
     }
     let left_out = [0, moves.len() / 2, moves.len() - 1].map(|at| Fault::NoCopy(moves[at]));
     for fault in left_out.into_iter().chain([Fault::UnannouncedWrites]) {

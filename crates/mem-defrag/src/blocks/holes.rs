@@ -29,6 +29,8 @@ use crate::column::prefault_anew;
 pub(super) struct Holes {
     nodes: Column<Node>,
     occupied: WideBinSet,
+    /// How many bins have a head.
+    heads: usize,
 }
 
 /// The [`PREVIOUS`] and the [`NEXT`] node in a ring.
@@ -64,7 +66,15 @@ impl Holes {
         if !(nodes.grow_to(heads, |at| [at as u32; 2]) && nodes.grow_zeroed(Bin::WIDE_COUNT)) {
             return Err(super::refusal());
         }
-        Ok(Self { nodes, occupied: WideBinSet::EMPTY })
+        Ok(Self { nodes, occupied: WideBinSet::EMPTY, heads })
+    }
+
+    /// Gives a head to every bin up to that of the `largest` hole.
+    pub(super) fn allow(&mut self, largest: u64) {
+        while self.heads <= Bin::of_wide(largest).index() {
+            self.nodes[self.heads] = [self.heads as u32; 2];
+            self.heads += 1;
+        }
     }
 
     /// Makes sure that this many records have a node. False if the OS refuses.
@@ -207,7 +217,7 @@ impl Holes {
         in_use: impl Iterator<Item = Index>,
         size_of: impl Fn(Index) -> Option<u64>,
     ) {
-        let heads = || (0..HEADS).take_while(|&at| at == 0 || self.nodes[at as usize] != [0; 2]);
+        let heads = || 0..self.heads as u32;
         for at in heads().chain(in_use.map(|owner| HEADS + owner)) {
             let next = self.nodes[at as usize][NEXT];
             assert_eq!(self.nodes[next as usize][PREVIOUS], at);

@@ -9,24 +9,29 @@
 //! Invariants, on which the heaps' unsafe code relies:
 //! 1. Following `above` from `END` visits every block that has bytes, in order of offset. Each
 //!    one's hole starts where the one below ends, so blocks never overlap.
-//! 2. A block's offset is a multiple of its alignment, and it ends within the capacity.
+//! 2. A block's offset is a multiple of its alignment, and it ends within the capacity. It
+//!    shares no page of the `granularity` with a block of the other kind.
 //! 3. Every hole but the top one is in the bin of its size.
 //! 4. A block's `hole_above` is a copy of the next one's `hole`, as far as it fits.
 //! 5. In a table of named records, none is used twice with the same generation.
 
 mod bookmark;
+mod held;
 mod holes;
 pub(crate) mod id;
 pub(crate) mod moves;
 pub(crate) mod record;
+pub(crate) mod shape;
 mod table;
 
 use core::ops::{Index as IndexOp, IndexMut, Range};
 
 pub(crate) use bookmark::{Bookmark, Renumbered};
+use held::Held;
 use mem_alloc::internal::{Bin, prefetch};
 use mem_alloc::{AllocError, AllocErrorKind};
 use record::{COPY, END, Hints, Index, Record, State};
+use shape::Shape;
 use table::Table;
 pub(crate) use table::{Numbering, RECORD_BYTES};
 
@@ -35,8 +40,9 @@ use crate::column::prefault_anew;
 use crate::idle::{Activity, Sweeper};
 use crate::names::{Entries, FIRST_INDEX, MOST_SPARE, Name};
 
-/// How many holes a search looks at before it gives up on those that may be too small.
-const MOST_PROBES: usize = 16;
+/// How many holes a search looks at before it gives up on those that may be too small. It bounds
+/// the time of a search. With 64, no fewer loads are refused (`docs/defragmenting.md`).
+pub(crate) const MOST_PROBES: usize = 16;
 
 /// Where a block can go: in the hole of `owner`, at `offset`.
 #[derive(Clone, Copy, Debug)]
@@ -60,8 +66,9 @@ pub(crate) struct Blocks {
     lowest_hole: Index,
     /// Whether there is anything for compaction to look at.
     unsettled: bool,
-    /// What new blocks are stamped with. The planner advances it.
-    pub(crate) clock: u16,
+    /// The size of the pages that blocks of different kinds do not share. It is not 0.
+    pub(crate) granularity: u64,
+    held: Held,
     numbering: Numbering,
 }
 
@@ -91,7 +98,8 @@ impl Blocks {
             used: 0,
             lowest_hole: END,
             unsettled: false,
-            clock: 0,
+            granularity: 1,
+            held: Held::default(),
             numbering,
         })
     }
@@ -99,6 +107,19 @@ impl Blocks {
     #[inline]
     pub(crate) fn capacity(&self) -> u64 {
         self[END].offset - self.start
+    }
+
+    /// Moves the end of the top hole, to no lower than its start.
+    pub(crate) fn set_capacity(&mut self, capacity: u64) {
+        let (end, top) = (self.start + capacity, self[END]);
+        let hole = end.checked_sub(top.hole_start()).expect("no block is cut off");
+        self.table.holes.allow(capacity);
+        (self[END].offset, self[END].hole) = (end, hole);
+        self[top.below].set_above(END, hole);
+        if hole > top.hole {
+            // A block that had no room to step aside may have it now.
+            self.note_hole(END);
+        }
     }
 
     #[inline]
@@ -137,7 +158,8 @@ impl Blocks {
 
     /// About how much memory the records take.
     pub(crate) fn table_bytes(&self) -> usize {
-        self.numbering.bytes()
+        let bytes = self.numbering.bytes();
+        bytes + if self.table.has_notes() { bytes / RECORD_BYTES * size_of::<u64>() } else { 0 }
     }
 
     pub(crate) fn sweeper(&self) -> &Sweeper {
@@ -179,33 +201,43 @@ impl Blocks {
         self.largest_holes().next().map_or(0, |owner| self[owner].hole).max(self[END].hole)
     }
 
-    /// A tight hole for `size` bytes, which is not 0.
+    /// A tight hole for a block that is not empty.
+    #[inline]
+    pub(crate) fn find(&self, shape: Shape) -> Option<Place> {
+        if self.is_plain(shape) {
+            self.find_plain(shape.size, shape.align)
+        } else {
+            self.find_or_top(shape)
+        }
+    }
+
+    /// As [`find`](Self::find), for a [plain](Self::is_plain) block.
     #[inline(always)]
-    pub(crate) fn find(&self, size: u64, align: u64) -> Option<Place> {
+    pub(crate) fn find_plain(&self, size: u64, align: u64) -> Option<Place> {
         // The top is used when it is the tighter fit, so that the largest hole is the last to go.
         let top = self[END].hole;
         if let Some(owner) = self.table.holes.first_beyond(size)
             && (self[owner].hole <= top || top < size)
-            && let Some(place) = self.place_in(owner, size, align)
+            && let Some(offset) = self[owner].fit(size, align)
         {
             // The bin's next hole has lain unused for longer, and will be wanted soon.
             let next = self.table.holes.after(owner) as usize;
             prefetch(self.table.records.as_ptr().as_ptr().wrapping_add(next));
-            return Some(place);
+            return Some(Place { owner, offset });
         }
-        self.find_or_top(size, align)
+        self.find_or_top(Shape::linear(size, align))
     }
 
     #[inline(never)]
-    fn find_or_top(&self, size: u64, align: u64) -> Option<Place> {
-        let top = self.place_in(END, size, align);
+    fn find_or_top(&self, shape: Shape) -> Option<Place> {
+        let top = self.place_in(END, shape);
         let tighter = |hole: &Record| top.is_none() || hole.hole <= self[END].hole;
-        self.find_where(size, align, tighter).or(top)
+        self.find_where(shape, tighter).or(top)
     }
 
     /// A bounded number of the smallest holes between blocks that may hold `size` bytes.
     #[inline]
-    pub(crate) fn tight_holes(&self, size: u64) -> impl Iterator<Item = Index> {
+    fn tight_holes(&self, size: u64) -> impl Iterator<Item = Index> {
         self.table.holes.upward(size, MOST_PROBES / 4).take(MOST_PROBES)
     }
 
@@ -213,21 +245,18 @@ impl Blocks {
     #[inline]
     pub(crate) fn find_where(
         &self,
-        size: u64,
-        align: u64,
+        shape: Shape,
         accept: impl Fn(&Record) -> bool,
     ) -> Option<Place> {
         let probe = |least| {
             let holes = self.tight_holes(least);
-            holes.filter(|&at| accept(&self[at])).find_map(|at| self.place_in(at, size, align))
+            holes.filter(|&at| accept(&self[at])).find_map(|at| self.place_in(at, shape))
         };
         // Padding can spoil many tight holes, but none that has room for the worst of it.
-        probe(size).or_else(|| probe(size.checked_add(align - 1).filter(|_| align > 1)?))
-    }
-
-    #[inline(always)]
-    pub(crate) fn place_in(&self, owner: Index, size: u64, align: u64) -> Option<Place> {
-        Some(Place { owner, offset: self[owner].fit(size, align)? })
+        probe(shape.size).or_else(|| match self.most_padding(shape) {
+            0 => None,
+            padding => probe(shape.size.checked_add(padding)?),
+        })
     }
 
     /// A record for a block that is not yet in its place. `None` if the table is full.
@@ -250,7 +279,6 @@ impl Blocks {
         let record = &mut self.table.records[index as usize];
         (record.size, record.align_log) = (size, align.trailing_zeros() as u8);
         (record.state, record.pinned, record.hints) = (state, false, Hints::empty());
-        record.born = self.clock;
         record
     }
 
@@ -317,6 +345,14 @@ impl Blocks {
         // A record that has had its last generation is retired (5).
         if record.tag != u32::MAX {
             record.above = core::mem::replace(&mut self.spare, index);
+        }
+    }
+
+    /// As [`recycle`](Self::recycle), for a record that may be [`COPY`].
+    fn recycle_any(&mut self, index: Index) {
+        match index {
+            COPY => self[COPY].state = State::Spare,
+            _ => self.recycle(index),
         }
     }
 
@@ -454,7 +490,8 @@ impl Blocks {
             if above == END {
                 break;
             }
-            assert!(record.size > 0 && record.offset.is_multiple_of(record.align()));
+            assert!(record.size > 0 && record.offset.is_multiple_of(self.shape(above).align));
+            assert!(self.floor(above) <= record.offset);
             assert!(record.state == State::Placed || record.is_in_transit());
             (at, end, used) = (above, record.end(), used + record.size);
             holes += usize::from(record.hole != 0);

@@ -46,7 +46,8 @@ impl core::ops::Deref for PendingMove {
     }
 }
 
-/// What became of a block whose move was [confirmed](crate::RangeAllocator::confirm).
+/// What became of a block whose move was [confirmed](crate::RangeAllocator::confirm). With
+/// [frames in flight](crate::RangeAllocator::set_frames_in_flight), a range is held before it is free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use = "the block may not be at its new offset"]
 pub enum MoveOutcome {
@@ -64,13 +65,14 @@ impl Blocks {
     /// the only one under way has the record [`COPY`].
     pub(crate) fn begin_move(&mut self, planned: Move, place: Place) -> Option<PendingMove> {
         let index = planned.block.index;
-        let (size, align) = (planned.size, self[index].align());
+        let shape = self.shape(index);
         let reservation = if self[COPY].state == State::Spare {
-            self.describe(COPY, size, align, State::Reserved);
+            self.describe(COPY, shape.size, shape.align, State::Reserved);
             COPY
         } else {
-            self.new_record(size, align, State::Reserved)?
+            self.new_record(shape.size, shape.align, State::Reserved)?
         };
+        self.set_shape(reservation, shape);
         self.insert(reservation, place);
         self[index].state = State::Leaving;
         Some(PendingMove { planned, reservation })
@@ -80,11 +82,11 @@ impl Blocks {
     /// meanwhile, both become holes.
     pub(crate) fn end_move(&mut self, pending: PendingMove, arrived: bool) {
         let index = pending.block.index;
-        let owner = self.remove(pending.reservation);
-        match pending.reservation {
-            COPY => self[COPY].state = State::Spare,
-            reservation => self.recycle(reservation),
+        if self.held.frames != 0 {
+            return self.end_move_and_hold(pending, arrived);
         }
+        let owner = self.remove(pending.reservation);
+        self.recycle_any(pending.reservation);
         if self[index].state == State::Abandoned {
             self.remove(index);
             self.recycle(index);
@@ -96,5 +98,31 @@ impl Blocks {
         } else {
             self[index].hints.insert(Hints::DECLINED);
         }
+    }
+
+    /// As [`end_move`](Self::end_move), but what would become a hole is held. That goes for the
+    /// destination of a cancelled move too, which its copy may yet write.
+    #[cold]
+    fn end_move_and_hold(
+        &mut self,
+        PendingMove { planned, reservation }: PendingMove,
+        arrived: bool,
+    ) {
+        let index = planned.block.index;
+        if self[index].state == State::Abandoned {
+            self.hold(index, State::Vacated);
+        } else if arrived {
+            // The two records trade places.
+            let owner = self.remove(reservation);
+            let above = self[index].above;
+            self[index].state = State::Placed;
+            self.relocate(index, Place { owner, offset: planned.to });
+            let owner = if self[above].hole_start() <= planned.from { above } else { index };
+            self.insert(reservation, Place { owner, offset: planned.from });
+        } else {
+            self[index].state = State::Placed;
+            self[index].hints.insert(Hints::DECLINED);
+        }
+        self.hold(reservation, State::Vacated);
     }
 }

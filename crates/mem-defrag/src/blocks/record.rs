@@ -32,6 +32,10 @@ pub(crate) enum State {
     Abandoned,
     /// The destination of a move under way.
     Reserved,
+    /// A freed block's range, which is held for the frames in flight.
+    Freed,
+    /// A range that a move has given up, which is held likewise.
+    Vacated,
 }
 
 /// A block, and the hole just below it. A hole needs no record of its own, so freeing a block
@@ -51,8 +55,6 @@ pub(crate) struct Record {
     /// A range allocator's record has its generation here, which goes up when the block is freed. A
     /// heap's has the index of the block's name.
     pub(crate) tag: u32,
-    /// The table's clock when the block was allocated. It wraps.
-    pub(crate) born: u16,
     pub(super) align_log: u8,
     pub(crate) state: State,
     pub(crate) pinned: bool,
@@ -81,6 +83,10 @@ bitflags::bitflags! {
         const GUARDED = 8;
         /// It was written after its pending move began, so that copy is out of date.
         const WRITTEN = 16;
+        /// Its alignment is no power of two, and is the record's note in the table.
+        const STRIDE = 32;
+        /// Its kind is `RangeKind::Optimal`.
+        const OPTIMAL = 64;
     }
 }
 
@@ -93,7 +99,6 @@ impl Record {
         below: END,
         above: END,
         tag: 0,
-        born: 0,
         align_log: 0,
         state: State::Spare,
         pinned: false,
@@ -101,6 +106,7 @@ impl Record {
         demoted: false,
     };
 
+    /// The largest power of two that divides the alignment. For a heap's block, that is all of it.
     #[inline(always)]
     pub(crate) fn align(&self) -> u64 {
         1 << self.align_log
@@ -130,7 +136,7 @@ impl Record {
         Self { hole, ..self }
     }
 
-    /// The lowest offset in this record's hole for such a block, if it holds one.
+    /// The lowest offset in this record's hole for a block that asks only for a power of two.
     #[inline(always)]
     pub(crate) fn fit(&self, size: u64, align: u64) -> Option<u64> {
         let padding = self.hole_start().wrapping_neg() & (align - 1);
@@ -143,9 +149,9 @@ impl Record {
         !matches!(self.state, State::Spare | State::Empty)
     }
 
-    /// Whether a move to or from this place is under way.
+    /// Whether a move to or from this place is under way, or the place is about to be free.
     #[inline]
     pub(crate) fn is_in_transit(&self) -> bool {
-        matches!(self.state, State::Leaving | State::Abandoned | State::Reserved)
+        self.has_place() && self.state != State::Placed
     }
 }

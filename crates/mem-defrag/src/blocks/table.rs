@@ -19,12 +19,39 @@ pub(crate) const RECORD_BYTES: usize = size_of::<Record>() + NODE_BYTES;
 pub(super) struct Table {
     pub(super) records: Column<Record>,
     pub(super) holes: Holes,
+    /// One more word for each record, once some record has needed it. A *note* is an alignment that
+    /// is no power of two, or a held range's place in its queue.
+    notes: Option<Column<u64>>,
 }
 
 impl Table {
     pub(super) fn try_new(records: usize, largest_hole: u64) -> Result<Self, AllocError> {
         let holes = Holes::try_new(records, largest_hole)?;
-        Ok(Self { records: Column::try_new(records, Owner::MOVING_HEAPS)?, holes })
+        Ok(Self { records: Column::try_new(records, Owner::MOVING_HEAPS)?, holes, notes: None })
+    }
+
+    /// Gives every record a note, now and from now on. False if the OS refuses.
+    #[must_use]
+    pub(super) fn add_notes(&mut self) -> bool {
+        if self.notes.is_none()
+            && let Ok(mut notes) = Column::try_new(self.records.capacity(), Owner::MOVING_HEAPS)
+            && notes.grow_zeroed(self.records.len())
+        {
+            self.notes = Some(notes);
+        }
+        self.has_notes()
+    }
+
+    pub(super) fn has_notes(&self) -> bool {
+        self.notes.is_some()
+    }
+
+    pub(super) fn note(&self, index: Index) -> u64 {
+        self.notes.as_ref().expect("the notes were added")[index as usize]
+    }
+
+    pub(super) fn set_note(&mut self, index: Index, note: u64) {
+        self.notes.as_mut().expect("the notes were added")[index as usize] = note;
     }
 
     /// Builds a record that is covered, and whose node is in no ring.
@@ -38,19 +65,27 @@ impl Table {
 impl Entries for Table {
     #[inline]
     fn cover(&mut self, len: usize) -> bool {
-        // The records grow last, so each has a node.
+        // The records grow last, so each has a node and a note.
         len <= self.records.len()
-            || (self.holes.cover(len) && self.records.grow_to(len, |_| Record::SPARE))
+            || (self.holes.cover(len)
+                && self.notes.as_mut().is_none_or(|notes| notes.grow_zeroed(len))
+                && self.records.grow_to(len, |_| Record::SPARE))
     }
 
     fn discard(&mut self, indices: Range<usize>) {
         self.records.give_back(indices.clone());
+        if let Some(notes) = &mut self.notes {
+            notes.give_back(indices.clone());
+        }
         self.holes.discard(indices);
     }
 
     fn truncate(&mut self, len: usize) {
         self.records.truncate(len.max(FIRST_INDEX as usize));
         self.holes.truncate(len.max(FIRST_INDEX as usize));
+        if let Some(notes) = &mut self.notes {
+            notes.truncate(len.max(FIRST_INDEX as usize));
+        }
     }
 }
 

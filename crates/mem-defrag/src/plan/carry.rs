@@ -5,9 +5,17 @@ use core::ops::Range;
 use crate::blocks::Renumbered;
 use crate::blocks::id::Owner;
 use crate::blocks::record::{Hints, Index, Record, State};
-use crate::blocks::{Blocks, Place};
+use crate::blocks::{Blocks, MOST_PROBES, Place};
 use crate::budget::Meter;
 use crate::{BlockId, Move, PendingMove};
+
+/// A step is meant for each frame, and this is 60 frames rounded up to a power of two. The planner
+/// waits that long for what may never happen: a GPU finishes a copy in a few frames, and a second's
+/// delay in compaction is not felt.
+pub(super) const STEPS_PER_SECOND: u32 = 64;
+
+/// What a search for a hole is charged, in records read: half of the most that it looks at.
+pub(super) const READS_PER_SEARCH: u64 = MOST_PROBES as u64 / 2;
 
 /// Whoever owns the bytes.
 pub(crate) trait Mover {
@@ -98,17 +106,21 @@ impl Transit {
         }
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.pending == 0
+    /// Whether no move is pending and no range is held.
+    pub(super) fn is_idle(&self, blocks: &Blocks) -> bool {
+        self.pending == 0 && blocks.held().bytes == 0
     }
 
-    /// Whether to wait one more step for the pending moves. One may have been dropped, so after
-    /// a while they count as pinned.
-    pub(super) fn wait(&mut self) -> bool {
-        const PATIENCE: u32 = 64;
-        let waits = !self.is_idle() && self.waited < PATIENCE;
+    /// Whether to wait one more step for the pending moves and the held ranges. A move may have
+    /// been dropped, so after a while they count as pinned.
+    pub(super) fn wait(&mut self, blocks: &Blocks) -> bool {
+        let waits = !self.is_idle(blocks) && self.waited < STEPS_PER_SECOND;
         self.waited += u32::from(waits);
         waits
+    }
+
+    pub(super) fn note_progress(&mut self) {
+        self.waited = 0;
     }
 
     pub(super) fn cancel_copy(&mut self, blocks: &mut Blocks) {
@@ -149,7 +161,7 @@ pub(super) enum Mobility {
 pub(super) enum Outcome {
     /// The block is at its new place.
     Moved,
-    /// The new place is held for it, and other moves may follow in this step.
+    /// Both places are taken for now, and other moves may follow in this step.
     Started,
     /// The new place is held for it, and its copy takes the rest of this step.
     Copying,
@@ -168,13 +180,19 @@ pub(super) struct Carrier<'a, M> {
 }
 
 impl<M: Mover> Carrier<'_, M> {
+    /// Whether a block's old place is free as soon as it moves.
+    #[inline]
+    pub(super) fn may_overlap(&self) -> bool {
+        !M::IN_TWO_PHASES && self.blocks.held().frames == 0
+    }
+
     #[inline]
     pub(super) fn mobility(&self, block: &Record) -> Mobility {
         let whole = block.size <= self.meter.largest_move();
-        match (whole, M::IN_TWO_PHASES) {
+        match (whole, self.may_overlap()) {
             _ if block.pinned || block.state != State::Placed => Mobility::Fixed,
-            (true, false) => Mobility::Free,
-            (true, true) => Mobility::Apart,
+            (true, true) => Mobility::Free,
+            (true, false) => Mobility::Apart,
             (false, _) if block.hints.contains(Hints::DIVISIBLE) => Mobility::Apart,
             (false, _) => Mobility::TooLarge,
         }
@@ -191,7 +209,7 @@ impl<M: Mover> Carrier<'_, M> {
         if !self.meter.affords(if whole { size } else { 1 }, cold) {
             return Outcome::OutOfBudget;
         }
-        if M::IN_TWO_PHASES || !whole {
+        if !(whole && self.may_overlap()) {
             return self.begin(planned, place);
         }
         self.blocks.prepare_move(index, place);
@@ -207,7 +225,9 @@ impl<M: Mover> Carrier<'_, M> {
 
     fn begin(&mut self, planned: Move, place: Place) -> Outcome {
         assert!(self.transit.copy.is_none(), "a step ends once it has begun a long copy");
-        if self.transit.pending == self.transit.most_pending {
+        // Each pending move has two records set aside, and a range that it has vacated keeps one.
+        let records = 2 * (self.transit.pending + 1) + self.blocks.held().vacated;
+        if records > 2 * self.transit.most_pending {
             return Outcome::OutOfBudget;
         }
         let Some(pending) = self.blocks.begin_move(planned, place) else { return Outcome::Refused };
@@ -215,6 +235,14 @@ impl<M: Mover> Carrier<'_, M> {
         if M::IN_TWO_PHASES {
             self.spend(planned.size, 0);
             self.mover.start(pending);
+            return Outcome::Started;
+        }
+        if self.blocks.held().frames != 0 {
+            // The move is made at once, but its old place is no hole yet.
+            let carried = self.mover.carry(planned, 0..planned.size);
+            debug_assert!(carried, "only a heap's blocks refuse, and a heap holds no ranges");
+            self.spend(planned.size, 0);
+            self.transit.end_move(self.blocks, pending, true);
             return Outcome::Started;
         }
         self.transit.copy = Some((pending, 0));
@@ -258,7 +286,7 @@ impl<M: Mover> Carrier<'_, M> {
     #[inline]
     pub(super) fn slide_down(&self, index: Index) -> Option<Place> {
         let block = &self.blocks[index];
-        let distance = block.hole & !(block.align() - 1);
+        let distance = block.offset - self.blocks.floor(index);
         self.can_slide(block, distance)
             .then(|| Place { owner: index, offset: block.offset - distance })
     }
@@ -267,7 +295,8 @@ impl<M: Mover> Carrier<'_, M> {
     #[inline]
     pub(super) fn slide_up(&self, index: Index) -> Option<Place> {
         let block = &self.blocks[index];
-        let distance = self.blocks[block.above].hole & !(block.align() - 1);
+        let distance =
+            self.blocks.highest_before(block.above, self.blocks.shape(index))? - block.offset;
         let place = Place { owner: block.above, offset: block.offset + distance };
         self.can_slide(block, distance).then_some(place)
     }

@@ -10,21 +10,25 @@ use core::ops::Range;
 use super::carry::{Carrier, Mobility, Mover, Outcome};
 use super::widen::{Direction, out_of_the_way};
 use crate::blocks::record::{END, Hints, Index, Record, State};
+use crate::blocks::shape::Shape;
 
-/// How often to try a window whose blocks are expected to leave.
+/// How often to try a window whose blocks are expected to leave. Each try is a walk over all
+/// blocks. Measured: the first try saves most of the copying, and beyond three the result is flat.
 const HOPEFUL_TRIES: usize = 3;
-/// How many blocks may come into use during the search before it gives up.
+/// How many blocks may come into use during the search before it gives up. Guards that are
+/// there at the start are known, so each refusal takes a thread that wins a race. The number bounds
+/// how often such threads can make the search start over.
 const MOST_REFUSALS: usize = 16;
 
 /// The owner of a hole that holds the request.
-pub(super) fn clear(carrier: &mut Carrier<'_, impl Mover>, size: u64, align: u64) -> Option<Index> {
-    if size > carrier.blocks.free_bytes() {
+pub(super) fn clear(carrier: &mut Carrier<'_, impl Mover>, shape: Shape) -> Option<Index> {
+    if shape.size > carrier.blocks.free_bytes() {
         return None;
     }
     note_guards(carrier);
     // A block that refuses all the same is pinned for the length of the search.
     let mut in_use = [END; MOST_REFUSALS];
-    let owner = search(carrier, size, align, &mut in_use);
+    let owner = search(carrier, shape, &mut in_use);
     for index in in_use.into_iter().filter(|&index| index != END) {
         carrier.blocks[index].pinned = false;
     }
@@ -44,8 +48,7 @@ fn note_guards<M: Mover>(carrier: &mut Carrier<'_, M>) {
 
 fn search(
     carrier: &mut Carrier<'_, impl Mover>,
-    size: u64,
-    align: u64,
+    shape: Shape,
     in_use: &mut [Index],
 ) -> Option<Index> {
     let mut in_use = in_use.iter_mut();
@@ -53,21 +56,19 @@ fn search(
     loop {
         // The largest hole is often inside the window, and cannot take every block that fits it.
         let leaving = if hopeful_tries > 0 { carrier.blocks.largest_hole() / 2 } else { 0 };
-        let window = cheapest_window(carrier, size, leaving);
-        let window = window
-            .filter(|found| hopeful_tries == 0 || may_hope_for(carrier, found.0, size, align));
+        let window = cheapest_window(carrier, shape.size, leaving);
+        let window =
+            window.filter(|found| hopeful_tries == 0 || may_hope_for(carrier, found.0, shape));
         let (first, window) = match window {
-            Some(found) if hopeful_tries > 0 || rehearse(carrier, found.0, size, align).is_ok() => {
-                found
-            }
+            Some(found) if hopeful_tries > 0 || rehearse(carrier, found.0, shape).is_ok() => found,
             None if hopeful_tries > 0 => {
                 hopeful_tries = 0;
                 continue;
             }
             // Padding spoils the estimate, so look for a window that surely holds the request.
-            _ => first_sure_window(carrier, size, align)?,
+            _ => first_sure_window(carrier, shape)?,
         };
-        match sweep(carrier, first, (hopeful_tries > 0).then_some(&window), size, align) {
+        match sweep(carrier, first, (hopeful_tries > 0).then_some(&window), shape) {
             Ok(owner) => return Some(owner),
             Err(Some(refused)) => {
                 *in_use.next()? = refused;
@@ -80,9 +81,9 @@ fn search(
 
 /// Blocks that leave a window use up holes elsewhere, and may need more padding there. If that
 /// comes to nothing, it must not have spoiled a place where sliding alone would have done.
-fn may_hope_for(carrier: &Carrier<'_, impl Mover>, first: Index, size: u64, align: u64) -> bool {
-    room_in_any_order(carrier, first, align) >= size
-        || first_sure_window(carrier, size, align).is_none()
+fn may_hope_for(carrier: &Carrier<'_, impl Mover>, first: Index, shape: Shape) -> bool {
+    room_in_any_order(carrier, first, shape) >= shape.size
+        || first_sure_window(carrier, shape).is_none()
 }
 
 /// The room that sliding is sure to make between the immovable blocks on either side of `owner`'s
@@ -90,26 +91,29 @@ fn may_hope_for(carrier: &Carrier<'_, impl Mover>, first: Index, size: u64, alig
 pub(super) fn room_in_any_order(
     carrier: &Carrier<'_, impl Mover>,
     owner: Index,
-    align: u64,
+    request: Shape,
 ) -> u64 {
     let blocks = &*carrier.blocks;
     let run = |from: Index, next: fn(&Record) -> Index| {
-        successors(Some(&blocks[from]), move |&block| Some(&blocks[next(block)]))
-            .take_while(|block| is_movable(carrier, block))
+        successors(Some(from), move |&index| Some(next(&blocks[index])))
+            .take_while(|&index| is_movable(carrier, &blocks[index]))
     };
-    let below = run(blocks[owner].below, |block| block.below).map(|block| (block, block.hole));
-    let above = run(owner, |block| block.above).map(|block| (block, blocks[block.above].hole));
+    // Each block, and the owner of the hole on its far side.
+    let run = || {
+        let below = run(blocks[owner].below, |block| block.below).map(|index| (index, index));
+        below.chain(run(owner, |block| block.above).map(|index| (index, blocks[index].above)))
+    };
+    let shapes = || run().map(|(index, _)| blocks.shape(index)).chain([request]);
     let (mut free, mut edges) = (blocks[owner].hole, blocks[owner].hole_start());
-    let mut by_alignment = [0u64; u64::BITS as usize];
-    by_alignment[align.ilog2() as usize] = 1;
-    for (block, hole) in below.chain(above) {
-        (free, edges) = (free + hole, edges | block.hole_start() | block.size);
-        by_alignment[block.align().ilog2() as usize] += 1;
+    for (index, beyond) in run() {
+        free += blocks[beyond].hole;
+        edges |= blocks[index].hole_start() | blocks[index].size;
     }
     // Every block ends on a multiple of this, wherever it goes.
-    let grain = edges & edges.wrapping_neg();
-    (0..).zip(by_alignment).fold(free, |room, (log, count): (u32, u64)| {
-        room.saturating_sub((1u64 << log).saturating_sub(grain).saturating_mul(count))
+    let are_plain = shapes().all(|shape| blocks.is_plain(shape));
+    let grain = if are_plain && edges != 0 { edges & edges.wrapping_neg() } else { 1 };
+    shapes().fold(free, |room, shape| {
+        room.saturating_sub(blocks.most_padding(shape).saturating_sub(grain - 1))
     })
 }
 
@@ -156,35 +160,29 @@ pub(super) fn cheapest_window(
 
 /// Follows a slide from `first` on without making it, up to a block that cannot move. Gives the
 /// record whose hole would then hold the request, or else the one that stopped the slide.
-fn rehearse(
-    carrier: &Carrier<'_, impl Mover>,
-    first: Index,
-    size: u64,
-    align: u64,
-) -> Result<Index, Index> {
+fn rehearse(carrier: &Carrier<'_, impl Mover>, first: Index, shape: Shape) -> Result<Index, Index> {
     let (mut index, mut hole_start) = (first, carrier.blocks[first].hole_start());
     loop {
         let block = &carrier.blocks[index];
-        let slid = block.with_hole(block.offset - hole_start);
-        if slid.fit(size, align).is_some() {
+        if carrier.blocks.place_from(hole_start, index, shape).is_some() {
             return Ok(index);
         }
         if !is_movable(carrier, block) {
             return Err(index);
         }
-        (index, hole_start) =
-            (block.above, hole_start.next_multiple_of(block.align()) + block.size);
+        let slid =
+            carrier.blocks.lowest_after(block.below, hole_start, carrier.blocks.shape(index));
+        (index, hole_start) = (block.above, slid + block.size);
     }
 }
 
 fn first_sure_window(
     carrier: &Carrier<'_, impl Mover>,
-    size: u64,
-    align: u64,
+    shape: Shape,
 ) -> Option<(Index, Range<u64>)> {
     let mut first = carrier.blocks[END].above;
     loop {
-        match rehearse(carrier, first, size, align) {
+        match rehearse(carrier, first, shape) {
             Ok(_) => return Some((first, 0..0)),
             Err(END) => return None,
             Err(fixed) => first = carrier.blocks[fixed].above,
@@ -198,11 +196,10 @@ fn sweep(
     carrier: &mut Carrier<'_, impl Mover>,
     first: Index,
     window: Option<&Range<u64>>,
-    size: u64,
-    align: u64,
+    shape: Shape,
 ) -> Result<Index, Option<Index>> {
     let mut index = first;
-    while carrier.blocks[index].fit(size, align).is_none() {
+    while carrier.blocks.place_in(index, shape).is_none() {
         let block = carrier.blocks[index];
         // Past its window, a sweep that hoped in vain is better planned again.
         if !is_movable(carrier, &block) || window.is_some_and(|window| block.offset >= window.end) {

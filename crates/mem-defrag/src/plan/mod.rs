@@ -1,10 +1,12 @@
 //! The planner: which blocks move in one step. It computes with numbers, and a [`Mover`] copies.
 //!
 //! While blocks are being allocated, most holes are soon filled again, so closing them all would be
-//! wasted. The planner then only widens large holes ([`widen`]), and only with the credit that
-//! allocation has earned ([`pace`]), unless a request of a size seen before would fail. When
-//! allocation pauses, it compacts everything ([`settle`]). Before that, a heap that is spread out
-//! has its top blocks moved down.
+//! wasted. A heap with room to spare then moves nothing. Any other has its large holes widened
+//! ([`widen`]), with the credit that allocation has earned ([`pace`]). When allocation pauses, the
+//! planner compacts everything ([`settle`]). Before that, a heap that is spread out has its top
+//! blocks moved down.
+//!
+//! `docs/defragmenting.md` explains this policy, and has the measurements behind its constants.
 //!
 //! Invariant, on which the heaps' unsafe code relies:
 //! 1. A mover is asked to carry only a block that is not pinned, and only into a range that holds
@@ -12,7 +14,6 @@
 
 #![forbid(unsafe_code)]
 
-mod age;
 mod carry;
 mod make_room;
 mod pace;
@@ -31,6 +32,7 @@ use widen::Job;
 
 use crate::blocks::id::Owner;
 use crate::blocks::record::Index;
+use crate::blocks::shape::Shape;
 use crate::blocks::{Blocks, Renumbered};
 use crate::budget::Meter;
 use crate::{Budget, PendingMove, Step};
@@ -91,14 +93,13 @@ impl Planner {
     pub(crate) fn make_room(
         &mut self,
         blocks: &mut Blocks,
-        size: u64,
-        align: u64,
+        shape: Shape,
         mover: &mut impl Mover,
     ) -> Option<Step> {
         self.job = None;
         let meter = &mut Meter::new(Budget::UNLIMITED, 0);
         let mut carrier = Carrier { blocks, transit: &mut self.transit, meter, mover };
-        self.cleared = make_room::clear(&mut carrier, size, align);
+        self.cleared = make_room::clear(&mut carrier, shape);
         self.cleared.map(|_| meter.step)
     }
 
@@ -124,6 +125,11 @@ impl Planner {
 
     pub(crate) fn end_move(&mut self, blocks: &mut Blocks, pending: PendingMove, arrived: bool) {
         self.transit.end_move(blocks, pending, arrived);
+    }
+
+    /// A range that was held has become free.
+    pub(crate) fn note_release(&mut self) {
+        self.transit.note_progress();
     }
 
     /// Whether this block is being copied over several steps.

@@ -5,20 +5,18 @@
 //! itself and has too small a hole below it steps aside, and comes back once the hole has grown.
 //! Passes repeat until they make no progress.
 
-use super::carry::{Carrier, Mobility, Mover, Outcome};
+use super::carry::{Carrier, Mobility, Mover, Outcome, READS_PER_SEARCH, STEPS_PER_SECOND};
 use crate::blocks::record::{END, Hints, Index, Record};
 use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
 
-/// Stepping aside is a loss at first, so one pass without progress proves nothing.
+/// Stepping aside is a loss at first, and is made good in the next pass. So one pass without
+/// progress proves nothing, and two do.
 const FRUITLESS_PASSES: u8 = 2;
-/// Steps to wait before trying again a block that its owner was using.
-const REST: u32 = 64;
-/// About how many records a search for a low hole reads, with the links between them.
-const READS_PER_SEARCH: u64 = 8;
 /// The first pass stops filling once it has searched in vain for one part in this many of the work
-/// that sliding every block would be. Among very many small holes, sliding is the quicker way.
+/// that sliding every block would be. So trying to fill makes a compaction at most an eighth slower.
 const FUTILE_SHARE: u64 = 8;
-/// That never happens in fewer searches than this.
+/// It may always make this many searches. They take as long as copying 512 KiB, which is too little
+/// to be worth saving.
 const LEAST_FUTILE_SEARCHES: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,7 +54,7 @@ impl Leftovers {
     /// Whether this step can move a block that an earlier one could not.
     fn are_in_reach<M: Mover>(&self, carrier: &Carrier<'_, M>) -> bool {
         let fits = |size| size <= carrier.meter.largest_move();
-        let may_overlap = !M::IN_TWO_PHASES && self.needs_overlap.is_some_and(fits);
+        let may_overlap = carrier.may_overlap() && self.needs_overlap.is_some_and(fits);
         self.holes && (self.over_budget.is_some_and(fits) || may_overlap)
     }
 }
@@ -86,7 +84,7 @@ impl Settling {
             && carrier.blocks.lowest_hole().is_none()
             && !self.last_pass.in_use
             && !self.last_pass.are_in_reach(carrier);
-        carrier.transit.is_idle() && (nothing_left || is_compact(carrier.blocks))
+        carrier.transit.is_idle(carrier.blocks) && (nothing_left || is_compact(carrier.blocks))
     }
 
     pub(super) fn advance(&mut self, carrier: &mut Carrier<'_, impl Mover>) {
@@ -113,6 +111,7 @@ impl Settling {
     /// Fills holes from the top, outside any pass. True if that moved something or began to.
     pub(super) fn lower_top(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
         /// Blocks that stay keep the top where it is, so there is little use in going past them.
+        /// This many searches cost half of the 256 reads that any step may make.
         const MOST_MISSES: usize = 16;
         let (phase, moves) = (self.phase, carrier.meter.step.moves);
         let searches_left = core::mem::replace(&mut self.searches_left, u64::MAX);
@@ -123,7 +122,7 @@ impl Settling {
 
     fn has_cause_to_begin(&mut self, carrier: &Carrier<'_, impl Mover>) -> bool {
         self.rested = self.rested.saturating_add(1);
-        let may_be_idle_now = self.rested >= REST || carrier.meter.is_unlimited();
+        let may_be_idle_now = self.rested >= STEPS_PER_SECOND || carrier.meter.is_unlimited();
         carrier.blocks.lowest_hole().is_some()
             || (self.last_pass.in_use && may_be_idle_now)
             || self.last_pass.are_in_reach(carrier)
@@ -139,7 +138,7 @@ impl Settling {
 
     /// True if the step goes on.
     fn end_pass(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
-        if carrier.transit.wait() {
+        if carrier.transit.wait(carrier.blocks) {
             return false;
         }
         carrier.blocks.clear_lowest_hole();
@@ -196,7 +195,7 @@ impl Settling {
             carrier.meter.search(if movable { READS_PER_SEARCH } else { 0 });
             let is_low = |hole: &Record| hole.offset <= block.offset && hole.hole_start() < line;
             let place =
-                movable.then(|| carrier.blocks.find_where(block.size, block.align(), is_low));
+                movable.then(|| carrier.blocks.find_where(carrier.blocks.shape(index), is_low));
             match place.flatten().map(|place| carrier.carry(index, place)) {
                 Some(Outcome::OutOfBudget) => return false,
                 Some(Outcome::Copying) => {
@@ -224,16 +223,16 @@ impl Settling {
                 return false;
             }
             let block = carrier.blocks[index];
-            if block.is_in_transit() && carrier.transit.wait() {
+            if block.is_in_transit() && carrier.transit.wait(carrier.blocks) {
                 // The hole here is about to change.
                 return false;
             }
-            if block.hole >= block.align() {
+            if carrier.blocks.floor(index) < block.offset {
                 match close_hole(carrier, index) {
                     // The move has put the lowest hole where the pass goes on.
                     Some(Outcome::Moved) => continue,
                     Some(Outcome::Started) => {
-                        start_followers(carrier, index);
+                        start_followers(carrier, carrier.blocks[block.above].below);
                         return false;
                     }
                     Some(Outcome::Copying | Outcome::OutOfBudget) => return false,
@@ -263,7 +262,7 @@ fn close_hole(carrier: &mut Carrier<'_, impl Mover>, index: Index) -> Option<Out
         Mobility::Fixed => return None,
         _ if block.hints.contains(Hints::DECLINED) => return Some(Outcome::Refused),
         Mobility::Free => carrier.slide_down(index),
-        Mobility::Apart => carrier.slide_down(index).or_else(|| aside(carrier.blocks, &block)),
+        Mobility::Apart => carrier.slide_down(index).or_else(|| aside(carrier.blocks, index)),
         Mobility::TooLarge => None,
     };
     place.map(|place| carrier.carry(index, place))
@@ -275,20 +274,22 @@ pub(super) fn line(blocks: &Blocks) -> u64 {
 }
 
 /// Any other hole, a lower one if possible.
-fn aside(blocks: &Blocks, block: &Record) -> Option<Place> {
-    let lower = blocks.find_where(block.size, block.align(), |hole| hole.offset < block.offset);
-    lower.or_else(|| blocks.find(block.size, block.align()))
+fn aside(blocks: &Blocks, index: Index) -> Option<Place> {
+    let (shape, offset) = (blocks.shape(index), blocks[index].offset);
+    blocks.find_where(shape, |hole| hole.offset < offset).or_else(|| blocks.find(shape))
 }
 
 /// A block's range stays taken until its move is confirmed. So that the pass does not wait that
-/// long for each block, those above it follow it into its hole for as long as they fit.
+/// long for each block, those above it follow it into its hole for as long as they fit. The
+/// `leader` is the record that has that range now.
 fn start_followers(carrier: &mut Carrier<'_, impl Mover>, leader: Index) {
     let mut index = carrier.blocks[leader].above;
     while carrier.meter.visit() {
         let block = carrier.blocks[index];
         let willing =
             carrier.mobility(&block) == Mobility::Apart && !block.hints.contains(Hints::DECLINED);
-        let place = carrier.blocks.place_in(leader, block.size, block.align()).filter(|_| willing);
+        let place =
+            willing.then(|| carrier.blocks.place_in(leader, carrier.blocks.shape(index))).flatten();
         if place.map(|place| carrier.carry(index, place)) != Some(Outcome::Started) {
             return;
         }

@@ -6,28 +6,28 @@
 
 use core::ops::Range;
 
-use super::age;
-use super::carry::{Carrier, Mobility, Mover, Outcome};
-use super::pace::Pace;
+use super::carry::{Carrier, Mobility, Mover, Outcome, READS_PER_SEARCH};
+use super::pace::{Pace, is_tight};
 use crate::blocks::record::{END, Index, Record};
-use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
+use crate::blocks::{Bookmark, Place, Renumbered};
 
-/// How many of the largest holes to consider, besides the top one.
-const ANCHORS: usize = 4;
-/// How many blocks to look past, each way.
-const REACH: usize = 256;
-/// Nothing moves while the holes other than the largest are under this share of the free bytes
-/// and of the live ones.
+/// How many of the largest holes to consider, besides the top one. Measured: with one, more loads
+/// are refused, and beyond four the result is flat.
+const ANCHORS: usize = 6;
+/// How many blocks to look past, each way. It bounds the time of a choice. Measured: flat.
+const REACH: usize = 128;
+/// Nothing moves while the holes other than the largest are under one part in this many of the
+/// free bytes and of the live ones. Measured: a larger number copies more and refuses no less.
 const TOLERATED_SHARE: u64 = 32;
-/// A run must gain this share of what adding its bytes to one hole of all the free bytes would.
-const LEAST_WORTH: u64 = 48;
-const LEAST_WORTH_AT_RISK: u64 = 4 * LEAST_WORTH;
-/// A block that takes more steps than this to copy would hold two places for too long.
-const MOST_STEPS_PER_BLOCK: u64 = 6;
-/// A move costs about as much as copying this many bytes more.
-const MOVE_OVERHEAD: u64 = 256;
-/// About how many records the search for a place among a block's peers reads.
-const READS_PER_SEARCH: u64 = 24;
+/// A run may copy at most this many bytes for each byte that it gains. A byte is gained in full if
+/// it joins a hole as large as all the free bytes, and counts for less in a smaller one. Measured: flat.
+const MOST_COST_PER_GAIN: u64 = 48;
+/// A block that takes more steps than this to copy would hold two places for too long. Nothing
+/// else can move meanwhile. Measured: flat.
+const MOST_STEPS_PER_BLOCK: u64 = 8;
+/// A move costs about as much as copying this many bytes more: the four records that it changes,
+/// at a cache line each.
+const MOVE_OVERHEAD: u64 = 4 * 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -107,9 +107,10 @@ pub(super) fn out_of_the_way(
             && hole.hole_start() != block.end()
     };
     let top_is_small = blocks[END].hole < window.end - window.start && outside(&blocks[END]);
-    age::place_among_peers(blocks, block, outside)
-        .or_else(|| blocks.find_where(block.size, block.align(), outside))
-        .or_else(|| blocks.place_in(END, block.size, block.align()).filter(|_| top_is_small))
+    let shape = blocks.shape(index);
+    blocks
+        .find_where(shape, outside)
+        .or_else(|| blocks.place_in(END, shape).filter(|_| top_is_small))
         .or_else(|| match direction {
             Direction::Up => carrier.slide_down(index),
             Direction::Down => {
@@ -118,14 +119,9 @@ pub(super) fn out_of_the_way(
         })
 }
 
-/// Only in a nearly full heap may a block slide into the top hole. In a roomy one, that would
-/// take it far away and spread the heap over more pages.
-fn is_tight(blocks: &Blocks) -> bool {
-    blocks.free_bytes() <= blocks.used() / 4
-}
-
-/// Grows faster than the size, so one hole is worth more than two of half its size. The square
-/// would spend too much on the largest hole alone. Beyond `ample`, it goes on in a straight line.
+/// What a hole is worth: its size to the power 1.5, so that one hole is worth more than two of half
+/// its size. The square would spend too much on the largest hole alone. Beyond `ample`, the curve
+/// goes on in a straight line. Its slope is `1.5 * sqrt(size)`.
 fn value(hole: u64, ample: u64) -> f64 {
     let curved = hole.min(ample);
     (curved as f64 + 1.5 * (hole - curved) as f64) * curved.isqrt() as f64
@@ -135,8 +131,9 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
     let blocks = &*carrier.blocks;
     let free = blocks.free_bytes();
     let scattered = free - blocks.largest_hole();
-    let at_risk = pace.is_at_risk(blocks);
-    if !at_risk && (!pace.has_credit() || scattered <= free.min(blocks.used()) / TOLERATED_SHARE) {
+    let may_gain =
+        !pace.has_room_to_spare(blocks) && scattered > free.min(blocks.used()) / TOLERATED_SHARE;
+    if !(pace.is_at_risk(blocks) || (may_gain && pace.has_credit())) {
         return None;
     }
     // Worth is an estimate, so under a vast budget two jobs could undo each other without end.
@@ -152,8 +149,7 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
     let anchors = || anchors.into_iter().flatten();
     // Half of the visits are left for the moves.
     let reach = (carrier.meter.visits_left() / (4 * (ANCHORS + 1))).min(REACH);
-    let share = if at_risk { LEAST_WORTH_AT_RISK } else { LEAST_WORTH };
-    let least = 1.5 * free.isqrt() as f64 / share as f64;
+    let least = 1.5 * free.isqrt() as f64 / MOST_COST_PER_GAIN as f64;
     let (mut best, ample) = ((least, None), pace.ample_hole(blocks));
     for (anchor, size) in anchors() {
         // Filling a larger hole to widen a smaller one would be a loss.

@@ -6,6 +6,7 @@ use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::RangeAllocator;
 use crate::blocks::record::{Hints, Index, State};
+use crate::blocks::shape::Shape;
 use crate::budget::Meter;
 use crate::idle::Activity;
 use crate::plan::{AtOnce, InTwoPhases, Mover};
@@ -13,10 +14,11 @@ use crate::{BlockId, Budget, Move, MoveOutcome, PendingMove, Step};
 
 impl RangeAllocator {
     /// One step of compaction. `copy` is called for each move, in order, and must do it at once.
-    /// A move's two ranges may overlap, as with `copy_within`.
+    /// A move's two ranges may overlap, as with `copy_within`, unless there are
+    /// [frames in flight](Self::set_frames_in_flight).
     ///
     /// Call it once a frame. While blocks are being allocated, only moves that pay are made, and
-    /// a step may do nothing. Once allocation pauses, steps go on until nothing can move lower.
+    /// a step may do nothing. Once allocation has paused for long enough, steps go on until nothing can move lower.
     pub fn defragment_with(&mut self, budget: Budget, copy: impl FnMut(Move)) -> Step {
         self.step(budget, &mut AtOnce(copy))
     }
@@ -47,7 +49,8 @@ impl RangeAllocator {
         self.get(block)
     }
 
-    /// Says that a move's copy is done and its old range is no longer read. The outcome tells
+    /// Says that a move's copy is done, and that its old range is read by nothing but the
+    /// [frames in flight](Self::set_frames_in_flight), if there are any. The outcome tells
     /// whether the block is now at its new offset: it may have been [written](Self::get_for_write)
     /// or freed meanwhile. Another allocator's move is given back.
     pub fn confirm(&mut self, pending: PendingMove) -> Result<MoveOutcome, PendingMove> {
@@ -81,6 +84,9 @@ impl RangeAllocator {
     /// the next request for `size` offsets at `align` succeeds. `copy` is as for
     /// [`defragment_with`](Self::defragment_with).
     ///
+    /// With a [granularity](Self::with_granularity), the room is for a linear range. Room that is
+    /// aligned to a page and a whole number of pages long suits either kind.
+    ///
     /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
     pub fn make_room_with(
         &mut self,
@@ -97,13 +103,14 @@ impl RangeAllocator {
         align: u64,
         mover: &mut impl Mover,
     ) -> Result<Step, AllocError> {
-        if !align.is_power_of_two() {
+        if align == 0 {
             return Err(self.error(AllocErrorKind::BadAlignment, size, align));
         }
-        if size == 0 || self.find_at_any_cost(size, align).is_ok() {
+        let shape = Shape::linear(size, align);
+        if size == 0 || self.find_at_any_cost(shape).is_ok() {
             return Ok(Step::default());
         }
-        let step = self.planner.make_room(&mut self.blocks, size, align, mover);
+        let step = self.planner.make_room(&mut self.blocks, shape, mover);
         step.ok_or_else(|| self.no_room(size, size, align))
     }
 

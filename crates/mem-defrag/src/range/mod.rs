@@ -1,7 +1,9 @@
 //! An allocator of offsets, which touches no memory.
 #![forbid(unsafe_code)]
 
+mod capacity;
 mod compact;
+mod frames;
 mod resize;
 mod stats;
 #[cfg(test)]
@@ -17,10 +19,12 @@ pub use stats::DefragStats;
 use crate::StaleError;
 use crate::blocks::id::{self, BlockId, Owner};
 use crate::blocks::record::{END, Index, MOST_RECORDS, Record, State};
+use crate::blocks::shape::{RangeKind, Shape};
 use crate::blocks::{Blocks, Numbering, Place, Renumbered};
 use crate::plan::{Demand, Planner};
 
-/// The most moves that are pending at once.
+/// The most moves that are pending at once, and so how many get records set aside. It lets a MiB
+/// of blocks of 256 bytes move together.
 const MOST_PENDING: usize = 4096;
 
 /// Hands out ranges of offsets, for a GPU buffer, a file or any space that it cannot touch, and
@@ -49,8 +53,12 @@ const MOST_PENDING: usize = 4096;
 /// ```
 pub struct RangeAllocator {
     pub(crate) id: Owner,
+    /// The blocks, with those that were freed and are still held.
     len: usize,
     max_blocks: usize,
+    /// With fewer blocks than this, a request may take the fast path. That knows nothing of kinds,
+    /// so this is 0 if there is a granularity, and otherwise `max_blocks`.
+    fast_below: usize,
     demand: Demand,
     peak: u64,
     pub(crate) blocks: Blocks,
@@ -99,6 +107,7 @@ impl RangeAllocator {
             id,
             len: 0,
             max_blocks,
+            fast_below: max_blocks,
             demand: Demand::default(),
             peak: 0,
             blocks,
@@ -121,6 +130,35 @@ impl RangeAllocator {
         self
     }
 
+    /// Keeps ranges of different [kinds](RangeKind) off each other's pages of this size, also when
+    /// they move. Pass Vulkan's `bufferImageGranularity`. Ranges of one kind still lie side by side.
+    ///
+    /// ```
+    /// use mem_defrag::{RangeAllocator, RangeKind};
+    ///
+    /// let mut ranges = RangeAllocator::with_capacity(1 << 20, 10).with_granularity(1024);
+    /// let buffer = ranges.alloc(100, 4);
+    /// let images = [(); 2].map(|()| ranges.alloc_as(RangeKind::Optimal, 256, 256));
+    /// assert_eq!(ranges.get(buffer), Some(0..100));
+    /// assert_eq!(images.map(|image| ranges.get(image).unwrap().start), [1024, 1280]);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `page` is 0, or any offset is in use.
+    #[must_use]
+    #[track_caller]
+    pub fn with_granularity(mut self, page: u64) -> Self {
+        assert!(page != 0, "a range allocator's granularity must be above 0");
+        assert!(
+            self.blocks.used() == 0,
+            "a range allocator's granularity is set while it is empty"
+        );
+        self.blocks.granularity = page;
+        self.fast_below = if page == 1 { self.max_blocks } else { 0 };
+        self
+    }
+
     /// Takes time in proportion to `blocks`: touches that many records, so that using them takes no
     /// page fault, and keeps their pages from then on. Done early, this also puts a large table on
     /// huge pages where the OS has them.
@@ -131,9 +169,12 @@ impl RangeAllocator {
 
     /// Takes `size` offsets, of which the first is a multiple of `align`. No other block moves.
     ///
+    /// `align` is any number above 0, such as a vertex's stride, and it holds wherever the block
+    /// moves. Once it has been no power of two, each record takes 8 more bytes.
+    ///
     /// # Panics
     ///
-    /// If no hole holds them, or `align` is not a power of two.
+    /// If no hole holds them, or `align` is 0.
     #[inline]
     #[track_caller]
     pub fn alloc(&mut self, size: u64, align: u64) -> BlockId {
@@ -146,16 +187,32 @@ impl RangeAllocator {
     pub fn try_alloc(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
         match self.take(size, align) {
             Some(block) => Ok(block),
-            None => self.take_slowly(size, align),
+            None => self.take_slowly(Shape::linear(size, align)),
         }
+    }
+
+    /// As [`alloc`](Self::alloc), for a range of either [kind](Self::with_granularity).
+    #[track_caller]
+    pub fn alloc_as(&mut self, kind: RangeKind, size: u64, align: u64) -> BlockId {
+        or_panic(self.try_alloc_as(kind, size, align))
+    }
+
+    /// As [`try_alloc`](Self::try_alloc), for a range of either [kind](Self::with_granularity).
+    pub fn try_alloc_as(
+        &mut self,
+        kind: RangeKind,
+        size: u64,
+        align: u64,
+    ) -> Result<BlockId, AllocError> {
+        self.take_slowly(Shape { size, align, kind })
     }
 
     #[inline(always)]
     fn take(&mut self, size: u64, align: u64) -> Option<BlockId> {
-        if size == 0 || !align.is_power_of_two() || self.len == self.max_blocks {
+        if size == 0 || !align.is_power_of_two() || self.len >= self.fast_below {
             return None;
         }
-        let place = self.blocks.find(size, align)?;
+        let place = self.blocks.find_plain(size, align)?;
         self.take_at(place, size, align)
     }
 
@@ -171,8 +228,9 @@ impl RangeAllocator {
     }
 
     #[cold]
-    fn take_slowly(&mut self, size: u64, align: u64) -> Result<BlockId, AllocError> {
-        if !align.is_power_of_two() {
+    fn take_slowly(&mut self, shape: Shape) -> Result<BlockId, AllocError> {
+        let Shape { size, align, .. } = shape;
+        if align == 0 {
             return Err(self.error(AllocErrorKind::BadAlignment, size, align));
         }
         let block = if self.len == self.max_blocks {
@@ -182,15 +240,19 @@ impl RangeAllocator {
             self.len += usize::from(index.is_some());
             index.map(|index| self.id_of(index))
         } else {
-            let place = self.find_at_any_cost(size, align)?;
+            let place = self.find_at_any_cost(shape)?;
+            if !self.blocks.allow_alignment(align) {
+                return Err(self.error(AllocErrorKind::BackingRefused, size, align));
+            }
             self.take_at(place, size, align)
+                .inspect(|block| self.blocks.set_shape(block.index, shape))
         };
         block.ok_or_else(|| self.error(AllocErrorKind::TooManyBlocks, size, align))
     }
 
-    fn find_at_any_cost(&mut self, size: u64, align: u64) -> Result<Place, AllocError> {
-        let place = self.find_or_cancel_copy(|this| this.find(size, align));
-        place.ok_or_else(|| self.no_room(size, size, align))
+    fn find_at_any_cost(&mut self, shape: Shape) -> Result<Place, AllocError> {
+        let place = self.find_or_cancel_copy(|this| this.find(shape));
+        place.ok_or_else(|| self.no_room(shape.size, shape.size, shape.align))
     }
 
     /// A request outranks a copy that is under way, whose destination may be the hole it needs.
@@ -202,10 +264,10 @@ impl RangeAllocator {
     }
 
     /// A tight hole, or else the one that `make_room` cleared.
-    fn find(&self, size: u64, align: u64) -> Option<Place> {
-        self.blocks.find(size, align).or_else(|| {
+    fn find(&self, shape: Shape) -> Option<Place> {
+        self.blocks.find(shape).or_else(|| {
             let cleared = self.planner.cleared().filter(|&owner| self.has_place(owner))?;
-            self.blocks.place_in(cleared, size, align)
+            self.blocks.place_in(cleared, shape)
         })
     }
 
@@ -214,19 +276,19 @@ impl RangeAllocator {
     }
 
     /// Frees a block. One that is the subject of a [`PendingMove`](crate::PendingMove) keeps both ranges until that
-    /// move ends.
+    /// move ends. With [frames in flight](Self::set_frames_in_flight), the range is held for them.
     #[inline(always)]
     pub fn free(&mut self, block: BlockId) -> Result<(), StaleError> {
         let index = self.index_of(block)?;
         let record = &mut self.blocks[index];
         record.tag += 1;
-        if record.state == State::Placed {
+        if record.state == State::Placed && self.blocks.held().frames == 0 {
             self.blocks.remove(index);
             self.blocks.recycle(index);
+            self.len -= 1;
         } else {
-            self.free_unplaced(index);
+            self.free_slowly(index);
         }
-        self.len -= 1;
         self.blocks.limit_spares(self.len);
         Ok(())
     }
@@ -250,13 +312,16 @@ impl RangeAllocator {
     }
 
     #[cold]
-    fn free_unplaced(&mut self, index: Index) {
-        if self.blocks[index].state == State::Empty {
-            self.blocks.recycle(index);
-        } else {
-            self.blocks[index].state = State::Abandoned;
-            self.keep_in_place(index);
+    fn free_slowly(&mut self, index: Index) {
+        match self.blocks[index].state {
+            State::Placed => return self.blocks.hold(index, State::Freed),
+            State::Empty => self.blocks.recycle(index),
+            _ => {
+                self.blocks[index].state = State::Abandoned;
+                self.keep_in_place(index);
+            }
         }
+        self.len -= 1;
     }
 
     /// Where the block is now. `None` if it was freed or is another allocator's.
@@ -284,7 +349,8 @@ impl RangeAllocator {
     pub fn defrag_stats(&self) -> DefragStats {
         let copying = self.planner.reserved_for_copy();
         DefragStats {
-            blocks: self.len,
+            blocks: self.len - self.blocks.held().freed,
+            held: self.blocks.held().bytes,
             live: self.blocks.used() - copying,
             peak: self.peak,
             free: self.blocks.free_bytes() + copying,

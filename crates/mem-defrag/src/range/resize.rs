@@ -7,10 +7,11 @@ use mem_alloc::AllocErrorKind;
 use super::RangeAllocator;
 use crate::blocks::Place;
 use crate::blocks::record::{Index, State};
+use crate::blocks::shape::Shape;
 use crate::{BlockId, ResizeError};
 
 impl RangeAllocator {
-    /// Gives a block a new size: in place if it fits there, and elsewhere if it is not pinned.
+    /// Gives a heap's block a new size: in place if it fits there, and elsewhere if it is not pinned.
     /// The new range may overlap the old. `usable` is asked about the new range before anything
     /// changes. The block must not be the subject of a [`PendingMove`](crate::PendingMove).
     pub(crate) fn resize(
@@ -49,7 +50,7 @@ impl RangeAllocator {
     fn place_for_resized(&self, index: Index, size: u64) -> Option<Place> {
         let block = &self.blocks[index];
         if block.size == 0 {
-            return self.find(size, block.align());
+            return self.find(Shape::linear(size, block.align()));
         }
         let (owner, above) = (block.above, &self.blocks[block.above]);
         if size <= above.offset - block.offset {
@@ -61,6 +62,6 @@ impl RangeAllocator {
         // If the hole that the block leaves is too small, `find` gives neither of its parts.
         let left = above.with_hole(above.offset - block.hole_start());
         let nearby = left.fit(size, block.align()).map(|offset| Place { owner, offset });
-        nearby.or_else(|| self.find(size, block.align()))
+        nearby.or_else(|| self.find(Shape::linear(size, block.align())))
     }
 }

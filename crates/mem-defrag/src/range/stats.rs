@@ -10,6 +10,9 @@ pub struct DefragStats {
     pub blocks: usize,
     /// In blocks. Both ranges of a [`PendingMove`](crate::PendingMove) count.
     pub live: u64,
+    /// The part of `live` that was given up, and is held for
+    /// [frames in flight](crate::RangeAllocator::set_frames_in_flight).
+    pub held: u64,
     /// The most that has been taken at once.
     pub peak: u64,
     /// In holes. `live + free` is the capacity.

@@ -38,11 +38,11 @@ proptest! {
 
     #[test]
     fn invariants_hold_after_every_operation(
-        script in vec((0..10, 0..300u64, 0..64usize), 0..if cfg!(miri) { 40 } else { 300 }),
+        script in vec((0..12, 0..300u64, 0..64usize), 0..if cfg!(miri) { 40 } else { 300 }),
         // With the larger unit, holes lie on both sides of what 32 bits hold.
         unit in prop_oneof![Just(1u64), Just(u64::from(u32::MAX) / 255)],
     ) {
-        let mut ranges = RangeAllocator::with_capacity(3000 * unit, 64);
+        let mut ranges = RangeAllocator::with_capacity(1000 * unit, 64);
         let (mut blocks, mut pending) = (Vec::new(), Vec::<crate::PendingMove>::new());
         for (operation, size, choice) in script {
             let (at, size) = (choice % blocks.len().max(1), size * unit);
@@ -56,6 +56,8 @@ proptest! {
                 (4, _) => _ = ranges.begin_moves(budget, |started| pending.push(started)),
                 (5, _) => pending.drain(..).for_each(|done| _ = ranges.confirm(done).unwrap()),
                 (6, _) => _ = ranges.make_room_with(size, 1, |_| ()),
+                (7, _) if choice % 4 == 0 => _ = ranges.shrink_to(10 * size),
+                (7, _) => ranges.grow(10 * size),
                 _ => blocks.extend(ranges.try_alloc(size, 1 << (choice % 6)).ok()),
             }
             // A check visits thousands of bins, which takes Miri seconds.

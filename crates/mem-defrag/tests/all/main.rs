@@ -5,6 +5,7 @@ mod budget;
 mod cache;
 mod compaction;
 mod compile_fail;
+mod gpu_ranges;
 mod handles;
 mod heap_model;
 mod make_room;

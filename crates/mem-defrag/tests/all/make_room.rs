@@ -80,7 +80,7 @@ fn refusal_says_whether_bytes_are_missing_or_kept_apart() {
         |size, align| ranges.make_room_with(size, align, |_| panic!()).unwrap_err().kind();
     assert_eq!([cause(501, 1), cause(u64::MAX, 1)], [AllocErrorKind::Full; 2]);
     assert_eq!(
-        [cause(101, 1), cause(1, 3)],
+        [cause(101, 1), cause(1, 0)],
         [AllocErrorKind::Fragmented, AllocErrorKind::BadAlignment]
     );
 }

@@ -9,6 +9,7 @@ use test_support::Random;
 use super::{Scene, UNIT};
 use crate::blocks::Place;
 use crate::blocks::record::{END, State};
+use crate::blocks::shape::Shape;
 use crate::plan::make_room::{cheapest_window, room_in_any_order};
 
 #[test]
@@ -93,7 +94,8 @@ fn sure_room_is_there_in_any_order_and_is_every_free_byte_if_nothing_needs_paddi
             end = offset + size;
         }
         let owner = row[random.below(row.len())].0;
-        let room = scene.with_carrier(|carrier| room_in_any_order(carrier, owner, align));
+        let room = scene
+            .with_carrier(|carrier| room_in_any_order(carrier, owner, Shape::linear(1, align)));
         if row.iter().all(|block| block.2 <= grain) && align <= grain {
             assert_eq!(room, scene.blocks.free_bytes());
         }

@@ -19,6 +19,7 @@ use super::carry::Carrier;
 use super::{AtOnce, Demand, InTwoPhases, Mover, Planner};
 use crate::blocks::id::Owner;
 use crate::blocks::record::{END, Hints, Index, State};
+use crate::blocks::shape::Shape;
 use crate::blocks::{Blocks, Numbering, Place};
 use crate::budget::Meter;
 use crate::{Budget, Move, PendingMove, Step};
@@ -49,8 +50,17 @@ struct Scene {
 }
 
 impl Scene {
-    /// A planner that has had its first step, with no credit and no patience.
+    /// As [`calm`](Self::calm), after a frame so busy that the heap never has room to spare.
     fn new(picture: &str) -> Self {
+        let mut scene = Self::calm(picture);
+        let capacity = scene.blocks.capacity();
+        scene.earn(capacity).begin_step();
+        scene.planner.pace.pay(&scene.blocks, capacity);
+        scene
+    }
+
+    /// A planner that has had its first step, with no credit and no patience.
+    fn calm(picture: &str) -> Self {
         let picture = drawn(picture);
         let mut scene = Self {
             blocks: Blocks::try_new(
@@ -88,7 +98,7 @@ impl Scene {
 
     /// Has seen such long gaps between allocations that dozens of idle steps are no pause.
     fn patient(mut self) -> Self {
-        (0..100).for_each(|_| _ = self.begin_step());
+        (0..300).for_each(|_| _ = self.begin_step());
         self
     }
 
@@ -106,7 +116,7 @@ impl Scene {
 
     /// True if allocation has paused.
     fn begin_step(&mut self) -> bool {
-        self.planner.pace.begin_step(&mut self.blocks, core::mem::take(&mut self.demand))
+        self.planner.pace.begin_step(&self.blocks, core::mem::take(&mut self.demand))
     }
 
     fn step_with(&mut self, budget: Budget, mover: &mut impl Mover) -> Step {
@@ -134,7 +144,8 @@ impl Scene {
     /// The names of the blocks that move, if room is made.
     fn make_room(&mut self, request: u64) -> Option<String> {
         let mut log = self.log();
-        let step = self.planner.make_room(&mut self.blocks, request * UNIT, 1, &mut log)?;
+        let step =
+            self.planner.make_room(&mut self.blocks, Shape::linear(request * UNIT, 1), &mut log)?;
         assert!(step.visits >= step.moves);
         assert!(self.blocks[self.planner.cleared().unwrap()].hole >= request * UNIT);
         Some(log.moved)

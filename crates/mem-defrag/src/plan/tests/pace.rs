@@ -5,11 +5,11 @@ use super::{MANY_MOVES, ONE_MOVE, Scene, UNIT};
 /// Allocates, and counts the idle steps that pass before the planner calls that a pause.
 fn wait_for_a_pause(scene: &mut Scene) -> usize {
     assert!(!scene.earn(1).begin_step());
-    (0..1000).take_while(|_| !scene.begin_step()).count()
+    (0..5000).take_while(|_| !scene.begin_step()).count()
 }
 
 #[test]
-fn a_pause_must_outlast_recent_ones_but_64_steps_always_do() {
+fn a_pause_must_outlast_recent_ones_but_1024_steps_always_do() {
     let mut scene = Scene::new("a");
     let allocate_for = |scene: &mut Scene, steps| {
         assert!((0..steps).all(|_| !scene.earn(1).begin_step()));
@@ -19,11 +19,37 @@ fn a_pause_must_outlast_recent_ones_but_64_steps_always_do() {
     assert!((4..64).contains(&wait_for_a_pause(&mut scene)));
 
     let mut scene = scene.patient();
-    assert_eq!(wait_for_a_pause(&mut scene), 64);
+    assert_eq!(wait_for_a_pause(&mut scene), 1024);
     allocate_for(&mut scene, 10);
-    assert!(wait_for_a_pause(&mut scene) > 32, "a long pause is remembered for a while");
+    assert!(wait_for_a_pause(&mut scene) > 512, "a long pause is remembered for a while");
     allocate_for(&mut scene, 10_000);
     assert_eq!(wait_for_a_pause(&mut scene), 0);
+}
+
+#[test]
+fn heap_that_is_spread_out_or_at_risk_waits_only_64_steps() {
+    assert_eq!(wait_for_a_pause(&mut Scene::new(".26a100").patient()), 64);
+    assert_eq!(wait_for_a_pause(Scene::new(".a100.").patient().expect(2)), 64);
+    assert_eq!(wait_for_a_pause(Scene::new(".a100.").patient().expect(1)), 1024);
+}
+
+#[test]
+fn compaction_that_has_begun_goes_on_when_the_heap_is_no_longer_spread_out() {
+    let mut scene = Scene::new("Z9.3a4.3b4.1c4").patient();
+    scene.earn(1).begin_step();
+    (0..64).for_each(|_| _ = scene.begin_step());
+    assert_eq!(scene.steps(3, ONE_MOVE), "abc");
+    assert!(scene.begin_step() && !scene.planner.pace.is_spread_out(&scene.blocks));
+}
+
+#[test]
+fn nothing_moves_while_one_hole_holds_the_busiest_frame_and_the_largest_request_twice() {
+    for (busiest, request, moved) in [(10, 10, ""), (11, 10, "a"), (10, 11, "a")] {
+        let mut scene = Scene::calm("Z1000.20a.19");
+        assert_eq!(scene.expect(request).earn(busiest * UNIT).step(MANY_MOVES), moved);
+    }
+    // A hole must also be a fair part of the free bytes, for a request that is larger than any so far.
+    assert_eq!(Scene::calm("Z1000.9a.9X.9Y.9X.9").earn(UNIT).step(ONE_MOVE), "a");
 }
 
 #[test]
@@ -65,18 +91,10 @@ fn credit_is_saved_up_to_the_capacity_and_debt_is_kept_up_to_a_part_of_it() {
 }
 
 #[test]
-fn largest_request_is_at_risk_if_its_bytes_are_free_and_no_hole_has_some_to_spare() {
-    for (picture, at_risk) in [
-        (".39a.39", true),
-        (".39a.", true),
-        (".41a.39", true),
-        (".70a.39", false),
-        (".20a.19", false),
-        // Moves could add little to these holes.
-        (".40a", false),
-        (".44a.2", false),
-        (".41a.5", true),
-    ] {
+fn largest_request_is_at_risk_if_its_bytes_are_free_and_no_hole_holds_it() {
+    for (picture, at_risk) in
+        [(".39a.39", true), (".39a.", true), (".40a.39", false), (".20a.19", false)]
+    {
         let mut scene = Scene::new(picture);
         scene.expect(40).begin_step();
         assert_eq!(scene.planner.pace.is_at_risk(&scene.blocks), at_risk, "{picture}");
@@ -116,17 +134,4 @@ fn holes_are_widened_in_a_spread_out_heap_once_its_top_cannot_be_lowered() {
     // Looking at all of these would leave no visits.
     let mut scene = Scene::new(&std::format!(".200a.200{}", "XY".repeat(200)));
     assert_eq!(scene.earn(UNIT).step(ONE_MOVE), "a");
-}
-
-#[test]
-fn blocks_age_with_the_share_of_the_capacity_that_is_allocated() {
-    let [small, large] = [10, 1000].map(|capacity| {
-        let mut scene = Scene::new(&std::format!(".{capacity}"));
-        [(); 3].map(|()| {
-            scene.earn(capacity * UNIT / 2).begin_step();
-            scene.blocks.clock
-        })
-    });
-    assert_eq!(small, large);
-    assert!(small[0] > 0 && small == [1, 2, 3].map(|halves| halves * small[0]));
 }

@@ -27,10 +27,9 @@ fn assert_moves(picture: &str, request: u64, budget: Budget, expected: &str) {
 }
 
 #[test]
-fn block_moves_only_if_that_pays_and_more_pays_when_a_request_is_at_risk() {
+fn block_moves_only_if_that_pays() {
     assert_moves(".16a16.16", 0, MANY_MOVES, "a");
     assert_moves(".16a200.16", 0, MANY_MOVES, "");
-    assert_moves(".16a600.16", 32, MANY_MOVES, "a");
     assert_moves(".16a5000.16", 32, MANY_MOVES, "");
     // Each block of a run adds to its cost.
     assert_moves(".16a30b30c30d30e30f30.16", 0, MANY_MOVES, "");
@@ -116,13 +115,13 @@ fn block_slides_up_across_a_hole_other_than_the_top_one_in_a_roomy_heap_too() {
 fn block_over_the_budget_moves_if_it_takes_few_steps_and_has_a_hole_to_go_to() {
     for (picture, moved) in [
         (".8a4.8", "a"),
-        (".80a40.80", ""),
+        (".120a60.120", ""),
         // It cannot slide onto itself, so the costlier run is the one to take.
         (".3a4.3X.b3.", "b"),
     ] {
         for scene in both_ways(picture) {
             let mut scene = scene.divisible().patient();
-            let mut names = scene.earn(1).steps(20, units(3)).into_bytes();
+            let mut names = scene.earn(1).steps(30, units(3)).into_bytes();
             names.sort_unstable();
             assert_eq!(names, moved.as_bytes(), "{picture}");
         }
