@@ -56,7 +56,7 @@ impl Engine {
     }
 
     /// Runs one frame now, and never sleeps. It flips the frame memory, makes the ticks that are
-    /// due, updates every subsystem in start order, and [ends the frame](end_frame) for tracking.
+    /// due, updates every subsystem in start order, and [ends the frame](crate::end_frame) for tracking.
     ///
     /// It also spends the defragmentation budget and gives back idle pages for 0.3 ms at most, unless
     /// the loop gave [spare time](Self::idle) after the last frame. That work then waits for the next
