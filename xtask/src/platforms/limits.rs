@@ -23,6 +23,7 @@ pub(super) const QEMU: &[Limit] = &[
             "pages_between_pinned_blocks",
         ],
     ),
+    ("qemu ignores the advice to populate pages", &["supply::"]),
     ("qemu's own page faults are counted", &["one_block_in_a_loop_takes_no_pages"]),
     ("qemu shares a limit on address space", &["under_a_limit_", "under_a_small_address_limit"]),
     ("qemu ignores `ulimit -d`", &["idle_pages_under_a_refused", "where_commits_are_charged"]),

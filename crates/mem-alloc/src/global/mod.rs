@@ -151,8 +151,8 @@ impl GlobalHeap {
     /// a door. [`idle`](Self::idle), or an `Engine` with a frame rate, then brings in their pages.
     ///
     /// This takes no time itself. Each call replaces the last, and 0 cancels it. What has not been
-    /// allocated after five seconds goes back. On Linux, a figure above a quarter of the machine's
-    /// memory is cut down.
+    /// allocated after five seconds goes back. A figure is cut down to 2 GiB, and on Linux to a
+    /// quarter of the machine's memory.
     ///
     /// ```
     /// use std::time::Duration;

@@ -12,11 +12,6 @@ pub(crate) fn is_commit_charged() -> bool {
     !cfg!(target_vendor = "apple")
 }
 
-/// These systems refuse a commit that cannot fit, or make room for it on disk.
-pub(crate) fn could_fit(_len: usize) -> bool {
-    true
-}
-
 /// No other system has so low a limit on mappings.
 pub(crate) fn reserve_open(_len: usize) -> Option<NonNull<u8>> {
     None

@@ -4,6 +4,7 @@ use core::ffi::{CStr, c_int};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
+use super::fit::could_fit;
 use super::range::PageRange;
 use super::unix::{UNCHARGED, map, page_size, release, soft_limit};
 
@@ -27,20 +28,6 @@ pub(crate) fn is_commit_charged() -> bool {
         MODE.store(mode, Relaxed);
     }
     MODE.load(Relaxed) == STRICT || soft_limit(libc::RLIMIT_DATA as c_int).is_some()
-}
-
-/// Linux refuses a charged commit that is larger than all memory and swap, but makes no such
-/// check of an uncharged one. Without this, an absurd request would succeed and later be killed.
-pub(crate) fn could_fit(len: usize) -> bool {
-    const FITS_ANYWHERE: usize = 256 << 20;
-    // SAFETY: all zeroes are a valid `sysinfo`, and the call only fills it.
-    len <= FITS_ANYWHERE
-        || unsafe {
-            let mut info: libc::sysinfo = core::mem::zeroed();
-            libc::sysinfo(&raw mut info) != 0
-                || len / (info.mem_unit as usize).max(1)
-                    <= (info.totalram as usize).saturating_add(info.totalswap as usize)
-        }
 }
 
 /// A reservation that is accessible from end to end. `None` if that would cost memory.

@@ -34,6 +34,7 @@ pub(crate) mod faults;
 pub(crate) mod fence;
 #[cfg(feature = "std")]
 pub(crate) mod file;
+mod fit;
 pub(crate) mod image;
 mod mapping;
 pub(crate) mod page_faults;
@@ -50,6 +51,8 @@ pub(crate) mod thread_key;
 #[cfg(all(target_os = "linux", feature = "std", not(miri), not(loom)))]
 pub(crate) use thread_exit::at_thread_exit;
 
+#[cfg(feature = "std")]
+pub(crate) use fit::could_fit;
 pub(crate) use mapping::Mapping;
 pub(crate) use range::{DeadPages, PageRange};
 #[cfg(feature = "std")]

@@ -4,6 +4,7 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::HUGE_PAGE;
+use super::fit::could_fit;
 use super::range::{DeadPages, PageRange};
 use libc::{MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_NONE, PROT_READ, PROT_WRITE, c_int};
 
@@ -96,7 +97,7 @@ pub(crate) unsafe fn release(base: NonNull<u8>, len: usize, _align: usize) {
 /// Fails when memory or the limit on mappings runs out.
 pub(crate) fn commit(pages: PageRange<'_>) -> bool {
     // SAFETY: the pages are ours (1), and gaining access changes no contents.
-    super::could_fit(pages.len())
+    could_fit(pages.len())
         && unsafe { libc::mprotect(pages.as_ptr(), pages.len(), PROT_READ | PROT_WRITE) == 0 }
 }
 

@@ -21,6 +21,9 @@ const MOST_HOLES: usize = 512;
 /// And it lists no more places. The next plan goes on where it had no room.
 const MOST_PLACES: usize = 64;
 
+/// Five seconds of spare time supply hardly more than this.
+const MOST_LOAD: usize = 2 << 30;
+
 /// The free units to bring into memory, in the order in which they will be wanted.
 pub(in super::super) struct Plan {
     places: [Range<usize>; MOST_PLACES],
@@ -56,7 +59,7 @@ impl Runs {
     /// Has the next plans make ready for this many new bytes.
     pub(in super::super) fn expect_load(&mut self, bytes: usize, now: Moment) {
         let Some(heap) = self.reserved() else { return };
-        let mut bytes = bytes.min(heap.reservation.capacity() / 2 * UNIT);
+        let mut bytes = bytes.min(MOST_LOAD).min(heap.reservation.capacity() / 2 * UNIT);
         // A mistaken figure must not fill the machine.
         while !os::could_fit(bytes.saturating_mul(4)) {
             bytes /= 2;
