@@ -81,6 +81,8 @@ mod tests {
                 rounds: vec![time],
                 worst_operation: Some(WorstTimes { worst: time, raw_max: time }),
                 worst_frame: None,
+                slow_frame: None,
+                in_frames: Vec::new(),
                 peak_bytes: None,
             }),
         };
