@@ -133,6 +133,9 @@ impl Blocks {
     /// The lowest place in the hole of `owner`.
     #[inline]
     pub(crate) fn place_in(&self, owner: Index, shape: Shape) -> Option<Place> {
+        if self.is_plain(shape) {
+            return Some(Place { owner, offset: self[owner].fit(shape.size, shape.align)? });
+        }
         self.place_from(self[owner].hole_start(), owner, shape)
     }
 }
