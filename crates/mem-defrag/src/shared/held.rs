@@ -104,6 +104,12 @@ fn name(access: &Access) -> usize {
     core::ptr::from_ref(access).addr()
 }
 
+/// A number above 0 that no other running thread has. A thread that is ending may have none.
+#[inline]
+pub(super) fn thread_name() -> Option<usize> {
+    with_held(|held| core::ptr::from_ref(held).addr())
+}
+
 /// This thread has just become a reader of the block.
 #[inline]
 pub(super) fn add(access: &Access) {

@@ -154,11 +154,15 @@ pub(super) struct WholeFile {
 
 impl WholeFile {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
+        // Opening a pipe would wait for its writer, and reading it would take its bytes away.
+        let kind = std::fs::metadata(path)?.file_type();
+        if kind.is_dir() {
+            return Err(ErrorKind::IsADirectory.into());
+        } else if !kind.is_file() {
+            return Err(io::Error::new(ErrorKind::InvalidData, "a pipe or a device has no size"));
+        }
         let file = File::open(path)?;
         let metadata = file.metadata()?;
-        if metadata.is_dir() {
-            return Err(ErrorKind::IsADirectory.into());
-        }
         // No heap has room for `usize::MAX` bytes.
         Ok(Self { file, len: metadata.len().try_into().unwrap_or(usize::MAX) })
     }
@@ -209,7 +213,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     /// |---|---|
     /// | [`OutOfMemory`](ErrorKind::OutOfMemory) | The heap refused. The error holds its [`AllocError`]. |
     /// | [`UnexpectedEof`](ErrorKind::UnexpectedEof) | The file was cut short after it was opened. |
-    /// | [`InvalidData`](ErrorKind::InvalidData) | It has grown since then, or has no true size, as a pipe. |
+    /// | [`InvalidData`](ErrorKind::InvalidData) | It has grown since then, or has no true size, as a pipe or a device. |
     pub fn read_file(&self, path: impl AsRef<Path>, align: usize) -> io::Result<HeapBox<[u8]>> {
         let file = WholeFile::open(path.as_ref())?;
         let block = self.try_alloc_uninit(file.len, align).map_err(out_of_memory)?;

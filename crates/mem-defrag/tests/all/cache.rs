@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mem_alloc::AllocErrorKind;
 use mem_defrag::{AssetCache, Budget, SharedHeap};
@@ -196,4 +199,160 @@ fn steps_leave_holes_to_loads_until_those_pause_or_another_request_comes_or_memo
     let (heap, _cache) = with_holes(few);
     let _other = heap.alloc(0u8);
     assert_eq!(idle_steps(&heap, step), 0);
+}
+
+#[test]
+fn report_may_reserve_and_is_refused_if_only_its_own_asset_is_left() {
+    let (heap, cache) = full(2);
+    let mut gone = Vec::new();
+    let room = cache.reserve(16, |key, _| {
+        gone.push(key);
+        let room = cache.reserve(16, |key, _| {
+            gone.push(key);
+            assert!(cache.try_reserve(16, |_, _| ()).is_err());
+        });
+        room.insert(7, heap.alloc_bytes(16, 16));
+    });
+    drop(room);
+    assert_eq!((gone, cache.contains(&7), cache.stats().reserved), (vec![0, 1], true, 0));
+}
+
+/// Runs a function when it is dropped.
+#[derive(Clone)]
+struct OnDrop(Arc<dyn Fn() + Send + Sync>);
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[test]
+fn destructor_of_an_asset_may_reserve() {
+    let (heap, cache) = (SharedHeap::with_capacity(64), AssetCache::<u8, OnDrop>::new(32));
+    let other = cache.clone();
+    let reserves = OnDrop(Arc::new(move || drop(other.reserve(16, |_, _| ()))));
+    cache.reserve(16, |_, _| ()).insert(0, heap.alloc(reserves));
+    cache.reserve(16, |_, _| ()).insert(1, heap.alloc(OnDrop(Arc::new(|| ()))));
+    assert_eq!(cache.evict(16, 1, |_, _| ()).assets, 1);
+    assert_eq!((cache.stats().evictions, cache.stats().reserved, heap.stats().used), (2, 0, 0));
+}
+
+#[test]
+#[cfg_attr(target_family = "wasm", ignore = "needs threads")]
+fn report_may_wait_for_a_thread_that_reserves() {
+    let (_heap, cache) = full(2);
+    let reserve_elsewhere = |bytes| {
+        let reserve = || cache.try_reserve(bytes, |_, _| ()).is_ok();
+        std::thread::scope(|threads| threads.spawn(reserve).join().unwrap())
+    };
+    let step = cache.evict(16, 1, |_, _| {
+        assert!(reserve_elsewhere(16));
+        // This one needs the room of the asset that is being reported, and gives up on it.
+        assert!(cfg!(miri) || !reserve_elsewhere(32));
+    });
+    assert_eq!((step.assets, cache.stats().evictions, cache.stats().reserved), (1, 2, 0));
+}
+
+/// A key that runs one function when it is compared, and another when it is dropped.
+#[derive(Clone)]
+struct BusyKey {
+    number: u8,
+    on_compare: Arc<dyn Fn() + Send + Sync>,
+    _on_drop: OnDrop,
+}
+
+impl Ord for BusyKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.on_compare)();
+        self.number.cmp(&other.number)
+    }
+}
+
+impl PartialOrd for BusyKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for BusyKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for BusyKey {}
+
+#[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
+fn destructor_of_a_key_may_use_the_cache_and_a_comparison_that_does_panics() {
+    let (heap, cache) = (SharedHeap::with_capacity(64), AssetCache::<BusyKey, OnDrop>::new(64));
+    let (other, reenters) = (cache.clone(), Arc::new(AtomicBool::new(false)));
+    let uses_cache = Arc::new(move || assert_eq!(other.stats().budget, 64));
+    let key = |number| {
+        let (uses, reenters) = (uses_cache.clone(), reenters.clone());
+        let on_compare = Arc::new(move || reenters.load(Relaxed).then(&*uses).unwrap_or(()));
+        BusyKey { number, on_compare, _on_drop: OnDrop(uses_cache.clone()) }
+    };
+    let load = |number| {
+        let asset = heap.alloc(OnDrop(uses_cache.clone()));
+        drop(cache.reserve(16, |_, _| ()).insert(key(number), asset));
+    };
+    [0, 1, 1, 2].into_iter().for_each(load);
+    assert!(cache.remove(&key(0)).is_some());
+    assert_eq!(cache.evict(64, 1, |_, _| ()).assets, 1);
+
+    reenters.store(true, Relaxed);
+    let calls: [&dyn Fn(); 2] =
+        [&|| drop(cache.get(&key(2))), &|| _ = cache.evict(64, 1, |_, _| ())];
+    for call in calls {
+        let panic = catch_unwind(AssertUnwindSafe(call)).unwrap_err();
+        assert!(panic.downcast_ref::<&str>().unwrap().contains("used the asset cache"));
+    }
+    reenters.store(false, Relaxed);
+    load(2);
+    assert!(cache.remove(&key(2)).is_some());
+    assert_eq!((cache.stats().assets, cache.stats().reserved, heap.stats().used), (0, 0, 0));
+}
+
+#[test]
+fn step_ends_though_each_report_puts_its_asset_back() {
+    let (heap, cache) = (SharedHeap::with_capacity(64), AssetCache::<u8, u8>::new(32));
+    let load = |key| drop(cache.reserve(16, |_, _| ()).insert(key, heap.alloc(key)));
+    load(0);
+    let step = cache.evict(32, usize::MAX, |key, _| load(key));
+    assert_eq!((step.assets, step.has_room, cache.contains(&0)), (1, false, true));
+}
+
+#[test]
+fn request_that_other_rooms_rule_out_evicts_nothing() {
+    let (_heap, cache) = full(4);
+    let _room = cache.reserve(32, |_, _| ());
+    assert!(cache.try_reserve(48, |_, _| panic!("nothing is gained")).is_err());
+}
+
+#[test]
+#[cfg(not(any(miri, target_family = "wasm")))]
+fn file_that_other_blocks_rule_out_evicts_nothing() {
+    let file = crate::support::TempFile::new("ruled-out", &[9; 48]);
+    let (heap, cache) = full(4);
+    let _others = [0, 1].map(|key| cache.remove(&key));
+    cache.set_budget(1024);
+    let error = cache.load_file(&heap, 9, &file, |_, _| panic!("nothing is gained")).unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::OutOfMemory);
+}
+
+#[test]
+#[cfg(not(any(miri, target_family = "wasm")))]
+fn load_ends_though_each_report_puts_its_asset_back() {
+    let file = crate::support::TempFile::new("put-back", &[9; 32]);
+    let (heap, cache) = full(2);
+    cache.set_budget(1024);
+    let elsewhere = SharedHeap::with_capacity(64);
+    let _held = cache.get(&1);
+    let put_back = |key, bytes: &[u8]| {
+        cache.reserve(16, |_, _| ()).insert(key, elsewhere.alloc_slice(bytes));
+    };
+    assert!(cache.load_file(&heap, 9, &file, put_back).is_err());
+    assert_eq!((cache.stats().assets, cache.stats().reserved), (2, 0));
 }

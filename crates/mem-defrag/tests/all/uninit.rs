@@ -144,6 +144,17 @@ mod files {
 
     #[test]
     #[cfg(target_os = "linux")]
+    fn pipe_is_refused_without_waiting_for_its_writer() {
+        use std::os::fd::AsRawFd;
+
+        let (reader, _writer) = io::pipe().unwrap();
+        let path = format!("/proc/self/fd/{}", reader.as_raw_fd());
+        let error = SharedHeap::with_capacity(4096).read_file(path, 1).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidData);
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
     fn file_that_is_longer_than_its_size_is_not_cut_short_in_silence() {
         let heap = SharedHeap::with_capacity(4096);
         let error = heap.read_file("/proc/self/stat", 1).unwrap_err();

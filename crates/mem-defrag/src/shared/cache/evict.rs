@@ -1,14 +1,14 @@
 //! Making room under the budget, one asset at a time.
 
 use core::fmt;
-use std::panic::resume_unwind;
 
 use mem_alloc::internal::or_panic;
 use mem_alloc::{AllocError, AllocErrorKind};
 
 use super::table::Taken;
-use super::{AssetCache, State, caught};
+use super::{AssetCache, State};
 use crate::Stored;
+use crate::shared::held::thread_name;
 use crate::shared::pointer::{HeapArc, HeapBox};
 use crate::space::GRAIN;
 
@@ -40,8 +40,8 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
     /// it becomes the most recent.
     ///
     /// Loads make their own room. Call this once a frame to shrink to a lower budget, or to free
-    /// memory ahead of time. Each asset that goes takes its heap's lock to be freed. While another
-    /// thread is evicting, the step does not wait for it, and evicts nothing.
+    /// memory ahead of time. Each asset that goes takes its heap's lock to be freed. The step never
+    /// waits for another thread's eviction.
     ///
     /// ```
     /// # let heap = mem_defrag::SharedHeap::with_capacity(1 << 16);
@@ -61,20 +61,14 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
         max_visits: usize,
         mut evicted: impl FnMut(K, &T),
     ) -> Eviction {
-        let mut step = |max_visits| {
-            Room { cache: self, bytes: 0 }.evict_until(max_visits, &mut evicted, |state, own| {
-                state.budget.checked_sub(state.taken() - *own).is_some_and(|free| free >= room)
-            })
-        };
-        match self.0.evicting.try_with(|()| caught(|| step(max_visits))) {
-            Some(result) => result.unwrap_or_else(|panic| resume_unwind(panic)),
-            None => step(0),
-        }
+        Evictor::new(self, 0).run(max_visits, &mut evicted, |state, _| {
+            state.budget.checked_sub(state.taken()).is_some_and(|free| free >= room)
+        })
     }
 
     /// Takes time in proportion to the assets that it evicts or finds held: sets `bytes` aside for
-    /// an asset that is about to be loaded. Other threads' lookups go between its visits. If it has
-    /// to evict, it first waits for any other thread that is doing so.
+    /// an asset that is about to be loaded. Other threads' lookups go between its visits. If it finds
+    /// too little while another thread is evicting, it waits for that, for about half a second at most.
     ///
     /// The asset counts for these bytes, rounded up to 16, for as long as the cache has it. So they
     /// may include what it owns elsewhere, and resizing it later does not change them.
@@ -89,7 +83,7 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
 
     /// As [`reserve`](Self::reserve), but a refusal is an error, of the kind
     /// [`Full`](AllocErrorKind::Full). What was evicted on the way stays evicted. A request for more
-    /// than the whole budget evicts nothing.
+    /// than the other rooms leave of the budget evicts nothing.
     pub fn try_reserve(
         &self,
         bytes: usize,
@@ -97,20 +91,21 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
     ) -> Result<Room<'_, K, T>, AllocError> {
         // An empty asset counts too, or there would be no limit to their number.
         let wanted = bytes.max(1).checked_next_multiple_of(GRAIN);
-        if let Some(wanted) = wanted.filter(|&wanted| wanted <= self.stats().budget) {
+        let most = self.with(|state| state.budget.saturating_sub(state.reserved));
+        if let Some(wanted) = wanted.filter(|&wanted| wanted <= most) {
             let claim = |state: &mut State<K, T>, own: &mut usize| {
                 let fits = wanted <= state.budget.saturating_sub(state.taken() - *own);
                 if fits {
-                    state.reserved = state.reserved - *own + wanted;
-                    *own = wanted;
+                    state.evictors.bytes -= core::mem::take(own);
+                    state.reserved += wanted;
                 }
                 fits
             };
-            let mut attempt = |max_visits| {
-                let mut room = Room { cache: self, bytes: 0 };
-                room.evict_until(max_visits, &mut evicted, claim).has_room.then_some(room)
+            let attempt = || {
+                let step = Evictor::new(self, wanted).run(usize::MAX, &mut evicted, claim);
+                step.has_room.then(|| Room { cache: self, bytes: wanted })
             };
-            if let Some(room) = attempt(0).or_else(|| self.in_turn(|| attempt(usize::MAX))) {
+            if let Some(room) = self.patiently(attempt) {
                 return Ok(room);
             }
         }
@@ -121,52 +116,88 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
 
     /// Evicts the least recently used asset that no one holds, and says whether there was one.
     pub(super) fn evict_one(&self, evicted: &mut dyn FnMut(K, &T)) -> bool {
-        self.in_turn(|| {
-            let mut freed = Room { cache: self, bytes: 0 };
-            freed.evict_until(usize::MAX, evicted, |_, own| *own != 0).has_room
-        })
-    }
-
-    /// Runs `evict` once no other thread is evicting.
-    fn in_turn<R>(&self, evict: impl FnOnce() -> R) -> R {
-        self.0.evicting.with(|()| caught(evict)).unwrap_or_else(|panic| resume_unwind(panic))
+        Evictor::new(self, usize::MAX).run(usize::MAX, evicted, |_, own| *own != 0).has_room
     }
 }
 
-impl<K: Ord + Clone, T: Stored + ?Sized> Room<'_, K, T> {
-    /// Gathers the bytes of evicted assets until `is_enough`, which is given this room's own. It
-    /// stops sooner after `max_visits`, or once it has met as many held assets in a row as there are
-    /// assets.
-    fn evict_until(
-        &mut self,
+/// One eviction, and the bytes of the budget that it has gathered. Dropping it frees them.
+struct Evictor<'a, K, T: Stored + ?Sized> {
+    cache: &'a AssetCache<K, T>,
+    bytes: usize,
+    /// The most that it keeps of the assets that it has freed. Other threads may have the rest.
+    wanted: usize,
+    has_begun: bool,
+    thread: Option<usize>,
+}
+
+impl<'a, K: Ord + Clone, T: Stored + ?Sized> Evictor<'a, K, T> {
+    fn new(cache: &'a AssetCache<K, T>, wanted: usize) -> Self {
+        Self { cache, bytes: 0, wanted, has_begun: false, thread: thread_name() }
+    }
+
+    /// Evicts until `is_enough`, which is given the bytes that were gathered. It stops sooner after
+    /// `max_visits`, once it has met as many held assets in a row as there are assets, or once it has
+    /// evicted as many as there were at first, since a report may put them back.
+    fn run(
+        mut self,
         max_visits: usize,
         evicted: &mut dyn FnMut(K, &T),
         is_enough: impl Fn(&mut State<K, T>, &mut usize) -> bool,
     ) -> Eviction {
-        let (mut step, mut held_in_a_row) = (Eviction::default(), 0);
+        let (mut step, mut held_in_a_row, mut at_first) = (Eviction::default(), 0, None);
         loop {
-            let visit = self.cache.with(|state| {
+            // These are dropped outside the lock, also if comparing keys panics.
+            let (mut taken, mut spare_key) = (None, None);
+            let is_done = self.cache.with(|state| {
+                let surplus = self.bytes.saturating_sub(self.wanted);
+                self.bytes -= surplus;
+                state.evictors.bytes -= surplus;
                 step.has_room = is_enough(state, &mut self.bytes);
-                if step.has_room || step.visits == max_visits || held_in_a_row >= state.table.len()
-                {
-                    return None;
+                let assets = state.table.len();
+                let is_through =
+                    held_in_a_row >= assets || step.assets == *at_first.get_or_insert(assets);
+                if step.has_room || step.visits == max_visits || is_through {
+                    return true;
                 }
-                Some(state.table.take_oldest().inspect(|taken| {
-                    state.evictions += 1;
-                    state.reserved += taken.bytes;
-                    self.bytes += taken.bytes;
-                }))
+                taken = state.table.take_oldest();
+                if let Some(taken) = &taken {
+                    self.gather(state, taken.bytes);
+                    spare_key = state.table.forget(taken);
+                }
+                false
             });
-            let Some(taken) = visit else { return step };
+            if is_done {
+                return step;
+            }
+            drop(spare_key);
             step.visits += 1;
             held_in_a_row += 1;
-            if let Some(Taken { key, asset, bytes }) = taken {
+            if let Some(Taken { key, asset, bytes, .. }) = taken {
                 (step.assets, step.bytes, held_in_a_row) = (step.assets + 1, step.bytes + bytes, 0);
                 evicted(key, &asset.read());
             }
         }
     }
 
+    fn gather(&mut self, state: &mut State<K, T>, bytes: usize) {
+        if !core::mem::replace(&mut self.has_begun, true) {
+            state.evictors.begin(self.thread);
+        }
+        state.evictions += 1;
+        state.evictors.bytes += bytes;
+        self.bytes += bytes;
+    }
+}
+
+impl<K, T: Stored + ?Sized> Drop for Evictor<'_, K, T> {
+    fn drop(&mut self) {
+        if self.has_begun {
+            self.cache.with(|state| state.evictors.end(self.thread, self.bytes));
+        }
+    }
+}
+
+impl<K: Ord + Clone, T: Stored + ?Sized> Room<'_, K, T> {
     /// Puts the asset in the cache, as the most recently used, and gives a pointer that holds it.
     ///
     /// If the key has an asset already, as when two threads load it at once, that one is kept and

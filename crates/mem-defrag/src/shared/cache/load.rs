@@ -4,13 +4,13 @@ use std::io;
 use std::path::Path;
 
 use mem_alloc::AllocErrorKind::{Fragmented, Full, TooManyBlocks};
-use mem_alloc::Backing;
+use mem_alloc::{AllocError, Backing};
 
 use super::AssetCache;
 use crate::shared::SharedHeap;
 use crate::shared::pointer::HeapArc;
 use crate::shared::requests::Manner;
-use crate::shared::uninit::{WholeFile, out_of_memory};
+use crate::shared::uninit::{UninitBytes, WholeFile, out_of_memory};
 use crate::space::GRAIN;
 
 impl<K: Ord + Clone> AssetCache<K> {
@@ -20,7 +20,8 @@ impl<K: Ord + Clone> AssetCache<K> {
     ///
     /// It [reserves](Self::reserve) the file's size. If the heap is fragmented, it
     /// [makes room](SharedHeap::make_room) there. If the heap still refuses, as when guards or pins
-    /// are in the way, it evicts further assets until the file fits.
+    /// are in the way, it evicts further assets until the file fits. It evicts none of those if the
+    /// heap's other blocks leave too few bytes.
     ///
     /// ```
     /// use mem_defrag::{AssetCache, SharedHeap};
@@ -49,18 +50,35 @@ impl<K: Ord + Clone> AssetCache<K> {
         let file = WholeFile::open(path.as_ref())?;
         let heap = SharedHeap { manner: Manner::Loading, ..heap.clone() };
         let room = self.try_reserve(file.len, &mut evicted).map_err(out_of_memory)?;
-        let block = loop {
-            let refusal = match heap.try_alloc_uninit(file.len, GRAIN) {
-                Ok(block) => break block,
-                Err(refusal) => refusal,
-            };
-            let may_pass = matches!(refusal.kind(), Full | Fragmented | TooManyBlocks)
-                && file.len <= heap.stats().capacity;
-            if !(may_pass && self.evict_one(&mut evicted)) {
-                return Err(out_of_memory(refusal));
-            }
-        };
+        let block = self.find_block(&heap, file.len, &mut evicted).map_err(out_of_memory)?;
         let asset = room.try_insert(key, file.read(block)?);
         asset.map_err(|refusal| out_of_memory(refusal.without_value()))
+    }
+
+    /// A block for a load that has its room, at the cost of further assets if the heap refuses.
+    fn find_block<B: Backing + Send + 'static>(
+        &self,
+        heap: &SharedHeap<B>,
+        len: usize,
+        evicted: &mut dyn FnMut(K, &[u8]),
+    ) -> Result<UninitBytes, AllocError> {
+        let may_pass = |refusal: &AllocError| {
+            // The cache is asked first, so an asset that is freed in between is not missed.
+            let others = self.with(|state| state.taken()).saturating_sub(len);
+            matches!(refusal.kind(), Full | Fragmented | TooManyBlocks)
+                && len.saturating_sub(others) as u64 <= heap.defrag_stats().free
+        };
+        let alloc = || heap.try_alloc_uninit(len, GRAIN);
+        let alloc_or_evict = || {
+            // A report may put its asset back, so there may always be another.
+            for _ in 0..=self.stats().assets {
+                match alloc() {
+                    Err(refusal) if may_pass(&refusal) => self.evict_one(evicted).then_some(())?,
+                    result => return Some(result),
+                }
+            }
+            None
+        };
+        self.patiently(alloc_or_evict).unwrap_or_else(alloc)
     }
 }

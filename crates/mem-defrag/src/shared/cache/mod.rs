@@ -1,31 +1,33 @@
 //! Assets under a budget of bytes, of which the least recently used make room.
 //!
-//! Each byte of the budget is free, an asset's or a [`Room`]'s. An evicted asset's bytes pass to the
-//! room that evicted it, and are free only once its block is. So the blocks never exceed the budget,
-//! and no other loader can take the room that one is making.
+//! Each byte of the budget is free, an asset's, an eviction's or a [`Room`]'s. An evicted asset's
+//! bytes pass to its eviction, and are free only once its block is. So the blocks never exceed the
+//! budget, and no other loader can take the room that one is making.
 //!
 //! The cache has a lock of its own, which is held for one lookup or one visit at a time. Reading
-//! files, allocating, dropping assets and reporting them all happen outside it.
-//!
-//! One thread evicts at a time, under a second lock. Otherwise a loader could find nothing to evict
-//! and be refused, only because another was just freeing a large asset of which it needs a part.
+//! files, allocating, reporting assets and dropping them and their keys all happen outside it.
 #![forbid(unsafe_code)]
 
 mod evict;
+mod evictors;
 mod load;
 mod table;
 
 use core::borrow::Borrow;
 use core::fmt;
 use core::panic::AssertUnwindSafe;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 use std::panic::{catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 pub use evict::{Eviction, Room};
+use evictors::Evictors;
 use mem_alloc::AllocError;
 use mem_alloc::internal::or_panic;
 use table::Table;
 
+use super::held::thread_name;
 use super::lock::Lock;
 use super::pointer::HeapArc;
 use crate::Stored;
@@ -36,7 +38,8 @@ use crate::Stored;
 /// An asset is *held* while it has a [`HeapArc`] besides the cache's. A
 /// [`HeapWeak`](crate::HeapWeak) does not hold it. Each call that can evict takes a function, which
 /// is shown every asset that goes, with its key, just before it is dropped. That function and the
-/// asset's destructor may use the cache, but must not reserve or load: those would wait for ever.
+/// asset's destructor run under no lock, and may use the cache in any way. The asset's bytes are
+/// not free until both have returned.
 ///
 /// | Call | From | Does |
 /// |---|---|---|
@@ -64,21 +67,17 @@ use crate::Stored;
 /// ```
 ///
 /// The keys are in a B-tree, so a lookup is O(log n) and no insertion pauses to rehash. Inserting and
-/// evicting may call the global allocator for its nodes; `get` never does. Comparing or cloning a
-/// key must not use the cache. Dropping the last clone takes time in proportion to the number of
-/// assets.
-pub struct AssetCache<K, T: Stored + ?Sized = [u8]>(Arc<Locks<K, T>>);
+/// evicting may call the global allocator for its nodes; `get` never does. Keys are compared and
+/// cloned under the cache's lock, so a call to the same cache from there panics. Dropping the last
+/// clone takes time in proportion to the number of assets.
+pub struct AssetCache<K, T: Stored + ?Sized = [u8]>(Arc<Shared<K, T>>);
 
 static_assertions::assert_impl_all!(AssetCache<u64>: Send, Sync);
 
-struct Locks<K, T: Stored + ?Sized> {
+struct Shared<K, T: Stored + ?Sized> {
     state: Lock<State<K, T>>,
-    evicting: Lock<()>,
-}
-
-/// Keeps a panic from poisoning a lock, for work that leaves everything in order if it does panic.
-fn caught<R>(work: impl FnOnce() -> R) -> std::thread::Result<R> {
-    catch_unwind(AssertUnwindSafe(work))
+    /// The name of the thread that has the lock, or 0.
+    holder: AtomicUsize,
 }
 
 struct State<K, T: Stored + ?Sized> {
@@ -86,12 +85,13 @@ struct State<K, T: Stored + ?Sized> {
     budget: usize,
     /// The sum of the rooms' bytes.
     reserved: usize,
+    evictors: Evictors,
     evictions: u64,
 }
 
 impl<K, T: Stored + ?Sized> State<K, T> {
     fn taken(&self) -> usize {
-        self.table.bytes() + self.reserved
+        self.table.bytes() + self.reserved + self.evictors.bytes
     }
 }
 
@@ -103,7 +103,7 @@ pub struct CacheStats {
     pub assets: usize,
     /// What they count for, each rounded up to 16 as its block is.
     pub bytes: usize,
-    /// Set aside for loads that are under way.
+    /// Set aside for loads and evictions that are under way.
     pub reserved: usize,
     /// The most that `bytes + reserved` may rise to.
     pub budget: usize,
@@ -126,12 +126,24 @@ impl<K, T: Stored + ?Sized> AssetCache<K, T> {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new(budget: usize) -> Result<Self, AllocError> {
-        let state = State { table: Table::try_new()?, budget, reserved: 0, evictions: 0 };
-        Ok(Self(Arc::new(Locks { state: Lock::new(state), evicting: Lock::new(()) })))
+        let (table, evictors) = (Table::try_new()?, Evictors::default());
+        let state = Lock::new(State { table, budget, reserved: 0, evictors, evictions: 0 });
+        Ok(Self(Arc::new(Shared { state, holder: AtomicUsize::new(0) })))
     }
 
+    /// Runs `work` under the lock. It must leave the state in order if a key's code panics.
     fn with<R>(&self, work: impl FnOnce(&mut State<K, T>) -> R) -> R {
-        let result = self.0.state.with(|state| caught(|| work(state)));
+        let (Shared { state, holder }, thread) = (&*self.0, thread_name());
+        assert!(
+            thread != Some(holder.load(Relaxed)),
+            "comparing or cloning a key used the asset cache that it is in"
+        );
+        let result = state.with(|state| {
+            holder.store(thread.unwrap_or(0), Relaxed);
+            let result = catch_unwind(AssertUnwindSafe(|| work(state)));
+            holder.store(0, Relaxed);
+            result
+        });
         result.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
@@ -144,12 +156,14 @@ impl<K, T: Stored + ?Sized> AssetCache<K, T> {
     /// How full the cache is. O(1).
     #[must_use]
     pub fn stats(&self) -> CacheStats {
-        self.with(|&mut State { ref table, budget, reserved, evictions }| CacheStats {
-            assets: table.len(),
-            bytes: table.bytes(),
-            reserved,
-            budget,
-            evictions,
+        self.with(|&mut State { ref table, budget, reserved, ref evictors, evictions }| {
+            CacheStats {
+                assets: table.len(),
+                bytes: table.bytes(),
+                reserved: reserved + evictors.bytes,
+                budget,
+                evictions,
+            }
         })
     }
 }
@@ -178,7 +192,7 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
     where
         K: Borrow<Q>,
     {
-        self.with(|state| state.table.remove(key))
+        self.with(|state| state.table.remove(key)).and_then(|(_keys, asset)| asset)
     }
 }
 

@@ -16,6 +16,7 @@ use crate::Stored;
 use crate::shared::pointer::{HeapArc, Last};
 
 type Link<K, T> = Option<Key<Entry<K, T>>>;
+type Removed<K, T> = ((K, Option<K>), Option<HeapArc<T>>);
 
 struct Entry<K, T: Stored + ?Sized> {
     key: K,
@@ -27,10 +28,11 @@ struct Entry<K, T: Stored + ?Sized> {
 }
 
 /// An asset that has left the table, with what the caller is to drop outside the lock.
-pub(super) struct Taken<K, A> {
+pub(super) struct Taken<K, T: Stored + ?Sized> {
     pub(super) key: K,
-    pub(super) asset: A,
+    pub(super) asset: Last<T>,
     pub(super) bytes: usize,
+    at: Key<Entry<K, T>>,
 }
 
 pub(super) struct Table<K, T: Stored + ?Sized> {
@@ -120,29 +122,39 @@ impl<K: Ord + Clone, T: Stored + ?Sized> Table<K, T> {
         self.link_as_newest(at);
         self.bytes += bytes;
         // If this panics, no key finds the entry, and it is evicted in its turn.
-        self.by_key.insert(key.clone(), at);
+        match self.by_key.get_mut(key) {
+            Some(gone) => *gone = at,
+            None => _ = self.by_key.insert(key.clone(), at),
+        }
         Ok(())
     }
 
-    pub(super) fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<HeapArc<T>>
+    /// Gives the asset, and the copies of its key for the caller to drop outside the lock.
+    pub(super) fn remove<Q: Ord + ?Sized>(&mut self, key: &Q) -> Option<Removed<K, T>>
     where
         K: Borrow<Q>,
     {
-        let at = self.by_key.remove(key).filter(|&at| self.entries.get(at).is_some())?;
-        self.take_entry(at).asset
+        let (key, at) = self.by_key.remove_entry(key)?;
+        let entry = self.entries.get(at).is_some().then(|| self.take_entry(at));
+        let (own_key, asset) = entry.map(|entry| (entry.key, entry.asset)).unzip();
+        Some(((key, own_key), asset.flatten()))
+    }
+
+    /// Follows [`take_oldest`](Self::take_oldest), once a panic here would no longer drop the asset
+    /// under the lock. Gives the other copy of its key.
+    pub(super) fn forget(&mut self, taken: &Taken<K, T>) -> Option<K> {
+        self.by_key.get(&taken.key).filter(|&&at| at == taken.at)?;
+        self.by_key.remove_entry(&taken.key).map(|(key, _)| key)
     }
 
     /// Takes the oldest asset out, unless it has another owner. It is then in use, so it becomes
     /// the newest.
-    pub(super) fn take_oldest(&mut self) -> Option<Taken<K, Last<T>>> {
+    pub(super) fn take_oldest(&mut self) -> Option<Taken<K, T>> {
         let at = self.oldest?;
         match self.entries[at].asset.take()?.into_last() {
             Ok(asset) => {
                 let Entry { key, bytes, .. } = self.take_entry(at);
-                if self.by_key.get(&key) == Some(&at) {
-                    self.by_key.remove(&key);
-                }
-                Some(Taken { key, asset, bytes })
+                Some(Taken { key, asset, bytes, at })
             }
             Err(held) => {
                 self.entries[at].asset = Some(held);
