@@ -3,11 +3,12 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io;
+use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use engine_facade::collections::Array;
 use engine_facade::mem_alloc::{StaticBuffer, StaticHeap};
-use engine_facade::{Level, Tag, Tracked};
+use engine_facade::{Level, Tag, Tracked, set_sample_interval};
 
 /// `GlobalHeap` has reserved its space beforehand, and would not feel the limit.
 #[global_allocator]
@@ -50,6 +51,8 @@ fn blocks_go_uncounted_until_there_is_room_for_their_owners() {
     let live = || (tag.usage().live, Tag::UNTAGGED.usage().live);
     // This takes the counters, which are not what should be refused.
     drop(Array::from_elem_in(0u8, 1, Level::with_capacity(8).mem("first")));
+    // Nor are the tables of call sites, whose refusal would end a sanitizer.
+    set_sample_interval(NonZeroUsize::new(1 << 40));
 
     let mut blocks = Vec::with_capacity(4000);
     let mut allocate_under_the_limit = |count| {

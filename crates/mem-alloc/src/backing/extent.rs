@@ -260,9 +260,9 @@ impl Extent {
     /// reads `committed` again before it hands out more.
     pub(crate) unsafe fn trim(&self, live: usize, max_bytes: usize) -> usize {
         let committed = self.committed();
-        // What was supplied goes too, and must not come back.
-        let end = if self.withdraw() { self.len() } else { self.lent_end().max(committed) };
-        let idle = self.span.flush(committed..end, max_bytes);
+        // What goes must not be supplied again. What has been is the layer's, and is left to upkeep.
+        self.withdraw();
+        let idle = self.span.flush(committed..self.lent_end().max(committed), max_bytes);
         let kept = self.page_end(live.max(committed.saturating_sub(max_bytes - idle)));
         if self.span.page().is_none() || kept >= committed {
             return idle;

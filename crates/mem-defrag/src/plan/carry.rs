@@ -144,6 +144,22 @@ impl Transit {
     }
 }
 
+/// Ends a move when it is dropped, so that a copy that panics leaves its block where it was.
+struct Underway<'a> {
+    blocks: &'a mut Blocks,
+    transit: &'a mut Transit,
+    pending: Option<PendingMove>,
+    has_arrived: bool,
+}
+
+impl Drop for Underway<'_> {
+    fn drop(&mut self) {
+        if let Some(pending) = self.pending.take() {
+            self.transit.end_move(self.blocks, pending, self.has_arrived);
+        }
+    }
+}
+
 /// How a block can move under this step's budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Mobility {
@@ -239,10 +255,17 @@ impl<M: Mover> Carrier<'_, M> {
         }
         if self.blocks.held().frames != 0 {
             // The move is made at once, but its old place is no hole yet.
+            let mut underway = Underway {
+                blocks: self.blocks,
+                transit: self.transit,
+                pending: Some(pending),
+                has_arrived: false,
+            };
             let carried = self.mover.carry(planned, 0..planned.size);
+            underway.has_arrived = true;
+            drop(underway);
             debug_assert!(carried, "only a heap's blocks refuse, and a heap holds no ranges");
             self.spend(planned.size, 0);
-            self.transit.end_move(self.blocks, pending, true);
             return Outcome::Started;
         }
         self.transit.copy = Some((pending, 0));

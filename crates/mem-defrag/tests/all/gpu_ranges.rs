@@ -224,3 +224,15 @@ fn with_no_frames_in_flight_what_was_held_is_free_and_room_can_be_made() {
     assert_eq!(ranges.defrag_stats().held, 0);
     assert!(ranges.make_room_with(40, 1, drop).is_ok() && ranges.try_alloc(40, 1).is_ok());
 }
+
+#[test]
+#[cfg_attr(not(panic = "unwind"), ignore = "catches a panic")]
+fn a_copy_that_panics_with_frames_in_flight_loses_no_range() {
+    let (mut ranges, _) = every_other_freed(6, 10);
+    ranges.set_frames_in_flight(1);
+    let step = || ranges.defragment_with(Budget::bytes(100), |_| panic!("the copy failed"));
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(step)).is_err());
+    ranges.set_frames_in_flight(0);
+    Limits::bytes(100).settle(|budget| ranges.defragment_with(budget, drop));
+    assert_eq!(ranges.defrag_stats().top, 30);
+}

@@ -294,7 +294,9 @@ mod tests {
 
     #[test]
     fn samples_are_found_again_on_every_level_and_leave_nothing_live() {
-        let (store, count) = (Box::new(Store::new()), if cfg!(miri) { 300 } else { 5000 });
+        // A store is made to last, and frees nothing.
+        static STORE: std::sync::LazyLock<Store> = std::sync::LazyLock::new(Store::new);
+        let (store, count) = (&*STORE, if cfg!(miri) { 300 } else { 5000 });
         let [one, other] = [[1, 2], [1, 3]].map(|stack| store.site(&stack, Tag::UNTAGGED).unwrap());
         assert!(one != other && store.site(&[1, 2], Tag::UNTAGGED) == Some(one));
         for number in 0..count {

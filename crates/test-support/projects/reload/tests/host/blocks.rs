@@ -39,10 +39,10 @@ fn what_the_libraries_cached_on_threads_that_have_ended_comes_back() {
     };
     let cached = used_after_threads(8);
     (0..1000).for_each(|_| _ = HEAP.trim_idle(0));
-    assert!(HEAP.stats().used + (2 << 20) < cached, "{cached}, then {}", HEAP.stats());
+    assert!(HEAP.stats().used + (1 << 20) < cached, "{cached}, then {}", HEAP.stats());
     let cached = used_after_threads(8);
     HEAP.trim(0);
-    assert!(HEAP.stats().used + (2 << 20) < cached, "{cached}, then {}", HEAP.stats());
+    assert!(HEAP.stats().used + (1 << 20) < cached, "{cached}, then {}", HEAP.stats());
 }
 
 #[test]
