@@ -79,8 +79,7 @@ impl Tool {
 }
 
 pub(super) fn check(ci: &Ci) -> Result<Outcome> {
-    // `--workspace` picks the features of the `test` step, whose dependencies are already built.
-    cmd!(ci.sh, "cargo test --workspace {DEBUG_CHECKS} --test all debug_checks::").run()?;
+    cmd!(ci.sh, "cargo test -p mem-alloc {DEBUG_CHECKS} --test all debug_checks::").run()?;
     // A missing tool must neither stop the other nor mask its failure.
     let (mut caught, mut missing) = (0, Vec::new());
     for tool in [Tool::AddressSanitizer, Tool::Valgrind] {
