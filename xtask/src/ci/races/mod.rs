@@ -15,16 +15,23 @@ use super::toolchain::{Toolchain, building_std};
 use super::{Ci, Outcome, Runner, Step};
 use crate::workspace::Package;
 
-/// Parts of the names of the benchmarks' tests that are left out. They run a program, whose threads
-/// the symbols do not show.
-const LEFT_OUT: [&str; 4] = [
+/// Parts of the names of the tests that are left out, although their programs have threads.
+const LEFT_OUT: [&str; 8] = [
     // These measure resident memory, and the sanitizer has its own, and replaces `malloc`.
     "a_sparse_worker_counts",
     "peak_memory_counts",
     "the_allocator_sees_the_recorded_threads",
-    // This takes a minute on one thread.
+    // Each of these takes up to a minute, in which only one thread runs.
     "the_repositorys_trace",
+    "tests::chain::",
+    "passing_names_take_no_room",
+    // The test of the files that follow a panic runs the same code in a third of the time.
+    "the_files_are_written_at_exit",
+    "the_files_are_written_on_request",
 ];
+
+/// No test of these packages starts a thread, so they are not even built.
+const WITHOUT_THREADS: [&str; 2] = ["mem-track-models", "test-saves"];
 
 pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let toolchain = toolchain(ci)?;
@@ -83,7 +90,9 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
 /// A package that is only a program, such as this one, has no test that runs Keel. Naming
 /// `TEST_SUPPORT` would put the tests on `GlobalHeap`, whose blocks the sanitizer does not watch.
 fn tests_keel(package: &Package) -> bool {
-    package.name != TEST_SUPPORT && (!package.has_binary || !package.tests.is_empty())
+    package.name != TEST_SUPPORT
+        && !WITHOUT_THREADS.contains(&&*package.name)
+        && (!package.has_binary || !package.tests.is_empty())
 }
 
 /// std must be rebuilt with the sanitizer, which otherwise takes its locks and channels for races.
