@@ -62,7 +62,7 @@ impl Ranges for RangeAllocator {
     /// The peer's constructor touches all its records too.
     fn with_room(size: u32, live: usize) -> Self {
         let mut ranges = Self::with_capacity(size.into(), live);
-        ranges.prefault(live).expect("the machine has the memory");
+        ranges.prefault_blocks(live).expect("the machine has the memory");
         ranges
     }
 
@@ -157,7 +157,8 @@ fn fragment(heap: &mut Heap, largest: usize) {
 
 fn touched_heap() -> Heap {
     let mut heap = Heap::with_capacity(STEP_HEAP);
-    heap.prefault(usize::MAX, STEP_HEAP >> 12).expect("the machine has the memory");
+    heap.prefault(usize::MAX).expect("the machine has the memory");
+    heap.prefault_blocks(STEP_HEAP >> 12).expect("the machine has the memory");
     heap
 }
 
@@ -220,7 +221,8 @@ fn read_at_random<K: Copy + 'static>(
 
 fn read_handles(live: usize) -> Timed {
     let mut heap = Heap::with_capacity(live * size_of::<Value>());
-    heap.prefault(usize::MAX, live).expect("the machine has the memory");
+    heap.prefault(usize::MAX).expect("the machine has the memory");
+    heap.prefault_blocks(live).expect("the machine has the memory");
     let handles: Vec<_> = (0..live as u64).map(|index| heap.alloc::<Value>([index; 8])).collect();
     read_at_random(&handles, move |handle| heap.get(handle).map(|value| value[0]))
 }

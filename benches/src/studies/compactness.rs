@@ -68,14 +68,14 @@ impl Scene {
         let most_blocks = self.capacity as usize / self.sizes.0;
         let mut ranges = RangeAllocator::with_capacity(self.capacity, most_blocks);
         let (mut blocks, mut next) = (Vec::new(), size());
-        while ranges.defrag_stats().live + next <= MOST_LIVE {
+        while ranges.defrag_stats().used + next <= MOST_LIVE {
             blocks.push(ranges.alloc(std::mem::replace(&mut next, size()), 1));
         }
 
         let (frames, mut excess, mut growing) = (operations / per_frame, Excess::default(), true);
         for _ in 0..frames {
             for _ in 0..per_frame {
-                let live = ranges.defrag_stats().live;
+                let live = ranges.defrag_stats().used;
                 let fits = live + next <= MOST_LIVE;
                 growing = fits && (growing || live < MOST_LIVE / 2);
                 // Three operations in four go the way of the swing.
@@ -90,7 +90,7 @@ impl Scene {
             }
             ranges.defragment_with(Budget::moves(moves), |_| ());
             let stats = ranges.defrag_stats();
-            let percent = 100.0 * (stats.top - stats.live) as f64 / stats.live as f64;
+            let percent = 100.0 * (stats.top - stats.used) as f64 / stats.used as f64;
             excess.mean += percent / frames as f64;
             excess.worst = excess.worst.max(percent);
         }

@@ -86,11 +86,7 @@ impl<T> fmt::Display for ReserveError<T> {
     }
 }
 
-impl<T> fmt::Debug for ReserveError<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ReserveError").field("kind", &self.kind).finish_non_exhaustive()
-    }
-}
+mem_alloc::internal::debug_as_display!(ReserveError<T>);
 
 impl<T> core::error::Error for ReserveError<T> {}
 

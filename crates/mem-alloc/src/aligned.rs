@@ -17,7 +17,7 @@ use core::cell::Cell;
 use core::fmt;
 use core::ptr::NonNull;
 
-use crate::api::{AllocError, Allocator};
+use crate::api::{Allocator, Refused};
 
 type Link = Cell<Option<NonNull<Header>>>;
 
@@ -144,7 +144,7 @@ unsafe fn child(header: NonNull<Header>, side: usize) -> *mut Option<NonNull<Hea
     unsafe { (&raw mut (*header.as_ptr()).children).cast::<Option<NonNull<Header>>>().add(side) }
 }
 
-type BlockResult = Result<NonNull<[u8]>, AllocError>;
+type BlockResult = Result<NonNull<[u8]>, Refused>;
 
 // SAFETY: every block is, or lies in, a block of the parent, which lives as long as we do. Its
 // alignment says which, and a block comes back with the alignment that it was asked for with.
@@ -157,7 +157,7 @@ unsafe impl<A: Allocator> Allocator for Aligned<A> {
         if layout.size() == 0 {
             return Ok(NonNull::slice_from_raw_parts(layout.dangling_ptr(), 0));
         }
-        let parent_layout = Self::parent_layout(layout).ok_or(AllocError)?;
+        let parent_layout = Self::parent_layout(layout).ok_or(Refused)?;
         let header = self.parent.allocate(parent_layout)?.cast::<Header>();
         // SAFETY: the parent block holds a header, the padding and the block. No live block has
         // this address, so its link is empty.

@@ -9,13 +9,17 @@
 //! | Rust 1.100 or later, stable or not | Nothing more |
 //! | An older nightly | `RUSTFLAGS='-Zcrate-attr=feature(allocator_api)'` |
 //!
+//! [`Refused`] is the trait's own error, which holds nothing and which std calls `AllocError`. You need
+//! it only to implement or call [`Allocator`] yourself. Keel's `try_` methods return
+//! [`AllocError`](crate::AllocError), which says who refused and why.
+//!
 //! Keel's allocators keep the contract of std's trait, with or without the feature: no call
 //! unwinds, a refused `grow` or `shrink` leaves the block as it was, and nothing that takes `&self`
 //! takes a block back from its owner.
 
 // Rust 1.100 made only these functions of a `Box` with an allocator stable, so Keel uses no other:
 // `new_in`, `allocator`, `from_raw_in` and `into_raw_with_allocator`.
-pub use allocator_api2::alloc::{AllocError, Allocator, Global, Layout};
+pub use allocator_api2::alloc::{AllocError as Refused, Allocator, Global, Layout};
 pub use allocator_api2::boxed::Box;
 
 /// Boxes `value`, or gives it back, since std's `Box` has no stable constructor that can fail.

@@ -174,6 +174,21 @@ impl<V> TryError for AllocError<V> {
     }
 }
 
+/// Makes an error's `Debug` form the same sentence as its `Display` form, since `Debug` is what
+/// `unwrap` prints, and a `main` that returns the error. Not part of the API.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __debug_as_display {
+    ($error:ident $(<$value:ident>)?) => {
+        impl$(<$value>)? ::core::fmt::Debug for $error$(<$value>)? {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                ::core::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+pub use __debug_as_display as debug_as_display;
+
 /// What a plain form does with the result of its `try_` form.
 #[inline(always)]
 #[track_caller]
@@ -224,10 +239,6 @@ impl<T> fmt::Display for AllocError<T> {
     }
 }
 
-impl<T> fmt::Debug for AllocError<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "AllocError({self})")
-    }
-}
+debug_as_display!(AllocError<T>);
 
 impl<T> core::error::Error for AllocError<T> {}

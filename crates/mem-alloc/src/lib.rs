@@ -69,7 +69,7 @@ pub mod internal {
     pub use crate::backoff::Backoff;
     pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::bump::no_drop::{Call, ballast};
-    pub use crate::error::{TryError, or_panic};
+    pub use crate::error::{TryError, debug_as_display, or_panic};
     #[cfg(all(feature = "std", not(loom)))]
     pub use crate::global::upkeep_after_frame;
     #[cfg(all(feature = "std", not(loom)))]

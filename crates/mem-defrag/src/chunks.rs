@@ -50,7 +50,7 @@ impl Chunks {
 }
 
 /// Why split bytes could not be read or written. Nothing was copied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SplitError {
     /// They were freed, or are another heap's.
@@ -82,5 +82,7 @@ impl fmt::Display for SplitError {
         }
     }
 }
+
+mem_alloc::internal::debug_as_display!(SplitError);
 
 impl core::error::Error for SplitError {}

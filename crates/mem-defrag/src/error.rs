@@ -5,7 +5,7 @@ use core::fmt;
 use mem_alloc::AllocError;
 
 /// A handle, block or move that its allocator does not know. Nothing was changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StaleError {
     /// It was freed before.
@@ -23,10 +23,12 @@ impl fmt::Display for StaleError {
     }
 }
 
+mem_alloc::internal::debug_as_display!(StaleError);
+
 impl core::error::Error for StaleError {}
 
 /// Why a block could not be resized. It is unchanged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ResizeError {
     /// The handle is stale or foreign.
@@ -55,5 +57,7 @@ impl fmt::Display for ResizeError {
         }
     }
 }
+
+mem_alloc::internal::debug_as_display!(ResizeError);
 
 impl core::error::Error for ResizeError {}

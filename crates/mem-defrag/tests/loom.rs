@@ -425,7 +425,7 @@ fn two_loaders_never_exceed_the_budget() {
         let other = spawn(move || other().is_ok());
         let loaded = [load(2)().is_ok(), other.join().unwrap()].map(u32::from);
         let stats = cache.stats();
-        assert_eq!((stats.assets, stats.bytes, stats.reserved), (1, LEN, 0));
+        assert_eq!((stats.assets, stats.used, stats.reserved), (1, LEN, 0));
         assert_eq!(stats.evictions, u64::from(loaded[0] + loaded[1]));
         loaded[0] + 2 * loaded[1]
     });
@@ -445,7 +445,7 @@ fn two_small_loads_share_the_room_of_one_large_asset() {
         };
         let other = spawn(load(1));
         let (mine, theirs) = (load(2)(), other.join().unwrap());
-        assert_eq!((mine.1 + theirs.1, cache.stats().bytes), (1, LEN));
+        assert_eq!((mine.1 + theirs.1, cache.stats().used), (1, LEN));
         mine.1
     });
 }

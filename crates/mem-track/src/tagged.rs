@@ -7,14 +7,14 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 
 use collections::SameAllocator;
-use mem_alloc::api::{AllocError, Allocator};
+use mem_alloc::api::{Allocator, Refused};
 
 use crate::current::{self, with_tallies};
 use crate::tag::Tag;
 use crate::threads::Thread;
 use crate::{ledger, tracy};
 
-type BlockResult = Result<NonNull<[u8]>, AllocError>;
+type BlockResult = Result<NonNull<[u8]>, Refused>;
 
 /// An [`Allocator`] whose blocks count under a [`Tag`], and within its budget. It needs no
 /// [`Tracked`](crate::Tracked).
@@ -64,7 +64,7 @@ impl<A> Tagged<A> {
             let tallies = thread.map(|thread| &thread.tallies);
             ledger::resize(tallies, self.tag, (old, new.size()), || call().ok())
         });
-        let block = counted.ok_or(AllocError)?.0.cast();
+        let block = counted.ok_or(Refused)?.0.cast();
         tracy::show_tagged(self.tag, block.addr().get(), new.size());
         Ok(NonNull::slice_from_raw_parts(block, new.size()))
     }

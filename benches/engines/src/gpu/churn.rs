@@ -179,7 +179,7 @@ impl<'a> Churn<'a> {
             let (stride, most_bytes) =
                 (STRIDES[self.dice.usize(..STRIDES.len())], 64 << self.dice.u32(..10));
             let len = self.dice.u64(1..=most_bytes).next_multiple_of(stride);
-            if self.meshes.ranges.defrag_stats().live + len > MOST_LIVE {
+            if self.meshes.ranges.defrag_stats().used + len > MOST_LIVE {
                 break;
             }
             let bytes = self.random_bytes(len as usize);

@@ -57,10 +57,6 @@ impl<P> fmt::Display for LinkError<P> {
     }
 }
 
-impl<P> fmt::Debug for LinkError<P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LinkError").field("kind", &self.kind).finish_non_exhaustive()
-    }
-}
+mem_alloc::internal::debug_as_display!(LinkError<P>);
 
 impl<P> core::error::Error for LinkError<P> {}

@@ -48,7 +48,7 @@ pub(crate) fn clone_same<A: SameAllocator + Clone>(allocator: &A) -> A {
 
 /// Two lists could not be joined, because their nodes are from different allocators. Neither
 /// has changed. `extend` moves the values instead.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SpliceError;
 
@@ -63,5 +63,7 @@ impl fmt::Display for SpliceError {
         f.write_str("the lists are on different allocators, so they cannot share nodes")
     }
 }
+
+mem_alloc::internal::debug_as_display!(SpliceError);
 
 impl core::error::Error for SpliceError {}

@@ -25,7 +25,7 @@ pub struct Interner<A: Allocator = Global> {
 }
 
 /// Why a name was not interned. The interner is as it was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InternError {
     /// Another name has this ID. [`Interner::name`] tells which.
@@ -124,6 +124,8 @@ impl fmt::Display for InternError {
         }
     }
 }
+
+mem_alloc::internal::debug_as_display!(InternError);
 
 impl core::error::Error for InternError {}
 

@@ -52,7 +52,7 @@ use crate::error::ReserveError;
 /// Pages follow the elements. If `clear`, `truncate`, `resize`, `retain`, `dedup`, `split_off` or
 /// `append` leaves a vector with over twice the bytes that it uses, plus 256 KiB, it gives up the
 /// surplus and its capacity falls. `drain` does so for what earlier calls left. Room that
-/// `with_capacity`, `reserve` or `prefault` made stays until it is shrunk or trimmed.
+/// `with_capacity`, `reserve` or `prefault_elements` made stays until it is shrunk or trimmed.
 ///
 /// Giving up pages, by those calls, by shrinking or by dropping the vector, is O(1) if the program
 /// does upkeep: if it has an `Engine`, or uses `GlobalHeap` or calls its `idle`. They go to the OS
@@ -199,7 +199,7 @@ impl<T, B: Backing> VirtualVec<T, B> {
 
     /// Makes room for `additional` more elements and touches its pages, so that adding them makes
     /// no system call and takes no page fault. Takes time in proportion, so call it while loading.
-    pub fn prefault(&mut self, additional: usize) -> Result<(), ReserveError> {
+    pub fn prefault_elements(&mut self, additional: usize) -> Result<(), ReserveError> {
         self.elements.try_prefault(additional)
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use collections::chained_map::{Drain, Entry, IntoIter, Iter, IterMut};
 use collections::{ChainedMap, DefaultHashBuilder, ReserveErrorKind};
-use mem_alloc::api::{AllocError, Allocator, Global, Layout};
+use mem_alloc::api::{Allocator, Global, Layout, Refused};
 use mem_alloc::{BlockPool, FrameRing, Stack, SyncPool, Tlsf};
 use proptest::prelude::*;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
@@ -98,12 +98,12 @@ struct Meter {
 
 // SAFETY: every call goes to `Global`.
 unsafe impl Allocator for &Meter {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         self.allocated.update(|bytes| bytes + layout.size());
         Global.allocate(layout)
     }
 
-    fn allocate_zeroed(&self, _: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate_zeroed(&self, _: Layout) -> Result<NonNull<[u8]>, Refused> {
         panic!("zeroing a block takes time in proportion to its size")
     }
 
@@ -286,7 +286,7 @@ const NODE: Layout = ChainedMap::<u32, u32>::NODE_LAYOUT;
 
 // SAFETY: a block's layout decides which of the two allocators both gives and takes it.
 unsafe impl<P: Allocator> Allocator for PooledNodes<P> {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         let block = if layout == NODE { self.0.allocate(layout) } else { Global.allocate(layout) };
         Ok(NonNull::slice_from_raw_parts(block?.cast(), layout.size()))
     }

@@ -51,7 +51,7 @@ fn shrinking_keeps_the_elements_and_growth_resumes() {
     assert!((20_000..25_000).contains(&vector.capacity()));
     vector.shrink_to_fit();
     assert!((1001..5000).contains(&vector.capacity()));
-    vector.prefault(10_000).unwrap();
+    vector.prefault_elements(10_000).unwrap();
     assert!(vector.capacity() >= 11_001);
     vector.extend((1001..50_000).map(|n| [n; 3]));
     assert!(vector.drain(..).eq((0..50_000).map(|n| [n; 3])));
@@ -90,7 +90,7 @@ fn room_that_was_asked_for_outlasts_a_clear_until_it_is_shrunk() {
         |vector| *vector = VirtualVec::with_capacity(MIB),
         |vector| vector.reserve(MIB),
         |vector| vector.reserve_exact(MIB),
-        |vector| vector.prefault(MIB).unwrap(),
+        |vector| vector.prefault_elements(MIB).unwrap(),
     ];
     let spike = vec![1; 4 * MIB];
     let capacity_after_spike = |vector: &mut VirtualVec<u8>| {
@@ -134,7 +134,7 @@ fn prefault_takes_memory_and_shrinking_gives_it_back() {
         kib.trim().parse::<usize>().unwrap() << 10
     }
     let mut vector = VirtualVec::<u8>::new();
-    vector.prefault(16 * MIB).unwrap();
+    vector.prefault_elements(16 * MIB).unwrap();
     let middle = vector.as_ptr().addr() + 8 * MIB;
     assert!(resident(middle) >= 16 * MIB);
     vector.shrink_to_fit();
@@ -150,7 +150,7 @@ fn limit_is_exact_and_the_rest_comes_back() {
     let error = vector.try_extend(1..=6u16).unwrap_err();
     assert_eq!(error.kind(), ReserveErrorKind::Fixed(Layout::new::<[u16; 4]>()));
     assert!(error.into_value().eq(4..=6));
-    assert!(panics(|| vector.push(7)) && vector.prefault(1).is_err());
+    assert!(panics(|| vector.push(7)) && vector.prefault_elements(1).is_err());
     assert_eq!((&vector[..], vector.clone().max_len()), (&[1, 2, 3][..], 3));
 
     let mut units = VirtualVec::with_max_len(1);
@@ -200,15 +200,15 @@ fn alignment_above_a_page_is_kept() {
     struct Huge(#[expect(dead_code, reason = "gives it a size")] u8);
 
     let mut vector = VirtualVec::<Huge>::with_max_len(2);
-    vector.prefault(2).unwrap();
+    vector.prefault_elements(2).unwrap();
     assert!(vector.as_ptr().is_aligned() && vector.capacity() == 2);
     let mut units = VirtualVec::<[Huge; 0]>::with_backing(Virtual::new(64));
-    units.prefault(5).unwrap();
+    units.prefault_elements(5).unwrap();
     assert!(units.as_ptr().is_aligned() && units.capacity() == usize::MAX);
 
     // The padding may be more than the backing, so no pointer may be made by skipping it.
     let mut none = VirtualVec::<Huge>::with_backing(Virtual::new(64));
-    assert!(none.prefault(0).is_ok() && none.prefault(1).is_err());
+    assert!(none.prefault_elements(0).is_ok() && none.prefault_elements(1).is_err());
     assert_eq!((none.as_ptr(), units.as_ptr().cast()), (ptr::dangling(), ptr::dangling::<Huge>()));
 }
 

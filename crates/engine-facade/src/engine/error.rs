@@ -46,11 +46,6 @@ impl fmt::Display for EngineError {
     }
 }
 
-/// The same sentence as `Display`, since this is what a `main` that returns the error prints.
-impl fmt::Debug for EngineError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+mem_alloc::internal::debug_as_display!(EngineError);
 
 impl std::error::Error for EngineError {}

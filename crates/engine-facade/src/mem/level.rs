@@ -218,12 +218,6 @@ impl PartialEq for UnloadError {
 
 impl Eq for UnloadError {}
 
-impl fmt::Debug for UnloadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("UnloadError").field("holders", &self.holders).finish()
-    }
-}
-
 impl fmt::Display for UnloadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -233,5 +227,7 @@ impl fmt::Display for UnloadError {
         )
     }
 }
+
+mem_alloc::internal::debug_as_display!(UnloadError);
 
 impl std::error::Error for UnloadError {}

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use level::SharedStack;
 pub use level::{Level, UnloadError};
-use mem_alloc::api::{AllocError, Allocator, Global};
+use mem_alloc::api::{Allocator, Global, Refused};
 use mem_alloc::internal::or_panic;
 use mem_track::internal::Counters;
 use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
@@ -113,7 +113,7 @@ impl Mem {
     }
 }
 
-type BlockResult = Result<NonNull<[u8]>, AllocError>;
+type BlockResult = Result<NonNull<[u8]>, Refused>;
 
 /// Calls a method of the account's source.
 macro_rules! on_source {

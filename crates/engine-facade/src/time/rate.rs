@@ -25,11 +25,7 @@ impl fmt::Display for RateError {
     }
 }
 
-impl fmt::Debug for RateError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+mem_alloc::internal::debug_as_display!(RateError);
 
 impl std::error::Error for RateError {}
 

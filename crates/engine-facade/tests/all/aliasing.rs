@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use engine_facade::collections::{
     Array, ChainedMap, FixedMap, List, SinglyList, TreeMap, VirtualVec,
 };
-use engine_facade::mem_alloc::api::{AllocError, Allocator, Box, Global};
+use engine_facade::mem_alloc::api::{Allocator, Box, Global, Refused};
 use engine_facade::mem_alloc::{
     Aligned, BlockPool, DoubleStack, FrameRing, GlobalHeap, Pool, Stack, StaticBuffer, StaticHeap,
     SyncPool, Tlsf,
@@ -40,13 +40,13 @@ macro_rules! on_every_allocator {
 /// A global allocator that is called directly. No test asks it for 0 bytes or a new alignment.
 struct ByName<H>(H);
 
-fn block_at(start: *mut u8, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-    NonNull::new(ptr::slice_from_raw_parts_mut(start, layout.size())).ok_or(AllocError)
+fn block_at(start: *mut u8, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
+    NonNull::new(ptr::slice_from_raw_parts_mut(start, layout.size())).ok_or(Refused)
 }
 
 // SAFETY: every call goes to the heap, whose blocks lie outside it.
 unsafe impl<H: GlobalAlloc> Allocator for ByName<H> {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         assert_ne!(layout.size(), 0);
         // SAFETY: the size is not 0.
         block_at(unsafe { self.0.alloc(layout) }, layout)
@@ -62,7 +62,7 @@ unsafe impl<H: GlobalAlloc> Allocator for ByName<H> {
         block: NonNull<u8>,
         old: Layout,
         new: Layout,
-    ) -> Result<NonNull<[u8]>, AllocError> {
+    ) -> Result<NonNull<[u8]>, Refused> {
         assert!(new.size() != 0 && new.align() == old.align());
         // SAFETY: the caller's promise, and `new` is a layout that `realloc` can give.
         block_at(unsafe { self.0.realloc(block.as_ptr(), old, new.size()) }, new)
@@ -73,7 +73,7 @@ unsafe impl<H: GlobalAlloc> Allocator for ByName<H> {
         block: NonNull<u8>,
         old: Layout,
         new: Layout,
-    ) -> Result<NonNull<[u8]>, AllocError> {
+    ) -> Result<NonNull<[u8]>, Refused> {
         // SAFETY: the caller's promise, and our `grow` takes any size.
         unsafe { self.grow(block, old, new) }
     }

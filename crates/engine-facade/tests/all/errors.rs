@@ -35,6 +35,34 @@ fn a_main_that_returns_an_engines_error_prints_a_sentence() {
     assert_eq!(format!("{error:?}"), "Needy cannot restart: it is not registered");
 }
 
+#[test]
+fn the_errors_of_the_other_crates_print_as_sentences_too() {
+    use engine_facade::collections::Array;
+    use engine_facade::mem_alloc::{Pool, Rollback, Stack};
+    use engine_facade::mem_defrag::Heap;
+
+    let (mut stack, mut pool, mut heap) =
+        (Stack::with_capacity(8), Pool::with_capacity(1), Heap::with_capacity(64));
+    let (marker, key, handle) = (stack.marker(), pool.insert(1), heap.alloc_slice(&[1u8]));
+    let mut level = engine_facade::Level::with_capacity(64);
+    let _holder = level.mem("Doors");
+    stack.reset();
+    heap.free(handle).unwrap();
+    let errors: [BoxedError; _] = [
+        stack.try_alloc([0u8; 9]).unwrap_err().into(),
+        stack.rewind(marker).unwrap_err().into(),
+        pool.get_disjoint_mut([key, key]).unwrap_err().into(),
+        Rollback::new(pool, 1).restore(7).unwrap_err().into(),
+        heap.free(handle).unwrap_err().into(),
+        heap.try_resize(handle, 2, 0).unwrap_err().into(),
+        Array::fixed(0).try_push(1).unwrap_err().into(),
+        level.unload().unwrap_err().into(),
+    ];
+    for error in errors {
+        assert_eq!(format!("{error:?}"), error.to_string());
+    }
+}
+
 /// The test runs itself again, to read its own standard error.
 #[test]
 #[cfg_attr(any(miri, not(target_arch = "x86_64")), ignore = "an emulator cannot start itself")]

@@ -8,7 +8,6 @@
 
 mod buffer;
 mod column;
-mod constructors;
 mod extent;
 mod parent;
 mod region;
@@ -17,7 +16,6 @@ mod virtual_memory;
 
 pub use buffer::Buffer;
 pub use column::{Column, Zeroable};
-pub(crate) use constructors::impl_constructors;
 pub(crate) use extent::Extent;
 pub use parent::Parent;
 pub use region::Region;

@@ -8,7 +8,7 @@ macro_rules! impl_block_allocator {
     ($pool:ident) => {
         use $crate::api::{self, Allocator};
 
-        type Outcome = Result<NonNull<[u8]>, api::AllocError>;
+        type Outcome = Result<NonNull<[u8]>, api::Refused>;
 
         impl<B: Backing> $pool<B> {
             /// # Safety
@@ -28,7 +28,7 @@ macro_rules! impl_block_allocator {
                     };
                     Ok(NonNull::slice_from_raw_parts(block, new.size()))
                 } else {
-                    Err(api::AllocError)
+                    Err(api::Refused)
                 }
             }
         }
@@ -37,7 +37,7 @@ macro_rules! impl_block_allocator {
         unsafe impl<B: Backing> Allocator for &$pool<B> {
             #[inline]
             fn allocate(&self, layout: Layout) -> Outcome {
-                let block = self.take(layout).map_err(|_| api::AllocError)?;
+                let block = self.take(layout).map_err(|_| api::Refused)?;
                 Ok(NonNull::slice_from_raw_parts(block, layout.size()))
             }
 

@@ -154,17 +154,17 @@ macro_rules! impl_allocator {
             use core::alloc::Layout;
             use core::ptr::NonNull;
 
-            use $crate::api::{AllocError, Allocator};
+            use $crate::api::{Refused, Allocator};
             use $crate::bump::allocator;
 
             #[inline(always)]
             fn sized(
                 block: Result<NonNull<u8>, $crate::AllocErrorKind>,
                 layout: Layout,
-            ) -> Result<NonNull<[u8]>, AllocError> {
+            ) -> Result<NonNull<[u8]>, Refused> {
                 match block {
                     Ok(block) => Ok(NonNull::slice_from_raw_parts(block, layout.size())),
-                    Err(_) => Err(AllocError),
+                    Err(_) => Err(Refused),
                 }
             }
 
@@ -173,7 +173,7 @@ macro_rules! impl_allocator {
             // every copy of the reference uses the same cursor.
             unsafe impl<$($generics)*> Allocator for &$arena {
                 #[inline(always)]
-                fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+                fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
                     sized(allocator::allocate(self.arena(), layout), layout)
                 }
 
@@ -189,7 +189,7 @@ macro_rules! impl_allocator {
                     block: NonNull<u8>,
                     old: Layout,
                     new: Layout,
-                ) -> Result<NonNull<[u8]>, AllocError> {
+                ) -> Result<NonNull<[u8]>, Refused> {
                     // SAFETY: the caller's promise.
                     sized(unsafe { allocator::grow(self.arena(), block, old, new) }, new)
                 }
@@ -200,7 +200,7 @@ macro_rules! impl_allocator {
                     block: NonNull<u8>,
                     old: Layout,
                     new: Layout,
-                ) -> Result<NonNull<[u8]>, AllocError> {
+                ) -> Result<NonNull<[u8]>, Refused> {
                     // SAFETY: the caller's promise; the grown block has `new.size()` bytes.
                     unsafe {
                         let grown = self.grow(block, old, new)?;
@@ -215,7 +215,7 @@ macro_rules! impl_allocator {
                     block: NonNull<u8>,
                     old: Layout,
                     new: Layout,
-                ) -> Result<NonNull<[u8]>, AllocError> {
+                ) -> Result<NonNull<[u8]>, Refused> {
                     // SAFETY: the caller's promise.
                     sized(unsafe { allocator::shrink(self.arena(), block, old, new) }, new)
                 }

@@ -23,8 +23,9 @@ pub(crate) use frame_ref::{Stamp, Stamped, keep_methods};
 pub use lane::{Lane, Lanes};
 pub use sync_ring::SyncFrameRing;
 
-use crate::backing::{Span, impl_constructors};
+use crate::backing::Span;
 use crate::bump::{Arena, Cursor, arena_methods, impl_allocator};
+use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual, align_down};
 
 /// Memory that lasts `N` frames: `N` stacks used in turn. Every call is O(1) but for the bytes
@@ -62,21 +63,41 @@ pub struct FrameRing<const N: usize = 2, B: Backing = Virtual> {
 static_assertions::assert_impl_all!(FrameRing: Send);
 static_assertions::assert_not_impl_any!(FrameRing: Sync);
 
-impl_constructors! {
-    [const N: usize] FrameRing<N>;
+impl<const N: usize> Default for FrameRing<N> {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
+impl<const N: usize> FrameRing<N> {
     /// A ring whose frames grow as they are used, sharing [`Virtual::DEFAULT_BYTES`] equally.
-    fn new();
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Virtual::try_default().map(Self::with_backing)
+    }
 
     /// A ring with exactly `bytes` for each frame. Only the pages that it touches cost memory.
     ///
     /// # Panics
     ///
     /// If the OS refuses the address space.
-    fn with_capacity(bytes);
-}
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
 
-impl<const N: usize> FrameRing<N> {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         // Each area starts on a page, so all of them hold the same requests.

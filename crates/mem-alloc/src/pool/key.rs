@@ -198,7 +198,7 @@ impl<T> fmt::Debug for Key<T> {
 }
 
 /// Why [`Pool::get_disjoint_mut`](super::Pool::get_disjoint_mut) refused its keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DisjointError {
     /// The key at this position names no value in the pool.
@@ -215,5 +215,7 @@ impl fmt::Display for DisjointError {
         }
     }
 }
+
+crate::error::debug_as_display!(DisjointError);
 
 impl core::error::Error for DisjointError {}

@@ -5,7 +5,7 @@ use core::fmt;
 use crate::{AllocError, AllocErrorKind};
 
 /// Why a save that was read could not be loaded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LoadError {
     /// Its capacity takes more memory than the caller allows.
@@ -103,5 +103,7 @@ impl fmt::Display for LoadError {
         }
     }
 }
+
+crate::error::debug_as_display!(LoadError);
 
 impl core::error::Error for LoadError {}

@@ -9,7 +9,7 @@ use core::fmt;
 use super::end::{End, EndState};
 use super::raw::RawStack;
 use super::side::{Bottom, Top};
-use crate::backing::impl_constructors;
+use crate::error::or_panic;
 use crate::{AllocError, Backing, FrameRef, Stats, Virtual};
 
 /// Two stacks in one backing: a level loads at the bottom while temporaries come and go at the
@@ -43,21 +43,41 @@ pub struct DoubleStack<B: Backing = Virtual> {
 static_assertions::assert_impl_all!(DoubleStack: Send);
 static_assertions::assert_not_impl_any!(DoubleStack: Sync);
 
-impl_constructors! {
-    [] DoubleStack;
+impl Default for DoubleStack {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
+impl DoubleStack {
     /// A double stack whose ends grow as they are used, up to [`Virtual::DEFAULT_BYTES`] together.
-    fn new();
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Virtual::try_default().map(Self::with_backing)
+    }
 
     /// A double stack of exactly `bytes`. Only the pages that it touches cost memory.
     ///
     /// # Panics
     ///
     /// If the OS refuses the address space.
-    fn with_capacity(bytes);
-}
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
 
-impl DoubleStack {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         Virtual::try_new(bytes).map(Self::with_backing)

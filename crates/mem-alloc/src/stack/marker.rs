@@ -26,7 +26,7 @@ impl fmt::Debug for Marker {
 
 /// A marker that is not its stack's newest: it is out of order, from before a reset, or from
 /// another stack. The stack is unchanged.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub struct MarkerError(Marker);
 
 impl MarkerError {
@@ -44,6 +44,8 @@ impl fmt::Display for MarkerError {
         )
     }
 }
+
+crate::error::debug_as_display!(MarkerError);
 
 impl core::error::Error for MarkerError {}
 

@@ -28,8 +28,8 @@ pub use scratch::{Scratch, scratch, trim_scratch, try_scratch};
 use side::RawEnd;
 pub use side::{Bottom, Side, Top};
 
-use crate::backing::impl_constructors;
 use crate::bump::{arena_methods, impl_allocator};
+use crate::error::or_panic;
 use crate::pages::Return;
 use crate::{AllocError, Backing, Stats, Virtual};
 
@@ -58,21 +58,41 @@ static_assertions::assert_impl_all!(Stack: Send);
 static_assertions::assert_not_impl_any!(Stack: Sync);
 static_assertions::assert_not_impl_any!(Scope<'static, 'static>: Send, Sync);
 
-impl_constructors! {
-    [] Stack;
+impl Default for Stack {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
+impl Stack {
     /// A stack that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
-    fn new();
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Virtual::try_default().map(Self::with_backing)
+    }
 
     /// A stack of exactly `bytes`. Only the pages that it touches cost memory.
     ///
     /// # Panics
     ///
     /// If the OS refuses the address space.
-    fn with_capacity(bytes);
-}
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
 
-impl Stack {
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         Virtual::try_new(bytes).map(Self::with_backing)

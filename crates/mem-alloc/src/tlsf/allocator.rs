@@ -9,9 +9,9 @@ use core::ptr::NonNull;
 
 use super::Tlsf;
 use crate::Backing;
-use crate::api::{AllocError, Allocator, Layout};
+use crate::api::{Allocator, Layout, Refused};
 
-type Outcome = Result<NonNull<[u8]>, AllocError>;
+type Outcome = Result<NonNull<[u8]>, Refused>;
 
 impl<B: Backing> Tlsf<B> {
     /// # Safety
@@ -44,7 +44,7 @@ unsafe impl<B: Backing> Allocator for &Tlsf<B> {
     fn allocate(&self, layout: Layout) -> Outcome {
         let block = match layout.size() {
             0 => layout.dangling_ptr(),
-            _ => self.with_raw(|raw| raw.allocate(layout)).ok_or(AllocError)?,
+            _ => self.with_raw(|raw| raw.allocate(layout)).ok_or(Refused)?,
         };
         Ok(NonNull::slice_from_raw_parts(block, layout.size()))
     }

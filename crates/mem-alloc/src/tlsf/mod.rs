@@ -24,7 +24,6 @@ use core::ptr::NonNull;
 use self::granules::GRANULE;
 pub(crate) use self::raw::RawTlsf;
 use crate::api::{self, Allocator, Box, Layout};
-use crate::backing::impl_constructors;
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 
@@ -67,18 +66,11 @@ pub struct Tlsf<B: Backing = Virtual> {
     _backing: B,
 }
 
-impl_constructors! {
-    [] Tlsf;
-
-    /// An allocator that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
-    fn new();
-
-    /// An allocator fixed at `bytes`, whose pages are committed as they are used.
-    ///
-    /// # Panics
-    ///
-    /// If the OS refuses, or `bytes` is above [`MAX_CAPACITY`](Self::MAX_CAPACITY).
-    fn with_capacity(bytes);
+impl Default for Tlsf {
+    #[track_caller]
+    fn default() -> Self {
+        Self::new()
+    }
 }
 
 impl Tlsf {
@@ -88,6 +80,33 @@ impl Tlsf {
 
     /// The largest capacity: 16 bytes under 64 GiB, or with 32-bit pointers no limit.
     pub const MAX_CAPACITY: usize = raw::MAX_BYTES;
+
+    /// An allocator that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses the address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new() -> Self {
+        or_panic(Self::try_new())
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new() -> Result<Self, AllocError> {
+        Virtual::try_default().map(Self::with_backing)
+    }
+
+    /// An allocator fixed at `bytes`, whose pages are committed as they are used.
+    ///
+    /// # Panics
+    ///
+    /// If the OS refuses, or `bytes` is above [`MAX_CAPACITY`](Self::MAX_CAPACITY).
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        or_panic(Self::try_with_capacity(bytes))
+    }
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ptr::NonNull;
 
-use mem_alloc::api::{AllocError, Allocator, Global};
+use mem_alloc::api::{Allocator, Global, Refused};
 use mem_alloc::{Aligned, Stack};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -36,10 +36,10 @@ impl Odd {
 
 // SAFETY: each block is the end of a heap block of its own.
 unsafe impl Allocator for Odd {
-    fn allocate(&self, asked: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, asked: Layout) -> Result<NonNull<[u8]>, Refused> {
         assert_eq!(asked.align(), 1);
         if self.refuses.get() || asked.size() > 1 << 20 {
-            return Err(AllocError);
+            return Err(Refused);
         }
         let whole = Global.allocate(layout(asked.size() + 1, 2))?.cast::<u8>();
         // SAFETY: the heap block has one byte more.

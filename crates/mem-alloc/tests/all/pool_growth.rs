@@ -4,7 +4,7 @@ use std::alloc::Layout;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use mem_alloc::api::{AllocError, Allocator, Global};
+use mem_alloc::api::{Allocator, Global, Refused};
 use mem_alloc::{AllocErrorKind, Pool, Tlsf};
 use test_support::{Random, heap_calls, seed};
 
@@ -79,7 +79,7 @@ impl Clone for Jealous {
 
 // SAFETY: every call goes to the global allocator.
 unsafe impl Allocator for Jealous {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         Global.allocate(layout).inspect(|block| self.0.lock().unwrap().push(block.addr().get()))
     }
 

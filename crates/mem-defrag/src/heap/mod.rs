@@ -296,11 +296,19 @@ impl<B: Backing> Heap<B> {
         self.moving.space.defrag_stats()
     }
 
-    /// Takes time in proportion to both arguments: touches the first `bytes` (`usize::MAX` for all)
-    /// and the bookkeeping for `blocks`, so that using them takes no page fault. Both then stay
-    /// resident, until a [`trim`](Self::trim).
-    pub fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
-        self.moving.space.prefault(bytes, blocks)
+    /// Brings the first `bytes` of the heap into memory (`usize::MAX` for all), in time that grows
+    /// with `bytes`. Using them then takes no page fault. They stay until a [`trim`](Self::trim).
+    ///
+    /// The heap's bookkeeping lies apart from those bytes, and has
+    /// [`prefault_blocks`](Self::prefault_blocks).
+    pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        self.moving.space.prefault(bytes, 0)
+    }
+
+    /// Brings the bookkeeping for this many `blocks` into memory, in time that grows with their
+    /// number. It stays until a [`trim`](Self::trim).
+    pub fn prefault_blocks(&mut self, blocks: usize) -> Result<(), AllocError> {
+        self.moving.space.prefault(0, blocks)
     }
 
     /// Takes time in proportion to `max_bytes`: gives up to that much of the pages above the last

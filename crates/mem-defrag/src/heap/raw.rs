@@ -312,7 +312,7 @@ mod tests {
             ]
         };
         let first = heap.alloc(std::vec![7]);
-        heap.prefault(0, 20_000).unwrap();
+        heap.prefault_blocks(20_000).unwrap();
         let before = committed(&heap);
         heap.trim(0);
         for (before, after) in before.into_iter().zip(committed(&heap)) {

@@ -70,7 +70,7 @@ impl<T: Stored + Copy> SavedHeap<T> {
         let capacity = self.capacity.map(|bytes| check_limit(bytes, self.limit)).transpose()?;
         let mut heap = empty_heap::<T>(capacity)?;
         let blocks = self.blocks.limit(self.limit).try_map(|Block(values)| {
-            check_limit(heap.defrag_stats().live + size_of_val(&*values) as u64, self.limit)?;
+            check_limit(heap.defrag_stats().used + size_of_val(&*values) as u64, self.limit)?;
             Ok(heap.try_alloc_slice(&values)?)
         })?;
         Ok(PlainHeap { heap, blocks: blocks.load()?, capacity })

@@ -162,7 +162,7 @@ impl RangeAllocator {
     /// Takes time in proportion to `blocks`: touches that many records, so that using them takes no
     /// page fault, and keeps their pages from then on. Done early, this also puts a large table on
     /// huge pages where the OS has them.
-    pub fn prefault(&mut self, blocks: usize) -> Result<(), AllocError> {
+    pub fn prefault_blocks(&mut self, blocks: usize) -> Result<(), AllocError> {
         let granted = self.blocks.prefault(blocks.saturating_add(2));
         if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, 0, 1)) }
     }
@@ -351,7 +351,7 @@ impl RangeAllocator {
         DefragStats {
             blocks: self.len - self.blocks.held().freed,
             held: self.blocks.held().bytes,
-            live: self.blocks.used() - copying,
+            used: self.blocks.used() - copying,
             peak: self.peak,
             free: self.blocks.free_bytes() + copying,
             largest_hole: self.blocks.largest_hole(),

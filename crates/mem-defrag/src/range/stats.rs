@@ -9,17 +9,17 @@ pub struct DefragStats {
     /// How many blocks there are.
     pub blocks: usize,
     /// In blocks. Both ranges of a [`PendingMove`](crate::PendingMove) count.
-    pub live: u64,
-    /// The part of `live` that was given up, and is held for
+    pub used: u64,
+    /// The part of `used` that was given up, and is held for
     /// [frames in flight](crate::RangeAllocator::set_frames_in_flight).
     pub held: u64,
     /// The most that has been taken at once.
     pub peak: u64,
-    /// In holes. `live + free` is the capacity.
+    /// In holes. `used + free` is the capacity.
     pub free: u64,
     /// The largest hole, or one that is within 2% of it.
     pub largest_hole: u64,
-    /// Where the last block ends. When the blocks are compact, this is `live` and their padding.
+    /// Where the last block ends. When the blocks are compact, this is `used` and their padding.
     pub top: u64,
     /// Copied by all steps so far.
     pub bytes_moved: u64,
@@ -38,11 +38,11 @@ impl DefragStats {
 
 impl fmt::Display for DefragStats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { blocks, live, free, bytes_moved, tables, .. } = self;
+        let Self { blocks, used, free, bytes_moved, tables, .. } = self;
         let percent = self.fragmentation() * 100.0;
         write!(
             f,
-            "{live} bytes in {blocks} blocks, {free} free ({percent:.0}% fragmented), {bytes_moved} moved, {tables} in tables"
+            "{used} bytes in {blocks} blocks, {free} free ({percent:.0}% fragmented), {bytes_moved} moved, {tables} in tables"
         )
     }
 }

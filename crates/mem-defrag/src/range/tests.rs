@@ -27,7 +27,7 @@ fn prefault_of_a_large_table_keeps_the_blocks_and_holes() {
     let mut ranges = RangeAllocator::with_capacity(100, 200_000);
     let [first, second] = [10, 20].map(|size| ranges.alloc(size, 1));
     ranges.free(first).unwrap();
-    ranges.prefault(usize::MAX).unwrap();
+    ranges.prefault_blocks(usize::MAX).unwrap();
     ranges.blocks.check();
     let third = ranges.alloc(5, 1);
     assert_eq!([first, second, third].map(|id| ranges.get(id)), [None, Some(10..30), Some(0..5)]);

@@ -28,7 +28,7 @@ const READER: u32 = 1 << 4;
 const READERS: u32 = !(READER - 1);
 
 /// Why a block cannot be had without waiting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum BusyError {
     /// It has a read guard, or another thread is waiting for one and goes first.
@@ -51,6 +51,8 @@ impl fmt::Display for BusyError {
         })
     }
 }
+
+mem_alloc::internal::debug_as_display!(BusyError);
 
 impl core::error::Error for BusyError {}
 

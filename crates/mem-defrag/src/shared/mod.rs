@@ -217,10 +217,16 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         self.raw.with(|heap| heap.plot.ranges.largest_holes(holes))
     }
 
-    /// Takes time in proportion to both arguments, under the lock: touches pages up front, as
-    /// [`Heap::prefault`](crate::Heap::prefault) does.
-    pub fn prefault(&self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
-        self.raw.with(|heap| heap.prefault(bytes, blocks))
+    /// As [`Heap::prefault`](crate::Heap::prefault). It holds the lock for a time that grows with
+    /// `bytes`.
+    pub fn prefault(&self, bytes: usize) -> Result<(), AllocError> {
+        self.raw.with(|heap| heap.prefault(bytes, 0))
+    }
+
+    /// As [`Heap::prefault_blocks`](crate::Heap::prefault_blocks). It holds the lock for a time that
+    /// grows with `blocks`.
+    pub fn prefault_blocks(&self, blocks: usize) -> Result<(), AllocError> {
+        self.raw.with(|heap| heap.prefault(0, blocks))
     }
 
     /// Takes time in proportion to `max_bytes`, under the lock: gives up to that much of the pages

@@ -333,7 +333,7 @@ fn new_block<B: Backing>(
 /// Has the blocks pay in place of the pages, unless they already do.
 pub(super) fn count_by_block<B: Backing>(heap: &mut RawHeap<B>) -> Result<(), AllocError> {
     if heap.tenants.payers.is_none() {
-        let (names, live) = (heap.tenants.slots.capacity(), heap.defrag_stats().live as usize);
+        let (names, live) = (heap.tenants.slots.capacity(), heap.defrag_stats().used as usize);
         heap.tenants.payers = Some(Payers::try_new(names, live, || heap.stop_charging())?);
     }
     Ok(())

@@ -46,6 +46,6 @@ impl Requests {
     }
 }
 
-pub(super) fn is_spread_out(DefragStats { top, live, .. }: DefragStats) -> bool {
-    top.saturating_sub(live) > live / SPREAD_SHARE
+pub(super) fn is_spread_out(DefragStats { top, used, .. }: DefragStats) -> bool {
+    top.saturating_sub(used) > used / SPREAD_SHARE
 }

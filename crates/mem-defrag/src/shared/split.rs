@@ -146,7 +146,7 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     ///
     /// If `chunk_len` is 0.
     #[track_caller]
-    pub fn read_split(
+    pub fn read_file_split(
         &self,
         file: &File,
         len: usize,

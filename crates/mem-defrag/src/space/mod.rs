@@ -257,7 +257,7 @@ impl<B: Backing, T: Tenants> Space<B, T> {
 
     pub(crate) fn stats(&self) -> Stats {
         let stats = self.defrag_stats();
-        let (used, capacity) = (stats.live as usize, (stats.live + stats.free) as usize);
+        let (used, capacity) = (stats.used as usize, (stats.used + stats.free) as usize);
         let in_memory = self.plot.pages.not_returned(self.region.committed());
         let blocks = self.region.held().min(if self.is_paged { in_memory } else { capacity });
         let committed = blocks.max(used) + (stats.tables as usize).saturating_sub(SMALL_TABLES);

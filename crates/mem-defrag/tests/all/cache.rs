@@ -63,7 +63,7 @@ fn evictions_match_a_list_in_the_order_of_use() {
                 model.push((key, bytes, None));
             }
             let stats = cache.stats();
-            assert_eq!((stats.assets, stats.bytes, stats.reserved), (model.len(), used(&model), 0));
+            assert_eq!((stats.assets, stats.used, stats.reserved), (model.len(), used(&model), 0));
             heap.defragment(Budget::bytes(128));
         }
     });
@@ -116,7 +116,7 @@ fn second_load_of_a_key_gives_the_first() {
     let [first, second] = rooms.map(|(room, text)| room.insert("key".into(), heap.alloc_str(text)));
     assert!(first.ptr_eq(&second) && &*cache.get("key").unwrap().read() == "first");
     let stats = cache.stats();
-    assert_eq!((stats.bytes, stats.reserved, heap.stats().used), (16, 0, 16));
+    assert_eq!((stats.used, stats.reserved, heap.stats().used), (16, 0, 16));
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn panic_in_a_report_or_a_comparison_leaves_the_cache_in_order() {
     panics(&|| load(13));
     load(2);
     let stats = cache.stats();
-    assert_eq!((stats.assets, stats.bytes, stats.reserved, heap.stats().used), (2, 32, 0, 32));
+    assert_eq!((stats.assets, stats.used, stats.reserved, heap.stats().used), (2, 32, 0, 32));
     assert_eq!([0, 1, 2].map(|key| cache.contains(&Key(key))), [false, true, true]);
 }
 

@@ -103,7 +103,7 @@ fn counters_return_to_where_they_began() {
     let mut heap = Heap::with_capacity(1 << 16);
     let counters = |heap: &Heap| {
         let stats = heap.defrag_stats();
-        (stats.blocks, stats.live, stats.free, stats.largest_hole, stats.top, heap.stats().used)
+        (stats.blocks, stats.used, stats.free, stats.largest_hole, stats.top, heap.stats().used)
     };
     let before = counters(&heap);
     for round in 0..if cfg!(miri) { 3 } else { 100 } {
@@ -179,7 +179,7 @@ fn split_block_compacts_under_a_budget_of_one_chunk() {
     heap.alloc_split(4096, 64, 16);
     heap.free(first).unwrap();
     Limits::bytes(64).settle(|budget| heap.defragment(budget));
-    assert_eq!(heap.defrag_stats().top, heap.defrag_stats().live);
+    assert_eq!(heap.defrag_stats().top, heap.defrag_stats().used);
 }
 
 #[test]
@@ -200,9 +200,9 @@ fn a_block_written_during_its_move_stays_where_it_was_written_and_moves_later() 
 
     let pending = next_move(&mut ranges);
     assert_eq!(ranges.get_for_write(block), Some(10..20));
-    assert_eq!(ranges.defrag_stats().live, 20, "the copy may still be writing its destination");
+    assert_eq!(ranges.defrag_stats().used, 20, "the copy may still be writing its destination");
     assert_eq!(ranges.confirm(pending), Ok(MoveOutcome::Stayed));
-    assert_eq!((ranges.get(block), ranges.defrag_stats().live), (Some(10..20), 10));
+    assert_eq!((ranges.get(block), ranges.defrag_stats().used), (Some(10..20), 10));
 
     // A write with no move pending spoils no later one.
     assert_eq!(ranges.get_for_write(block), Some(10..20));

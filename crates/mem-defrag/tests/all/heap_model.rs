@@ -132,10 +132,10 @@ impl<B: Backing> Model<B> {
                 contents[offset..][..new.len()].copy_from_slice(&new);
             }
             None => {
-                let (len, before) = (random.size(13), self.heap.defrag_stats().live);
+                let (len, before) = (random.size(13), self.heap.defrag_stats().used);
                 match self.heap.try_alloc_split(len, 200 + random.below(900), random.align(6)) {
                     Ok(split) => self.splits.push((split, vec![0; len])),
-                    Err(_) => assert_eq!(self.heap.defrag_stats().live, before),
+                    Err(_) => assert_eq!(self.heap.defrag_stats().used, before),
                 }
             }
         }

@@ -12,7 +12,7 @@ fn no_load_is_refused_in_a_space_kept_nine_tenths_full() {
         let (mut ranges, mut blocks) = (RangeAllocator::with_capacity(CAPACITY, 1 << 14), vec![]);
         for _ in 0..if cfg!(miri) { 40 } else { 1000 } {
             let size = (1 + random.size(10) as u64) << 14;
-            while ranges.defrag_stats().live + size > CAPACITY / 10 * 9 {
+            while ranges.defrag_stats().used + size > CAPACITY / 10 * 9 {
                 ranges.free(blocks.swap_remove(random.below(blocks.len()))).unwrap();
             }
             ranges.make_room_with(size, 16, |_| ()).unwrap();

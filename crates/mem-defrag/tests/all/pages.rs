@@ -194,10 +194,11 @@ fn pages_go_back_in_slices() {
 fn prefaulted_pages_stay_until_a_trim() {
     let mut heap = Heap::with_capacity(MIB);
     let text = heap.alloc_str("kept");
-    heap.prefault(0, 0).unwrap();
-    heap.prefault(usize::MAX, usize::MAX).unwrap();
+    heap.prefault(0).unwrap();
+    heap.prefault(usize::MAX).unwrap();
+    heap.prefault_blocks(usize::MAX).unwrap();
     // A later call that asks for less takes nothing away.
-    heap.prefault(0, 1).unwrap();
+    heap.prefault_blocks(1).unwrap();
     assert!(heap.defragment(Budget::UNLIMITED).settled);
     assert_eq!(heap.stats().committed, MIB);
     assert_eq!((heap.trim(usize::MAX) > 0, &heap[text]), (Virtual::IS_PAGED, "kept"));
@@ -243,8 +244,10 @@ fn prefaulted_blocks_and_their_bookkeeping_take_no_page_faults() {
     let bytes = BLOCKS * 256;
     let (mut heap, shared) =
         (Heap::with_capacity(bytes), mem_defrag::SharedHeap::with_capacity(bytes));
-    heap.prefault(MIB, BLOCKS).unwrap();
-    shared.prefault(MIB, BLOCKS).unwrap();
+    heap.prefault(MIB).unwrap();
+    heap.prefault_blocks(BLOCKS).unwrap();
+    shared.prefault(MIB).unwrap();
+    shared.prefault_blocks(BLOCKS).unwrap();
     let mut boxes: Vec<_> = (0..BLOCKS).map(|_| None).collect();
     let mut fill = |place: &mut Option<_>| {
         let handle = heap.alloc(1u8);

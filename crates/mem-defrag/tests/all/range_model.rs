@@ -155,7 +155,7 @@ impl Model {
         let live = self.shadow.held.iter().map(|(start, end)| end - start).sum();
         let top = self.shadow.held.last_key_value().map_or(0, |(_, &end)| end);
         let stats = self.ranges.defrag_stats();
-        assert_eq!((stats.live, stats.free, stats.top), (live, CAPACITY - live, top));
+        assert_eq!((stats.used, stats.free, stats.top), (live, CAPACITY - live, top));
     }
 
     /// A model that has been through random operations, with no move left pending.
@@ -238,7 +238,7 @@ fn whatever_came_before_steps_end_fully_compact() {
         model.settle(Limits::bytes(random.size(14)), random.one_in(2));
         model.settle(Limits { bytes: 4096, moves: 1 + random.below(8) }, false);
         if model.shadow.blocks.len() == MAX_BLOCKS {
-            assert_eq!(model.ranges.defrag_stats().top, model.ranges.defrag_stats().live);
+            assert_eq!(model.ranges.defrag_stats().top, model.ranges.defrag_stats().used);
         } else {
             assert_compact(&mut model.ranges);
         }

@@ -147,7 +147,7 @@ fn heap_of_no_bytes_holds_only_empty_blocks() {
         let (unit, aligned) = (heap.alloc(()), heap.alloc_bytes(0, 1 << 30));
         assert_eq!(heap.try_alloc(0u8).unwrap_err().kind(), AllocErrorKind::Full);
         assert!(heap.defragment(Budget::bytes(1)).settled && heap.make_room(1, 1).is_err());
-        heap.prefault(usize::MAX, 0).unwrap();
+        heap.prefault(usize::MAX).unwrap();
         assert_eq!((heap.trim(usize::MAX), heap.take(unit)), (0, Ok(())));
         assert!(address(&heap, aligned).is_multiple_of(1 << 30));
     }

@@ -28,7 +28,7 @@ fn above_a_hole() -> (SharedHeap, HeapBox<[u8]>) {
 }
 
 fn is_compact(heap: &SharedHeap) -> bool {
-    heap.defrag_stats().top == heap.defrag_stats().live
+    heap.defrag_stats().top == heap.defrag_stats().used
 }
 
 fn panics<R>(work: impl FnOnce() -> R) -> bool {
@@ -239,7 +239,8 @@ fn empty_values_are_aligned_and_dropped_in_a_heap_of_no_bytes() {
 fn prefaulted_pages_stay_until_a_trim() {
     const BYTES: usize = 1 << 20;
     let heap = SharedHeap::with_capacity(BYTES);
-    heap.prefault(usize::MAX, 100).unwrap();
+    heap.prefault(usize::MAX).unwrap();
+    heap.prefault_blocks(100).unwrap();
     (0..500).for_each(|_| _ = heap.defragment(Budget::UNLIMITED));
     assert_eq!(heap.trim(usize::MAX), BYTES);
 }

@@ -21,7 +21,8 @@ fn no_operation_calls_the_global_allocator() {
         drop(large);
         (0..100).for_each(|_| _ = heap.defragment(Budget::bytes(256)));
         assert!(heap.defrag_stats().bytes_moved > 0);
-        heap.prefault(4096, 16).unwrap();
+        heap.prefault(4096).unwrap();
+        heap.prefault_blocks(16).unwrap();
         heap.trim(usize::MAX);
     }
     assert_eq!(test_support::heap_calls(), once_built);

@@ -98,7 +98,7 @@ fn trim_and_prefault_spare_the_destination_of_a_copy() {
     let [_, block] = [16, LARGE].map(|len| heap.alloc_slice(&vec![1u8; len]));
     assert!((0..200).any(|_| {
         heap.trim(usize::MAX);
-        heap.prefault(usize::MAX, 0).unwrap();
+        heap.prefault(usize::MAX).unwrap();
         heap.defragment(Budget::bytes(LARGE / 4)).settled
     }));
     assert_eq!(heap.defrag_stats().top, LARGE as u64);
@@ -119,7 +119,8 @@ fn extreme_arguments_leave_the_heap_usable() {
             }
         }
     }
-    heap.prefault(usize::MAX, usize::MAX).unwrap();
+    heap.prefault(usize::MAX).unwrap();
+    heap.prefault_blocks(usize::MAX).unwrap();
     let times = [Duration::ZERO, Duration::MAX].map(Budget::time);
     let counts = [0, usize::MAX].into_iter().flat_map(|n| [Budget::bytes(n), Budget::moves(n)]);
     counts.chain(times).for_each(|budget| _ = heap.defragment(budget));

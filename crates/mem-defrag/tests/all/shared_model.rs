@@ -100,7 +100,7 @@ fn bytes_alignments_and_destructors_match_the_model() {
         }
         assert!(heap.defrag_stats().bytes_moved > 0);
         drop(assets);
-        assert_eq!((Arc::strong_count(&token), heap.defrag_stats().live), (1, 0));
+        assert_eq!((Arc::strong_count(&token), heap.defrag_stats().used), (1, 0));
     }
 }
 

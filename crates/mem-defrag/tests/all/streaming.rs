@@ -12,7 +12,7 @@ fn refusals(mut random: Random, limits: Limits) -> usize {
     let (mut refused, mut loaded) = (0, 0);
     for _ in 0..1500 {
         let size = (1 + random.size(7) as u64) << 12;
-        while ranges.defrag_stats().live + size > CAPACITY / 10 * 9 {
+        while ranges.defrag_stats().used + size > CAPACITY / 10 * 9 {
             ranges.free(blocks.swap_remove(random.below(blocks.len()))).unwrap();
         }
         match ranges.try_alloc(size, 16) {
@@ -56,7 +56,7 @@ fn large_blocks_stream_through_pages_that_went_back() {
                 live -= size;
             }
             Limits::bytes(256 << 10).check(|budget| heap.defragment(budget));
-            assert_eq!(heap.ranges().defrag_stats().live, live);
+            assert_eq!(heap.ranges().defrag_stats().used, live);
         }
     });
 }

@@ -65,7 +65,7 @@ pub(crate) fn every_other_freed(count: usize, size: u64) -> (RangeAllocator, Vec
 #[track_caller]
 pub(crate) fn assert_compact(ranges: &mut RangeAllocator) {
     let stats = ranges.defrag_stats();
-    assert_eq!(stats.top, stats.live);
+    assert_eq!(stats.top, stats.used);
     let rest = ranges.alloc(stats.free, 1);
     ranges.free(rest).unwrap();
 }

@@ -116,7 +116,7 @@ mod files {
         let mut file = File::open(&path).unwrap();
         file.seek(SeekFrom::Start(7)).unwrap();
         assert_eq!(*heap.alloc_uninit(9, 1).read_from_file(&file).unwrap().read(), expected[7..16]);
-        let split = heap.read_split(&file, 10_000, 4096, 16).unwrap();
+        let split = heap.read_file_split(&file, 10_000, 4096, 16).unwrap();
         let chunks = Vec::from_iter(split.chunks().iter().map(|chunk| chunk.read().to_vec()));
         assert!(chunks.iter().eq(expected[16..10_016].chunks(4096)));
     }
@@ -136,7 +136,7 @@ mod files {
         let open = || File::open(&path).unwrap();
         let errors = [
             heap.alloc_uninit(2000, 1).read_from_file(&open()).unwrap_err(),
-            heap.read_split(&open(), 2000, 512, 1).unwrap_err(),
+            heap.read_file_split(&open(), 2000, 512, 1).unwrap_err(),
         ];
         assert_eq!(errors.map(|error| error.kind()), [ErrorKind::UnexpectedEof; 2]);
         assert_eq!(heap.defrag_stats().blocks, 0);

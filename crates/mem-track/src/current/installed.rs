@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::{as_tools, with};
 
 /// The program's global allocator is not a [`Tracked`](crate::Tracked), so its heap calls cannot be seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct NotTracked;
 
@@ -40,5 +40,7 @@ impl fmt::Display for NotTracked {
         )
     }
 }
+
+mem_alloc::internal::debug_as_display!(NotTracked);
 
 impl std::error::Error for NotTracked {}

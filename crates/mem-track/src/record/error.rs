@@ -5,7 +5,6 @@ use std::{fmt, io};
 use crate::NotTracked;
 
 /// Why a [`Recorder`](crate::Recorder) did not start, or stopped early.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum RecordError {
     /// The global allocator is not a [`Tracked`](crate::Tracked).
@@ -49,6 +48,8 @@ impl fmt::Display for RecordError {
         }
     }
 }
+
+mem_alloc::internal::debug_as_display!(RecordError);
 
 impl std::error::Error for RecordError {}
 

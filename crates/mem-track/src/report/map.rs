@@ -45,7 +45,7 @@ impl Map {
         }
 
         let drawn: u64 = used.iter().sum();
-        let unplaced = if holes.len() < MOST_HOLES { 0 } else { drawn.saturating_sub(stats.live) };
+        let unplaced = if holes.len() < MOST_HOLES { 0 } else { drawn.saturating_sub(stats.used) };
         let scale = (1.0 - unplaced as f64 / drawn.max(1) as f64) / cell_bytes as f64;
         let digit = |bytes: u64| match bytes {
             0 => '0',
@@ -64,7 +64,7 @@ impl Map {
                 f,
                 &[
                     ("blocks", &self.stats.blocks),
-                    ("live", &self.stats.live),
+                    ("live", &self.stats.used),
                     ("top", &self.stats.top),
                     ("moved", &self.stats.bytes_moved),
                     ("unplaced", &self.unplaced),

@@ -6,7 +6,7 @@ use std::fmt;
 use crate::tag::Tag;
 
 /// Why a new name got no [`Tag`]. Names that already have one are never refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TagError {
     /// [`Tag::MAX_NAMES`] tags are in use.
@@ -28,6 +28,8 @@ impl fmt::Display for TagError {
         }
     }
 }
+
+mem_alloc::internal::debug_as_display!(TagError);
 
 impl std::error::Error for TagError {}
 

@@ -7,7 +7,7 @@ use collections::{
     Array, ChainedMap, Deque, FixedMap, HandleList, HandleQueue, HashMap, HashSet, Interner, List,
     PriorityQueue, SameAllocator, SinglyList, TreeMap, TreeSet,
 };
-use mem_alloc::api::{AllocError, Allocator, Layout};
+use mem_alloc::api::{Allocator, Layout, Refused};
 
 use crate::support::{TestAllocator, panics};
 
@@ -22,7 +22,7 @@ impl Clone for Private {
 
 // SAFETY: every call goes to the value's own `TestAllocator`, whose blocks are not inside it.
 unsafe impl Allocator for Private {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         (&self.0).allocate(layout)
     }
 

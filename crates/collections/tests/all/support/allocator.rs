@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::slice;
 
-use mem_alloc::api::{AllocError, Allocator, Global, Layout};
+use mem_alloc::api::{Allocator, Global, Layout, Refused};
 
 /// Larger requests are refused, as sanitizers abort on huge ones.
 const LARGEST_BLOCK: usize = 1 << 24;
@@ -63,11 +63,11 @@ impl TestAllocator {
 
 // SAFETY: each block is one of `Global`'s, at least as large as asked, and lives until it is freed.
 unsafe impl Allocator for &TestAllocator {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         let call = self.calls.replace(self.calls() + 1);
         let is_failing = self.is_full.get() || self.failing_call.get() == Some(call);
         if is_failing || layout.size() > LARGEST_BLOCK {
-            return Err(AllocError);
+            return Err(Refused);
         }
         let size = (layout.size() + self.surplus).max(1);
         let given = Layout::from_size_align(size + self.fence.len(), layout.align()).unwrap();
@@ -106,7 +106,7 @@ pub struct PanicsOnFree<'a>(pub &'a TestAllocator, pub &'a Cell<bool>);
 
 // SAFETY: every call goes to the one `TestAllocator`.
 unsafe impl Allocator for PanicsOnFree<'_> {
-    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, Refused> {
         self.0.allocate(layout)
     }
 

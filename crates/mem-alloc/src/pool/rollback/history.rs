@@ -168,7 +168,7 @@ impl<T> History<T> {
 }
 
 /// The tick was never saved, was undone by a restore, or is too old for the history. Nothing changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TickError {
     tick: u64,
     /// The oldest and the latest that there are.
@@ -184,6 +184,8 @@ impl fmt::Display for TickError {
         }
     }
 }
+
+crate::error::debug_as_display!(TickError);
 
 impl core::error::Error for TickError {}
 

@@ -22,7 +22,7 @@ use holes::{Field, Holes, LEAST, Nodes};
 
 use super::Stack;
 use crate::Stats;
-use crate::api::{AllocError, Allocator, Layout};
+use crate::api::{Allocator, Layout, Refused};
 use crate::bump::{Arena, Bump};
 use crate::debug_checks::{self, Record};
 use crate::pages::Return;
@@ -31,7 +31,7 @@ const GRAIN: usize = 8;
 /// Blocks of up to this size and alignment are small.
 const LARGEST: usize = 4096;
 
-type BlockResult = Result<NonNull<[u8]>, AllocError>;
+type BlockResult = Result<NonNull<[u8]>, Refused>;
 
 /// What is under `engine-facade`'s `Level`.
 #[derive(Debug)]
@@ -222,7 +222,7 @@ impl RecyclingStack {
             let mark = || _ = debug_checks::resize(block, old.size(), new.size());
             let end = start.checked_add(len_of(new)).filter(|_| !is_small);
             end.filter(|&end| self.holes().move_end(start + len_of(old), end, mark))
-                .ok_or(AllocError)?;
+                .ok_or(Refused)?;
             Ok(NonNull::slice_from_raw_parts(block, new.size()))
         }
     }

@@ -101,11 +101,11 @@ impl<K, T: Stored + ?Sized> State<K, T> {
 pub struct CacheStats {
     /// How many assets there are.
     pub assets: usize,
-    /// What they count for, each rounded up to 16 as its block is.
-    pub bytes: usize,
+    /// The sum of the assets' sizes, each rounded up to 16 as its block is.
+    pub used: usize,
     /// Set aside for loads and evictions that are under way.
     pub reserved: usize,
-    /// The most that `bytes + reserved` may rise to.
+    /// The most that `used + reserved` may rise to.
     pub budget: usize,
     /// How many assets have been evicted so far.
     pub evictions: u64,
@@ -159,7 +159,7 @@ impl<K, T: Stored + ?Sized> AssetCache<K, T> {
         self.with(|&mut State { ref table, budget, reserved, ref evictors, evictions }| {
             CacheStats {
                 assets: table.len(),
-                bytes: table.bytes(),
+                used: table.bytes(),
                 reserved: reserved + evictors.bytes,
                 budget,
                 evictions,
