@@ -18,10 +18,9 @@ use super::span::Span;
 use crate::pages::{Need, Return};
 use crate::sync::{AtomicUsize, Ordering};
 
-/// Commits come in steps of a sixteenth of what is committed, within these. A step's system call takes
-/// as long as the fault of one of its pages, and small steps tell spare time how fast an allocator grows.
+/// The least that a commit runs ahead of the blocks. Its system call takes about as long as one page
+/// fault, so larger steps would save little, and small ones tell spare time how fast an allocator grows.
 const LEAST_STEP: usize = 64 << 10;
-const LARGEST_STEP: usize = 1 << 20;
 /// A smaller allocator has too few pages for supplying them to matter.
 const LEAST_TO_SUPPLY: usize = 256 << 10;
 /// What an arena keeps through a reset however little it has used.
@@ -42,6 +41,9 @@ pub(crate) struct Extent {
 }
 
 impl Extent {
+    /// The most that a commit runs ahead of the blocks.
+    pub(crate) const LARGEST_STEP: usize = 1 << 20;
+
     pub(crate) fn new(span: Span) -> Self {
         let committed = if span.page().is_some() { 0 } else { span.len() };
         Self {
@@ -133,12 +135,25 @@ impl Extent {
 
     /// How far to commit ahead when `committed` bytes are not enough.
     pub(crate) fn step(committed: usize) -> usize {
-        (committed / 16).clamp(LEAST_STEP, LARGEST_STEP)
+        (committed / 16).clamp(LEAST_STEP, Self::LARGEST_STEP)
     }
 
-    /// Stops counting the pages above `end` as this extent's, without giving them back.
-    pub(crate) fn disown_above(&mut self, end: usize) {
+    /// Stops counting the pages above `end` as this extent's, without giving them back. It is for a
+    /// [shared](Self::in_shared) span, whose two users are on one thread.
+    pub(crate) fn disown_above(&self, end: usize) {
         self.lower_to(self.committed().min(end));
+    }
+
+    /// Notes that the other user of a [shared](Self::in_shared) span has left idle pages below `end`,
+    /// so that [`held`](Self::held), [`tick`](Self::tick) and [`trim`](Self::trim) cover those too.
+    pub(crate) fn note_idle_below(&self, end: usize) {
+        self.lent_end.fetch_max(end, Ordering::Relaxed);
+    }
+
+    /// How many bytes, from the start, were prefaulted and must stay in memory.
+    #[inline]
+    pub(crate) fn prefaulted(&self) -> usize {
+        self.floor.load(Ordering::Relaxed)
     }
 
     /// Nothing from `end` on is live, and no other thread uses this extent.
@@ -175,6 +190,7 @@ impl Extent {
     }
 
     /// Does a step of upkeep if one is due and this extent may still have idle pages.
+    #[inline]
     pub(crate) fn tick(&self) {
         if self.lent_end() != 0 && !self.span.tick() {
             self.lent_end.store(0, Ordering::Relaxed);

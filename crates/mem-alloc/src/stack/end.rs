@@ -71,7 +71,8 @@ impl<'a, S: Side> End<'a, S> {
         self.state.stamp = Stamp::new(0);
         self.state.markers.close_all();
         // SAFETY: invariant 2.
-        unsafe { self.raw.rewind(0) }
+        unsafe { self.raw.rewind(0) };
+        self.raw.stack().leave_gap();
     }
 
     /// Runs `body` in a [`Scope`], whose blocks are freed when it returns or panics. What was
@@ -82,7 +83,9 @@ impl<'a, S: Side> End<'a, S> {
         body: impl for<'s> FnOnce(&mut Scope<'s, 'env, S>) -> R,
     ) -> R {
         // SAFETY: this side is ours (1) and is mutably borrowed. A scope cannot keep a value.
-        unsafe { Scope::run(self.raw, body) }
+        let result = unsafe { Scope::run(self.raw, body) };
+        self.raw.stack().leave_gap();
+        result
     }
 
     /// As [`Stack::marker`](crate::Stack::marker).
@@ -97,6 +100,7 @@ impl<'a, S: Side> End<'a, S> {
         self.state.stamp = Stamp::new(0);
         // SAFETY: this was our depth when the marker was made; invariant 2.
         unsafe { self.raw.rewind(depth) };
+        self.raw.stack().leave_gap();
         Ok(())
     }
 

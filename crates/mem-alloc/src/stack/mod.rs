@@ -151,7 +151,12 @@ impl<B: Backing> Stack<B> {
         body: impl for<'s> FnOnce(&mut Scope<'s, 'env>) -> R,
     ) -> R {
         // SAFETY: the stack is mutably borrowed for the whole call.
-        unsafe { Scope::run(self.arena(), body) }
+        let (result, used) = unsafe {
+            Scope::run(self.arena(), |scope: &mut Scope<'_, 'env>| (body(scope), scope.depth()))
+        };
+        // SAFETY: no block lies beyond the present depth.
+        unsafe { self.raw.settle(used.max(self.arena().depth()), Return::Certain) };
+        result
     }
 
     /// Marks the present top, for a rewind that does not fit the shape of a closure.
@@ -172,8 +177,13 @@ impl<B: Backing> Stack<B> {
     /// Frees everything above `marker`, which must be the newest that is not yet released.
     pub fn rewind(&mut self, marker: Marker) -> Result<(), MarkerError> {
         let depth = self.markers.close(marker)?;
-        // SAFETY: this was our depth when the marker was made; invariant 2.
-        unsafe { self.arena().rewind(depth) };
+        let used = self.arena().depth();
+        // SAFETY: this was our depth when the marker was made; invariant 2. No block is left beyond
+        // `used`, since a rewind only lowers the top.
+        unsafe {
+            self.arena().rewind(depth);
+            self.raw.settle(used, Return::Certain);
+        }
         Ok(())
     }
 

@@ -20,6 +20,10 @@ use crate::bump::{Cursor, DownCursor};
 use crate::pages::{Need, Return};
 use crate::{AllocError, AllocErrorKind, Stats, align_down, debug_checks};
 
+/// Each end of a double stack keeps this much of the gap committed. It is twice the most that a
+/// commit runs ahead of the blocks, so an end that only grows never loses pages to the other's reset.
+const END_KEEPS: usize = 2 * Extent::LARGEST_STEP;
+
 #[derive(Debug)]
 pub(super) struct RawStack {
     pub(super) up: Cursor,
@@ -29,6 +33,8 @@ pub(super) struct RawStack {
     extent: Extent,
     /// The offset from which the span is committed to its end.
     top_committed: Cell<usize>,
+    /// How many bytes at the top were prefaulted, and must stay in memory.
+    top_prefaulted: usize,
     two_ended: bool,
     pub(super) name: &'static str,
 }
@@ -44,6 +50,7 @@ impl RawStack {
             closest: Cell::new(isize::MIN),
             extent: if two_ended { Extent::in_shared(span) } else { Extent::new(span) },
             top_committed: Cell::new(if span.page().is_some() { span.len() } else { 0 }),
+            top_prefaulted: 0,
             two_ended,
             name: "",
         }
@@ -159,8 +166,8 @@ impl RawStack {
         self.extent.span().count(self.capacity() - old, self.capacity() - start);
     }
 
-    /// Call this when a stack with one end has been emptied of `used` bytes. It leaves the pages
-    /// that only a spike needed.
+    /// Call this when a stack with one end has gone back from a depth of `used` bytes. If far more
+    /// than that is committed, an earlier spike took it, and it is left to the page layer.
     ///
     /// # Safety
     ///
@@ -172,6 +179,49 @@ impl RawStack {
             unsafe { self.extent.settle(used, comes_back) };
             self.share_gap(self.gap_start(), self.gap_end());
         }
+    }
+
+    /// Call this when an end of a double stack has gone back. It leaves the middle of the gap to the
+    /// page layer at once, since the next reset may be a whole level away. An end that grows again
+    /// soon gets those pages back with no system call.
+    #[inline]
+    pub(super) fn leave_gap(&self) {
+        let low = self.gap_start().max(self.extent.prefaulted()).saturating_add(END_KEEPS);
+        let high = self.gap_end().min(self.capacity() - self.top_prefaulted);
+        let middle = low..self.page_start(high.saturating_sub(END_KEEPS));
+        if !middle.is_empty()
+            && (self.extent.committed() > low || self.top_committed.get() < middle.end)
+        {
+            // SAFETY: the range lies in the gap. A span that is not paged counts as prefaulted
+            // whole, so its range is empty.
+            unsafe { self.leave(middle) };
+        }
+        self.extent.tick();
+    }
+
+    /// # Safety
+    ///
+    /// The span is paged, and `middle` is a part of the gap that is not empty and ends on a page.
+    #[cold]
+    unsafe fn leave(&self, middle: Range<usize>) {
+        let (bottom, top) = (self.extent.committed(), self.top_committed.get());
+        if bottom > top {
+            // Both ends count some pages as theirs, and a page may be left only once. This border
+            // gives each page one owner, and takes none that an end's blocks lie on.
+            self.set_top_committed(middle.start.clamp(top, bottom));
+            self.extent.disown_above(self.top_committed.get());
+        }
+        // SAFETY: the bottom's blocks end below `middle`, its committed part now holds none of the
+        // top's, and the limits follow below.
+        unsafe { self.extent.retire(middle.start, Return::Certain) };
+        let top = self.top_committed.get();
+        if top < middle.end {
+            // SAFETY: the range is committed by the top alone (1), and lies in the gap.
+            unsafe { self.extent.span().retire(top..middle.end, Return::Certain) };
+            self.extent.note_idle_below(middle.end);
+            self.set_top_committed(middle.end);
+        }
+        self.share_gap(self.gap_start(), self.gap_end());
     }
 
     /// A paged span starts on a page.
@@ -215,6 +265,7 @@ impl RawStack {
             ));
         }
         self.extent.keep(low);
+        self.top_prefaulted = self.top_prefaulted.max(self.capacity() - high);
         let low = low.clamp(start, end);
         for range in [start..low, high.clamp(low, end)..end] {
             // SAFETY: the range lies in the gap, so it is dead, and it was just committed.
@@ -244,6 +295,7 @@ impl RawStack {
         // SAFETY: `committed..kept` lies in the gap and above the extent.
         unsafe { self.extent.span().decommit(committed..kept) };
         self.set_top_committed(kept);
+        self.top_prefaulted = self.top_prefaulted.min(self.capacity() - kept);
 
         self.share_gap(start, end);
         below + (kept - committed)

@@ -72,6 +72,12 @@ impl<'s, 'env, S: Side> Scope<'s, 'env, S> {
         self.end.stats()
     }
 
+    /// How many bytes of the stack are in use.
+    #[inline]
+    pub(super) fn depth(&self) -> usize {
+        self.end.depth()
+    }
+
     #[inline(always)]
     fn arena(&self) -> &'s RawEnd<S> {
         self.end

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::internal::{Owner, committed_by};
 use mem_alloc::{BlockPool, DoubleStack, FrameRing, Pool, Stack, Tlsf, Virtual, scratch};
-use test_support::huge_page_advice;
+use test_support::{Random, huge_page_advice};
 
 use crate::HEAP;
 use crate::alone::{MIB, alone, alone_after};
@@ -318,5 +318,88 @@ fn a_double_stack_whose_ends_share_pages_is_dropped_safely_during_a_trim() {
                 HEAP.trim(usize::MAX);
             }
         });
+    });
+}
+
+#[test]
+fn a_spike_goes_back_from_a_stack_that_is_never_reset() {
+    alone(|| {
+        let ones = vec![1u8; 8 * MIB];
+        let (mut scoped, mut marked) = (Stack::new(), Stack::new());
+        let kept = [&scoped, &marked].map(|stack| residency(stack.alloc_slice(&ones[..MIB])));
+        let marker = marked.marker();
+        let spikes = [
+            scoped.scope(|scope| residency(scope.alloc_slice(&ones))),
+            residency(marked.alloc_slice(&ones)),
+        ];
+        marked.rewind(marker).unwrap();
+        scoped.scope(|_| ());
+        marked.rewind(marked.marker()).unwrap();
+        HEAP.trim(usize::MAX);
+        assert_eq!((spikes.map(|now| now()), kept.map(|now| now())), ([0; 2], [MIB; 2]));
+    });
+}
+
+#[test]
+fn a_double_stack_gives_back_what_either_end_frees_unless_it_was_prefaulted() {
+    const LEN: usize = 8 * MIB;
+    alone(|| {
+        let ones = vec![1u8; LEN];
+        for prefaulted in [0, LEN] {
+            let mut stack = DoubleStack::with_capacity(3 * LEN);
+            stack.prefault(prefaulted, prefaulted).unwrap();
+            let (mut bottom, mut top) = stack.split();
+            let spikes = [
+                residency(bottom.alloc_slice(&ones)),
+                top.scope(|scope| residency(scope.alloc_slice(&ones))),
+            ];
+            bottom.reset();
+            HEAP.trim(usize::MAX);
+            assert_eq!(spikes.map(|now| now()), [prefaulted.max(2 * MIB); 2]);
+        }
+        HEAP.trim(usize::MAX);
+        assert_eq!([Owner::ALLOCATORS, Owner::IDLE].map(committed_by), [0, 0]);
+    });
+}
+
+#[test]
+fn a_double_stack_keeps_its_blocks_while_the_ends_pass_pages_back_and_forth() {
+    const CAPACITY: usize = 12 * MIB + 100;
+    /// Writes a few pages of a new block, the first and the last among them.
+    fn stamp(end: impl Allocator, len: usize, byte: u8, stamps: &mut Vec<(*mut u8, u8)>) {
+        let Ok(block) = end.allocate(Layout::array::<u8>(len).unwrap()) else { return };
+        for offset in (0..len).step_by(MIB / 2).chain([len - 1]) {
+            let place = block.cast::<u8>().as_ptr().wrapping_add(offset);
+            // SAFETY: the place lies in the new block.
+            unsafe { place.write(byte) };
+            stamps.push((place, byte));
+        }
+    }
+    alone(|| {
+        let (mut stack, mut random) = (DoubleStack::with_capacity(CAPACITY), Random::new(1));
+        let (mut low, mut high) = (Vec::new(), Vec::new());
+        for turn in 0..2000 {
+            let ((mut bottom, mut top), len) = (stack.split(), 1 + random.below(CAPACITY));
+            match random.below(7) {
+                0 => stamp(&bottom, len, turn as u8 | 1, &mut low),
+                1 => stamp(&top, len, turn as u8 | 1, &mut high),
+                2 => {
+                    bottom.reset();
+                    low.clear();
+                }
+                3 => {
+                    top.reset();
+                    high.clear();
+                }
+                4 => top.scope(|scope| stamp(&*scope, len, 0, &mut Vec::new())),
+                5 => _ = stack.trim(len),
+                _ => _ = HEAP.trim(usize::MAX),
+            }
+            // SAFETY: an end's stamps are forgotten when it is reset, so these blocks are live.
+            assert!(low.iter().chain(&high).all(|&(place, byte)| unsafe { place.read() } == byte));
+        }
+        drop(stack);
+        HEAP.trim(usize::MAX);
+        assert_eq!([Owner::ALLOCATORS, Owner::IDLE].map(committed_by), [0, 0]);
     });
 }
