@@ -1,4 +1,4 @@
-//! The borrow that a draining iterator has of its container.
+//! How a draining iterator borrows its container: exclusively, but only to take values out.
 //!
 //! Invariant:
 //! 1. The container is borrowed exclusively for `'a`, and is given no new value through this.

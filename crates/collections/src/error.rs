@@ -18,7 +18,18 @@ pub enum ReserveErrorKind {
     Refused(Layout),
 }
 
-/// A container could not make room. Holds the value that it had to reject, if there was one.
+/// The error of every container's `try_` methods: it could not make room. It holds the value that
+/// was to go in, if there was one, so nothing is lost.
+///
+/// ```
+/// use collections::{Array, ReserveErrorKind};
+///
+/// let stack = mem_alloc::Stack::with_capacity(8);
+/// let mut names = Array::new_in(&stack);
+/// let error = names.try_push(String::from("orc")).unwrap_err();
+/// assert!(matches!(error.kind(), ReserveErrorKind::Refused(_)));
+/// assert_eq!(error.into_value(), "orc");
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ReserveError<T = ()> {
     kind: ReserveErrorKind,

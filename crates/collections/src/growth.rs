@@ -1,7 +1,8 @@
 //! How an [`Array`](crate::Array), a [`Deque`](crate::Deque) or a
 //! [`PriorityQueue`](crate::PriorityQueue) chooses its next capacity.
 
-/// A growth policy.
+/// How a container chooses its next capacity when it is full: [`Double`], [`Add`] or [`Never`]. Set
+/// it with [`with_growth`](crate::Array::with_growth).
 pub trait Growth {
     /// The capacity to grow to from `capacity`, or `None` to refuse.
     ///

@@ -1,4 +1,5 @@
-//! What a host runs around each call of a subsystem.
+//! The wrappers that `Options::around` puts around each call of a subsystem, such as a memory tag
+//! or a profiler's zone.
 
 use alloc::sync::Arc;
 use core::fmt;

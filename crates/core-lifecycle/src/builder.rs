@@ -1,4 +1,4 @@
-//! Registration.
+//! Collects the subsystems and their settings, before anything is ordered or started.
 
 use alloc::boxed::Box;
 use alloc::string::String;
@@ -16,7 +16,29 @@ use crate::{
     BoxedError, Options, PlanError, Quit, Running, StartError, StopError, Subsystem, dot, name_of,
 };
 
-/// Collects subsystems, then starts them. `C` is the context of their updates.
+/// Collects subsystems in any order, and then starts each after those that it needs. `C` is what
+/// their updates are given.
+///
+/// Use it where you own the loop and want only the ordering. For a frame loop and memory too,
+/// choose `engine-facade`'s `Engine`, which is built on it.
+///
+/// ```
+/// use core_lifecycle::{Builder, Subsystem};
+///
+/// struct Gpu;
+/// impl Subsystem for Gpu {
+///     type Needs<'a> = ();
+/// }
+///
+/// struct Renderer;
+/// impl Subsystem for Renderer {
+///     type Needs<'a> = &'a Gpu;
+/// }
+///
+/// let game = Builder::new().add::<Renderer>(|_gpu| Ok(Renderer)).add(|()| Ok(Gpu)).start()?;
+/// assert!(game.names().eq(["Gpu", "Renderer"]));
+/// # Ok::<(), core_lifecycle::BoxedError>(())
+/// ```
 #[must_use = "nothing runs until `start` is called"]
 pub struct Builder<C = ()> {
     nodes: Vec<Node>,
@@ -31,9 +53,12 @@ impl<C> Builder<C> {
         Self { nodes: Vec::new(), entries: Vec::new(), settings: Settings::default() }
     }
 
-    /// Registers `S`. When its turn comes, `start` is lent its needs and makes it.
+    /// Registers the subsystem `S`. Once its needs are running, `start` is called with them, and
+    /// returns the subsystem or an error.
     ///
-    /// The closure carries any configuration, and is kept until every subsystem has stopped.
+    /// Pass configuration in by capturing it. The closure is kept until every subsystem has
+    /// stopped, since a [restart](Running::restart) calls it again. If the closure uses its needs,
+    /// name the type, as in `add::<Renderer>(..)`, so that the compiler knows what they are.
     #[allow(clippy::should_implement_trait, reason = "this is not arithmetic")]
     pub fn add<S: Subsystem<C>>(
         self,
@@ -101,8 +126,8 @@ impl<C> Builder<C> {
         self
     }
 
-    /// The graph as [`Running::dot`] gives it, without starting anything. O((n + e) log n), for `n`
-    /// subsystems with `e` needs.
+    /// Draws the subsystems and their needs in Graphviz's DOT language, as [`Running::dot`] does,
+    /// without starting anything. It is O((n + e) log n), for `n` subsystems with `e` needs.
     ///
     /// # Errors
     ///

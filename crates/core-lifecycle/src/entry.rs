@@ -1,4 +1,5 @@
-//! A subsystem's calls with its type erased.
+//! Wraps a subsystem's update, tick and stop behind one type, so that subsystems of different types
+//! can lie in one list.
 
 use alloc::boxed::Box;
 use core::any::Any;

@@ -47,7 +47,8 @@ impl fmt::Display for Failure {
     }
 }
 
-/// The error in the [`Failure`] of a subsystem whose start was not called, for lack of a need.
+/// Says that a subsystem was never started, because one that it needs is not running. It is the
+/// error inside that subsystem's [`Failure`].
 #[derive(Clone)]
 pub struct UnmetNeed {
     /// The need that is not running.
@@ -196,8 +197,8 @@ impl fmt::Display for RestartError {
 
 impl Error for RestartError {}
 
-/// Every error from one shut-down, after that of the update or tick that led to it, if one did. All
-/// subsystems stopped in spite of them.
+/// All that went wrong at the end of a run: the failed update or tick that ended it, if there was
+/// one, and then each stop that failed. Every subsystem has stopped in spite of them.
 ///
 /// The message includes those of the errors inside.
 pub struct StopError {

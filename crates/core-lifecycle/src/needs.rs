@@ -1,4 +1,5 @@
-//! Needs as types: what each form tells the plan, and how it is made from a loan.
+//! Turns a subsystem's `Needs` type into two things: a list that the plan can order by, and the
+//! references that the subsystem is given in each call.
 
 use alloc::vec::Vec;
 use core::any::{Any, TypeId};

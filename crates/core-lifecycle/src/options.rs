@@ -2,7 +2,8 @@
 
 use crate::around::Around;
 
-/// The settings of one registration, for [`Builder::add_with`](crate::Builder::add_with).
+/// The settings of one subsystem, for [`Builder::add_with`](crate::Builder::add_with): its
+/// priority, whether the game can do without it, and what runs around its calls.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
@@ -17,16 +18,34 @@ impl Options {
         Self { priority: 0, optional: false, around: Around::NOTHING }
     }
 
-    /// Of the subsystems whose needs have started, the highest priority starts next. The default
-    /// is 0. A subsystem's priority does not pass to its needs.
+    /// Starts this subsystem before others that are ready at the same time and have a lower
+    /// priority. The default is 0.
+    ///
+    /// Needs always come first, and they do not inherit the priority. So to start a subsystem
+    /// early, raise the priority of its needs too.
     pub const fn priority(mut self, priority: i32) -> Self {
         self.priority = priority;
         self
     }
 
-    /// Lets the rest run on if this subsystem's start gives an error, or if one of its needs is
-    /// not running. [`Running::failures`](crate::Running::failures) says which did not start,
-    /// and why. A panic is not excused.
+    /// Lets the game run without this subsystem, if its start gives an error or one of its needs is
+    /// not running. [`Running::failures`](crate::Running::failures) says which did not start, and
+    /// why. A panic in its start still ends the start-up.
+    ///
+    /// ```
+    /// use core_lifecycle::{Builder, Options, Subsystem};
+    ///
+    /// struct Audio;
+    /// impl Subsystem for Audio {
+    ///     type Needs<'a> = ();
+    /// }
+    ///
+    /// let optional = Options::new().optional();
+    /// let game = Builder::new().add_with::<Audio>(optional, |()| Err("no device".into())).start()?;
+    /// assert!(game.get::<Audio>().is_none());
+    /// assert_eq!(game.failure_of::<Audio>().unwrap().to_string(), "Audio failed to start: no device");
+    /// # Ok::<(), core_lifecycle::BoxedError>(())
+    /// ```
     pub const fn optional(mut self) -> Self {
         self.optional = true;
         self

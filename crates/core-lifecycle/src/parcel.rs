@@ -1,4 +1,8 @@
-//! How a subsystem crosses to another thread and back, in safe code.
+//! Moves a subsystem to a worker thread and back, in safe code.
+//!
+//! A subsystem is stored as `dyn Any`, which hides that it is `Send` or `Sync`. A *passport* is
+//! made while its type is still known, and casts it back to a box that has those traits. That box
+//! is a *parcel*.
 //!
 //! The `pub` items here appear in sealed traits. Users cannot name them.
 

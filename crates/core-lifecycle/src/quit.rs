@@ -3,10 +3,22 @@
 use alloc::sync::Arc;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-/// A handle that asks the host's loop to end, from any thread.
+/// A handle by which any thread can ask the game's loop to end, as from a signal handler's thread
+/// or a window's close button.
 ///
-/// Clones share one flag, which is never cleared. A request made before or during start-up does
-/// not interrupt it, and is still there when the loop first looks.
+/// Clones share one flag, which is never cleared. A request does not interrupt start-up, and is
+/// still there when the loop first looks.
+///
+/// ```
+/// let mut game = core_lifecycle::Builder::<()>::new().start()?;
+/// let quit = game.quit_handle();
+/// while !game.quit_requested() {
+///     game.update(&());
+///     quit.request();
+/// }
+/// game.stop()?;
+/// # Ok::<(), core_lifecycle::BoxedError>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Quit(Arc<AtomicBool>);
 

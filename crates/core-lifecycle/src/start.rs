@@ -1,4 +1,5 @@
-//! A subsystem's start closure with its type erased.
+//! Wraps a subsystem's start closure behind one type, so that the closures of different subsystems
+//! can lie in one list.
 
 use alloc::boxed::Box;
 #[cfg(feature = "std")]

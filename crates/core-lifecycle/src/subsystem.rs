@@ -2,10 +2,38 @@
 
 use crate::{BoxedError, Needs};
 
-/// A value that exists only while it runs: its start closure returns it and [`stop`](Self::stop)
-/// consumes it.
+/// A part of a game that is started, updated and stopped in order with the others, such as its
+/// physics or its audio.
 ///
-/// `C` is what the host passes to every update and tick, such as the current frame.
+/// A subsystem exists only while it runs: its start closure returns it, and [`stop`](Self::stop)
+/// consumes it. So it has no half-built state to check for. It does not store the subsystems that
+/// it uses. It names them in [`Needs`](Self::Needs), and they are lent to each of its calls.
+///
+/// Only `Needs` is required. `C` is what the host passes to every update and tick, which under an
+/// `Engine` is its `Frame`.
+///
+/// ```
+/// use core_lifecycle::{Builder, Subsystem};
+///
+/// struct Score(u32);
+/// impl Subsystem for Score {
+///     type Needs<'a> = ();
+/// }
+///
+/// struct Referee;
+/// impl Subsystem for Referee {
+///     type Needs<'a> = &'a mut Score; // So Score starts first and stops last.
+///
+///     fn update(&mut self, score: &mut Score, _: &()) {
+///         score.0 += 10;
+///     }
+/// }
+///
+/// let mut game = Builder::new().add::<Referee>(|_| Ok(Referee)).add(|()| Ok(Score(0))).start()?;
+/// game.update(&());
+/// assert_eq!(game.get::<Score>().map(|score| score.0), Some(10));
+/// # Ok::<(), core_lifecycle::StartError>(())
+/// ```
 pub trait Subsystem<C = ()>: Sized + 'static {
     /// The subsystems that this one is lent at start, on each update and tick, and at shut-down.
     ///

@@ -1,5 +1,6 @@
-//! Holds back a panic until shut-down is over. Without `std` there is no catching one, so these
-//! calls let it pass, and drop guards finish the shut-down.
+//! Catches a subsystem's panic, so that the others can stop in order before it goes on. Without
+//! `std` a panic cannot be caught. These calls then let it pass, and drop guards finish the
+//! shut-down.
 
 use crate::BoxedError;
 

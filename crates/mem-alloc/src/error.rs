@@ -23,7 +23,8 @@ pub enum AllocErrorKind {
     BackingRefused,
 }
 
-/// A refused request: who refused it, why, and the value that was to be stored.
+/// The error of every allocator's `try_` methods. It says who refused the request and why, and
+/// holds the value that was to be stored. The plain methods panic with the same message.
 ///
 /// ```
 /// let stack = mem_alloc::Stack::with_capacity(16).named("ui");

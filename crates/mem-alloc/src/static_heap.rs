@@ -43,6 +43,9 @@ impl<const BYTES: usize> StaticBuffer<BYTES> {
 /// [`Tlsf`](crate::Tlsf) under a spin lock, so no call reaches the OS, and each is O(1) but for the
 /// bytes that it zeroes or copies. When the budget is used up it returns null.
 ///
+/// All threads share that one lock. Where there is an OS and no fixed budget, choose `GlobalHeap`,
+/// which gives each thread a cache.
+///
 /// ```
 /// use mem_alloc::{StaticBuffer, StaticHeap};
 ///

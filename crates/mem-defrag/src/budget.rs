@@ -8,22 +8,31 @@ use std::time::{Duration, Instant};
 #[cfg(feature = "std")]
 const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
 
-/// The most that one step may do: bytes copied, blocks moved, time, or any mix.
-///
-/// A step never exceeds its bytes or its moves. It exceeds its time by one move at most, so limit
-/// the bytes too if blocks can be large. Planning is limited with the rest: a step looks at no more
-/// than 16 blocks for each move allowed or one for each 64 bytes, whichever is fewer, though it may
-/// always look at 256.
-///
-/// A limit on bytes also limits all the other work of a step, so that the whole takes about as long
-/// as copying three or four times that many bytes. Each block that is looked at or moved counts,
-/// and for more in a heap whose tables have outgrown the cache. So does each page that a move is the
-/// first to touch, and each that is given back. A step over small blocks therefore copies fewer
-/// bytes than it may. The first move of a step is always made if its bytes are allowed.
+/// The most that one step of defragmenting may do: bytes copied, blocks moved, time, or any mix of
+/// those. A budget of bytes is the usual choice, since it bounds the time and also gives the same
+/// moves in every run.
 ///
 /// ```
-/// let budget = mem_defrag::Budget::bytes(1 << 20).and_moves(100);
+/// use mem_defrag::{Budget, Heap};
+///
+/// let mut heap = Heap::with_capacity(1 << 20);
+/// let step = heap.defragment(Budget::bytes(64 << 10).and_moves(100));
+/// assert!(step.bytes <= 64 << 10 && step.moves <= 100);
 /// ```
+///
+/// | Limit | What it promises |
+/// |---|---|
+/// | Bytes | A step never copies more. It takes about as long as copying three or four times that many, however small the blocks are. |
+/// | Moves | A step never moves more blocks. |
+/// | Time | No move begins after it. So a step can overrun by one move: limit the bytes too if blocks can be large. |
+///
+/// A limit on bytes bounds the time because a step's other work is charged to it too: each block
+/// that is looked at or moved, each page that a move is the first to touch, and each page that is
+/// given back. So a step over small blocks copies fewer bytes than it may. Its first move is always
+/// made, if that move's own bytes are within the limit.
+///
+/// Planning is limited as well. A step looks at no more than
+/// `max(256, min(16 * moves, bytes / 64))` blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {
@@ -89,8 +98,8 @@ pub struct Step {
     pub bytes: usize,
     /// The blocks that the planner looked at.
     pub visits: usize,
-    /// Blocks that stay in place, as if pinned, because they cannot move within this budget, or
-    /// must not overlap their old place and fit no other hole.
+    /// How many blocks had to stay in place because of their size. Either they cannot be moved
+    /// within this budget, or they may not overlap their old place and fit no other hole.
     pub too_large: usize,
     /// Whether the blocks are as compact as they can be. Until something is allocated, freed or
     /// unpinned, further steps with this budget move nothing.

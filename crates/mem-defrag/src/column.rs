@@ -1,4 +1,4 @@
-//! Touching a table's pages up front.
+//! Brings a bookkeeping table into memory ahead of its use, on huge pages if it is large.
 #![forbid(unsafe_code)]
 
 use mem_alloc::internal::{Column, HUGE_PAGE, Owner};

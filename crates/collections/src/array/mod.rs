@@ -18,9 +18,13 @@ use crate::elements::{Elements, Storage, api, checked_range};
 use crate::error::ReserveError;
 use crate::growth::{Double, Growth, Never};
 
-/// A growable array on allocator `A`, with [growth policy](crate::growth) `G`. Choose it wherever
-/// you would a `Vec`. A call that grows it copies every element, unless the allocator can grow the
-/// block in place.
+/// A `Vec` that can live on any allocator `A`, such as a frame, a level or a stack, and whose
+/// [growth policy](crate::growth) `G` you can choose. It has `Vec`'s methods, and a `try_` form of
+/// each that can run out of room.
+///
+/// A call that grows it copies every element, unless the allocator can grow the block in place.
+/// Where that pause matters, choose a [fixed](Self::fixed) array if the size has a limit, and a
+/// [`VirtualVec`](crate::VirtualVec) if it has none.
 ///
 /// If the allocator refuses what the policy asks for, the array asks for less, down to the bare need.
 ///
@@ -76,7 +80,14 @@ impl<T> Array<T> {
 }
 
 impl<T, A: Allocator> Array<T, A> {
-    /// An empty array on `allocator`.
+    /// An empty array on `allocator`. It allocates at its first push.
+    ///
+    /// ```
+    /// let stack = mem_alloc::Stack::with_capacity(1024);
+    /// let mut path = collections::Array::new_in(&stack);
+    /// path.extend([(0, 0), (0, 1)]);
+    /// assert!(stack.stats().used >= size_of_val(path.as_slice()));
+    /// ```
     #[inline]
     #[must_use]
     pub const fn new_in(allocator: A) -> Self {
@@ -99,7 +110,14 @@ impl<T, A: Allocator> Array<T, A> {
 }
 
 impl<T> Array<T, Global, Never> {
-    /// An empty array that holds exactly `capacity` elements and never grows.
+    /// An empty array that allocates room for exactly `capacity` elements now, and never grows. So
+    /// no push ever copies, and one too many fails.
+    ///
+    /// ```
+    /// let mut voices = collections::Array::fixed(2);
+    /// voices.extend(["wind", "rain"]);
+    /// assert_eq!(voices.try_push("thunder").unwrap_err().into_value(), "thunder");
+    /// ```
     #[track_caller]
     #[must_use]
     pub fn fixed(capacity: usize) -> Self {

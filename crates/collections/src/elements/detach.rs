@@ -1,4 +1,5 @@
-//! Keeping a sequence's address away from its slow path.
+//! Runs a sequence's slow path on a copy of its fields. No call then sees the sequence's own
+//! address, so a loop of pushes can keep those fields in registers.
 
 use core::mem::ManuallyDrop;
 use core::ptr;

@@ -19,10 +19,22 @@ use super::table::impl_table;
 use crate::error::try_each;
 use crate::{Rejected, ReserveError};
 
-/// hashbrown's map on allocator `A`, with no random seed. An insert now and then rehashes every entry,
-/// and iteration, `clear`, `retain`, `drain`, `clone` and dropping take time in proportion to the
-/// capacity, which only `shrink_to` lowers. Choose it where a pause does no harm, or the size is
-/// known.
+/// hashbrown's map, which is what std's is too, on any allocator `A` and with no random seed. Now
+/// and then an insert rehashes every entry. Choose it where that pause does no harm, or where you
+/// can reserve the size up front. Otherwise choose a [`FixedMap`](crate::FixedMap) if the size has
+/// a limit, and a [`ChainedMap`](crate::ChainedMap) if it has none.
+///
+/// ```
+/// let frame = mem_alloc::FrameRing::<2>::with_capacity(4096);
+/// let mut damage = collections::HashMap::new_in(&frame);
+/// for (target, points) in [("orc", 3), ("elf", 1), ("orc", 4)] {
+///     *damage.entry(target).or_insert(0) += points;
+/// }
+/// assert_eq!(damage["orc"], 7);
+/// ```
+///
+/// Iteration, `clear`, `retain`, `drain`, `clone` and dropping take time in proportion to the
+/// capacity, which only `shrink_to` lowers.
 ///
 /// A rehash comes when the table grows, when removals have filled it with tombstones, or when its
 /// keys crowd one part of it. They do so if they arrive in another table's order, or are evicted in

@@ -25,6 +25,12 @@ use crate::{Rejected, ReserveError};
 ///
 /// It dereferences to [`hashbrown::HashSet`] for the methods not listed here, and differs from std
 /// as [`HashMap`](crate::HashMap) does. For untrusted keys, see [`DefaultHashBuilder`].
+///
+/// ```
+/// let mut visited = collections::HashSet::new();
+/// assert!(visited.insert((3, 4)));
+/// assert!(!visited.insert((3, 4)));
+/// ```
 pub struct HashSet<K, S = DefaultHashBuilder, A: Allocator = Global>(
     hashbrown::HashSet<K, S, A>,
     Crowding,

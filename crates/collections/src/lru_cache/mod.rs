@@ -137,7 +137,8 @@ impl<K, V, S, A: Allocator> LruCache<K, V, S, A> {
         self.len() == self.capacity()
     }
 
-    /// The entries, from the oldest to the newest. This is no use of them.
+    /// The entries, from the oldest to the newest. Iterating does not count as using them, so the
+    /// order stays.
     #[inline]
     pub fn iter(&self) -> Iter<'_, K, V, A> {
         Iter(self.recent.walk())
@@ -202,8 +203,9 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> LruCache<K, V, S, A> {
         }
     }
 
-    /// Adds an entry as the newest, and returns the one that leaves for it: that of an equal key, or
-    /// else the oldest if the cache is full. With a capacity of 0 it is the new entry itself.
+    /// Adds an entry as the newest, and returns the one that it displaces: the entry with an equal
+    /// key if there is one, or else the oldest if the cache is full. A cache of capacity 0 returns
+    /// the new entry itself.
     #[inline]
     pub fn push(&mut self, key: K, value: V) -> Option<(K, V)> {
         let hash = self.hasher.hash_one(&key);

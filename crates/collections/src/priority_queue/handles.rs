@@ -34,11 +34,16 @@ use crate::{Array, ReserveError};
 /// assert_eq!(open.remove(ford), Some(Reverse((9, "ford"))));
 /// ```
 ///
-/// A handle whose value has left finds nothing, and nor does one of another queue. A clone takes its
-/// original's handles, and goes on to give the same ones, so a game can roll back to it. So does a
-/// queue that was saved and loaded, but a save does not say whose a handle is: a loaded queue or
-/// handle cannot tell another queue's apart. A clone that is made before the first push counts as
-/// another queue, so those in `vec![HandleQueue::new(); 4]` refuse each other's handles.
+/// # Handles and copies
+///
+/// A handle finds nothing once its value has left, or in another queue.
+///
+/// A clone accepts its original's handles, and gives the same ones for the same calls, so a game can
+/// roll back to it. But a clone that is made before the first push counts as another queue, so the
+/// queues in `vec![HandleQueue::new(); 4]` refuse each other's handles.
+///
+/// A queue that was saved and loaded accepts its old handles too. A save does not record which queue a
+/// handle came from, so that one check is skipped if either the queue or the handle was loaded.
 pub struct HandleQueue<T, A: Allocator = Global, G: Growth = Double> {
     entries: Array<Entry<T>, A, G>,
     slots: Slots<A, G>,
@@ -170,8 +175,8 @@ impl<T, A: Allocator, G: Growth> HandleQueue<T, A, G> {
         self.slots.table.try_reserve(additional.saturating_sub(vacant))
     }
 
-    /// Gives the unused capacity back, but for 16 bytes for each value that the queue has held at
-    /// once since it was last empty. Shrinking may copy every value.
+    /// Gives the unused capacity back, which may copy every value. The table of handles keeps 16
+    /// bytes for each value of the most that the queue has held since it was last empty.
     pub fn shrink_to_fit(&mut self) {
         if self.is_empty() {
             self.clear();

@@ -270,6 +270,12 @@ impl<T: Ord, A: Allocator, G: Growth> PriorityQueue<T, A, G> {
 
     /// The greatest value, to change or remove. If it is changed, it goes to its place in O(log n)
     /// when the guard is dropped.
+    ///
+    /// ```
+    /// let mut threats = collections::PriorityQueue::from([(9, "ogre"), (5, "wolf")]);
+    /// threats.peek_mut().unwrap().0 = 1; // The ogre is stunned.
+    /// assert_eq!(threats.pop(), Some((5, "wolf")));
+    /// ```
     #[inline]
     pub fn peek_mut(&mut self) -> Option<PeekMut<'_, T, A, G>> {
         PeekMut::new(self)

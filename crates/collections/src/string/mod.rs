@@ -18,8 +18,9 @@ pub use self::piece::Piece;
 use crate::Array;
 use crate::error::ReserveError;
 
-/// Growable UTF-8 text on allocator `A`. A call that grows it copies every byte, unless the
-/// allocator can grow the block in place.
+/// std's `String` on any allocator `A`, such as the frame, where a label costs no heap call. A call
+/// that grows it copies every byte, unless the allocator can grow the block in place. For names
+/// that are only compared and looked up, choose a [`StringId`](crate::StringId).
 ///
 /// An empty string has not allocated. A call that needs more room than it can get panics, and its
 /// `try_` form returns a [`ReserveError`] and changes nothing; `write!` returns `fmt::Error`.

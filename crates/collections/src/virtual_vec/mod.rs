@@ -197,8 +197,9 @@ impl<T, B: Backing> VirtualVec<T, B> {
         self.try_reserve(additional)
     }
 
-    /// Makes room for `additional` more elements and touches its pages, so that adding them makes
-    /// no system call and takes no page fault. Takes time in proportion, so call it while loading.
+    /// Makes room for `additional` more elements and brings its pages into memory, in time that
+    /// grows with their number. Adding them then makes no system call and takes no page fault, so
+    /// call it while loading.
     pub fn prefault_elements(&mut self, additional: usize) -> Result<(), ReserveError> {
         self.elements.try_prefault(additional)
     }

@@ -1,5 +1,6 @@
-//! The threads of a parallel start. Whichever ends a start hands out those that were waiting for
-//! it, and a worker takes the first of them itself, so a chain of needs waits for no wake-up.
+//! The worker threads of a parallel start. The thread that finishes a start also hands out the
+//! starts that were waiting for it. A worker takes the first of those itself, so a chain of needs
+//! never waits for a thread to wake.
 //!
 //! Invariants:
 //! 1. No user code runs, and no thread is made or woken, under the lock.

@@ -1,4 +1,5 @@
-//! The dispatcher: hands out each start when it is ready, with its needs. It knows no threads.
+//! Hands out each start when it is ready, together with the subsystems that it needs. It has no
+//! threads or locks of its own: `crew` supplies those.
 
 use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;

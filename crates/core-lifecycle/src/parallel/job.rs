@@ -1,4 +1,5 @@
-//! One start, with the needs that it takes along and brings back.
+//! A job is one subsystem's start. It carries the subsystems that the start needs to its thread,
+//! and brings them back with the result.
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;

@@ -1,4 +1,5 @@
-//! Which starts may run now. Only numbers here, in O(V + E).
+//! Decides which starts may run now. It works on indices alone, in time that grows with the number
+//! of subsystems and needs.
 //!
 //! A start waits for:
 //! 1. its needs;

@@ -46,10 +46,25 @@ impl Default for Settings {
     }
 }
 
-/// The started subsystems, from [`Builder::start`](crate::Builder::start).
+/// The subsystems once they have started, from [`Builder::start`](crate::Builder::start). Call
+/// [`update`](Self::update) in each turn of your loop, and [`stop`](Self::stop) at the end.
 ///
-/// Dropping it stops them as [`stop`](Self::stop) does, and gives any errors to
+/// Dropping it stops them too, and gives any errors to
 /// [`Builder::on_stop_error`](crate::Builder::on_stop_error).
+///
+/// ```
+/// # use core_lifecycle::{Builder, Options, Subsystem};
+/// # struct Gpu;
+/// # impl Subsystem for Gpu { type Needs<'a> = (); }
+/// # struct Renderer;
+/// # impl Subsystem for Renderer { type Needs<'a> = &'a Gpu; }
+/// let mut game = Builder::new().add(|()| Ok(Gpu)).add::<Renderer>(|_gpu| Ok(Renderer)).start()?;
+/// for _frame in 0..3 {
+///     game.update(&()); // Gpu, then Renderer.
+/// }
+/// game.stop()?; // Renderer, then Gpu.
+/// # Ok::<(), core_lifecycle::BoxedError>(())
+/// ```
 #[must_use = "dropping it stops every subsystem"]
 pub struct Running<C = ()> {
     // These vectors and `plan.steps` are in start order and share indices.

@@ -12,14 +12,26 @@ impl<C> Running<C> {
     /// Stops `S` and all that need it, directly or not, then starts them again by their closures.
     /// Besides their own work, it takes time in proportion to all subsystems and their needs.
     ///
-    /// An `Option` need counts too, since a start may set things up by what it was lent. Each
-    /// dependent's value is made anew, so state that must survive belongs in another subsystem.
+    /// A subsystem that needs `S` through an `Option` restarts too, since its start may have depended on
+    /// whether `S` was there. Each dependent is made anew, so state that must survive belongs in another subsystem.
     ///
     /// `S` and its dependents need not be running, so this also retries after a failure. A stopped
     /// dependent that lacks some other need is left out.
     ///
     /// Optional subsystems may fail as they may at start-up, `S` included. That is no error here:
     /// the others start without them, and [`failure_of`](Self::failure_of) says why.
+    ///
+    /// ```
+    /// # use core_lifecycle::{Builder, Options, Subsystem};
+    /// # struct Gpu;
+    /// # impl Subsystem for Gpu { type Needs<'a> = (); }
+    /// # struct Renderer;
+    /// # impl Subsystem for Renderer { type Needs<'a> = &'a Gpu; }
+    /// let mut game = Builder::new().add(|()| Ok(Gpu)).add::<Renderer>(|_gpu| Ok(Renderer)).start()?;
+    /// // The device was lost. This stops Renderer and Gpu, and then starts Gpu and Renderer.
+    /// game.restart::<Gpu>()?;
+    /// # Ok::<(), core_lifecycle::BoxedError>(())
+    /// ```
     ///
     /// # Errors
     ///

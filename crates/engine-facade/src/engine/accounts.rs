@@ -1,4 +1,5 @@
-//! Each subsystem's memory, and who is warned about it.
+//! Keeps each subsystem's `Mem`, reports what is left on them at shut-down as leaks, and has the
+//! default handler for warnings.
 
 use std::alloc::System;
 use std::io::{self, Write};

@@ -20,7 +20,22 @@ use crate::Mem;
 use crate::events::{Event, Events};
 use crate::time::{Clock, Pacer, SystemClock, Timeline};
 
-/// Collects settings and subsystems, then starts an [`Engine`].
+/// Collects settings and subsystems in any order, and then [starts](Self::start) an [`Engine`]. It
+/// comes from [`Engine::builder`], and every setting has a default.
+///
+/// ```
+/// use engine_facade::Engine;
+/// use engine_facade::mem_defrag::SharedHeap;
+///
+/// let engine = Engine::builder()
+///     .frame_rate(60.0) // Updates in a second.
+///     .tick_rate(50.0) // Fixed steps in a second.
+///     .frame_budget(64 << 10) // Warn of a frame that needs more frame memory.
+///     .heap(SharedHeap::with_capacity(1 << 20)) // The budget for assets.
+///     .start()?;
+/// engine.stop()?;
+/// # Ok::<(), engine_facade::BoxedError>(())
+/// ```
 #[must_use = "nothing runs until `start` is called"]
 pub struct EngineBuilder {
     subsystems: Builder<Frame>,
@@ -57,10 +72,30 @@ impl EngineBuilder {
         }
     }
 
-    /// Registers `S`. When its turn comes, `start` is lent its needs, is given the subsystem's own
-    /// [`Mem`], and makes it. The closure carries any configuration.
+    /// Registers the subsystem `S`. Once its needs are running, `start` is called with them and
+    /// with a [`Mem`] for the containers that `S` will store. It returns the subsystem or an error.
     ///
-    /// The start, the ticks, the updates and the stop run with the [`Mem`]'s [`Tag`](crate::Tag) entered.
+    /// Pass configuration in by capturing it. If the closure uses its needs, name the type, as in
+    /// `add::<Physics>(..)`, so that the compiler knows what they are.
+    ///
+    /// ```
+    /// use engine_facade::{Engine, Frame, Mem, Subsystem, collections::Array};
+    ///
+    /// struct Particles(Array<[f32; 2], Mem>);
+    /// impl Subsystem<Frame> for Particles {
+    ///     type Needs<'a> = ();
+    /// }
+    ///
+    /// let most = 1000;
+    /// let engine = Engine::builder()
+    ///     .add(move |(), mem| Ok(Particles(Array::try_with_capacity_in(most, mem)?)))
+    ///     .start()?;
+    /// assert_eq!(engine.mems().next().unwrap().usage().live, 8000);
+    /// # Ok::<(), engine_facade::BoxedError>(())
+    /// ```
+    ///
+    /// Each call of `S`, from its start to its stop, runs with the `Mem`'s [`Tag`](crate::Tag)
+    /// entered. So [tracking](crate::guide::tracking) counts what it allocates under its name.
     #[allow(clippy::should_implement_trait, reason = "this is not arithmetic")]
     pub fn add<S: Subsystem<Frame>>(
         self,
@@ -162,12 +197,12 @@ impl EngineBuilder {
         self
     }
 
-    /// Sets how much time a late frame makes up for, beyond one period of the frame rate, or
-    /// without one of the tick rate. The default is 250 ms.
+    /// Sets how much lost time the game makes up for after a late frame. The default is 250 ms.
     ///
-    /// The rest is dropped, so a game that cannot keep up slows down, and does not fall further
-    /// behind with each frame. With neither rate this is the longest delta.
-    /// `Duration::MAX` drops nothing.
+    /// A frame's delta is cut to this plus one period of the frame rate, or of the tick rate if
+    /// there is no frame rate. The rest of the time is dropped. So a game that cannot keep up slows
+    /// down, and does not make more ticks in each frame than in the last. `Duration::MAX` drops
+    /// nothing.
     pub fn max_catch_up(mut self, time: Duration) -> Self {
         self.max_catch_up = time;
         self
@@ -194,7 +229,8 @@ impl EngineBuilder {
         self
     }
 
-    /// The graph as [`Engine::dot`] gives it and in the time that it takes, without starting anything.
+    /// Draws the subsystems and their needs as [`Engine::dot`] does, in time that grows with their
+    /// number, without starting anything.
     pub fn dot(&self) -> Result<String, PlanError> {
         self.subsystems.dot()
     }
@@ -208,11 +244,13 @@ impl EngineBuilder {
 
     /// Sets how many bytes of frame memory one frame should need. The default is 1 MiB.
     ///
-    /// A budget that you set is touched at start, so a frame within it takes no page fault. The
-    /// default is touched as it is used. A frame that needs more carries on, and is reported as a
-    /// [`Warning`]. Unless addresses are short, it has room for 8 times the budget or half of
-    /// [`Virtual::DEFAULT_BYTES`](mem_alloc::Virtual::DEFAULT_BYTES), whichever is more. The extra
-    /// pages go back to the OS, a few each frame, once they have been idle for a second or two.
+    /// A budget that you set is brought into memory at start, so a frame within it takes no page
+    /// fault. The default budget gets its pages as they are used.
+    ///
+    /// A frame that needs more carries on, and is reported as a [`Warning`]. It can take 8 times
+    /// the budget or half of [`Virtual::DEFAULT_BYTES`](mem_alloc::Virtual::DEFAULT_BYTES),
+    /// whichever is more, unless addresses are short. The extra pages go back to the OS once they
+    /// have been idle for a second or two.
     pub fn frame_budget(mut self, bytes: usize) -> Self {
         self.frame_budget = FrameBudget::new(bytes);
         self
@@ -221,7 +259,8 @@ impl EngineBuilder {
     /// Makes the frame budget a hard limit: a request beyond it fails, with an error that names the
     /// frame and the budget.
     ///
-    /// A container's own error cannot, so the first request that fails also prints a line that does.
+    /// A container's error says only that its allocator refused. So the first refusal also prints
+    /// the frame and the budget to standard error.
     pub fn strict_frame_budget(mut self, strict: bool) -> Self {
         self.strict = strict;
         self
@@ -240,9 +279,23 @@ impl EngineBuilder {
         self
     }
 
-    /// Sets who is told of each [`Warning`], at the end of its frame or of shut-down. By default
-    /// it goes to standard error, unless it is little worse than one that already has. Your own
-    /// handler is told again in every frame that breaks a budget.
+    /// Sets the function that is given each [`Warning`], at the end of its frame or of the
+    /// shut-down. It is called in every frame that breaks a budget.
+    ///
+    /// By default warnings go to standard error, where one budget is reported again only when its
+    /// figure has grown by an eighth.
+    ///
+    /// ```
+    /// use std::sync::mpsc;
+    ///
+    /// let (sender, warnings) = mpsc::channel();
+    /// let engine = engine_facade::Engine::builder()
+    ///     .on_warning(move |warning| _ = sender.send(warning.to_string()))
+    ///     .start()?;
+    /// engine.stop()?;
+    /// assert!(warnings.try_recv().is_err(), "nothing leaked");
+    /// # Ok::<(), engine_facade::BoxedError>(())
+    /// ```
     pub fn on_warning(mut self, warn: impl FnMut(&Warning) + 'static) -> Self {
         self.warn = Box::new(warn);
         self

@@ -1,4 +1,5 @@
-//! The engine's part in [`Events`]: it tells each type of them before frame memory is reused.
+//! Connects [`Events`] to the loop. Before each flip, every registered type of event is told to
+//! save what its readers have not yet read.
 
 use std::any::TypeId;
 

@@ -23,11 +23,44 @@ pub type FrameMap<'f, K, V> = HashMap<K, V, DefaultHashBuilder, &'f FrameRing>;
 /// A hash set on frame memory.
 pub type FrameSet<'f, T> = HashSet<T, DefaultHashBuilder, &'f FrameRing>;
 
-/// The present frame and its memory, which lasts through this frame and the next.
+/// What a subsystem is given in each update and tick: the time, memory that lasts through this
+/// frame and the next, and the engine's heap.
 ///
-/// It dereferences to its [`FrameRing`], so `frame.alloc(x)`, `frame.keep(x)` and
-/// `frame.get(kept)` work on it. It stays on its thread: take `frame.lanes()`, and send that to
-/// the workers.
+/// | For | Call |
+/// |---|---|
+/// | Time | [`delta`](Self::delta), [`elapsed`](Self::elapsed), [`set_paused`](Self::set_paused) |
+/// | Temporary containers, with no heap call | [`vec`](Self::vec), [`string`](Self::string), [`map`](Self::map), [`set`](Self::set), or any container on [`allocator`](Self::allocator) |
+/// | A value for the next frame | [`keep`](FrameRing::keep) or a container's `freeze`, and then [`get`](FrameRing::get) |
+/// | Frame memory on other threads | [`lanes`](FrameRing::lanes), since the frame itself stays on its thread |
+/// | Assets | [`heap`](Self::heap) |
+/// | Ending the game | [`quit`](Self::quit) |
+///
+/// It dereferences to its [`FrameRing`], which is where `alloc`, `keep`, `get` and `lanes` come
+/// from.
+///
+/// ```
+/// use engine_facade::mem_alloc::FrameRef;
+/// use engine_facade::{Engine, Frame, Subsystem};
+///
+/// struct Radar {
+///     last_seen: Option<FrameRef<[u64]>>,
+/// }
+/// impl Subsystem<Frame> for Radar {
+///     type Needs<'a> = ();
+///
+///     fn update(&mut self, (): (), frame: &Frame) {
+///         let before = self.last_seen.and_then(|kept| frame.get(kept)).unwrap_or_default();
+///         let mut seen = frame.vec();
+///         seen.extend(0..frame.number());
+///         assert_eq!(seen.len(), before.len() + 1);
+///         self.last_seen = Some(seen.freeze());
+///     }
+/// }
+///
+/// let mut engine = Engine::builder().add(|(), _| Ok(Radar { last_seen: None })).start()?;
+/// (0..3).for_each(|_| engine.run_frame());
+/// # Ok::<(), engine_facade::BoxedError>(())
+/// ```
 pub struct Frame {
     ring: FrameRing,
     heap: SharedHeap,
@@ -121,10 +154,11 @@ impl Frame {
         self.timeline.ticks()
     }
 
-    /// The part of a step that has passed since the last tick, from 0 up to but not including 1.
+    /// How far this update lies between the last tick and the next, from 0 up to but not including
+    /// 1. It is 0 in a tick, and without a tick rate.
     ///
-    /// An update draws `before + (after - before) * fraction`, from the states before and after that
-    /// tick. It is 0 in a tick, and without a tick rate.
+    /// Ticks and frames seldom line up, so drawing the last tick's state would stutter. Draw
+    /// `before + (after - before) * fraction` instead, from the states before and after that tick.
     #[must_use]
     pub fn tick_fraction(&self) -> f32 {
         self.timeline.fraction()
@@ -188,8 +222,17 @@ impl Frame {
         self.quit.request();
     }
 
-    /// The engine's heap, for assets and other large blocks that come and go. It is defragmented
-    /// a little after each frame.
+    /// The engine's heap, for assets and other large blocks that come and go. It is defragmented a
+    /// little after each frame, and a clone of it can go to a loader thread.
+    ///
+    /// ```
+    /// # let engine = engine_facade::Engine::builder().start()?;
+    /// # let frame = engine.frame();
+    /// let mut texture = frame.heap().alloc_bytes(64 * 64 * 4, 16);
+    /// texture.write()[..4].copy_from_slice(&[255, 0, 0, 255]);
+    /// assert_eq!(texture.read()[0], 255);
+    /// # Ok::<(), engine_facade::BoxedError>(())
+    /// ```
     #[inline]
     #[must_use]
     pub fn heap(&self) -> &SharedHeap {
@@ -197,20 +240,30 @@ impl Frame {
     }
 
     /// The frame's memory as an allocator, for any container's `new_in`.
+    ///
+    /// ```
+    /// # let engine = engine_facade::Engine::builder().start()?;
+    /// # let frame = engine.frame();
+    /// let mut open = engine_facade::collections::Deque::new_in(frame.allocator());
+    /// open.push_back((3, 4));
+    /// assert_eq!(open.pop_front(), Some((3, 4)));
+    /// # Ok::<(), engine_facade::BoxedError>(())
+    /// ```
     #[inline]
     #[must_use]
     pub fn allocator(&self) -> &FrameRing {
         &self.ring
     }
 
-    /// An empty vector.
+    /// An empty vector on frame memory. It grows with no heap call, and its `freeze` keeps it for
+    /// the next frame.
     #[inline]
     #[must_use]
     pub fn vec<T>(&self) -> FrameVec<'_, T> {
         Array::new_in(&self.ring)
     }
 
-    /// An empty string.
+    /// An empty string on frame memory, for `write!`. Its `freeze` keeps it for the next frame.
     #[inline]
     #[must_use]
     pub fn string(&self) -> FrameString<'_> {

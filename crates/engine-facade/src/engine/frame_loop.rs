@@ -64,6 +64,18 @@ impl Engine {
     ///
     /// The engine's own part makes no heap call, and waits for no heap's lock: if another thread has
     /// one, that heap's upkeep is left to a later frame.
+    ///
+    /// ```
+    /// let mut engine = engine_facade::Engine::builder().frame_rate(240.0).start()?;
+    /// while engine.frame().number() < 3 && !engine.quit_requested() {
+    ///     // Read input here, and pass it in with `send`.
+    ///     engine.run_frame();
+    ///     // Draw here, from the subsystems that `get` gives.
+    ///     engine.wait_for_next_frame();
+    /// }
+    /// engine.stop()?;
+    /// # Ok::<(), engine_facade::BoxedError>(())
+    /// ```
     pub fn run_frame(&mut self) {
         self.run_one(None);
     }
@@ -72,6 +84,17 @@ impl Engine {
     /// clock's time since the last. The cap, the pause and the time scale apply to it.
     ///
     /// It is for a host that keeps the time, and for a replay of recorded deltas.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let mut engine = engine_facade::Engine::builder().tick_rate(50.0).start()?;
+    /// for milliseconds in [16, 17, 33] {
+    ///     engine.run_frame_with(Duration::from_millis(milliseconds));
+    /// }
+    /// assert_eq!(engine.frame().tick_number(), 3);
+    /// # Ok::<(), engine_facade::BoxedError>(())
+    /// ```
     pub fn run_frame_with(&mut self, real_delta: Duration) {
         self.run_one(Some(real_delta));
     }
@@ -83,10 +106,12 @@ impl Engine {
         Some(self.frame.pacer.deadline()?.saturating_sub(self.clock.now()))
     }
 
-    /// Spends up to `time` on the work that can wait: defragmenting, and the upkeep of pages. It
-    /// returns when that is done, and never sleeps.
+    /// Spends up to `time` on the work that can wait: defragmenting the heap, and the
+    /// [upkeep](crate::guide::pages#upkeep) of pages. It returns when that is done, and never
+    /// sleeps. Call it from a loop that does its own sleeping, with the time until the next frame.
     ///
-    /// The first call after a frame makes that frame's bounded step, however short `time` is.
+    /// The first call after a frame always makes one bounded step, however short `time` is, so that
+    /// a game with no time to spare still makes progress.
     pub fn idle(&mut self, time: Duration) {
         self.frame.meter.resume();
         self.upkeep.had_spare_time = true;

@@ -34,11 +34,35 @@ use crate::events::{Event, Events};
 use crate::mem::Mem;
 use crate::time::Clock;
 
-/// The master manager: it starts memory first and stops it last, starts the subsystems in
-/// between, and runs frames.
+/// A running game: its subsystems, their memory, and the loop that updates them.
 ///
-/// Call [`run`](Self::run), or [`run_frame`](Self::run_frame) from a loop of your own. Dropping
-/// the engine stops it.
+/// Make one with [`Engine::builder`]. It starts its own memory first, then the subsystems in order
+/// of need, and stops them all in reverse. [`run`](Self::run) plays frames until a subsystem quits.
+/// Where a window library or another engine owns the loop, call [`run_frame`](Self::run_frame) from
+/// there. Dropping the engine stops it.
+///
+/// ```
+/// use engine_facade::{Engine, Frame, Subsystem};
+///
+/// struct Countdown(u32);
+/// impl Subsystem<Frame> for Countdown {
+///     type Needs<'a> = ();
+///
+///     fn update(&mut self, (): (), frame: &Frame) {
+///         self.0 -= 1;
+///         if self.0 == 0 {
+///             frame.quit();
+///         }
+///     }
+/// }
+///
+/// Engine::builder().frame_rate(240.0).add(|(), _mem| Ok(Countdown(3))).start()?.run()?;
+/// # Ok::<(), engine_facade::BoxedError>(())
+/// ```
+///
+/// An engine stays on the thread that started it. [The frame loop](crate::guide::frame_loop)
+/// describes its timing. You need no engine to use Keel's allocators, containers or
+/// [tracking](crate::guide::tracking).
 #[must_use = "dropping it stops every subsystem"]
 pub struct Engine {
     // Fields drop in this order: subsystems stop while memory is still there.
@@ -56,7 +80,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Begins to describe an engine.
+    /// A builder with no subsystems and the default settings.
     pub fn builder() -> EngineBuilder {
         EngineBuilder::new()
     }
@@ -66,8 +90,8 @@ impl Engine {
         self.upkeep.defrag_budget = budget;
     }
 
-    /// What defragmenting did in the last frame. If another thread had the heap's lock, that is
-    /// nothing, and the step is not `settled`.
+    /// What defragmenting the engine's heap did after the last frame. If another thread had the
+    /// heap's lock, the step was skipped: it shows no moves, and is not `settled`.
     #[must_use]
     pub fn last_defrag_step(&self) -> Step {
         self.upkeep.last_defrag_step
@@ -77,8 +101,8 @@ impl Engine {
         self.frame_budget.bytes
     }
 
-    /// The frame that ran last. What is kept in it now can be read during the next one.
-    /// That brings no [`Warning`], since this frame has ended.
+    /// The frame that ran last, for the code around the loop. What you `keep` in it now can be read
+    /// during the next frame, and raises no [`Warning`] about the frame budget.
     #[must_use]
     pub fn frame(&self) -> &Frame {
         &self.frame
@@ -191,10 +215,11 @@ impl Engine {
     /// The order is the reverse of start order. One that fails does not keep the others from
     /// stopping; the error lists them all, after the update or tick that failed, if one did.
     ///
-    /// What a subsystem allocated and is then still live is a [`Warning::Leak`]. That is what is
-    /// left on its [`Mem`], in the engine's heap and in allocators that it made. Under a
-    /// [`Tracked`](crate::Tracked) it covers the global allocator too, and names the lines, which
-    /// takes time that grows with the program's debug info.
+    /// Memory that a subsystem allocated, and that is still live after all have stopped, is reported
+    /// as a [`Warning::Leak`]. That covers its [`Mem`], the engine's heap and the allocators that it
+    /// made. Under [`Tracked`](crate::Tracked) it covers the global allocator too, and names the
+    /// lines that leaked, which takes time that grows with the program's debug info.
+    ///
     /// Engines that run at once share the tags of subsystems with equal names. Each lists its own
     /// `Mem`s, and the last to stop lists the rest.
     pub fn stop(self) -> Result<(), StopError> {

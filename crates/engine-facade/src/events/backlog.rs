@@ -1,5 +1,6 @@
-//! The events that have outlived their frame unread: a ring that grows in place up to its limit, and
-//! then overwrites its oldest. It starts again from nothing whenever every reader has passed it.
+//! Holds the events that were still unread when their frame's memory was reused. It is a ring that
+//! grows in place up to its limit, and then overwrites its oldest. It is emptied whenever every
+//! reader has caught up.
 
 use collections::{ReserveError, VirtualVec};
 

@@ -38,8 +38,9 @@ const BACKLOG_BYTES: usize = 4 << 20;
 pub trait Event: Copy + Send + Sync + 'static {}
 impl<E: Copy + Send + Sync + 'static> Event for E {}
 
-/// The events of one type. It is a subsystem, which
-/// [`add_events`](crate::EngineBuilder::add_events) registers and which senders and readers need.
+/// A queue of events of one type, by which subsystems talk without needing each other. It is itself
+/// a subsystem: register it with [`add_events`](crate::EngineBuilder::add_events), and name it in
+/// the `Needs` of each sender and reader.
 ///
 /// Each [`EventReader`] sees each event once, in the order of sending, whatever the order of updates
 /// and however many ticks a frame has. Sending and reading make no heap call.

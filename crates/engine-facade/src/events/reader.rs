@@ -22,8 +22,8 @@ pub struct EventReader<E: 'static> {
 }
 
 impl<E> EventReader<E> {
-    /// How many events had left the full backlog before this reader came to them. It is counted at
-    /// each [`read`](crate::Events::read).
+    /// How many events this reader has lost, because it fell so far behind that the backlog
+    /// overwrote them. Each [`read`](crate::Events::read) brings the count up to date.
     #[must_use]
     pub fn missed(&self) -> u64 {
         self.missed

@@ -1,4 +1,5 @@
-//! The `Mem` of a container that is made with no allocator at hand, as serde makes them.
+//! Lets `Mem::default()` give a chosen `Mem`. serde and `derive(Default)` make containers that way,
+//! since they cannot be passed an allocator.
 //!
 //! Invariant:
 //! 1. The thread's scoped pointer is null, or is from `Arc::into_raw` of a `Mem`'s account and owns
@@ -50,9 +51,9 @@ impl Mem {
     }
 }
 
-/// That of the innermost [`scope`](Mem::scope) on this thread. Outside any, it is a new account on
-/// the global allocator, under the current tag, and making that is a heap call. So `mem::take` of a
-/// level's container leaves one that is off the level.
+/// Inside a [`scope`](Mem::scope), the default is a clone of that scope's `Mem`. Anywhere else it is a
+/// new one on the global allocator, under the current tag, and making it is a heap call. So the empty
+/// container that `mem::take` leaves in place of a level's is on the global allocator.
 impl Default for Mem {
     fn default() -> Self {
         let in_scope = with_scoped(|scoped| {

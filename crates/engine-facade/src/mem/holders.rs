@@ -1,5 +1,6 @@
-//! A level's account for each holder. Those of holders that have gone are dropped a few at a time,
-//! so a level does not grow with the names that it has seen.
+//! Keeps one `Mem` for each name that has asked a level for one, which is called a *holder*.
+//! Holders that are no longer in use are dropped a few at a time, so a level does not grow with the
+//! names that it has seen.
 #![forbid(unsafe_code)]
 
 use std::collections::BTreeMap;

@@ -1,4 +1,5 @@
-//! Bump-backed memory that is freed all at once. It keeps invariant 2 of the parent module.
+//! A level's memory: one stack behind a lock, which is reset when the level unloads. This module
+//! keeps invariant 2 of its parent.
 #![forbid(unsafe_code)]
 
 use std::alloc::Layout;
@@ -53,15 +54,21 @@ impl SharedStack {
     }
 }
 
-/// The memory of one level: its containers bump-allocate, and unloading frees it all in one go.
+/// The memory of one level. Its containers can be stored and changed, and [`unload`](Self::unload)
+/// frees all of it at once. If anything still holds that memory, unloading fails and names the
+/// holder, so one level's data cannot leak into the next.
 ///
-/// Freed blocks are used again, so containers can churn. One of up to 4 KiB serves the next request
-/// of its size and alignment, and takes a multiple of its alignment and of 8 bytes. A larger one
-/// joins its free neighbours and serves any request that fits. A call's time grows only with the
-/// logarithm of the number of such holes. The first request that does not fit prints a line that
-/// names its holder.
+/// Give each part of the game its own named allocator with [`mem`](Self::mem). For data that
+/// outlasts levels, use the subsystem's own [`Mem`]. For data that is built once and then only
+/// read, a [`DoubleStack`](mem_alloc::DoubleStack) is faster, since it takes no lock.
 ///
-/// Threads that allocate at the same moment take turns at a lock.
+/// Freed blocks are used again, so containers can grow and shrink for as long as the level lasts. A
+/// block of up to 4 KiB serves the next request of its size and alignment, and takes a multiple of
+/// its alignment and of 8 bytes. A larger one joins its free neighbours, and serves any request
+/// that fits. A call's time grows only with the logarithm of the number of such holes.
+///
+/// Threads that allocate at the same moment take turns at a lock. The first request that does not
+/// fit prints a line that names its holder.
 ///
 /// ```
 /// use engine_facade::{Level, collections::Array};
@@ -202,8 +209,11 @@ pub struct UnloadError {
 }
 
 impl UnloadError {
-    /// The names given to [`Level::mem`] whose memory is still alive, in time that grows with their
-    /// number. Their text is then kept for good, which printing the error does not do.
+    /// The names, as given to [`Level::mem`], of those who still hold the level's memory. It takes
+    /// time that grows with their number.
+    ///
+    /// One copy of each name then stays for the rest of the process, as with [`Mem::name`].
+    /// Printing the error keeps none.
     #[must_use]
     pub fn holders(&self) -> &[&'static str] {
         self.lasting.get_or_init(|| self.holders.iter().map(|name| lasting_text(name)).collect())

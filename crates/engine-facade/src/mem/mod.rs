@@ -21,11 +21,14 @@ use mem_alloc::internal::or_panic;
 use mem_track::internal::Counters;
 use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
 
-/// The allocator for containers that a subsystem or a level keeps: one pointer wide, with no
-/// lifetime, and counted under a tag.
+/// The allocator for containers that a subsystem or a level stores. It has no lifetime, so it fits
+/// in any struct. It is one pointer wide, and counts its bytes under a name.
 ///
-/// An [`Engine`](crate::Engine) gives each subsystem its own, on the global allocator.
-/// [`Level::mem`] gives one that is bump-backed. Either way the memory outlives the last clone.
+/// An [`Engine`](crate::Engine) gives each subsystem its own, which takes its blocks from the
+/// global allocator. [`Level::mem`] gives one that takes them from a level. Clones share one count,
+/// and the memory lasts at least as long as any of them.
+///
+/// For data that is needed only in this frame or the next, the [`Frame`](crate::Frame) is faster.
 ///
 /// ```
 /// use engine_facade::{Mem, collections::Array};
@@ -80,15 +83,15 @@ impl Mem {
         Self(Arc::new(Account { tag, counters: Counters::default(), level }))
     }
 
-    /// The name that it was made with. As with [`Tag::name`], the text is then kept for good, so
-    /// to print a name that comes and goes, format the [`tag`](Self::tag).
+    /// The name that it was made with. As with [`Tag::name`], one copy of that text then stays for
+    /// the rest of the process. To print a name without that, format the [`tag`](Self::tag).
     #[must_use]
     pub fn name(&self) -> &'static str {
         self.tag().name()
     }
 
-    /// The tag of that name. Blocks count there too, and within its budget: a level's always, and
-    /// others if the global allocator is a [`Tracked`](crate::Tracked).
+    /// The tag of this name, on which a budget can be set. A level's blocks always count there.
+    /// Other blocks do if the global allocator is a [`Tracked`](crate::Tracked).
     #[inline]
     #[must_use]
     pub fn tag(&self) -> Tag {

@@ -1,4 +1,6 @@
-//! A span that is committed from its start as it is used.
+//! Tracks how much of a span is committed. An allocator asks for more as it grows, and *retires*
+//! the pages that it no longer needs: they become idle, and the page layer gives them back to the
+//! OS unless they are committed again soon.
 //!
 //! ```text
 //! 0            committed          lent_end            len

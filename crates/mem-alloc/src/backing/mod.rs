@@ -1,5 +1,9 @@
 //! Where an allocator's bytes come from.
 //!
+//! A *backing* owns a range of bytes, and a `Span` is a view of it. An `Extent` commits a span's
+//! pages from its start as they are needed. `Region` and `Column` offer that to the other crates,
+//! as raw bytes and as a table of values.
+//!
 //! Invariants of every backing:
 //! 1. Its span is its own, does not move when the backing moves, and lasts until it is dropped
 //!    or its owner relocates it.
@@ -25,10 +29,15 @@ pub use virtual_memory::Virtual;
 /// The least alignment of a backing that we allocate ourselves: a cache line on most CPUs.
 pub(crate) const BASE_ALIGN: usize = 64;
 
-/// A range of bytes that never moves, for one allocator to hand out.
+/// The memory that one allocator hands out. Pass one to the allocator's `with_backing`.
 ///
-/// Every allocator has a `with_backing` constructor that takes a [`Virtual`], a [`Buffer`] or a
-/// [`Parent`]. The trait is sealed: for memory of your own, lend a [`Buffer`] or implement
+/// | Backing | The bytes are | Choose it |
+/// |---|---|---|
+/// | [`Virtual`] | Reserved from the OS, and cost memory only as they are used | By default. `new` and `with_capacity` use it. |
+/// | [`Buffer`] | Yours, on loan | With no OS or no heap, or for a static or mapped block |
+/// | [`Parent`] | One block of another allocator | To divide a fixed budget between allocators |
+///
+/// The trait is sealed. For memory of your own, lend a [`Buffer`], or implement
 /// [`Allocator`](crate::api::Allocator) and use a [`Parent`].
 pub trait Backing: sealed::Sealed {}
 

@@ -12,7 +12,8 @@ use crate::api::Allocator;
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind};
 
-/// A backing taken from another allocator as one block, and freed there on drop.
+/// A backing that is one block of another allocator, and is freed there when it is dropped. Use it
+/// to divide one budget between several allocators, or to put a pool in a level's memory.
 ///
 /// ```
 /// use mem_alloc::{FrameRing, Parent, Stack};

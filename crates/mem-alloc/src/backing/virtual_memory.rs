@@ -10,17 +10,27 @@ use crate::error::or_panic;
 use crate::pages::{self, Contents, Owner, Payer, Reservation};
 use crate::{AllocError, AllocErrorKind, align_down, align_up, os};
 
-/// The default backing: address space that is reserved at once and committed as it is used.
+/// The default backing: addresses that are reserved at once, and get memory only as they are used.
+/// So a generous size costs next to nothing, and an allocator grows without moving a block.
 ///
-/// Only touched pages cost memory, and nothing ever moves. On wasm and on bare metal one block of
-/// the global allocator stands in, so there the whole size is paid for at once.
+/// ```
+/// use mem_alloc::{Stack, Virtual};
 ///
-/// Dropping one takes no longer for its size if the program has an `Engine`, uses
-/// [`GlobalHeap`](crate::GlobalHeap) or calls its `idle`. The pages then go back over the next few
-/// seconds, unless a new backing of the same size takes them first. Otherwise they go back at once.
+/// let stack = Stack::with_backing(Virtual::new(1 << 20));
+/// stack.alloc(1u8);
+/// assert_eq!(stack.stats().capacity, 1 << 20);
+/// assert!(stack.stats().committed < 1 << 20 || !Virtual::IS_PAGED);
+/// ```
 ///
-/// In a program that uses `mem-track`, the committed pages count under the tag that was entered when
-/// this was made, and within that tag's budget.
+/// On wasm and on bare metal, one block of the global allocator stands in, so there the whole size
+/// is paid for at once.
+///
+/// Dropping one is O(1) if the program has an `Engine`, uses [`GlobalHeap`](crate::GlobalHeap) or
+/// calls its `idle`. The pages then go back to the OS over the next few seconds, unless a new
+/// backing of the same size takes them first. In any other program they go back inside the drop.
+///
+/// In a program that uses `mem-track`, the committed pages count under the tag that was entered
+/// when this was made, and against that tag's budget.
 #[derive(Debug)]
 pub struct Virtual {
     len: usize,
@@ -36,11 +46,11 @@ impl Virtual {
     /// Whether the platform has virtual memory, so that reserving more than is used costs nothing.
     pub const IS_PAGED: bool = os::PAGED;
 
-    /// What an allocator's `new()` reserves: 1 GiB, or 64 MiB with 32-bit pointers. Where the
-    /// heap stands in it is 4 MiB, and under Miri 256 KiB.
+    /// How many bytes an allocator's `new()` reserves: 1 GiB, or 64 MiB with 32-bit pointers. It is
+    /// 4 MiB on a platform without virtual memory, and 256 KiB under Miri.
     ///
-    /// Where addresses are short, as under `ulimit -v`, `new()` takes a sixteenth or less of what
-    /// Keel has left of them.
+    /// Where addresses are short, as under `ulimit -v`, `new()` takes at most a sixteenth of those
+    /// that are left.
     pub const DEFAULT_BYTES: usize = match (os::PAGED, usize::BITS) {
         _ if cfg!(miri) => 256 << 10,
         (true, 64..) => 1 << 30,

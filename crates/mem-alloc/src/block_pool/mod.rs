@@ -17,10 +17,15 @@ pub(crate) use methods::impl_block_pool;
 
 use crate::{Backing, Virtual};
 
-/// Blocks of one size and alignment, for one thread. Allocate and free are O(1), with no header.
+/// An allocator of equal blocks, for the nodes of a list or a tree, or for boxes of one size.
+/// Allocating and freeing are O(1), blocks have no header, and the pool cannot fragment.
 ///
 /// `&BlockPool` is an [`Allocator`](crate::api::Allocator) for any request that fits a block.
 /// Growing and shrinking within the block cost nothing, and zero bytes take no block.
+///
+/// It serves one thread at a time: for several, choose a `SyncPool`. To refer to values by a key
+/// and not by a box, choose a [`Pool`](crate::Pool). For blocks of many sizes, choose a
+/// [`Tlsf`](crate::Tlsf).
 ///
 /// ```
 /// use core::alloc::Layout;

@@ -11,8 +11,9 @@ use core::ptr::NonNull;
 
 use crate::address::Address;
 
-/// A value in an arena that is dropped with this owner. Its bytes go back with the arena's next
-/// rewind, which is why a rewind never has to run a destructor.
+/// Owns a value in an arena, and runs its destructor when it is dropped. It comes from an arena's
+/// `alloc_box`, and borrows the arena, which therefore cannot be reset before the value is dropped.
+/// The bytes are freed by that reset.
 ///
 /// ```
 /// let stack = mem_alloc::Stack::with_capacity(1024);

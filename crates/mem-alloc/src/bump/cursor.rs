@@ -5,8 +5,9 @@
 //! | blocks | room      |
 //! ```
 //!
-//! It stores `top - 1`, which one `or` aligns. Each allocation waits for the one before it, so the
-//! steps from one top to the next set the pace.
+//! Each allocation needs the top that the one before it left, so the instructions between two tops
+//! limit its speed. The cursor stores `top - 1`, because that is rounded up to any alignment by the
+//! single instruction `| (align - 1)`.
 //!
 //! Invariants:
 //! 1. `top..limit` is committed, belongs to this cursor alone, and lies in one span, whose

@@ -1,12 +1,16 @@
-//! The typed calls that every arena has.
+//! The `alloc` methods of every arena.
+//!
+//! They come from a macro so that each arena has them as inherent methods. A trait would have to be
+//! imported by every user.
 
 /// Expands to the `alloc` family, inside an `impl`. The results live for `'out`, and the type's
 /// method `$lend` gives an `impl Lend<'out>`.
 macro_rules! arena_methods {
     ($out:lifetime, $lend:ident) => {
-        /// Moves `value` into the arena.
+        /// Moves `value` into the arena, and returns a reference to it.
         ///
-        /// A type that needs dropping does not compile: use [`alloc_box`](Self::alloc_box).
+        /// An arena runs no destructors, so a type that needs dropping does not compile. Use
+        /// [`alloc_box`](Self::alloc_box) for those.
         ///
         /// # Panics
         ///
@@ -25,8 +29,9 @@ macro_rules! arena_methods {
             $crate::bump::values::try_value(self.$lend(), value)
         }
 
-        /// Takes the room first and then makes the value, which helps the compiler to build a
-        /// large one in place.
+        /// Allocates a block, and then fills it with what `make` returns. In that order the
+        /// compiler can often build a large value in place, where [`alloc`](Self::alloc) would copy
+        /// it from the call stack.
         #[inline(always)]
         #[track_caller]
         pub fn alloc_with<T>(&self, make: impl FnOnce() -> T) -> &$out mut T {
@@ -46,7 +51,8 @@ macro_rules! arena_methods {
             $crate::bump::values::try_with(self.$lend(), make)
         }
 
-        /// Moves `value` into the arena, behind an owner that drops it.
+        /// Moves `value` into the arena, and returns a box that drops it. Use it for a type that
+        /// needs dropping, such as a `String` or a file.
         #[inline(always)]
         #[track_caller]
         pub fn alloc_box<T>(&self, value: T) -> $crate::ArenaBox<$out, T> {
@@ -80,8 +86,8 @@ macro_rules! arena_methods {
 
         /// Collects values into a slice, in time that grows with their number.
         ///
-        /// Examples are `alloc_iter(repeat_n(0, n))` and `alloc_iter((0..n).map(f))`. When the length
-        /// is not known, use a vector on this arena.
+        /// The iterator must know its length, as `repeat_n(0, n)` and `(0..n).map(f)` do. For one
+        /// that does not, such as a filter, put an `Array` on this arena and extend that.
         ///
         /// # Panics
         ///

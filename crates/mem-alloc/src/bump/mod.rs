@@ -1,6 +1,15 @@
-//! What the arenas share: a cursor, the `Allocator` calls on it, and the typed calls on those.
+//! The code that all arenas share: stacks, scopes, the ends of a double stack, rings and lanes.
 //!
-//! An arena only says where more room comes from, by implementing [`Arena`].
+//! An arena hands out blocks by moving a *cursor* through its *room*, the free bytes that the cursor
+//! may use without asking. Sizes are rounded up to a *grain* of 8 bytes. An arena implements
+//! [`Arena`] to say where more room comes from, and gets the rest from here:
+//!
+//! | File | Has |
+//! |---|---|
+//! | `cursor`, `down_cursor` | The address arithmetic, for each direction |
+//! | `allocator` | The calls of the `Allocator` trait |
+//! | `values` | Writing values, slices and text into new blocks |
+//! | `methods` | The public `alloc` methods, which each arena has as its own |
 
 pub(crate) mod allocator;
 mod arena_box;

@@ -1,4 +1,4 @@
-//! What an area's lanes used in its last frame, as a guide to the present one.
+//! Predicts how much each lane will use, from what the lanes used when this area last held a frame.
 //!
 //! Lanes that grow side by side in small chunks interleave differently in every frame, so their
 //! cache lines keep moving between cores. Lanes that each take their usual amount at once land

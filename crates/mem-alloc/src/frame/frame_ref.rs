@@ -47,11 +47,12 @@ pub unsafe trait Stamped {
 /// a [`Lane`](crate::Lane) or an [`End`](crate::End). The trait is sealed.
 pub trait FrameAllocator: Stamped {}
 
-/// A value in a [`FrameRing`](crate::FrameRing) or a [`DoubleStack`](crate::DoubleStack), for
-/// keeping in a struct or until a later frame.
+/// A reference to a value in a [`FrameRing`](crate::FrameRing) or a
+/// [`DoubleStack`](crate::DoubleStack) that can be stored in a struct, or read in a later frame. It
+/// comes from their `keep` methods, or from a container's `freeze`.
 ///
-/// It is `Copy` and has no lifetime. Its allocator's `get` reads it, and gives `None` once its
-/// memory has been reused or if it is from another allocator.
+/// It is `Copy` and has no lifetime. To read it, pass it to its allocator's `get`. That gives
+/// `None` once the value has been freed, or if the reference is from another allocator.
 ///
 /// ```
 /// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1024);
@@ -71,8 +72,19 @@ pub struct FrameRef<T: ?Sized + 'static> {
 static_assertions::const_assert!(size_of::<Option<FrameRef<u8>>>() <= 16);
 
 impl<T: ?Sized + Send + Sync> FrameRef<T> {
-    /// Turns a box into a reference, with no copy. This is how a frame's vector or
-    /// string is frozen. It does not compile if `T` needs dropping.
+    /// Turns a box on a ring, a lane or an end into a `FrameRef`, with no copy. It does not compile
+    /// if `T` needs dropping. Keel's `Array` and `String` have a `freeze` method that calls this.
+    ///
+    /// ```
+    /// use mem_alloc::{FrameRef, FrameRing, api::Box};
+    ///
+    /// let mut ring = FrameRing::<2>::with_capacity(1024);
+    /// let mut score = Box::new_in(10, &ring);
+    /// *score += 5;
+    /// let score = FrameRef::freeze(score);
+    /// ring.flip();
+    /// assert_eq!(ring.get(score), Some(&15));
+    /// ```
     #[inline]
     #[must_use]
     pub fn freeze<'a, A: FrameAllocator>(value: Box<T, &'a A>) -> Self
@@ -147,8 +159,8 @@ impl<T: ?Sized> fmt::Debug for FrameRef<T> {
 /// `fn arena(&self)`, and is [`Stamped`].
 macro_rules! keep_methods {
     () => {
-        /// Moves `value` in and returns a reference that needs no borrow. A type that needs
-        /// dropping does not compile.
+        /// Moves `value` in, and returns a [`FrameRef`](crate::FrameRef) to it, which can be stored
+        /// and is read with [`get`](Self::get). A type that needs dropping does not compile.
         ///
         /// # Panics
         ///
@@ -174,7 +186,8 @@ macro_rules! keep_methods {
             Ok(unsafe { $crate::FrameRef::new(value.into(), self.stamp()) })
         }
 
-        /// Copies a slice in and returns a reference that needs no borrow.
+        /// Copies a slice in, in time that grows with its length, and returns a reference as
+        /// [`keep`](Self::keep) does.
         #[inline]
         #[track_caller]
         pub fn keep_slice<T: Copy + Send + Sync>(&self, values: &[T]) -> $crate::FrameRef<[T]> {
@@ -192,7 +205,8 @@ macro_rules! keep_methods {
             Ok(unsafe { $crate::FrameRef::new(values.into(), self.stamp()) })
         }
 
-        /// Collects values into a slice and returns a reference that needs no borrow.
+        /// Collects values into a slice, in time that grows with its length, and returns a
+        /// reference as [`keep`](Self::keep) does.
         #[inline]
         #[track_caller]
         pub fn keep_iter<I>(&self, values: I) -> $crate::FrameRef<[I::Item]>
@@ -223,7 +237,8 @@ macro_rules! keep_methods {
             Ok(unsafe { $crate::FrameRef::new(values.into(), self.stamp()) })
         }
 
-        /// Copies a string in and returns a reference that needs no borrow.
+        /// Copies a string in, in time that grows with its length, and returns a reference as
+        /// [`keep`](Self::keep) does.
         #[inline]
         #[track_caller]
         pub fn keep_str(&self, text: &str) -> $crate::FrameRef<str> {

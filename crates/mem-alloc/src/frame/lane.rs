@@ -1,4 +1,5 @@
-//! Allocating into one frame from several threads.
+//! Allocating into one frame from several threads. Each thread has a cursor of its own, a *lane*,
+//! which takes its room from the frame one chunk at a time.
 //!
 //! Invariants:
 //! 1. For all of `'f` the ring is borrowed, so `area` is not cleared and no stamp changes.
@@ -72,18 +73,32 @@ impl<'f> Lanes<'f> {
     }
 }
 
-/// One thread's way into a frame. It is as fast as the ring itself: only taking a new chunk of
-/// the frame costs an atomic operation, and nothing takes a lock.
+/// One thread's allocator for the present frame, from [`Lanes::lane`]. It has the `alloc` and
+/// `keep` methods of a [`FrameRing`](crate::FrameRing), and is as fast: it takes the frame's memory
+/// in chunks, and only taking a chunk costs an atomic operation. Nothing takes a lock.
 ///
-/// What it returns lasts for the frame's borrow, `'f`, so it outlives the lane. `&Lane` is an
-/// [`Allocator`](crate::api::Allocator).
+/// What it returns is borrowed from the frame, for `'f`, so a worker can return it after the lane
+/// is dropped. `&Lane` is an [`Allocator`](crate::api::Allocator).
 ///
-/// The unused end of its last chunk counts as used, unless that chunk is still the frame's newest
-/// when the lane is dropped. That end is at most 64 KiB, and about as much as the lane has used.
-/// But a lane that outgrows its first kibibyte may take at once the least that such lanes used in
-/// small blocks `N` frames ago. If the work has changed since, the frame loses at most what they
-/// used then, and at most half of its capacity. Chunks end at other places from frame to frame,
-/// so the same work can strand more in one frame than in the last.
+/// ```
+/// let ring = mem_alloc::FrameRing::<2>::with_capacity(1 << 16);
+/// let lanes = ring.lanes();
+/// let visible = std::thread::scope(|threads| {
+///     threads.spawn(|| lanes.lane().alloc_slice(&[3, 8])).join().unwrap()
+/// });
+/// assert_eq!(visible, [3, 8]);
+/// ```
+///
+/// # Unused bytes
+///
+/// Take one lane for each task, and not for each value. When a lane is dropped, the unused end of
+/// its last chunk goes back only if no other lane has taken a chunk since. Otherwise it counts as
+/// used until the flip. That end is at most 64 KiB, and about as much as the lane has used.
+///
+/// A lane that outgrows its first kibibyte may also take, in one chunk, the least that such a lane
+/// used `N` frames ago. If the work has shrunk since then, the frame loses at most what those lanes
+/// used, and never more than half of its capacity. Chunks end at different places in each frame, so
+/// `stats().used` can vary for the same work.
 pub struct Lane<'f> {
     cursor: Cursor,
     /// The bytes of its blocks and its room. It only guides the size of chunks.

@@ -1,4 +1,6 @@
-//! Frame allocators: N areas of one backing, used in turn.
+//! Frame allocators. A ring divides its backing into N *areas*, and each frame allocates in the
+//! next one. Each use of an area gets a *stamp*, a number that is never given out again, by which a
+//! [`FrameRef`] knows whether its value is still there.
 //!
 //! Invariants:
 //! 1. The areas are disjoint parts of `backing`'s span, which nothing else uses.
@@ -28,15 +30,22 @@ use crate::bump::{Arena, Cursor, arena_methods, impl_allocator};
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual, align_down};
 
-/// Memory that lasts `N` frames: `N` stacks used in turn. Every call is O(1) but for the bytes
-/// that it copies.
+/// An arena for data that lasts `N` frames, such as draw lists, contacts and labels. Call
+/// [`flip`](Self::flip) once a frame, and what was allocated `N` frames ago is freed. Every call is
+/// O(1) but for the bytes that it copies.
 ///
-/// With `N = 1` a [`flip`](Self::flip) frees everything, which also suits a level. With `N = 2`,
-/// frame `i`'s data lives until frame `i + 2` begins. `N` is from 1 to 16.
+/// With the default of `N = 2`, a frame can read what the last one made. With `N = 1`, a flip frees
+/// everything. `N` is from 1 to 16.
 ///
-/// The `alloc` calls return plain references, which end before the next flip. The `keep` calls
-/// return a [`FrameRef`], which can be stored. `&FrameRing` is an
-/// [`Allocator`](crate::api::Allocator).
+/// | For a value that is | Call | You get |
+/// |---|---|---|
+/// | Used in this frame only | [`alloc`](Self::alloc) and its kin | A plain reference, which must end before the next flip |
+/// | Stored, or read in a later frame | [`keep`](Self::keep) and its kin | A [`FrameRef`], which [`get`](Self::get) reads until the value is freed |
+/// | In a container | `new_in(&ring)` | A container on the frame, since `&FrameRing` is an [`Allocator`](crate::api::Allocator) |
+///
+/// Other threads allocate through [`lanes`](Self::lanes). Where the ring itself must be shared, as
+/// in an ECS resource, choose a [`SyncFrameRing`]. For data that does not follow frames, choose a
+/// [`Stack`](crate::Stack). An `Engine` has a ring of its own, and flips it for you.
 ///
 /// ```
 /// let mut ring = mem_alloc::FrameRing::<2>::with_capacity(1 << 16);
@@ -135,8 +144,10 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         self
     }
 
-    /// Begins the next frame, in the memory of the oldest one. The pages that a spike took go back
-    /// to the OS a second or two after it, unless they were [prefaulted](Self::prefault).
+    /// Begins the next frame, and frees what was allocated `N` frames ago.
+    ///
+    /// The pages that an unusually large frame took go back to the OS a second or two later, unless
+    /// they were [prefaulted](Self::prefault).
     pub fn flip(&mut self) {
         let next = (self.current + 1) % N;
         // This panics if the stamps run out, so it comes before any other change (2).
@@ -205,8 +216,8 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         self.area().peak(&self.cursor)
     }
 
-    /// Takes time that grows with `bytes`. It commits and touches the first that many of every frame
-    /// (`usize::MAX` for all), so that using them takes no page fault.
+    /// Brings the first `bytes` of every frame into memory (`usize::MAX` for all), in time that
+    /// grows with `bytes`. Frames that stay within that then take no page fault.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.unclaim_room();
         // SAFETY: nothing is live above what is claimed, and `&mut` keeps other threads out.
@@ -218,9 +229,11 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         }
     }
 
-    /// Takes time that grows with `max_bytes`. It gives up to that much of the present frame's free
-    /// pages back to the OS, and says how many bytes that was. Call it after a flip, when the whole frame is idle; `N` such calls
-    /// reach all of the ring.
+    /// Gives up to `max_bytes` of the present frame's free pages back to the OS now, in time that
+    /// grows with `max_bytes`, and returns how many bytes that was.
+    ///
+    /// Call it just after a flip, when the whole frame is free. `N` such calls reach all of the
+    /// ring.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.unclaim_room();
         let area = self.area();

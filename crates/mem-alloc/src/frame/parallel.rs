@@ -25,8 +25,8 @@ use crate::{AllocError, ArenaBox, refuse_drop};
 
 /// These need the `rayon` feature.
 impl<'f> Lanes<'f> {
-    /// Takes time that grows with the number of `items`. It maps them on rayon's threads, and gives
-    /// the results as a slice of the frame, in the order of the items.
+    /// Maps `items` on rayon's threads, in time that grows with their number. The results come back
+    /// as a slice of the frame, in the order of the items.
     ///
     /// `map` gets a lane, and a result may borrow what was allocated there. Each of rayon's jobs has
     /// one lane for all of its items.

@@ -1,4 +1,5 @@
-//! Lets a refusal name the engine's frame, where the capacity is that frame's strict budget.
+//! An engine with a strict frame budget makes that budget its ring's capacity. This module lets the
+//! ring's errors say so, and name the frame that broke the budget.
 #![forbid(unsafe_code)]
 
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -71,12 +71,12 @@ impl<const N: usize, B: Backing> SyncFrameRing<N, B> {
         self.0.flip();
     }
 
-    /// Takes time that grows with `bytes`, as [`FrameRing::prefault`] does.
+    /// As [`FrameRing::prefault`], in time that grows with `bytes`.
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.0.prefault(bytes)
     }
 
-    /// Takes time that grows with `max_bytes`, as [`FrameRing::trim`] does.
+    /// As [`FrameRing::trim`], in time that grows with `max_bytes`.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.0.trim(max_bytes)
     }

@@ -60,7 +60,9 @@ const fn units_of(bytes: usize) -> usize {
     bytes.div_ceil(UNIT)
 }
 
-/// A global allocator for games, in pure Rust.
+/// A global allocator for games, in pure Rust. These two lines put every `Box`, `Vec` and `String`
+/// of the program on it, those of its dependencies too. For a fixed budget, or where there is no
+/// OS, choose a [`StaticHeap`](crate::StaticHeap).
 ///
 /// ```
 /// #[global_allocator]

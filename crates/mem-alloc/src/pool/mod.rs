@@ -41,8 +41,12 @@ use crate::debug_checks::{self, RedZone};
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 
-/// Values of one type, found by [`Key`]. Insert, remove and lookup are O(1), and nothing moves,
-/// except when a pool from [`new_in`](Self::new_in) grows.
+/// Stores values of one type, such as entities or bullets, and names each by a [`Key`] that can be
+/// copied and stored anywhere. Once a value is removed, its key finds nothing. Insert, remove and
+/// lookup are O(1), and nothing moves, except when a pool from [`new_in`](Self::new_in) grows.
+///
+/// Choose it where you would a slot map. If you only iterate, and nothing refers to a value, an
+/// array is faster. For owning boxes in place of keys, choose a [`BlockPool`](crate::BlockPool).
 ///
 /// ```
 /// let mut bullets = mem_alloc::Pool::with_capacity(2);
@@ -317,6 +321,15 @@ impl<T, B: Backing> Pool<T, B> {
     }
 
     /// Several values at once, mutably, in time that grows with `N`². No key may be dead or repeated.
+    ///
+    /// ```
+    /// let mut health = mem_alloc::Pool::with_capacity(2);
+    /// let (bat, knight) = (health.insert(5), health.insert(20));
+    /// let [drinker, victim] = health.get_disjoint_mut([bat, knight])?;
+    /// (*drinker, *victim) = (*drinker + 3, *victim - 3);
+    /// assert!(health.get_disjoint_mut([bat, bat]).is_err());
+    /// # Ok::<(), mem_alloc::pool::DisjointError>(())
+    /// ```
     #[inline]
     pub fn get_disjoint_mut<const N: usize>(
         &mut self,

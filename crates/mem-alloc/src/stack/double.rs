@@ -1,4 +1,5 @@
-//! Two stacks that share one gap.
+//! Two stacks in one backing. They grow towards each other, and the free bytes between them are the
+//! *gap*.
 //!
 //! Invariants:
 //! 1. `raw` is the only user of `backing`'s span.
@@ -12,9 +13,16 @@ use super::side::{Bottom, Top};
 use crate::error::or_panic;
 use crate::{AllocError, Backing, FrameRef, Stats, Virtual};
 
-/// Two stacks in one backing: a level loads at the bottom while temporaries come and go at the
-/// top. Neither has a size of its own, so they fail only when they meet. Every call is O(1) but
-/// for the bytes that it copies.
+/// Two stacks in one budget: a level loads at the bottom, while its loader's temporaries come and
+/// go at the top. Neither has a size of its own, so a request fails only when the two meet. Every
+/// call is O(1) but for the bytes that it copies.
+///
+/// Choose it for data that is built once and then only read. If the level's containers must go on
+/// changing, choose `engine-facade`'s `Level`. If one end would do, choose a
+/// [`Stack`](crate::Stack).
+///
+/// When an end is reset or rewound, the free pages more than 2 MiB beyond it go back to the OS
+/// within seconds, unless they were [prefaulted](Self::prefault).
 ///
 /// ```
 /// let mut memory = mem_alloc::DoubleStack::with_capacity(4096);
@@ -100,7 +108,9 @@ impl<B: Backing> DoubleStack<B> {
         self
     }
 
-    /// The two ends, as they were left. They stay on this thread.
+    /// Lends the bottom and the top, each of which allocates and resets as a stack does. Their
+    /// blocks stay when the loan ends, so you can split again at any time. Neither can be sent to
+    /// another thread.
     #[inline]
     pub fn split(&mut self) -> (End<'_, Bottom>, End<'_, Top>) {
         // SAFETY: the mutable borrow makes these the only ends (2), and neither is `Send`.
@@ -123,14 +133,15 @@ impl<B: Backing> DoubleStack<B> {
         self.raw.stats()
     }
 
-    /// Takes time that grows with the bytes. It commits and touches the first `bottom` and the last
-    /// `top` of them (`usize::MAX` for all), so that using them takes no page fault.
+    /// Brings the first `bottom` and the last `top` bytes into memory (`usize::MAX` for all), in
+    /// time that grows with them. Using them then takes no page fault. They stay until a
+    /// [`trim`](Self::trim).
     pub fn prefault(&mut self, bottom: usize, top: usize) -> Result<(), AllocError> {
         self.raw.prefault(bottom, top)
     }
 
-    /// Takes time that grows with `max_bytes`. It gives up to that much of the gap's pages back to the
-    /// OS, and says how many bytes that was.
+    /// Gives up to `max_bytes` of the free pages between the ends back to the OS now, in time that
+    /// grows with `max_bytes`, and returns how many bytes that was.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.raw.trim(max_bytes)
     }

@@ -27,10 +27,12 @@ impl EndState {
     }
 }
 
-/// The bottom or the top of a [`DoubleStack`](crate::DoubleStack): a stack of its own, whose
-/// room is the gap that it shares with the other.
+/// The bottom or the top of a [`DoubleStack`](crate::DoubleStack), from
+/// [`split`](crate::DoubleStack::split). It works as a [`Stack`](crate::Stack) does, and can grow
+/// until it meets the other end.
 ///
-/// Its references borrow this end only, so the other can rewind meanwhile. `&End` is an
+/// A reference from `alloc` borrows only this end, so the other can be reset meanwhile. The `keep`
+/// methods return a [`FrameRef`], which can be stored after the split has ended. `&End` is an
 /// [`Allocator`](crate::api::Allocator). Dropping an end frees nothing.
 pub struct End<'a, S: Side> {
     raw: &'a RawEnd<S>,

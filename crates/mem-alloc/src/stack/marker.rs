@@ -5,10 +5,11 @@ use core::fmt;
 
 use crate::unique;
 
-/// A position in a [`Stack`](crate::Stack) or an [`End`](crate::End) to rewind to.
+/// A position in a [`Stack`](crate::Stack) or an [`End`](crate::End) to go back to, from
+/// [`Stack::marker`](crate::Stack::marker).
 ///
-/// Markers are released newest first, by `rewind` or `unmark`. One that is dropped instead blocks
-/// the older ones until the next `reset`.
+/// Markers must be closed newest first, by `rewind` or `unmark`. If one is dropped instead, the
+/// stack refuses the older ones until its next `reset`.
 #[derive(PartialEq, Eq)]
 #[must_use = "a marker that is not released blocks the older ones"]
 pub struct Marker {

@@ -1,4 +1,5 @@
-//! The stack allocators.
+//! The stack allocators: [`Stack`], [`DoubleStack`], their scopes, and each thread's scratches. All
+//! of them are built on `RawStack`, which holds the cursors and the pages.
 //!
 //! Invariants:
 //! 1. `raw` is the only user of `backing`'s span.
@@ -33,12 +34,9 @@ use crate::error::or_panic;
 use crate::pages::Return;
 use crate::{AllocError, Backing, Stats, Virtual};
 
-/// Bump allocation for values that are freed together. Every call is O(1) but for the bytes that
-/// it copies, and a reset runs no user code.
-///
-/// Each block takes a multiple of 8 bytes. `&Stack` is an [`Allocator`](crate::api::Allocator),
-/// through which the last block grows, shrinks and frees in place. A stack serves one thread at a
-/// time.
+/// An arena for values that are freed together, such as the temporaries of a path search or the
+/// data of a loading screen. Allocating moves a cursor forward, and [`reset`](Self::reset) moves it
+/// back. Every call is O(1) but for the bytes that it copies, and a reset runs no destructors.
 ///
 /// ```
 /// let mut stack = mem_alloc::Stack::with_capacity(4096);
@@ -48,6 +46,21 @@ use crate::{AllocError, Backing, Stats, Virtual};
 /// stack.reset();
 /// assert_eq!(stack.stats().used, 0);
 /// ```
+///
+/// Each block takes a multiple of 8 bytes. A stack serves one thread at a time.
+///
+/// `&Stack` is an [`Allocator`](crate::api::Allocator), so containers can live in it. The newest
+/// block grows, shrinks and frees in place. Any other block keeps its bytes until the stack is
+/// reset.
+///
+/// # When to choose another
+///
+/// | If the data | Choose |
+/// |---|---|
+/// | Is needed only inside one function | `scratch()`, a stack that needs no set-up |
+/// | Lasts for a frame or two, or comes from several threads | [`FrameRing`](crate::FrameRing) |
+/// | Is loaded with the help of temporaries, in one budget | [`DoubleStack`] |
+/// | Is freed one value at a time | [`Pool`](crate::Pool) for one type, or [`Tlsf`](crate::Tlsf) for any size |
 pub struct Stack<B: Backing = Virtual> {
     raw: RawStack,
     markers: Markers,
@@ -101,7 +114,8 @@ impl Stack {
 
 #[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
 impl<B: Backing> Stack<B> {
-    /// A stack over all of `backing`.
+    /// A stack that hands out all of `backing`: a borrowed [`Buffer`](crate::Buffer), or a block of
+    /// a [`Parent`](crate::Parent) allocator.
     #[must_use]
     pub fn with_backing(backing: B) -> Self {
         // SAFETY: we own the backing and give its span to nothing else (1).
@@ -125,8 +139,10 @@ impl<B: Backing> Stack<B> {
 
     /// Frees every block and cancels every marker.
     ///
-    /// The pages stay for as long as they are used again. Once a reset finds that far fewer were
-    /// needed, the rest go back to the OS within seconds, unless they were [prefaulted](Self::prefault).
+    /// The stack keeps its pages while it goes on using them. When a reset finds that less than
+    /// half were used, the rest go back to the OS within seconds, unless they were
+    /// [prefaulted](Self::prefault). A [`rewind`](Self::rewind) and the end of a
+    /// [`scope`](Self::scope) do the same.
     #[inline]
     pub fn reset(&mut self) {
         self.reset_until(Return::Certain);
@@ -144,7 +160,18 @@ impl<B: Backing> Stack<B> {
         }
     }
 
-    /// Runs `body` in a [`Scope`], whose blocks are freed when it returns or panics.
+    /// Runs `body` in a [`Scope`], whose blocks are freed when it returns or panics. Blocks from
+    /// before the call stay. A reference that would leave the closure does not compile.
+    ///
+    /// ```
+    /// let mut stack = mem_alloc::Stack::with_capacity(1024);
+    /// let nearest = stack.scope(|scope| {
+    ///     let distances = scope.alloc_slice(&[9, 2, 5]);
+    ///     distances.sort_unstable();
+    ///     distances[0]
+    /// });
+    /// assert_eq!((nearest, stack.stats().used), (2, 0));
+    /// ```
     #[inline]
     pub fn scope<'env, R>(
         &'env mut self,
@@ -159,7 +186,9 @@ impl<B: Backing> Stack<B> {
         result
     }
 
-    /// Marks the present top, for a rewind that does not fit the shape of a closure.
+    /// Remembers how full the stack is, so that [`rewind`](Self::rewind) can later free all that
+    /// came after. Use it where the two moments are not in one function. Otherwise a
+    /// [`scope`](Self::scope) is simpler.
     ///
     /// ```
     /// let mut stack = mem_alloc::Stack::with_capacity(1024);
@@ -174,7 +203,12 @@ impl<B: Backing> Stack<B> {
         self.markers.open(self.arena().depth())
     }
 
-    /// Frees everything above `marker`, which must be the newest that is not yet released.
+    /// Frees every block that was allocated after `marker` was made.
+    ///
+    /// # Errors
+    ///
+    /// If `marker` is not this stack's newest open one. Nothing is freed, and the error holds the
+    /// marker.
     pub fn rewind(&mut self, marker: Marker) -> Result<(), MarkerError> {
         let depth = self.markers.close(marker)?;
         let used = self.arena().depth();
@@ -187,7 +221,17 @@ impl<B: Backing> Stack<B> {
         Ok(())
     }
 
-    /// Releases the newest marker and keeps the blocks above it.
+    /// Closes the newest marker without freeing anything, as when a step that might have been
+    /// undone has succeeded. It fails as [`rewind`](Self::rewind) does.
+    ///
+    /// ```
+    /// let stack = mem_alloc::Stack::with_capacity(1024);
+    /// let before_parsing = stack.marker();
+    /// let name = stack.alloc_str("forest");
+    /// stack.unmark(before_parsing)?; // The file was valid, so what was parsed stays.
+    /// assert_eq!(name, "forest");
+    /// # Ok::<(), mem_alloc::MarkerError>(())
+    /// ```
     pub fn unmark(&self, marker: Marker) -> Result<(), MarkerError> {
         self.markers.close(marker).map(drop)
     }
@@ -198,14 +242,23 @@ impl<B: Backing> Stack<B> {
         self.raw.stats()
     }
 
-    /// Takes time that grows with `bytes`. It commits and touches the first that many (`usize::MAX`
-    /// for all), so that using them takes no page fault.
+    /// Brings the first `bytes` into memory (`usize::MAX` for all), in time that grows with
+    /// `bytes`. Using them then takes no page fault, so call it while loading. They stay until a
+    /// [`trim`](Self::trim).
+    ///
+    /// ```
+    /// let mut stack = mem_alloc::Stack::with_capacity(1 << 20);
+    /// stack.prefault(64 << 10)?;
+    /// assert!(stack.stats().committed >= 64 << 10);
+    /// # Ok::<(), mem_alloc::AllocError>(())
+    /// ```
     pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
         self.raw.prefault(bytes, 0)
     }
 
-    /// Takes time that grows with `max_bytes`. It gives up to that much of the free pages back to the
-    /// OS, and says how many bytes that was.
+    /// Gives up to `max_bytes` of free pages back to the OS now, in time that grows with
+    /// `max_bytes`, and returns how many bytes that was. You seldom need it, since a spike's pages
+    /// [go back by themselves](Self::reset).
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.raw.trim(max_bytes)
     }

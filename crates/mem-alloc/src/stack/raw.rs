@@ -1,4 +1,6 @@
-//! A stack without its backing's type. A plain stack is a double one whose top is never used.
+//! The state of a stack, without the type of its backing: two cursors that move towards each other,
+//! and the pages that each has committed. A plain stack is a double one whose top is never used. A
+//! cursor's *room* is what it may hand out without coming back here.
 //!
 //! ```text
 //! base     up.top     up.limit     down.limit     down.edge     end

@@ -13,11 +13,13 @@ use super::side::{Bottom, RawEnd, Side};
 use crate::Stats;
 use crate::bump::{arena_methods, impl_allocator};
 
-/// A region of a [`Stack`](crate::Stack), or of an [`End`](crate::End), that ends with a closure.
-///
-/// Its values borrow `'s`, not the scope, so they stay usable inside and after an inner scope.
-/// As in `std::thread::scope`, they may hold borrows from outside the closure, which is `'env`.
+/// A part of a [`Stack`](crate::Stack) or an [`End`](crate::End) that is freed when a closure
+/// returns, from [`Stack::scope`](crate::Stack::scope). It has a stack's `alloc` methods, and
 /// `&Scope` is an [`Allocator`](crate::api::Allocator).
+///
+/// Its values live for `'s`, which is the whole closure. They do not borrow the scope itself, so
+/// they stay usable while an inner scope is open. As in `std::thread::scope`, they may borrow from
+/// outside the closure, for `'env`.
 ///
 /// ```
 /// let mut stack = mem_alloc::Stack::with_capacity(1024);

@@ -158,11 +158,11 @@ pub fn try_scratch() -> Result<Scratch, AllocError> {
     Ok(Scratch { node: Some(node), this_thread: PhantomData })
 }
 
-/// Takes time that grows with the bytes that it gives back, and with the threads that have used a
-/// scratch in a library.
+/// Gives up to `max_bytes` of this thread's idle scratch pages back to the OS now, in time that
+/// grows with them, and returns how many bytes that was.
 ///
-/// It gives up to `max_bytes` of this thread's idle scratch pages back to the OS, and says how many
-/// bytes that was. It also trims what libraries have kept for threads that have ended.
+/// It also trims the scratches that loaded libraries have kept for threads that have ended, in time
+/// that grows with the number of those threads.
 pub fn trim_scratch(max_bytes: usize) -> usize {
     let mut given = 0;
     let mut trim = |stacks: &Stacks| given += stacks.trim(max_bytes - given);
@@ -212,7 +212,8 @@ fn new_node() -> Result<Box<Node>, AllocError> {
     Ok(Box::new_in(Node { stack, home, next_idle: None }, System))
 }
 
-/// A temporary [`Stack`], from [`scratch`].
+/// An empty [`Stack`] on loan from this thread, from [`scratch`]. It dereferences to the stack, so
+/// a container takes `&*scratch` as its allocator. Dropping it frees all that is in it.
 #[derive(Debug)]
 pub struct Scratch {
     /// `None` only while dropping.

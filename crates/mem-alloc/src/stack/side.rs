@@ -1,4 +1,5 @@
-//! One end of a stack, as an arena.
+//! One end of a stack, seen as an arena. A type parameter says which end, so the two share their
+//! code and the choice costs nothing at run time.
 
 use core::alloc::Layout;
 use core::cell::Cell;

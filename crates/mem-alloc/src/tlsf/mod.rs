@@ -29,7 +29,13 @@ use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual};
 
 const KIND: &str = "TLSF allocator";
 
-/// An allocator for blocks of any size and alignment, freed in any order, that never move.
+/// An allocator for blocks of any size and alignment, which are freed in any order and never move.
+/// It suits a subsystem with a fixed budget and a deadline, such as audio. The name is its
+/// algorithm's: two-level segregated fit.
+///
+/// Blocks that never move can leave the free bytes in pieces. For large assets in a tight budget,
+/// choose `mem-defrag`'s `Heap`. For blocks of one size, a [`BlockPool`](crate::BlockPool) is
+/// faster.
 ///
 /// One thread uses it at a time: it is `Send` if its backing is, and not `Sync`. `&Tlsf` is an
 /// [`Allocator`].

@@ -1,4 +1,4 @@
-//! A way back to a block in a later step.
+//! Remembers the block at which a step stopped, so that a later step can go on from there.
 #![forbid(unsafe_code)]
 
 use super::Blocks;

@@ -93,7 +93,8 @@ impl<B: Backing> Heap<B> {
         self.moving.put(value)
     }
 
-    /// Writes `len` zeroes to a new block, aligned to `align` wherever they move.
+    /// Allocates `len` zeroed bytes, in time that grows with `len`. They stay aligned to `align`
+    /// wherever they move.
     #[inline]
     #[track_caller]
     pub fn alloc_bytes(&mut self, len: usize, align: usize) -> Handle<[u8]> {
@@ -239,8 +240,9 @@ impl<B: Backing> Heap<B> {
         self.separate.as_mut().ok_or_else(none)
     }
 
-    /// Takes time in proportion to the new length: gives a slice that length, and fills what is new with `fill`. The handle stays the same.
-    /// The block moves if it has to, unless it is pinned or immovable; no other block does.
+    /// Changes a slice's length to `len`, in time that grows with `len`, and sets any new elements
+    /// to `fill`. The handle stays the same. The block moves if it has to, unless it is pinned or
+    /// immovable. No other block moves.
     ///
     /// # Panics
     ///

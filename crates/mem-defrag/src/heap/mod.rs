@@ -24,11 +24,13 @@ pub use split::Split;
 
 use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 
-/// A heap whose blocks move, a few in each frame, so that it never stays fragmented.
+/// A heap for assets and other blocks of many sizes that come and go. Its blocks move, a few in
+/// each frame, so the free bytes do not stay in pieces and a fixed budget lasts for hours of
+/// streaming.
 ///
-/// Blocks are reached through [`Handle`]s. Allocating, freeing and looking up are O(1) but for
-/// the bytes that they write. [`get`](Self::get) borrows the heap and
-/// [`defragment`](Self::defragment) takes `&mut self`, so no reference ever sees a move.
+/// Since blocks move, you keep a [`Handle`] and not a pointer. [`get`](Self::get) borrows the heap
+/// and [`defragment`](Self::defragment) takes `&mut self`, so no reference ever sees a move.
+/// Allocating, freeing and looking up are O(1) but for the bytes that they write.
 ///
 /// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity: 76 bytes,
 /// and 32 more if it has been pinned or needs dropping. Freeing it leaves 20 of those, and the 32,
@@ -53,6 +55,16 @@ use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 /// assert_eq!(heap.get(intro), None);
 /// # Ok::<(), mem_defrag::StaleError>(())
 /// ```
+///
+/// # When to choose another
+///
+/// | If | Choose |
+/// |---|---|
+/// | Other threads load or read the blocks, or blocks should free themselves | `SharedHeap` |
+/// | The heap is cloned or saved with the game | [`PlainHeap`](crate::PlainHeap) |
+/// | The bytes are in a GPU buffer or a file | [`RangeAllocator`](crate::RangeAllocator) |
+/// | Blocks must never move, as a container's must not | [`Tlsf`](mem_alloc::Tlsf) |
+/// | All values have one type and one size | [`Pool`](mem_alloc::Pool) |
 pub struct Heap<B: Backing = Virtual> {
     moving: RawHeap<B>,
     /// Its blocks never move, but steps give its idle pages back.
@@ -121,8 +133,18 @@ impl<B: Backing> Heap<B> {
         Ok(Self { moving: RawHeap::try_new("heap", backing, max_blocks)?, separate: None })
     }
 
-    /// Adds a region for blocks that must never move, where they are in no other block's way.
-    /// [`alloc_immovable`](Self::alloc_immovable) uses it.
+    /// Gives the heap a second region, for blocks that must never move, such as a buffer that a
+    /// driver keeps a pointer to. [`alloc_immovable`](Self::alloc_immovable) puts blocks there.
+    /// Unlike [pinned](Self::pin) blocks, they are in no other block's way.
+    ///
+    /// ```
+    /// use mem_defrag::{Heap, mem_alloc::Virtual};
+    ///
+    /// let mut heap = Heap::with_capacity(1 << 16);
+    /// heap.add_separate_region(Virtual::new(4096));
+    /// let mixer = heap.alloc_immovable([0i16; 512]);
+    /// assert_eq!((heap[mixer].len(), heap.stats().used), (512, 0));
+    /// ```
     ///
     /// # Panics
     ///
@@ -222,8 +244,23 @@ impl<B: Backing> Heap<B> {
         self.owner_of(handle.block())?.release(handle, |value| unsafe { value.read() })
     }
 
-    /// Keeps the block where it is, until it has been unpinned as often as pinned. Compaction
-    /// works around it.
+    /// Keeps the block where it is, as while a C library holds its [`address`](Self::address).
+    /// Compaction works around it. Pins are counted, so the block moves again once each has had its
+    /// [`unpin`](Self::unpin).
+    ///
+    /// ```
+    /// use mem_defrag::{Budget, Heap};
+    ///
+    /// let mut heap = Heap::with_capacity(4096);
+    /// let [intro, song] = [(); 2].map(|()| heap.alloc_bytes(1024, 16));
+    /// heap.pin(song)?;
+    /// let address = heap.address(song);
+    /// heap.free(intro)?;
+    /// heap.defragment(Budget::UNLIMITED);
+    /// assert_eq!(heap.address(song), address);
+    /// heap.unpin(song)?;
+    /// # Ok::<(), mem_defrag::StaleError>(())
+    /// ```
     pub fn pin<T: ?Sized>(&mut self, handle: Handle<T>) -> Result<(), StaleError> {
         self.owner_of(handle.block())?.change_pins(handle.block(), 1).map(drop)
     }
@@ -233,15 +270,16 @@ impl<B: Backing> Heap<B> {
         self.owner_of(handle.block())?.change_pins(handle.block(), -1)
     }
 
-    /// One step: moves blocks within the budget, and gives back a slice of the pages that have
-    /// fallen idle. Call it once a frame.
+    /// Makes one *step*: it moves blocks within `budget`, and gives some of the idle pages back to
+    /// the OS. Call it once a frame.
     ///
-    /// While blocks are being allocated, only moves that pay are made, and a step may do nothing.
-    /// Once allocation pauses, steps go on until the heap is [settled](Step::settled).
+    /// While blocks are being allocated, most holes are soon filled again. So a step then moves a
+    /// block only if that is likely to let a later request succeed, or to free pages, and it may do
+    /// nothing. Once allocation pauses, steps go on until the heap is [settled](Step::settled).
     ///
-    /// A block of bytes or text, or from [`alloc_slice`](Self::alloc_slice), that is larger than
-    /// the budget is copied over several steps, and read at its old place meanwhile. Any other
-    /// such block stays in place.
+    /// A block that is larger than the budget is copied over several steps, and read at its old
+    /// place meanwhile, if it holds bytes or text or came from [`alloc_slice`](Self::alloc_slice).
+    /// Any other block that large stays in place.
     pub fn defragment(&mut self, budget: Budget) -> Step {
         self.defragment_with(budget, |_| ())
     }
@@ -257,16 +295,30 @@ impl<B: Backing> Heap<B> {
         step
     }
 
-    /// Takes time in proportion to the number of blocks and the bytes that move, with no budget, so
-    /// it suits a loading thread or screen. It moves as few bytes as it can find a way to, so that
-    /// the next request for `size` bytes at `align` succeeds.
+    /// Clears a hole for `size` bytes at `align` now, in time that grows with the number of blocks
+    /// and the bytes that move. It has no budget, so it suits a loading thread or screen. It looks
+    /// for the way that moves the fewest bytes.
     ///
-    /// It fails if too few bytes are free, or pinned blocks and alignment keep them apart.
+    /// ```
+    /// let mut heap = mem_defrag::Heap::with_capacity(3000);
+    /// let [intro, _level, outro] = [(); 3].map(|()| heap.alloc_bytes(992, 16));
+    /// heap.free(intro)?;
+    /// heap.free(outro)?;
+    /// assert!(heap.try_alloc_bytes(2000, 16).is_err()); // The free bytes are in two holes.
+    /// heap.make_room(2000, 16)?;
+    /// heap.try_alloc_bytes(2000, 16)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If too few bytes are free, or if pinned blocks and alignment keep them apart.
     pub fn make_room(&mut self, size: usize, align: usize) -> Result<Step, AllocError> {
         self.make_room_with(size, align, |_| ())
     }
 
-    /// Takes as long as [`make_room`](Self::make_room) and does the same, and tells `report` of each move once it is done.
+    /// As [`make_room`](Self::make_room), and at its cost. It tells `report` of each move once that
+    /// is done.
     pub fn make_room_with(
         &mut self,
         size: usize,
@@ -311,12 +363,12 @@ impl<B: Backing> Heap<B> {
         self.moving.space.prefault(0, blocks)
     }
 
-    /// Takes time in proportion to `max_bytes`: gives up to that much of the pages above the last
-    /// block back to the OS at once, and says how many bytes that was. Steps do this by themselves,
+    /// Gives up to `max_bytes` of the pages above the last block back to the OS now, in time that
+    /// grows with `max_bytes`, and returns how many bytes that was. Steps do this by themselves,
     /// after a delay.
     ///
-    /// It also ends what [`prefault`](Self::prefault) keeps. Bookkeeping that was touched and never
-    /// used then goes back as the pages of a dropped [`Virtual`] do.
+    /// It also lets go of what was [prefaulted](Self::prefault). Bookkeeping that was prefaulted
+    /// and never used then goes back as the pages of a dropped [`Virtual`] do.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         let given_back = self.moving.space.trim(max_bytes);
         given_back

@@ -11,8 +11,9 @@ use crate::chunks::{Chunks, SplitError};
 /// `None` only while the chunks are being allocated.
 type Directory = Handle<[Option<Handle<[u8]>>]>;
 
-/// Names bytes that are stored as equal chunks, from [`Heap::alloc_split`]. They need no large
-/// hole, and no move of theirs is larger than a chunk.
+/// Names a large asset that a [`Heap`] stores in equal chunks, from [`Heap::alloc_split`]. Choose
+/// it for data that is read piece by piece, such as a song: it needs no large hole, and each chunk
+/// moves by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Split {
     directory: Directory,
@@ -34,9 +35,9 @@ impl Split {
 }
 
 impl<B: Backing> Heap<B> {
-    /// Takes time in proportion to `len`: allocates that many zeroed bytes as chunks of `chunk_len`,
-    /// each aligned to `align`. The last may be shorter.
-    /// A list of them takes 12 bytes a chunk, also in the heap.
+    /// Allocates `len` zeroed bytes as chunks of `chunk_len`, in time that grows with `len`. Each
+    /// chunk is aligned to `align`, and the last may be shorter. The list of the chunks is one more
+    /// block of the heap, with a handle for each.
     ///
     /// ```
     /// let mut heap = mem_defrag::Heap::with_capacity(1 << 16);
@@ -83,7 +84,7 @@ impl<B: Backing> Heap<B> {
         Ok(split)
     }
 
-    /// Takes time in proportion to the number of chunks, and frees them all.
+    /// Frees every chunk, in time that grows with their number.
     pub fn free_split(&mut self, split: Split) -> Result<(), StaleError> {
         self.moving.check(split.directory.block())?;
         for chunk in 0..self[split.directory].len() {

@@ -1,4 +1,5 @@
-//! Which units are in memory, and for how long they have not been used: four bits for each.
+//! Notes which of a sweeper's units are in memory, and for how long each has been unused, in four
+//! bits a unit.
 
 use core::ops::Range;
 

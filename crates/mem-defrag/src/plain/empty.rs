@@ -1,4 +1,5 @@
-//! The heap under a plain heap. What fits in it must be the same for every copy and every peer.
+//! Makes the empty heap that lies under a plain heap. Its limits must be the same for every copy
+//! and every peer, so that all agree on what fits.
 
 use mem_alloc::AllocError;
 

@@ -84,8 +84,11 @@ impl<T: Stored + Copy> PlainHeap<T> {
         Ok(Self { heap: empty_heap::<T>(capacity)?, blocks: Pool::try_new()?, capacity })
     }
 
-    /// Takes time in proportion to the slice, or as long as [`Heap::make_room`] if no hole holds it,
-    /// and copies it in. So whether it fits follows from the calls alone, and not from the steps.
+    /// Copies a slice in, in time that grows with its length, or in as long as [`Heap::make_room`]
+    /// takes if no hole holds it.
+    ///
+    /// It makes room itself so that peers agree on what fits, however each has defragmented. With a
+    /// [step](Self::defragment) in each frame, that is seldom needed.
     ///
     /// # Panics
     ///
@@ -135,8 +138,9 @@ impl<T: Stored + Copy> PlainHeap<T> {
         })
     }
 
-    /// Takes as long as [`alloc_slice`](Self::alloc_slice): gives a slice a new length, and fills what
-    /// is new with `fill`. The handle stays the same. Growing needs free bytes for the whole new slice.
+    /// Changes a slice's length to `len`, at the cost of [`alloc_slice`](Self::alloc_slice), and
+    /// sets any new elements to `fill`. The handle stays the same. Growing needs free bytes for the
+    /// whole new slice.
     ///
     /// # Panics
     ///

@@ -65,7 +65,7 @@ impl<T: Stored + Copy> SavedHeap<T> {
         Self { limit: bytes, ..self }
     }
 
-    /// Takes time in proportion to the save's length, checks all of it, and makes the heap.
+    /// Checks the whole save and makes the heap, in time that grows with the save's length.
     pub fn load(self) -> Result<PlainHeap<T>, LoadError> {
         let capacity = self.capacity.map(|bytes| check_limit(bytes, self.limit)).transpose()?;
         let mut heap = empty_heap::<T>(capacity)?;

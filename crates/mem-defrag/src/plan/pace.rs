@@ -1,4 +1,5 @@
-//! How much to move while blocks are being allocated, and when to call that over.
+//! Decides how much a step may move while blocks are being allocated, and when allocation has
+//! paused for long enough to compact the whole heap.
 
 use super::carry::STEPS_PER_SECOND;
 use crate::blocks::Blocks;

@@ -16,11 +16,12 @@ use crate::blocks::{Bookmark, Place, Renumbered};
 const ANCHORS: usize = 6;
 /// How many blocks to look past, each way. It bounds the time of a choice. Measured: flat.
 const REACH: usize = 128;
-/// Nothing moves while the holes other than the largest are under one part in this many of the
-/// free bytes and of the live ones. Measured: a larger number copies more and refuses no less.
+/// Nothing moves while the free bytes outside the largest hole are less than `1 / TOLERATED_SHARE` of
+/// both the free and the used bytes. Measured: a larger number copies more and refuses no less.
 const TOLERATED_SHARE: u64 = 32;
-/// A run may copy at most this many bytes for each byte that it gains. A byte is gained in full if
-/// it joins a hole as large as all the free bytes, and counts for less in a smaller one. Measured: flat.
+/// A run of blocks is moved only if `cost <= MOST_COST_PER_GAIN * gain`. The cost is the bytes copied.
+/// The gain is the rise in the holes' [`value`], divided by `1.5 * sqrt(free bytes)`, which is what one
+/// more byte adds to a hole of all the free bytes. Measured: the result is flat around this number.
 const MOST_COST_PER_GAIN: u64 = 48;
 /// A block that takes more steps than this to copy would hold two places for too long. Nothing
 /// else can move meanwhile. Measured: flat.

@@ -31,16 +31,36 @@ impl RangeAllocator {
     /// A block that no hole holds cannot move this way, and counts as [too large](Step::too_large).
     /// With twice the largest block free at the top, no pins, and no block that is written during
     /// each of its moves, compaction always finishes.
+    ///
+    /// ```
+    /// use mem_defrag::{Budget, MoveOutcome, RangeAllocator};
+    ///
+    /// let mut ranges = RangeAllocator::with_capacity(300, 10);
+    /// let [old, mesh] = [100, 100].map(|size| ranges.alloc(size, 4));
+    /// ranges.free(old)?;
+    ///
+    /// let mut copying = Vec::new();
+    /// ranges.begin_moves(Budget::bytes(100), |pending| copying.push(pending));
+    /// // Record a GPU copy for each. Until it is done, the mesh is drawn from its old range.
+    /// assert_eq!(ranges.get(mesh), Some(100..200));
+    ///
+    /// for pending in copying {
+    ///     assert_eq!(ranges.confirm(pending).unwrap(), MoveOutcome::Moved);
+    /// }
+    /// assert_eq!(ranges.get(mesh), Some(0..100));
+    /// # Ok::<(), mem_defrag::StaleError>(())
+    /// ```
     pub fn begin_moves(&mut self, budget: Budget, start: impl FnMut(PendingMove)) -> Step {
         self.step(budget, &mut InTwoPhases(start))
     }
 
-    /// As [`get`](Self::get), for a caller who will write the block. If it has a [`PendingMove`],
-    /// that copy may miss the write, so confirming the move will cancel it instead.
+    /// The block's range, for a caller who is about to write to it. If the block has a
+    /// [`PendingMove`], that copy may miss the write. So confirming the move will leave the block
+    /// where it was written, and it moves again later.
     ///
-    /// The call covers no move that begins later. Finish the write before the next step, or order
-    /// it ahead of that step's copies. A caller who already reads the move's new range must go
-    /// back to this one, and stop reading the new one before it confirms.
+    /// This protects the write only from moves that have already begun. Finish the write before the
+    /// next step, or order it ahead of that step's copies. If you already read from the move's new
+    /// range, go back to this one before you confirm.
     #[must_use]
     pub fn get_for_write(&mut self, block: BlockId) -> Option<Range<u64>> {
         let index = self.index_of(block).ok()?;
@@ -79,9 +99,9 @@ impl RangeAllocator {
         Ok(outcome)
     }
 
-    /// Takes time in proportion to the number of blocks and the bytes that move, with no budget, so
-    /// it suits a loading thread or screen. It moves as few bytes as it can find a way to, so that
-    /// the next request for `size` offsets at `align` succeeds. `copy` is as for
+    /// Clears a hole for `size` offsets at `align` now, in time that grows with the number of
+    /// blocks and the bytes that move. It has no budget, so it suits a loading thread or screen. It
+    /// looks for the way that moves the fewest bytes. `copy` is as for
     /// [`defragment_with`](Self::defragment_with).
     ///
     /// With a [granularity](Self::with_granularity), the room is for a linear range. Room that is

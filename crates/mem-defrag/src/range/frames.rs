@@ -7,9 +7,12 @@ use super::RangeAllocator;
 use crate::blocks::record::State;
 
 impl RangeAllocator {
-    /// Takes time in proportion to the ranges that a lower number releases. From now on, a range
-    /// that a block or a move gives up is *held* until the `frames`th call of
-    /// [`next_frame`](Self::next_frame): nothing is allocated or moved there. The default is 0.
+    /// Says how many frames the GPU may lag behind, so that no range is reused while a frame can
+    /// still read it. The default is 0. Lowering the number takes time that grows with the ranges
+    /// that this releases.
+    ///
+    /// From now on, a range that is freed or moved away from is *held* until the `frames`th call of
+    /// [`next_frame`](Self::next_frame). Nothing is allocated or moved there meanwhile.
     ///
     /// - A freed block's name is dead at once, but counts against `max_blocks` while it is held.
     /// - No move overlaps its old place, and compaction settles only once nothing is held.
@@ -47,7 +50,8 @@ impl RangeAllocator {
         Ok(())
     }
 
-    /// Takes time in proportion to the ranges that one earlier frame gave up, and frees them.
+    /// Frees the ranges that were held for the oldest frame in flight, in time that grows with
+    /// their number.
     ///
     /// Call it as each frame begins. With `n` [frames in flight](Self::set_frames_in_flight), first
     /// wait until the GPU has finished the frame that began `n` calls ago.

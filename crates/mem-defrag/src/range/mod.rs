@@ -27,8 +27,14 @@ use crate::plan::{Demand, Planner};
 /// of blocks of 256 bytes move together.
 const MOST_PENDING: usize = 4096;
 
-/// Hands out ranges of offsets, for a GPU buffer, a file or any space that it cannot touch, and
-/// plans the moves that keep them compact. Allocating and freeing are O(1).
+/// Divides a space that the CPU cannot touch, such as a GPU buffer or a file, into ranges of
+/// offsets. It also plans the moves that keep them compact, and you do the copying. Allocating and
+/// freeing are O(1).
+///
+/// Keep each block's [`BlockId`], and ask [`get`](Self::get) for its range when you use it. If a
+/// copy is done at once, step with [`defragment_with`](Self::defragment_with). If it takes time, as
+/// on a GPU, use [`begin_moves`](Self::begin_moves). For ordinary memory, a [`Heap`](crate::Heap)
+/// does the copying itself.
 ///
 /// ```
 /// use mem_defrag::{Budget, RangeAllocator};
@@ -159,18 +165,20 @@ impl RangeAllocator {
         self
     }
 
-    /// Takes time in proportion to `blocks`: touches that many records, so that using them takes no
-    /// page fault, and keeps their pages from then on. Done early, this also puts a large table on
-    /// huge pages where the OS has them.
+    /// Brings the bookkeeping for this many `blocks` into memory, in time that grows with their
+    /// number, and keeps it there. Allocating that many then takes no page fault. If it is called
+    /// early, a large table also gets huge pages where the OS has them.
     pub fn prefault_blocks(&mut self, blocks: usize) -> Result<(), AllocError> {
         let granted = self.blocks.prefault(blocks.saturating_add(2));
         if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, 0, 1)) }
     }
 
-    /// Takes `size` offsets, of which the first is a multiple of `align`. No other block moves.
+    /// Allocates a range of `size` offsets that starts on a multiple of `align`. No other block
+    /// moves.
     ///
     /// `align` is any number above 0, such as a vertex's stride, and it holds wherever the block
-    /// moves. Once it has been no power of two, each record takes 8 more bytes.
+    /// moves. After the first alignment that is not a power of two, the bookkeeping takes 8 more
+    /// bytes for each block.
     ///
     /// # Panics
     ///
@@ -361,8 +369,8 @@ impl RangeAllocator {
         }
     }
 
-    /// Takes time in proportion to `holes.len()`: fills it with the largest holes below the last
-    /// block, and gives the part that it filled. They come largest first, to within 2%.
+    /// Fills `holes` with the largest holes below the last block, in time that grows with
+    /// `holes.len()`, and returns the part that it filled. They come largest first, to within 2%.
     ///
     /// ```
     /// let mut ranges = mem_defrag::RangeAllocator::with_capacity(100, 10);

@@ -8,20 +8,20 @@ use core::fmt;
 pub struct DefragStats {
     /// How many blocks there are.
     pub blocks: usize,
-    /// In blocks. Both ranges of a [`PendingMove`](crate::PendingMove) count.
+    /// The bytes that blocks take. Both ranges of a [`PendingMove`](crate::PendingMove) count.
     pub used: u64,
     /// The part of `used` that was given up, and is held for
     /// [frames in flight](crate::RangeAllocator::set_frames_in_flight).
     pub held: u64,
-    /// The most that has been taken at once.
+    /// The most that `used` has been.
     pub peak: u64,
-    /// In holes. `used + free` is the capacity.
+    /// The bytes in holes. `used + free` is the capacity.
     pub free: u64,
     /// The largest hole, or one that is within 2% of it.
     pub largest_hole: u64,
     /// Where the last block ends. When the blocks are compact, this is `used` and their padding.
     pub top: u64,
-    /// Copied by all steps so far.
+    /// The bytes that all steps so far have copied.
     pub bytes_moved: u64,
     /// The memory that the bookkeeping takes, which is apart from the capacity. It leaves out some
     /// tens of KiB that are always there, and what was touched up front and has not been used.

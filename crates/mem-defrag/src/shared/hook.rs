@@ -1,4 +1,5 @@
-//! Tells a profiler where blocks are. Without the `hook` feature it has no size and does nothing.
+//! Tells a profiler where blocks are, as they are allocated, moved and freed. Without the `hook`
+//! feature it has no size and does nothing.
 
 /// The function is `extern "C"` so that it cannot unwind under the heap's lock.
 #[derive(Clone, Copy, Default)]

@@ -1,4 +1,4 @@
-//! The heap's lock, which no thread can keep to itself.
+//! The heap's lock, which is fair: a thread that keeps taking it cannot starve another.
 //!
 //! A plain mutex lets the thread that releases it take it again before a sleeping waiter has woken.
 //! A loop of long steps then keeps an allocation waiting for as long as the loop runs. Here a waiter

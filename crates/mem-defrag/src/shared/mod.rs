@@ -39,7 +39,11 @@ use crate::{Budget, DefragStats, Step, space};
 /// What errors call the heap.
 const KIND: &str = "shared heap";
 
-/// A heap that one thread defragments while others read and write it. A clone is the same heap.
+/// A heap whose blocks move, for assets that loader threads write and the game reads. One thread
+/// can defragment it while the others go on. A clone is the same heap, and an `Engine` has one as
+/// `frame.heap()`.
+///
+/// If one thread owns all the blocks, a [`Heap`](crate::Heap) is faster and has less bookkeeping.
 ///
 /// Blocks are owned by [`HeapBox`]es and [`HeapArc`]s. Their guards take no lock, and keep a
 /// block in place. Allocating, freeing and the methods here share one lock, so they may wait for
@@ -172,20 +176,20 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         self.raw.try_with(|heap| step(heap, budget))
     }
 
-    /// Takes time in proportion to the number of blocks and the bytes that move, and holds the lock
-    /// throughout. It clears a hole for `size` bytes at `align`, as
-    /// [`Heap::make_room`](crate::Heap::make_room) does. Blocks that have a guard count as pinned. It
-    /// gives up if other threads take guards on more than 16 blocks in its way
-    /// while it runs.
+    /// Clears a hole for `size` bytes at `align`, as [`Heap::make_room`](crate::Heap::make_room)
+    /// does, and holds the lock for a time that grows with the number of blocks and the bytes that
+    /// move.
     ///
-    /// Another thread may take the hole; [`making_room`](Self::making_room) rules that out.
+    /// Blocks that have a guard count as pinned. It gives up if, while it runs, other threads take
+    /// guards on more than 16 blocks that are in its way. Another thread may take the hole before
+    /// you do, which [`making_room`](Self::making_room) rules out.
     pub fn make_room(&self, size: usize, align: usize) -> Result<Step, AllocError> {
         self.raw.with(|heap| heap.make_room(size, align, drop))
     }
 
-    /// A clone whose `alloc` calls can take as long as [`make_room`](Self::make_room). Where they would
-    /// fail as fragmented, they make room and take it under one lock.
-    /// No other `alloc` call moves a block.
+    /// A clone of the heap for a loading thread, whose `alloc` calls can take as long as
+    /// [`make_room`](Self::make_room). Where one would fail as fragmented, it clears a hole and
+    /// takes it, under one lock. The original's `alloc` calls still never move a block.
     ///
     /// ```
     /// let heap = mem_defrag::SharedHeap::with_capacity(3000);
@@ -210,9 +214,9 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         self.raw.with(|heap| heap.defrag_stats())
     }
 
-    /// Takes time in proportion to `holes.len()`: says where the heap is empty, in bytes from its
-    /// start, as
-    /// [`RangeAllocator::largest_holes`](crate::RangeAllocator::largest_holes).
+    /// Says where the heap is empty, in bytes from its start, as
+    /// [`RangeAllocator::largest_holes`](crate::RangeAllocator::largest_holes) does. It takes time
+    /// that grows with `holes.len()`.
     pub fn largest_holes<'a>(&self, holes: &'a mut [Range<u64>]) -> &'a [Range<u64>] {
         self.raw.with(|heap| heap.plot.ranges.largest_holes(holes))
     }
@@ -229,8 +233,8 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         self.raw.with(|heap| heap.prefault(0, blocks))
     }
 
-    /// Takes time in proportion to `max_bytes`, under the lock: gives up to that much of the pages
-    /// above the last block back to the OS at once, and says how many bytes that was.
+    /// As [`Heap::trim`](crate::Heap::trim). It holds the lock for a time that grows with
+    /// `max_bytes`.
     pub fn trim(&self, max_bytes: usize) -> usize {
         self.raw.with(|heap| heap.trim(max_bytes))
     }

@@ -39,24 +39,47 @@ pub(super) fn count_another(count: &AtomicU32) {
 }
 
 /// Owns a value in a [`SharedHeap`](crate::SharedHeap), follows it when it moves, and frees it on
-/// drop. It is one word, and keeps the heap alive.
+/// drop. It is one word, and keeps the heap alive. For several owners, turn it
+/// [into](Self::into_shared) a [`HeapArc`].
 ///
-/// It has no `Deref`, since the value may move whenever it has no guard. Taking a guard takes no
-/// lock, and waits only while another thread is copying this very block.
+/// It has no `Deref`, since the value may move at any time. [`read`](Self::read) and
+/// [`write`](Self::write) give a *guard*, which keeps the value in place until it is dropped.
+/// Taking one takes no lock, and waits only while another thread is copying this very block. Drop
+/// guards soon, so that the block can move.
+///
+/// ```
+/// let heap = mem_defrag::SharedHeap::with_capacity(1024);
+/// let mut heights = heap.alloc_slice(&[0u16; 4]);
+/// heights.write()[2] = 70;
+/// assert_eq!(*heights.read(), [0, 0, 70, 0]);
+/// drop(heights);
+/// assert_eq!(heap.stats().used, 0);
+/// ```
 pub struct HeapBox<T: Stored + ?Sized> {
     block: Block,
     invariant: Invariant<T>,
 }
 
-/// A [`HeapBox`] with several owners, of which the last frees the value.
+/// A [`HeapBox`] with several owners, such as a texture that many sprites use. The last owner frees
+/// the value. To find it without keeping it, [`downgrade`](Self::downgrade) to a
+/// [`HeapWeak`](crate::HeapWeak).
+///
+/// ```
+/// let heap = mem_defrag::SharedHeap::with_capacity(1024);
+/// let texture = heap.alloc_bytes(64, 16).into_shared();
+/// let sprite = texture.clone();
+/// texture.write()[0] = 255;
+/// assert_eq!(sprite.read()[0], 255);
+/// ```
 ///
 /// Its guards exclude each other as a `RwLock`'s do, but without poisoning. Readers and writers
-/// take turns: a writer that waits keeps new readers out, and those go before the next writer.
+/// take turns: a writer that waits keeps new readers out, and those readers go before the next
+/// writer.
 ///
-/// A thread that has a read guard, among at most 15, gets another at once, even while a writer
-/// waits. Any other read that a guard's holder depends on is delayed but never deadlocked: a writer
-/// that has waited for some tens of milliseconds lets readers through now and then. A thread that
-/// asks for a guard which one of its own excludes waits for ever.
+/// Taking turns adds no deadlock. A thread that already has a read guard gets another at once, even
+/// while a writer waits, as long as it holds at most 15 in all. And a writer that has waited for
+/// some tens of milliseconds lets other readers through now and then. But as with any lock, a
+/// thread waits for ever if it asks for a guard that one of its own excludes.
 pub struct HeapArc<T: Stored + ?Sized> {
     block: Block,
     invariant: Invariant<T>,

@@ -1,4 +1,5 @@
-//! Whether steps have any request to prepare holes for.
+//! Decides whether steps should keep large holes ready, which is wasted if every request clears its
+//! own.
 //!
 //! While blocks are being allocated, steps widen holes so that no later request is refused. That
 //! moves up to one byte for each byte allocated. A cache's load is never refused: it clears a hole

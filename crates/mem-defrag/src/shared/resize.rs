@@ -8,8 +8,8 @@ use super::pointer::{HeapArc, HeapBox};
 use crate::Stored;
 
 impl<T: Stored + Copy> HeapBox<[T]> {
-    /// Takes time in proportion to the new length: gives the slice that length, and fills what is
-    /// new with `fill`. The block keeps its alignment.
+    /// Changes the slice's length to `len`, in time that grows with `len`, and sets any new
+    /// elements to `fill`. The block keeps its alignment.
     ///
     /// If the hole after the block is too small, the block moves, unless it is pinned. No other
     /// block does. That copy is made under the heap's lock, and the filling outside it.
@@ -35,8 +35,8 @@ impl<T: Stored + Copy> HeapBox<[T]> {
 }
 
 impl<T: Stored + Copy> HeapArc<[T]> {
-    /// Takes time in proportion to the new length: as [`HeapBox::resize`], for every owner and weak
-    /// pointer. It first waits as [`write`](Self::write) does.
+    /// As [`HeapBox::resize`], in time that grows with `len`. Every owner and weak pointer sees the
+    /// new length. It first waits as [`write`](Self::write) does.
     ///
     /// # Panics
     ///

@@ -102,9 +102,9 @@ where
 impl<L, F, E> ExactSizeIterator for UntilError<'_, L, F, E> where Self: Iterator {}
 
 impl<B: Backing + Send + 'static> SharedHeap<B> {
-    /// Takes time in proportion to `len`: allocates that many zeroed bytes as chunks of `chunk_len`,
-    /// each aligned to `align`. The last may be shorter. A list of them takes one word a chunk, also
-    /// in the heap. The lock is taken for one chunk at a time.
+    /// Allocates `len` zeroed bytes as chunks of `chunk_len`, in time that grows with `len`. Each
+    /// chunk is aligned to `align`, and the last may be shorter. The list of the chunks is one more
+    /// block of the heap, with a word for each. The lock is taken for one chunk at a time.
     ///
     /// ```
     /// let heap = mem_defrag::SharedHeap::with_capacity(1 << 16);
@@ -137,10 +137,10 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         split.map_err(|error| self.raw.with(|heap| heap.error(error.kind(), len, align)))
     }
 
-    /// Takes time in proportion to `len`: as [`try_alloc_split`](Self::try_alloc_split), but the
-    /// chunks are [read](crate::UninitBytes::read_from_file) from the file's present position, and
-    /// not zeroed. A refusal is an error as in [`read_file`](Self::read_file), and no error leaves a
-    /// chunk behind.
+    /// Reads `len` bytes from the file's present position into new chunks, in time that grows with
+    /// `len`. The chunks are those of [`alloc_split`](Self::alloc_split), but are
+    /// [not zeroed first](crate::UninitBytes::read_from_file). A refusal is an error as in
+    /// [`read_file`](Self::read_file), and no error leaves a chunk behind.
     ///
     /// # Panics
     ///

@@ -78,8 +78,8 @@ impl UninitBytes {
         bytes
     }
 
-    /// Takes time in proportion to the room that is left, and fills it from the file's present
-    /// position. Seek first to read one asset of an archive.
+    /// Fills the rest of the block from the file's present position, in time that grows with those
+    /// bytes. To read one asset of an archive, seek to it first.
     ///
     /// On Unix the system writes straight into the block, and nothing is zeroed. Elsewhere this is
     /// [`read_from`](Self::read_from).
@@ -93,9 +93,9 @@ impl UninitBytes {
         unsafe { self.fill(|unfilled| read_file_into(file, unfilled)) }
     }
 
-    /// Takes time in proportion to the room that is left, and fills it from any reader, such as a
-    /// decompressor. A reader may look at its buffer, so each 64 KiB is zeroed just before the reader
-    /// gets it, while that costs no trip to memory.
+    /// Fills the rest of the block from any reader, such as a decompressor, in time that grows with
+    /// those bytes. A reader may look at its buffer, so each 64 KiB is zeroed just before the
+    /// reader gets it. That is cheap, because those bytes are then in the cache for the reader.
     ///
     /// # Errors
     ///
@@ -194,8 +194,9 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
         Ok(UninitBytes { filling: self.reserve(len, align, true)?, capacity: len })
     }
 
-    /// Takes time in proportion to the file's size: reads all of it into a new block, as
-    /// [`UninitBytes::read_from_file`] does. The heap's lock is not held while it reads.
+    /// Reads a whole file into a new block that is aligned to `align`, in time that grows with its
+    /// size. It reads as [`UninitBytes::read_from_file`] does, and does not hold the heap's lock
+    /// meanwhile.
     ///
     /// ```
     /// let heap = mem_defrag::SharedHeap::new();

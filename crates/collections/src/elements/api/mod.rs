@@ -1,4 +1,5 @@
-//! The public methods and traits of every type that keeps its values in an `elements` field.
+//! The public methods and traits that `Array` and `VirtualVec` share. They come from macros so that
+//! both types have them as inherent methods, as `Vec` does.
 //!
 //! A `_methods` macro goes inside an `impl<T, ..>` block, and uses that file's imports.
 

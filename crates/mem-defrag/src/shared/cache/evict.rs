@@ -35,9 +35,9 @@ pub struct Room<'a, K, T: Stored + ?Sized = [u8]> {
 }
 
 impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
-    /// One step towards `room` free bytes under the budget. It looks at `max_visits` assets at most,
-    /// from the least recently used on, and evicts those that no one holds. A held one is in use, so
-    /// it becomes the most recent.
+    /// Evicts assets until `room` bytes of the budget are free, but looks at no more than
+    /// `max_visits` of them. It starts with the least recently used. An asset that is held is not
+    /// evicted, and becomes the most recently used.
     ///
     /// Loads make their own room. Call this once a frame to shrink to a lower budget, or to free
     /// memory ahead of time. Each asset that goes takes its heap's lock to be freed. The step never
@@ -66,9 +66,12 @@ impl<K: Ord + Clone, T: Stored + ?Sized> AssetCache<K, T> {
         })
     }
 
-    /// Takes time in proportion to the assets that it evicts or finds held: sets `bytes` aside for
-    /// an asset that is about to be loaded. Other threads' lookups go between its visits. If it finds
-    /// too little while another thread is evicting, it waits for that, for about half a second at most.
+    /// Sets `bytes` of the budget aside for an asset that you are about to build, in time that
+    /// grows with the assets that it has to evict or pass over. Put the asset in with
+    /// [`Room::insert`].
+    ///
+    /// Other threads can look assets up meanwhile. If too little can be evicted while another
+    /// thread is also evicting, it waits for that thread, for about half a second at most.
     ///
     /// The asset counts for these bytes, rounded up to 16, for as long as the cache has it. So they
     /// may include what it owns elsewhere, and resizing it later does not change them.

@@ -14,9 +14,9 @@ use crate::shared::uninit::{UninitBytes, WholeFile, out_of_memory};
 use crate::space::GRAIN;
 
 impl<K: Ord + Clone> AssetCache<K> {
-    /// Takes time in proportion to the file's size and to the room that it makes, so it suits a
-    /// loader thread. It gives the key's asset, and if there is none, first reads the file into a
-    /// block of `heap`, aligned to 16. No lock is held while it reads.
+    /// Returns the asset of `key`, and if the cache has none, first reads it from a file into a
+    /// block of `heap`, aligned to 16. That takes time that grows with the file and with the room
+    /// that must be made, so call it on a loader thread. No lock is held while it reads.
     ///
     /// It [reserves](Self::reserve) the file's size. If the heap is fragmented, it
     /// [makes room](SharedHeap::make_room) there. If the heap still refuses, as when guards or pins
