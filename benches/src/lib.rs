@@ -14,3 +14,11 @@ struct ChoosingAnAllocator;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/recipes.md")]
 struct Recipes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/conventions.md")]
+struct Conventions;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/switching.md")]
+struct Switching;

@@ -14,6 +14,7 @@ use crate::workspace::{Package, Workspace};
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 const FACADE: &str = "engine-facade";
 const TOOL: &str = "keel-replay";
+const GAME_HEADING: &str = "\n## A first game";
 /// The last line that the README's game prints.
 const GAME_OVER: &str = "frame 2: 2 landed";
 
@@ -40,13 +41,15 @@ pub(crate) fn run() -> Result<ExitCode> {
         writeln!(patches, "{} = {{ path = {:?} }}", package.name, path.to_string_lossy())?;
     }
     sh.write_file(".cargo/config.toml", patches)?;
-    passed.push("metadata, licences and READMEs".to_owned());
+    passed.push("metadata, licences, READMEs and the guide".to_owned());
 
     let oldest = published[0].rust_version.as_deref().context("no rust-version")?;
     let toolchain =
         Toolchain::installed(&sh).find(|it| it.version.starts_with(&format!("{oldest}.")));
     let user = User { sh: &sh, toolchain };
-    let game = first_example(&sh, &workspace.root)?;
+    let readme = sh.read_file(workspace.root.join("README.md"))?;
+    let game = readme.split_once(GAME_HEADING).and_then(|(_, section)| program(section));
+    let game = game.context("the README has no game")?;
     let url = file_url(&workspace.root);
     for (name, source) in
         [("packaged", "version = \"*\"".to_owned()), ("git", format!("git = {url:?}"))]
@@ -98,6 +101,15 @@ fn unpack(sh: &Shell, root: &Path, package: &Package) -> Result<PathBuf> {
         ensure!(is_same, "{name}'s {licence} is not the project's");
     }
     sh.read_file(path.join("README.md"))?;
+    if name == FACADE {
+        // A checkout without symbolic links would package each page's path in place of its text.
+        for page in sh.read_dir(root.join(&package.dir).join("guide"))? {
+            let page = page.file_name().context("a page has a name")?;
+            let text = sh.read_file(root.join("docs").join(page))?;
+            let is_same = sh.read_file(path.join("guide").join(page))? == text;
+            ensure!(is_same, "{name}'s guide lacks the text of {}", page.display());
+        }
+    }
     Ok(path)
 }
 

@@ -1,7 +1,15 @@
+// These come first, so in rustdoc they take the place of the README's own links into the repository.
+//! [guide]: guide
+//! [the frame loop]: guide::frame_loop
+//! [tracking]: guide::tracking
+//!
 #![doc = include_str!("../README.md")]
 
 mod engine;
 mod events;
+// The pages' examples are run from `docs/` itself, some by packages that have their other dependencies.
+#[cfg(all(doc, not(doctest)))]
+pub mod guide;
 mod mem;
 mod report;
 mod time;
