@@ -42,9 +42,11 @@ pub use shared::{
     Room, SharedHeap, UninitBytes, WriteGuard,
 };
 
-/// For `keel-replay`, which depends on this exact version. Not part of the API.
+/// For `keel-replay` and `keel-c`, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::blocks::id::{block_from_numbers, numbers_of_block};
+    pub use crate::heap::handle::handle_of_bytes;
     pub use crate::space::dry::DryHeap;
 }
 

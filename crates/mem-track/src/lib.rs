@@ -80,7 +80,7 @@ pub mod internal {
     pub use crate::current::with_scoped;
     pub use crate::frame::end_engine_frame;
     pub use crate::leaks::explain_leak;
-    pub use crate::names::lasting_text;
+    pub use crate::names::{lasting_text, number_of_tag, tag_from_number};
     pub use crate::outputs::with_asked_report;
     pub use crate::profile::sampling::{
         move_block, record_block, release_block, sample_block, sample_next,

@@ -17,6 +17,7 @@
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::hint::{assert_unchecked, cold_path};
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::{Bump, GRAIN, Step, grains};
@@ -207,6 +208,12 @@ impl Bump for Cursor {
     #[inline(always)]
     fn position(&self) -> &Cell<*mut u8> {
         &self.last
+    }
+
+    #[inline]
+    fn free_grains(&self) -> Range<*mut u8> {
+        let top = self.last.get().wrapping_add(1);
+        top..top.wrapping_add(crate::align_down(self.room(), GRAIN))
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {

@@ -13,6 +13,7 @@
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::hint::assert_unchecked;
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::{Bump, GRAIN, Step, grains};
@@ -126,6 +127,12 @@ impl Bump for DownCursor {
     #[inline(always)]
     fn position(&self) -> &Cell<*mut u8> {
         &self.edge
+    }
+
+    #[inline]
+    fn free_grains(&self) -> Range<*mut u8> {
+        let room = align_down(self.edge().saturating_sub(self.limit()), GRAIN);
+        self.edge.get().wrapping_sub(room)..self.edge.get()
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {

@@ -173,6 +173,23 @@ macro_rules! arena_methods {
         ) -> Result<&$out mut str, $crate::AllocError> {
             $crate::bump::values::try_fmt(self.$lend(), arguments)
         }
+
+        /// A block with no type. For `keel-c`. Not part of the API.
+        #[doc(hidden)]
+        #[inline]
+        pub fn try_alloc_layout(
+            &self,
+            layout: core::alloc::Layout,
+        ) -> Result<core::ptr::NonNull<u8>, $crate::AllocError> {
+            $crate::bump::foreign::block(self.$lend(), layout)
+        }
+
+        /// The bytes that the next blocks will take. For `keel-c`. Not part of the API.
+        #[doc(hidden)]
+        #[inline]
+        pub fn room_ahead(&self) -> core::ops::Range<*mut u8> {
+            $crate::bump::foreign::room(self.$lend())
+        }
     };
 }
 pub(crate) use arena_methods;

@@ -15,6 +15,7 @@ pub(crate) mod allocator;
 mod arena_box;
 mod cursor;
 mod down_cursor;
+pub(crate) mod foreign;
 mod methods;
 pub(crate) mod no_drop;
 pub(crate) mod values;
@@ -22,6 +23,7 @@ pub(crate) mod values;
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::ptr::NonNull;
 
 pub use arena_box::ArenaBox;
@@ -81,6 +83,9 @@ pub(crate) trait Bump {
 
     /// What a [`Step`] changes.
     fn position(&self) -> &Cell<*mut u8>;
+
+    /// The whole grains of the room.
+    fn free_grains(&self) -> Range<*mut u8>;
 
     /// Serves any request that fits, also in a last grain that the limit cuts short.
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>>;

@@ -4,6 +4,7 @@
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::marker::PhantomData;
+use core::ops::Range;
 use core::ptr::{self, NonNull};
 
 use super::raw::RawStack;
@@ -129,6 +130,11 @@ impl<S: Side> Bump for RawEnd<S> {
     #[inline(always)]
     fn position(&self) -> &Cell<*mut u8> {
         on_cursor!(self, |cursor| cursor.position())
+    }
+
+    #[inline]
+    fn free_grains(&self) -> Range<*mut u8> {
+        on_cursor!(self, |cursor| cursor.free_grains())
     }
 
     fn bump_exact(&self, layout: Layout) -> Option<NonNull<u8>> {

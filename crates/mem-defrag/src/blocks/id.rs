@@ -61,6 +61,20 @@ impl BlockId {
     }
 }
 
+/// A name's owner, index and generation, for a program in another language to hold.
+#[inline]
+#[must_use]
+pub fn numbers_of_block(block: BlockId) -> [u32; 3] {
+    [block.owner.get(), block.index, block.generation]
+}
+
+/// Undoes [`numbers_of_block`]. No name has the owner 0.
+#[inline]
+#[must_use]
+pub fn block_from_numbers([owner, index, generation]: [u32; 3]) -> Option<BlockId> {
+    Some(BlockId { owner: Owner::new(owner)?, index, generation })
+}
+
 impl Ord for BlockId {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {

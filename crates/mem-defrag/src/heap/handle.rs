@@ -55,6 +55,17 @@ impl<T: ?Sized> Handle<T> {
     }
 }
 
+/// Undoes [`Handle::block`].
+///
+/// # Safety
+///
+/// The handle is used only with heaps in which every block is a `[u8]`.
+#[inline]
+#[must_use]
+pub unsafe fn handle_of_bytes(block: BlockId) -> Handle<[u8]> {
+    Handle::new(block)
+}
+
 impl<T: ?Sized> Clone for Handle<T> {
     fn clone(&self) -> Self {
         *self

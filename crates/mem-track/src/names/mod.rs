@@ -41,6 +41,19 @@ pub fn lasting_text(text: &str) -> &'static str {
     copy.unwrap_or_else(|| handle_alloc_error(Layout::for_value(text)))
 }
 
+/// A tag as a number that is never 0, for a program in another language to hold.
+#[must_use]
+pub fn number_of_tag(tag: Tag) -> u64 {
+    tag.0
+}
+
+/// Undoes [`number_of_tag`]. `None` if no tag has that number now.
+#[must_use]
+pub fn tag_from_number(number: u64) -> Option<Tag> {
+    let tag = Tag(number);
+    (tag == Tag::UNTAGGED || table().tag_in(tag.slot()) == Some(tag)).then_some(tag)
+}
+
 impl Tag {
     /// The tag with this name, which is made if there is none. The name is copied, and the tag
     /// lasts for good: for names that come and go, use an [`OwnedTag`].
