@@ -1,10 +1,12 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, arg, value_parser};
 
+use crate::c::install::Options;
 use crate::ci::Step;
 
 pub(crate) fn command() -> Command {
@@ -17,7 +19,7 @@ pub(crate) fn command() -> Command {
     ]);
     let bench = Command::new("bench").about("Measure Keel beside its peers: the scoreboard").args(
         [
-            arg!(filter: [FILTER] "Run only the rows whose name contains this"),
+            arg!(filter: [FILTER] "Run only the rows whose name contains this; `pmr` runs the C++ benchmark"),
             arg!(--json <FILE> "Also write the scoreboard to this file as JSON"),
             arg!(--markdown <FILE> "Also rewrite the table between this page's scoreboard markers"),
             arg!(--chart <FILE> "Also draw the scoreboard in this SVG file"),
@@ -40,6 +42,12 @@ pub(crate) fn command() -> Command {
             forwarding("test", "Run the tests and doc tests; arguments go to `cargo test`"),
             ci,
             Command::new("package").about("Package the crates, and use them from new projects"),
+            Command::new("install-c").about("Install the libraries and headers for C and C++").args([
+                arg!(prefix: <PREFIX> "The folder that gets include/ and lib/").value_parser(value_parser!(PathBuf)),
+                arg!(--target <TRIPLE> "Build for this system, such as x86_64-pc-windows-gnu"),
+                arg!(--debug "Build without optimisation, and with Keel's own assertions"),
+            ]),
+            Command::new("c-header").about("Write keel.h again, with cbindgen"),
             Command::new("engines")
                 .about("Run Keel under wgpu, under bevy_ecs and rapier, and in a Bevy app")
                 .arg(
@@ -79,6 +87,15 @@ fn seconds_arg() -> Arg {
 
 pub(crate) fn time(args: &ArgMatches) -> Duration {
     Duration::from_secs(*args.get_one("seconds").expect("it has a default"))
+}
+
+pub(crate) fn prefix(args: &ArgMatches) -> &Path {
+    args.get_one::<PathBuf>("prefix").expect("it is required")
+}
+
+pub(crate) fn install_options(args: &ArgMatches) -> Options<'_> {
+    let target = args.get_one::<String>("target").map(String::as_str);
+    Options { is_debug: args.get_flag("debug"), target, ..Options::default() }
 }
 
 pub(crate) fn values<T: Clone + Send + Sync + 'static>(args: &ArgMatches, id: &str) -> Vec<T> {

@@ -1,6 +1,7 @@
 //! Keel's development commands. `cargo xtask help` lists them.
 
 mod bench;
+mod c;
 mod ci;
 mod cli;
 mod engines;
@@ -37,11 +38,14 @@ fn run() -> Result<ExitCode> {
         "soak" => ci::soak::run(&cli::values(args, "filters"), cli::time(args)),
         "soak-frames" => programs::soak_frames(&cli::values(args, "args")),
         "package" => package::run(),
+        "install-c" => c::install::run(cli::prefix(args), cli::install_options(args)),
+        "c-header" => c::header::write(),
         "engines" => engines::run(&cli::values(args, "parts")),
         "platforms" => platforms::run(&cli::values(args, "names")),
         "test" => programs::test(&cli::values(args, "args")),
         "demo" => programs::demo(&cli::values(args, "args")),
         "replay" => bench::replay(&cli::values(args, "args")),
+        "bench" if cli::scoreboard_args(args) == ["--", c::bench::NAME] => c::bench::run(),
         "bench" => bench::scoreboard(&cli::scoreboard_args(args), args.get_flag("criterion")),
         _ => unreachable!("`{name}` is not a subcommand"),
     }

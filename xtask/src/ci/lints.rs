@@ -52,7 +52,7 @@ pub(super) fn format(ci: &Ci) -> Result<Outcome> {
 }
 
 /// Every one under `dir`, but for those in hidden folders and in cargo's output.
-pub(super) fn rust_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
+pub(crate) fn rust_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(dir)? {
         let entry = entry?;

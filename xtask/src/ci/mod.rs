@@ -1,11 +1,12 @@
 //! `cargo xtask ci`: runs the steps and says how each went.
 
 mod browser;
+mod c;
 mod debug_checks;
 mod early;
 mod features;
 mod layering;
-mod lints;
+pub(crate) mod lints;
 pub(crate) mod miri;
 mod modules;
 mod no_std;
@@ -19,6 +20,7 @@ pub(crate) mod tests;
 pub(crate) mod toolchain;
 mod window;
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::LazyLock;
@@ -44,6 +46,7 @@ pub(crate) enum Step {
     Test,
     Browser,
     Window,
+    C,
     Doc,
     Loom,
     DebugChecks,
@@ -65,6 +68,7 @@ impl Step {
             Self::Test => "test",
             Self::Browser => "browser",
             Self::Window => "window",
+            Self::C => "c",
             Self::Doc => "doc",
             Self::Loom => "loom",
             Self::DebugChecks => "debug-checks",
@@ -87,6 +91,7 @@ impl Step {
             Self::Test => tests::run(ci),
             Self::Browser => browser::check(ci),
             Self::Window => window::check(ci),
+            Self::C => c::check(ci),
             Self::Doc => lints::doc(ci),
             Self::Loom => soundness::loom(ci),
             Self::DebugChecks => debug_checks::check(ci),
@@ -104,7 +109,7 @@ impl ValueEnum for Step {
         static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
             let mut steps = vec![Fmt, Layering, Clippy];
             steps.extend(targets::TARGETS.iter().map(Lint));
-            steps.extend([Features, Nightly, NoStd, Test, Browser, Window, Doc]);
+            steps.extend([Features, Nightly, NoStd, Test, Browser, Window, C, Doc]);
             steps.extend([Loom, DebugChecks, Asan, Tsan, Miri]);
             steps
         });
@@ -123,6 +128,8 @@ type Runner<'a> = &'a dyn Fn(Cmd<'_>) -> Result<()>;
 struct Ci {
     sh: Shell,
     workspace: Workspace,
+    /// Whether an earlier step has built what `cargo test --workspace` does.
+    has_built_tests: Cell<bool>,
 }
 
 impl Ci {
@@ -130,7 +137,7 @@ impl Ci {
         let sh = Shell::new()?;
         let workspace = Workspace::load(&sh)?;
         sh.change_dir(&workspace.root);
-        Ok(Self { sh, workspace })
+        Ok(Self { sh, workspace, has_built_tests: Cell::new(false) })
     }
 
     /// A step with its own compiler or flags builds apart, so that it evicts nobody's cache.

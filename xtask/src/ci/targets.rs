@@ -49,6 +49,13 @@ impl Target {
         let mut clippy = (toolchain.tool("cargo"))
             .args(["clippy", "--target", triple, DEBUG_CHECKS])
             .args(crates.flat_map(|package| ["-p", &package.name]))
+            .args(
+                triple
+                    .contains("-windows")
+                    .then_some(["-p", crate::c::PACKAGE])
+                    .into_iter()
+                    .flatten(),
+            )
             .args(is_bare_metal.then_some("--no-default-features"))
             .env("CARGO_TARGET_DIR", ci.workspace.target_dir.join("lint"));
         if installed.is_none() {

@@ -14,6 +14,7 @@ const INSTALL: &str = "test_support::install!();";
 const PROOF: &str = "these_tests_run_on_the_global_heap: test";
 
 pub(super) fn run(ci: &Ci) -> Result<Outcome> {
+    ci.has_built_tests.set(true);
     cmd!(ci.sh, "cargo test --workspace --no-fail-fast").run()?;
 
     let root = &ci.workspace.root;
