@@ -25,7 +25,8 @@ fn name_sanitizers() {
 }
 
 /// Sets `cfg(page_layer)` where there are std and virtual memory. A loom model has no state that is
-/// one for the process, so it has no layer either.
+/// one for the process, so it has no layer either. With glibc, it also sets `cfg(has_malloc)`: the heap
+/// can stand in for C's `malloc`.
 fn name_page_layer() {
     let is_set = |name: &str| env::var_os(format!("CARGO_{name}")).is_some();
     let has = |name: &str, value: &str| {
@@ -33,9 +34,12 @@ fn name_page_layer() {
     };
     let is_unix =
         is_set("CFG_UNIX") && !has("TARGET_FAMILY", "wasm") && !has("TARGET_OS", "espidf");
-    println!("cargo::rustc-check-cfg=cfg(page_layer)");
+    println!("cargo::rustc-check-cfg=cfg(page_layer, has_malloc)");
     if is_set("FEATURE_STD") && !is_set("CFG_LOOM") && (is_unix || is_set("CFG_WINDOWS")) {
         println!("cargo::rustc-cfg=page_layer");
+        if has("TARGET_OS", "linux") && has("TARGET_ENV", "gnu") && !is_set("CFG_MIRI") {
+            println!("cargo::rustc-cfg=has_malloc");
+        }
     }
 }
 

@@ -24,8 +24,17 @@ impl Backoff {
             200..1000 => std::thread::yield_now(),
             // Yielding does not let a thread of lower priority run. On wasm a sleep may trap.
             #[cfg(all(feature = "std", not(loom), not(target_family = "wasm")))]
-            1000.. => std::thread::sleep(core::time::Duration::from_micros(20)),
+            1000.. => nap(),
             _ => core::hint::spin_loop(),
         }
+    }
+}
+
+#[cfg(all(feature = "std", not(loom), not(target_family = "wasm")))]
+fn nap() {
+    const NAP: core::time::Duration = core::time::Duration::from_micros(20);
+    cfg_select! {
+        has_malloc => { crate::os::within_malloc::sleep(NAP); }
+        _ => { std::thread::sleep(NAP); }
     }
 }

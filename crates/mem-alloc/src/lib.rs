@@ -70,6 +70,8 @@ pub mod internal {
     pub use crate::bins::{Bin, BinSet, WideBinSet};
     pub use crate::bump::no_drop::{Call, ballast};
     pub use crate::error::{TryError, debug_as_display, or_panic};
+    #[cfg(has_malloc)]
+    pub use crate::global::malloc;
     #[cfg(all(feature = "std", not(loom)))]
     pub use crate::global::upkeep_after_frame;
     #[cfg(all(feature = "std", not(loom)))]
@@ -87,6 +89,8 @@ pub mod internal {
     pub use crate::os::process_exit::is_process_exiting;
     #[cfg(feature = "std")]
     pub use crate::os::process_size::{ProcessSize, process_size};
+    #[cfg(feature = "std")]
+    pub use crate::os::system::System;
     #[cfg(feature = "std")]
     pub use crate::pages::sweeps::Sweeps;
     pub use crate::pages::{

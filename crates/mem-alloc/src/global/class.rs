@@ -150,6 +150,10 @@ impl Shape {
     pub(super) fn block_at(self, offset: usize) -> usize {
         ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize
     }
+
+    pub(super) const fn reciprocal(self) -> u32 {
+        self.reciprocal
+    }
 }
 
 #[cfg(test)]

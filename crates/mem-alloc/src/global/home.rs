@@ -9,7 +9,7 @@
 
 use core::cell::Cell;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use core::sync::atomic::{AtomicU8, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::io::Write;
 
 use super::cache::Cache;
@@ -31,6 +31,8 @@ struct Home {
     users: AtomicUsize,
     /// `TO_SYSTEM` or `TO_HEAP`. The first call decides for all copies, since blocks pass between them.
     route: AtomicU8,
+    /// Whether C's `malloc` uses the heap. It does so whatever the route of Rust's calls is.
+    serves_malloc: AtomicBool,
 }
 
 // SAFETY: the name is only used here, and the heap holds numbers and pointers to its own pages.
@@ -41,6 +43,7 @@ static HOME: ProcessWide<Home> = unsafe {
         fork_guard: ForkGuard::default(),
         users: AtomicUsize::new(0),
         route: AtomicU8::new(if cfg!(miri) && is_installed() { TO_SYSTEM } else { UNKNOWN }),
+        serves_malloc: AtomicBool::new(false),
     })
 };
 
@@ -118,6 +121,32 @@ fn join(caller: Caller) -> u8 {
         linkage::at_library_unload(leave);
     }
     route
+}
+
+/// As [`join`], for a copy that serves C's `malloc` and so is never unloaded. The first `malloc` may
+/// come from inside the loader or `atexit`, so this calls neither.
+#[cfg(has_malloc)]
+#[inline(always)]
+pub(super) fn join_for_malloc() {
+    static HAS_JOINED: AtomicBool = AtomicBool::new(false);
+    #[cold]
+    fn join() {
+        linkage::note_never_unloaded();
+        HOME.get().fork_guard.handlers.register::<Home>();
+        fence::prepare();
+        Driver::start().keep();
+        HOME.get().users.fetch_add(1, AcqRel);
+        HOME.get().serves_malloc.store(true, Release);
+        HAS_JOINED.store(true, Release);
+    }
+
+    if !HAS_JOINED.load(Acquire) {
+        join();
+    }
+}
+
+pub(super) fn serves_malloc() -> bool {
+    os::PAGED && HOME.get().serves_malloc.load(Acquire)
 }
 
 /// When the last user is unloaded, no call may ever come that would give the free pages back.
@@ -216,11 +245,13 @@ pub(super) fn close_at_exit() -> bool {
     }
     // glibc never drops a thread local that is first used in the destructor of a C key.
     #[cfg(all(target_os = "linux", not(miri)))]
-    os::at_thread_exit({
+    {
         extern "C" fn close_late(_: *mut core::ffi::c_void) {
             drop(Closer);
         }
-        close_late
-    });
+        static LATE: os::AtThreadExit = os::AtThreadExit::new(close_late);
+        // SAFETY: `close_late` is a safe function.
+        unsafe { LATE.ask(core::ptr::NonNull::dangling()) };
+    }
     CLOSER.try_with(|_| ()).is_ok()
 }

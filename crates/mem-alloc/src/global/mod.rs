@@ -7,7 +7,8 @@
 //!
 //! Rust gives `dealloc` the layout, which names the class. So a block has no header, and freeing
 //! it looks nothing up. All bookkeeping lies outside the blocks, so the heap never waits
-//! for a block that has gone cold, and knows which pages are still zero.
+//! for a block that has gone cold, and knows which pages are still zero. C's `free` is given no
+//! size, so `malloc` finds it in a table with a `Label` for each unit.
 //!
 //! Invariants:
 //! 1. The process has one `Heap`, whichever copy of Keel made it, and every cache is used only
@@ -29,6 +30,11 @@ mod clear;
 mod holes;
 #[cfg(not(loom))]
 mod home;
+mod label;
+#[cfg(has_malloc)]
+pub mod malloc;
+#[cfg(has_malloc)]
+mod mapped;
 mod mapping;
 #[cfg(loom)]
 pub(crate) mod modelled;

@@ -20,6 +20,8 @@ pub(super) fn is_unused() -> bool {
     false
 }
 
+pub(super) use is_unused as serves_malloc;
+
 pub(super) fn with_heap<R>(work: impl FnOnce(&'static Heap) -> R) -> R {
     work(&HEAP)
 }

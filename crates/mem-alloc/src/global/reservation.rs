@@ -2,12 +2,14 @@
 //!
 //! Invariants:
 //! 1. Each table has entries for the same units, whole chunks, and those can be handed out.
-//! 2. Only a `SlabMap` reaches `slabs` and `depths`, and only `tables` reaches the other two.
+//! 2. Only a `SlabMap` reaches `slabs` and `labels`, and only `tables` reaches the other two.
 
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::class::Class;
 use super::holes::Edge;
+use super::label::Label;
 use super::slab::Slab;
 use crate::Virtual;
 use crate::address::Address;
@@ -26,6 +28,8 @@ unsafe impl Zeroable for Edge {}
 unsafe impl Zeroable for Chunk {}
 // SAFETY: as above.
 unsafe impl Zeroable for Slab {}
+// SAFETY: as above.
+unsafe impl Zeroable for Label {}
 
 pub(super) struct Reservation {
     capacity: usize,
@@ -34,8 +38,7 @@ pub(super) struct Reservation {
     edges: Column<Edge>,
     chunks: Column<Chunk>,
     slabs: Column<Slab>,
-    /// For each unit of a slab, how many of the slab's units come before it.
-    depths: Column<u8>,
+    labels: Column<Label>,
     bytes: Span,
     _backing: Virtual,
 }
@@ -66,7 +69,7 @@ impl Reservation {
             edges: Column::try_new(capacity, OWNER).ok()?,
             chunks: Column::try_new(capacity / Chunk::UNITS, OWNER).ok()?,
             slabs: Column::try_new(capacity / Slab::LEAST_UNITS, OWNER).ok()?,
-            depths: Column::try_new(capacity, OWNER).ok()?,
+            labels: Column::try_new(capacity, OWNER).ok()?,
             bytes: Some(backing.span()).filter(|span| span.len() == capacity * UNIT)?,
             _backing: backing,
         };
@@ -100,8 +103,14 @@ impl Reservation {
         SlabMap {
             base: Address(self.base()),
             slabs: Address(self.slabs.as_ptr()),
-            depths: Address(self.depths.as_ptr()),
+            labels: Address(self.labels.as_ptr()),
         }
+    }
+
+    /// The labels of all units that can be handed out so far.
+    #[cfg(has_malloc)]
+    pub(super) fn labels(&self) -> NonNull<[Label]> {
+        NonNull::slice_from_raw_parts(self.labels.as_ptr(), self.labels.len())
     }
 
     /// Sees to it that the tables cover the units below `end`.
@@ -118,7 +127,7 @@ impl Reservation {
             && (self.is_charged || self.commit_ahead(old..new))
             && self.chunks.grow_zeroed(new / Chunk::UNITS)
             && self.slabs.grow_zeroed(new / Slab::LEAST_UNITS)
-            && self.depths.grow_zeroed(new)
+            && self.labels.grow_zeroed(new)
             && self.edges.grow_zeroed(new)
     }
 
@@ -160,7 +169,7 @@ impl Reservation {
     pub(super) fn populate_tables(&self, units: Range<usize>) {
         self.slabs.populate(units.start / Slab::LEAST_UNITS..units.end / Slab::LEAST_UNITS);
         self.edges.populate(units.clone());
-        self.depths.populate(units);
+        self.labels.populate(units);
     }
 
     /// `chunks` is the units of whole chunks.
@@ -228,7 +237,7 @@ impl Reservation {
 pub(super) struct SlabMap {
     base: Address<u8>,
     slabs: Address<Slab>,
-    depths: Address<u8>,
+    labels: Address<Label>,
 }
 
 impl SlabMap {
@@ -252,15 +261,16 @@ impl SlabMap {
         unsafe { self.slabs.add(first as usize / Slab::LEAST_UNITS) }
     }
 
-    /// Records that the `units` units from `first` are one slab.
+    /// Records that the `units` units from `first` are one slab, of `class`, or with `None` no slab.
     ///
     /// # Safety
     ///
     /// See the type.
-    pub(super) unsafe fn mark(self, first: u32, units: usize) {
+    pub(super) unsafe fn mark(self, first: u32, units: usize, class: Option<Class>) {
         for depth in 0..units {
+            let label = class.map_or(Label::BLANK, |class| Label::in_slab(class, depth));
             // SAFETY: the unit has an entry (1), which is its owner's.
-            unsafe { self.depths.add(first as usize + depth).write(depth as u8) };
+            unsafe { self.labels.add(first as usize + depth).write(label) };
         }
     }
 
@@ -273,7 +283,7 @@ impl SlabMap {
     pub(super) unsafe fn locate(self, block: NonNull<u8>) -> (u32, usize) {
         let offset = block.addr().get() - self.base.addr().get();
         // SAFETY: the unit has an entry (1), which is its owner's.
-        let first = offset / UNIT - usize::from(unsafe { self.depths.add(offset / UNIT).read() });
+        let first = offset / UNIT - unsafe { self.labels.add(offset / UNIT).read() }.depth();
         (first as u32, offset - first * UNIT)
     }
 }

@@ -29,6 +29,9 @@ pub(super) struct Shared {
     classes: [Padded<Lock<Slabs>>; Class::COUNT],
     runs: Lock<Runs>,
     huge_cost: Cost,
+    /// The blocks from `malloc` that have mappings of their own. No lock is taken under this one.
+    #[cfg(has_malloc)]
+    pub(super) mapped: Lock<super::mapped::Lengths>,
 }
 
 impl Shared {
@@ -38,6 +41,8 @@ impl Shared {
             classes: [const { Padded(Lock::new(Slabs::EMPTY)) }; Class::COUNT],
             runs: Lock::new(Runs::new(most_bytes)),
             huge_cost: Cost::new(),
+            #[cfg(has_malloc)]
+            mapped: Lock::new(super::mapped::Lengths::new()),
         }
     }
 
@@ -53,6 +58,12 @@ impl Shared {
 
     pub(super) fn base(&self) -> Option<NonNull<u8>> {
         self.runs.with(|runs| runs.base())
+    }
+
+    /// The heap's first byte, and the labels of the units that can be handed out so far.
+    #[cfg(has_malloc)]
+    pub(super) fn labels(&self) -> Option<(NonNull<u8>, NonNull<[super::label::Label]>)> {
+        self.runs.with(|runs| runs.reservation().map(|it| (it.base(), it.labels())))
     }
 
     /// Fills `slots` from its end, and says how many stay empty: all, if there is no memory.
@@ -251,11 +262,15 @@ impl crate::process::Freeze for Shared {
     fn freeze(&self) {
         Class::all().for_each(|class| self.slabs(class).acquire());
         self.runs.acquire();
+        #[cfg(has_malloc)]
+        self.mapped.acquire();
     }
 
     unsafe fn thaw(&self) {
         // SAFETY: the caller's promise.
         unsafe {
+            #[cfg(has_malloc)]
+            self.mapped.release();
             self.runs.release();
             Class::all().for_each(|class| self.slabs(class).release());
         }

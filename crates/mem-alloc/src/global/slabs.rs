@@ -9,7 +9,7 @@
 
 use core::ptr::NonNull;
 
-use super::class::Shape;
+use super::class::{Class, Shape};
 use super::reservation::SlabMap;
 use super::runs::Runs;
 use super::{NONE, Slot, UNIT};
@@ -94,7 +94,7 @@ impl Slabs {
         self.map = Some(map);
         // SAFETY: the run is new, so its entries are ours (1), and it is on no list.
         unsafe {
-            map.mark(first, shape.units());
+            map.mark(first, shape.units(), Class::of(shape.size(), 1));
             map.slab(first).as_mut().start(shape.blocks());
             self.link(map, first);
         }
@@ -114,6 +114,7 @@ impl Slabs {
         // SAFETY: the caller's promise; the slab is one of these runs (1).
         unsafe {
             self.unlink(map, first);
+            map.mark(first, shape.units(), None);
             free(map.start_of(first), shape.units() * UNIT);
         }
     }

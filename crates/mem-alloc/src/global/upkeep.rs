@@ -14,7 +14,8 @@ use crate::process::linkage::Caller;
 /// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
 #[inline(always)]
 pub(super) fn if_in_use<R: Default>(work: impl FnOnce(&Heap) -> R) -> R {
-    if home::is_unused() || home::yields_to_system(Caller::here()) || is_process_exiting() {
+    let serves_rust = || !home::is_unused() && !home::yields_to_system(Caller::here());
+    if !(home::serves_malloc() || serves_rust()) || is_process_exiting() {
         return R::default();
     }
     home::with_heap(work)
@@ -22,8 +23,15 @@ pub(super) fn if_in_use<R: Default>(work: impl FnOnce(&Heap) -> R) -> R {
 
 /// A step that a loop has asked for. Says how many bytes it gave back.
 pub(super) fn for_loop(occasion: Occasion) -> usize {
+    step_of_loop(occasion, |step| {
+        if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), step)));
+    })
+}
+
+/// As [`for_loop`], with the heap's part left to the caller.
+pub(super) fn step_of_loop(occasion: Occasion, tend_heap: impl FnOnce(&mut Step)) -> usize {
     let Some(mut step) = begin_step(occasion) else { return 0 };
-    if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), &mut step)));
+    tend_heap(&mut step);
     pages::give_back(&mut step);
     pages::supply(&mut step);
     step.given()
@@ -41,7 +49,7 @@ pub(super) fn within_call(heap: &Heap, local: &Local) {
 }
 
 /// The heap's part of a step. It waits for no other thread.
-fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
+pub(super) fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
     if let (Some(round), Some(own)) = (heap.shared.give_back(step), own) {
         own.try_flush(own.next_to_empty(round).into_iter());
     }

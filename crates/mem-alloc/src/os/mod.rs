@@ -21,7 +21,7 @@
 //! | `could_fit` | On Linux, whether the machine has so much memory and swap. |
 //! | `is_turned_off` | On Linux, whether a variable of the environment says "no". |
 //! | `around_fork`, `this_thread` | On Unix, run handlers around each `fork`, and tell its thread. |
-//! | `at_thread_exit` | On Linux, run a handler as a thread ends. |
+//! | `AtThreadExit` | On Linux, run a handler as a thread ends. |
 //!
 //! The invariants are those of [`range`], whose types the calls take.
 
@@ -43,13 +43,17 @@ pub(crate) mod process_exit;
 pub(crate) mod process_size;
 mod range;
 mod resident;
+#[cfg(feature = "std")]
+pub(crate) mod system;
 #[cfg(all(target_os = "linux", feature = "std", not(miri)))]
 mod thread_exit;
 #[cfg(feature = "std")]
 pub(crate) mod thread_key;
+#[cfg(has_malloc)]
+pub(crate) mod within_malloc;
 
 #[cfg(all(target_os = "linux", feature = "std", not(miri), not(loom)))]
-pub(crate) use thread_exit::at_thread_exit;
+pub(crate) use thread_exit::AtThreadExit;
 
 #[cfg(feature = "std")]
 pub(crate) use fit::could_fit;

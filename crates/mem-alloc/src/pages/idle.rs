@@ -2,11 +2,11 @@
 #![forbid(unsafe_code)]
 
 use core::ops::Range;
-use std::alloc::System;
 
 use allocator_api2::vec::Vec;
 
 use super::step::Moment;
+use crate::os::system::System;
 
 /// Pages go back when they have been idle for this many milliseconds. That outlasts the pause of
 /// any loop that runs once a frame or once a second.

@@ -8,11 +8,11 @@ use core::ops::{Deref, Range};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
-use std::alloc::System;
 
 use super::huge;
 use super::payer::Bill;
 use crate::api::{Box, try_box};
+use crate::os::system::System;
 use crate::os::{self, DeadPages, Mapping, PageRange};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

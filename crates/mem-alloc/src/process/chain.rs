@@ -6,9 +6,9 @@
 
 use core::marker::PhantomData;
 use core::{iter, ptr};
-use std::alloc::System;
 
 use crate::api::{Box, try_box};
+use crate::os::system::System;
 use crate::sync::{AtomicPtr, Ordering};
 
 /// A view of the chain that starts at a pointer.

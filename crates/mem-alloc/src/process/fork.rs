@@ -19,7 +19,7 @@ pub trait ForkHandler {
 /// Lies in the process-wide state whose locks the handlers hold.
 #[derive(Debug, Default)]
 pub struct ForkHandlers {
-    /// Whether the executable has registered its own.
+    /// Whether a copy that is never unloaded has registered its own.
     are_lasting: AtomicBool,
 }
 
@@ -28,7 +28,7 @@ cfg_select! {
         use core::sync::atomic::AtomicUsize;
         use core::sync::atomic::Ordering::SeqCst;
 
-        use super::linkage::is_in_executable;
+        use super::linkage::is_never_unloaded;
         use crate::os::{self, image};
 
         /// How many of this copy's `before`s still await their `after`.
@@ -42,7 +42,7 @@ cfg_select! {
                     return;
                 }
                 os::around_fork(before::<H>, in_parent::<H>, in_child::<H>);
-                match is_in_executable() {
+                match is_never_unloaded() {
                     true => self.are_lasting.store(true, SeqCst),
                     false => image::at_unload(wait_for_forks),
                 }

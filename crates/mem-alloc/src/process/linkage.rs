@@ -1,7 +1,7 @@
 //! How this copy of Keel was linked into its process.
 
-use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU8};
 
 use super::anchor::Anchor;
 use crate::os::image;
@@ -64,10 +64,23 @@ pub fn is_in_executable() -> bool {
     holds(IN_EXECUTABLE)
 }
 
+static IS_NEVER_UNLOADED: AtomicBool = AtomicBool::new(false);
+
+/// Says that this copy stays loaded even if it lies in a library, as one that serves `malloc` does.
+#[cfg(has_malloc)]
+pub(crate) fn note_never_unloaded() {
+    IS_NEVER_UNLOADED.store(true, Relaxed);
+}
+
+/// Whether this copy's code lasts as long as the process.
+pub(crate) fn is_never_unloaded() -> bool {
+    IS_NEVER_UNLOADED.load(Relaxed) || is_in_executable()
+}
+
 /// In a library, has `handler` called when that is unloaded or the process exits.
 #[inline(always)]
 pub fn at_library_unload(handler: extern "C" fn()) {
-    if !is_in_executable() {
+    if !is_never_unloaded() {
         image::at_unload(handler);
     }
 }

@@ -19,13 +19,13 @@ pub fn lasting(name: &'static str) -> &'static str {
 #[cfg(all(feature = "std", not(loom)))]
 mod copies {
     use core::sync::atomic::AtomicPtr;
-    use std::alloc::System;
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
     use allocator_api2::vec::Vec;
 
     use super::super::ProcessWide;
     use super::super::chain::Chain;
+    use crate::os::system::System;
 
     const BUCKET_COUNT: usize = 1024;
 

@@ -10,11 +10,12 @@ use core::any::type_name;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Acquire, Release};
-use std::alloc::{Layout, System, handle_alloc_error};
+use std::alloc::{Layout, handle_alloc_error};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::anchor::Anchor;
 use crate::api::{Box, try_box};
+use crate::os::system::System;
 
 struct Entry {
     #[cfg_attr(loom, expect(dead_code, reason = "a model looks up no entry"))]

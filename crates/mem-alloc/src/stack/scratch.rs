@@ -12,10 +12,10 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::alloc::System;
 
 use super::Stack;
 use crate::error::or_panic;
+use crate::os::system::System;
 use crate::pages::{Owner, Return};
 use crate::process::{PerThread, ProcessWide, Tenant, at_library_unload, is_permanent};
 use crate::{AllocError, Virtual};

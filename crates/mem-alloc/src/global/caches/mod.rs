@@ -8,13 +8,13 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
-use std::alloc::System;
 
 use allocator_api2::vec::Vec;
 
 use super::cache::Cache;
 use super::shared::Shared;
 use crate::lock::Lock;
+use crate::os::system::System;
 use crate::pages::step::{Moment, Step};
 
 /// A thread counts as asleep if it frees nothing between two walks, which are this many
@@ -131,6 +131,12 @@ impl Local {
     pub(super) fn cache(&self) -> Option<&Cache> {
         // SAFETY: invariant 3, and no borrow of it is in use when it is closed.
         self.cache.get().map(|cache| unsafe { cache.as_ref() })
+    }
+
+    /// Whether the thread is ending, and gets no more cache.
+    #[cfg(has_malloc)]
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed.get()
     }
 
     /// A block's pointer with the heap's provenance, if there is a cache.

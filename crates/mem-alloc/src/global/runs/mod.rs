@@ -99,6 +99,11 @@ impl Runs {
         Some(self.reserved.as_ref()?.reservation.base())
     }
 
+    #[cfg(has_malloc)]
+    pub(super) fn reservation(&self) -> Option<&Reservation> {
+        Some(&self.reserved.as_ref()?.reservation)
+    }
+
     /// Whether a block came from here.
     pub(super) fn holds(&mut self, block: NonNull<u8>) -> bool {
         self.run_of(block, 0).is_some()

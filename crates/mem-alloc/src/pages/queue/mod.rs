@@ -11,7 +11,6 @@
 mod supply;
 
 use core::ops::Range;
-use std::alloc::System;
 
 use allocator_api2::vec::Vec;
 
@@ -19,6 +18,7 @@ use super::front::Front;
 use super::idle::{IDLE_FOR, IdleRanges};
 use super::record::{Kind, Owned, Record, View};
 use super::step::Moment;
+use crate::os::system::System;
 use crate::os::{self, DeadPages};
 
 /// Releasing a reservation with this few idle bytes takes some 20 µs.
