@@ -10,6 +10,8 @@ mod events;
 // The pages' examples are run from `docs/` itself, some by packages that have their other dependencies.
 #[cfg(all(doc, not(doctest)))]
 pub mod guide;
+#[cfg(all(feature = "malloc", target_os = "linux", target_env = "gnu", not(miri)))]
+mod malloc;
 mod mem;
 mod report;
 mod time;

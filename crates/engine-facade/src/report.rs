@@ -1,11 +1,11 @@
 //! The report, for a program that has an engine.
 #![forbid(unsafe_code)]
 
-use std::alloc::System;
 use std::fmt;
 use std::io::{self, Write};
 
 use collections::Array;
+use mem_alloc::internal::System;
 use mem_track::{FrameFigures, Tag, TimeSpent};
 
 use crate::engine::Engine;

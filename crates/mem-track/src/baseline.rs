@@ -1,11 +1,11 @@
 //! What each tag may hold with no leak. Engines that run at once share their tags, and so share this.
 #![forbid(unsafe_code)]
 
-use std::alloc::System;
 use std::sync::{Mutex, PoisonError};
 
 use collections::TreeMap;
 use mem_alloc::internal::ProcessWide;
+use mem_alloc::internal::System;
 
 use crate::base::process_wide;
 use crate::current::as_tools;

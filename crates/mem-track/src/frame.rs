@@ -30,6 +30,7 @@ pub fn end_engine_frame(mut warn: impl FnMut(&Warning)) {
     current::settle_ended_threads();
     owners().end_frame(|| current::as_tools(fork::prepare));
     ledger::end_frame(warn);
+    outputs::note_frame();
 }
 
 #[cfg(test)]

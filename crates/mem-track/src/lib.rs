@@ -48,6 +48,9 @@ mod outputs;
 mod frame;
 mod tagged;
 
+#[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
+mod malloc;
+
 pub use breakdown::Breakdown;
 pub use budget::Limit;
 pub use current::{NotTracked, TagScope};
@@ -89,6 +92,12 @@ pub mod internal {
     pub use crate::report::{FRAME_MEMORY, TraceBlock, TraceReport};
     pub use crate::tracy::EnginePools;
     pub use crate::usage::Counters;
+
+    /// C's `malloc`, for the two crates that replace it.
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
+    pub mod malloc {
+        pub use crate::malloc::*;
+    }
 }
 
 #[cfg(test)]

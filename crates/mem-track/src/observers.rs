@@ -5,13 +5,14 @@
 //! is freed, and a resize happens under the lock, so no address is ever shown live twice.
 #![forbid(unsafe_code)]
 
-use std::alloc::{Layout, System};
+use std::alloc::Layout;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use collections::Array;
 use mem_alloc::internal::ProcessWide;
+use mem_alloc::internal::System;
 
 use crate::base::process_wide;
 use crate::current::{self, as_tools};

@@ -1,13 +1,13 @@
 //! Keeps each subsystem's `Mem`, reports what is left on them at shut-down as leaks, and has the
 //! default handler for warnings.
 
-use std::alloc::System;
 use std::io::{self, Write};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use collections::Array;
 use core_lifecycle::Failure;
+use mem_alloc::internal::System;
 use mem_alloc::internal::is_in_executable;
 use mem_track::internal::{excuse_leaks, explain_leak, join_baseline, leave_baseline, sample_next};
 use mem_track::{Mark, NotTracked, OwnedTag, Tag, Warning};

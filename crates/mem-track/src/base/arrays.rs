@@ -7,13 +7,15 @@
 //! 1. The elements are used only through shared references.
 //! 2. A [`Zeroes`], and a [`LazyZeroes`] that is not null, leads to `N` elements that last for good.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
 use std::ops::Index;
 use std::panic::RefUnwindSafe;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16};
+
+use mem_alloc::internal::System;
 
 /// A `[T; N]` that lies in place.
 #[repr(transparent)]

@@ -11,13 +11,13 @@
 //! Invariant:
 //! 1. A [`Place`] is null, or owns a box of [`System`] from then until it is dropped.
 
-use std::alloc::System;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use mem_alloc::api::{Box, try_box};
+use mem_alloc::internal::System;
 
 use super::arrays::Atomics;
 

@@ -1,10 +1,10 @@
 //! Guards over all threads. While there is one, each heap call adds to its site's counts, with no
 //! lock. A guard finds the difference between the counts at its start and at its end.
 
-use std::alloc::System;
 use std::sync::atomic::Ordering::Relaxed;
 
 use collections::Array;
+use mem_alloc::internal::System;
 
 use crate::sites::store::store;
 use crate::sites::{Counts, Stack, Stacks};

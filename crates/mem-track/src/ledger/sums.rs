@@ -1,10 +1,10 @@
 //! Adding up a tag's account and every thread's tally for it, on request and when a frame ends.
 
-use std::alloc::System;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 
 use collections::Array;
+use mem_alloc::internal::System;
 
 use super::mark_changed;
 use crate::budget::Limit;

@@ -4,7 +4,13 @@
 //! ends a frame, a thread ends one for the report at a steady rate.
 #![deny(unsafe_code)]
 
+#[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
+#[allow(unsafe_code)]
+mod in_library;
 mod paths;
+#[allow(unsafe_code)]
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu", not(miri))), allow(dead_code))]
+mod preloaded;
 #[allow(unsafe_code)]
 mod process;
 
@@ -17,6 +23,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{panic, thread};
 
+#[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
+pub(crate) use in_library::{has_others_frames, start_preloaded};
+pub(crate) use paths::any_is_asked_for;
+use preloaded::Request;
 use process::BeforeMain;
 
 use crate::base::stderr;
@@ -33,7 +43,7 @@ const UNMARKED_FRAME: Duration = Duration::from_micros(16_667);
 #[allow(unsafe_code, reason = "the macro names a section for the loader")]
 const _: () = {
     mem_alloc::internal::on_load!(|| {
-        if paths::any_is_asked_for() {
+        if any_is_asked_for() && !preloaded::has_the_files() {
             process::as_loaded(start);
         }
     });
@@ -192,11 +202,13 @@ fn write_profile(_: &mut Vec<u8>) -> io::Result<()> {
 ///
 /// If the report or the profile cannot be written. The other is still tried.
 pub fn write_files() -> io::Result<()> {
+    preloaded::ask(Request::Write);
     with(Outputs::write).unwrap_or(Ok(()))
 }
 
 /// Call this as the program ends a frame, before the ledger does.
 pub(crate) fn stop_unmarked_frames(warn: impl FnMut(&Warning)) {
+    preloaded::ask(Request::StopOtherFrames);
     let untold = with(|outputs| {
         if !std::mem::replace(&mut outputs.has_frames, true) {
             outputs.report.iter_mut().for_each(|(_, report)| *report = begin_report(""));
@@ -204,6 +216,11 @@ pub(crate) fn stop_unmarked_frames(warn: impl FnMut(&Warning)) {
         std::mem::take(&mut outputs.untold)
     });
     untold.iter().flatten().for_each(warn);
+}
+
+/// Call this once the ledger has ended a frame.
+pub(crate) fn note_frame() {
+    preloaded::ask(Request::AddFrame);
 }
 
 /// Lends the report that `KEEL_REPORT` asks for, if there is one.

@@ -9,6 +9,13 @@ use std::ffi::OsStr;
 pub(super) struct BeforeMain(());
 
 impl BeforeMain {
+    /// # Safety
+    ///
+    /// Invariant 1, and the caller's code stays loaded until the exit.
+    pub(super) unsafe fn new() -> Self {
+        Self(())
+    }
+
     pub(super) fn set_variable(&self, name: &str, value: &OsStr) {
         // SAFETY: invariant 1.
         unsafe { std::env::set_var(name, value) };
@@ -17,7 +24,7 @@ impl BeforeMain {
     pub(super) fn at_exit(&self, handler: extern "C" fn()) {
         cfg_select! {
             any(unix, windows) => {
-                // SAFETY: this is C's signature, and the executable's code stays until the exit.
+                // SAFETY: this is C's signature, and this copy's code stays until the exit.
                 unsafe extern "C" {
                     safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
                 }
@@ -33,6 +40,7 @@ impl BeforeMain {
 /// Calls `start` if this is the executable's copy of Keel. Only a load handler may call this (1).
 pub(super) fn as_loaded(start: fn(&BeforeMain)) {
     if mem_alloc::internal::is_in_executable() {
-        start(&BeforeMain(()));
+        // SAFETY: an executable's load handler runs before `main`.
+        start(&unsafe { BeforeMain::new() });
     }
 }

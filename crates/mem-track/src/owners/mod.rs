@@ -23,13 +23,13 @@
 
 mod sweeper;
 
-use std::alloc::System;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicUsize};
 
 use mem_alloc::Virtual;
 use mem_alloc::api::try_box;
+use mem_alloc::internal::System;
 use mem_alloc::internal::{Column, Owner, ProcessWide, Sweeps};
 pub(crate) use sweeper::Sweeper;
 

@@ -105,6 +105,19 @@ fn without_generics(function: &str) -> String {
 fn is_plumbing(line: &CodeLine) -> bool {
     const STD: [&str; 3] = ["std", "core", "alloc"];
     const KEEL: [&str; 4] = ["core-lifecycle", "engine-facade", "mem-alloc", "mem-track"];
+    /// Where glibc starts a program or a thread, and where the headers of C++'s library are.
+    const SYSTEM_FOLDERS: [&str; 4] = ["csu", "nptl", "sysdeps", "c++"];
+    const STARTS: [&str; 9] = [
+        "main",
+        "start",
+        "start_thread",
+        "thread_start",
+        "clone",
+        "clone3",
+        "BaseThreadInitThunk",
+        "RtlUserThreadStart",
+        "invoke_main",
+    ];
     let is_in_library = |file: &Path| {
         let folders = Vec::from_iter(file.iter().filter_map(|folder| folder.to_str()));
         let is_library = |folders: &[&str]| match *folders {
@@ -112,12 +125,15 @@ fn is_plumbing(line: &CodeLine) -> bool {
             [_, package, "src"] => KEEL.iter().any(|name| package.starts_with(name)),
             _ => false,
         };
-        folders.windows(3).any(is_library) || file.extension().is_none_or(|it| it != "rs")
+        folders.windows(3).any(is_library) || folders.iter().any(|it| SYSTEM_FOLDERS.contains(it))
     };
     let name = line.function.as_deref().unwrap_or_default().trim_start_matches('<');
     let root = name.split_once("::").map(|(root, _)| root.replace('_', "-"));
-    let is_named_so = root.is_none_or(|root| STD.iter().chain(&KEEL).any(|name| *name == root));
-    line.file.as_deref().map_or(is_named_so, is_in_library)
+    let is_named_so = root.is_some_and(|root| STD.iter().chain(&KEEL).any(|name| *name == root));
+    // C keeps the names that begin with an underscore for the system.
+    let is_system = name.starts_with('_') || name.starts_with("libc.so") || STARTS.contains(&name);
+    let is_nameless = name.is_empty() && line.file.is_none();
+    is_system || is_nameless || line.file.as_deref().map_or(is_named_so, is_in_library)
 }
 
 /// One site over time.

@@ -74,6 +74,14 @@ fn places_at(address: usize) -> Vec<CodeLine> {
             function: symbol.name().map(|name| format!("{name:#}")),
         });
     });
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(miri)))]
+    {
+        use super::foreign::{by_offset, demangled};
+        for name in places.iter_mut().filter_map(|place| place.function.as_mut()) {
+            demangled(name).into_iter().for_each(|plain| *name = plain);
+        }
+        places.extend(places.is_empty().then(|| by_offset(address)).flatten());
+    }
     places
 }
 
@@ -89,8 +97,10 @@ fn caller(places: &[&CodeLine]) -> CodeLine {
 /// The innermost place in the program's own code, or else in a crate that it has downloaded.
 fn first_shown(places: &[&CodeLine]) -> Option<usize> {
     let own = || callers(places).filter(|&at| is_own(places[at]));
-    // A program may keep debug info for its own crates alone.
-    let with_file = own().find(|&at| places[at].file.is_some());
+    // A program may keep debug info for its own crates alone. A C library that has none is still the one
+    // that allocates.
+    let is_from_c = end_of_malloc(places).is_some();
+    let with_file = own().find(|&at| is_from_c || places[at].file.is_some());
     with_file.or_else(|| own().next()).or_else(|| callers(places).next())
 }
 
@@ -108,10 +118,64 @@ fn callers(places: &[&CodeLine]) -> impl Iterator<Item = usize> {
             Some("__rust_alloc" | "__rust_alloc_zeroed" | "__rust_realloc" | "__rust_dealloc")
         )
     };
-    let inside = places.iter().position(is_entry).map_or(0, |entry| entry + 1);
+    let after_entry = places.iter().position(is_entry).map(|entry| entry + 1);
+    let (inside, is_from_c) = match end_of_malloc(places) {
+        Some(end) if after_entry.is_none() => (end, true),
+        _ => (after_entry.unwrap_or(0), false),
+    };
     let keel = places.iter().find_map(|place| keels_folder(place.file.as_deref()?));
     // The loader can lie between two of std's functions, and C's start-up code ends every stack.
-    (inside..places.len()).filter(move |&at| is_rust(places[at]) && !is_library(places[at], keel))
+    (inside..places.len()).filter(move |&at| match is_from_c {
+        true => !is_c_library(places[at]),
+        false => is_rust(places[at]) && !is_library(places[at], keel),
+    })
+}
+
+/// How many places are inside Keel's `malloc`, if the block is from there.
+fn end_of_malloc(places: &[&CodeLine]) -> Option<usize> {
+    const INSIDE: [&str; 3] = ["mem_track::malloc::", "keel_malloc::", "libkeel_malloc.so+"];
+    let is_inside = |place: &&CodeLine| {
+        let name = place.function.as_deref().unwrap_or_default();
+        INSIDE.iter().any(|start| name.starts_with(start))
+    };
+    let first = places.iter().position(is_inside)?;
+    // Beyond the call's own frames, a stack may pass through the library again, at a buffer swap.
+    let is_within_call = |place: &&&CodeLine| {
+        is_inside(place) || is_rust(place) && is_library(place, None) || is_c_library(place)
+    };
+    Some(first + places[first..].iter().take_while(is_within_call).count())
+}
+
+/// Whether this is an allocation function of C's, or in the standard library of C++.
+fn is_c_library(place: &CodeLine) -> bool {
+    const NAMES: [&str; 11] = [
+        "malloc",
+        "calloc",
+        "realloc",
+        "reallocarray",
+        "aligned_alloc",
+        "memalign",
+        "posix_memalign",
+        "valloc",
+        "pvalloc",
+        "strdup",
+        "__strdup",
+    ];
+    const STARTS: [&str; 8] = [
+        "operator new",
+        "_Znw",
+        "_Zna",
+        "std::",
+        "void std::",
+        "__gnu_cxx::",
+        "libstdc++.",
+        "libc++.",
+    ];
+    let name = place.function.as_deref().unwrap_or_default();
+    let is_header = |file: &Path| file.iter().any(|folder| folder == "c++");
+    NAMES.contains(&name)
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || place.file.as_deref().is_some_and(is_header)
 }
 
 /// Whether `file` is in one of the folders that Cargo unpacks crates to, or that std's are built in.
@@ -224,6 +288,23 @@ mod tests {
         assert_eq!(caller(&[&std, &bevy, &std]), bevy);
         let bare = CodeLine { function: Some("bevy_ecs::spawn".into()), ..CodeLine::default() };
         assert_eq!(caller(&[&std, &bare, &game]), game);
+    }
+
+    #[test]
+    fn a_block_from_malloc_is_blamed_on_the_first_caller_outside_the_standard_library() {
+        let named = |name: &str| CodeLine { function: Some(name.into()), ..CodeLine::default() };
+        let places = [
+            "mem_track::profile::sampling::take",
+            "mem_track::malloc::counted::allocate",
+            "core::option::Option<T>::or_else",
+            "malloc",
+            "operator new(unsigned long)",
+            "std::vector<int, std::allocator<int> >::reserve(unsigned long)",
+            "load_level",
+            "keel_malloc::frames::swap",
+            "Game::run()",
+        ];
+        assert_eq!(caller(&places.map(named).each_ref()), named("load_level"));
     }
 
     #[test]

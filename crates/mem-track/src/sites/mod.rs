@@ -5,6 +5,9 @@
 mod calls;
 mod counters;
 mod counts;
+#[cfg(all(feature = "call-sites", target_os = "linux", target_env = "gnu", not(miri)))]
+#[allow(unsafe_code)]
+mod foreign;
 mod lines;
 mod sampler;
 mod stacks;

@@ -1,8 +1,7 @@
 //! Stacks of return addresses, and a guard's count of the calls from each.
 
-use std::alloc::System;
-
 use collections::TreeMap;
+use mem_alloc::internal::System;
 
 use super::calls::CallSite;
 use super::counts::Counts;

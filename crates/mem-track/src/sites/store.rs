@@ -3,7 +3,6 @@
 //! A stack and a tag make a *site*, which has a number and lasts for good. Live samples are in a
 //! tree of buckets: a key's hash picks one bucket on each level, and the first with room takes it.
 
-use std::alloc::System;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, AtomicUsize};
@@ -11,6 +10,7 @@ use std::time::Instant;
 
 use collections::Array;
 use mem_alloc::internal::ProcessWide;
+use mem_alloc::internal::System;
 
 use super::counters::{Amount, Bucket, Counters};
 use super::counts::SharedCounts;

@@ -4,7 +4,7 @@
 //! Invariant:
 //! 1. A [`Name`] owns a block of [`System`] that holds its text, which never changes.
 
-use std::alloc::{Layout, System};
+use std::alloc::Layout;
 use std::borrow::Borrow;
 use std::hash::{Hash, Hasher};
 use std::ptr::NonNull;
@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use mem_alloc::api::Allocator;
+use mem_alloc::internal::System;
 
 /// As a `Box<str>`, but pointers to the text stay valid when it moves.
 pub(super) struct Name(NonNull<[u8]>);

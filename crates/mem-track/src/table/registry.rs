@@ -8,13 +8,13 @@
 //! 2. A key that is marked as lasting is never removed, and the process's registry is never dropped.
 //!    The fixed tags' cells lead to names that the process's table keeps for good in the same way.
 
-use std::alloc::System;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use collections::{ChainedMap, DefaultHashBuilder};
 use mem_alloc::internal::ProcessWide;
+use mem_alloc::internal::System;
 
 use super::error::TagError;
 use super::name::Name;

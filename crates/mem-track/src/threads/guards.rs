@@ -1,8 +1,7 @@
 //! What a thread's no-allocation guards have found.
 
-use std::alloc::System;
-
 use collections::Array;
+use mem_alloc::internal::System;
 
 use crate::sites::{Counts, Stacks};
 

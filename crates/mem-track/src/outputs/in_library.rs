@@ -1,0 +1,36 @@
+//! The files of a program that has Keel's `malloc` preloaded.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::preloaded::{self, Request};
+use super::process::BeforeMain;
+use super::{OUTPUTS, start, stop_unmarked_frames, warn, with_asked_report, write_files};
+
+static HAS_OTHERS_FRAMES: AtomicBool = AtomicBool::new(false);
+
+/// # Safety
+///
+/// A library that was loaded with the program, and that is never unloaded, calls this as it is loaded.
+pub(crate) unsafe fn start_preloaded() {
+    // SAFETY: the caller's promise.
+    start(&unsafe { BeforeMain::new() });
+    if OUTPUTS.get().is_some() {
+        preloaded::offer(serve);
+    }
+}
+
+/// Whether the program has ended a frame itself, through another copy of Keel.
+pub(crate) fn has_others_frames() -> bool {
+    HAS_OTHERS_FRAMES.load(Relaxed)
+}
+
+extern "C" fn serve(request: Request) {
+    match request {
+        Request::StopOtherFrames => {
+            HAS_OTHERS_FRAMES.store(true, Relaxed);
+            stop_unmarked_frames(|warning| warn(warning));
+        }
+        Request::AddFrame => with_asked_report(|report| report.add_frame(None)),
+        Request::Write => write_files().unwrap_or_else(|why| warn(&why)),
+    }
+}
