@@ -1,0 +1,74 @@
+/* `malloc` at the ends of a process and of its threads, across `fork`, and under the loader. */
+#include "check.h"
+
+extern pthread_key_t early_keys[40];
+extern char *early_block;
+static pthread_key_t late_key;
+static _Atomic int is_done;
+
+/* It sets its key again, and so runs in every round of destructors. */
+static void at_thread_exit(void *block) {
+    free(block);
+    static __thread int rounds;
+    if (++rounds < 4) pthread_setspecific(late_key, malloc(200));
+}
+
+static void *passing(void *block) {
+    pthread_setspecific(early_keys[39], block);
+    pthread_setspecific(late_key, malloc(200));
+    /* glibc frees this text after the last destructor. */
+    return strerror(12345);
+}
+
+static void *busy(void *unused) {
+    for (uint64_t seed = 1; !is_done;) free(malloc(1 << below(&seed, 18)));
+    return unused;
+}
+
+static void *with_cancel_pending(void *count) {
+    pthread_cancel(pthread_self());
+    for (; *(int *)count < 2000; ++*(int *)count) free(malloc(100000));
+    pthread_testcancel();
+    return NULL;
+}
+
+static void around_fork(void) { free(malloc(100000)); }
+
+static void pass_threads(int count) {
+    for (pthread_t thread; count--; pthread_join(thread, NULL))
+        CHECK(pthread_create(&thread, NULL, passing, malloc(5000)) == 0);
+}
+
+int main(int count, char **plugins) {
+    CHECK(is_on_keel() && !strcmp(early_block, "early"));
+    pthread_key_create(&late_key, at_thread_exit);
+    pass_threads(100);
+    long before = kib_of("RssAnon:");
+    pass_threads(1000);
+    CHECK(kib_of("RssAnon:") < before + 2500);
+
+    pthread_t threads[3];
+    int calls = 0, status;
+    pthread_atfork(around_fork, around_fork, around_fork);
+    for (int at = 0; at < 2; at++) pthread_create(&threads[at], NULL, busy, NULL);
+    pthread_create(&threads[2], NULL, with_cancel_pending, &calls);
+    for (int turn = 0; turn < 20; turn++) {
+        if (fork() == 0) {
+            alarm(60);
+            for (int bits = 0; bits < 20; bits++) free(malloc(1 << bits));
+            _exit(0);
+        }
+        CHECK(wait(&status) > 0 && status == 0);
+    }
+    is_done = 1;
+    for (int at = 0; at < 3; at++) pthread_join(threads[at], NULL);
+    CHECK(calls == 2000);
+
+    /* So many libraries with thread locals make the loader resize its table of them. */
+    void *libraries[count];
+    for (int round = 0; round < 2; round++) {
+        for (int at = 1; at < count; at++) CHECK(libraries[at] = dlopen(plugins[at], RTLD_NOW));
+        for (int at = 1; at < count; at++) CHECK(((int (*)(void))dlsym(libraries[at], "count"))() == 1);
+        for (int at = 1; at < count; at++) dlclose(libraries[at]);
+    }
+}
