@@ -15,8 +15,9 @@ use crate::programs::{cargo, exit_code, run};
 use crate::quiet_build::{self, Build};
 use crate::workspace::Workspace;
 
-/// The rows whose runs are made by the `replay` program.
-const TRACE_ROWS: [&str; 6] = [
+/// The rows, and the study, whose runs are made by the `replay` program.
+const TRACE_ROWS: &[&str] = &[
+    "frame-times",
     "paced-frames",
     "paced-worst",
     "paced-growth",

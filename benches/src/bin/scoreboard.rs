@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use benches::board::{self, CaseScore, Row, RowScore, Standing, Stop, report, terminal};
 use benches::replay::sparse;
-use benches::studies::STUDIES;
+use benches::studies::{STUDIES, Study};
 use clap::Parser;
 use keel_replay::outputs::{self, print, write};
 use keel_replay::progress;
@@ -45,7 +45,7 @@ struct Args {
 
 fn studies_help() -> String {
     let names = Vec::from_iter(STUDIES.iter().map(|study| study.name)).join(", ");
-    format!("These filters each print a measurement that has no target: {names}")
+    format!("These filters each make a measurement that has no target: {names}")
 }
 
 fn main() -> ExitCode {
@@ -60,16 +60,7 @@ fn run(args: &Args) -> Result<()> {
         return print(&format!("{bytes}\n"));
     }
     if let Some(study) = STUDIES.iter().find(|study| args.filter.as_deref() == Some(study.name)) {
-        let writes = args.json.is_some() || args.markdown.is_some() || args.chart.is_some();
-        ensure!(!writes, "{} has no ratio to write to a file", study.name);
-        if !args.list {
-            let progress = progress::bar(1);
-            progress::announce(&progress, study.name);
-            let text = (study.run)()?;
-            progress.finish_and_clear();
-            print(&format!("{}\n\n{text}", board::describe_machine()))?;
-        }
-        return Ok(());
+        return run_study(study, args);
     }
     let rows = benches::rows::all();
     let rows = board::select(&rows, args.filter.as_deref().unwrap_or_default())?;
@@ -78,6 +69,25 @@ fn run(args: &Args) -> Result<()> {
         return print(&String::from_iter(rows.iter().map(|row| format!("{}\n", row.name))));
     }
     measure(&rows, args)
+}
+
+fn run_study(study: &Study, args: &Args) -> Result<()> {
+    let writes = args.json.is_some() || args.markdown.is_some();
+    let name = study.name;
+    ensure!(!writes && (study.draws || args.chart.is_none()), "{name} has no ratio to write to a file");
+    ensure!(!study.draws || args.chart.is_some(), "{name} draws a picture: add --chart FILE");
+    check_outputs(args)?;
+    if args.list {
+        return print(&format!("{name}\n"));
+    }
+    let progress = progress::bar(1);
+    progress::announce(&progress, name);
+    let result = (study.run)()?;
+    progress.finish_and_clear();
+    match &args.chart {
+        Some(file) => write(file, &result),
+        None => print(&format!("{}\n\n{result}", board::describe_machine())),
+    }
 }
 
 /// A bad destination should fail now, not after minutes of measuring.

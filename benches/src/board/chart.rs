@@ -11,8 +11,8 @@ const AXIS: f64 = 290.0;
 const DOUBLING: f64 = 50.0;
 /// Bars end at these ratios. Their labels do not.
 const SHOWN: (f64, f64) = (0.5, 4.0);
-const WIN: &str = "#2166ac";
-const LOSS: &str = "#d6602b";
+pub(super) const WIN: &str = "#2166ac";
+pub(super) const LOSS: &str = "#d6602b";
 
 /// An SVG file.
 pub fn svg(scores: &[RowScore]) -> String {
@@ -39,8 +39,7 @@ fn bar(score: &RowScore, x: f64, y: f64) -> String {
     let (left, length) = (end.min(AXIS), (end - AXIS).abs().max(1.0));
     let colour = if case.ratio.median >= 1.0 { WIN } else { LOSS };
     // What follows a comma is the peer's settings.
-    let peer = case.best_peer.name.split(',').next().unwrap_or_default();
-    let peer = peer.replace('&', "&amp;").replace('<', "&lt;");
+    let peer = escape(case.best_peer.name.split(',').next().unwrap_or_default());
     let mut label = ratio(case.ratio.median);
     if score.is_sampled {
         label += " on samples";
@@ -57,6 +56,10 @@ fn bar(score: &RowScore, x: f64, y: f64) -> String {
         score.row,
         reach.max(AXIS) + 4.0,
     )
+}
+
+pub(super) fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;")
 }
 
 fn position(ratio: f64) -> f64 {

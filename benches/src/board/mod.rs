@@ -69,6 +69,7 @@
 pub mod chart;
 mod clock;
 mod error;
+pub mod frame_chart;
 mod machine;
 mod measure;
 pub mod report;

@@ -27,6 +27,8 @@ mod tree_map;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use global::frame_times;
+
 use crate::board::Row;
 
 /// Each group's `rows` function, in the order of the scoreboard.

@@ -11,15 +11,24 @@ mod workloads;
 pub struct Study {
     /// The filter that runs it.
     pub name: &'static str,
-    /// Measures, and returns the text to print.
+    /// Measures, and returns the text to print, or the picture as SVG.
     pub run: fn() -> anyhow::Result<String>,
+    /// Whether the result is a picture.
+    pub draws: bool,
+}
+
+impl Study {
+    const fn printing(name: &'static str, run: fn() -> anyhow::Result<String>) -> Self {
+        Self { name, run, draws: false }
+    }
 }
 
 /// Every study.
 pub static STUDIES: &[Study] = &[
-    Study { name: "fitting-loads", run: crate::replay::fitting_loads },
-    Study { name: "compactness", run: || Ok(compactness::run()) },
-    Study { name: "load-shapes", run: || Ok(shapes::run()) },
-    Study { name: "planning-time", run: || Ok(planning::run()) },
-    Study { name: "frame-pacing", run: pacing::run },
+    Study::printing("fitting-loads", crate::replay::fitting_loads),
+    Study::printing("compactness", || Ok(compactness::run())),
+    Study::printing("load-shapes", || Ok(shapes::run())),
+    Study::printing("planning-time", || Ok(planning::run())),
+    Study::printing("frame-pacing", pacing::run),
+    Study { name: "frame-times", run: crate::rows::frame_times, draws: true },
 ];

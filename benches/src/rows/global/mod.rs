@@ -11,6 +11,8 @@ mod world;
 
 use std::path::PathBuf;
 
+pub(crate) use paced::frame_times;
+
 use crate::allocators::{Jemalloc, Keel, Mimalloc, MimallocPlainFree, Named, Snmalloc, System};
 use crate::board::{Case, Role, Row, Stop, Timed};
 

@@ -4,17 +4,19 @@
 //! and only the two fastest go on.
 
 use std::cell::LazyCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use anyhow::{anyhow, ensure};
 use indicatif::ProgressBar;
-use keel_replay::replay::{self, Contender, Figures, Runs, Workload};
+use keel_replay::replay::{self, Contender, FRESH_STARTS, Figures, Runs, Workload};
 use keel_replay::trace::{self, Reader};
 
 use super::traces::{ROUNDS, contenders, geometric_mean};
 use super::{sibling, world};
-use crate::allocators::{Keel, Named};
+use crate::allocators::{Keel, Mimalloc, Named};
+use crate::board::frame_chart::{self, Frames};
 use crate::board::{Case, Figure, Recorded, Role, Row, Stop, Unit};
 use crate::rows::trace_files;
 
@@ -33,17 +35,33 @@ struct Results {
 type Played =
     (String, Rc<LazyCell<Result<Results, Stop>, Box<dyn FnOnce() -> Result<Results, Stop>>>>);
 
-pub(super) fn rows() -> [Row; 3] {
-    let find = |kind, frames| {
-        let files = trace_files::find(kind)?;
-        Ok((Vec::from_iter(files.iter().map(|file| of_file(file, frames))), files))
+/// A trace's name, and the way to read it.
+type Unread = (String, Box<dyn FnOnce() -> Result<Workload, trace::Error>>);
+/// Some traces, and the files that they come from.
+type Found<T> = Result<(Vec<T>, Vec<PathBuf>), Stop>;
+
+fn find(kind: &str, frames: usize) -> Found<Unread> {
+    let files = trace_files::find(kind)?;
+    let unread = |file: PathBuf| -> Unread {
+        let name = trace_files::name(&file);
+        (name, Box::new(move || Workload::read_first(Reader::open(&file)?, 0, frames)))
     };
-    let games: Result<(Vec<Played>, Vec<PathBuf>), Stop> = find("game", usize::MAX);
+    Ok((files.iter().cloned().map(unread).collect(), files))
+}
+
+/// The steady games, and the heaps that grow.
+fn traces() -> [Found<Unread>; 2] {
     let growing = find("streaming", GROWING_FRAMES).map(|(mut traces, files)| {
         let read = || Workload::read(Reader::new("the world", world::trace().as_bytes())?, 0);
-        traces.push(played("a generated world".to_owned(), read));
+        traces.push(("a generated world".to_owned(), Box::new(read)));
         (traces, files)
     });
+    [find("game", usize::MAX), growing]
+}
+
+pub(super) fn rows() -> [Row; 3] {
+    let [games, growing]: [Found<Played>; 2] = traces()
+        .map(|found| found.map(|(traces, files)| (traces.into_iter().map(played).collect(), files)));
     [
         (Row::new("paced-frames", 1.5), Reading::AllFrames, games.clone()),
         (Row::new("paced-worst", 1.5), Reading::SlowFrame, games),
@@ -55,31 +73,54 @@ pub(super) fn rows() -> [Row; 3] {
     })
 }
 
-fn of_file(file: &Path, frames: usize) -> Played {
-    let (name, file) = (trace_files::name(file), file.to_owned());
-    played(name, move || Workload::read_first(Reader::open(&file)?, 0, frames))
+/// Draws every frame of the three rows' traces, on Keel and on mimalloc.
+pub(crate) fn frame_times() -> anyhow::Result<String> {
+    const PEER: Contender = Contender::global::<Mimalloc>();
+    ensure!(PEER.is_built, "the picture needs mimalloc, which needs a C compiler");
+    let draw = |(trace, read): Unread| {
+        let mut workload = prepare(&trace, read().map_err(|why| why.to_string())?)?;
+        workload.plan.gap = GAP;
+        let mut both = measure(&trace, &workload, &[&PEER, &Contender::GLOBAL], FRESH_STARTS)?;
+        let [keel, peer] = [(); 2].map(|()| both.pop().expect("two played").frames);
+        Ok(Frames { trace, keel, peer })
+    };
+    let mut drawn = Vec::new();
+    for found in traces() {
+        let frames = found.and_then(|(traces, _)| Result::<Vec<_>, Stop>::from_iter(traces.into_iter().map(draw)));
+        drawn.extend(frames.map_err(|why| anyhow!("{why}"))?);
+    }
+    Ok(frame_chart::svg(PEER.name, &drawn))
 }
 
-fn played(name: String, read: impl FnOnce() -> Result<Workload, trace::Error> + 'static) -> Played {
+fn played((name, read): Unread) -> Played {
     let label = name.clone();
     let play = move || play(&label, read().map_err(|why| why.to_string())?);
     (name, Rc::new(LazyCell::new(Box::new(play))))
 }
 
-fn play(name: &str, mut workload: Workload) -> Result<Results, Stop> {
-    let program = &sibling("replay")?;
+fn prepare(name: &str, mut workload: Workload) -> Result<Workload, Stop> {
     workload.fits_in_memory().map_err(|why| Stop::Lacks(format!("{name}: {why}")))?;
     workload.plan.on_threads = workload.summary.threads > 1;
-    let measure = |workload: &Workload, contenders: &[&'static Contender], rounds| {
-        let runs = Runs { program, rounds, time_calls: false };
-        let standings = replay::measure(workload, contenders, runs, &ProgressBar::hidden());
-        Result::<Vec<_>, String>::from_iter(standings.into_iter().map(|standing| {
-            standing.outcome.map_err(|why| format!("{} on {name}: {why}", standing.contender.name))
-        }))
-    };
+    Ok(workload)
+}
 
+fn measure(
+    name: &str,
+    workload: &Workload,
+    contenders: &[&'static Contender],
+    rounds: usize,
+) -> Result<Vec<Figures>, Stop> {
+    let runs = Runs { program: &sibling("replay")?, rounds, time_calls: false };
+    let standings = replay::measure(workload, contenders, runs, &ProgressBar::hidden());
+    Ok(Result::<_, String>::from_iter(standings.into_iter().map(|standing| {
+        standing.outcome.map_err(|why| format!("{} on {name}: {why}", standing.contender.name))
+    }))?)
+}
+
+fn play(name: &str, workload: Workload) -> Result<Results, Stop> {
+    let mut workload = prepare(name, workload)?;
     let peers = Vec::from_iter(contenders(true).filter(|contender| contender.role == Role::Peer));
-    let heat = measure(&workload, &peers, HEAT_ROUNDS)?;
+    let heat = measure(name, &workload, &peers, HEAT_ROUNDS)?;
     if heat.iter().any(|figures| figures.slow_frame.is_none()) {
         return Err(Stop::Lacks(format!("{name}: it has under 2 frames")));
     }
@@ -90,7 +131,7 @@ fn play(name: &str, mut workload: Workload) -> Result<Results, Stop> {
     finalists.push(&Contender::GLOBAL);
 
     workload.plan.gap = GAP;
-    let mut peers = measure(&workload, &finalists, ROUNDS)?;
+    let mut peers = measure(name, &workload, &finalists, ROUNDS)?;
     Ok(Results { keel: peers.pop().expect("Keel played last"), peers })
 }
 

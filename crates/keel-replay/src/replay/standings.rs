@@ -31,6 +31,8 @@ pub struct Figures {
     pub worst_frame: Option<WorstTimes>,
     /// The 99th-percentile frame, by the same method.
     pub slow_frame: Option<WorstTimes>,
+    /// Every frame but the first, in order, by the same method.
+    pub frames: Vec<f32>,
     /// The time inside all frames but the first, in each round.
     pub in_frames: Vec<f64>,
     /// The median rise in peak resident bytes. `None` where it is not measured.
@@ -102,6 +104,8 @@ impl Tally {
 
     fn figures(mut self, operations: u64) -> Figures {
         Figures {
+            // Finding a percentile reorders them.
+            frames: self.frames.minima.clone(),
             rounds: self.totals.iter().map(|total| total.max(1.0) / operations as f64).collect(),
             worst_operation: self.calls.percentile(100),
             worst_frame: self.frames.percentile(100),
@@ -183,6 +187,7 @@ mod tests {
         }
         let figures = tally.figures(100);
         assert_eq!(figures.worst_frame, Some(WorstTimes { worst: 30.0, raw_max: 70.0 }));
+        assert_eq!(figures.frames, [10.0, 30.0]);
         assert_eq!(figures.in_frames, [100.0, 50.0, 70.0]);
         assert_eq!((figures.time_per_operation(), figures.peak_bytes), (20.0, None));
     }

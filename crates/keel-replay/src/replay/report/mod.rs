@@ -82,6 +82,7 @@ mod tests {
                 worst_operation: Some(WorstTimes { worst: time, raw_max: time }),
                 worst_frame: None,
                 slow_frame: None,
+                frames: Vec::new(),
                 in_frames: Vec::new(),
                 peak_bytes: None,
             }),
