@@ -74,7 +74,10 @@ fn run(args: &Args) -> Result<()> {
 fn run_study(study: &Study, args: &Args) -> Result<()> {
     let writes = args.json.is_some() || args.markdown.is_some();
     let name = study.name;
-    ensure!(!writes && (study.draws || args.chart.is_none()), "{name} has no ratio to write to a file");
+    ensure!(
+        !writes && (study.draws || args.chart.is_none()),
+        "{name} has no ratio to write to a file"
+    );
     ensure!(!study.draws || args.chart.is_some(), "{name} draws a picture: add --chart FILE");
     check_outputs(args)?;
     if args.list {

@@ -14,4 +14,4 @@ pub use heap::heap_calls;
 #[cfg(target_os = "linux")]
 pub use mappings::huge_page_advice;
 pub use random::Random;
-pub use seed::{config, filled, seed};
+pub use seed::{cases, config, filled, seed};

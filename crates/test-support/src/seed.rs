@@ -16,11 +16,19 @@ pub fn seed(own: u64) -> u64 {
     own ^ round.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-/// Runs `cases` cases, or 1 under Miri, and writes no failure file.
+/// How many of a model's `cases` to run: one under Miri, and fewer if `KEEL_CASES_DIVISOR` is set, as
+/// it is for the sanitizers in `cargo xtask ci`.
+#[must_use]
+pub fn cases(cases: u32) -> u32 {
+    let divisor = env::var("KEEL_CASES_DIVISOR").map_or(Ok(1), |divisor| divisor.parse());
+    if cfg!(miri) { 1 } else { cases.div_ceil(divisor.expect("KEEL_CASES_DIVISOR is a number")) }
+}
+
+/// Runs that many [`cases`], and writes no failure file.
 #[must_use]
 pub fn config(cases: u32) -> Config {
     Config {
-        cases: if cfg!(miri) { 1 } else { cases },
+        cases: self::cases(cases),
         rng_seed: RngSeed::Fixed(seed(1)),
         failure_persistence: None,
         ..Config::default()

@@ -79,7 +79,7 @@ impl Tool {
 }
 
 pub(super) fn check(ci: &Ci) -> Result<Outcome> {
-    cmd!(ci.sh, "cargo test -p mem-alloc {DEBUG_CHECKS} --test all debug_checks::").run()?;
+    cmd!(ci.sh, "cargo test -p mem-alloc {DEBUG_CHECKS} --test debug_checks").run()?;
     // A missing tool must neither stop the other nor mask its failure.
     let (mut caught, mut missing) = (0, Vec::new());
     for tool in [Tool::AddressSanitizer, Tool::Valgrind] {

@@ -52,6 +52,8 @@ pub(crate) enum Step {
     DebugChecks,
     Asan,
     Tsan,
+    /// ThreadSanitizer on the benchmarks and the release's examples.
+    TsanRest,
     Miri,
 }
 
@@ -74,6 +76,7 @@ impl Step {
             Self::DebugChecks => "debug-checks",
             Self::Asan => "asan",
             Self::Tsan => "tsan",
+            Self::TsanRest => "tsan-rest",
             Self::Miri => "miri",
         }
     }
@@ -97,6 +100,7 @@ impl Step {
             Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci, &|tests| Ok(tests.run()?)),
             Self::Tsan => races::check(ci, &|tests| Ok(tests.run()?)),
+            Self::TsanRest => races::check_dear(ci, &|tests| Ok(tests.run()?), is_named),
             Self::Miri => miri::check(ci, &[]),
         }
     }
@@ -110,7 +114,7 @@ impl ValueEnum for Step {
             let mut steps = vec![Fmt, Layering, Clippy];
             steps.extend(targets::TARGETS.iter().map(Lint));
             steps.extend([Features, Nightly, NoStd, Test, Browser, Window, C, Doc]);
-            steps.extend([Loom, DebugChecks, Asan, Tsan, Miri]);
+            steps.extend([Loom, DebugChecks, Asan, Tsan, TsanRest, Miri]);
             steps
         });
         &STEPS

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
 use super::outcome::NotRun;
+use super::program::Program;
 use super::toolchain::{Nightly, Toolchain};
 use super::{Ci, Outcome, Runner, Step};
 use crate::workspace::Package;
@@ -19,28 +20,46 @@ pub(crate) const SKIP_COMPILE_FAIL: [&str; 2] = ["--skip", "compile_fail::"];
 pub(super) const SANITIZER_OPTIONS: &str = "allocator_may_return_null=1";
 pub(super) const DEBUG_CHECKS: &str = "--features=mem-alloc/debug-checks";
 pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
+/// Under a sanitizer, `ci` runs a quarter of each model's cases. `soak` runs them all, on new seeds.
+pub(super) const FEWER_CASES: (&str, &str) = ("KEEL_CASES_DIVISOR", "4");
+/// Parts of the names of tests that the sanitizers leave to the plain run. Each shows how a cost
+/// grows, by repeating up to millions of times what smaller tests do, on one thread.
+pub(super) const OF_SCALE: [&str; 9] = [
+    "tests::chain::",
+    "passing_names_take_no_room",
+    "ten_million_",
+    "the_largest_possible_page",
+    "work_per_insert_is_bounded",
+    "planning_has_the_same_bound",
+    "scratches_nest_100_000_deep",
+    // The test of the files that follow a panic runs the same code in a third of the time.
+    "the_files_are_written_at_exit",
+    "the_files_are_written_on_request",
+];
 
 pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
+    let packages = ci.workspace.packages.iter().filter(|it| it.tests.iter().any(|it| it == LOOM));
+    let names = Vec::from_iter(packages.flat_map(|package| ["-p", &package.name]));
+    ensure!(!names.is_empty(), NotRun(format!("no models; they go in a crate's tests/{LOOM}.rs")));
+    // One command builds loom once. Models need optimised code, but not the release profile's slow link.
+    let test = || {
+        (cmd!(ci.sh, "cargo test --test {LOOM}").args(&names))
+            .env("RUSTFLAGS", "--cfg loom -Copt-level=1 -Cdebug-assertions")
+            .env("CARGO_TARGET_DIR", ci.target_dir(Step::Loom))
+    };
+    test().run()?;
     let mut models = 0;
-    for package in ci.workspace.packages.iter().filter(|p| p.tests.iter().any(|t| t == LOOM)) {
-        let name = &package.name;
-        // Models need optimised code, but not the release profile's slow link.
-        let test = || {
-            cmd!(ci.sh, "cargo test -p {name} --test {LOOM}")
-                .env("RUSTFLAGS", "--cfg loom -Copt-level=2 -Cdebug-assertions")
-                .env("CARGO_TARGET_DIR", ci.target_dir(Step::Loom))
-        };
-        test().run()?;
-        let found = test().args(["--quiet", "--", "--list"]).read()?.matches(": test").count();
-        ensure!(found > 0, "the `{LOOM}` target of {name} has no test under `--cfg loom`");
+    for Program { name, path, .. } in Program::build(test().arg("--quiet"))? {
+        let found = ci.sh.cmd(path).arg("--list").read()?.matches(": test").count();
+        ensure!(found > 0, "{name} has no test under `--cfg loom`");
         models += found;
     }
-    ensure!(models > 0, NotRun(format!("no models; they go in a crate's tests/{LOOM}.rs")));
     Ok(Outcome::Passed(Some(format!("models checked: {models}"))))
 }
 
 pub(super) fn address_sanitizer(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
-    run(address_sanitized_tests(ci)?.arg("--").args(SKIP_COMPILE_FAIL))?;
+    let tests = address_sanitized_tests(ci)?.envs([FEWER_CASES]).arg("--").args(SKIP_COMPILE_FAIL);
+    run(tests.args(OF_SCALE.iter().flat_map(|name| ["--skip", name])))?;
     Ok(Outcome::Passed(None))
 }
 

@@ -60,8 +60,9 @@ fn traces() -> [Found<Unread>; 2] {
 }
 
 pub(super) fn rows() -> [Row; 3] {
-    let [games, growing]: [Found<Played>; 2] = traces()
-        .map(|found| found.map(|(traces, files)| (traces.into_iter().map(played).collect(), files)));
+    let [games, growing]: [Found<Played>; 2] = traces().map(|found| {
+        found.map(|(traces, files)| (traces.into_iter().map(played).collect(), files))
+    });
     [
         (Row::new("paced-frames", 1.5), Reading::AllFrames, games.clone()),
         (Row::new("paced-worst", 1.5), Reading::SlowFrame, games),
@@ -86,7 +87,9 @@ pub(crate) fn frame_times() -> anyhow::Result<String> {
     };
     let mut drawn = Vec::new();
     for found in traces() {
-        let frames = found.and_then(|(traces, _)| Result::<Vec<_>, Stop>::from_iter(traces.into_iter().map(draw)));
+        let frames = found.and_then(|(traces, _)| {
+            Result::<Vec<_>, Stop>::from_iter(traces.into_iter().map(draw))
+        });
         drawn.extend(frames.map_err(|why| anyhow!("{why}"))?);
     }
     Ok(frame_chart::svg(PEER.name, &drawn))

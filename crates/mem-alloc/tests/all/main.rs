@@ -6,7 +6,6 @@ mod backing;
 mod backing_pages;
 mod block_pool;
 mod compile_fail;
-mod debug_checks;
 mod double_stack;
 mod frame_ring;
 mod lanes;

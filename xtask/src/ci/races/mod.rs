@@ -9,38 +9,50 @@ use anyhow::{Context, Result, ensure};
 
 use super::outcome::NotRun;
 use super::program::Program;
-use super::soundness::{SANITIZER_OPTIONS, SKIP_COMPILE_FAIL, sanitized, sanitizer_target};
+use super::soundness::{
+    FEWER_CASES, OF_SCALE, SANITIZER_OPTIONS, SKIP_COMPILE_FAIL, sanitized, sanitizer_target,
+};
 use super::tests::TEST_SUPPORT;
 use super::toolchain::{Toolchain, building_std};
 use super::{Ci, Outcome, Runner, Step};
 use crate::workspace::Package;
 
 /// Parts of the names of the tests that are left out, although their programs have threads.
-const LEFT_OUT: [&str; 8] = [
+const LEFT_OUT: [&str; 4] = [
     // These measure resident memory, and the sanitizer has its own, and replaces `malloc`.
     "a_sparse_worker_counts",
     "peak_memory_counts",
     "the_allocator_sees_the_recorded_threads",
-    // Each of these takes up to a minute, in which only one thread runs.
+    // This takes up to a minute, in which only one thread runs.
     "the_repositorys_trace",
-    "tests::chain::",
-    "passing_names_take_no_room",
-    // The test of the files that follow a panic runs the same code in a third of the time.
-    "the_files_are_written_at_exit",
-    "the_files_are_written_on_request",
 ];
 
 /// No test of these packages starts a thread, so they are not even built.
-const WITHOUT_THREADS: [&str; 2] = ["mem-track-models", "test-saves"];
+const WITHOUT_THREADS: [&str; 3] = ["collections", "mem-track-models", "test-saves"];
+/// These take minutes to build, and use on threads only what the libraries' own tests do.
+const DEAR: [&str; 2] = ["benches", "test-release"];
 
+/// Every package but the dear ones.
 pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
+    check_packages(ci, run, |package| !DEAR.contains(&&*package.name))
+}
+
+/// The dear packages, if the step `is_named`.
+pub(super) fn check_dear(ci: &Ci, run: Runner<'_>, is_named: bool) -> Result<Outcome> {
+    ensure!(is_named, NotRun("it takes minutes; run it with `cargo xtask sanitize`".to_owned()));
+    check_packages(ci, run, |package| DEAR.contains(&&*package.name))
+}
+
+fn check_packages(ci: &Ci, run: Runner<'_>, is_chosen: fn(&Package) -> bool) -> Result<Outcome> {
     let toolchain = toolchain(ci)?;
     let host = sanitizer_target(&toolchain, Step::Tsan)?;
-    let packages = Vec::from_iter(ci.workspace.packages.iter().filter(|it| tests_keel(it)));
+    let packages = ci.workspace.packages.iter().filter(|it| tests_keel(it) && is_chosen(it));
+    let packages = Vec::from_iter(packages);
     // The benchmarks' only default is a peer in C, which the sanitizer cannot follow.
     let published = packages.iter().filter(|it| it.is_published && it.has_default_features);
     let features = Vec::from_iter(published.map(|it| format!("--features={}/default", it.name)));
-    let mut flags = "-Zsanitizer=thread".to_owned();
+    // Every other run has std's checks of unsafe calls, which here would take much of the time.
+    let mut flags = "-Zsanitizer=thread -Zub-checks=no".to_owned();
     if host.contains("linux") {
         // The sanitizer's runtime is in the program, where a library that it loads must find it.
         flags += " -Clink-arg=-Wl,--export-dynamic-symbol=__tsan_*";
@@ -50,6 +62,7 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let _options = ci.sh.push_env("TSAN_OPTIONS", options);
     // Many tests panic on purpose, and here a backtrace takes seconds. Reports have their own stacks.
     let _backtraces = ci.sh.push_env("RUST_BACKTRACE", "0");
+    let _cases = ci.sh.push_env(FEWER_CASES.0, FEWER_CASES.1);
     let cargo = |targets: &str| {
         let tests = building_std(sanitized(ci, &toolchain, Step::Tsan, &packages)?, &host);
         // Cargo adds `test` by itself for test programs alone, and would then build every crate again
@@ -69,7 +82,7 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
         let tests = Vec::from_iter(list.lines().filter_map(|it| it.strip_suffix(": test")));
         all += tests.len();
         let mut tests = threads::threaded(ci, package, &program, &tests)?;
-        tests.retain(|test| !LEFT_OUT.iter().any(|it| test.contains(it)));
+        tests.retain(|test| !LEFT_OUT.iter().chain(&OF_SCALE).any(|it| test.contains(it)));
         let _in_package = ci.sh.push_dir(&program.package_dir);
         ran += tests.len();
         if !tests.is_empty()
@@ -103,4 +116,27 @@ fn toolchain(ci: &Ci) -> Result<Toolchain<'_>, NotRun> {
             "needs Linux or macOS, and std's source: `rustup component add rust-src`".to_owned(),
         ),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ci::lints::rust_files;
+
+    #[test]
+    fn the_packages_without_threads_start_none() {
+        let ci = Ci::new().unwrap();
+        for name in WITHOUT_THREADS {
+            let package = ci.workspace.packages.iter().find(|it| it.name == name).unwrap();
+            for file in rust_files(&ci.workspace.root.join(&package.dir)).unwrap() {
+                let source = ci.sh.read_file(&file).unwrap();
+                // A loom model's threads are not real ones, and an example that must not compile never runs.
+                let parts = source.split("```").filter(|part| !part.starts_with("compile_fail"));
+                let starts = ["thread::spawn", "thread::scope", "thread::Builder", "rayon"];
+                let starts_one =
+                    parts.into_iter().any(|it| starts.iter().any(|way| it.contains(way)));
+                assert!(!starts_one || source.contains("cfg(loom)"), "{}", file.display());
+            }
+        }
+    }
 }

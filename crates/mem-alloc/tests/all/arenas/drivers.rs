@@ -15,11 +15,11 @@ const ROUNDS: usize = if cfg!(miri) { 6 } else { 100 };
 
 /// Seeds, each with a backing's size. The largest takes several steps to commit.
 fn cases() -> impl Iterator<Item = (u64, usize)> {
-    let (sizes, count): (&[usize], _) =
-        if cfg!(miri) { (&[301], 1) } else { (&[0, 1, 13, 64, 301, 4096, 20_001, 700_003], 48) };
+    let sizes: &[usize] =
+        if cfg!(miri) { &[301] } else { &[0, 1, 13, 64, 301, 4096, 20_001, 700_003] };
     // Shown if the test fails.
     let first = test_support::seed(0);
-    (0..count)
+    (0..u64::from(test_support::cases(48)))
         .map(move |seed| first ^ seed)
         .zip(sizes.iter().copied().cycle())
         .inspect(|case| println!("seed, size: {case:?}"))

@@ -1,5 +1,5 @@
 //! What `debug-checks` does that a program can see without a fault. `cargo xtask ci debug-checks`
-//! shows that faults are reported.
+//! shows that faults are reported. These are a program of their own so that it builds no other test.
 #![cfg(feature = "debug-checks")]
 
 use std::alloc::Layout;
@@ -7,6 +7,8 @@ use std::mem::MaybeUninit;
 
 use mem_alloc::api::{self, Global};
 use mem_alloc::{BlockPool, Buffer, DoubleStack, FrameRing, Parent, Pool, Stack, SyncPool, Tlsf};
+
+test_support::install!();
 
 type Value = [u8; 64];
 const VALUE: Value = [7; 64];
