@@ -7,6 +7,7 @@
 //! | Learn the names that every type shares | [Conventions](conventions) |
 //! | Write a game on [`Engine`](crate::Engine) | [The frame loop](frame_loop), then [Recipes](recipes) |
 //! | Use Keel under winit, Bevy, rapier or wgpu | [Other engines](engines) |
+//! | Use Keel from C or C++ | [C and C++](c) |
 //! | See where the memory goes | [Tracking memory](tracking) |
 //! | Save, replay or roll back | [Saving and rollback](saving) and [Determinism](determinism) |
 //! | Reload code while the game runs | [Hot reloading](hot_reloading) |
