@@ -67,7 +67,7 @@ resource *opaque(resource *known) {
 }
 
 std::vector<size_t> draw(size_t count, size_t least, size_t most) {
-    std::mt19937 random(1);
+    std::mt19937 random(static_cast<unsigned>(most));
     std::vector<size_t> numbers(count);
     for (size_t &number : numbers) number = least + random() % (most - least + 1);
     return numbers;
@@ -135,7 +135,7 @@ template <class State> void lasting_row(const char *title, const char *name, res
 // Frees one of the live blocks at random, and allocates another in its place.
 template <size_t LEAST, size_t MOST> class churn {
 public:
-    static constexpr size_t LIVE = 10000, CHANGES = 10000;
+    static constexpr size_t LIVE = 10000, CHANGES = 10000, DRAWS = 1 << 16;
 
     explicit churn(resource *on) : on_(on) {
         for (size_t size : draw(LIVE, LEAST, MOST)) blocks_.emplace_back(on_->allocate(size, 8), size);
@@ -148,9 +148,10 @@ public:
     size_t frame() {
         size_t sum = 0;
         for (size_t change = 0; change < CHANGES; change++) {
-            auto &[block, size] = blocks_[random_() % LIVE];
+            next_ = (next_ + 1) % DRAWS;
+            auto &[block, size] = blocks_[places_[next_]];
             on_->deallocate(block, size, 8);
-            size = LEAST + random_() % (MOST - LEAST + 1);
+            size = sizes_[next_];
             block = on_->allocate(size, 8);
             *static_cast<volatile char *>(block) = 1;
             sum += size;
@@ -160,7 +161,9 @@ public:
 
 private:
     resource *on_;
-    std::minstd_rand random_;
+    // Drawn beforehand, since drawing takes about as long as an allocation.
+    std::vector<size_t> places_ = draw(DRAWS, 0, LIVE - 1), sizes_ = draw(DRAWS, LEAST, MOST);
+    size_t next_ = 0;
     std::vector<std::pair<void *, size_t>> blocks_;
 };
 

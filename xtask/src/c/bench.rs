@@ -22,5 +22,6 @@ pub(crate) fn run() -> Result<ExitCode> {
     install(&sh, &workspace, &prefix, Options::default())?;
     cmd!(sh, "cmake -S {source} -B {build} -DCMAKE_PREFIX_PATH={prefix}").read()?;
     cmd!(sh, "cmake --build {build}").read()?;
-    programs::run(&mut Command::new(build.join(NAME)))
+    // `cargo run` has put its debug output there, and a library in it would be loaded instead.
+    programs::run(Command::new(build.join(NAME)).env_remove("LD_LIBRARY_PATH"))
 }
