@@ -48,7 +48,7 @@ typedef enum keel_status {
     KEEL_ERROR_STALE = 9,
     // The handle or pointer belongs to another allocator.
     KEEL_ERROR_FOREIGN = 10,
-    // A newer marker, or a tag that was entered later, must be released first.
+    // The call is out of order, as when a marker or a tag is released before a newer one.
     KEEL_ERROR_ORDER = 11,
     // A callback called the allocator that is calling it.
     KEEL_ERROR_BUSY = 12,
@@ -564,8 +564,13 @@ enum keel_status keel_stack_trim(struct keel_stack stack,
 enum keel_status keel_tag_named(keel_name name,
                                 struct keel_tag *tag);
 
+// Has Keel's `malloc` count its blocks under tags from now on, which makes it slower. Call it before a
+// second thread allocates, or it fails with `KEEL_ERROR_ORDER`. It fails with `KEEL_ERROR_FOREIGN` if
+// the program's `malloc` is not that of the libkeel_malloc.so which was installed with this library.
+enum keel_status keel_count_malloc(void);
+
 // Makes this the thread's tag. An allocator that is made meanwhile counts under it for life, and so
-// does each block of Keel's `malloc`.
+// does each block of `malloc` after `keel_count_malloc`.
 enum keel_status keel_tag_enter(struct keel_tag tag);
 
 // Puts back the thread's tag from before this one, which must be the last that it entered.

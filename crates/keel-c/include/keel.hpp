@@ -654,6 +654,10 @@ private:
     keel_tag raw_;
 };
 
+// Has Keel's malloc, and so `new`, count under tags. False if the program has another malloc, or a
+// second thread has allocated already.
+[[nodiscard]] inline bool count_malloc() noexcept { return keel_count_malloc() == KEEL_OK; }
+
 // Keeps a tag entered on this thread while it lives.
 class tag_scope final : detail::immovable {
 public:

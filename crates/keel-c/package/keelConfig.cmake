@@ -1,4 +1,5 @@
-# Defines keel::keel, the shared library, and keel::static. Every path follows this file's own.
+# Defines keel::keel, the shared library, keel::static, and on Linux keel::malloc. Every path follows
+# this file's own.
 
 if(TARGET keel::keel)
   return()
@@ -20,6 +21,12 @@ set_target_properties(keel::static PROPERTIES
   IMPORTED_LOCATION "${_keel_prefix}/@STATIC@"
   INTERFACE_INCLUDE_DIRECTORIES "${_keel_prefix}/include"
   INTERFACE_LINK_LIBRARIES "${_keel_system_libraries}")
+
+if(EXISTS "${_keel_prefix}/lib/libkeel_malloc.so")
+  add_library(keel::malloc SHARED IMPORTED)
+  set_target_properties(keel::malloc PROPERTIES
+    IMPORTED_LOCATION "${_keel_prefix}/lib/libkeel_malloc.so")
+endif()
 
 # A project in C alone knows no C++ compiler, and CMake would refuse it the feature.
 if(CMAKE_CXX_COMPILER_LOADED)

@@ -41,7 +41,7 @@ pub enum keel_status {
     KEEL_ERROR_STALE = 9,
     /// The handle or pointer belongs to another allocator.
     KEEL_ERROR_FOREIGN = 10,
-    /// A newer marker, or a tag that was entered later, must be released first.
+    /// The call is out of order, as when a marker or a tag is released before a newer one.
     KEEL_ERROR_ORDER = 11,
     /// A callback called the allocator that is calling it.
     KEEL_ERROR_BUSY = 12,

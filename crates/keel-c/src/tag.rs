@@ -85,8 +85,31 @@ pub extern "C" fn keel_tag_named(
     })
 }
 
+/// Has Keel's `malloc` count its blocks under tags from now on, which makes it slower. Call it before a
+/// second thread allocates, or it fails with `KEEL_ERROR_ORDER`. It fails with `KEEL_ERROR_FOREIGN` if
+/// the program's `malloc` is not that of the libkeel_malloc.so which was installed with this library.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_count_malloc() -> keel_status {
+    const NOT_OURS: &str = "the program's malloc is not that of this installation of Keel";
+    status(|| {
+        cfg_select! {
+            all(target_os = "linux", target_env = "gnu", not(any(miri, loom))) => {
+                use mem_track::internal::malloc::{NotCounted, request_counting};
+
+                request_counting().map_err(|why| match why {
+                    NotCounted::NotKeels => fail(KEEL_ERROR_FOREIGN, NOT_OURS),
+                    NotCounted::TooLate => {
+                        fail(KEEL_ERROR_ORDER, "counting must begin before a second thread allocates")
+                    }
+                })
+            }
+            _ => { Err(fail(KEEL_ERROR_FOREIGN, NOT_OURS)) }
+        }
+    })
+}
+
 /// Makes this the thread's tag. An allocator that is made meanwhile counts under it for life, and so
-/// does each block of Keel's `malloc`.
+/// does each block of `malloc` after `keel_count_malloc`.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_tag_enter(tag: keel_tag) -> keel_status {
     status(|| {

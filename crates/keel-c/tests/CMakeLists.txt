@@ -25,6 +25,17 @@ target_compile_options(no-exceptions PRIVATE -fno-exceptions -fno-rtti -fno-sani
 target_link_libraries(no-exceptions PRIVATE keel::keel)
 set_target_properties(no-exceptions PROPERTIES CXX_STANDARD 20)
 
+# A sanitizer has a malloc of its own.
+if(TARGET keel::malloc)
+  add_library(on-malloc OBJECT on_malloc.cpp)
+  target_compile_options(on-malloc PRIVATE -fno-sanitize=all)
+  target_link_libraries(on-malloc PRIVATE keel::keel)
+  foreach(library keel static)
+    add_executable(malloc-${library} $<TARGET_OBJECTS:on-malloc>)
+    target_link_libraries(malloc-${library} PRIVATE -fno-sanitize=all -pthread keel::malloc keel::${library})
+  endforeach()
+endif()
+
 # The benchmark is only kept compiling.
 add_library(bench OBJECT ../bench/pmr.cpp)
 target_compile_options(bench PRIVATE -fno-sanitize=all)

@@ -94,6 +94,7 @@ static void a_loop_that_ends_frames_keeps_dropped_pages_until_a_trim(void) {
 }
 
 void test_tags(void) {
+    FAILS(keel_count_malloc(), KEEL_ERROR_FOREIGN, "malloc is not");
     tags_are_left_in_order();
     an_allocator_counts_under_its_tag_and_within_its_limit();
     a_loop_that_ends_frames_keeps_dropped_pages_until_a_trim();

@@ -139,7 +139,7 @@ fn is_malloc(library: &Path) -> bool {
 fn build(workspace: &Workspace, options: Options<'_>) -> Result<Vec<PathBuf>> {
     let has_malloc = options.target.map_or(HOST_HAS_MALLOC, |target| {
         ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target)
-    }) && workspace.packages.iter().any(|it| it.name == MALLOC_PACKAGE);
+    });
     let mut cargo = cargo("build --lib --message-format=json-render-diagnostics");
     if options.is_beside_tests {
         cargo.args(["--workspace", "--tests"]);

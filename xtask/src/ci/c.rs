@@ -11,7 +11,7 @@ use xshell::{Shell, cmd};
 use super::outcome::NotRun;
 use super::toolchain::works;
 use super::{Ci, Outcome};
-use crate::c::install::{Options, install};
+use crate::c::install::{HOST_HAS_MALLOC, Options, install};
 use crate::c::{FOLDER, bench, header};
 
 const MANUAL: &str = "docs/c.md";
@@ -40,6 +40,8 @@ pub(super) fn check(ci: &Ci) -> Result<Outcome> {
     let root = &ci.workspace.root;
     copy_folder(sh, &root.join(FOLDER).join("tests"), "tests")?;
     copy_folder(sh, &root.join(bench::FOLDER), "bench")?;
+    // `cargo run` has put its own output there, and that would be loaded instead of what was installed.
+    sh.set_var("LD_LIBRARY_PATH", "");
     sh.set_var("CFLAGS", format!("-std=c99 {FLAGS}"));
     sh.set_var("CXXFLAGS", format!("{FLAGS} {CXX_FLAGS}"));
 
@@ -87,6 +89,12 @@ fn with_cmake(sh: &Shell, prefix: &Path, blocks: &[Block]) -> Result<usize> {
 
     cmd!(sh, "build/tests/cpp-shared").run()?;
     cmd!(sh, "build/tests/cpp-static").run()?;
+    if HOST_HAS_MALLOC {
+        for program in ["build/tests/malloc-keel", "build/tests/malloc-static"] {
+            cmd!(sh, "{program} early").run()?;
+            cmd!(sh, "{program} late").run()?;
+        }
+    }
     let stopped = cmd!(sh, "build/tests/no-exceptions").ignore_status().output()?;
     let said = String::from_utf8_lossy(&stopped.stderr);
     let is_right = !stopped.status.success() && said.starts_with("keel: stack is full");

@@ -26,7 +26,7 @@ pub(crate) mod lookup;
 mod operators;
 pub(crate) mod thread;
 
-use mem_track::internal::malloc::{export_malloc, start_in_library};
+use mem_track::internal::malloc::{count_on_request, export_malloc, start_in_library};
 
 export_malloc!(thread::current());
 
@@ -36,4 +36,6 @@ mem_alloc::internal::on_load!(|| {
     // SAFETY: this is the library's load handler. If the library was not loaded with the program, the
     // program's `malloc` is another, so the tracker finds that it sees no call and opens nothing.
     unsafe { start_in_library(files::out_of_the_way) };
+    // SAFETY: this library is never unloaded.
+    unsafe { count_on_request(thread::current) };
 });

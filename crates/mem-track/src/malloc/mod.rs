@@ -7,6 +7,7 @@
 mod calls;
 mod counted;
 mod export;
+mod on_request;
 mod unwinder;
 
 use std::hint::black_box;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 pub use calls::*;
 pub use mem_alloc::internal::malloc::Thread;
 use mem_alloc::internal::malloc::allow_quick_calls;
+pub use on_request::{NotCounted, count_on_request, request_counting};
 pub use unwinder::find_unwind_entry;
 
 pub use crate::__export_malloc as export_malloc;

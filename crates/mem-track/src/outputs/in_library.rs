@@ -24,10 +24,14 @@ pub(crate) fn has_others_frames() -> bool {
     HAS_OTHERS_FRAMES.load(Relaxed)
 }
 
+pub(crate) fn leave_frames_to_others() {
+    HAS_OTHERS_FRAMES.store(true, Relaxed);
+}
+
 extern "C" fn serve(request: Request) {
     match request {
         Request::StopOtherFrames => {
-            HAS_OTHERS_FRAMES.store(true, Relaxed);
+            leave_frames_to_others();
             stop_unmarked_frames(|warning| warn(warning));
         }
         Request::AddFrame => with_asked_report(|report| report.add_frame(None)),

@@ -27,7 +27,7 @@ mod view;
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use core::time::Duration;
 use core::{fmt, mem};
 
@@ -45,11 +45,12 @@ pub const ALIGN: usize = 16;
 /// The largest request whose class takes only a shift to find.
 const QUICK_SIZES: usize = 1 << 10;
 
-static IS_QUICK: AtomicBool = AtomicBool::new(false);
+/// 0 while quick calls are not allowed. Otherwise one more than the threads that have been let make them.
+static QUICK_THREADS: AtomicUsize = AtomicUsize::new(0);
 
 /// Lets the `try_` calls of [`Thread`] succeed from now on. Until then their caller sees every block.
 pub fn allow_quick_calls() {
-    IS_QUICK.store(true, Relaxed);
+    QUICK_THREADS.fetch_max(1, Relaxed);
 }
 
 /// The size of a page, to which `valloc` aligns.
@@ -66,6 +67,8 @@ pub struct Thread {
     view: Cell<View>,
     local: Local,
     is_busy: Cell<bool>,
+    /// Whether it counts among `QUICK_THREADS`.
+    is_quick: Cell<bool>,
     /// How many calls have gone without a cache rather than open one.
     reluctant_calls: Cell<u8>,
     /// Whether the thread's keys have been through one round of destructors.
@@ -82,6 +85,30 @@ impl Thread {
     pub const unsafe fn new() -> Self {
         // SAFETY: each field is a number, a flag or an optional pointer.
         unsafe { mem::zeroed() }
+    }
+
+    /// Undoes [`allow_quick_calls`], so that the caller sees every block again. False, and nothing
+    /// changes, if another thread has been let make them, since only a thread itself can stop that.
+    #[must_use]
+    pub fn forbid_quick_calls(&self) -> bool {
+        let alone = 1 + usize::from(self.is_quick.get());
+        let forbid = |threads| (threads <= alone).then_some(0);
+        let is_forbidden = QUICK_THREADS.try_update(Relaxed, Relaxed, forbid).is_ok();
+        if is_forbidden {
+            self.is_quick.set(false);
+            self.quick_sizes.set(0);
+            self.quick_bytes.set(0);
+        }
+        is_forbidden
+    }
+
+    #[inline]
+    fn may_be_quick(&self) -> bool {
+        if !self.is_quick.get() {
+            let join = |threads: usize| (threads != 0).then(|| threads.saturating_add(1));
+            self.is_quick.set(QUICK_THREADS.try_update(Relaxed, Relaxed, join).is_ok());
+        }
+        self.is_quick.get()
     }
 
     /// A block from the cache, if the size is from 1 to [`QUICK_SIZES`] and there is one.

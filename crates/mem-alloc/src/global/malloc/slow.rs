@@ -4,11 +4,11 @@
 use core::alloc::Layout;
 use core::ffi::c_void;
 use core::ptr::NonNull;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::compiler_fence;
 
 use super::view::View;
-use super::{ALIGN, IS_QUICK, QUICK_SIZES, Thread, mark, pop, reserve, stays_small};
+use super::{ALIGN, QUICK_SIZES, Thread, mark, pop, reserve, stays_small};
 use crate::global::cache::Cache;
 use crate::global::caches::Heap;
 use crate::global::class::Class;
@@ -78,7 +78,7 @@ impl Thread {
         });
         compiler_fence(SeqCst);
         self.is_busy.set(false);
-        if self.local.cache().is_some() && IS_QUICK.load(Relaxed) {
+        if self.local.cache().is_some() && self.may_be_quick() {
             self.quick_sizes.set(QUICK_SIZES);
             self.quick_bytes.set(self.view.get().bytes());
         }
