@@ -10,16 +10,14 @@ use std::sync::{MutexGuard, PoisonError};
 use mem_alloc::internal::{ForkHandler, ForkHandlers, ProcessWide, without_heaps_locks};
 
 use crate::base::process_wide;
-use crate::current;
-use crate::observers::{self, Attachments};
 use crate::owners::{Sweeper, owners};
 use crate::table::Registry;
+use crate::{current, observers};
 
 #[derive(Default)]
 struct Handlers(ForkHandlers);
 
 struct Held {
-    observers: MutexGuard<'static, Attachments>,
     _registry: MutexGuard<'static, Registry>,
     _sweeper: MutexGuard<'static, Sweeper>,
     parent: u32,
@@ -47,28 +45,20 @@ impl ForkHandler for Locks {
         if current::with(|thread| thread.is_some_and(|thread| !thread.is_forking.replace(true))) {
             // Older handlers run while the locks are held, and may allocate.
             let was_in_tools = current::set_in_tools(true);
-            // The observers allocate under their lock, and the heap's handler may have run already.
-            let (observers, _registry) =
-                without_heaps_locks(|| (observers::lock(), Registry::lock()));
+            // Its holder may be waiting for the heap, whose handler may have run already.
+            let _registry = without_heaps_locks(Registry::lock);
             let _sweeper = owners().sweeper.lock().unwrap_or_else(PoisonError::into_inner);
             let parent = process::id();
-            HELD.set(Some(ManuallyDrop::new(Held {
-                observers,
-                _registry,
-                _sweeper,
-                parent,
-                was_in_tools,
-            })));
+            HELD.set(Some(ManuallyDrop::new(Held { _registry, _sweeper, parent, was_in_tools })));
         }
     }
 
     fn after() {
-        let Some(mut held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
+        let Some(held) = HELD.take().map(ManuallyDrop::into_inner) else { return };
         current::with(|thread| thread.iter().for_each(|thread| thread.is_forking.set(false)));
         current::set_in_tools(held.was_in_tools);
-        // The observers' threads and files are the parent's, so they see nothing of the child.
         if process::id() != held.parent {
-            held.observers.retire_all();
+            observers::retire_all();
         }
     }
 }

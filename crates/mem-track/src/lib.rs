@@ -29,9 +29,6 @@ mod observers;
 mod fork;
 
 mod names;
-// Only the feed to Tracy listens.
-#[cfg_attr(not(any(test, feature = "tracy")), allow(dead_code))]
-mod watch;
 
 mod baseline;
 mod breakdown;

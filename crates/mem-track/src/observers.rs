@@ -1,16 +1,15 @@
-//! Every heap call, in one order, for the tools that need each of them.
+//! Every heap call, for the tools that need each of them. No call waits here for another thread.
 //!
-//! The recorder reads them from a tap, which takes no lock. Tracy must be told at once, so while it
-//! *listens*, all threads' calls pass one lock. A block is reported after it is allocated and before it
-//! is freed, and a resize happens under the lock, so no address is ever shown live twice.
+//! The recorder reads them from a tap. Tracy must be told at once, on the calling thread, so it has a
+//! *listener*. A block is reported after it is allocated and before it is freed, and a resize both
+//! before and after, so no address is ever shown live twice.
 #![forbid(unsafe_code)]
 
 use std::alloc::Layout;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{PoisonError, RwLock};
 
-use collections::Array;
 use mem_alloc::internal::ProcessWide;
 use mem_alloc::internal::System;
 
@@ -23,102 +22,79 @@ use crate::taps::{
 };
 use crate::threads::records;
 
-/// A block that was allocated or resized while its observer was attached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Block {
-    pub(crate) address: usize,
-    pub(crate) size: usize,
-    pub(crate) tag: Tag,
-}
-
+/// What a listener hears. A resize is a free and an allocation.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(any(test, feature = "tracy")), allow(dead_code, reason = "only Tracy listens"))]
 pub(crate) enum Call {
-    Allocate(Block),
-    Resize { address: usize, new: Block },
+    Allocate { address: usize, size: usize, tag: Tag },
     Free { address: usize },
 }
 
-pub(crate) trait Listener: Send {
-    /// False if the observer panicked. Only the std that raised a panic can catch it.
-    fn hear(&mut self, call: Call) -> bool;
-}
+/// It runs inside the allocator, [as the tools](as_tools), on many threads at once. So it may
+/// allocate, but must not unwind, or wait for anything that a thread can hold while it allocates.
+pub(crate) type Listener = fn(Call);
 
-pub(crate) struct Attached {
-    pub(crate) id: u64,
-    /// The copy of Keel that attached it.
-    pub(crate) copy: usize,
-    listener: Box<dyn Listener>,
-    /// After its panic, and in a forked child.
-    is_retired: bool,
-}
-
-pub(crate) struct Attachments {
-    all: Array<Attached, System>,
-    next_id: u64,
-}
-
-impl Attachments {
-    fn tell(&mut self, call: Call) {
-        for attached in self.all.iter_mut().filter(|attached| !attached.is_retired) {
-            attached.is_retired = !attached.listener.hear(call);
-        }
-    }
-
-    /// Gives the new attachment's ID.
-    pub(crate) fn attach(&mut self, copy: usize, listener: Box<dyn Listener>) -> u64 {
-        self.next_id += 1;
-        self.all.push(Attached { id: self.next_id, copy, listener, is_retired: false });
-        observers().is_on.store(true, Relaxed);
-        records().close_gates();
-        self.next_id
-    }
-
-    pub(crate) fn retire_all(&mut self) {
-        self.all.iter_mut().for_each(|attached| attached.is_retired = true);
-        observers().is_on.store(false, Relaxed);
-        taps::retire_all();
-    }
-}
-
-struct Observers {
+#[derive(Default)]
+struct Listening {
     is_on: AtomicBool,
-    attachments: Mutex<Attachments>,
+    /// Set for good in a forked child, where a thread that was reading `listener` never leaves.
+    is_retired: AtomicBool,
+    /// A heap call only tries to read this, which fails only while the listener comes or goes.
+    listener: RwLock<Option<Listener>>,
 }
 
 #[inline]
-fn observers() -> &'static Observers {
-    static OBSERVERS: ProcessWide<Observers> = process_wide(|| Observers {
-        is_on: AtomicBool::new(false),
-        attachments: Mutex::new(Attachments { all: Array::new_in(System), next_id: 0 }),
-    });
-    OBSERVERS.get()
-}
-
-#[inline]
-fn has_listener() -> bool {
-    observers().is_on.load(Relaxed)
+fn listening() -> &'static Listening {
+    static LISTENING: ProcessWide<Listening> = process_wide(Listening::default);
+    LISTENING.get()
 }
 
 #[inline]
 pub(crate) fn is_on() -> bool {
-    has_listener() || taps::is_on()
+    listening().is_on.load(Relaxed) || taps::is_on()
 }
 
-/// Must be called as the tools.
-pub(crate) fn lock() -> MutexGuard<'static, Attachments> {
-    observers().attachments.lock().unwrap_or_else(PoisonError::into_inner)
+/// Starts to call `listener`, unless the process has one already. Says whether it did.
+#[cfg_attr(not(any(test, feature = "tracy")), allow(dead_code, reason = "only Tracy listens"))]
+pub(crate) fn attach(listener: Listener) -> bool {
+    let all = listening();
+    let is_first = !all.is_retired.load(Relaxed) && !all.is_on.swap(true, SeqCst);
+    if is_first {
+        *all.listener.write().unwrap_or_else(PoisonError::into_inner) = Some(listener);
+        records().close_gates();
+    }
+    is_first
+}
+
+/// Undoes an [`attach`] that succeeded, and waits for the calls that are in the listener.
+#[cfg_attr(not(any(test, feature = "tracy")), allow(dead_code, reason = "only Tracy listens"))]
+pub(crate) fn detach() {
+    let all = listening();
+    if !all.is_retired.load(Relaxed) {
+        *all.listener.write().unwrap_or_else(PoisonError::into_inner) = None;
+        all.is_on.store(false, SeqCst);
+    }
+}
+
+/// For a forked child, since the observers' threads and files are the parent's.
+pub(crate) fn retire_all() {
+    listening().is_retired.store(true, Relaxed);
+    listening().is_on.store(false, Relaxed);
+    taps::retire_all();
 }
 
 fn tell(call: Call) {
-    if has_listener() {
-        as_tools(|| lock().tell(call));
+    if listening().is_on.load(Relaxed)
+        && let Ok(listener) = listening().listener.try_read()
+    {
+        listener.inspect(|hear| as_tools(|| hear(call)));
     }
 }
 
 pub(crate) fn allocated(block: *mut u8, layout: Layout, zeroed: bool, tag: Tag) {
     let shape = Shape { size: layout.size(), align: layout.align(), owner: tag.slot() };
     taps::send(block.addr(), tag, Message::Allocate { shape, zeroed });
-    tell(Call::Allocate(Block { address: block.addr(), size: layout.size(), tag }));
+    tell(Call::Allocate { address: block.addr(), size: layout.size(), tag });
 }
 
 pub(crate) fn freeing(block: *mut u8) {
@@ -128,7 +104,7 @@ pub(crate) fn freeing(block: *mut u8) {
 
 pub(crate) fn resize(
     block: *mut u8,
-    align: usize,
+    old: Layout,
     size: usize,
     tag: Tag,
     call: impl FnOnce() -> Option<*mut u8>,
@@ -137,15 +113,12 @@ pub(crate) fn resize(
         return call();
     }
     taps::send(block.addr(), Tag::UNTAGGED, Message::Leave);
-    let moved = as_tools(|| {
-        let mut listeners = has_listener().then(lock);
-        let moved = call()?;
-        let (address, new) = (block.addr(), Block { address: moved.addr(), size, tag });
-        listeners.iter_mut().for_each(|listeners| listeners.tell(Call::Resize { address, new }));
-        Some(moved)
-    });
-    let shape = moved.map(|_| Shape { size, align, owner: tag.slot() });
-    taps::send(moved.unwrap_or(block).addr(), tag, Message::Arrive(shape));
+    tell(Call::Free { address: block.addr() });
+    let moved = call();
+    let (address, shape) =
+        (moved.unwrap_or(block).addr(), Shape { size, align: old.align(), owner: tag.slot() });
+    taps::send(address, tag, Message::Arrive(moved.map(|_| shape)));
+    tell(Call::Allocate { address, size: moved.map_or(old.size(), |_| size), tag });
     moved
 }
 
@@ -154,15 +127,4 @@ pub(crate) fn end_frame() {
     if taps::is_on() && is_program() {
         taps::send(0, Tag::UNTAGGED, Message::FrameEnd);
     }
-}
-
-/// Says whether one was found. It is dropped after the lock is released, so its `Drop` may wait.
-pub(crate) fn detach(is_wanted: impl Fn(&Attached) -> bool) -> bool {
-    as_tools(|| {
-        let mut observers = lock();
-        let detached = observers.all.iter().position(is_wanted).map(|at| observers.all.remove(at));
-        self::observers().is_on.store(!observers.all.is_empty(), Relaxed);
-        drop(observers);
-        detached.is_some()
-    })
 }

@@ -113,7 +113,7 @@ fn watch(thread: Option<&Thread>, call: Option<Counts>) -> bool {
     if let Some(call) = call.filter(|_| thread.is_guarded() || all_threads::is_on()) {
         guard::note(call);
     }
-    // A thread that the exit has ended may hold the observers' lock.
+    // A thread that the exit has ended may hold a lock of the listener's.
     observers::is_on() && !is_process_exiting()
 }
 
@@ -326,7 +326,7 @@ fn resize_slowly(
             None => call(),
         };
         let resized = ledger::resize(tallies, tag, (counted, size), || match is_observed {
-            true => observers::resize(block, old.align(), size, tag, call),
+            true => observers::resize(block, old, size, tag, call),
             false => call(),
         });
         let Some((moved, owner)) = resized else {

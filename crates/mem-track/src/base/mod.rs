@@ -5,8 +5,8 @@
 //!
 //! Invariant:
 //! 1. A value from [`process_wide`] is of a type of this crate's. It points at no copy's code,
-//!    constants or statics, and owns no memory of a copy's global allocator. The observers are the
-//!    exception, and a copy detaches its own as it is unloaded.
+//!    constants or statics, and owns no memory of a copy's global allocator. The observers' listener
+//!    is the exception, and its copy detaches it as it is unloaded.
 
 pub(crate) mod arrays;
 mod shelf;

@@ -8,8 +8,8 @@
 //! 3. A block's address is only a number to Tracy.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::OnceLock;
+use std::ffi::{CStr, CString, c_int};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::{process, ptr};
 
 use collections::HashMap;
@@ -24,9 +24,13 @@ unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
 }
 
+/// What Tracy knows a pool by (2).
+#[derive(Clone, Copy)]
+pub(super) struct Name(&'static CStr);
+
 pub(super) struct Sink {
     client: Client,
-    names: HashMap<Pool, &'static CStr>,
+    names: Mutex<HashMap<Pool, Name>>,
 }
 
 impl Sink {
@@ -58,34 +62,34 @@ impl Sink {
         // Handlers run in reverse, so this one runs before the client's destructor (1).
         atexit(at_exit);
         ForkHandlers::default().register::<InChild>();
-        Self { client, names: HashMap::default() }
+        Self { client, names: Mutex::default() }
     }
 
-    fn name(&mut self, pool: Pool) -> *const c_char {
-        let name = self.names.entry(pool).or_insert_with(|| {
+    pub(super) fn name(&self, pool: Pool) -> Name {
+        let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
+        *names.entry(pool).or_insert_with(|| {
             let name = CString::new(pool.to_string().replace('\0', "\\0"));
-            Box::leak(name.expect("it has no NUL").into_boxed_c_str())
-        });
-        name.as_ptr()
+            Name(Box::leak(name.expect("it has no NUL").into_boxed_c_str()))
+        })
     }
 
     pub(super) fn is_connected(&self) -> bool {
         Client::is_connected()
     }
 
-    pub(super) fn allocate(&mut self, pool: Pool, address: usize, size: usize) {
-        let (block, name) = (ptr::without_provenance(address), self.name(pool));
+    pub(super) fn allocate(&self, pool: Name, address: usize, size: usize) {
+        let (block, name) = (ptr::without_provenance(address), pool.0.as_ptr());
         // SAFETY: invariants 1 to 3.
         unsafe { sys::___tracy_emit_memory_alloc_named(block, size, name) };
     }
 
-    pub(super) fn free(&mut self, pool: Pool, address: usize) {
-        let (block, name) = (ptr::without_provenance(address), self.name(pool));
+    pub(super) fn free(&self, pool: Name, address: usize) {
+        let (block, name) = (ptr::without_provenance(address), pool.0.as_ptr());
         // SAFETY: invariants 1 to 3.
         unsafe { sys::___tracy_emit_memory_free_named(block, name) };
     }
 
-    pub(super) fn plot_moved(&mut self, bytes: usize) {
+    pub(super) fn plot_moved(&self, bytes: usize) {
         // A plot uses a thread local of the client's. Ours is made after it, so is destroyed first.
         thread_local! {
             static HAS_PLOTTED: Cell<bool> = const { Cell::new(false) };
@@ -98,7 +102,7 @@ impl Sink {
         }
     }
 
-    pub(super) fn end_frame(&mut self) {
+    pub(super) fn end_frame(&self) {
         self.client.frame_mark();
     }
 }

@@ -1,8 +1,11 @@
 //! The feed to the Tracy profiler. Without the `tracy` feature, `off.rs` stands in.
 //!
 //! Tracy ends a capture if an address is live twice in a pool, and wants no free without its
-//! allocation. So a block is shown after it is allocated and hidden before it is freed, and one
-//! lock puts all threads' events in order. That lock is taken last, after an allocator's own.
+//! allocation. So a block is shown after it is allocated and hidden before it is freed, under a
+//! lock that its address picks. That lock is taken last, after an allocator's own.
+//!
+//! Tracy's client stamps an event with the thread and the time of the call, so events cannot wait
+//! in a tap as the recorder's do. It then queues all threads' events under a lock of its own.
 //!
 //! Nothing is fed until a viewer connects. Each connection starts with no blocks.
 
@@ -14,24 +17,33 @@ mod feed;
 mod pool;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, TryLockError};
 
 #[cfg(test)]
-use checker::Sink;
+use checker::{Name, Sink};
 #[cfg(not(test))]
-use client::Sink;
+use client::{Name, Sink};
 use mem_defrag::SharedHeap;
 use pool::Pool;
 
 use crate::Tag;
-use crate::watch::{Event, Observer, Watch};
 
 /// Waits until a Tracy viewer has connected, and says whether one did within `timeout`.
 ///
 /// Otherwise a viewer is noticed when an engine starts or a frame ends, and blocks from before
 /// that are not shown. Call this first in `main` to see start-up too.
+///
+/// # While there is a viewer
+///
+/// - The feed has an entry for each block that it has shown, and frees them all in the frame in which
+///   the viewer leaves. Tracy needs a pool's name for good, so each tag that a viewer has seen keeps one.
+/// - The feed allocates, so a global allocator of your own must not hold a lock while it calls a
+///   [`Tagged`](crate::Tagged).
+/// - A forked child sends nothing. With or without a viewer it should end with `exec` or `_exit`, since
+///   the client's destructor waits for threads that it lacks.
 #[cfg(feature = "tracy")]
 pub fn wait_for_tracy(timeout: std::time::Duration) -> bool {
     let start = std::time::Instant::now();
@@ -46,21 +58,20 @@ pub fn wait_for_tracy(timeout: std::time::Duration) -> bool {
 
 /// Starts or stops feeding as a viewer comes or goes, and says whether it is feeding.
 fn follow_viewer() -> bool {
-    // Watching puts every heap call through a lock, so it lasts no longer than the connection.
-    static WATCH: Mutex<Option<Watch<GlobalBlocks>>> = Mutex::new(None);
-    let mut watch = match WATCH.try_lock() {
-        Ok(watch) => watch,
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = match TURN.try_lock() {
+        Ok(turn) => turn,
         Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
         Err(TryLockError::WouldBlock) => return feed::is_on(),
     };
     match (feed::is_on(), feed::has_viewer()) {
         (false, true) => {
             feed::switch(true);
-            // Without a `Tracked`, the other pools are still fed.
-            *watch = Watch::attach(GlobalBlocks).ok();
+            watch::begin();
         }
         (true, false) => {
-            *watch = None;
+            // Watching makes every heap call slow, so it lasts no longer than the connection.
+            watch::end();
             feed::switch(false);
         }
         _ => {}
@@ -71,27 +82,6 @@ fn follow_viewer() -> bool {
 pub(crate) fn end_frame() {
     follow_viewer();
     feed::send(Sink::end_frame);
-}
-
-/// Its events already keep Tracy's rules.
-struct GlobalBlocks;
-
-impl Observer for GlobalBlocks {
-    fn see(&mut self, event: Event) {
-        let (old, new) = match event {
-            Event::Allocate(block) => (None, Some(block)),
-            Event::Resize { old, new } => (Some(old), Some(new)),
-            Event::Free(block) => (Some(block), None),
-        };
-        feed::send(|sink| {
-            if let Some(old) = old {
-                sink.free(Pool::Global(old.tag), old.address);
-            }
-            if let Some(new) = new {
-                sink.allocate(Pool::Global(new.tag), new.address, new.size);
-            }
-        });
-    }
 }
 
 /// A [`Tagged`](crate::Tagged) allocator has handed out a block.

@@ -14,6 +14,14 @@ pub(super) enum Pool {
     EngineHeap,
 }
 
+impl Pool {
+    /// Stands for all the pools among which an address is live only once. A free of the global
+    /// allocator's then needs no tag.
+    pub(super) fn space(self) -> Self {
+        if let Self::Global(_) = self { Self::Global(Tag::UNTAGGED) } else { self }
+    }
+}
+
 impl fmt::Display for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

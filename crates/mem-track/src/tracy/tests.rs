@@ -1,4 +1,4 @@
-use std::alloc::Layout;
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::{MutexGuard, PoisonError};
 use std::thread;
 
@@ -9,8 +9,7 @@ use mem_defrag::Budget;
 
 use super::checker::Capture;
 use super::*;
-use crate::Tagged;
-use crate::observers::Block;
+use crate::{Tagged, Tracked, observers};
 
 /// There is one sink, so tests take turns.
 struct Viewer {
@@ -28,14 +27,14 @@ impl Viewer {
     fn reconnect(&self) {
         for capture in [None, Some(Capture::default())] {
             let is_connected = capture.is_some();
-            feed::send(|sink| sink.0 = capture);
+            feed::send(|sink| *sink.capture() = capture);
             while follow_viewer() != is_connected {}
         }
     }
 
     fn capture(&self) -> Capture {
         let mut capture = None;
-        feed::send(|sink| capture.clone_from(&sink.0));
+        feed::send(|sink| capture.clone_from(&sink.capture()));
         capture.unwrap()
     }
 
@@ -53,17 +52,33 @@ impl Viewer {
 }
 
 #[test]
-fn a_global_block_follows_its_resizes_and_a_broken_rule_is_caught() {
-    let viewer = Viewer::new();
-    let old = Block { address: 64, size: 8, tag: Tag::new("audio") };
-    let new = Block { size: 24, ..old };
-    GlobalBlocks.see(Event::Allocate(old));
-    GlobalBlocks.see(Event::Resize { old, new });
-    assert_eq!(viewer.blocks("global: audio"), [(64, 24)]);
-    GlobalBlocks.see(Event::Allocate(old));
-    (0..2).for_each(|_| GlobalBlocks.see(Event::Free(new)));
-    let faults = ["0x40 is live twice in global: audio", "0x40 is not live in global: audio"];
+fn a_broken_rule_is_caught() {
+    let (viewer, pool) = (Viewer::new(), Pool::Frames);
+    (0..2).for_each(|_| feed::send(|sink| sink.allocate(pool, 64, 8)));
+    (0..2).for_each(|_| feed::send(|sink| sink.free(pool, 64)));
+    let faults = ["0x40 is live twice in engine: frames", "0x40 is not live in engine: frames"];
     assert_eq!(viewer.capture().faults, faults);
+}
+
+#[test]
+fn a_global_block_follows_its_resizes_and_one_that_was_freed_unseen_gives_way() {
+    static HEAP: Tracked<System> = Tracked::new(System);
+    let (viewer, tag) = (Viewer::new(), Tag::new("audio"));
+    let [old, new] = [8, 2400].map(|size| Layout::from_size_align(size, 8).unwrap());
+    // This program has no `Tracked` for its allocator, so the watch does not begin by itself.
+    assert!(observers::attach(watch::hear) && !observers::attach(watch::hear));
+    // SAFETY: the block is live with these layouts, and is freed once.
+    unsafe {
+        let block = HEAP.realloc(tag.scope(|| HEAP.alloc(old)), old, new.size());
+        assert_eq!(viewer.blocks("global: audio"), [(block.addr(), 2400)]);
+        observers::resize(block, new, 9000, tag, || None);
+        assert_eq!(viewer.blocks("global: audio"), [(block.addr(), 2400)]);
+        observers::allocated(block, old, false, Tag::new("video"));
+        assert_eq!(["global: audio", "global: video"].map(|it| viewer.sizes(it)), [&[][..], &[8]]);
+        HEAP.dealloc(block, new);
+    }
+    observers::detach();
+    assert_eq!(viewer.blocks("global: video"), []);
 }
 
 #[test]
