@@ -29,8 +29,8 @@ use crate::engine::Engine;
 /// let mut engine = Engine::builder().start()?;
 /// for _ in 0..100 {
 ///     engine.run_frame();
-///     engine.wait_for_next_frame();
 ///     report.add_frame(Some(&engine));
+///     engine.wait_for_next_frame();
 /// }
 /// let mut html = Vec::new(); // Or a `File`.
 /// report.write_html(&mut html)?;
@@ -44,6 +44,8 @@ pub struct Report {
     collected: mem_track::Report,
     /// What each subsystem's `Mem` holds. It is in the system's memory, which no tool counts.
     counted: Array<(Tag, usize), System>,
+    /// The number of the engine's frame that was added last.
+    last_number: Option<u64>,
 }
 
 static_assertions::assert_impl_all!(Report: Send);
@@ -52,15 +54,15 @@ impl Report {
     /// Begins to collect. Sizes and lifetimes are estimates, of blocks allocated or freed from now on.
     #[must_use]
     pub fn begin(title: &str) -> Self {
-        Self { collected: mem_track::Report::begin(title), counted: Array::new_in(System) }
+        let collected = mem_track::Report::begin(title);
+        Self { collected, counted: Array::new_in(System), last_number: None }
     }
 
     /// Adds the frame that has just ended, in time that grows with the number of tags in use and
     /// not with the number of blocks. Ever fewer frames also read every call site's figures.
     ///
     /// Call it once after each [`Engine::run_frame`], or with `None` after each
-    /// [`end_frame`](crate::end_frame) of a program that has no engine. In a paced loop call it
-    /// after [`Engine::wait_for_next_frame`], since a frame's upkeep and sleep are known only then.
+    /// [`end_frame`](crate::end_frame) of a program that has no engine.
     ///
     /// It makes the engine [time its frames](crate::EngineBuilder::time_frames) from the next one on.
     pub fn add_frame(&mut self, engine: Option<&Engine>) {
@@ -68,6 +70,11 @@ impl Report {
         self.counted.clear();
         self.counted.extend(mems.map(|mem| (mem.tag(), mem.usage().live)));
         let figures = engine.map(Engine::figures);
+        // The last frame may have been added before its upkeep and its sleep.
+        let last = std::mem::replace(&mut self.last_number, figures.map(|all| all.number));
+        if let Some(spent) = engine.zip(last).and_then(|(it, last)| it.final_times_of(last)) {
+            self.add_time(spent);
+        }
         self.collected.add_frame(figures.map(|all| FrameFigures { counted: &self.counted, ..all }));
         let Some(frame) = engine.map(Engine::frame) else { return };
         frame.set_time_frames(true);
@@ -75,7 +82,7 @@ impl Report {
     }
 
     /// For a program that has no engine: says where the time went in the frame that was added last.
-    /// Call it at most once for each frame.
+    /// A second call for the same frame replaces the first.
     pub fn add_time(&mut self, spent: TimeSpent) {
         self.collected.add_time(spent);
     }
@@ -117,17 +124,23 @@ mod tests {
 
     #[test]
     #[cfg_attr(miri, ignore = "too slow")]
-    fn the_engines_times_reach_the_page_from_the_second_frame_on() {
+    fn a_frames_whole_times_reach_the_page_whether_it_is_added_before_its_wait_or_after() {
+        [true, false].into_iter().for_each(check_the_second_frames_times);
+    }
+
+    fn check_the_second_frames_times(is_added_first: bool) {
         let builder = Engine::builder().clock(crate::ManualClock::new()).frame_rate(60.0);
         let (mut report, mut engine) = (Report::begin("timed"), builder.start().unwrap());
-        for _ in 0..2 {
+        let [_, times, _] = [(); 3].map(|()| {
             engine.run_frame();
+            is_added_first.then(|| report.add_frame(Some(&engine)));
             engine.wait_for_next_frame();
-            report.add_frame(Some(&engine));
-        }
+            (!is_added_first).then(|| report.add_frame(Some(&engine)));
+            engine.frame().times()
+        });
         let mut html = Vec::new();
         report.write_html(&mut html).unwrap();
-        let times = engine.frame().times().unwrap();
+        let times = times.unwrap();
         let [ticks, updates, upkeep, sleep] =
             [times.ticks, times.updates, times.upkeep, times.sleep].map(|time| time.as_nanos());
         let faults = times.page_faults.map_or("null".to_owned(), |faults| faults.to_string());

@@ -23,6 +23,11 @@ impl Engine {
         }
     }
 
+    /// The whole times of the frame with this number, if it is the one before the last.
+    pub(crate) fn final_times_of(&self, number: u64) -> Option<TimeSpent> {
+        self.frame.meter.earlier().filter(|times| times.number == number).map(FrameTimes::spent)
+    }
+
     /// Call this as a frame begins, when the last one's upkeep and sleep are known.
     pub(super) fn report_last_frames_time(&self) {
         with_asked_report(|report| {

@@ -42,6 +42,8 @@ pub(super) struct Meter {
     open: Option<FrameTimes>,
     /// The frame whose updates ended last, if it was timed.
     last: Option<FrameTimes>,
+    /// The one before that, whose upkeep and sleep are over.
+    earlier: Option<FrameTimes>,
     lap_began: Duration,
     faults_before: Option<u32>,
 }
@@ -49,6 +51,10 @@ pub(super) struct Meter {
 impl Meter {
     pub(super) fn last(&self) -> Option<FrameTimes> {
         self.last
+    }
+
+    pub(super) fn earlier(&self) -> Option<FrameTimes> {
+        self.earlier
     }
 
     pub(super) fn begin_frame(&mut self, number: u64, late: Duration) {
@@ -63,6 +69,7 @@ impl Meter {
     }
 
     pub(super) fn end_updates(&mut self) {
+        self.earlier = self.last;
         self.last = self.open.take().map(|times| {
             let (updates, faults) = (self.lap(), page_faults().zip(self.faults_before));
             let page_faults = faults.map(|(after, before)| after.wrapping_sub(before).into());

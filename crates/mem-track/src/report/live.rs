@@ -115,8 +115,8 @@ impl Report {
         });
     }
 
-    /// Says where the time went in the frame that was added last. Call it at most once for each
-    /// frame, and after the frame's sleep. Before the first frame it does nothing.
+    /// Says where the time went in the frame that was added last. A second call for the same
+    /// frame replaces the first. Before the first frame it does nothing.
     ///
     /// ```
     /// # use std::time::Instant;

@@ -109,6 +109,8 @@ pub(super) struct Timeline {
     pub(super) most_live: u64,
     /// Those at the last frame's end.
     pub(super) live: u64,
+    /// The last column's times without those of the last frame, which may still be replaced.
+    earlier_times: Option<Times>,
 }
 
 impl Timeline {
@@ -122,6 +124,7 @@ impl Timeline {
             series,
             most_live: 0,
             live: 0,
+            earlier_times: None,
         }
     }
 
@@ -173,14 +176,15 @@ impl Timeline {
             None => self.columns.push(Column { map: draw_map(), ..column }),
         }
         (self.most_live, self.live) = (self.most_live.max(live), live);
+        self.earlier_times = self.columns[index].times;
         self.frames += 1;
     }
 
-    /// Times the frame that was added last, if there is one.
+    /// Times the frame that was added last, if there is one, in place of any time that it had.
     pub(super) fn add_time(&mut self, spent: TimeSpent) {
         let Some(column) = self.columns.last_mut() else { return };
         let times = Times::of_frame(self.first_frame + (self.frames - 1), spent);
-        column.times = Times::merged(column.times, Some(times));
+        column.times = Times::merged(self.earlier_times, Some(times));
     }
 }
 
