@@ -7,11 +7,12 @@ use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, Output};
+use std::time::Instant;
 use std::{env, fs, panic, thread};
 
 use engine_facade::{
-    Engine, FrameLimit, Limit, Mark, NoAlloc, Sites, Tag, allow_alloc, end_frame, live_samples,
-    set_sample_interval, write_files,
+    Engine, FrameLimit, Limit, Mark, NoAlloc, Report, Sites, Tag, allow_alloc, end_frame,
+    live_samples, set_sample_interval, write_files,
 };
 
 use crate::block;
@@ -51,6 +52,7 @@ fn play_a_role() {
     match &*role {
         "estimates" => estimate(),
         "guards" => guard(),
+        "paces" => compare_paces(),
         "quiet" => {}
         _ => hold_and_end(&role),
     }
@@ -102,6 +104,27 @@ fn estimate() {
 #[test]
 fn estimates_from_other_threads_lie_within_a_tenth_and_follow_frees_and_resizes() {
     passes(&mut child("estimates"));
+}
+
+fn compare_paces() {
+    let samples_and_seconds = |name: &str| {
+        let (tag, began) = (Tag::new(name), Instant::now());
+        let work = move || tag.scope(|| (0..20_000).for_each(|_| drop(block(512))));
+        thread::spawn(work).join().unwrap();
+        let samples = Sites::now().iter().filter(|it| it.tag == tag).map(|it| it.samples).sum();
+        (samples, began.elapsed().as_secs())
+    };
+    let report = Report::begin("paces");
+    let (reported, _): (u64, _) = samples_and_seconds("reported");
+    drop(report);
+    let (plain, seconds) = samples_and_seconds("plain");
+    // A burst gives `burst * ln(bytes / burst / 1024)` samples, which is 323 and 184 here.
+    assert!(reported > 280 && plain < 230 + 16 * seconds, "{reported} and {plain}");
+}
+
+#[test]
+fn a_busy_thread_takes_few_samples_and_more_only_while_there_is_a_report() {
+    passes(&mut child("paces"));
 }
 
 fn guard() {

@@ -1,6 +1,7 @@
 //! How many blocks of each size lived how long. A block counts under its last size.
 
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::json;
 use crate::profile::{Mark, live_samples};
@@ -41,7 +42,7 @@ impl Lifetimes {
     }
 }
 
-/// Estimates the running program's [`Lifetimes`] from its samples.
+/// Estimates the running program's [`Lifetimes`] from its samples, of which threads take more meanwhile.
 pub(super) struct Sampled {
     began: Mark,
     freed_before: Box<ByLife<u64>>,
@@ -49,6 +50,7 @@ pub(super) struct Sampled {
 
 impl Sampled {
     pub(super) fn begin() -> Self {
+        store().reports.fetch_add(1, Relaxed);
         Self { began: Mark::now(), freed_before: Box::new(store().freed()) }
     }
 
@@ -63,5 +65,11 @@ impl Sampled {
             lifetimes.of_size(sample.size)[STILL_LIVE] += sample.blocks;
         }
         lifetimes
+    }
+}
+
+impl Drop for Sampled {
+    fn drop(&mut self) {
+        store().reports.fetch_sub(1, Relaxed);
     }
 }

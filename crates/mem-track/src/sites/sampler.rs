@@ -30,8 +30,11 @@ pub(crate) enum Pace {
 }
 
 impl Pace {
-    /// At 20 µs a stack, this takes an eight-hundredth of a thread's time.
-    pub(crate) const LIGHT: Self = Self::Adaptive { burst: 64.0, per_second: 64.0 };
+    /// The default. A stack of 30 calls takes 27 µs on a Zen 3 whose caches have gone cold, as they do
+    /// between frames. So this takes under 1% from a thread that works for a twentieth of the time.
+    pub(crate) const LIGHT: Self = Self::Adaptive { burst: 32.0, per_second: 16.0 };
+    /// While the program collects a report, which must find a leak in a run of some seconds.
+    pub(crate) const REPORTED: Self = Self::Adaptive { burst: 64.0, per_second: 64.0 };
     /// For a run that is made to be profiled. Even if it is short, a site with a twentieth of the
     /// bytes has a standard error of `1 / sqrt(2 * burst / 20)`, which is 3.5%.
     pub(crate) const THOROUGH: Self = Self::Adaptive { burst: 8192.0, per_second: 256.0 };
@@ -147,7 +150,9 @@ mod tests {
 
     #[test]
     fn sites_with_a_twentieth_of_the_bytes_are_estimated_within_a_tenth() {
-        for (pace, seconds) in [(Pace::THOROUGH, 0.01), (Pace::LIGHT, 300.0)] {
+        for (pace, seconds) in
+            [(Pace::THOROUGH, 0.01), (Pace::REPORTED, 300.0), (Pace::LIGHT, 1200.0)]
+        {
             let (ratios, _) = play(1, pace, 7200, seconds);
             assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.1), "{pace:?}: {ratios:?}");
         }
@@ -166,7 +171,7 @@ mod tests {
     #[test]
     fn the_samples_of_a_busy_thread_grow_with_time_and_not_with_its_calls() {
         let (_, samples) = play(2, Pace::LIGHT, 5000, 1.0);
-        assert!(samples < 800, "{samples}");
+        assert!(samples < 400, "{samples}");
     }
 
     #[test]

@@ -126,6 +126,8 @@ pub(crate) struct Store {
     /// 0 if threads choose their own.
     pub(crate) fixed_interval: AtomicUsize,
     pub(crate) is_thorough: AtomicBool,
+    /// How many reports are being collected.
+    pub(crate) reports: AtomicUsize,
     /// How many guards cover all threads, and the calls that such guards have seen.
     pub(crate) guards: AtomicUsize,
     pub(crate) guarded: SharedCounts,
@@ -154,6 +156,7 @@ impl Store {
             frames,
             fixed_interval,
             is_thorough,
+            reports: AtomicUsize::new(0),
             guards: AtomicUsize::new(0),
             guarded: SharedCounts::default(),
             began: (!cfg!(all(target_family = "wasm", target_os = "unknown"))).then(Instant::now),
@@ -170,6 +173,7 @@ impl Store {
     pub(crate) fn decide(&self, sampler: &Sampler, size: usize) -> u64 {
         let pace = match self.fixed_interval.load(Relaxed) {
             0 if self.is_thorough.load(Relaxed) => Pace::THOROUGH,
+            0 if self.reports.load(Relaxed) != 0 => Pace::REPORTED,
             0 => Pace::LIGHT,
             bytes => Pace::Fixed(bytes),
         };
