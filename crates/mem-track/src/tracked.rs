@@ -1,5 +1,9 @@
 //! The allocator that wraps another, and tells the rest of this crate about every call.
 //!
+//! A loop of heap calls waits mostly for cache misses, and each instruction that is added leaves the
+//! processor room for fewer of them at once. So only the commonest call is inlined: one for a fine
+//! block under a narrow slot, which nothing watches or samples. All others take one call more.
+//!
 //! Invariant:
 //! 1. Every call reaches the inner allocator with the caller's own pointer and size, and the
 //!    alignment that `widened` gives.
@@ -11,18 +15,18 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 use mem_alloc::internal::is_process_exiting;
 
 use crate::guard::{self, all_threads};
-use crate::owners::{Entry, GRANULE, Regions, owners};
+use crate::owners::{Entry, GRANULE, LARGEST_FINE, Regions, owners};
 use crate::profile::sampling;
 use crate::sites::Counts;
 use crate::sites::store::{Key, Sample, store};
 use crate::table::{Hold, table};
 use crate::tag::{Slot, Tag};
-use crate::threads::{Tallies, Tally, Thread};
+use crate::threads::{Tallies, Thread};
 use crate::{accountant, current, ledger, observers};
 
 /// Requests of up to this size reach the inner allocator before their budget is asked, and are given
-/// back if it refuses. It is the most that a tally can count, so a larger one is slow in any case.
-const SMALL: usize = Tally::MOST_SLACK;
+/// back if it refuses. No tally can count more, so a larger one is slow in any case.
+const SMALL: usize = 32 << 10;
 
 /// A global allocator that counts what another one does. [`Tag`]s, [`NoAlloc`](crate::NoAlloc) and
 /// the recorder all need it.
@@ -37,13 +41,30 @@ const SMALL: usize = Tally::MOST_SLACK;
 /// # assert_ne!(mem_track::Tag::UNTAGGED.usage().live, 0);
 /// ```
 ///
-/// Blocks keep their sizes, and are aligned to at least 16 bytes. A table holds their owners: a few
-/// bytes for each block, and about an eighth of the addresses that the heap has used. With 64-bit
-/// pointers it takes those 32 MiB at a time, only the pages that it writes become resident, and
-/// [`end_frame`](crate::end_frame) gives back those that are empty again. If the system refuses a
-/// table, blocks go uncounted.
+/// Blocks keep their sizes, and are aligned to at least 16 bytes. A request of up to 32 KiB reaches the
+/// inner allocator before its budget is asked, and is freed at once if that refuses.
 ///
 /// To count an [`Allocator`](mem_alloc::api::Allocator), use [`Tagged`](crate::Tagged).
+///
+/// # Its memory
+///
+/// Each block's tag is one byte in a table for its region of addresses. A table is made when the region
+/// gets its first block, and keeps its addresses for good. Tags after the first 188 also need a wide
+/// table, of twice the size. The tables come from Keel's page layer, or with 32-bit pointers from the
+/// system's allocator, whatever is wrapped. So they come on top of a `StaticHeap`'s buffer.
+///
+/// - With 64-bit pointers only the written pages are resident: at most a twelfth of a dense heap, a
+///   quarter with wide tables, or a page for a block that lies alone. Huge pages that are always on,
+///   and `mlockall`, make it more.
+/// - Once all the blocks under 64 KiB of a table are freed, [`end_frame`](crate::end_frame) gives
+///   those pages back, after 64 to 200 frames and at most 256 KiB in a frame. Parts that a loop fills
+///   and empties stay. This takes 64-bit pointers, and Linux, Windows or macOS.
+/// - If the system refuses a table, a line on standard error says so, once. Blocks in its region are
+///   not counted, so their tag's budget and leak check miss them. It is asked for again after 1,024
+///   such blocks.
+///
+/// A tag takes about 300 bytes, and a thread 8 KiB, which pass to a later one. A thread has counters for
+/// 256 tags at a time. With more than 254 names, two may take turns at one, which makes their calls slower.
 #[derive(Debug, Default)]
 pub struct Tracked<A>(A);
 
@@ -77,6 +98,11 @@ fn widened(size: usize, align: usize) -> Option<Layout> {
 unsafe fn as_allocated(layout: Layout) -> Layout {
     // SAFETY: the caller's promise.
     unsafe { Layout::from_size_align_unchecked(layout.size(), layout.align().max(GRANULE)) }
+}
+
+#[inline(always)]
+fn is_fine(size: usize) -> bool {
+    size.wrapping_sub(1) < LARGEST_FINE
 }
 
 /// The thread and the owners' tables, if a call needs nothing but to be counted.
@@ -164,7 +190,7 @@ impl<A: GlobalAlloc> Tracked<A> {
         (!block.is_null()).then_some(block)
     }
 
-    /// A small block is allocated first and counted afterwards. Little then has to be kept across
+    /// A fine block is allocated first and counted afterwards. Little then has to be kept across
     /// the inner allocator's slow path, so the fast path stays in registers.
     ///
     /// # Safety
@@ -174,20 +200,20 @@ impl<A: GlobalAlloc> Tracked<A> {
     unsafe fn allocate(&self, layout: Layout, zeroed: bool) -> *mut u8 {
         // SAFETY: the caller's promise, and the block is new.
         unsafe {
-            let block = (layout.size() <= SMALL).then(
-                #[inline(always)]
-                || self.call_inner(layout, zeroed),
-            );
-            if let Some(Some(block)) = block
-                && current::with_shortcut(
-                    #[inline(always)]
-                    |thread| count_quickly(thread, block, layout.size()),
-                )
-                .is_some()
-            {
-                return block;
+            let mut early = None;
+            if is_fine(layout.size()) {
+                early = self.call_inner(layout, zeroed);
+                if let Some(block) = early
+                    && current::with_shortcut(
+                        #[inline(always)]
+                        |thread| count_fine(thread, block, layout.size()),
+                    )
+                    .is_some()
+                {
+                    return block;
+                }
             }
-            self.allocate_slowly(block.flatten().unwrap_or_default(), layout, zeroed)
+            self.allocate_slowly(early.unwrap_or_default(), layout, zeroed)
         }
     }
 
@@ -195,11 +221,15 @@ impl<A: GlobalAlloc> Tracked<A> {
     ///
     /// # Safety
     ///
-    /// The size is not 0. If it is [`SMALL`], `early` is what the inner allocator gave for it.
+    /// The size is not 0. If it is fine, `early` is what the inner allocator gave for it.
     #[cold]
     #[inline(never)]
     unsafe fn allocate_slowly(&self, early: *mut u8, layout: Layout, zeroed: bool) -> *mut u8 {
-        let early = (!early.is_null()).then_some(early);
+        let early = match layout.size() {
+            ..=LARGEST_FINE => (!early.is_null()).then_some(early),
+            // SAFETY: the caller's promise.
+            size => (size <= SMALL).then(|| unsafe { self.call_inner(layout, zeroed) }).flatten(),
+        };
         let counted = current::with(|thread| {
             if early.is_some_and(|block| count_quickly(thread, block, layout.size()).is_some()) {
                 return early;
@@ -226,6 +256,30 @@ impl<A: GlobalAlloc> Tracked<A> {
         }
         counted.unwrap_or_default()
     }
+
+    /// # Safety
+    ///
+    /// As for [`GlobalAlloc::dealloc`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn free_slowly(&self, block: *mut u8, layout: Layout) {
+        count_free(block, layout.size());
+        // SAFETY: the block is live, so it was allocated with this layout (1).
+        unsafe { self.0.dealloc(block, as_allocated(layout)) };
+    }
+}
+
+/// As [`count_quickly`], for a fine block under a narrow slot.
+#[inline(always)]
+fn count_fine(thread: Option<&Thread>, block: *mut u8, size: usize) -> Option<()> {
+    let (thread, regions) = unwatched(thread)?;
+    let (tag, left) = (thread.tag(), thread.sampler.left_after(size)?);
+    thread.tallies.of(tag.slot()).try_add_fine(tag, size).then_some(())?;
+    thread.sampler.pass(left);
+    if !Entry::find(regions, block, size).is_some_and(|entry| entry.try_set_narrow(tag.slot())) {
+        assign_slowly(Some(&thread.tallies), block, size, tag.slot());
+    }
+    Some(())
 }
 
 /// Counts a new block and records its owner. `None` if that takes more, and then nothing is done.
@@ -275,9 +329,8 @@ fn counted_as(tag: Tag, owner: Slot) -> Tag {
     if tag.slot() == owner { tag } else { Tag::UNTAGGED }
 }
 
-#[cold]
-#[inline(never)]
-fn count_free_slowly(block: *mut u8, size: usize) {
+#[inline]
+fn count_free(block: *mut u8, size: usize) {
     current::with(|thread| {
         let (found, sample) = find_owner(block, size);
         found.inspect(|(entry, _)| entry.clear());
@@ -360,27 +413,27 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Tracked<A> {
 
     #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the block is live, so it was allocated with this layout (1).
-        let free = move || unsafe { self.0.dealloc(block, as_allocated(layout)) };
         current::with_shortcut(
             #[inline(always)]
             |thread| {
-                let Some((thread, entry, owner)) =
-                    unwatched(thread).and_then(|(thread, regions)| {
-                        let entry = Entry::find(regions, block, layout.size())?;
-                        Some((thread, entry, entry.get()?))
-                    })
-                else {
-                    count_free_slowly(block, layout.size());
-                    return free();
-                };
-                // Another thread may have the address as soon as it is freed.
-                entry.clear();
-                // The count waits for the owner, and the processor holds later loads back until
-                // it is stored.
-                free();
-                if !ledger::try_lose_in(&thread.tallies, owner, layout.size()) {
-                    settle_free(Some(&thread.tallies), block, layout.size(), owner);
+                let size = layout.size();
+                if is_fine(size)
+                    && let Some((thread, regions)) = unwatched(thread)
+                    && let Some(entry) = Entry::find(regions, block, size)
+                    && let Some(owner) = entry.get()
+                {
+                    // Another thread may have the address as soon as it is freed.
+                    entry.clear();
+                    // The count waits for the owner, and the processor holds later loads back until
+                    // it is stored.
+                    // SAFETY: the block is live, so it was allocated with this layout (1).
+                    unsafe { self.0.dealloc(block, as_allocated(layout)) };
+                    if !thread.tallies.of(owner).try_subtract_fine(size) {
+                        settle_free(Some(&thread.tallies), block, size, owner);
+                    }
+                } else {
+                    // SAFETY: the caller's promise.
+                    unsafe { self.free_slowly(block, layout) };
                 }
             },
         );

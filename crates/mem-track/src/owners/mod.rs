@@ -47,7 +47,15 @@ const WIDE: u32 = (1 << u8::BITS) - (1 << (Slot::BITS - u16::BITS));
 const SAMPLED: u32 = WIDE - 1;
 const NARROW_SLOTS: u32 = SAMPLED;
 
+/// Whether `slot` fits an entry by itself.
+#[inline(always)]
+pub(crate) fn is_narrow(slot: Slot) -> bool {
+    slot.0 < NARROW_SLOTS
+}
+
 pub(crate) const GRANULE: usize = 16;
+/// Nearly all blocks are *fine*: of at most this size. They have a fast path of their own.
+pub(crate) const LARGEST_FINE: usize = 1024;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
 /// hardware's own tags.
 const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
@@ -66,8 +74,8 @@ const fn scale_of(granules: usize) -> u32 {
     GRANULE.ilog2() + granules.ilog2() / BAND.ilog2() * BAND.ilog2()
 }
 
-/// The scales of the commonest sizes, by their last granule. A table is quicker than `ilog2`.
-const SCALES: [u8; 64] = {
+/// The scales of fine blocks, by their last granule. A table is quicker than `ilog2`.
+const SCALES: [u8; LARGEST_FINE / GRANULE] = {
     let (mut scales, mut last) = ([0; _], 0);
     while last < scales.len() {
         scales[last] = scale_of(last + 1) as u8;
@@ -138,13 +146,19 @@ impl Entry {
     /// False if that takes [`Owners::set`]: for an owner in the wide table, or during a sweep.
     #[inline(always)]
     pub(crate) fn try_set(self, owner: Slot) -> bool {
-        owner.0 < NARROW_SLOTS && self.1.try_write(|| self.0.store(owner.0 as u8, Relaxed))
+        is_narrow(owner) && self.try_set_narrow(owner)
+    }
+
+    /// As [`try_set`](Self::try_set), for an owner that [is narrow](is_narrow).
+    #[inline(always)]
+    pub(crate) fn try_set_narrow(self, owner: Slot) -> bool {
+        self.1.try_write(|| self.0.store(owner.0 as u8, Relaxed))
     }
 
     /// `None` if the owner is in the wide table.
     #[inline(always)]
     pub(crate) fn get(self) -> Option<Slot> {
-        Some(Slot(self.0.load(Relaxed).into())).filter(|owner| owner.0 < NARROW_SLOTS)
+        Some(Slot(self.0.load(Relaxed).into())).filter(|&owner| is_narrow(owner))
     }
 
     /// Sends the block's free down the slow path. It must have an owner, which keeps sweeps away.
@@ -216,7 +230,7 @@ impl Owners {
         let (number, index) = place(block, size);
         let region = self.get_or_make(&self.regions, Contents::Index)?.at(number);
         let table = self.get_or_make(&region.table, Contents::Table(number))?;
-        let (byte, wide) = if owner.0 < NARROW_SLOTS {
+        let (byte, wide) = if is_narrow(owner) {
             (owner.0, None)
         } else {
             let wide = self.get_or_make(&self.wide, Contents::Index)?.at(number);

@@ -9,10 +9,11 @@
 //! slow path, which has it watched again. The second wait is for a call that was under way.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI16, AtomicI64, AtomicU64};
 
 use crate::base::arrays::Atomics;
 use crate::base::bits_of;
+use crate::owners::{LARGEST_FINE, is_narrow};
 use crate::tag::{Slot, Tag};
 
 /// One byte of a slot picks the tally, which takes no instruction of its own.
@@ -21,9 +22,11 @@ const WORD: usize = u64::BITS as usize;
 
 /// Set in a tally's tag while its next call must ask the budget. No [`Tag`] has this bit.
 const DISARMED: u64 = 1 << Tag::BITS;
+/// Set in a tally's tag if its slot does not fit a block's entry. No [`Tag`] has this bit either.
+const WIDE: u64 = DISARMED << 1;
 
 /// The slack of a disarmed tally. With 0, a free could still use up a change that is above 0.
-const NO_SLACK: i32 = i16::MIN as i32;
+const NO_SLACK: i16 = i16::MIN;
 
 /// What a call adds to a tally's count.
 const CALL: i64 = 1 << i16::BITS;
@@ -38,11 +41,29 @@ pub(crate) struct Tally {
     /// The tag that it is open for, or 0.
     tag: AtomicU64,
     /// The most that the change has been since it was last settled, in this frame.
-    high: AtomicI32,
+    high: AtomicI16,
     /// The change is settled before it gets this far from 0.
-    slack: AtomicI32,
+    slack: AtomicI16,
+    /// The same, but there is none unless the tally's slot is narrow. It is then the tally's own
+    /// index, so a free need not look whose the tally is.
+    narrow_slack: NarrowSlack,
     /// The count when a frame last ended.
     seen: AtomicI64,
+}
+
+/// Kept as the change that a free must stay above, which saves the fast path a negation.
+struct NarrowSlack(AtomicI16);
+
+impl Default for NarrowSlack {
+    fn default() -> Self {
+        Self(AtomicI16::new(i16::MAX))
+    }
+}
+
+impl NarrowSlack {
+    fn set(&self, slack: i16) {
+        self.0.store(slack.saturating_neg(), Relaxed);
+    }
 }
 
 #[inline(always)]
@@ -51,7 +72,8 @@ fn change_in(count: i64) -> isize {
 }
 
 impl Tally {
-    pub(crate) const MOST_SLACK: usize = i16::MAX as usize + 1;
+    /// A change within it still fits an `i16` after one more fine block.
+    pub(crate) const MOST_SLACK: usize = i16::MAX as usize + 1 - LARGEST_FINE;
 
     /// Its slot is that of no one if the tally is closed.
     #[inline(always)]
@@ -67,7 +89,7 @@ impl Tally {
     /// Whether `tag` may count here without asking its budget.
     #[inline(always)]
     pub(crate) fn is_armed_for(&self, tag: Tag) -> bool {
-        self.tag.load(Relaxed) == tag.0
+        self.tag.load(Relaxed) & !WIDE == tag.0
     }
 
     pub(crate) fn has_slack(&self) -> bool {
@@ -76,13 +98,21 @@ impl Tally {
 
     /// `slack` is at most [`MOST_SLACK`](Self::MOST_SLACK).
     pub(crate) fn arm(&self, slack: usize) {
-        self.slack.store(slack as i32, Relaxed);
+        self.slack.store(slack as i16, Relaxed);
+        if self.tag.load(Relaxed) & WIDE == 0 {
+            self.narrow_slack.set(slack as i16);
+        }
         self.tag.fetch_and(!DISARMED, SeqCst);
     }
 
     /// Sends the tally's next call or free down the slow path. Any thread may do this, at any time.
     pub(crate) fn disarm(&self) {
         self.tag.fetch_or(DISARMED, SeqCst);
+        self.take_slack();
+    }
+
+    fn take_slack(&self) {
+        self.narrow_slack.set(NO_SLACK);
         self.slack.store(NO_SLACK, Relaxed);
     }
 
@@ -101,7 +131,7 @@ impl Tally {
 
     /// Starts the next frame's peak from a `change` that was just read. Any thread may do this.
     pub(crate) fn set_high(&self, change: i64) {
-        self.high.store(change as i32, Relaxed);
+        self.high.store(change as i16, Relaxed);
     }
 
     /// Makes the change and its high 0.
@@ -137,7 +167,7 @@ impl Tally {
             if bytes >= self.slack.load(Relaxed) as isize - change {
                 return false;
             }
-            self.high.store((change + bytes) as i32, Relaxed);
+            self.high.store((change + bytes) as i16, Relaxed);
         }
         self.count.store(count.wrapping_add(i64::from(calls) * CALL + bytes as i64), Relaxed);
         true
@@ -150,6 +180,36 @@ impl Tally {
         let fits = (bytes as isize) < self.slack.load(Relaxed) as isize + change_in(count);
         if fits {
             self.count.store(count.wrapping_add(i64::from(calls) * CALL - bytes as i64), Relaxed);
+        }
+        fits
+    }
+
+    /// Counts a new block of up to [`LARGEST_FINE`] bytes, if the tally is armed for `tag`, the tag's
+    /// slot is narrow, and there is slack for it.
+    #[inline(always)]
+    pub(crate) fn try_add_fine(&self, tag: Tag, bytes: usize) -> bool {
+        if self.tag.load(Relaxed) != tag.0 {
+            return false;
+        }
+        let count = self.count.load(Relaxed).wrapping_add(CALL + bytes as i64);
+        if count as i16 > self.high.load(Relaxed) {
+            if count as i16 >= self.slack.load(Relaxed) {
+                return false;
+            }
+            self.high.store(count as i16, Relaxed);
+        }
+        self.count.store(count, Relaxed);
+        true
+    }
+
+    /// Counts the free of such a block, under the narrow slot that is this tally's index. False if
+    /// the tally is not open for that slot, or if there is no slack.
+    #[inline(always)]
+    pub(crate) fn try_subtract_fine(&self, bytes: usize) -> bool {
+        let count = self.count.load(Relaxed).wrapping_sub(bytes as i64);
+        let fits = count as i16 > self.narrow_slack.0.load(Relaxed);
+        if fits {
+            self.count.store(count, Relaxed);
         }
         fits
     }
@@ -204,8 +264,9 @@ impl Tallies {
     pub(crate) fn set_tag(&self, slot: Slot, tag: Option<Tag>) {
         let (tally, (word, bit)) = (self.of(slot), bit_of(&self.open, slot));
         word.store(word.load(Relaxed) & !bit | tag.map_or(0, |_| bit), Relaxed);
-        tally.slack.store(NO_SLACK, Relaxed);
-        tally.tag.store(tag.map_or(0, |tag| tag.0) | DISARMED, Release);
+        tally.take_slack();
+        let width = if is_narrow(slot) { 0 } else { WIDE };
+        tally.tag.store(tag.map_or(0, |tag| tag.0) | width | DISARMED, Release);
     }
 
     /// The tallies that are open.
@@ -287,6 +348,33 @@ mod tests {
         });
         let expected = [(false, true), (false, false), (false, false)];
         assert_eq!(states, expected.map(|quiet| [quiet, (true, true)]));
+    }
+
+    #[test]
+    fn fine_blocks_count_as_any_do_and_only_under_a_narrow_slot() {
+        let mut random = test_support::Random::new(test_support::seed(1));
+        for slot in [3, 190, 191, 255, 256, 259].map(Slot) {
+            let ([fine, plain], tag) = ([0, 1].map(Tallies::new), Tag::in_slot(slot, 5));
+            [&fine, &plain].iter().for_each(|tallies| tallies.set_tag(slot, Some(tag)));
+            let [fine, plain] = [fine.of(slot), plain.of(slot)];
+            assert!(!fine.try_add_fine(tag, 1) && !fine.try_subtract_fine(1));
+            [fine, plain].iter().for_each(|tally| tally.arm(Tally::MOST_SLACK));
+            assert!(fine.is_armed_for(tag) && !fine.try_add_fine(Tag::in_slot(slot, 4), 1));
+            // Each run of 100 calls goes on to one edge of the slack.
+            for call in 0..if cfg!(miri) { 200 } else { 4000 } {
+                let bytes = LARGEST_FINE - random.below(3) as usize * 100;
+                let (found, sizes, calls) = match call / 100 % 2 {
+                    0 => (fine.try_add_fine(tag, bytes), (0, bytes), 1),
+                    _ => (fine.try_subtract_fine(bytes), (bytes, 0), 0),
+                };
+                assert_eq!(found, slot.0 < 191 && plain.try_count(sizes.0, sizes.1, calls));
+                let [found, expected] =
+                    [fine, plain].map(|it| (it.change(), it.high(), it.calls()));
+                assert_eq!(found, expected);
+            }
+            fine.disarm();
+            assert!(!fine.try_add_fine(tag, 1) && !fine.try_subtract_fine(1));
+        }
     }
 
     #[test]
