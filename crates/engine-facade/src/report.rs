@@ -37,9 +37,11 @@ use crate::engine::Engine;
 /// # Ok::<(), engine_facade::BoxedError>(())
 /// ```
 ///
-/// A report adds nothing to the cost of a heap call. Nothing that it keeps grows with
+/// While there is a report, threads take four times as many samples. Nothing that it keeps grows with
 /// the number of frames, calls or tags. Its own memory is left out of the page, and no
 /// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
+///
+/// [`mem_track::Report`] describes the findings, the panels and their limits.
 pub struct Report {
     collected: mem_track::Report,
     /// What each subsystem's `Mem` holds. It is in the system's memory, which no tool counts.

@@ -28,6 +28,11 @@ const HOLDERS: [Owner; 6] = [
 ///
 /// `resident = live() + free + idle + tables + files + other - absent`
 ///
+/// Tags and free space count what was asked for or committed, also where a page was never written or a
+/// moving heap has given it back from a hole. Under another global allocator than `GlobalHeap`, the free
+/// space in levels and in an engine's heap is too low by up to that allocator's live bytes, and `other`
+/// has the difference.
+///
 /// ```
 /// use mem_alloc::{GlobalHeap, Stack};
 /// use mem_track::{Breakdown, Tag, Tracked};
@@ -51,9 +56,10 @@ pub struct Breakdown {
     /// Free space inside the allocators that many tags share: `GlobalHeap`, levels, scratches and an
     /// engine's heap. A pool or a stack that one tag has made counts there whole.
     pub free: usize,
-    /// Pages that no allocator uses, and that will go back to the OS if they stay so.
+    /// Pages that no allocator uses, and that will go back to the OS if they stay so. Upkeep may also
+    /// have brought them in ahead.
     pub idle: usize,
-    /// The tracking tools' own tables.
+    /// The tracking tools' own tables as far as they are in memory, and the tag `(tracking)`.
     pub tables: usize,
     /// Code and other mapped files. Only Linux and Android tell them from `other`.
     pub files: usize,

@@ -43,6 +43,21 @@ pub enum Warning {
         refused: usize,
     },
     /// The engine has stopped, and memory that a subsystem allocated is still live.
+    ///
+    /// Its lines come from samples. An engine samples every one of the first 256 blocks of each start and of
+    /// its frames, and earns one more with each frame. So a small leak has its line unless its thread was
+    /// allocating much at the time. Blocks of a `Level` or a `Tagged` have none.
+    ///
+    /// | Case | What is listed |
+    /// |---|---|
+    /// | rayon's pool | Nothing, if a sample shows that it is rayon's. That takes symbols, and the feature `call-sites`. |
+    /// | A library's cache | It counts against the subsystem that first fills it. So does std's debug info, after a caught panic has printed a backtrace. |
+    /// | A subsystem prints under `cargo test` | If it is the test's first output, the buffer that captures it counts as a leak. Print a line before the engine starts, or pass `--nocapture`. |
+    /// | A subsystem's error reaches the program, from `stop`, `restart` or an `on_stop_error` handler | Only what is left on its `Mem`, since the error may still be live. |
+    /// | The engine fails to start, or a panic drops it | Nothing. |
+    /// | Engines that run at once have subsystems of the same name, as parallel tests do | Each lists what is left on its own `Mem`. The last to stop lists the rest for all of them, unless one had such an error or panic. |
+    /// | The engine runs in a dynamic library | What std keeps from its first use counts too, such as the buffer of standard output. |
+    /// | A block from before the start is freed | It hides as many leaked bytes of its tag. |
     #[non_exhaustive]
     Leak {
         /// The subsystem's name.

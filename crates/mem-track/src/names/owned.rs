@@ -25,9 +25,13 @@ use crate::tag::Tag;
 /// assert!(Tag::all().count() < 2000);
 /// ```
 ///
-/// Once its last owner is dropped and its last block is freed, the tag is idle. It keeps its budget
-/// and its figures while at least 512 more tags are made, unless there is no other room for those.
-/// Then it may be [forgotten](Tag#forgotten-tags).
+/// A tag is in use, and counts towards [`Tag::MAX_NAMES`], while it has an owner or a live block. A
+/// `Level` owns up to 256 that its holders have left. After that the tag is idle: its name gives it back
+/// with its budget and its figures while at least 512 more tags are made, unless there is no other room
+/// for those. Then it may be [forgotten](Tag#forgotten-tags), and its name starts afresh.
+///
+/// [`Tag::name`], `Mem::name` and `UnloadError::holders` keep a name's text for good, once for each
+/// name. Printing a tag or that error keeps nothing.
 #[derive(Clone)]
 pub struct OwnedTag(Hold);
 

@@ -198,6 +198,15 @@ fn write_profile(_: &mut Vec<u8>) -> io::Result<()> {
 /// grows with the number of call sites and with the debug info. The same happens by itself at exit and
 /// after a panic. With none of those set it does nothing.
 ///
+/// | If the program | Then |
+/// |---|---|
+/// | Exits | What `main` has dropped is no longer live in the files. |
+/// | Never calls [`end_frame`](crate::end_frame) | A thread ends a frame for the report every 1/60 s. The program's first frame stops that, and starts the report afresh. |
+/// | Starts another program on `Tracked` | That puts its process ID into each name. `KEEL_FILES_TAKEN` tells it which paths are its parent's. |
+/// | Forks | The child writes nothing. |
+/// | Sets a panic hook that does not call the earlier one, and panics abort | Call this in that hook. |
+/// | Is killed, or on Windows calls `process::exit` | The report and the profile are as they were last written. |
+///
 /// # Errors
 ///
 /// If the report or the profile cannot be written. The other is still tried.

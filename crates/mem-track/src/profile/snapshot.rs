@@ -93,6 +93,20 @@ pub fn live_samples(since: Mark) -> Vec<LiveSample> {
 /// assert!(grown.iter().any(|site| site.live_bytes == 1 << 20));
 /// println!("{grown}"); // The lines that hold the most, and those that allocate the most.
 /// ```
+///
+/// # Samples
+///
+/// A thread takes one sample in each *interval* of bytes on average, from 1 KiB up, and one of every
+/// block that is at least that large. A sample that had the chance `p` counts as `1 / p` blocks, so every
+/// sum is unbiased. A stack reaches 64 calls out from the allocator, and its addresses are looked up only
+/// when they are shown.
+///
+/// With each 32,768 live samples the shortest interval doubles, which bounds their memory. A live sample
+/// takes 48 bytes in a table that does not shrink, and a stack about 100 and 8 for each call. Beyond 40,000
+/// pairs of a stack and a tag, new ones have no tag, and beyond 60,000 no stack.
+///
+/// Sampling takes no lock of Keel's. With glibc before 2.35 the system's unwinder takes the loader's, and
+/// on 32-bit Windows one of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Sites {
     /// In the order of their IDs.

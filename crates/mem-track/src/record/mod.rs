@@ -64,6 +64,23 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// assert_eq!(trace, b"# keel recording, version 1\n# tag audio\na 0 100 1\nf 0\n");
 /// # Ok::<(), mem_track::RecordError>(())
 /// ```
+///
+/// Blocks from before its start appear only if they are resized. A recording with no heap call is not a
+/// trace, and the reader says so. A trace has the first 256 bytes of every tag's name, and its reader
+/// tells the first 4,096 names apart.
+///
+/// Heap calls go into a buffer that is emptied every 5 ms, and they yield their core while that is more
+/// than half full. Its 24 MiB hold two million calls. The other memory is 64 KiB or so of text, an entry
+/// for each live block and thread, the names of the tags in use, and a word for each block at the peak.
+///
+/// | If | Then |
+/// |---|---|
+/// | The writer fails or panics, the buffer fills, or the trace reaches one of its limits | The recording stops with one line on standard error. The program runs on, and the trace so far is valid. |
+/// | In `finish` or drop, the writer takes more than two seconds over 64 KiB | They give up with [`RecordError::Stalled`]. |
+/// | The program is killed | The trace replays up to its last whole line. The buffer is lost: about 5 ms of calls, if the disk keeps up. |
+/// | It calls `process::exit` | On the thread that started the recording, the buffer is written first, where `exit` drops thread locals, as glibc's does. A stuck writer gets half a second. Otherwise it is as if killed. |
+/// | It forks | The child is not recorded. |
+/// | Two recorders run at once | Each gets every call. `create` refuses a file that another is writing. |
 #[must_use = "dropping it ends the recording"]
 pub struct Recorder<W = File> {
     session: Arc<Session>,

@@ -70,9 +70,50 @@ pub struct FrameFigures<'a> {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 ///
-/// A report adds nothing to the cost of a heap call. Nothing that it keeps grows with
+/// While there is a report, threads take four times as many samples. Nothing that it keeps grows with
 /// the number of frames, calls or tags. Its own memory is left out of the page, and no
 /// [`NoAlloc`](crate::NoAlloc) guard counts what `add_frame` takes.
+///
+/// # Findings
+///
+/// | Finding | When | First comes |
+/// |---|---|---|
+/// | Growth | A line or a tag reaches new heights until late in the run, and never falls by a quarter of its gain. A load, or a cache that levels off, is none. | The largest gain |
+/// | Churn | A line allocates at least once in two frames all through the run, and frees most of it. | The program's own lines, before those that call a downloaded crate |
+/// | Budget | A tag broke its budget, or used 80% of it. | A broken one |
+///
+/// The worst of each kind is listed first, and then up to two more. The first tenth of the frames is taken
+/// to be loading. With fewer than eight frames, the findings are the lines that hold and allocate the
+/// most. A trace has no call sites, so its findings name tags.
+///
+/// # Panels
+///
+/// | Panel | Shows | Needs |
+/// |---|---|---|
+/// | Call sites | A flame graph and a table of lines, between two frames that you choose: bytes held, bytes gained, allocations, or bytes allocated | `Tracked` |
+/// | Where the memory is | [The table](crate::Breakdown) from resident size down to tags, near the fullest frame and at the end | A running program |
+/// | Time per frame | Each frame's ticks, updates, upkeep and sleep, the page faults inside it, and the slowest frames | An `Engine`, which the report makes time its frames from the second on. Any other loop calls `add_time`. |
+/// | Memory by tag | Each tag's peak by frame, its budget, and the frames that broke it | `Tracked`, or it has only `Mem`, `Tagged` and Keel's own allocators |
+/// | Relocating heap | Blocks and holes in the picked frame, and over all frames | An `Engine`, or a trace |
+/// | Heap calls per frame | Allocations and resizes (through `Tagged` and a `Level` too), the spikes, and the tag behind each | `Tracked` |
+/// | Sizes and lifetimes | Blocks by size, and by how many frames they lived | `Tracked` |
+///
+/// One slider picks the frame for the panels below it, by pointer or by the arrow keys, and **Play** runs it. A
+/// link that ends in `#frame=785` opens there.
+///
+/// # Limits
+///
+/// These limits keep it small and each `add_frame` short:
+///
+/// | Beyond | What happens |
+/// |---|---|
+/// | 128 frames | Call sites are kept for 128 frames at about equal distances, and those are the ones to compare. |
+/// | 2,000 stacks, or 640 KiB of them | The least important are shown as one. |
+/// | 800 frames | Frames merge into columns. A column has the worst of its frames, and the map of its first. Its time is that of the frame with the most work, with the longest upkeep and the most page faults of any. |
+/// | 32 tags | The rest are listed, and charted as one. Broken budgets come first, and then the largest. |
+/// | 255 tags | The rest, in the same order, are listed as one: `(other tags)`. A tag that rises into the list leaves its earlier frames there. |
+/// | 4,096 holes | The map spreads the smaller ones evenly, and says so. |
+/// | 200 characters of a name | It is cut. |
 pub struct Report {
     title: String,
     roster: Roster<Source>,
