@@ -45,7 +45,7 @@ pub enum Warning {
     /// The engine has stopped, and memory that a subsystem allocated is still live.
     ///
     /// Its lines come from samples. An engine samples every one of the first 256 blocks of each start and of
-    /// its frames, and earns one more with each frame. So a small leak has its line unless its thread was
+    /// its frames, and earns one more with each fourth frame. So a small leak has its line unless its thread was
     /// allocating much at the time. Blocks of a `Level` or a `Tagged` have none.
     ///
     /// | Case | What is listed |

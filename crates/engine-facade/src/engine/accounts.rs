@@ -27,6 +27,8 @@ pub(super) fn under<R>(name: &str, make: impl FnOnce() -> R) -> R {
 /// How many blocks in a row have their sites noted, so that small leaks have one too. That takes a
 /// millisecond or two, and covers what rayon allocates for some twenty threads.
 const SURE_SAMPLES: u32 = 256;
+/// At 60 frames a second, the samples that frames earn then cost about what a thread's own do.
+const FRAMES_PER_SAMPLE: u64 = 4;
 
 /// Has the sites of this thread's next blocks noted, for a subsystem's start or the first frame.
 pub(super) fn watch_closely() {
@@ -54,10 +56,10 @@ impl Accounts {
     }
 
     /// A game that seldom allocates thus has the site of every block, and no game pays for more than
-    /// one further sample a frame.
+    /// one further sample in each [`FRAMES_PER_SAMPLE`].
     #[inline]
-    pub(super) fn end_frame(&self) {
-        if self.is_tracked {
+    pub(super) fn end_frame(&self, number: u64) {
+        if self.is_tracked && number.is_multiple_of(FRAMES_PER_SAMPLE) {
             sample_next(1, SURE_SAMPLES);
         }
     }

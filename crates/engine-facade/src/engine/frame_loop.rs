@@ -197,7 +197,7 @@ impl Engine {
         }
         let moved = mem::take(&mut self.upkeep.moved);
         self.tracy.show_frame(self.frame.number(), self.frame.frame_peak(), moved);
-        self.accounts.end_frame();
+        self.accounts.end_frame(self.frame.number());
         end_engine_frame(&mut self.accounts.warn);
         self.report_frame();
     }
