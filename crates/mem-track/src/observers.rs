@@ -11,7 +11,6 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{PoisonError, RwLock};
 
 use mem_alloc::internal::ProcessWide;
-use mem_alloc::internal::System;
 
 use crate::base::process_wide;
 use crate::current::{self, as_tools};

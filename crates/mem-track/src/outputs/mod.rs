@@ -177,10 +177,11 @@ impl Outputs {
     fn write(&mut self) -> io::Result<()> {
         self.end_unmarked_frame();
         self.recorder.iter().for_each(Recorder::flush);
-        let profile = self.profile.as_mut().map(|output| output.write(write_profile));
+        // The report comes first, or its table of memory would have the profile's debug info in it.
         let report = self.report.as_mut();
         let report = report.map(|(output, report)| output.write(|bytes| report.write_html(bytes)));
-        profile.into_iter().chain(report).collect()
+        let profile = self.profile.as_mut().map(|output| output.write(write_profile));
+        report.into_iter().chain(profile).collect()
     }
 }
 
@@ -203,6 +204,7 @@ fn write_profile(_: &mut Vec<u8>) -> io::Result<()> {
 /// | Exits | What `main` has dropped is no longer live in the files. |
 /// | Never calls [`end_frame`](crate::end_frame) | A thread ends a frame for the report every 1/60 s. The program's first frame stops that, and starts the report afresh. |
 /// | Starts another program on `Tracked` | That puts its process ID into each name. `KEEL_FILES_TAKEN` tells it which paths are its parent's. |
+/// | Replaces itself with another program | That writes to the same paths. |
 /// | Forks | The child writes nothing. |
 /// | Sets a panic hook that does not call the earlier one, and panics abort | Call this in that hook. |
 /// | Is killed, or on Windows calls `process::exit` | The report and the profile are as they were last written. |
