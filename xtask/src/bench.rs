@@ -3,11 +3,12 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, bail};
-use xshell::Shell;
+use serde_json::Value;
+use xshell::{Shell, cmd};
 
 use crate::engines;
 use crate::peers::Peers;
@@ -48,6 +49,12 @@ pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<Exit
     // Some rows start other programs. Those are slow to link, so they are built only when needed.
     if TRACE_ROWS.iter().any(|row| rows.contains(row)) {
         builder.program("replay")?;
+    }
+    if rows.contains(&"malloc-traces") {
+        builder.program("replay")?;
+    }
+    if rows.iter().any(|row| row.starts_with("malloc-")) {
+        builder.mallocs()?;
     }
     if rows.contains(&"global-programs") {
         builder.with_peers("the programs of global-programs", |peers| {
@@ -129,6 +136,38 @@ impl Builder {
         };
         let log = self.save_log("engines", &said)?;
         Ok(Some(format!("its game on bevy_ecs and rapier did not build; see {}", log.display())))
+    }
+
+    /// Builds Keel's `malloc`, and the mimalloc of the other rows as a library to preload, since a
+    /// system's own is often years older.
+    fn mallocs(&self) -> Result<()> {
+        if !cfg!(target_os = "linux") {
+            return Ok(());
+        }
+        let build = cargo("build --release -p keel-malloc");
+        if let Build::Failed(said) = quiet_build::run("Keel's malloc", build)? {
+            eprint!("{said}");
+            bail!("cannot build Keel's malloc");
+        }
+        if !self.peers.built().contains(&"mimalloc") {
+            return Ok(());
+        }
+        let sh = Shell::new()?;
+        let metadata = cmd!(sh, "cargo metadata --format-version 1 --filter-platform host-tuple")
+            .quiet()
+            .read()?;
+        let metadata: Value = serde_json::from_str(&metadata)?;
+        let mut packages = metadata["packages"].as_array().into_iter().flatten();
+        let package = packages.find(|package| package["name"] == "libmimalloc-sys");
+        let manifest = package.and_then(|package| package["manifest_path"].as_str());
+        let source = Path::new(manifest.context("no libmimalloc-sys")?).with_file_name("mimalloc");
+        let library = self.workspace.target_dir.join("release/libmimalloc.so");
+        // These are the flags of mimalloc's own release build.
+        let flags = "-O3 -DNDEBUG -DMI_MALLOC_OVERRIDE -DMI_SHARED_LIB -DMI_SHARED_LIB_EXPORT -shared -fPIC \
+            -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -pthread".split(' ');
+        let compile =
+            cmd!(sh, "cc {flags...} -I{source}/include {source}/src/static.c -o {library}");
+        compile.quiet().run().context("cannot build mimalloc as a library")
     }
 
     fn save_log(&self, name: &str, said: &str) -> Result<PathBuf> {

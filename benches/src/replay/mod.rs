@@ -30,13 +30,10 @@ pub static CONTENDERS: &[Contender] = &[
     Contender::global::<MimallocPlainFree>(),
     Contender::global::<Snmalloc>(),
     Contender::global::<Jemalloc>(),
-    Contender::global::<Jemalloc>().with_setting(
-        "jemalloc-huge",
-        "_RJEM_MALLOC_CONF",
-        "thp:always",
-    ),
+    Contender::global::<Jemalloc>()
+        .with_settings("jemalloc-huge", &[("_RJEM_MALLOC_CONF", "thp:always")]),
     Contender::SYSTEM,
-    Contender::SYSTEM.with_setting("system-huge", "GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
+    Contender::SYSTEM.with_settings("system-huge", &[("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")]),
     Contender::FRAME_AND_TLSF,
     Contender::peer::<Global<Talc>, Shared<Bumpalo>>("bumpalo+talc"),
     Contender::NOTHING,

@@ -1,6 +1,7 @@
 //! `GlobalHeap` against the other global allocators.
 
 mod churn;
+mod malloc;
 mod paced;
 mod programs;
 mod real_engine;
@@ -22,6 +23,7 @@ pub(super) fn rows() -> Vec<Row> {
     rows.extend(traces::rows());
     rows.extend([threads::row(), programs::row(), tracking::row()]);
     rows.extend(real_engine::rows());
+    rows.extend(malloc::rows());
     rows
 }
 

@@ -39,7 +39,7 @@ pub(super) fn spawn(
     let mode = format!("{mode:?}").to_lowercase();
     let mut child = Command::new(program)
         .args(["--worker", &mode, "--contender", contender.name])
-        .envs(contender.setting)
+        .envs(contender.settings.iter().copied())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

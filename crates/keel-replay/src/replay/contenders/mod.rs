@@ -36,8 +36,8 @@ pub struct Contender {
     pub knows_lifetimes: bool,
     /// Whether it moves blocks at the end of each frame.
     pub moves_blocks: bool,
-    /// A variable of the environment that its process gets, and the value.
-    pub(super) setting: Option<(&'static str, &'static str)>,
+    /// Variables of the environment that its process gets, and their values.
+    pub(super) settings: &'static [(&'static str, &'static str)],
     /// The one indirect call of a run: the loop behind it is compiled for this contender.
     pub(super) run: fn(&Plan, Mode) -> Result<Run, String>,
 }
@@ -71,7 +71,7 @@ impl Contender {
             keeps_contents: H::KEEPS_CONTENTS,
             knows_lifetimes: F::USED,
             moves_blocks: H::MOVES,
-            setting: None,
+            settings: &[],
             run: watch::run::<H, F>,
         }
     }
@@ -81,14 +81,13 @@ impl Contender {
         Self::peer::<Global<A>, NoFrame>(A::NAME)
     }
 
-    /// The same contender under another name, with a setting that it reads from the environment.
-    pub const fn with_setting(
+    /// The same contender under another name, with settings that it reads from the environment.
+    pub const fn with_settings(
         self,
         name: &'static str,
-        variable: &'static str,
-        value: &'static str,
+        settings: &'static [(&'static str, &'static str)],
     ) -> Self {
-        Self { name, setting: Some((variable, value)), ..self }
+        Self { name, settings, ..self }
     }
 
     pub(super) const fn keel<H: Heap, F: FrameHeap<Block = H::Block>>(name: &'static str) -> Self {
