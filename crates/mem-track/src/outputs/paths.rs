@@ -20,20 +20,37 @@ pub(crate) fn any_is_asked_for() -> bool {
 /// The path for each of [`VARIABLES`].
 pub(super) fn take(process: &BeforeMain) -> [Option<PathBuf>; 3] {
     let mut taken = env::var_os(TAKEN).unwrap_or_default().to_string_lossy().into_owned();
+    let (id, program) = (std::process::id(), env::current_exe().unwrap_or_default());
     let paths = VARIABLES.map(|name| {
         let path = PathBuf::from(env::var_os(name).filter(|path| !path.is_empty())?);
-        let (claim, own_id) = (format!(" {name}={path:?}"), std::process::id().to_string());
-        let taker = taken.lines().find_map(|line| line.strip_suffix(&claim));
-        let is_inherited = taker.is_some_and(|id| id != own_id);
-        if taker.is_none() {
-            taken += &format!("{own_id}{claim}\n");
-        }
         // A device or a pipe has no contents to lose, and no place for a file beside it.
         let is_file = path.metadata().map_or(true, |found| found.is_file());
-        Some(if is_inherited && is_file { with_id(&path, std::process::id()) } else { path })
+        Some(if is_file { claim(&mut taken, (id, &program), name, path) } else { path })
     });
     process.set_variable(TAKEN, taken.as_ref());
     paths
+}
+
+/// Adds a line to `taken` for `path`, or for the first free one that has the process's ID put into it.
+///
+/// A path is free if this process took it as another program. If it did so as the same, that may have
+/// been another build of Keel in it, such as the preloaded `malloc`.
+fn claim(
+    taken: &mut String,
+    (id, program): (u32, &Path),
+    name: &str,
+    mut path: PathBuf,
+) -> PathBuf {
+    let (process, program) = (format!("{id} "), format!("{program:?}"));
+    loop {
+        let what = format!(" {name}={path:?}");
+        let taker = taken.lines().rev().find_map(|line| line.strip_suffix(&what));
+        if taker.is_none_or(|taker| taker.strip_prefix(&process).is_some_and(|it| it != program)) {
+            *taken += &format!("{process}{program}{what}\n");
+            return path;
+        }
+        path = with_id(&path, id);
+    }
 }
 
 fn with_id(path: &Path, id: u32) -> PathBuf {
@@ -45,6 +62,21 @@ fn with_id(path: &Path, id: u32) -> PathBuf {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_process_that_has_become_another_program_gets_a_path_again() {
+        let mut taken = String::new();
+        for (id, program, expected) in [
+            (1, "sh", "a.html"),
+            (1, "game", "a.html"),
+            (1, "game", "a.1.html"),
+            (12, "game", "a.12.html"),
+            (12, "game", "a.12.12.html"),
+        ] {
+            let path = claim(&mut taken, (id, program.as_ref()), "REPORT", "a.html".into());
+            assert_eq!(path, Path::new(expected));
+        }
+    }
 
     #[test]
     fn a_childs_id_goes_before_the_last_extension() {
