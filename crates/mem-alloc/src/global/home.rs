@@ -135,6 +135,7 @@ pub(super) fn join_for_malloc() {
         HOME.get().fork_guard.handlers.register::<Home>();
         fence::prepare();
         Driver::start().keep();
+        os::within_malloc::lock_streams_first_at_fork();
         HOME.get().users.fetch_add(1, AcqRel);
         HOME.get().serves_malloc.store(true, Release);
         HAS_JOINED.store(true, Release);

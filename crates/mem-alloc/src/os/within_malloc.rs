@@ -26,6 +26,23 @@ pub fn set_errno(code: c_int) {
     unsafe { libc::__errno_location().write(code) };
 }
 
+/// Has each `fork` take the lock on glibc's list of open streams ahead of the handlers that are
+/// registered so far, as it does ahead of its own heap's locks.
+///
+/// That lock's holder may be waiting for a stream whose holder is inside `malloc`. So a `fork` that
+/// took it after the heap's locks would wait for ever.
+pub(crate) fn lock_streams_first_at_fork() {
+    unsafe extern "C" {
+        fn _IO_list_lock();
+        fn _IO_list_unlock();
+        fn _IO_list_resetlock();
+    }
+    // SAFETY: the lock is recursive, and each process lets it go as glibc's own `fork` does.
+    unsafe {
+        libc::pthread_atfork(Some(_IO_list_lock), Some(_IO_list_unlock), Some(_IO_list_resetlock))
+    };
+}
+
 /// A signal may end it early.
 pub(crate) fn sleep(time: Duration) {
     let time: [libc::c_long; 2] = [time.as_secs() as _, time.subsec_nanos() as _];

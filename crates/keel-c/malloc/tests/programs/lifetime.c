@@ -25,6 +25,19 @@ static void *busy(void *unused) {
     return unused;
 }
 
+/* One holds a stream while it allocates, and the other the list of streams while it waits for that. */
+static void *reading(void *unused) {
+    static char text[100000];
+    FILE *stream = fmemopen(memset(text, 'x', sizeof text), sizeof text, "r");
+    for (char *line; !is_done; free(line), rewind(stream)) line = NULL, getline(&line, &(size_t){0}, stream);
+    return fclose(stream), unused;
+}
+
+static void *flushing(void *unused) {
+    while (!is_done) fflush(NULL);
+    return unused;
+}
+
 static void *with_cancel_pending(void *count) {
     pthread_cancel(pthread_self());
     for (; *(int *)count < 2000; ++*(int *)count) free(malloc(100000));
@@ -41,17 +54,18 @@ static void pass_threads(int count) {
 
 int main(int count, char **plugins) {
     CHECK(is_on_keel() && !strcmp(early_block, "early"));
+    alarm(300);
     pthread_key_create(&late_key, at_thread_exit);
     pass_threads(100);
     long before = kib_of("RssAnon:");
     pass_threads(1000);
     CHECK(kib_of("RssAnon:") < before + 2500);
 
-    pthread_t threads[3];
+    pthread_t threads[4];
     int calls = 0, status;
     pthread_atfork(around_fork, around_fork, around_fork);
-    for (int at = 0; at < 2; at++) pthread_create(&threads[at], NULL, busy, NULL);
-    pthread_create(&threads[2], NULL, with_cancel_pending, &calls);
+    void *(*works[])(void *) = {busy, reading, flushing, with_cancel_pending};
+    for (int at = 0; at < 4; at++) pthread_create(&threads[at], NULL, works[at], &calls);
     for (int turn = 0; turn < 20; turn++) {
         if (fork() == 0) {
             alarm(60);
@@ -61,7 +75,7 @@ int main(int count, char **plugins) {
         CHECK(wait(&status) > 0 && status == 0);
     }
     is_done = 1;
-    for (int at = 0; at < 3; at++) pthread_join(threads[at], NULL);
+    for (int at = 0; at < 4; at++) pthread_join(threads[at], NULL);
     CHECK(calls == 2000);
 
     /* So many libraries with thread locals make the loader resize its table of them. */

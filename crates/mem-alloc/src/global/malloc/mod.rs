@@ -111,7 +111,7 @@ impl Thread {
         self.is_quick.get()
     }
 
-    /// A block from the cache, if the size is from 1 to [`QUICK_SIZES`] and there is one.
+    /// A block from the cache, if the size is from 1 byte to 1 KiB and there is one.
     #[inline(always)]
     pub fn try_allocate(&self, size: usize) -> Option<NonNull<u8>> {
         if size.wrapping_sub(1) >= self.quick_sizes.get() {
@@ -218,7 +218,7 @@ impl Thread {
         });
     }
 
-    /// As [`GlobalHeap::trim`](super::GlobalHeap::trim), with no limit.
+    /// As [`GlobalHeap::trim`](crate::GlobalHeap::trim), with no limit.
     pub fn trim(&self) -> usize {
         let trim = |_| {
             self.local.cache().map(Cache::flush);
