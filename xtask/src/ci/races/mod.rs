@@ -104,6 +104,8 @@ fn check_packages(ci: &Ci, run: Runner<'_>, is_chosen: fn(&Package) -> bool) -> 
 /// `TEST_SUPPORT` would put the tests on `GlobalHeap`, whose blocks the sanitizer does not watch.
 fn tests_keel(package: &Package) -> bool {
     package.name != TEST_SUPPORT
+        // The sanitizer replaces `malloc` itself.
+        && package.name != "keel-malloc"
         && !WITHOUT_THREADS.contains(&&*package.name)
         && (!package.has_binary || !package.tests.is_empty())
 }
