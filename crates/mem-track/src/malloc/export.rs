@@ -41,7 +41,7 @@ macro_rules! __export_malloc {
         unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
             let thread = $thread;
             // SAFETY: the caller keeps C's rules for this function, which are the call's.
-            unsafe { $crate::internal::malloc::$call(thread, $($argument),*) }
+            unsafe { ::mem_track::internal::malloc::$call(thread, $($argument),*) }
         }
     )*};
 }
