@@ -61,7 +61,7 @@ const SMALL: usize = 32 << 10;
 ///   and empties stay. This takes 64-bit pointers, and Linux, Windows or macOS.
 /// - If the system refuses a table, a line on standard error says so, once. Blocks in its region are
 ///   not counted, so their tag's budget and leak check miss them. It is asked for again after 1,024
-///   such blocks.
+///   such blocks. Nor are blocks counted once they have started in 32,768 other regions of 16 MiB.
 ///
 /// A tag takes about 300 bytes, and a thread 8 KiB, which pass to a later one. A thread has counters for
 /// 256 tags at a time. With more than 254 names, two may take turns at one, which makes their calls slower.

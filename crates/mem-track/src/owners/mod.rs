@@ -1,6 +1,10 @@
 //! Which tag each block belongs to: its slot, in a table for each region of addresses. A table is
 //! made when it is first needed, and only the pages of it that are written cost memory.
 //!
+//! The *index* finds a region's table. It is a hash table from which nothing is removed, and a
+//! region's first place in it, its *home*, is the low bits of its number. Neighbours therefore never
+//! compete, and the fast path looks only there.
+//!
 //! A header would change the size of every block, would cost a cache miss at each free, and would
 //! lie outside what the freed pointer may reach.
 //!
@@ -59,10 +63,15 @@ pub(crate) const LARGEST_FINE: usize = 1024;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
 /// hardware's own tags.
 const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
-/// A table is an eighth of its region. With 32-bit pointers address space is scarce.
-const REGION_BITS: u32 = if usize::BITS >= 64 { 28 } else { 19 };
+/// A table is an eighth of its region, and is committed whole. With 32-bit pointers address space is
+/// scarce.
+const REGION_BITS: u32 = if usize::BITS >= 64 { 24 } else { 19 };
 const REGION: usize = 1 << REGION_BITS;
-const REGIONS: usize = 1 << (ADDRESS_BITS - REGION_BITS);
+/// The places in the index. With 64-bit pointers they cover 512 GiB, and otherwise all addresses.
+const REGIONS: usize = if usize::BITS >= 64 { 1 << 15 } else { 1 << (ADDRESS_BITS - REGION_BITS) };
+/// From one place that a region may have to its next. It is odd, so every place has its turn, and it
+/// is long, so that it leaves a run of neighbours at once.
+const PROBE_STEP: usize = (REGIONS * 3 / 8) | 1;
 /// A band spans this factor of sizes.
 const BAND: usize = 4;
 const LARGEST_SCALE: usize = 4096;
@@ -84,28 +93,30 @@ const SCALES: [u8; LARGEST_FINE / GRANULE] = {
     scales
 };
 
-const ENTRIES: usize = 2 * REGION / GRANULE;
-
-/// A table is swept in parts of this many entries. No block has an entry in the first.
-const PART: usize = REGION / LARGEST_SCALE;
+/// A table is swept in parts of this many entries, which are whole pages where it is
+/// [paged](IS_PAGED). No block has an entry in the first.
+const PART: usize = if usize::BITS >= 64 { 64 << 10 } else { 128 };
+const ENTRIES: usize = PART + 2 * REGION / GRANULE;
 const PARTS: usize = ENTRIES / PART;
 const _: () = assert!(PARTS <= Sweeps::PARTS);
 
 /// What the index has for one region.
 pub(crate) struct Region {
+    /// What [`place`] gives for the region, or 0 while there is none. It is set only once.
+    key: AtomicU32,
     table: LazyZeroes<AtomicU8, ENTRIES>,
     /// For its wide table too.
     sweeps: Sweeps,
 }
 
-// SAFETY: zeroes are a null pointer, which leads to no table, and a word that has seen no sweep.
+// SAFETY: zeroes are no key, a null pointer, which leads to no table, and a word that has seen no sweep.
 unsafe impl Zeroable for Region {}
 
 /// The index of tables.
 pub(crate) type Regions = Zeroes<Region, REGIONS>;
 pub(crate) type LazyRegions = LazyZeroes<Region, REGIONS>;
 
-/// What a reservation holds. The number is a region's.
+/// What a reservation holds. The number is a region's place in the index.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Contents {
     Index,
@@ -118,15 +129,34 @@ struct Reservation {
     pages: Column<u8>,
 }
 
-/// The block's region, and its entry in that region's table.
+/// The key of the block's region, and the block's entry in that region's table. A key is the region's
+/// number with all higher bits set, so it is never 0.
 #[inline(always)]
-fn place(block: *mut u8, size: usize) -> (usize, usize) {
+fn place(block: *mut u8, size: usize) -> (u32, usize) {
     let scale = SCALES.get(size.wrapping_sub(1) / GRANULE).copied().unwrap_or_else(|| {
         std::hint::cold_path();
         scale_of((size.min(LARGEST_SCALE) / GRANULE).max(1)) as u8
     });
+    let key = (block.addr() / REGION) as u32 | u32::MAX << (ADDRESS_BITS - REGION_BITS);
     // The leading 1 ends up in another place for each band.
-    (block.addr() / REGION % REGIONS, ((block.addr() % REGION) | REGION) >> scale)
+    (key, PART + (((block.addr() % REGION) | REGION) >> scale))
+}
+
+/// The place in the index that has `key`. If none has, it `may_add` it, unless the index is full.
+#[inline]
+fn locate(regions: Regions, key: u32, may_add: bool) -> Option<usize> {
+    for at in (0..REGIONS).map(|turn| (key as usize % REGIONS + turn * PROBE_STEP) % REGIONS) {
+        let place = &regions.at(at).key;
+        let found = match place.load(Relaxed) {
+            0 if may_add => place.compare_exchange(0, key, Relaxed, Relaxed).err().unwrap_or(key),
+            0 => return None,
+            found => found,
+        };
+        if found == key {
+            return Some(at);
+        }
+    }
+    None
 }
 
 /// The byte in which one block's owner is kept.
@@ -134,13 +164,14 @@ fn place(block: *mut u8, size: usize) -> (usize, usize) {
 pub(crate) struct Entry(&'static AtomicU8, &'static Sweeps);
 
 impl Entry {
-    /// `None` if the block's region has no table.
+    /// `None` if the block's region has no table, or is not at its home. [`Owners`] looks further.
     #[inline(always)]
     pub(crate) fn find(regions: Regions, block: *mut u8, size: usize) -> Option<Self> {
-        let (region, index) = place(block, size);
-        let Region { table, sweeps } = regions.at(region);
+        let (key, index) = place(block, size);
+        let home = regions.at(key as usize % REGIONS);
+        (home.key.load(Relaxed) == key).then_some(())?;
         // SAFETY: invariant 1.
-        Some(Self(unsafe { table.get()?.at_unchecked(index) }, sweeps))
+        Some(Self(unsafe { home.table.get()?.at_unchecked(index) }, &home.sweeps))
     }
 
     /// False if that takes [`Owners::set`]: for an owner in the wide table, or during a sweep.
@@ -216,10 +247,12 @@ impl Owners {
     /// The owner means nothing if the entry [is sampled](Entry::is_sampled).
     #[inline]
     pub(crate) fn find(&self, block: *mut u8, size: usize) -> Option<(Entry, Slot)> {
-        let entry = Entry::find(self.regions()?, block, size)?;
+        let (regions, (key, index)) = (self.regions()?, place(block, size));
+        let region = locate(regions, key, false)?;
+        let Region { table, sweeps, .. } = regions.at(region);
+        let entry = Entry(table.get()?.at(index), sweeps);
         let byte = u32::from(entry.0.load(Relaxed));
         let Some(high) = byte.checked_sub(WIDE) else { return Some((entry, Slot(byte))) };
-        let (region, index) = place(block, size);
         let low = self.wide.get()?.at(region).get()?.at(index).load(Relaxed);
         Some((entry, Slot(high << u16::BITS | u32::from(low))))
     }
@@ -227,8 +260,13 @@ impl Owners {
     /// Records a live block's owner. `None` if there is no memory for its table.
     #[inline]
     pub(crate) fn set(&'static self, block: *mut u8, size: usize, owner: Slot) -> Option<()> {
-        let (number, index) = place(block, size);
-        let region = self.get_or_make(&self.regions, Contents::Index)?.at(number);
+        let (key, index) = place(block, size);
+        let regions = self.get_or_make(&self.regions, Contents::Index)?;
+        let Some(number) = locate(regions, key, true) else {
+            self.warn(format_args!("has no room for more than {REGIONS} tables of owners"));
+            return None;
+        };
+        let region = regions.at(number);
         let table = self.get_or_make(&region.table, Contents::Table(number))?;
         let (byte, wide) = if is_narrow(owner) {
             (owner.0, None)
@@ -282,15 +320,20 @@ impl Owners {
             || self.to_skip.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
         if !skips() && make().is_none() {
             self.to_skip.store(BLOCKS_PER_TRY, Relaxed);
-            if !self.has_warned.swap(true, Relaxed) {
-                stderr::print(format_args!(
-                    "warning: tracking was refused {} bytes for a table of owners: some blocks \
-                     will count under no tag, and against no budget\n",
-                    LazyZeroes::<T, N>::LAYOUT.size()
-                ));
-            }
+            let bytes = LazyZeroes::<T, N>::LAYOUT.size();
+            self.warn(format_args!("was refused {bytes} bytes for a table of owners"));
         }
         link.get()
+    }
+
+    #[cold]
+    fn warn(&self, cause: std::fmt::Arguments<'_>) {
+        if !self.has_warned.swap(true, Relaxed) {
+            stderr::print(format_args!(
+                "warning: tracking {cause}: some blocks will count under no tag, and against no \
+                 budget\n"
+            ));
+        }
     }
 }
 
@@ -306,6 +349,32 @@ mod tests {
     fn the_top_bits_of_an_address_are_ignored() {
         let at = |address| place(ptr::without_provenance_mut(address), 100);
         assert_eq!(at(0xb4ff_7fff_1234_5670), at(0x7fff_1234_5670));
+    }
+
+    #[test]
+    #[cfg(target_pointer_width = "64")]
+    fn regions_with_one_home_keep_their_own_owners_and_take_tables_as_they_come() {
+        static OWNERS: std::sync::LazyLock<Owners> = std::sync::LazyLock::new(Owners::new);
+        let blocks = [0, 1, 2].map(|lap| ptr::without_provenance_mut(lap * REGIONS * REGION + 64));
+        for (block, owner) in blocks.into_iter().zip([3, 1000, 5].map(Slot)) {
+            assert!(OWNERS.find(block, 1).is_none());
+            OWNERS.set(block, 1, owner).unwrap();
+            let committed = OWNERS.reservations.iter_from(0).map(|it| it.1.pages.committed_bytes());
+            assert!(owner != Slot(3) || committed.sum::<usize>() < 3 << 20);
+        }
+        assert_eq!(blocks.map(|block| OWNERS.find(block, 1).unwrap().1.0), [3, 1000, 5]);
+        let is_at_home = |block| Entry::find(OWNERS.regions().unwrap(), block, 1).is_some();
+        assert_eq!(blocks.map(is_at_home), [true, false, false]);
+    }
+
+    #[test]
+    #[cfg_attr(miri, ignore = "too slow")]
+    fn a_full_index_refuses_a_new_region_and_still_finds_the_others() {
+        static INDEX: LazyRegions = LazyRegions::new();
+        let (regions, last) = (INDEX.make().unwrap(), REGIONS as u32);
+        assert!((1..last).all(|key| locate(regions, key, true) == Some(key as usize)));
+        assert_eq!([last + 1, last + 2].map(|key| locate(regions, key, true)), [Some(0), None]);
+        assert_eq!(locate(regions, last + 1, false), Some(0));
     }
 
     #[test]

@@ -16,7 +16,7 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Contents, ENTRIES, IS_PAGED, Owners, PART, PARTS, place};
+use super::{Contents, ENTRIES, IS_PAGED, Owners, PART, PARTS, Regions, locate, place};
 use crate::base::arrays::Zeroes;
 
 type Table = Zeroes<AtomicU8, ENTRIES>;
@@ -70,8 +70,9 @@ impl Owners {
 
     /// Stamps the part in which a block had its entry.
     pub(crate) fn note_free(&self, block: *mut u8, size: usize) {
-        let (region, index) = place(block, size);
-        if let Some(table) = self.regions().and_then(|regions| regions.at(region).table.get()) {
+        let (key, index) = place(block, size);
+        let table = |regions: Regions| regions.at(locate(regions, key, false)?).table.get();
+        if let Some(table) = self.regions().and_then(table) {
             self.note_use(table, index / PART);
         }
     }
@@ -181,8 +182,10 @@ mod tests {
                 *block = heap.alloc(layout);
             });
         }
-        let (region, index) = place(blocks[0], layout.size());
-        let stamp = owners().regions().unwrap().at(region).table.get().unwrap().at(index / PART);
+        let (regions, (key, index)) =
+            (owners().regions().unwrap(), place(blocks[0], layout.size()));
+        let table = regions.at(locate(regions, key, false).unwrap()).table.get().unwrap();
+        let stamp = table.at(index / PART);
         // Another test's frames would take the stamp off again.
         let _sweeper = owners().sweeper.lock();
         stamp.store(0, Relaxed);
