@@ -14,6 +14,7 @@ int main(void) {
     test_heaps();
     test_ranges();
     test_tags();
+    test_pages();
     test_threads();
     return 0;
 }

@@ -13,6 +13,7 @@ void test_pools(void);
 void test_heaps(void);
 void test_ranges(void);
 void test_tags(void);
+void test_pages(void);
 void test_threads(void);
 
 // The models draw from this, with a fixed seed, so that a failure repeats.
