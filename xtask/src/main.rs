@@ -11,6 +11,7 @@ mod peers;
 mod platforms;
 mod programs;
 mod quiet_build;
+mod sources;
 mod workspace;
 
 use std::process::ExitCode;

@@ -11,7 +11,7 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use xshell::{Shell, cmd};
 
 use super::FOLDER;
-use crate::ci::lints::rust_files;
+use crate::sources::rust_files;
 use crate::workspace::Workspace;
 
 const HEADER: &str = "include/keel.h";

@@ -55,7 +55,7 @@ fn check_each(
     let mut checked = 0;
     for package in ci.workspace.libraries() {
         let mut source = String::new();
-        for file in lints::rust_files(&ci.workspace.root.join(&package.dir).join("src"))? {
+        for file in crate::sources::rust_files(&ci.workspace.root.join(&package.dir).join("src"))? {
             source += &ci.sh.read_file(file)?;
         }
         for set in feature_sets(&package.features, &source, nightly) {

@@ -3,14 +3,12 @@
 //! Each release of Rust warns about new things. So that a commit that passes today passes next year
 //! too, these steps run only on the releases that Keel has been checked with.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
-
 use anyhow::{Result, ensure};
 
 use super::outcome::NotRun;
 use super::toolchain::{Toolchain, works};
 use super::{Ci, Outcome};
+use crate::sources::rust_files;
 
 /// The minor version of the newest such release. Raise it here and in the GitHub workflow together.
 const NEWEST: u32 = 99;
@@ -51,26 +49,6 @@ pub(super) fn format(ci: &Ci) -> Result<Outcome> {
     Ok(Outcome::Passed(Some(format!("{} files", files.len()))))
 }
 
-/// Every one under `dir`, but for those in hidden folders and in cargo's output.
-pub(crate) fn rust_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in fs::read_dir(dir)? {
-        let entry = entry?;
-        let (path, name) = (entry.path(), entry.file_name());
-        if !entry.file_type()?.is_dir() {
-            files.extend(Some(path).filter(|path| path.extension() == Some("rs".as_ref())));
-        } else if !name.to_string_lossy().starts_with('.') && !is_cargos_output(&path) {
-            files.extend(rust_files(&path)?);
-        }
-    }
-    Ok(files)
-}
-
-fn is_cargos_output(dir: &Path) -> bool {
-    let is_beside_a_manifest = dir.with_file_name("Cargo.toml").exists();
-    (dir.ends_with("target") && is_beside_a_manifest) || dir.join("CACHEDIR.TAG").exists()
-}
-
 pub(super) fn clippy(ci: &Ci) -> Result<Outcome> {
     let toolchain = toolchain(ci)?;
     let clippy = || toolchain.tool("cargo").arg("clippy");
@@ -100,17 +78,6 @@ pub(super) fn doc(ci: &Ci) -> Result<Outcome> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_file_is_found_though_no_module_names_it_unless_cargo_wrote_it() {
-        let sh = xshell::Shell::new().unwrap();
-        let root = sh.create_temp_dir().unwrap();
-        sh.change_dir(root.path());
-        for file in ["Cargo.toml", "src/target/os.rs", "target/a.rs", "b/CACHEDIR.TAG", "b/c.rs"] {
-            sh.write_file(file, "").unwrap();
-        }
-        assert_eq!(rust_files(root.path()).unwrap(), [root.path().join("src/target/os.rs")]);
-    }
 
     #[test]
     fn the_workflow_runs_the_oldest_and_the_newest_release() {

@@ -6,7 +6,7 @@ mod debug_checks;
 mod early;
 mod features;
 mod layering;
-pub(crate) mod lints;
+mod lints;
 pub(crate) mod miri;
 mod modules;
 mod no_std;

@@ -123,7 +123,7 @@ fn toolchain(ci: &Ci) -> Result<Toolchain<'_>, NotRun> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ci::lints::rust_files;
+    use crate::sources::rust_files;
 
     #[test]
     fn the_packages_without_threads_start_none() {

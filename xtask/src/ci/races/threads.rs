@@ -9,9 +9,9 @@ use std::fs;
 
 use anyhow::Result;
 
+use crate::ci::Ci;
 use crate::ci::modules::Modules;
 use crate::ci::program::Program;
-use crate::ci::{Ci, lints};
 use crate::workspace::Package;
 
 /// What a program's symbols say about its threads.
@@ -32,7 +32,7 @@ pub(super) fn threaded<'a>(
 ) -> Result<Vec<&'a str>> {
     let mut sources = program.sources(&ci.workspace.root)?;
     let hides_uses = sources.iter().any(|source| source.contains("#[macro_use]"));
-    for file in lints::rust_files(&program.package_dir.join("src"))? {
+    for file in crate::sources::rust_files(&program.package_dir.join("src"))? {
         sources.push(fs::read_to_string(file)?);
     }
     // The symbols do not show the threads of a binary that a test starts, nor those made without std.
