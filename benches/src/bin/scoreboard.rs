@@ -162,6 +162,8 @@ fn row_json(score: &RowScore) -> Value {
         "ratio": score.worst_case().ratio.median,
         "target": score.target,
         "met": score.met(),
+        "level": score.is_level(),
+        "guard": score.is_guard,
         "cases": Value::from_iter(score.cases().iter().map(case_json)),
     })
 }

@@ -1,4 +1,4 @@
-//! The scoreboard as a picture: a bar for every row, best first, in two columns.
+//! The scoreboard as a picture: a bar for every row that has a rival, best first, in two columns.
 
 use super::RowScore;
 use super::report::ratio;
@@ -16,7 +16,7 @@ pub(super) const LOSS: &str = "#d6602b";
 
 /// An SVG file.
 pub fn svg(scores: &[RowScore]) -> String {
-    let mut scores = Vec::from_iter(scores);
+    let mut scores = Vec::from_iter(scores.iter().filter(|score| !score.is_guard));
     scores.sort_by(|a, b| b.worst_case().ratio.median.total_cmp(&a.worst_case().ratio.median));
     let lines = scores.len().div_ceil(2).max(1);
     let (width, height) = (2.0 * COLUMN, TOP + LINE * lines as f64 + 6.0);

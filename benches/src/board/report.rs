@@ -10,20 +10,30 @@ const NO_MARKERS: Error = Error::NoMarkers { wanted: [BEGIN_MARKER, END_MARKER] 
 
 pub(super) const HEADINGS: [&str; 7] =
     ["Row", "Keel", "Best peer", "Ratio", "Spread", "Target", "Result"];
+pub(super) const GUARD_HEADINGS: [&str; 7] =
+    ["Guard", "Keel", "Against", "Ratio", "Spread", "Target", "Result"];
+pub(super) const GUARDS: &str =
+    "Guards have no rival. They keep a cost in bounds, and are not counted as wins.";
 pub(super) const LEGEND: &str = "Ratio: the best peer's figure divided by Keel's, as the median over the \
-    rounds of the row's worst case. Above 1, Keel wins. Spread: the middle half of the rounds.";
+    rounds of the row's worst case. Above 1, Keel wins. Spread: the middle half of the rounds. \
+    Level: within 3% of the target.";
 
-/// The machine, the table and a second table of every contender's figure.
+/// The machine, the table of rows, that of guards, and one of every contender's figure.
 pub fn markdown(scores: &[RowScore], machine: &str) -> String {
     let line = |cells: &[String]| {
         let escaped: Vec<_> = cells.iter().map(|cell| escape(cell)).collect();
         format!("| {} |\n", escaped.join(" | "))
     };
     let mut out = format!("Measured on {machine}.\n\n");
-    out += &line(&HEADINGS.map(String::from));
-    out += "|---|--:|---|--:|--:|--:|---|\n";
-    out.extend(scores.iter().map(|score| line(&cells(score))));
-    out += &format!("\n{LEGEND}\n\n| Row | Case | Ratio | Contenders |\n|---|---|--:|---|\n");
+    for (is_guard, headings, note) in [(false, HEADINGS, LEGEND), (true, GUARD_HEADINGS, GUARDS)] {
+        let of_kind = scores.iter().filter(|score| score.is_guard == is_guard);
+        let lines = String::from_iter(of_kind.map(|score| line(&cells(score))));
+        if !lines.is_empty() {
+            out += &line(&headings.map(String::from));
+            out += &format!("|---|--:|---|--:|--:|--:|---|\n{lines}\n{note}\n\n");
+        }
+    }
+    out += "| Row | Case | Ratio | Contenders |\n|---|---|--:|---|\n";
     for score in scores {
         for case in score.cases() {
             let entry = |standing| format!("{} {}", label(standing), figure(standing, case.unit));
@@ -74,6 +84,7 @@ fn result(score: &RowScore) -> String {
     let case = score.worst_case();
     let verdict = match (score.met(), case.ratio.median >= score.target) {
         (true, _) => "met",
+        _ if score.is_level() => "level",
         (false, true) => "missed: a case is below its floor",
         (false, false) => "missed",
     };
@@ -137,8 +148,20 @@ mod tests {
         let case = Case::new("work").keel("ours", reporting(&[1000.0]));
         let row = Row::new("row", 1.0).case(case.peer("Peer<T>", reporting(&[999.0])));
         let table = markdown(&[RowScore::measure(&row).unwrap()], "a machine");
-        let line = "| row | 1.00 µs | Peer\\<T> 999 ns | 0.99 | 0.99-0.99 | 1.00 | missed |";
+        let line = "| row | 1.00 µs | Peer\\<T> 999 ns | 0.99 | 0.99-0.99 | 1.00 | level |";
         assert!(table.contains(line), "{table}");
+    }
+
+    #[test]
+    fn a_guard_has_a_table_of_its_own_and_only_3_percent_count_as_level() {
+        let score = |row: Row| {
+            let case = Case::new("work").keel("ours", reporting(&[100.0]));
+            RowScore::measure(&row.case(case.peer("peer", reporting(&[96.0])))).unwrap()
+        };
+        let page = markdown(&[Row::guard("kept", 0.9), Row::new("raced", 1.0)].map(score), "");
+        let (rows, guards) = page.split_once("| Guard |").unwrap();
+        assert!(rows.contains("| 1.00 | missed |") && !rows.contains("kept"), "{page}");
+        assert!(guards.contains("| kept | 100 ns | peer 96.0 ns |"), "{page}");
     }
 
     #[test]

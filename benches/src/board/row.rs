@@ -18,6 +18,8 @@ pub struct Row {
     pub cases: Vec<Case>,
     /// Whether its input is only a part of what the published figure was measured on.
     pub is_sampled: bool,
+    /// Whether it is a [guard](Self::guard).
+    pub is_guard: bool,
     pub(super) needs: Vec<Need>,
 }
 
@@ -33,7 +35,20 @@ impl fmt::Debug for Need {
 impl Row {
     /// A row with no cases yet.
     pub fn new(name: &'static str, target: f64) -> Self {
-        Self { name, target, cases: Vec::new(), is_sampled: false, needs: Vec::new() }
+        Self {
+            name,
+            target,
+            cases: Vec::new(),
+            is_sampled: false,
+            is_guard: false,
+            needs: Vec::new(),
+        }
+    }
+
+    /// A row that has no rival. It keeps a cost in bounds by comparing it with a baseline, such as
+    /// `memcpy`, so it is reported apart and is not a win.
+    pub fn guard(name: &'static str, target: f64) -> Self {
+        Self { is_guard: true, ..Self::new(name, target) }
     }
 
     /// Adds a check that is made just before the row is measured. If it fails, the row is

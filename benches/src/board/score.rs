@@ -8,6 +8,8 @@ const MIN_ROUNDS: usize = 7;
 const MAX_ROUNDS: usize = 41;
 /// A case gets more than the fewest rounds while it has taken less than this.
 const CASE_TIME: Duration = Duration::from_millis(1500);
+/// A ratio of at least this share of its target is level with it.
+const LEVEL: f64 = 0.97;
 
 /// A measured row.
 #[derive(Debug)]
@@ -18,6 +20,8 @@ pub struct RowScore {
     pub target: f64,
     /// As [`Row::is_sampled`].
     pub is_sampled: bool,
+    /// As [`Row::is_guard`].
+    pub is_guard: bool,
     cases: Vec<CaseScore>,
 }
 
@@ -71,7 +75,8 @@ impl RowScore {
                 .map_err(|cause| bad_row(format!("case {:?}: {cause}", case.name)))
         };
         let cases = row.cases.iter().map(score).collect::<Result<_, _>>()?;
-        Ok(Self { row: row.name, target: row.target, is_sampled: row.is_sampled, cases })
+        let Row { name, target, is_sampled, is_guard, .. } = *row;
+        Ok(Self { row: name, target, is_sampled, is_guard, cases })
     }
 
     /// Every case, in the order of definition.
@@ -88,7 +93,16 @@ impl RowScore {
 
     /// Whether every case reaches the target, or its floor if it is a detail.
     pub fn met(&self) -> bool {
-        self.cases.iter().all(|case| case.ratio.median >= case.floor.unwrap_or(self.target))
+        self.reaches(1.0)
+    }
+
+    /// Whether every case comes within 3% of that, which is as close as two runs agree.
+    pub fn is_level(&self) -> bool {
+        self.reaches(LEVEL)
+    }
+
+    fn reaches(&self, share: f64) -> bool {
+        self.cases.iter().all(|case| case.ratio.median >= share * case.floor.unwrap_or(self.target))
     }
 }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use keel_replay::allocators::why_left_out;
 use keel_replay::replay::report;
 
-use super::report::{HEADINGS, LEGEND, cells, figure, label, quantity, ratio, spread, title};
+use super::report::{
+    GUARD_HEADINGS, GUARDS, HEADINGS, LEGEND, cells, figure, label, quantity, ratio, spread, title,
+};
 use super::{Error, RowScore, Stop};
 
 const SAMPLES: &str = "A row \"on samples\" played only the start of some recordings, so it will differ from the \
@@ -25,20 +27,26 @@ pub fn notes(scores: &[RowScore], not_run: &[Error]) -> String {
     out
 }
 
-/// One line for each row, those that gave no figures last.
+/// One line for each row, those that gave no figures last, and then the guards.
 pub fn table(scores: &[RowScore], not_run: &[Error]) -> String {
-    let measured = scores.iter().map(|score| {
+    let (guards, rivalled): (Vec<_>, Vec<_>) = scores.iter().partition(|score| score.is_guard);
+    let line = |score: &&RowScore| {
         let (mut cells, case) = (cells(score), score.worst_case());
         cells[1]
             .extend(case.keel.raw_max.map(|raw| format!(" (raw {})", quantity(raw, case.unit))));
         cells.to_vec()
-    });
+    };
     let stopped = not_run.iter().filter_map(|error| match *error {
         Error::NotRun { row, cause: Stop::Lacks(_) } => Some([row, "not run: see above"]),
         Error::NotRun { row, .. } | Error::BadRow { row, .. } => Some([row, "FAILED: see above"]),
         Error::NoSuchRow { .. } | Error::NoMarkers { .. } => None,
     });
-    report::table(HEADINGS, measured.chain(stopped.map(|cells| cells.map(String::from).to_vec())))
+    let stopped = stopped.map(|cells| cells.map(String::from).to_vec());
+    let mut out = report::table(HEADINGS, rivalled.iter().map(line).chain(stopped));
+    if !guards.is_empty() {
+        out += &format!("\n{GUARDS}\n\n{}", report::table(GUARD_HEADINGS, guards.iter().map(line)));
+    }
+    out
 }
 
 /// Every contender's figure in every case.

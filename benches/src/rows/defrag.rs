@@ -30,7 +30,7 @@ pub(super) fn rows() -> Vec<Row> {
         Row::new("range-churn", 1.3)
             .case(churn_case("1,000 live ranges of up to 64 KiB", 1_000))
             .case(churn_case("50,000 live ranges of up to 64 KiB", 50_000)),
-        Row::new("defrag-step", 0.8)
+        Row::guard("defrag-step", 0.8)
             .case(step_case("a MiB of 4 KiB blocks", 4 << 10))
             .case(step_case("a MiB of blocks of 4 to 256 KiB", 256 << 10)),
         Row::new("handle-lookup", 1.0)
@@ -59,11 +59,8 @@ trait Ranges: 'static {
 impl Ranges for RangeAllocator {
     type Id = mem_defrag::BlockId;
 
-    /// The peer's constructor touches all its records too.
     fn with_room(size: u32, live: usize) -> Self {
-        let mut ranges = Self::with_capacity(size.into(), live);
-        ranges.prefault_blocks(live).expect("the machine has the memory");
-        ranges
+        Self::with_capacity(size.into(), live)
     }
 
     #[inline(always)]
@@ -155,6 +152,7 @@ fn fragment(heap: &mut Heap, largest: usize) {
         .for_each(|block| heap.free(block).expect("it is live"));
 }
 
+/// `memcpy` works in such a heap too, so neither side takes a page fault.
 fn touched_heap() -> Heap {
     let mut heap = Heap::with_capacity(STEP_HEAP);
     heap.prefault(usize::MAX).expect("the machine has the memory");
@@ -221,8 +219,6 @@ fn read_at_random<K: Copy + 'static>(
 
 fn read_handles(live: usize) -> Timed {
     let mut heap = Heap::with_capacity(live * size_of::<Value>());
-    heap.prefault(usize::MAX).expect("the machine has the memory");
-    heap.prefault_blocks(live).expect("the machine has the memory");
     let handles: Vec<_> = (0..live as u64).map(|index| heap.alloc::<Value>([index; 8])).collect();
     read_at_random(&handles, move |handle| heap.get(handle).map(|value| value[0]))
 }

@@ -70,7 +70,7 @@ fn decay() -> Row {
             .keel("aged", move || look_up_in(Full::clone(&aged), query))
             .peer("fresh", move || lookup::<Keel>(50_000, query))
     };
-    Row::new("fixed-map-decay", 0.9).case(case(Query::Hits)).case(case(Query::Misses))
+    Row::guard("fixed-map-decay", 0.9).case(case(Query::Hits)).case(case(Query::Misses))
 }
 
 trait Map: 'static {

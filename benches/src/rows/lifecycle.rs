@@ -17,7 +17,7 @@ pub(super) fn rows() -> Vec<Row> {
             .shown("its waits in a row, on one thread", || sampled(sleep_through_critical_path))
     };
     vec![
-        Row::new("parallel-start", 0.95)
+        Row::guard("parallel-start", 0.95)
             .case(case("50 subsystems that wait 1 to 10 ms", |_| false))
             .case(case("the same, the first on the calling thread", |index| index == 0)),
     ]

@@ -20,10 +20,10 @@ pub(super) fn rows() -> Vec<Row> {
     macro_rules! keyed {
         ($name:literal, $work:ident $(, $batch:tt)?) => {
             Case::new($name)
-                .keel("Pool", || $work::<_ $(, $batch)?>(prefaulted()))
+                .keel("Pool", || $work::<_ $(, $batch)?>(Keel::with_capacity(SLOTS)))
                 .peer("slotmap", || $work::<_ $(, $batch)?>(Slots::with_capacity(SLOTS)))
                 .shown("slab", || $work::<_ $(, $batch)?>(Slab::with_capacity(SLOTS)))
-                .shown("Pool, no prefault", || $work::<_ $(, $batch)?>(Keel::with_capacity(SLOTS)))
+                .shown("Pool, prefaulted", || $work::<_ $(, $batch)?>(prefaulted()))
         };
     }
     vec![
@@ -33,10 +33,10 @@ pub(super) fn rows() -> Vec<Row> {
         Row::new("pool-lookup", 1.0).case(keyed!("100,000 random keys", lookup)),
         Row::new("pool-iterate", 5.0).case(
             Case::new("a random half of 100,000 slots")
-                .keel("Pool", || iterate(prefaulted()))
+                .keel("Pool", || iterate(Keel::with_capacity(SLOTS)))
                 .peer("slotmap", || iterate(Slots::with_capacity(SLOTS)))
                 .peer("slab", || iterate(Slab::with_capacity(SLOTS)))
-                .shown("Pool, no prefault", || iterate(Keel::with_capacity(SLOTS))),
+                .shown("Pool, prefaulted", || iterate(prefaulted())),
         ),
     ]
 }

@@ -15,7 +15,7 @@ use crate::replay::ENTRANTS;
 
 pub(super) fn rows() -> Vec<Row> {
     let mut waste = Row::new("streaming-waste", 5.0);
-    let mut copies = Row::new("streaming-copies", 1.0);
+    let mut copies = Row::guard("streaming-copies", 1.0);
     let files = match trace_files::find("streaming") {
         Ok(files) => files,
         Err(why) => {

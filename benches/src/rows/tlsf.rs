@@ -64,9 +64,14 @@ fn mixed_size(rng: &mut Rng) -> u16 {
 }
 
 /// An allocator of `CAPACITY` bytes, through its most direct calls.
-pub(super) trait Heap: 'static {
+pub(super) trait Heap: Sized + 'static {
     /// An empty heap whose pages have all been touched.
     fn touched() -> Self;
+
+    /// An empty heap from its plain constructor.
+    fn plain() -> Self {
+        Self::touched()
+    }
 
     fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>>;
 
@@ -77,9 +82,13 @@ pub(super) trait Heap: 'static {
 
 impl Heap for Tlsf {
     fn touched() -> Self {
-        let mut tlsf = Self::with_capacity(CAPACITY);
+        let mut tlsf = Self::plain();
         tlsf.prefault(usize::MAX).expect("the machine has the memory");
         tlsf
+    }
+
+    fn plain() -> Self {
+        Self::with_capacity(CAPACITY)
     }
 
     #[inline(always)]
@@ -201,7 +210,7 @@ impl Slot {
 /// One operation is a free and an allocation.
 pub(super) fn churn<H: Heap>() -> Timed {
     let (first, replacements) = inputs(small_size);
-    let mut heap = H::touched();
+    let mut heap = H::plain();
     let mut slots: Vec<_> = first.iter().map(|&size| Slot::filled(&mut heap, size)).collect();
     Timed::new(REPLACEMENTS, move || {
         for &(slot, size) in &replacements {

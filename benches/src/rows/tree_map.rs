@@ -11,23 +11,21 @@ use crate::board::{Case, Rng, Row, Timed, rng};
 const OPERATIONS: usize = 100_000;
 
 pub(super) fn rows() -> Vec<Row> {
-    let small_lookup = case("lookup, 1,000", lookup::<Ours>, lookup::<Std>, 1_000)
-        .shown("TreeMap, String keys", || lookup::<TreeMap<String, u64>>(1_000))
-        .shown("BTreeMap, String keys", || lookup::<BTreeMap<String, u64>>(1_000));
-    let small_insert = case("insert, 1,000", insert::<Ours>, insert::<Std>, 1_000)
-        .shown("TreeMap, String keys", || insert::<TreeMap<String, u64>>(1_000))
-        .shown("BTreeMap, String keys", || insert::<BTreeMap<String, u64>>(1_000));
+    // With keys that are slow to compare there is little to win, but the row must not lose.
+    let by_name = |name, ours, peer| case(name, ours, peer, 1_000).detail(1.0);
     vec![
         Row::new("tree-map", 2.0)
-            .case(small_lookup)
+            .case(case("lookup, 1,000", lookup::<Ours>, lookup::<Std>, 1_000))
             .case(case("lookup, 1 million", lookup::<Ours>, lookup::<Std>, 1_000_000))
-            .case(small_insert)
-            .case(case("insert, 1 million", insert::<Ours>, insert::<Std>, 1_000_000)),
+            .case(case("insert, 1,000", insert::<Ours>, insert::<Std>, 1_000))
+            .case(case("insert, 1 million", insert::<Ours>, insert::<Std>, 1_000_000))
+            .case(by_name("lookup, 1,000 strings", lookup::<Ours<String>>, lookup::<Std<String>>))
+            .case(by_name("insert, 1,000 strings", insert::<Ours<String>>, insert::<Std<String>>)),
     ]
 }
 
-type Ours = TreeMap<u64, u64>;
-type Std = BTreeMap<u64, u64>;
+type Ours<K = u64> = TreeMap<K, u64>;
+type Std<K = u64> = BTreeMap<K, u64>;
 
 fn case(name: &str, ours: fn(usize) -> Timed, peer: fn(usize) -> Timed, len: usize) -> Case {
     Case::new(name).keel("TreeMap", move || ours(len)).peer("BTreeMap", move || peer(len))

@@ -79,7 +79,7 @@ pub(super) fn rows() -> Vec<Row> {
                 .keel("FrameRef", read_frame_refs)
                 .peer("slotmap", read_slotmap),
         ),
-        Row::new("double-stack", 0.95)
+        Row::guard("double-stack", 0.95)
             .case(against_a_stack!("10,000 mixed values at the bottom", 0))
             .case(against_a_stack!("10,000 mixed values at the top", 1)),
         lanes::row(),
