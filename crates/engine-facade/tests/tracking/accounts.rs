@@ -52,7 +52,8 @@ fn every_allocator_counts_under_the_tag_that_made_it_and_stops_at_its_budget() {
         let mut grow = tag.scope(make);
         let calls = tag.usage().calls;
         assert!((0..256).all(|_| grow()), "{name}");
-        assert!((MIB..2 * MIB).contains(&tag.usage().live), "{name}: {}", tag.usage());
+        // A burst may have taken the rest of a huge page.
+        assert!((MIB..5 * MIB / 2).contains(&tag.usage().live), "{name}: {}", tag.usage());
 
         tag.set_budget(Some(Limit::Fail(3 * MIB)));
         let chunks = 256 + (0..1024).take_while(|_| grow()).count();

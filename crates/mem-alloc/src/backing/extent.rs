@@ -14,10 +14,10 @@
 
 use core::ptr::NonNull;
 // Loom has no page layer, and without one these hand over no data. So they stay core's.
-use core::sync::atomic::AtomicUsize as Unordered;
+use core::sync::atomic::{AtomicBool, AtomicUsize as Unordered};
 
 use super::span::Span;
-use crate::pages::{Need, Return};
+use crate::pages::{Need, Return, huge::TablePace};
 use crate::sync::{AtomicUsize, Ordering};
 
 /// The least that a commit runs ahead of the blocks. Its system call takes about as long as one page
@@ -40,6 +40,10 @@ pub(crate) struct Extent {
     lent_end: Unordered,
     /// The end of what was touched up front, which a reset keeps.
     floor: Unordered,
+    /// It has one if it is read at random, and so gains from huge pages.
+    table: Option<TablePace>,
+    /// Whether a huge page has brought in bytes that its user has not asked for.
+    has_surplus: AtomicBool,
 }
 
 impl Extent {
@@ -54,7 +58,16 @@ impl Extent {
             claimed: committed.into(),
             lent_end: 0.into(),
             floor: committed.into(),
+            table: None,
+            has_surplus: false.into(),
         }
+    }
+
+    /// An extent that is read at random. It gets huge pages while it grows fast and densely.
+    pub(crate) fn for_table(span: Span) -> Self {
+        let mut extent = Self::new(span);
+        extent.table = Some(TablePace::default());
+        extent
     }
 
     /// An extent whose span is also committed from its far end, by another user.
@@ -104,7 +117,9 @@ impl Extent {
         if end <= committed || end > self.len() {
             return end <= committed;
         }
-        let ahead = committed + Self::step(committed);
+        let ahead = self.page_end(end.max(committed + Self::step(committed)));
+        let huge = self.table.as_ref().and_then(|pace| self.span.huge_part(pace, committed..ahead));
+        let ahead = huge.as_ref().map_or(ahead, |part| part.end);
         // A last page that is only partly this extent's never becomes idle, so once it has been
         // committed it stays so. Asking for it again would cost a system call.
         let lacking_end = match self.span.page() {
@@ -115,7 +130,7 @@ impl Extent {
             _ => self.len(),
         };
         // Near a limit the step ahead may be refused where the bare need is not.
-        [(end.max(ahead), Need::Ample), (end, Need::Bare)].into_iter().any(|(end, need)| {
+        [(ahead, Need::Ample), (end, Need::Bare)].into_iter().any(|(end, need)| {
             let end = self.page_end(end);
             // Each access is an exchange, so of two that race the later sees what came before the other.
             let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
@@ -126,6 +141,10 @@ impl Extent {
                 let old = self.committed.fetch_max(end, Ordering::Release);
                 self.span.refund(old.clamp(committed, end) - committed);
                 self.span.count(old, old.max(end));
+                if let Some(part) = huge.clone().filter(|part| part.end == end) {
+                    self.span.make_huge(part.clone(), part.start < committed);
+                    self.has_surplus.store(true, Ordering::Relaxed);
+                }
                 if !is_shared && end >= LEAST_TO_SUPPLY {
                     // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.
                     unsafe { self.span.announce(old.min(end)..end, claim) };
@@ -133,6 +152,12 @@ impl Extent {
             }
             granted
         })
+    }
+
+    /// Whether a commit has made a huge page since the last call. All of that is in memory.
+    #[inline]
+    pub(crate) fn take_surplus(&mut self) -> bool {
+        core::mem::take(self.has_surplus.get_mut())
     }
 
     /// How far to commit ahead when `committed` bytes are not enough.

@@ -25,6 +25,20 @@ impl<B: Backing> Region<B> {
         Self { extent: Extent::new(backing.span()), _backing: backing }
     }
 
+    /// As [`new`](Self::new), for bytes that are read at random. They get huge pages while they
+    /// grow fast and are written throughout.
+    #[must_use]
+    pub fn for_table(backing: B) -> Self {
+        Self { extent: Extent::for_table(backing.span()), _backing: backing }
+    }
+
+    /// Whether a [table](Self::for_table) has been given a huge page since the last call. Its unused
+    /// part is in memory until it is [retired](Self::retire).
+    #[inline]
+    pub fn take_surplus(&mut self) -> bool {
+        self.extent.take_surplus()
+    }
+
     /// The first byte, aligned to at least 8. It has the provenance of all of them.
     #[inline]
     #[must_use]

@@ -221,6 +221,43 @@ impl Span {
         }
     }
 
+    /// The part that should become a huge page, if this span is a table that is about to commit
+    /// `grown`. That range ends inside the part.
+    pub(crate) fn huge_part(
+        self,
+        pace: &huge::TablePace,
+        grown: Range<usize>,
+    ) -> Option<Range<usize>> {
+        cfg_select! {
+            page_layer => {
+                let base = self.base.addr().get();
+                let offsets = |pages: Range<usize>| pages.start - base..pages.end - base;
+                let resident = |pages| {
+                    os::resident_bytes(self.pages_in(offsets(pages)).filter(|_| huge::are_allowed())?)
+                };
+                let (table, grown) = (base..base + self.len, base + grown.start..base + grown.end);
+                pace.chunk_to_make_huge(table, grown, crate::pages::now, resident).map(offsets)
+            }
+            _ => {
+                let _ = (pace, grown);
+                None
+            }
+        }
+    }
+
+    /// Makes a committed [`huge_part`](Self::huge_part) one page if the OS can, and keeps what is in
+    /// it. A part that `is_in_use` has small pages already, which are merged.
+    pub(crate) fn make_huge(self, part: Range<usize>, is_in_use: bool) {
+        let first = self.pages_in(part.start..part.start + os::page_size());
+        match self.pages_in(part).zip(first) {
+            #[cfg(page_layer)]
+            Some((pages, first)) => huge::while_touching(pages, || {
+                if is_in_use { os::merge_into_huge_pages(pages) } else { _ = os::populate(first) }
+            }),
+            _ => _ = is_in_use,
+        }
+    }
+
     /// Writes to each page of `range`, so that its next use takes no page fault. A long fault
     /// does no harm here, so this is where huge pages are asked for.
     ///

@@ -73,7 +73,7 @@ impl Columns {
             column_bytes(value, capacity).map(|bytes| {
                 let column = span.part(start..start + bytes);
                 start += bytes.next_multiple_of(Span::ALIGN);
-                Extent::new(column)
+                Extent::for_table(column)
             });
         Self {
             values,

@@ -181,3 +181,24 @@ fn under_a_limit_on_memory_a_refused_commit_is_an_error_and_loses_nothing() {
         check!(mem_alloc::SyncPool::with_capacity(block, BYTES / block.size()), try_alloc_box);
     });
 }
+
+#[test]
+fn a_pool_that_fills_in_a_burst_takes_a_whole_huge_page_and_keeps_its_values() {
+    if std::env::var_os("KEEL_HUGE_PAGES").is_some() {
+        return eprintln!("not checked: huge pages may be turned off");
+    }
+    let fill = || {
+        let mut pool = Pool::with_capacity(1999);
+        (0..320).for_each(|number| _ = pool.insert([number as u8; 4096]));
+        pool
+    };
+    // A pause of this thread ends a burst. Each pool is kept, or the next would get its pages warm.
+    let mut pools = vec![fill()];
+    while pools.last().unwrap().stats().committed < 2 * MIB - MIB / 8 {
+        assert!(pools.len() < 50, "no pool was taken for a burst");
+        pools.push(fill());
+    }
+    let pool = pools.last().unwrap();
+    assert!(pool.stats().committed <= 2 * MIB);
+    assert!(pool.values().enumerate().all(|(number, value)| *value == [number as u8; 4096]));
+}

@@ -37,6 +37,8 @@ pub(crate) trait Tenants: Entries + Sized {
     const RESERVED: usize = Self::BYTES;
     /// As [`Porter::HAS_GUARDS`].
     const HAS_GUARDS: bool = false;
+    /// Whether the blocks are often small values that are read at random, as in [`Region::for_table`].
+    const HOLDS_A_TABLE: bool = false;
 
     /// For this many names, in a region of `capacity` bytes from the address `base`.
     fn try_new(names: usize, base: usize, capacity: usize) -> Result<Self, AllocError>;
@@ -115,7 +117,8 @@ impl<B: Backing, T: Tenants> Space<B, T> {
         backing: B,
         max_blocks: Option<usize>,
     ) -> Result<Self, AllocError> {
-        let region = Region::new(backing);
+        let region =
+            if T::HOLDS_A_TABLE { Region::for_table(backing) } else { Region::new(backing) };
         let base = region.as_ptr().addr().get();
         let start = base.next_multiple_of(GRAIN);
         let end = ((base + region.capacity()) / GRAIN * GRAIN).max(start);
@@ -340,6 +343,11 @@ impl<B: Backing, T, F> Ground for Bytes<'_, B, T, F> {
         // SAFETY: there is no block from `live` on (2).
         unsafe { self.region.retire(live.max(committed.saturating_sub(SLICE))) };
         self.region.committed() == committed
+    }
+
+    #[inline]
+    fn take_surplus(&mut self) -> bool {
+        self.region.take_surplus()
     }
 }
 

@@ -38,6 +38,11 @@ pub(super) trait Ground {
     /// There is no block from `live` on, and those pages have gone back. Undoes a slice of their
     /// commit, and says whether that was the last.
     fn decommit(&mut self, live: usize) -> bool;
+
+    /// Whether a commit since the last call has brought in pages above those that it was asked for.
+    fn take_surplus(&mut self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug)]
@@ -165,7 +170,9 @@ impl Pages {
             self.reached = kept;
             ground.retire(kept);
         }
-        if end_fell || self.has_empty_top {
+        // A surplus follows the clock, so it is kept from the sweeper, whose work comes out of a
+        // step's budget. The same calls must make the same moves.
+        if ground.take_surplus() || end_fell || self.has_empty_top {
             self.has_empty_top =
                 !ground.decommit(kept.max(self.sweeper.end().saturating_mul(PAGE)));
         }

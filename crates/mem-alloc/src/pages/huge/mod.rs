@@ -2,7 +2,8 @@
 //!
 //! A huge page is faster to fault in than its 512 small ones and spares the TLB, but all of it is
 //! resident from its first touch. So Keel asks for one only where it knows that memory is *dense*,
-//! which means written nearly throughout: under `prefault`, and in a heap that grows densely.
+//! which means written nearly throughout: under `prefault`, and in a heap or a table that grows
+//! densely.
 #![forbid(unsafe_code)]
 
 use core::sync::atomic::Ordering::Relaxed;
@@ -65,3 +66,15 @@ mod growth;
 pub(crate) use cost::Cost;
 #[cfg(feature = "std")]
 pub(crate) use growth::{Density, Growth, Opening, Writes};
+
+cfg_select! {
+    page_layer => {
+        mod table;
+        pub(crate) use table::TablePace;
+    }
+    _ => {
+        /// Without the page layer there is no clock, so a table keeps its small pages.
+        #[derive(Debug, Default)]
+        pub(crate) struct TablePace {}
+    }
+}
