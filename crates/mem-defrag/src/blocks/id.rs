@@ -12,7 +12,7 @@ use mem_alloc::{AllocError, AllocErrorKind};
 use super::record::Index;
 use crate::names::{FIRST_GENERATION, Name};
 
-/// Names one allocator. With a generation it fits in a word, which a lookup compares at once.
+/// Names one allocator. With an index it fits in a word, which a lookup checks at once.
 pub(crate) type Owner = NonZeroU32;
 
 /// A name that no other call gives, for an allocator of `size` offsets. Once the names have run

@@ -25,17 +25,26 @@ static_assertions::assert_eq_size!(Option<Handle<[u8]>>, [u32; 3]);
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub(super) struct Key {
-    /// The owner, and below it the generation. No other block with this index ever has the same.
-    pub(super) stamp: NonZeroU64,
-    /// Twice the index: where the slot starts, in the words that an address can be scaled by.
-    pub(super) word: u32,
+    /// The owner, and below it the index.
+    name: NonZeroU64,
+    pub(super) generation: u32,
+}
+
+impl Key {
+    /// The index if this is `owner`'s key, and otherwise a number above every index. So the check
+    /// of a table's bounds also refuses a foreign handle.
+    #[inline(always)]
+    pub(super) fn index_for(self, owner: Owner) -> u64 {
+        let name = self.name;
+        name.get() ^ u64::from(owner.get()) << u32::BITS
+    }
 }
 
 impl From<BlockId> for Key {
     #[inline(always)]
     fn from(BlockId { owner, index, generation }: BlockId) -> Self {
-        let stamp = u64::from(owner.get()) << 32 | u64::from(generation);
-        Self { stamp: NonZeroU64::new(stamp).expect("an owner is not 0"), word: index * 2 }
+        let name = u64::from(owner.get()) << u32::BITS | u64::from(index);
+        Self { name: NonZeroU64::new(name).expect("an owner is not 0"), generation }
     }
 }
 
@@ -49,9 +58,9 @@ impl<T: ?Sized> Handle<T> {
     #[inline]
     #[must_use]
     pub fn block(self) -> BlockId {
-        let Key { stamp, word } = self.key;
-        let owner = Owner::new((stamp.get() >> 32) as u32).expect("a stamp has an owner");
-        BlockId { owner, index: word / 2, generation: stamp.get() as u32 }
+        let Key { name, generation } = self.key;
+        let owner = Owner::new((name.get() >> u32::BITS) as u32).expect("a name has an owner");
+        BlockId { owner, index: name.get() as u32, generation }
     }
 }
 

@@ -32,8 +32,8 @@ use crate::{BlockId, Budget, DefragStats, Move, StaleError, Step, space};
 /// and [`defragment`](Self::defragment) takes `&mut self`, so no reference ever sees a move.
 /// Allocating, freeing and looking up are O(1) but for the bytes that they write.
 ///
-/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity: 76 bytes,
-/// and 32 more if it has been pinned or needs dropping. Freeing it leaves 20 of those, and the 32,
+/// Each block takes a multiple of 16 bytes. Its bookkeeping is apart from the capacity: up to 76
+/// bytes, and 32 more if it has been pinned or needs dropping. Freeing it leaves 20 of those, and the 32,
 /// until its neighbours in the table are freed too.
 ///
 /// Dropping the heap takes time in proportion to the number of its blocks if any of them needs

@@ -1,11 +1,11 @@
 //! Blocks behind a table of addresses, without their types.
 //!
 //! Invariants:
-//! 1. Every block has a slot and a place in `extras`, which is built exactly if its record has
+//! 1. Every block has a slot, a place, and room in `extras`, which is built exactly if its record has
 //!    [`Hints::HAS_EXTRA`]. A slot that was given back reads as it did before, or as zeroes.
-//! 2. A slot has a handle's stamp exactly while that block is live. Then the slot has the block's
-//!    offset in the region and its number of built elements, or if those do not fit there,
-//!    [`Extra::len`] has that number.
+//! 2. A slot has a handle's generation, which is never 0, exactly while that block is live. A near
+//!    block's slot has its offset in the region. Any other's place is written, with the offset and
+//!    the number of built elements, or if those do not fit there, [`Extra::len`] has that number.
 //! 3. `drop` is set exactly for a live block whose contents need dropping, and `len` and `origin`
 //!    with it.
 //! 4. Whatever lends a block mutably first cancels any copy of it that is under way.
@@ -18,7 +18,7 @@ use core::ptr::NonNull;
 use mem_alloc::internal::{Column, Origin, Owner};
 use mem_alloc::{AllocError, Backing};
 
-use super::handle::{Handle, Key, Stored};
+use super::handle::{Handle, Stored};
 use super::slot::{Packing, Slot};
 use crate::blocks::record::{Hints, Index};
 use crate::column::prefault;
@@ -39,6 +39,8 @@ pub(super) struct Extra {
 /// The entries of a heap's names.
 pub(super) struct Slots {
     slots: Column<Slot>,
+    /// Only the pages of those that are written are ever touched.
+    places: Column<MaybeUninit<u64>>,
     packing: Packing,
     /// The address that offsets count from.
     base: usize,
@@ -72,7 +74,7 @@ impl<B: Backing> RawHeap<B> {
     pub(super) fn check(&self, id: BlockId) -> Result<(), StaleError> {
         let slot = self.space.tenants.slots.get(id.index as usize);
         match self.owns(id) {
-            true if slot.is_some_and(|slot| slot.stamp == Key::from(id).stamp.get()) => Ok(()),
+            true if slot.is_some_and(|slot| slot.generation() == id.generation) => Ok(()),
             true => Err(StaleError::Freed),
             false => Err(StaleError::Foreign),
         }
@@ -130,9 +132,13 @@ impl<B: Backing> RawHeap<B> {
         }
 
         let offset = self.space.address(id.index).addr().get().wrapping_sub(self.space.base());
-        let Slots { slots, packing, .. } = &mut self.space.tenants;
+        let Slots { slots, places, packing, .. } = &mut self.space.tenants;
         let place = if T::HAS_LEN { packing.pack(offset, len) } else { offset as u64 };
-        slots[id.index as usize] = Slot { stamp: Key::from(id).stamp.get(), place };
+        let near = Slot::near(id.generation, offset).filter(|_| !T::HAS_LEN);
+        slots[id.index as usize] = near.unwrap_or_else(|| {
+            places[id.index as usize].write(place);
+            Slot::far(id.generation)
+        });
         if needs_drop::<T>() || (T::HAS_LEN && packing.unpack(place).is_none()) {
             let extra = self.extra_mut(id.index);
             extra.len = len;
@@ -148,24 +154,26 @@ impl<B: Backing> RawHeap<B> {
     /// The contents of a block, if it is live and this heap's.
     #[inline(always)]
     pub(super) fn locate<T: Stored + ?Sized>(&self, handle: Handle<T>) -> Option<NonNull<T>> {
-        const { assert!(size_of::<Slot>() == 2 * size_of::<u64>()) };
-        let Key { stamp, word } = handle.key;
-        let Slots { slots, packing, .. } = &self.space.tenants;
-        if word as usize >= 2 * slots.len() {
+        let Slots { slots, places, packing, .. } = &self.space.tenants;
+        let index = usize::try_from(handle.key.index_for(self.space.plot.ranges.id)).ok()?;
+        let (slot, generation) = (slots.get(index)?, handle.key.generation);
+        if !T::HAS_LEN {
+            if slot.is_near_with(generation) {
+                // SAFETY: it is a live block's offset (2).
+                return Some(T::at(unsafe { self.space.at(slot.near_offset()) }, || 1));
+            }
+            core::hint::cold_path();
+        }
+        if *slot != Slot::far(generation) {
             return None;
         }
-        // SAFETY: `word` is even, so a slot starts there, and it is one of those built.
-        let slot =
-            unsafe { slots.as_ptr().cast::<u64>().add(word as usize).cast::<Slot>().as_ref() };
-        if slot.stamp != stamp.get() {
-            return None;
-        }
-        let near =
-            if T::HAS_LEN { packing.unpack(slot.place) } else { Some((slot.place as usize, 1)) };
-        let (address, len) = match near {
+        // SAFETY: the block is live and not near, so its place is written (1, 2).
+        let place = unsafe { places.get_unchecked(index).assume_init() };
+        let found = if T::HAS_LEN { packing.unpack(place) } else { Some((place as usize, 1)) };
+        let (address, len) = match found {
             // SAFETY: it is a live block's offset (2).
             Some((offset, len)) => (unsafe { self.space.at(offset) }, len),
-            None => self.locate_slowly(word / 2),
+            None => self.locate_slowly(index as Index),
         };
         Some(T::at(address, || len))
     }
@@ -185,7 +193,7 @@ impl<B: Backing> RawHeap<B> {
     ) -> Result<R, StaleError> {
         let (id, value) = (handle.block(), self.locate(handle).ok_or(StaleError::Freed)?);
         self.take_extra(id.index);
-        self.space.tenants.slots[id.index as usize].stamp = 0;
+        self.space.tenants.slots[id.index as usize] = Slot::default();
         self.space.plot.free(id.name());
         let result = consume(value);
         self.space.tidy();
@@ -238,27 +246,33 @@ impl<B: Backing> Drop for RawHeap<B> {
 impl Entries for Slots {
     #[inline]
     fn cover(&mut self, len: usize) -> bool {
-        self.slots.grow_to(len, |_| Slot::default()) && self.extras.grow_uninit(len)
+        self.slots.grow_to(len, |_| Slot::default())
+            && self.places.grow_uninit(len)
+            && self.extras.grow_uninit(len)
     }
 
     fn discard(&mut self, indices: Range<usize>) {
         self.slots.give_back(indices.clone());
+        self.places.give_back(indices.clone());
         self.extras.give_back(indices);
     }
 
     fn truncate(&mut self, len: usize) {
         self.slots.truncate(len);
+        self.places.truncate(len);
         self.extras.truncate(len);
     }
 }
 
 impl Tenants for Slots {
-    const BYTES: usize = size_of::<Slot>();
-    const RESERVED: usize = size_of::<Slot>() + size_of::<Extra>();
+    const BYTES: usize = size_of::<Slot>() + size_of::<u64>();
+    const RESERVED: usize = Self::BYTES + size_of::<Extra>();
+    const HOLDS_A_TABLE: bool = true;
 
     fn try_new(names: usize, base: usize, capacity: usize) -> Result<Self, AllocError> {
         Ok(Self {
             slots: Column::try_new(names, Owner::MOVING_HEAPS)?,
+            places: Column::try_new(names, Owner::MOVING_HEAPS)?,
             packing: Packing::new(capacity),
             base,
             extras: Column::try_new(names, Owner::MOVING_HEAPS)?,
@@ -267,7 +281,9 @@ impl Tenants for Slots {
     }
 
     fn prefault(&mut self, names: usize) -> bool {
-        prefault(&mut self.slots, names) && self.extras.prefault(names)
+        prefault(&mut self.slots, names)
+            && self.places.prefault(names)
+            && self.extras.prefault(names)
     }
 
     fn further_bytes(&self) -> usize {
@@ -282,15 +298,23 @@ impl Tenants for Slots {
 
     #[inline]
     fn copied(&mut self, index: Index, moved_to: Option<NonNull<u8>>) {
-        if let Some(address) = moved_to {
-            let place = &mut self.slots[index as usize].place;
-            *place = self.packing.moved(*place, address.addr().get() - self.base);
+        let Some(address) = moved_to else { return };
+        let (slot, place) = (&mut self.slots[index as usize], &mut self.places[index as usize]);
+        let (generation, offset) = (slot.generation(), address.addr().get() - self.base);
+        if slot.is_near() {
+            *slot = Slot::near(generation, offset).unwrap_or_else(|| {
+                place.write(offset as u64);
+                Slot::far(generation)
+            });
+        } else if generation != 0 {
+            // SAFETY: the block is live and not near, so its place is written (2).
+            place.write(self.packing.moved(unsafe { place.assume_init() }, offset));
         }
     }
 
     #[inline]
     fn moved(&mut self, done: &Move) -> u32 {
-        self.slots[done.block.index as usize].stamp as u32
+        self.slots[done.block.index as usize].generation()
     }
 }
 
