@@ -102,7 +102,7 @@ impl Granules {
 
     /// Starts to fetch the tags at both ends of a range, where stable Rust can ask for that.
     #[inline(always)]
-    pub(super) fn prefetch_tags(self, (start, size): (u32, u32)) {
+    pub(super) fn prefetch_tags(self, start: u32, size: u32) {
         let first = self.0.as_ptr().wrapping_add(start as usize * GRANULE).wrapping_sub(1);
         prefetch(first);
         prefetch(first.wrapping_add(size as usize * GRANULE));

@@ -4,13 +4,13 @@
 use super::granules::{GRANULE, Tag, WIDE};
 use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf};
+use super::recent::Recent;
 
 impl RawTlsf {
     /// Merges every block that is waiting.
     #[inline]
     pub(super) fn merge_recent(&mut self) {
-        self.holes.granules.prefetch_tags(self.recent.newest());
-        while let Some((start, size)) = self.recent.take_oldest() {
+        while let Some((start, size)) = self.recent.take_newest() {
             // SAFETY: the block is ours, and has left `recent` (7).
             unsafe { self.merge_small(start, size) };
         }
@@ -20,7 +20,7 @@ impl RawTlsf {
     /// allocator. Only waiting blocks keep holes apart now, so few bins are occupied.
     #[inline(never)]
     pub(super) fn reset(&mut self) {
-        self.recent.clear();
+        self.recent = Recent::EMPTY;
         self.holes.clear();
         self.top = FIRST;
         // SAFETY: a block existed, so granule 0 is usable (1). Nothing above it is live, and `ready`

@@ -44,10 +44,9 @@ const KIND: &str = "TLSF allocator";
 /// [`prefault`](Self::prefault) pays for that ahead. A block shrinks in place, and grows in place
 /// if there is room above it; if not, it is copied, in time that grows with its size.
 ///
-/// A freed block merges with its free neighbours, but up to 8 small ones (under 2 KiB) first wait
-/// to be reused. They are merged before any request is refused. They are also merged when no hole
-/// holds a large request, or one aligned above 16, unless the committed pages above the last block
-/// would hold it 8 times over. Those 8 merges are the most that one call does.
+/// A freed block merges with its free neighbours. The last two small ones (under 2 KiB) first wait
+/// while those neighbours are fetched from memory, and are merged before any request is refused. So
+/// a free does at most one merge, and an allocation at most two.
 ///
 /// A block takes its size plus one byte, rounded up to 16. The `Tlsf` itself holds 7 KiB of bins.
 ///

@@ -37,7 +37,7 @@ impl Holes {
     ///
     /// The block is ours, and does not end at the top. `below` and `above` are the sizes of those
     /// holes, or 0 for none, and the three sizes add up to a narrow one.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) unsafe fn merge_narrow(&mut self, start: u32, size: u32, below: u32, above: u32) {
         let merged = below + size + above;
         // SAFETY: the caller's promise. No hole touches the merged one (3).

@@ -73,7 +73,7 @@ impl RawTlsf {
             peak: 0,
             recent: Recent::EMPTY,
             holes: Holes::new(Granules(Address(span.base())), span.page()),
-            extent: Extent::new(span),
+            extent: Extent::for_table(span),
         }
     }
 
@@ -108,9 +108,7 @@ impl RawTlsf {
             // SAFETY: the block is now ours.
             return unsafe { self.merge(start, size) };
         }
-        // Not this block's tags: its address is often still on its way from memory, and a prefetch
-        // that misses the TLB holds up what follows it. This way the two waits overlap.
-        self.holes.granules.prefetch_tags(self.recent.newest());
+        self.holes.granules.prefetch_tags(start, size);
         if let Some((start, size)) = self.recent.push(start, size) {
             // SAFETY: the block is ours, and has left `recent` (7).
             unsafe { self.merge_small(start, size) };

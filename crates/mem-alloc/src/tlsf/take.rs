@@ -4,7 +4,7 @@
 use super::granules::{GRANULE, Tag};
 use super::holes::Hole;
 use super::raw::{RawTlsf, bytes_in};
-use super::recent::{Recent, SLOTS};
+use super::recent::Recent;
 use crate::debug_checks;
 
 impl RawTlsf {
@@ -20,7 +20,9 @@ impl RawTlsf {
     #[inline(never)]
     fn take_small_elsewhere(&mut self, size: u32) -> Option<u32> {
         let Some((start, hole_size)) = self.holes.find_inexact() else {
-            return self.take_from_top(size).or_else(|| self.take_after_merging(size, GRANULE));
+            let start = self.take_from_top(size);
+            let may_merge = start.is_none() && !self.recent.is_empty();
+            return if may_merge { self.take_large_or_aligned(size, GRANULE) } else { start };
         };
         // SAFETY: the hole is recorded, and is larger than any size with an exact bin.
         unsafe { self.take_front(start, hole_size, size) };
@@ -28,27 +30,18 @@ impl RawTlsf {
     }
 
     /// Waiting blocks may be all that splits a hole, so these requests merge before they grow.
-    /// But they hide no more than a request's worth each, which a roomy top can spare.
     #[inline(never)]
     pub(super) fn take_large_or_aligned(&mut self, size: u32, align: usize) -> Option<u32> {
-        let start = match align {
-            ..=GRANULE => self.take_from_hole(size),
-            _ => self.take_aligned_from_hole(size, align),
-        };
-        start.or_else(|| {
-            let spare = self.ready.saturating_sub(self.top) as usize / SLOTS;
-            if (size as usize).saturating_add(align / GRANULE) <= spare {
-                self.take_aligned_from_top(size, align)
-            } else {
-                self.take_after_merging(size, align)
+        loop {
+            let start = match align {
+                ..=GRANULE => self.take_from_hole(size),
+                _ => self.take_aligned_from_hole(size, align),
+            };
+            if start.is_some() || self.recent.is_empty() {
+                return start.or_else(|| self.take_aligned_from_top(size, align));
             }
-        })
-    }
-
-    #[inline(never)]
-    fn take_after_merging(&mut self, size: u32, align: usize) -> Option<u32> {
-        self.merge_recent();
-        self.take_aligned_from_hole(size, align).or_else(|| self.take_aligned_from_top(size, align))
+            self.merge_recent();
+        }
     }
 
     #[inline]
@@ -139,7 +132,7 @@ impl RawTlsf {
 
     #[inline(always)]
     fn take_from_top(&mut self, size: u32) -> Option<u32> {
-        let top = self.top.checked_add(size)?;
+        let top = self.top.checked_add(size).filter(|&top| top <= self.end)?;
         if top > self.ready {
             self.make_ready(top)?;
         }
@@ -148,10 +141,11 @@ impl RawTlsf {
         Some(core::mem::replace(&mut self.top, top))
     }
 
+    /// `top` is at most `end`.
     #[cold]
     #[inline(never)]
     fn make_ready(&mut self, top: u32) -> Option<()> {
-        if top > self.end || !self.extent.commit(bytes_in(top)) {
+        if !self.extent.commit(bytes_in(top)) {
             return None;
         }
         self.ready = (self.extent.committed() / GRANULE) as u32;

@@ -199,15 +199,12 @@ fn blocks_just_freed_are_merged_before_a_request_is_refused() {
 }
 
 #[test]
-fn a_large_request_merges_blocks_just_freed_unless_the_top_has_room_to_spare() {
-    for (capacity, reuses) in [(32 << 10, true), (1 << 20, false)] {
-        let mut tlsf = Tlsf::with_capacity(capacity);
-        tlsf.prefault(usize::MAX).unwrap();
-        let freed: Vec<_> = (0..4).map(|_| bytes(&tlsf, 1023, 0)).collect();
-        let (first, _last) = (freed[0].as_ptr(), bytes(&tlsf, 1, 0));
-        drop(freed);
-        assert_eq!(bytes(&tlsf, 4095, 0).as_ptr() == first, reuses);
-    }
+fn a_large_request_merges_blocks_just_freed_before_it_takes_from_the_top() {
+    let tlsf = Tlsf::with_capacity(1 << 20);
+    let freed: Vec<_> = (0..4).map(|_| bytes(&tlsf, 1023, 0)).collect();
+    let (first, _last) = (freed[0].as_ptr(), bytes(&tlsf, 1, 0));
+    drop(freed);
+    assert_eq!(bytes(&tlsf, 4095, 0).as_ptr(), first);
 }
 
 #[test]
