@@ -28,12 +28,14 @@ mod pages;
 mod rewind;
 #[cfg(feature = "serde")]
 mod saving;
+mod spare;
 
 use core::alloc::Layout;
 use core::ops::Range;
 use core::ptr::NonNull;
 
 pub(super) use rewind::Bounds;
+use spare::Spare;
 
 use super::columns::{Columns, ValueArray, WORD_BITS};
 use super::cursor::Cursor;
@@ -49,8 +51,7 @@ pub(super) const KIND: &str = "pool";
 pub(super) struct Slots {
     columns: Columns,
     red_zone: RedZone,
-    /// The key that the spare will have next.
-    spare: Option<RawKey>,
+    spare: Spare,
     fresh: usize,
     free_len: usize,
     parked: usize,
@@ -86,7 +87,7 @@ impl Slots {
             ready: columns.committed(),
             columns,
             red_zone,
-            spare: None,
+            spare: Spare::NONE,
             fresh: 0,
             free_len: 0,
             parked: 0,
@@ -103,7 +104,7 @@ impl Slots {
 
     #[inline]
     pub(super) fn len(&self) -> usize {
-        self.fresh - self.free_len - self.retired - usize::from(self.spare.is_some())
+        self.fresh - self.free_len - self.retired - usize::from(self.spare.key().is_some())
     }
 
     /// How many slots are live or known to be retired.
@@ -147,16 +148,16 @@ impl Slots {
     /// A cursor at the first live slot.
     #[inline]
     pub(super) fn cursor(&self) -> Cursor {
-        let spare = self.spare.map(RawKey::index);
+        let spare = self.spare.key().map(RawKey::index);
         Cursor::new(self.live_bits(), self.generations(), self.fresh, spare, self.len())
     }
 
     /// Makes a vacant slot live. The caller then fills it.
     #[inline]
     pub(super) fn claim(&mut self) -> Result<RawKey, AllocErrorKind> {
-        let key = match self.spare {
+        let key = match self.spare.key() {
             Some(key) => {
-                self.spare = None;
+                self.spare = Spare::NONE;
                 key
             }
             None => self.pop()?,
@@ -174,7 +175,6 @@ impl Slots {
     #[inline]
     pub(super) unsafe fn release(&mut self, key: RawKey) {
         let index = key.index();
-        self.push_spare();
         let vacant = match generation::plain_successor(key.generation()) {
             Some(vacant) => vacant,
             None => generation::successor(key.generation(), index, self.salt),
@@ -184,25 +184,31 @@ impl Slots {
             self.generations().add(index).write(vacant);
             if vacant == RETIRED {
                 core::hint::cold_path();
+                self.push_spare();
                 set_bit(self.live_bits(), index, false);
                 self.retired += 1;
             } else {
-                self.spare = Some(RawKey::new(index, vacant));
+                self.replace_spare(Spare::of(RawKey::new(index, vacant)));
             }
         }
     }
 
     /// Makes every slot vacant. Their generations move on when they are next used.
     pub(super) fn reset(&mut self) {
-        (self.spare, self.owed) = (None, 0..0);
+        (self.spare, self.owed) = (Spare::NONE, 0..0);
         (self.fresh, self.free_len, self.retired, self.parked) = (0, 0, 0, 0);
     }
 
     /// Moves the spare, if there is one, to the free stack.
     #[inline]
     pub(super) fn push_spare(&mut self) {
-        let Some(spare) = self.spare else { return };
-        self.spare = None;
+        self.replace_spare(Spare::NONE);
+    }
+
+    /// Moves the spare, if there is one, to the free stack, and puts another in its place.
+    #[inline]
+    fn replace_spare(&mut self, next: Spare) {
+        let Some(spare) = core::mem::replace(&mut self.spare, next).key() else { return };
         // SAFETY: the spare is below `fresh` (3) and not on the stack, so that has room (1, 4).
         unsafe {
             set_bit(self.live_bits(), spare.index(), false);

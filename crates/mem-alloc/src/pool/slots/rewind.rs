@@ -26,7 +26,7 @@ impl Slots {
     /// How many slots are free, with the spare.
     #[inline]
     pub(in crate::pool) fn free_count(&self) -> usize {
-        self.free_len + usize::from(self.spare.is_some())
+        self.free_len + usize::from(self.spare.key().is_some())
     }
 
     /// The free slots but for the spare. The last is used first.

@@ -24,7 +24,7 @@ impl Slots {
         self.stacked()
             .iter()
             .copied()
-            .chain(self.spare.map(RawKey::index).map(|index| index as u32))
+            .chain(self.spare.key().map(RawKey::index).map(|index| index as u32))
     }
 
     /// Makes the slots as `outline` says.
