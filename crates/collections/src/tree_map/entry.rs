@@ -1,9 +1,12 @@
-//! A key's place in the map. The numbers are the parent module's invariants.
+//! A key's place in the map.
+#![forbid(unsafe_code)]
+
+use core::mem;
 
 use mem_alloc::api::{Allocator, Global};
 
 use super::TreeMap;
-use super::raw::{Gap, Slot, Tree};
+use super::raw::{SlotMut, Vacancy};
 use crate::error::ReserveError;
 
 crate::map::impl_entry! {
@@ -12,14 +15,12 @@ crate::map::impl_entry! {
 
 /// The place of a key that the map has.
 pub struct OccupiedEntry<'a, K, V, A: Allocator = Global> {
-    pub(super) tree: &'a mut Tree<K, V, A>,
-    pub(super) slot: Slot<K, V>,
+    pub(super) slot: SlotMut<'a, K, V, A>,
 }
 
 /// The place of a key that the map lacks.
 pub struct VacantEntry<'a, K, V, A: Allocator = Global> {
-    tree: &'a mut Tree<K, V, A>,
-    gap: Option<Gap<K, V>>,
+    vacancy: Vacancy<'a, K, V, A>,
     key: K,
 }
 
@@ -27,10 +28,9 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     /// The key's place, to read, change or fill with one search.
     #[inline]
     pub fn entry(&mut self, key: K) -> Entry<'_, K, V, A> {
-        let tree = &mut self.tree;
-        match tree.search(&key) {
-            Ok(slot) => Entry::Occupied(OccupiedEntry { tree, slot }),
-            Err(gap) => Entry::Vacant(VacantEntry { tree, gap, key }),
+        match self.tree.place_of(&key) {
+            Ok(slot) => Entry::Occupied(OccupiedEntry { slot }),
+            Err(vacancy) => Entry::Vacant(VacantEntry { vacancy, key }),
         }
     }
 }
@@ -40,38 +40,33 @@ impl<'a, K: Ord, V, A: Allocator> OccupiedEntry<'a, K, V, A> {
     #[inline]
     #[must_use]
     pub fn key(&self) -> &K {
-        // SAFETY: the slot is valid (1), and the reference borrows this entry (2).
-        unsafe { self.slot.shared().0 }
+        self.slot.shared().pair().0
     }
 
     /// The value.
     #[inline]
     #[must_use]
     pub fn get(&self) -> &V {
-        // SAFETY: the slot is valid (1), and the reference borrows this entry (2).
-        unsafe { self.slot.shared().1 }
+        self.slot.shared().pair().1
     }
 
     /// The value, to change.
     #[inline]
     pub fn get_mut(&mut self) -> &mut V {
-        // SAFETY: the slot is valid (1), and the reference borrows this entry mutably (2).
-        unsafe { self.slot.exclusive().1 }
+        self.slot.pair_mut().1
     }
 
     /// The value, for as long as the map is borrowed.
     #[inline]
     #[must_use]
     pub fn into_mut(self) -> &'a mut V {
-        // SAFETY: the slot is valid (1), and the reference takes over the tree's borrow (2).
-        unsafe { self.slot.exclusive().1 }
+        self.slot.into_value()
     }
 
     /// Takes the entry out.
     #[inline]
     pub fn remove_entry(self) -> (K, V) {
-        // SAFETY: the slot is valid in this tree (1).
-        unsafe { self.tree.remove(self.slot).0 }
+        self.slot.remove().0
     }
 }
 
@@ -82,13 +77,9 @@ impl<'a, K: Ord, V, A: Allocator> VacantEntry<'a, K, V, A> {
         self,
         value: V,
     ) -> Result<OccupiedEntry<'a, K, V, A>, ReserveError<(K, V)>> {
-        let Self { tree, gap, key } = self;
-        // SAFETY: the gap is what a search of this tree gave (1), and is filled at once.
-        unsafe {
-            match tree.make_room(gap) {
-                Ok(gap) => Ok(OccupiedEntry { slot: tree.put(gap, key, value), tree }),
-                Err(error) => Err(error.with((key, value))),
-            }
+        match self.vacancy.make_room() {
+            Ok(gap) => Ok(OccupiedEntry { slot: gap.put(self.key, value) }),
+            Err(error) => Err(error.with((self.key, value))),
         }
     }
 }
@@ -96,11 +87,9 @@ impl<'a, K: Ord, V, A: Allocator> VacantEntry<'a, K, V, A> {
 impl<K: Ord, A: Allocator> TreeMap<K, (), A> {
     /// Adds `key`, and returns the equal one that it replaces.
     pub(crate) fn try_replace_key(&mut self, key: K) -> Result<Option<K>, ReserveError<(K, ())>> {
-        let tree = &mut self.tree;
-        match tree.search(&key) {
-            // SAFETY: the slot was just found (1), and the map is borrowed mutably (2).
-            Ok(slot) => Ok(Some(unsafe { slot.replace_key(key) })),
-            Err(gap) => VacantEntry { tree, gap, key }.try_insert(()).map(|()| None),
+        match self.tree.place_of(&key) {
+            Ok(mut slot) => Ok(Some(mem::replace(slot.pair_mut().0, key))),
+            Err(vacancy) => VacantEntry { vacancy, key }.try_insert(()).map(|()| None),
         }
     }
 }

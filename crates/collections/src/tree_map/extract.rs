@@ -1,4 +1,5 @@
-//! Removing entries during a walk. The numbers are the parent module's invariants.
+//! Removing entries during a walk.
+#![forbid(unsafe_code)]
 
 use core::fmt;
 use core::iter::FusedIterator;
@@ -7,7 +8,7 @@ use core::ops::{Bound, RangeBounds};
 use mem_alloc::api::{Allocator, Global};
 
 use super::TreeMap;
-use super::raw::{End, Gap, Tree};
+use super::raw::GapMut;
 
 impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     /// Takes out, in order, the entries in `range` that `select` accepts. Those that it does not
@@ -29,33 +30,31 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
 
 /// A walk over a range that can take entries out.
 pub(crate) struct Extraction<'a, K, V, R, A: Allocator> {
-    tree: &'a mut Tree<K, V, A>,
     /// `None` once the walk has ended, or a closure has panicked.
-    gap: Option<Gap<K, V>>,
+    gap: Option<GapMut<'a, K, V, A>>,
     range: R,
 }
 
 impl<'a, K: Ord, V, R: RangeBounds<K>, A: Allocator> Extraction<'a, K, V, R, A> {
     pub(crate) fn new(map: &'a mut TreeMap<K, V, A>, range: R) -> Self {
-        Self { gap: map.tree.gap_of(range.start_bound(), End::Front), tree: &mut map.tree, range }
+        Self { gap: map.tree.start_of(range.start_bound()), range }
     }
 
     #[inline]
     pub(crate) fn next(&mut self, select: impl FnMut(&K, &mut V) -> bool) -> Option<(K, V)> {
-        let mut gap = self.gap.take()?;
+        let gap = self.gap.take()?;
         let within = |key: &K| match self.range.end_bound() {
             Bound::Included(end) => key <= end,
             Bound::Excluded(end) => key < end,
             Bound::Unbounded => true,
         };
-        // SAFETY: the tree is borrowed, and has changed only by these calls (1).
-        let entry = unsafe { self.tree.take_next_if(&mut gap, within, select) }?;
+        let (entry, gap) = gap.remove_next_if(within, select)?;
         self.gap = Some(gap);
         Some(entry)
     }
 
     pub(crate) fn size_hint(&self) -> (usize, Option<usize>) {
-        (0, Some(self.tree.len()))
+        (0, Some(self.gap.as_ref().map_or(0, |gap| gap.tree().len())))
     }
 }
 

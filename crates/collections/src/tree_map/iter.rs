@@ -1,12 +1,18 @@
-//! The iterators. The numbers are the parent module's invariants.
+//! The iterators.
+//!
+//! Invariant:
+//! 1. The span of an iterator that lends values mutably is from a tree that it borrows mutably.
+//!    That of [`IntoIter`] is from the tree that it keeps, and has the entries that it owns.
 
+use core::borrow::Borrow;
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
+use core::ops::Bound;
 
 use mem_alloc::api::{Allocator, Global};
 
 use super::TreeMap;
-use super::raw::{End, Span, Tree};
+use super::raw::{End, Slot, Span, Tree};
 use crate::map::{self, Remaining};
 
 map::half_aliases!();
@@ -14,21 +20,21 @@ map::half_aliases!();
 /// Some entries of a [`TreeMap`].
 #[must_use = "iterators are lazy"]
 pub struct Range<'a, K, V> {
-    span: Span<K, V>,
+    span: Span<'a, K, V>,
     borrows: PhantomData<&'a (K, V)>,
 }
 
 /// Some entries of a [`TreeMap`], with mutable values.
 #[must_use = "iterators are lazy"]
 pub struct RangeMut<'a, K, V> {
-    span: Span<K, V>,
+    span: Span<'a, K, V>,
     borrows: PhantomData<&'a mut (K, V)>,
 }
 
 /// The entries of a [`TreeMap`].
 #[must_use = "iterators are lazy"]
 pub struct Iter<'a, K, V> {
-    span: Span<K, V>,
+    span: Span<'a, K, V>,
     len: usize,
     borrows: PhantomData<&'a (K, V)>,
 }
@@ -36,14 +42,14 @@ pub struct Iter<'a, K, V> {
 /// The entries of a [`TreeMap`], with mutable values.
 #[must_use = "iterators are lazy"]
 pub struct IterMut<'a, K, V> {
-    span: Span<K, V>,
+    span: Span<'a, K, V>,
     len: usize,
     borrows: PhantomData<&'a mut (K, V)>,
 }
 
 /// The owned entries of a [`TreeMap`]. The nodes are freed when it is dropped.
 pub struct IntoIter<K, V, A: Allocator = Global> {
-    span: Span<K, V>,
+    span: Span<'static, K, V>,
     len: usize,
     _nodes: Tree<K, V, A>,
 }
@@ -51,13 +57,11 @@ pub struct IntoIter<K, V, A: Allocator = Global> {
 /// The iterator traits for a type with a `span`, and with a `$len` if it knows its length.
 /// `$read` is the slot's method that makes an item.
 macro_rules! impl_iterator {
-    ([$($generics:tt)*] $iter:ty, $item:ty, $read:ident $(, $len:ident)?) => {
+    ([$($generics:tt)*] $iter:ty, $item:ty, $read:expr $(, $len:ident)?) => {
         impl<$($generics)*> $iter {
             #[inline(always)]
             fn next_at(&mut self, end: End) -> Option<$item> {
-                // SAFETY: this iterator borrows or owns the tree as its item needs (1), and the
-                // span gives each entry once (2).
-                let item = unsafe { self.span.take(end)?.$read() };
+                let item = self.span.take(end).map($read)?;
                 $(self.$len -= 1;)?
                 Some(item)
             }
@@ -117,27 +121,42 @@ macro_rules! impl_iterator {
     };
 }
 
-impl_iterator!(['a, K, V] Range<'a, K, V>, (&'a K, &'a V), shared);
-impl_iterator!(['a, K, V] RangeMut<'a, K, V>, (&'a K, &'a mut V), exclusive);
-impl_iterator!(['a, K, V] Iter<'a, K, V>, (&'a K, &'a V), shared, len);
-impl_iterator!(['a, K, V] IterMut<'a, K, V>, (&'a K, &'a mut V), exclusive, len);
-impl_iterator!([K, V, A: Allocator] IntoIter<K, V, A>, (K, V), read, len);
+impl_iterator!(['a, K, V] Range<'a, K, V>, (&'a K, &'a V), Slot::pair);
+impl_iterator!(['a, K, V] RangeMut<'a, K, V>, (&'a K, &'a mut V), |slot| {
+    // SAFETY: the tree is borrowed mutably (1), and a span gives each entry once.
+    unsafe { slot.lend_mutably() }
+});
+impl_iterator!(['a, K, V] Iter<'a, K, V>, (&'a K, &'a V), Slot::pair, len);
+impl_iterator!(['a, K, V] IterMut<'a, K, V>, (&'a K, &'a mut V), |slot| {
+    // SAFETY: the tree is borrowed mutably (1), and a span gives each entry once.
+    unsafe { slot.lend_mutably() }
+}, len);
+impl_iterator!([K, V, A: Allocator] IntoIter<K, V, A>, (K, V), |slot| {
+    // SAFETY: the entries are ours (1), and a span gives each once.
+    unsafe { slot.read() }
+}, len);
 
 impl<K, V> ExactSizeIterator for Iter<'_, K, V> {}
 impl<K, V> ExactSizeIterator for IterMut<'_, K, V> {}
 impl<K, V, A: Allocator> ExactSizeIterator for IntoIter<K, V, A> {}
 
-impl<K, V> Range<'_, K, V> {
-    /// The caller ties the lifetime to a borrow of the span's tree (1).
-    pub(super) fn new(span: Span<K, V>) -> Self {
+impl<'a, K, V> Range<'a, K, V> {
+    pub(super) fn new(span: Span<'a, K, V>) -> Self {
         Self { span, borrows: PhantomData }
     }
 }
 
-impl<K, V> RangeMut<'_, K, V> {
-    /// The caller ties the lifetime to a mutable borrow of the span's tree (1).
-    pub(super) fn new(span: Span<K, V>) -> Self {
-        Self { span, borrows: PhantomData }
+impl<'a, K, V> RangeMut<'a, K, V> {
+    #[track_caller]
+    pub(super) fn of<Q: Ord + ?Sized, A: Allocator>(
+        tree: &'a mut Tree<K, V, A>,
+        start: Bound<&Q>,
+        end: Bound<&Q>,
+    ) -> Self
+    where
+        K: Borrow<Q>,
+    {
+        Self { span: tree.range(start, end), borrows: PhantomData }
     }
 }
 
@@ -161,7 +180,7 @@ impl<K, V> Default for Range<'_, K, V> {
 
 impl<K, V> Default for RangeMut<'_, K, V> {
     fn default() -> Self {
-        Self::new(Span::default())
+        Self { span: Span::default(), borrows: PhantomData }
     }
 }
 
@@ -214,7 +233,7 @@ impl<K, V, A: Allocator> IntoIterator for TreeMap<K, V, A> {
 
     fn into_iter(mut self) -> IntoIter<K, V, A> {
         let len = self.len();
-        // SAFETY: the iterator keeps the tree only to drop it.
+        // SAFETY: the iterator keeps the tree only to drop it, after the last use of the span.
         IntoIter { span: unsafe { self.tree.disown_entries() }, len, _nodes: self.tree }
     }
 }

@@ -1,10 +1,4 @@
 //! An ordered dictionary: [`TreeMap`], with its entries and iterators.
-//!
-//! Invariants of the types here:
-//! 1. A slot, gap or span is kept only while its tree is borrowed or owned, and is not used after
-//!    the tree's shape changes.
-//! 2. A reference to an entry lives no longer than that borrow. A mutable one needs a mutable
-//!    borrow, and is given once.
 
 mod entry;
 mod extract;
@@ -25,7 +19,7 @@ pub(crate) use self::extract::Extraction;
 pub use self::iter::{
     IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Range, RangeMut, Values, ValuesMut,
 };
-use self::raw::{End, Slot, Tree};
+use self::raw::{End, Tree};
 use crate::error::ReserveError;
 use crate::{SameAllocator, map};
 
@@ -139,8 +133,7 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
 
     #[inline]
     fn entry_at(&self, end: End) -> Option<(&K, &V)> {
-        // SAFETY: the slot was just found, and the references borrow the map (1, 2).
-        self.tree.slot_at(end).map(|slot| unsafe { slot.shared() })
+        Some(self.tree.root()?.slot_at(end)?.pair())
     }
 }
 
@@ -162,8 +155,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     where
         K: Borrow<Q>,
     {
-        // SAFETY: the slot was just found, and the references borrow the map (1, 2).
-        self.tree.search(key).ok().map(|slot| unsafe { slot.shared() })
+        Some(self.tree.find(key)?.pair())
     }
 
     /// The key's value, to change.
@@ -172,7 +164,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     where
         K: Borrow<Q>,
     {
-        self.occupied(self.tree.search(key).ok()).map(OccupiedEntry::into_mut)
+        Some(self.tree.place_of(key).ok()?.into_value())
     }
 
     /// Whether the map has the key.
@@ -181,7 +173,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     where
         K: Borrow<Q>,
     {
-        self.tree.search(key).is_ok()
+        self.tree.find(key).is_some()
     }
 
     /// Takes the key out, and returns it with its value.
@@ -190,7 +182,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     where
         K: Borrow<Q>,
     {
-        self.occupied(self.tree.search(key).ok()).map(OccupiedEntry::remove_entry)
+        Some(self.tree.place_of(key).ok()?.remove().0)
     }
 
     /// The entry with the least key.
@@ -205,12 +197,12 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
 
     /// The entry with the least key, to change or remove.
     pub fn first_entry(&mut self) -> Option<OccupiedEntry<'_, K, V, A>> {
-        self.occupied(self.tree.slot_at(End::Front))
+        self.occupied_at(End::Front)
     }
 
     /// The entry with the greatest key, to change or remove.
     pub fn last_entry(&mut self) -> Option<OccupiedEntry<'_, K, V, A>> {
-        self.occupied(self.tree.slot_at(End::Back))
+        self.occupied_at(End::Back)
     }
 
     /// Takes out the entry with the least key.
@@ -241,7 +233,7 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
     where
         K: Borrow<Q>,
     {
-        RangeMut::new(self.tree.range(range.start_bound(), range.end_bound()))
+        RangeMut::of(&mut self.tree, range.start_bound(), range.end_bound())
     }
 
     /// Visits the entries in order, and drops those for which `keep` returns `false`. O(n).
@@ -258,25 +250,23 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
 
     /// Like [`append`](Self::append), but if room runs out, the rest stay in `other`.
     pub fn try_append(&mut self, other: &mut Self) -> Result<(), ReserveError> {
-        let mut last = None;
-        while let Some(source) = other.first_entry() {
-            // SAFETY: `last` is from the latest change, and the rest was just found: only `other`
-            // changes before it is used (1). The map is borrowed mutably (2).
-            last = Some(unsafe {
-                match self.tree.search_after(last, source.key()) {
-                    Ok(slot) => {
-                        drop(mem::replace(slot.exclusive().1, source.remove()));
-                        slot
-                    }
-                    Err(gap) => {
-                        let gap = self.tree.make_room(gap)?;
-                        let (key, value) = source.remove_entry();
-                        self.tree.put(gap, key, value)
-                    }
+        let Some(mut source) = other.first_entry() else { return Ok(()) };
+        let mut place = self.tree.place_of(source.key());
+        loop {
+            let last = match place {
+                Ok(mut slot) => {
+                    drop(mem::replace(slot.pair_mut().1, source.remove()));
+                    slot
                 }
-            });
+                Err(vacancy) => {
+                    let gap = vacancy.make_room()?;
+                    let (key, value) = source.remove_entry();
+                    gap.put(key, value)
+                }
+            };
+            let Some(next) = other.first_entry() else { return Ok(()) };
+            (place, source) = (last.place_of_later(next.key()), next);
         }
-        Ok(())
     }
 
     /// Moves the entries from `key` on into a new map. Takes O(log n), plus a visit to each node
@@ -305,9 +295,8 @@ impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
         self.tree.split_off(key).map(|tree| Self { tree })
     }
 
-    /// The entry at a slot that was just found in this map.
     #[inline]
-    fn occupied(&mut self, slot: Option<Slot<K, V>>) -> Option<OccupiedEntry<'_, K, V, A>> {
-        Some(OccupiedEntry { slot: slot?, tree: &mut self.tree })
+    fn occupied_at(&mut self, end: End) -> Option<OccupiedEntry<'_, K, V, A>> {
+        Some(OccupiedEntry { slot: self.tree.root_mut().ok()?.slot_at(end)? })
     }
 }

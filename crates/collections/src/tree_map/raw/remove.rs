@@ -1,14 +1,11 @@
 //! Taking entries out, and refilling the nodes that this leaves too short.
-//!
-//! The numbers are [`Tree`]'s invariants.
+#![forbid(unsafe_code)]
 
 use core::mem;
 
 use mem_alloc::api::Allocator;
 
-use super::node::Node;
-use super::shift::move_entries;
-use super::{End, Gap, Slot, Tree};
+use super::handle::{End, GapMut, NodeMut, Shape, SlotMut};
 
 /// Aborts if the allocator panics while freeing a node, as the tree is then half repaired.
 pub(super) struct AbortOnUnwind;
@@ -19,122 +16,91 @@ impl Drop for AbortOnUnwind {
     }
 }
 
-impl<K, V, A: Allocator> Tree<K, V, A> {
-    /// Takes an entry out, and returns the gap that it leaves too.
-    ///
-    /// # Safety
-    /// The slot is valid in this tree.
+impl<'a, K, V, A: Allocator> SlotMut<'a, K, V, A> {
+    /// Takes this entry out, and returns the leaf's gap that it leaves too.
     #[inline]
-    pub(in crate::tree_map) unsafe fn remove(&mut self, slot: Slot<K, V>) -> ((K, V), Gap<K, V>) {
-        // SAFETY: the slot is valid, and no leaf of a tree with entries is empty (2). The entry is
-        // read once, and then overwritten.
-        unsafe {
-            let entry = slot.read();
-            let in_branch = !slot.node.is_leaf();
-            let mut gap = slot.gap_toward(End::Front);
-            if in_branch {
-                // The entry before it, which is the last of a leaf, takes its place.
-                gap.index -= 1;
-                move_entries((gap.node, gap.index), (slot.node, slot.index), 1);
-            }
-            gap.node.close_leaf(gap.index);
-            self.len -= 1;
-            if gap.node.len() < Node::<K, V>::MIN_LEN && Some(gap.node) != self.root {
-                gap = self.rebalance(gap);
-            }
-            if in_branch {
-                gap = gap.slot_toward(End::Back).unwrap_unchecked().gap_toward(End::Back);
-            }
-            (entry, gap)
+    pub(crate) fn remove(self) -> ((K, V), GapMut<'a, K, V, A>) {
+        let is_in_leaf = self.node().is_leaf();
+        // In a branch, the entry before this one takes its place. That is the last of a leaf.
+        let in_leaf = if is_in_leaf {
+            self
+        } else {
+            let before = self.gap_toward(End::Front).slot_beside(End::Front);
+            before.ok().expect("a leaf under a branch is not empty")
+        };
+        let (entry, gap) = in_leaf.take();
+        let gap = gap.rebalance();
+        if is_in_leaf {
+            return (entry, gap);
         }
+        let mut slot = gap.slot_toward(End::Back).expect("an entry follows the one before it");
+        (slot.replace(entry), slot.gap_toward(End::Back))
     }
+}
 
-    /// Refills the gap's leaf and then its ancestors, and returns where the gap went.
-    ///
-    /// # Safety
-    /// The gap is valid in this tree. Its leaf is not the root, and is the only short node.
+impl<'a, K, V, A: Allocator> NodeMut<'a, K, V, A> {
+    /// Refills this short node and then its ancestors, and returns where its gap at `index` went.
     #[cold]
     #[inline(never)]
-    unsafe fn rebalance(&mut self, gap: Gap<K, V>) -> Gap<K, V> {
+    fn refill_upward(self, index: usize) -> GapMut<'a, K, V, A> {
         let guard = AbortOnUnwind;
-        // SAFETY: each refilled node is short, and its parent still has an entry (2).
-        let gap = unsafe {
-            let (leaf, index) = self.refill(gap.node, gap.index);
-            let mut node = leaf;
-            while let Some((parent, _)) = node.parent()
-                && parent.len() < Node::<K, V>::MIN_LEN
-                && Some(parent) != self.root
-            {
-                node = self.refill(parent, 0).0;
-            }
-            Gap { node: leaf, index }
+        let gap = self.gap(index).refill();
+        let index = gap.index();
+        let node = match gap.into_node().ascend() {
+            Ok(above) if above.node().len() == 0 => above.into_node().collapse(),
+            Ok(above) => above.rebalance().child(),
+            Err(root) => root,
         };
-        self.lower_root();
         mem::forget(guard);
-        gap
+        node.gap(index)
     }
+}
 
-    /// Makes `node` longer than `MIN_LEN` with a sibling's entries, which may cost the parent one.
-    /// Returns where its gap or child at `index` went.
-    ///
-    /// # Safety
-    /// The node is in this tree, has at most `MIN_LEN` entries, and has a sibling with no fewer
-    /// than that.
-    pub(super) unsafe fn refill(&mut self, node: Node<K, V>, index: usize) -> (Node<K, V>, usize) {
-        // SAFETY: the siblings are live (1). If they do not fit in one node, the other has over
-        // half the capacity, so two or more entries than this one.
-        unsafe {
-            let (parent, slot) = node.parent().unwrap_unchecked();
-            let between = slot.saturating_sub(1);
-            let (left, right) = (parent.child(between), parent.child(between + 1));
-            let from_back = node.len() - index;
-            let home = if left.len() + right.len() < Node::<K, V>::CAPACITY {
-                parent.merge_children(between);
-                right.free(&self.allocator);
-                left
-            } else {
-                parent.level_children(between);
-                node
-            };
-            (home, if slot == 0 { index } else { home.len() - from_back })
+impl<K, V, A: Allocator> GapMut<'_, K, V, A> {
+    /// Restores the balance if this gap's node has become too short, and returns where the gap went.
+    #[inline(always)]
+    fn rebalance(self) -> Self {
+        if self.node().len() >= Shape::<K, V>::MIN_LEN || self.node().is_root() {
+            return self;
         }
+        let index = self.index();
+        self.into_node().refill_upward(index)
     }
 
-    /// Frees branches at the top that have only one child.
-    pub(super) fn lower_root(&mut self) {
-        // SAFETY: the root is live (1), and nothing names it once its child replaces it.
-        unsafe {
-            while let Some(root) = self.root.filter(|root| root.len() == 0 && !root.is_leaf()) {
-                self.root.insert(root.child(0)).set_parent(None, 0);
-                root.free(&self.allocator);
-            }
-        }
+    /// Makes this gap's node longer than `MIN_LEN` with a sibling's entries, which may cost the parent
+    /// one, and returns where the gap went. The sibling must have at least `MIN_LEN`.
+    pub(super) fn refill(self) -> Self {
+        let (from_front, from_back) = (self.index(), self.node().len() - self.index());
+        let above = self.into_node().ascend().ok().expect("the root is never refilled");
+        let sibling = if above.index() == 0 { End::Back } else { End::Front };
+        let mut between = above.slot_beside(sibling).ok().expect("the node has a sibling");
+        let len_toward = |end| between.shared().gap_beside(end).child().len();
+        let home = if len_toward(End::Front) + len_toward(End::Back) < Shape::<K, V>::CAPACITY {
+            between.merge_children()
+        } else {
+            between.level_children();
+            between.gap_beside(sibling.opposite()).child()
+        };
+        let index = if sibling == End::Back { from_front } else { home.len() - from_back };
+        home.gap(index)
     }
 
-    /// Moves `gap` toward the back while keys are `within`, until `select` accepts an entry, and
-    /// takes that out.
-    ///
-    /// # Safety
-    /// The gap is valid in this tree. It stays so, also if a closure panics.
+    /// Goes toward the back while keys are `within`, until `select` accepts an entry, and removes that.
     #[inline]
-    pub(in crate::tree_map) unsafe fn take_next_if(
-        &mut self,
-        gap: &mut Gap<K, V>,
+    pub(crate) fn remove_next_if(
+        mut self,
         within: impl Fn(&K) -> bool,
         mut select: impl FnMut(&K, &mut V) -> bool,
-    ) -> Option<(K, V)> {
-        // SAFETY: `gap` is found again after a change, and user code runs only between changes.
-        unsafe {
-            loop {
-                let slot = gap.slot_toward(End::Back).filter(|slot| within(slot.shared().0))?;
-                let (key, value) = slot.exclusive();
-                if select(key, value) {
-                    let entry;
-                    (entry, *gap) = self.remove(slot);
-                    return Some(entry);
-                }
-                *gap = slot.gap_toward(End::Back);
+    ) -> Option<((K, V), Self)> {
+        loop {
+            let mut slot = self.slot_toward(End::Back)?;
+            let (key, value) = slot.pair_mut();
+            if !within(key) {
+                return None;
+            } else if select(key, value) {
+                return Some(slot.remove());
             }
+            self = slot.gap_toward(End::Back);
         }
     }
 }

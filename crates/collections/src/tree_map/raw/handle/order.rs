@@ -8,8 +8,9 @@
 //! Adding or removing an entry shifts these bytes, not the entries. It always takes the same
 //! instructions, whereas the length of a `memmove` is a branch that cannot be predicted.
 //!
-//! This is safe code, but `node` relies on it: the first `capacity` bytes of an order are always
+//! This is safe code, but the handles rely on it: the first `capacity` bytes of an order are always
 //! the numbers below `capacity`, each once. The rest mean nothing.
+#![forbid(unsafe_code)]
 
 use core::array;
 
@@ -37,9 +38,11 @@ pub(super) const STRAIGHT: [u8; size(LONGEST)] = {
 #[inline(always)]
 fn copy_chunk(order: &mut [u8], from: usize, to: usize, index: usize) {
     const STEP: &[u8] = [[0; LONGEST], [u8::MAX; LONGEST]].as_flattened();
-    let mask = &STEP[LONGEST - index % LONGEST + from.min(to)..];
-    let chunk: [u8; CHUNK] =
-        array::from_fn(|n| order[from + n] & mask[n] | order[to + n] & !mask[n]);
+    // Whole chunks are read first, since a check of bounds for each byte would prevent vector code.
+    let read = |bytes: &[u8]| *bytes.first_chunk::<CHUNK>().expect("the chunk is within the bytes");
+    let mask = read(&STEP[LONGEST - index % LONGEST + from.min(to)..]);
+    let (moved, kept) = (read(&order[from..]), read(&order[to..]));
+    let chunk: [u8; CHUNK] = array::from_fn(|n| moved[n] & mask[n] | kept[n] & !mask[n]);
     order[to..][..CHUNK].copy_from_slice(&chunk);
 }
 

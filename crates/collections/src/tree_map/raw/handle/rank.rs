@@ -1,7 +1,8 @@
 //! Finds a key's index in one node: with no branches if comparing is cheap, or else with few.
 //!
-//! This is safe code, but `search` relies on it: whatever a comparison answers, it is asked only
+//! This is safe code, but the handles rely on it: whatever a comparison answers, it is asked only
 //! about indices below `len`. An index that is found is below `len`, and a count is at most that.
+#![forbid(unsafe_code)]
 
 use core::cmp::Ordering;
 use core::hint::select_unpredictable;
