@@ -8,7 +8,7 @@ use super::recent::Recent;
 
 impl RawTlsf {
     /// Merges every block that is waiting.
-    #[inline]
+    #[inline(never)]
     pub(super) fn merge_recent(&mut self) {
         while let Some((start, size)) = self.recent.take_newest() {
             // SAFETY: the block is ours, and has left `recent` (7).
@@ -38,7 +38,7 @@ impl RawTlsf {
     /// # Safety
     ///
     /// The block is ours, and has just left `recent`.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) unsafe fn merge_small(&mut self, start: u32, size: u32) {
         let (granules, end) = (self.holes.granules, start + size);
         // SAFETY: a block's ends are boundaries (5) with true tags (3). Both holes are narrow if

@@ -8,7 +8,7 @@ use super::recent::Recent;
 use crate::debug_checks;
 
 impl RawTlsf {
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn take_small(&mut self, size: u32) -> Option<u32> {
         // The caller has checked this. Saying so removes the arithmetic for wide bins.
         let size = size % Recent::SIZES;
