@@ -45,6 +45,14 @@ impl Batch {
         if doublings == MOST_DOUBLINGS { shape.batch() } else { blocks.min(shape.batch()) }
     }
 
+    /// Whether the bin is worth opening. One block may be more than a first batch should be, as are those
+    /// that a vector leaves behind as it grows. Their bin stays shut until it has proved to be busy.
+    #[inline]
+    pub(super) fn is_worth_opening(self, class: Class) -> bool {
+        // A loom model has too few calls to prove that, and must reach the bins.
+        cfg!(loom) || self.slow_paths >= PATIENCE || class.shape().size() <= FIRST_BYTES
+    }
+
     /// The bin's slots among a thread's: an empty one, then room for two batches.
     #[inline]
     pub(super) fn stack(self, class: Class) -> Range<usize> {

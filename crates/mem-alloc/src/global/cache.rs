@@ -57,6 +57,16 @@ struct Watch {
     is_drained: bool,
 }
 
+impl Watch {
+    /// False if the bin stays shut, so that its blocks go straight to and from the slabs.
+    #[inline]
+    fn note_slow_path(&mut self, class: Class) -> bool {
+        let batch = &mut self.batches[class.index()];
+        batch.note_slow_path();
+        self.opened >> class.index() & 1 != 0 || batch.is_worth_opening(class)
+    }
+}
+
 #[repr(C)]
 struct WithSlots(Cache, [Slot; Batch::SLOTS]);
 
@@ -158,7 +168,9 @@ impl Cache {
     /// The slow path of an allocation.
     pub(super) fn refill(&self, class: Class) -> Slot {
         self.watch.with(|watch| {
-            watch.batches[class.index()].note_slow_path();
+            if !watch.note_slow_path(class) {
+                return self.shared.take_one(class);
+            }
             // There are blocks if the pop met a claim that was then withdrawn.
             self.rearrange(watch, class, |slots, count| {
                 let batch = slots.len() / 2;
@@ -186,7 +198,9 @@ impl Cache {
                 return;
             }
             self.watch.with(|watch| {
-                watch.batches[class.index()].note_slow_path();
+                if !watch.note_slow_path(class) {
+                    return self.shared.give(class, &[Some(block)]);
+                }
                 self.rearrange(watch, class, |slots, count| {
                     let given = count.saturating_sub(slots.len() / 2);
                     if given != 0 {
@@ -194,8 +208,8 @@ impl Cache {
                     }
                     move_down(slots, given..count)
                 });
+                bin.push(block);
             });
-            bin.push(block);
         }
     }
 

@@ -32,6 +32,24 @@ fn or_null(block: Slot) -> *mut u8 {
     block.map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
+/// Makes the function that this is inlined into look too large to be inlined in its turn. It compiles
+/// to nothing.
+///
+/// The fast paths should become part of the function that `#[global_allocator]` makes, and of a wrapper
+/// such as `Tracked`, which `inline(never)` would prevent. But with LTO, LLVM would go on to copy them
+/// into every place that makes or drops a box: 4,000 places in a small game, and a seventh more code.
+/// It inlines up to about 50 instructions, and counts each `black_box` as one.
+#[inline(always)]
+fn weigh_against_inlining() {
+    macro_rules! four_times {
+        ($statement:expr) => {
+            _ = ($statement, $statement, $statement, $statement)
+        };
+    }
+    core::hint::cold_path();
+    four_times!(four_times!(four_times!(core::hint::black_box(()))));
+}
+
 /// What an allocation does if the thread local has no block for it.
 ///
 /// # Safety
@@ -64,11 +82,7 @@ fn allocate_large(layout: Layout) -> *mut u8 {
 fn refill(local: &Local, class: Class) -> Slot {
     slow_path(local, |heap| match local.open(heap, close_at_exit) {
         Some(cache) => cache.refill(class),
-        None => {
-            let mut one = [None];
-            heap.shared.take(class, &mut one);
-            one[0]
-        }
+        None => heap.shared.take_one(class),
     })
 }
 
@@ -185,6 +199,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
         {
             return debug_checks::hand_out(block, layout.size()).as_ptr();
         }
+        weigh_against_inlining();
         // SAFETY: the caller's promise.
         unsafe { allocate_slowly(layout, Caller::here()) }
     }
@@ -204,6 +219,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
                     return;
                 }
             }
+            weigh_against_inlining();
             free_slowly(block, layout, Caller::here());
         }
     }

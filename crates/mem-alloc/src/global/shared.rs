@@ -73,6 +73,13 @@ impl Shared {
         self.slabs(class).with(|slabs| unsafe { slabs.take(slots, class.shape(), &self.runs) })
     }
 
+    /// `None` if there is no memory.
+    pub(super) fn take_one(&self, class: Class) -> Slot {
+        let mut one = [None];
+        self.take(class, &mut one);
+        one[0]
+    }
+
     /// # Safety
     ///
     /// Each slot holds a block of `class` from [`take`](Self::take), which is not used again.

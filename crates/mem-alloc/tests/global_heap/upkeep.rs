@@ -144,14 +144,16 @@ fn a_block_with_a_mapping_of_its_own_goes_back_in_steps() {
 fn a_zeroed_table_that_is_hardly_used_stays_small_when_it_is_asked_for_again() {
     alone(|| {
         for (len, turns) in [(MIB, 3), (8 * MIB, 3), (40 * MIB, 12)] {
+            // What was freed before would be in memory under the first table.
+            HEAP.trim(usize::MAX);
             for _ in 0..turns {
                 let mut table = black_box(vec![0u8; len]);
-                assert!(residency(&table[..])() <= len / 8);
+                let resident = residency(&table[..])();
+                assert!(resident <= len / 8, "{resident} of {len}");
                 for at in [0, 5000, len / 2, len - 1] {
                     assert_eq!(std::mem::replace(&mut black_box(&mut table)[at], 1), 0);
                 }
             }
-            HEAP.trim(usize::MAX);
         }
     });
 }

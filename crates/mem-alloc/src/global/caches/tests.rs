@@ -62,6 +62,21 @@ fn a_cache_is_emptied_once_its_owner_has_freed_nothing_between_two_walks() {
 }
 
 #[test]
+fn a_thread_keeps_blocks_of_kilobytes_only_of_the_sizes_that_it_uses_often() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    let (local, class) = (Local::new(), Class::of(8 << 10, 1).unwrap());
+    let cache = local.open(&HEAP, || true).unwrap();
+    let empty = HEAP.shared.stats().used;
+    let keeps_its_slab = |_| {
+        // SAFETY: the cache has only this heap, and the block is not used again.
+        unsafe { cache.spill(class, cache.pop(class).or_else(|| cache.refill(class)).unwrap()) };
+        HEAP.shared.stats().used != empty
+    };
+    let kept = Vec::from_iter((0..20).map(keeps_its_slab));
+    assert!(!kept[0] && kept[19] && kept.is_sorted(), "{kept:?}");
+}
+
+#[test]
 fn upkeep_waits_for_no_lock_and_does_its_work_later() {
     static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
     let (local, class) = warm(&HEAP);
