@@ -62,6 +62,8 @@ pub(crate) struct Blocks {
     start: u64,
     /// The bytes in blocks, those reserved for moves included.
     used: u64,
+    /// The bytes that are reserved as the destinations of pending moves.
+    reserved: u64,
     /// Compaction has nothing to do below this record's hole.
     lowest_hole: Index,
     /// Whether there is anything for compaction to look at.
@@ -96,6 +98,7 @@ impl Blocks {
             spare: END,
             start,
             used: 0,
+            reserved: 0,
             lowest_hole: END,
             unsettled: false,
             granularity: 1,
@@ -125,6 +128,12 @@ impl Blocks {
     #[inline]
     pub(crate) fn used(&self) -> u64 {
         self.used
+    }
+
+    /// The bytes that will be free once the pending moves have ended and no range is held.
+    #[inline]
+    pub(crate) fn free_bytes_at_rest(&self) -> u64 {
+        self.free_bytes() + self.reserved + self.held.bytes
     }
 
     #[inline]

@@ -74,6 +74,7 @@ impl Blocks {
         };
         self.set_shape(reservation, shape);
         self.insert(reservation, place);
+        self.reserved += shape.size;
         self[index].state = State::Leaving;
         Some(PendingMove { planned, reservation })
     }
@@ -82,6 +83,7 @@ impl Blocks {
     /// meanwhile, both become holes.
     pub(crate) fn end_move(&mut self, pending: PendingMove, arrived: bool) {
         let index = pending.block.index;
+        self.reserved -= self[pending.reservation].size;
         if self.held.frames != 0 {
             return self.end_move_and_hold(pending, arrived);
         }

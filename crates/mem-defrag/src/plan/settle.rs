@@ -3,7 +3,8 @@
 //! Sliding everything down would copy the whole heap for one low hole. So a pass first fills
 //! holes with blocks from the top, and then slides what is left. A block that may not overlap
 //! itself and has too small a hole below it steps aside, and comes back once the hole has grown.
-//! Passes repeat until they make no progress.
+//! Where moves take time, a step can slide only what the hole holds, so blocks also step aside to
+//! widen a hole that has far to go. Passes repeat until they make no progress.
 
 use super::carry::{Carrier, Mobility, Mover, Outcome, READS_PER_SEARCH, STEPS_PER_SECOND};
 use crate::blocks::record::{END, Hints, Index, Record};
@@ -18,6 +19,9 @@ const FUTILE_SHARE: u64 = 8;
 /// It may always make this many searches. They take as long as copying 512 KiB, which is too little
 /// to be worth saving.
 const LEAST_FUTILE_SEARCHES: u64 = 1024;
+/// A hole is widened while sliding it to the top would take more than this many rounds of moves. It
+/// at most doubles each time, so the blocks that step aside add at most an eighth to the copying.
+const MOST_ROUNDS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Phase {
@@ -232,7 +236,10 @@ impl Settling {
                     // The move has put the lowest hole where the pass goes on.
                     Some(Outcome::Moved) => continue,
                     Some(Outcome::Started) => {
-                        start_followers(carrier, carrier.blocks[block.above].below);
+                        // It takes another pass to bring back what stepped aside from below a pin.
+                        let may_widen = self.fruitless == 0;
+                        let aside = if may_widen { widening(carrier.blocks, &block) } else { 0 };
+                        start_followers(carrier, carrier.blocks[block.above].below, aside);
                         return false;
                     }
                     Some(Outcome::Copying | Outcome::OutOfBudget) => return false,
@@ -268,9 +275,10 @@ fn close_hole(carrier: &mut Carrier<'_, impl Mover>, index: Index) -> Option<Out
     place.map(|place| carrier.carry(index, place))
 }
 
-/// Where the blocks would end if they were compact.
+/// Where the blocks would end if they were compact. A block that is moving has two ranges for now,
+/// and counts once.
 pub(super) fn line(blocks: &Blocks) -> u64 {
-    blocks[END].offset - blocks.free_bytes()
+    blocks[END].offset - blocks.free_bytes_at_rest()
 }
 
 /// Any other hole, a lower one if possible.
@@ -279,17 +287,28 @@ fn aside(blocks: &Blocks, index: Index) -> Option<Place> {
     blocks.find_where(shape, |hole| hole.offset < offset).or_else(|| blocks.find(shape))
 }
 
+/// How many bytes should step aside in this step, to widen the hole below `block`. The top hole
+/// stays the larger of the two, so that it keeps its room for a large request.
+fn widening(blocks: &Blocks, block: &Record) -> u64 {
+    let has_far_to_go = line(blocks).saturating_sub(block.offset) / MOST_ROUNDS > block.hole;
+    if has_far_to_go { block.hole.min(blocks[END].hole.saturating_sub(block.hole) / 2) } else { 0 }
+}
+
 /// A block's range stays taken until its move is confirmed. So that the pass does not wait that
-/// long for each block, those above it follow it into its hole for as long as they fit. The
-/// `leader` is the record that has that range now.
-fn start_followers(carrier: &mut Carrier<'_, impl Mover>, leader: Index) {
+/// long for each block, those above it follow it into its hole for as long as they fit. Up to
+/// `aside` bytes more go to the top. The `leader` is the record that has that range now.
+fn start_followers(carrier: &mut Carrier<'_, impl Mover>, leader: Index, mut aside: u64) {
     let mut index = carrier.blocks[leader].above;
     while carrier.meter.visit() {
         let block = carrier.blocks[index];
-        let willing =
-            carrier.mobility(&block) == Mobility::Apart && !block.hints.contains(Hints::DECLINED);
-        let place =
-            willing.then(|| carrier.blocks.place_in(leader, carrier.blocks.shape(index))).flatten();
+        if carrier.mobility(&block) != Mobility::Apart || block.hints.contains(Hints::DECLINED) {
+            return;
+        }
+        let shape = carrier.blocks.shape(index);
+        let place = carrier.blocks.place_in(leader, shape).or_else(|| {
+            aside = aside.checked_sub(block.size)?;
+            carrier.blocks.place_in(END, shape)
+        });
         if place.map(|place| carrier.carry(index, place)) != Some(Outcome::Started) {
             return;
         }

@@ -98,6 +98,67 @@ fn the_rest_compact_when_one_blocks_moves_are_cancelled_or_dropped() {
     }
 }
 
+/// `count` blocks of `size` above a hole of `hole`, with as much room again at the top.
+fn blocks_above_a_hole(hole: u64, count: u64, size: u64) -> RangeAllocator {
+    let mut ranges = RangeAllocator::with_capacity(2 * (hole + count * size), 10_000);
+    let lowest = ranges.alloc(hole, 1);
+    (0..count).for_each(|_| _ = ranges.alloc(size, 1));
+    ranges.free(lowest).unwrap();
+    ranges
+}
+
+/// Compacts with no limit, by moves that take a frame. Gives the steps and the bytes that it took.
+fn settle_by_slow_moves(mut ranges: RangeAllocator, in_two_phases: bool) -> (usize, u64) {
+    ranges.set_frames_in_flight(if in_two_phases { 0 } else { 1 });
+    let mut steps = 0;
+    Limits::bytes(usize::MAX).settle(|budget| {
+        steps += 1;
+        ranges.next_frame();
+        if !in_two_phases {
+            return ranges.defragment_with(budget, drop);
+        }
+        let mut moves = Vec::new();
+        let step = ranges.begin_moves(budget, |pending| moves.push(pending));
+        moves.into_iter().for_each(|pending| _ = ranges.confirm(pending).unwrap());
+        step
+    });
+    assert_compact(&mut ranges);
+    (steps, ranges.defrag_stats().bytes_moved)
+}
+
+#[test]
+fn moves_that_take_time_fill_a_hole_from_the_top_and_slide_nothing() {
+    for in_two_phases in [true, false] {
+        assert_eq!(settle_by_slow_moves(blocks_above_a_hole(10, 100, 1), in_two_phases), (2, 10));
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "slow, and all safe code")]
+fn small_hole_that_nothing_fills_passes_many_blocks_in_few_steps() {
+    for (hole, in_two_phases) in [(1, true), (3, true), (1, false), (3, false)] {
+        let (steps, bytes) =
+            settle_by_slow_moves(blocks_above_a_hole(hole, 2000, 2), in_two_phases);
+        assert!(steps < 40 && bytes <= 4000 + 4000 / 8, "{steps} steps, {bytes} bytes");
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "slow, and all safe code")]
+fn moves_that_are_cancelled_written_or_freed_do_not_slow_the_rest() {
+    // With 5,000, more moves are wanted than can be pending at once.
+    for count in [500, 5000] {
+        let (mut ranges, mut moves) = (blocks_above_a_hole(count, count, 1), Vec::new());
+        ranges.begin_moves(Budget::UNLIMITED, |pending| moves.push(pending));
+        assert!(ranges.get_for_write(moves[1].block).is_some());
+        ranges.free(moves[2].block).unwrap();
+        ranges.cancel(moves.remove(0)).unwrap();
+        moves.into_iter().for_each(|pending| _ = ranges.confirm(pending).unwrap());
+        let (steps, _) = settle_by_slow_moves(ranges, true);
+        assert!(steps < 30, "{steps} steps");
+    }
+}
+
 #[test]
 fn counters_return_to_where_they_began() {
     let mut heap = Heap::with_capacity(1 << 16);
