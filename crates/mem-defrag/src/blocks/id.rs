@@ -68,11 +68,12 @@ pub fn numbers_of_block(block: BlockId) -> [u32; 3] {
     [block.owner.get(), block.index, block.generation]
 }
 
-/// Undoes [`numbers_of_block`]. No name has the owner 0.
+/// Undoes [`numbers_of_block`]. No name has the owner 0 or the generation 0. A lookup relies on
+/// the latter, since a freed block's entry reads as zeroes.
 #[inline]
 #[must_use]
 pub fn block_from_numbers([owner, index, generation]: [u32; 3]) -> Option<BlockId> {
-    Some(BlockId { owner: Owner::new(owner)?, index, generation })
+    (generation != 0).then_some(BlockId { owner: Owner::new(owner)?, index, generation })
 }
 
 impl Ord for BlockId {
@@ -117,6 +118,14 @@ mod tests {
     std::thread_local! {
         /// Stands in for the process's counter, which the other tests still need.
         pub(super) static COUNTER: Cell<Option<&'static AtomicU32>> = const { Cell::new(None) };
+    }
+
+    #[test]
+    fn numbers_with_a_zero_for_owner_or_generation_name_no_block() {
+        let block = Heap::with_capacity(64).alloc(7u8).block();
+        let [owner, index, generation] = numbers_of_block(block);
+        let numbers = [[owner, index, generation], [0, index, generation], [owner, index, 0]];
+        assert_eq!(numbers.map(block_from_numbers), [Some(block), None, None]);
     }
 
     #[test]
