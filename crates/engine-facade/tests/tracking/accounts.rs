@@ -71,6 +71,21 @@ fn every_allocator_counts_under_the_tag_that_made_it_and_stops_at_its_budget() {
 
 #[test]
 #[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
+fn a_burst_takes_no_more_of_a_strict_budget_than_slow_growth_does() {
+    let _frames = own_the_frames();
+    // Each is kept, or the next would get its pages warm and want no huge page.
+    let _kept = ALLOCATORS.map(|(name, make)| {
+        let tag = Tag::new(format!("bursting {name}"));
+        tag.set_budget(Some(Limit::Fail(3 * MIB)));
+        let mut grow = tag.scope(make);
+        assert!((0..272).all(|_| grow()), "{name}");
+        assert!(tag.usage().peak < 2 * MIB, "{name}: {}", tag.usage());
+        grow
+    });
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
 fn pages_that_are_given_back_leave_their_tag_and_room_to_grow_breaks_no_budget() {
     let (_frames, tag) = (own_the_frames(), Tag::new("shrinking"));
     tag.set_budget(Some(Limit::Fail(MIB + (128 << 10))));

@@ -119,7 +119,6 @@ impl Extent {
         }
         let ahead = self.page_end(end.max(committed + Self::step(committed)));
         let huge = self.table.as_ref().and_then(|pace| self.span.huge_part(pace, committed..ahead));
-        let ahead = huge.as_ref().map_or(ahead, |part| part.end);
         // A last page that is only partly this extent's never becomes idle, so once it has been
         // committed it stays so. Asking for it again would cost a system call.
         let lacking_end = match self.span.page() {
@@ -130,28 +129,31 @@ impl Extent {
             _ => self.len(),
         };
         // Near a limit the step ahead may be refused where the bare need is not.
-        [(ahead, Need::Ample), (end, Need::Bare)].into_iter().any(|(end, need)| {
-            let end = self.page_end(end);
-            // Each access is an exchange, so of two that race the later sees what came before the other.
-            let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
-            let is_shared = claim() == usize::MAX;
-            let granted =
-                self.span.commit_paid(committed..end.min(lacking_end), end - committed, need);
-            if granted {
-                let old = self.committed.fetch_max(end, Ordering::Release);
-                self.span.refund(old.clamp(committed, end) - committed);
-                self.span.count(old, old.max(end));
-                if let Some(part) = huge.clone().filter(|part| part.end == end) {
-                    self.span.make_huge(part.clone(), part.start < committed);
-                    self.has_surplus.store(true, Ordering::Relaxed);
+        let whole_part = huge.as_ref().map(|part| (part.end, Need::Optional));
+        whole_part.into_iter().chain([(ahead, Need::Ample), (end, Need::Bare)]).any(
+            |(end, need)| {
+                let end = self.page_end(end);
+                // Each access is an exchange, so of two that race the later sees what came before the other.
+                let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
+                let is_shared = claim() == usize::MAX;
+                let granted =
+                    self.span.commit_paid(committed..end.min(lacking_end), end - committed, need);
+                if granted {
+                    let old = self.committed.fetch_max(end, Ordering::Release);
+                    self.span.refund(old.clamp(committed, end) - committed);
+                    self.span.count(old, old.max(end));
+                    if let Some(part) = huge.clone().filter(|_| need == Need::Optional) {
+                        self.span.make_huge(part.clone(), part.start < committed);
+                        self.has_surplus.store(true, Ordering::Relaxed);
+                    }
+                    if !is_shared && end >= LEAST_TO_SUPPLY {
+                        // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.
+                        unsafe { self.span.announce(old.min(end)..end, claim) };
+                    }
                 }
-                if !is_shared && end >= LEAST_TO_SUPPLY {
-                    // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.
-                    unsafe { self.span.announce(old.min(end)..end, claim) };
-                }
-            }
-            granted
-        })
+                granted
+            },
+        )
     }
 
     /// Whether a commit has made a huge page since the last call. All of that is in memory.

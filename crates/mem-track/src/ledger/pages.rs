@@ -2,7 +2,8 @@
 
 use mem_alloc::internal::Need;
 
-use super::{Reserved, count_slowly, is_armed, refuse, reserve};
+use super::{Reserved, count_slowly, is_armed, refuse, reserve, with_tally};
+use crate::budget::Limit;
 use crate::tag::Tag;
 use crate::threads::Tallies;
 
@@ -13,7 +14,8 @@ pub(crate) fn charge(tallies: Option<&Tallies>, tag: Tag, bytes: usize, need: Ne
         return true;
     }
     let reserved = match need {
-        Need::Ample => reserve(tallies, tag, bytes, |_, _, _, _| ()),
+        Need::Optional if is_strict(tallies, tag) => return false,
+        Need::Optional | Need::Ample => reserve(tallies, tag, bytes, |_, _, _, _| ()),
         Need::Bare => reserve(tallies, tag, bytes, refuse),
         Need::Past => Ok(None),
     };
@@ -23,4 +25,8 @@ pub(crate) fn charge(tallies: Option<&Tallies>, tag: Tag, bytes: usize, need: Ne
         Err(_) => return false,
     }
     true
+}
+
+fn is_strict(tallies: Option<&Tallies>, tag: Tag) -> bool {
+    with_tally(tallies, tag, |_, hold| matches!(hold.account().budget(), Some(Limit::Fail(_))))
 }
