@@ -130,30 +130,29 @@ impl Extent {
         };
         // Near a limit the step ahead may be refused where the bare need is not.
         let whole_part = huge.as_ref().map(|part| (part.end, Need::Optional));
-        whole_part.into_iter().chain([(ahead, Need::Ample), (end, Need::Bare)]).any(
-            |(end, need)| {
-                let end = self.page_end(end);
-                // Each access is an exchange, so of two that race the later sees what came before the other.
-                let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
-                let is_shared = claim() == usize::MAX;
-                let granted =
-                    self.span.commit_paid(committed..end.min(lacking_end), end - committed, need);
-                if granted {
-                    let old = self.committed.fetch_max(end, Ordering::Release);
-                    self.span.refund(old.clamp(committed, end) - committed);
-                    self.span.count(old, old.max(end));
-                    if let Some(part) = huge.clone().filter(|_| need == Need::Optional) {
-                        self.span.make_huge(part.clone(), part.start < committed);
-                        self.has_surplus.store(true, Ordering::Relaxed);
-                    }
-                    if !is_shared && end >= LEAST_TO_SUPPLY {
-                        // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.
-                        unsafe { self.span.announce(old.min(end)..end, claim) };
-                    }
+        let requests = [(ahead, Need::Ample), (end, Need::Bare)];
+        whole_part.into_iter().chain(requests).any(|(end, need)| {
+            let end = self.page_end(end);
+            // Each access is an exchange, so of two that race the later sees what came before the other.
+            let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
+            let is_shared = claim() == usize::MAX;
+            let granted =
+                self.span.commit_paid(committed..end.min(lacking_end), end - committed, need);
+            if granted {
+                let old = self.committed.fetch_max(end, Ordering::Release);
+                self.span.refund(old.clamp(committed, end) - committed);
+                self.span.count(old, old.max(end));
+                if let (Need::Optional, Some(pace), Some(part)) = (need, &self.table, &huge) {
+                    self.span.make_huge(pace, part.clone(), part.start < committed);
+                    self.has_surplus.store(true, Ordering::Relaxed);
                 }
-                granted
-            },
-        )
+                if !is_shared && end >= LEAST_TO_SUPPLY {
+                    // SAFETY: invariant 2, and whatever lowers `claimed` or drops it withdraws the span.
+                    unsafe { self.span.announce(old.min(end)..end, claim) };
+                }
+            }
+            granted
+        })
     }
 
     /// Whether a commit has made a huge page since the last call. All of that is in memory.

@@ -247,14 +247,20 @@ impl Span {
 
     /// Makes a committed [`huge_part`](Self::huge_part) one page if the OS can, and keeps what is in
     /// it. A part that `is_in_use` has small pages already, which are merged.
-    pub(crate) fn make_huge(self, part: Range<usize>, is_in_use: bool) {
+    pub(crate) fn make_huge(self, pace: &huge::TablePace, part: Range<usize>, is_in_use: bool) {
         let first = self.pages_in(part.start..part.start + os::page_size());
         match self.pages_in(part).zip(first) {
             #[cfg(page_layer)]
             Some((pages, first)) => huge::while_touching(pages, || {
-                if is_in_use { os::merge_into_huge_pages(pages) } else { _ = os::populate(first) }
+                let began = std::time::Instant::now();
+                if is_in_use {
+                    os::merge_into_huge_pages(pages)
+                } else {
+                    _ = os::populate(first)
+                }
+                pace.note_huge_page(began.elapsed(), crate::pages::now());
             }),
-            _ => _ = is_in_use,
+            _ => _ = (pace, is_in_use),
         }
     }
 

@@ -8,9 +8,13 @@
 //! chunk. Making a huge page is one long pause, so it is done only in a *burst*: the table has come
 //! from the last mark within a frame's time, and has written those bytes. Such a frame is already
 //! paying for hundreds of faults, and the huge page spares it as many again.
+//!
+//! The pause is far longer if the kernel has to find the page, or a virtual machine's host to supply
+//! it. The next would most likely be as slow, so the table then *rests*, and takes small pages.
 
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::time::Duration;
 
 use crate::os::HUGE_PAGE;
 use crate::pages::step::Moment;
@@ -22,12 +26,34 @@ const BURST_MILLIS: u32 = 16;
 const PROBE_EVERY: usize = 16;
 /// How many of the newest bytes show whether the table is written throughout.
 const SAMPLE: usize = BETWEEN_MARKS / 2;
+/// A huge page that takes longer than this costs more than the faults that it spares. Measured in a
+/// virtual machine: one that is at hand takes up to 0.7 ms, and one that the host supplies 4 ms.
+const SLOW: Duration = Duration::from_millis(2);
+/// Longer than most loads, so that a load meets one slow page and no more.
+const REST_MILLIS: u32 = 10_000;
 
-/// When a table last grew past a mark. This is only a hint, so threads may race for it.
+/// How a table has grown of late. This is only a hint, so threads may race for it.
 #[derive(Debug, Default)]
-pub(crate) struct TablePace(AtomicU32);
+pub(crate) struct TablePace {
+    /// The moment at which it last grew past a mark.
+    passed_mark: AtomicU32,
+    /// The moment at which a huge page was last slow, or 0 if none has been.
+    was_slow: AtomicU32,
+}
 
 impl TablePace {
+    /// Notes how long the making of a huge page `took`.
+    pub(crate) fn note_huge_page(&self, took: Duration, now: Moment) {
+        if took > SLOW {
+            self.was_slow.store(now.0.max(1), Relaxed);
+        }
+    }
+
+    fn is_resting(&self, now: Moment) -> bool {
+        let was_slow = self.was_slow.load(Relaxed);
+        was_slow != 0 && now.since(Moment(was_slow)) < REST_MILLIS
+    }
+
     /// The chunk that `grown` ends in, if that should become a huge page.
     ///
     /// `table` has the addresses of the whole table, and `grown` those that it is about to commit.
@@ -46,7 +72,7 @@ impl TablePace {
             return None;
         }
         let now = now();
-        let is_burst = now.since(Moment(self.0.swap(now.0, Relaxed))) <= BURST_MILLIS;
+        let is_burst = now.since(Moment(self.passed_mark.swap(now.0, Relaxed))) <= BURST_MILLIS;
         let is_probe =
             mark == start && ((start - table.start) / HUGE_PAGE).is_multiple_of(PROBE_EVERY);
         // A table that leaps is taking a large block, which may never be written.
@@ -54,7 +80,8 @@ impl TablePace {
         let is_dense = || resident(grown.start - SAMPLE..grown.start) >= Some(SAMPLE / 8 * 7);
         // Pages that spare time has supplied, or that are still warm, cost no faults.
         let is_cold = || resident(grown.start.max(start)..chunk.end) == Some(0);
-        (is_burst && !is_probe && is_gradual && is_dense() && is_cold()).then_some(chunk)
+        (is_burst && !self.is_resting(now) && !is_probe && is_gradual && is_dense() && is_cold())
+            .then_some(chunk)
     }
 }
 
@@ -74,6 +101,7 @@ mod tests {
         millis_per_step: u32,
         written_eighths: usize,
         supplied_ahead: usize,
+        huge_page_takes: Duration,
     }
 
     const BURST: Load = Load {
@@ -82,6 +110,7 @@ mod tests {
         millis_per_step: 1,
         written_eighths: 8,
         supplied_ahead: 0,
+        huge_page_takes: SLOW,
     };
 
     /// How many MiB the table had each time that it got a huge page, as it filled.
@@ -96,6 +125,7 @@ mod tests {
             };
             let chunk =
                 pace.chunk_to_make_huge(table.clone(), end..end + load.step, || now, resident);
+            chunk.as_ref().inspect(|_| pace.note_huge_page(load.huge_page_takes, now));
             sizes.extend(chunk.as_ref().map(|_| (end - BASE) / MIB));
             end = chunk.map_or(end + load.step, |chunk| chunk.end);
             now.0 += load.millis_per_step;
@@ -107,6 +137,14 @@ mod tests {
     fn a_burst_gets_huge_pages_from_its_second_mib_on_but_for_probes_and_the_tail() {
         assert_eq!(sizes_at_huge_pages(BURST), [1, 2, 4]);
         assert_eq!(sizes_at_huge_pages(Load { capacity: 36 * MIB, ..BURST })[15..], [30, 33, 34]);
+    }
+
+    #[test]
+    fn after_a_slow_huge_page_a_table_takes_none_for_a_while() {
+        // It grows by a MiB in 8 ms.
+        let rest = REST_MILLIS as usize / 8;
+        let load = Load { capacity: (rest + 100) * MIB, huge_page_takes: 2 * SLOW, ..BURST };
+        assert_eq!(sizes_at_huge_pages(load), [1, rest + 2]);
     }
 
     #[test]
