@@ -254,9 +254,9 @@ impl Span {
             Some((pages, first)) => huge::while_touching(pages, || {
                 let began = std::time::Instant::now();
                 if is_in_use {
-                    os::merge_into_huge_pages(pages)
+                    os::merge_into_huge_pages(pages);
                 } else {
-                    _ = os::populate(first)
+                    _ = os::populate(first);
                 }
                 pace.note_huge_page(began.elapsed(), crate::pages::now());
             }),
