@@ -1,5 +1,6 @@
 //! The house rules: where things lie, and what may use what.
 
+mod bookkeeping;
 mod circles;
 mod crates;
 
@@ -31,10 +32,15 @@ pub(super) fn check(ci: &Ci) -> Result<Outcome> {
     let files = cmd!(ci.sh, "git ls-files -z").quiet().ignore_stderr().read().unwrap_or_default();
     faults.extend(strays(files.split_terminator('\0')));
     let mut count = 0;
-    for root in ci.workspace.packages.iter().flat_map(|package| &package.roots) {
-        let modules = Modules::read(&ci.sh, root)?;
-        faults.extend(circles::faults(&modules));
-        count += modules.iter().count();
+    for package in &ci.workspace.packages {
+        for root in &package.roots {
+            let modules = Modules::read(&ci.sh, root)?;
+            faults.extend(circles::faults(&modules));
+            if root.ends_with("src/lib.rs") && bookkeeping::CRATES.contains(&&*package.name) {
+                faults.extend(bookkeeping::faults(&modules));
+            }
+            count += modules.iter().count();
+        }
     }
     faults.iter().for_each(|fault| eprintln!("{fault}"));
     ensure!(faults.is_empty(), "faults listed above: {}", faults.len());
