@@ -8,4 +8,4 @@ pub(crate) mod install;
 pub(crate) const PACKAGE: &str = "keel-c";
 pub(crate) const FOLDER: &str = "crates/keel-c";
 
-const MALLOC_PACKAGE: &str = "keel-malloc";
+pub(crate) const MALLOC_PACKAGE: &str = "keel-malloc";

@@ -46,16 +46,17 @@ impl Target {
 
         let is_bare_metal = triple.contains("-none");
         let crates = ci.workspace.libraries().filter(|it| !is_bare_metal || it.has_feature("std"));
+        let for_c: &[&str] = match triple {
+            _ if triple.contains("-windows") => &[crate::c::PACKAGE],
+            _ if *triple == "aarch64-unknown-linux-gnu" => {
+                &[crate::c::PACKAGE, crate::c::MALLOC_PACKAGE]
+            }
+            _ => &[],
+        };
         let mut clippy = (toolchain.tool("cargo"))
             .args(["clippy", "--target", triple, DEBUG_CHECKS])
             .args(crates.flat_map(|package| ["-p", &package.name]))
-            .args(
-                triple
-                    .contains("-windows")
-                    .then_some(["-p", crate::c::PACKAGE])
-                    .into_iter()
-                    .flatten(),
-            )
+            .args(for_c.iter().flat_map(|package| ["-p", package]))
             .args(is_bare_metal.then_some("--no-default-features"))
             .env("CARGO_TARGET_DIR", ci.workspace.target_dir.join("lint"));
         if installed.is_none() {
