@@ -123,7 +123,7 @@ fn callers(places: &[&CodeLine]) -> impl Iterator<Item = usize> {
         Some(end) if after_entry.is_none() => (end, true),
         _ => (after_entry.unwrap_or(0), false),
     };
-    let keel = places.iter().find_map(|place| keels_folder(place.file.as_deref()?));
+    let keel = keel_of(places);
     // The loader can lie between two of std's functions, and C's start-up code ends every stack.
     (inside..places.len()).filter(move |&at| match is_from_c {
         true => !is_c_library(places[at]),
@@ -138,10 +138,10 @@ fn end_of_malloc(places: &[&CodeLine]) -> Option<usize> {
         let name = place.function.as_deref().unwrap_or_default();
         INSIDE.iter().any(|start| name.starts_with(start))
     };
-    let first = places.iter().position(is_inside)?;
+    let (first, keel) = (places.iter().position(is_inside)?, keel_of(places));
     // Beyond the call's own frames, a stack may pass through the library again, at a buffer swap.
     let is_within_call = |place: &&&CodeLine| {
-        is_inside(place) || is_rust(place) && is_library(place, None) || is_c_library(place)
+        is_inside(place) || is_rust(place) && is_library(place, keel) || is_c_library(place)
     };
     Some(first + places[first..].iter().take_while(is_within_call).count())
 }
@@ -191,6 +191,10 @@ fn is_rust(place: &CodeLine) -> bool {
         Some(file) => file.extension().is_some_and(|extension| extension == "rs"),
         None => place.function.as_ref().is_some_and(|function| function.contains("::")),
     }
+}
+
+fn keel_of<'p>(places: &[&'p CodeLine]) -> Option<&'p Path> {
+    places.iter().find_map(|place| keels_folder(place.file.as_deref()?))
 }
 
 /// The folder that holds Keel's crates, if `file` is this folder's own, with which every stack begins.
