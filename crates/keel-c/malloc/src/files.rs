@@ -12,7 +12,7 @@ const FIRST_DESCRIPTOR: usize = 500;
 const NEEDED: usize = 8;
 
 /// Runs `open`. Its files get high descriptors, and its threads take none of the program's signals.
-pub(crate) fn out_of_the_way(open: fn()) {
+pub(crate) fn out_of_the_way(open: impl FnOnce()) {
     let filler = || File::open("/").ok();
     let mut fillers = Vec::from_iter(iter::from_fn(filler).take(FIRST_DESCRIPTOR + NEEDED));
     fillers.truncate(fillers.len().saturating_sub(NEEDED));

@@ -9,6 +9,7 @@
 //! | `operators` | C++'s `new` and `delete` |
 //! | `frames` | Finds the game's frames at its buffer swaps, and does upkeep there |
 //! | `files` | Opens what `KEEL_REPORT`, `KEEL_PROFILE` and `KEEL_RECORD` ask for, out of the program's way |
+//! | `endings` | Writes those files also if the program ends by a signal or by `_exit` |
 //! | `lookup` | Finds the functions that this library hides |
 //!
 //! It needs Linux with glibc, on x86-64 or AArch64, and finds frames on x86-64. Elsewhere it is empty.
@@ -19,6 +20,7 @@
     not(any(miri, loom))
 ))]
 
+mod endings;
 mod files;
 #[cfg(target_arch = "x86_64")]
 mod frames;
@@ -33,9 +35,11 @@ export_malloc!(thread::current());
 mem_alloc::internal::on_load!(|| {
     #[cfg(target_arch = "x86_64")]
     frames::unbind_weak_references();
+    operators::prepare();
+    endings::prepare();
     // SAFETY: this is the library's load handler. If the library was not loaded with the program, the
     // program's `malloc` is another, so the tracker finds that it sees no call and opens nothing.
-    unsafe { start_in_library(files::out_of_the_way) };
+    unsafe { start_in_library(|open| files::out_of_the_way(|| (open(), endings::watch()).1)) };
     // SAFETY: this library is never unloaded.
     unsafe { count_on_request(thread::current) };
 });

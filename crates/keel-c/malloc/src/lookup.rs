@@ -21,9 +21,12 @@ pub(crate) fn real_dlsym() -> Dlsym {
     // SAFETY: the strings end in zeroes, and invariant 1.
     unsafe {
         if DLSYM.load(Relaxed) == 0 {
-            let find =
-                |it: &CStr| libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), it.as_ptr()).addr();
-            let found = VERSIONS.into_iter().map(find).find(|&address| address != 0);
+            let find = |place| {
+                let of = |it: &CStr| libc::dlvsym(place, c"dlsym".as_ptr(), it.as_ptr()).addr();
+                VERSIONS.into_iter().map(of).find(|&address| address != 0)
+            };
+            // If only another library needs this one, glibc comes ahead of it.
+            let found = find(libc::RTLD_NEXT).or_else(|| find(libc::RTLD_DEFAULT));
             DLSYM.store(found.expect("glibc has dlsym"), Relaxed);
         }
         mem::transmute::<usize, Dlsym>(DLSYM.load(Relaxed))

@@ -3,7 +3,7 @@
 //! A program may replace only the four plain ones, and C++ then has all the others call those. So here
 //! they do too, by the name that the loader has bound. Rust can neither throw nor catch an exception.
 //! So a `new` that fails is made again by the C++ library's own, which calls the `new_handler` and
-//! throws, and the forms that must not throw are that library's own from the start.
+//! throws. So is one that must not throw, and that from the start if the program has a `new` of its own.
 //!
 //! Invariant:
 //! 1. Each name is the C++ ABI's for the signature beside it, and callers keep C++'s rules for that.
@@ -11,6 +11,7 @@
 use std::ffi::CStr;
 use std::mem::transmute;
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use mem_track::internal::malloc as c;
 
@@ -33,6 +34,27 @@ type New = unsafe extern "C-unwind" fn(usize) -> *mut u8;
 type NewAligned = unsafe extern "C-unwind" fn(usize, usize) -> *mut u8;
 type Delete = unsafe extern "C" fn(*mut u8);
 type DeleteAligned = unsafe extern "C" fn(*mut u8, usize);
+
+/// Whether the program has replaced none of the forms of `new` that throw.
+static IS_NEW_OURS: AtomicBool = AtomicBool::new(false);
+
+/// Makes the look-ups that a `new` needs in order to succeed, as the library is loaded. Each takes the
+/// loader's lock, whose holder may later be a plugin's constructor that waits for the calling thread.
+pub(crate) fn prepare() {
+    // SAFETY: each read is of a static.
+    let forms = unsafe {
+        [
+            bound!(_Znwm as New) as usize,
+            bound!(_Znam as New) as usize,
+            bound!(_ZnwmSt11align_val_t as NewAligned) as usize,
+            bound!(_ZnamSt11align_val_t as NewAligned) as usize,
+        ]
+    };
+    match forms.into_iter().filter_map(Address::new).all(lookup::is_ours) {
+        true => IS_NEW_OURS.store(true, Relaxed),
+        false => WITHOUT_THROWING.iter().for_each(|form| _ = form.get_or_find(lookup::next)),
+    }
+}
 
 fn of_cpp_library(function: &Hidden) -> Option<Address> {
     function.get_or_find(|name| lookup::next(name).or_else(|| lookup::anywhere(name)))
@@ -129,18 +151,33 @@ forward! {
 /// Defines the forms of `new` that give null in place of an exception. With no C++ library there is
 /// nothing to catch, and they allocate by themselves.
 macro_rules! without_throwing {
-    ($($name:ident($size:ident $(, $align:ident)?) = $allocate:ident;)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name($size: usize, $($align: usize,)? tag: NoThrow) -> *mut u8 {
-            type Real = unsafe extern "C" fn(usize, $($align: usize,)? NoThrow) -> *mut u8;
-            static REAL: Hidden = Hidden::new(lookup::c_name!($name));
-            match of_cpp_library(&REAL) {
-                // SAFETY: invariant 1.
-                Some(real) => unsafe { transmute::<Address, Real>(real)($size, $($align,)? tag) },
-                None => c::$allocate(current(), $($align,)? $size),
-            }
+    ($($name:ident($size:ident $(, $align:ident)?) = $allocate:ident;)*) => {
+        /// Each form's place in `WITHOUT_THROWING`.
+        #[allow(non_camel_case_types, clippy::enum_variant_names, reason = "the ABI's names")]
+        enum Form {
+            $($name,)*
         }
-    )*};
+
+        static WITHOUT_THROWING: [Hidden; 4] = [$(Hidden::new(lookup::c_name!($name))),*];
+
+        $(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($size: usize, $($align: usize,)? tag: NoThrow) -> *mut u8 {
+                type Real = unsafe extern "C" fn(usize, $($align: usize,)? NoThrow) -> *mut u8;
+                if IS_NEW_OURS.load(Relaxed) {
+                    let block = c::$allocate(current(), $($align,)? $size);
+                    if !block.is_null() {
+                        return block;
+                    }
+                }
+                match of_cpp_library(&WITHOUT_THROWING[Form::$name as usize]) {
+                    // SAFETY: invariant 1.
+                    Some(real) => unsafe { transmute::<Address, Real>(real)($size, $($align,)? tag) },
+                    None => c::$allocate(current(), $($align,)? $size),
+                }
+            }
+        )*
+    };
 }
 
 without_throwing! {

@@ -115,10 +115,16 @@ unsafe impl GlobalAlloc for WithTrailers<'_> {
 }
 
 /// Runs `work`, whose calls of `malloc` on this thread are not counted.
-pub(super) fn uncounted<R>(thread: &Thread, work: impl FnOnce() -> R) -> R {
+pub fn uncounted<R>(thread: &Thread, work: impl FnOnce() -> R) -> R {
     let (before, result) = (thread.callers_word.replace(1), work());
     thread.callers_word.set(before);
     result
+}
+
+/// Whether the thread is inside the heap or the tracker by way of `malloc`, and so may hold their locks.
+#[inline(always)]
+pub fn is_within_malloc(thread: &Thread) -> bool {
+    thread.callers_word.get() != 0 || thread.is_busy()
 }
 
 /// `None` if invariant 2 forbids it.
@@ -131,7 +137,7 @@ fn enter<R>(thread: &Thread, work: impl FnOnce(&Tracked<WithTrailers<'_>>) -> R)
         }
         work(&tracked)
     };
-    let may_enter = thread.callers_word.get() == 0 && !thread.is_busy() && !thread.has_ended();
+    let may_enter = !is_within_malloc(thread) && !thread.has_ended();
     may_enter.then(|| uncounted(thread, || keeping_errno(work)))
 }
 

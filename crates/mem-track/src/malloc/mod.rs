@@ -14,6 +14,7 @@ use std::hint::black_box;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub use calls::*;
+pub use counted::{is_within_malloc, uncounted};
 pub use mem_alloc::internal::malloc::Thread;
 use mem_alloc::internal::malloc::allow_quick_calls;
 pub use on_request::{NotCounted, count_on_request, request_counting};
@@ -21,7 +22,8 @@ pub use unwinder::find_unwind_entry;
 
 pub use crate::__export_malloc as export_malloc;
 use crate::base::stderr;
-use crate::current::NotTracked;
+use crate::current::{NotTracked, as_tools};
+pub use crate::outputs::{finish_files, has_files};
 use crate::report::TimeSpent;
 use crate::{frame, outputs};
 
@@ -42,7 +44,6 @@ pub fn is_counting() -> bool {
 }
 
 fn start_counting() {
-    unwinder::prepare();
     MODE.store(COUNTING, Relaxed);
 }
 
@@ -51,6 +52,7 @@ fn start_counting() {
 ///
 /// The executable calls this as it is loaded.
 pub fn start_in_executable() {
+    unwinder::prepare();
     let reaches_malloc = || {
         MODE.store(LISTENING, Relaxed);
         black_box((|| drop(black_box(Box::new(0u8)))) as fn())();
@@ -69,12 +71,13 @@ pub fn start_in_executable() {
 ///
 /// A library that was loaded with the program calls this as it is loaded.
 pub unsafe fn start_in_library(around: fn(fn())) {
+    unwinder::prepare();
     if !outputs::any_is_asked_for() {
         return allow_quick_calls();
     }
     start_counting();
     // SAFETY: the caller's promise.
-    around(|| unsafe { outputs::start_preloaded() });
+    as_tools(|| around(|| unsafe { outputs::start_preloaded() }));
 }
 
 /// Ends a frame at a buffer swap, unless the program ends its frames itself.

@@ -24,7 +24,8 @@ unsafe extern "C" {
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
 }
 
-/// Finding the function takes the loader's lock, which a `malloc` must not wait for.
+/// This is called before `main`. Finding the function takes the loader's lock, which neither a `malloc`
+/// nor a `throw` may wait for: its holder may be a plugin's constructor that waits for this thread.
 pub(super) fn prepare() {
     if REAL.load(Relaxed).is_null() {
         // SAFETY: the name ends in a zero.

@@ -14,9 +14,20 @@ static HAS_OTHERS_FRAMES: AtomicBool = AtomicBool::new(false);
 pub(crate) unsafe fn start_preloaded() {
     // SAFETY: the caller's promise.
     start(&unsafe { BeforeMain::new() });
-    if OUTPUTS.get().is_some() {
+    if has_files() {
         preloaded::offer(serve);
     }
+}
+
+/// Whether this copy of Keel has opened the files.
+#[must_use]
+pub fn has_files() -> bool {
+    OUTPUTS.get().is_some()
+}
+
+/// Writes the files for the last time, as `exit` does.
+pub fn finish_files() {
+    super::finish();
 }
 
 /// Whether the program has ended a frame itself, through another copy of Keel.

@@ -24,6 +24,8 @@ use std::time::Duration;
 use std::{panic, thread};
 
 #[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
+pub use in_library::{finish_files, has_files};
+#[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
 pub(crate) use in_library::{has_others_frames, leave_frames_to_others, start_preloaded};
 pub(crate) use paths::any_is_asked_for;
 use preloaded::Request;

@@ -83,6 +83,13 @@ fn every_form_of_new_works_also_in_a_plugin_and_beside_the_programs_own() {
 }
 
 #[test]
+fn a_thread_that_a_plugins_constructor_waits_for_can_throw_and_allocate() {
+    let folder = folder("loading");
+    let plugin = compile(&folder, "loading.cpp", "plugin.so", &[]);
+    passes_both_ways(on_keel(compile(&folder, "host.c", "host", &[])).arg(plugin));
+}
+
+#[test]
 fn a_rust_game_counts_the_blocks_of_its_c_libraries_under_its_tags() {
     passes(&mut Command::new(example("rust_game")));
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -75,6 +76,40 @@ fn a_child_writes_files_of_its_own_and_a_script_that_becomes_the_game_keeps_the_
         assert!(traces.contains(&folder.join("a.trace")), "{traces:?}");
         assert_eq!(Vec::from_iter(traces.into_iter().map(frames_and_leaks)), [[70, 10]; 3]);
     }
+}
+
+#[test]
+fn a_program_that_ends_without_exit_has_its_files_and_its_own_status() {
+    let folder = folder("endings");
+    let program = compile(&folder, "endings.c", "endings", &[]);
+    for (way, code, signal) in [
+        ("_exit", Some(3), None),
+        ("_Exit", Some(3), None),
+        ("quick_exit", Some(3), None),
+        ("pthread_exit", Some(0), None),
+        ("default", None, Some(libc::SIGTERM)),
+        ("handled", None, Some(libc::SIGINT)),
+    ] {
+        let mut command = on_keel(&program);
+        // A report takes a second to write.
+        let has_report = ["pthread_exit", "default"].contains(&way);
+        command.env("KEEL_RECORD", "a.trace").envs(has_report.then_some(("KEEL_REPORT", "a.html")));
+        let output = command.arg(way).current_dir(&folder).output().unwrap();
+        assert_eq!((output.status.code(), output.status.signal()), (code, signal), "{output:?}");
+        let read = |name| fs::read_to_string(folder.join(name)).unwrap();
+        if has_report {
+            let report = read("a.html");
+            let caller = if way == "pthread_exit" { "endings+0x" } else { "load_level" };
+            assert!(report.contains(&format!("\"lines\":[[\"{caller}")), "{way}");
+            assert!(!report.contains("out_of_the_way"), "the report counts Keel's own blocks");
+        }
+        assert!(read("a.trace").contains(" 9000001\n"), "{way}");
+    }
+}
+
+#[test]
+fn a_game_that_has_glibc_ahead_of_the_library_still_runs() {
+    passes(on_keel(BUILT.join("game")).env("LD_PRELOAD", "libc.so.6 libkeel_malloc.so"));
 }
 
 #[test]
