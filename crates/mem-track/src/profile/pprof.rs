@@ -111,7 +111,8 @@ impl Profile {
 }
 
 fn encode(sites: &Sites) -> Message {
-    let (mut profile, mut symbols) = (Profile::default(), Symbols::new());
+    let (mut profile, mut symbols) =
+        (Profile::default(), Symbols::of(sites.iter().map(|site| site.id)));
     // The format wants this first.
     profile.text("");
     for (kind, unit) in VALUES {

@@ -165,7 +165,9 @@ impl Sites {
 
     /// Each line's live bytes, allocations and bytes.
     fn by_line(&self) -> Vec<(CodeLine, (i64, u64, u64))> {
-        let (mut names, mut lines) = (Lines::default(), BTreeMap::<_, (i64, u64, u64)>::new());
+        let entries = self.iter().filter_map(|site| store().entry(site.id.0));
+        let mut names = Lines::of(entries.map(|entry| &entry.addresses[..]));
+        let mut lines = BTreeMap::<_, (i64, u64, u64)>::new();
         for site in self.iter() {
             let entry = store().entry(site.id.0);
             let line = entry.map(|entry| names.caller(&entry.addresses)).unwrap_or_default();

@@ -23,6 +23,12 @@ impl Symbols {
         Self::default()
     }
 
+    /// One that has looked these sites up together, which is faster than one by one.
+    pub(crate) fn of(sites: impl IntoIterator<Item = SiteId>) -> Self {
+        let entries = sites.into_iter().filter_map(|site| store().entry(site.0));
+        as_tools(|| Self(Lines::of(entries.map(|entry| &entry.addresses[..]))))
+    }
+
     /// The site's stack from the program's own code outwards. Inlined functions have their own lines.
     ///
     /// The stack starts at the innermost line that is not std's, Keel's or a downloaded crate's. If

@@ -89,7 +89,7 @@ impl History {
         let mut ranked = Vec::from_iter(by_site);
         Track::rank(&mut ranked, moments.len());
 
-        let mut symbols = Symbols::new();
+        let mut symbols = Symbols::of(ranked.iter().take(MOST_NAMED).map(|&(site, _)| site));
         let tracks = ranked.into_iter().enumerate().map(|(rank, (site, track))| {
             if rank >= MOST_NAMED {
                 return track;

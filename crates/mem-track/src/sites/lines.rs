@@ -1,6 +1,6 @@
 //! From return addresses to lines of code. Addresses are cheap to take, and are looked up only once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::calls::CodeLine;
@@ -27,6 +27,13 @@ const LIBRARIES: [&str; 13] = [
 pub(crate) struct Lines(BTreeMap<usize, Vec<CodeLine>>);
 
 impl Lines {
+    /// Looks these stacks up in the order of their addresses, and so library by library. The reader keeps
+    /// the debug info of only four, and would parse each again and again if it went stack by stack.
+    pub(crate) fn of<'s>(stacks: impl IntoIterator<Item = &'s [usize]>) -> Self {
+        let addresses = BTreeSet::from_iter(stacks.into_iter().flatten().copied());
+        Self(addresses.into_iter().map(|address| (address, places_at(address))).collect())
+    }
+
     /// A stack's lines from the program's own outwards.
     pub(crate) fn stack(&mut self, addresses: &[usize]) -> Vec<CodeLine> {
         let places = self.places(addresses);
@@ -139,9 +146,18 @@ fn end_of_malloc(places: &[&CodeLine]) -> Option<usize> {
         INSIDE.iter().any(|start| name.starts_with(start))
     };
     let (first, keel) = (places.iter().position(is_inside)?, keel_of(places));
+    // A function that was inlined has only its last name, so it is known by its file.
+    let library = keel.map(|keel| keel.join("keel-c/malloc"));
+    let is_librarys = |file: &Path| {
+        let within = library.as_ref().and_then(|library| file.strip_prefix(library).ok());
+        within.is_some_and(|path| path.iter().any(|folder| folder == "src"))
+    };
     // Beyond the call's own frames, a stack may pass through the library again, at a buffer swap.
     let is_within_call = |place: &&&CodeLine| {
-        is_inside(place) || is_rust(place) && is_library(place, keel) || is_c_library(place)
+        is_inside(place)
+            || place.file.as_deref().is_some_and(is_librarys)
+            || is_rust(place) && is_library(place, keel)
+            || is_c_library(place)
     };
     Some(first + places[first..].iter().take_while(is_within_call).count())
 }

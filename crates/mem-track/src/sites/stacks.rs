@@ -54,7 +54,8 @@ impl Stacks {
 
     /// One for each line for which `calls` is above 0, the busiest first.
     pub(crate) fn into_sites(self, calls: fn(&Counts) -> usize) -> Vec<CallSite> {
-        let mut lines = Lines::default();
+        let wanted = self.calls.iter().filter(|(_, counts)| calls(counts) != 0);
+        let mut lines = Lines::of(wanted.map(|(stack, _)| stack.addresses()));
         let stacks = self.calls.into_iter().chain([(Stack::of(&[]), self.other_calls)]);
         CallSite::merge(
             stacks.filter(|(_, counts)| calls(counts) != 0).map(|(stack, counts)| {

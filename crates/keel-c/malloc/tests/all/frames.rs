@@ -48,6 +48,9 @@ fn each_swap_is_one_frame_and_the_files_name_the_line_that_allocates() {
     for wanted in ["\"frames\":70,", "game::spawn_particles()", "programs/game.cpp:13"] {
         assert!(report.contains(wanted), "the report lacks {wanted}");
     }
+    for keels in ["operators.rs", "within_malloc.rs"] {
+        assert!(!report.contains(keels), "the report blames {keels}");
+    }
 }
 
 #[test]
