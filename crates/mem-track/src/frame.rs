@@ -18,7 +18,7 @@ use crate::{current, fork, ledger, observers, outputs, tracy};
 /// An `Engine` calls this. Without one, call it from your own loop.
 pub fn end_frame(warn: impl FnMut(&Warning)) {
     end_engine_frame(warn);
-    outputs::with_asked_report(|report| report.add_frame(None));
+    outputs::add_plain_frame();
 }
 
 /// As [`end_frame`], for a caller that adds the frame to the report of `KEEL_REPORT` itself.

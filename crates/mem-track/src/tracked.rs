@@ -22,7 +22,7 @@ use crate::sites::store::{Key, Sample, store};
 use crate::table::{Hold, table};
 use crate::tag::{Slot, Tag};
 use crate::threads::{Tallies, Thread};
-use crate::{accountant, current, ledger, observers};
+use crate::{accountant, current, ledger, observers, outputs};
 
 /// Requests of up to this size reach the inner allocator before their budget is asked, and are given
 /// back if it refuses. No tally can count more, so a larger one is slow in any case.
@@ -132,6 +132,7 @@ fn watch(thread: Option<&Thread>, call: Option<Counts>) -> bool {
     let Some(thread) = thread.filter(|thread| thread.gate().is_none()) else { return false };
     thread.was_called.set(true);
     accountant::appoint();
+    outputs::link();
     open_gate(thread);
     if thread.in_tools.get() {
         return false;

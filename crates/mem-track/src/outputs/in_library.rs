@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::preloaded::{self, Request};
 use super::process::BeforeMain;
-use super::{OUTPUTS, start, stop_unmarked_frames, warn, with_asked_report, write_files};
+use super::{OUTPUTS, add_plain_frame, start_if_tracked, stop_unmarked_frames, warn, write_files};
 
 static HAS_OTHERS_FRAMES: AtomicBool = AtomicBool::new(false);
 
@@ -13,7 +13,7 @@ static HAS_OTHERS_FRAMES: AtomicBool = AtomicBool::new(false);
 /// A library that was loaded with the program, and that is never unloaded, calls this as it is loaded.
 pub(crate) unsafe fn start_preloaded() {
     // SAFETY: the caller's promise.
-    start(&unsafe { BeforeMain::new() });
+    start_if_tracked(&unsafe { BeforeMain::new() });
     if has_files() {
         preloaded::offer(serve);
     }
@@ -45,7 +45,7 @@ extern "C" fn serve(request: Request) {
             leave_frames_to_others();
             stop_unmarked_frames(|warning| warn(warning));
         }
-        Request::AddFrame => with_asked_report(|report| report.add_frame(None)),
+        Request::AddFrame => add_plain_frame(),
         Request::Write => write_files().unwrap_or_else(|why| warn(&why)),
     }
 }

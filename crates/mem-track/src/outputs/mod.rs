@@ -7,6 +7,7 @@
 #[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
 #[allow(unsafe_code)]
 mod in_library;
+mod linked;
 mod paths;
 #[allow(unsafe_code)]
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu", not(miri))), allow(dead_code))]
@@ -27,6 +28,8 @@ use std::{panic, thread};
 pub use in_library::{finish_files, has_files};
 #[cfg(all(target_os = "linux", target_env = "gnu", not(any(miri, loom))))]
 pub(crate) use in_library::{has_others_frames, leave_frames_to_others, start_preloaded};
+pub(crate) use linked::link;
+use linked::linked;
 pub(crate) use paths::any_is_asked_for;
 use preloaded::Request;
 use process::BeforeMain;
@@ -46,7 +49,7 @@ const UNMARKED_FRAME: Duration = Duration::from_micros(16_667);
 const _: () = {
     mem_alloc::internal::on_load!(|| {
         if any_is_asked_for() && !preloaded::has_the_files() {
-            process::as_loaded(start);
+            process::as_loaded(start_if_tracked);
         }
     });
 };
@@ -109,11 +112,15 @@ fn begin_report(remark: &str) -> Report {
     Report::begin(&format!("{}{remark}", program.file_stem().unwrap_or_default().display()))
 }
 
+fn start_if_tracked(process: &BeforeMain) {
+    as_tools(|| match NotTracked::check().and_then(|()| linked().ok_or(NotTracked)) {
+        Ok(linked) => (linked.start)(process),
+        Err(error) => warn(&format_args!("no report, profile or trace is written: {error}")),
+    });
+}
+
 fn start(process: &BeforeMain) {
     as_tools(|| {
-        if let Err(error) = NotTracked::check() {
-            return warn(&format_args!("no report, profile or trace is written: {error}"));
-        }
         let ([report, profile, record], names) = (paths::take(process), paths::VARIABLES);
         let report = report.and_then(|path| Output::open(names[0], path));
         let profile = profile.and_then(|path| Output::open(names[1], path));
@@ -222,13 +229,24 @@ pub fn write_files() -> io::Result<()> {
 /// Call this as the program ends a frame, before the ledger does.
 pub(crate) fn stop_unmarked_frames(warn: impl FnMut(&Warning)) {
     preloaded::ask(Request::StopOtherFrames);
+    let untold = linked().map(|linked| (linked.stop_unmarked_frames)());
+    untold.iter().flatten().for_each(warn);
+}
+
+/// Gives the warnings of those frames.
+fn stop_own_unmarked_frames() -> Vec<Warning> {
     let untold = with(|outputs| {
         if !std::mem::replace(&mut outputs.has_frames, true) {
             outputs.report.iter_mut().for_each(|(_, report)| *report = begin_report(""));
         }
         std::mem::take(&mut outputs.untold)
     });
-    untold.iter().flatten().for_each(warn);
+    untold.unwrap_or_default()
+}
+
+/// Adds a frame with no figures of an engine's to the report that `KEEL_REPORT` asks for.
+pub(crate) fn add_plain_frame() {
+    linked().inspect(|linked| (linked.add_frame)());
 }
 
 /// Call this once the ledger has ended a frame.
