@@ -87,7 +87,8 @@ cfg_select! {
                 let block = System.allocate_zeroed(layout).unwrap();
                 // SAFETY: the block is live, zeroed, and has this layout.
                 unsafe {
-                    assert!(block.addr().get() % align == 0 && block.as_ref().iter().all(|&it| it == 0));
+                    assert!(block.addr().get().is_multiple_of(align));
+                    assert!(block.as_ref().iter().all(|&it| it == 0));
                     block.cast::<u8>().write_bytes(1, size);
                     System.deallocate(block.cast(), layout);
                 }

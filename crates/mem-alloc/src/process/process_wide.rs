@@ -14,7 +14,7 @@ use std::alloc::{Layout, handle_alloc_error};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::anchor::Anchor;
-use crate::api::{Box, try_box};
+use crate::api::{Box, try_box_with};
 use crate::os::system::System;
 
 struct Entry {
@@ -63,7 +63,7 @@ impl<T: Send + Sync + 'static> ProcessWide<T> {
 
         let mut made = None;
         let make = || {
-            let value = try_box((self.make)(), System).ok()?;
+            let value = try_box_with(self.make, System)?;
             made = NonNull::new(Box::into_raw_with_allocator(value).0);
             Some(Entry { id, value: made?.cast() })
         };

@@ -16,7 +16,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
-use mem_alloc::api::{Box, try_box};
+use mem_alloc::api::{Box, try_box_with};
 use mem_alloc::internal::System;
 
 use super::arrays::Atomics;
@@ -60,7 +60,7 @@ impl<T> Place<T> {
     /// Threads that race may each make a value, and all get the same. `None` if there is no memory.
     fn get_or_make(&self, make: impl FnOnce() -> T) -> Option<&T> {
         if self.get().is_none() {
-            drop(self.put(try_box(make(), System).ok()?));
+            drop(self.put(try_box_with(make, System)?));
         }
         self.get()
     }
