@@ -5,27 +5,15 @@
 //! while its bin keeps running empty or full, and halves whenever upkeep empties the bin.
 #![forbid(unsafe_code)]
 
-use core::ops::Range;
-
 use super::class::Class;
 
 /// With batches of this size, a game on bevy_ecs and rapier has a fifth less heap in memory than with
 /// the largest.
 const FIRST_BYTES: usize = 1 << 10;
-/// The slow paths that double a batch. They take about a microsecond together.
-const PATIENCE: u8 = 16;
+/// The slow paths that double a batch. They take about two microseconds together.
+const PATIENCE: u8 = 32;
 /// Enough for the largest batch of every class.
 const MOST_DOUBLINGS: u8 = 5;
-
-/// Where each class's stack starts among a thread's slots, and where the last one ends.
-const STACKS: [u16; Class::COUNT + 1] = {
-    let (mut starts, mut index) = ([0; Class::COUNT + 1], 0);
-    while let Some(class) = Class::nth(index) {
-        starts[index + 1] = starts[index] + 1 + 2 * class.shape().batch() as u16;
-        index += 1;
-    }
-    starts
-};
 
 #[derive(Clone, Copy)]
 pub(super) struct Batch {
@@ -34,15 +22,16 @@ pub(super) struct Batch {
 
 impl Batch {
     pub(super) const FIRST: Self = Self { slow_paths: 0 };
-    /// The slots of all of one thread's stacks.
-    pub(super) const SLOTS: usize = STACKS[Class::COUNT] as usize;
 
     /// At least 1, and at most the class's largest batch. Only [`shrink`](Self::shrink) lowers it.
     #[inline]
-    fn blocks(self, class: Class) -> usize {
+    pub(super) const fn blocks(self, class: Class) -> usize {
         let (shape, doublings) = (class.shape(), self.slow_paths / PATIENCE);
-        let blocks = shape.block_at(FIRST_BYTES << doublings).max(1);
-        if doublings == MOST_DOUBLINGS { shape.batch() } else { blocks.min(shape.batch()) }
+        match shape.block_at(FIRST_BYTES << doublings) {
+            blocks if doublings == MOST_DOUBLINGS || blocks > shape.batch() => shape.batch(),
+            0 => 1,
+            blocks => blocks,
+        }
     }
 
     /// Whether the bin is worth opening. One block may be more than a first batch should be, as are those
@@ -51,13 +40,6 @@ impl Batch {
     pub(super) fn is_worth_opening(self, class: Class) -> bool {
         // A loom model has too few calls to prove that, and must reach the bins.
         cfg!(loom) || self.slow_paths >= PATIENCE || class.shape().size() <= FIRST_BYTES
-    }
-
-    /// The bin's slots among a thread's: an empty one, then room for two batches.
-    #[inline]
-    pub(super) fn stack(self, class: Class) -> Range<usize> {
-        let start = usize::from(STACKS[class.index()]);
-        start..start + 1 + 2 * self.blocks(class)
     }
 
     #[inline]
@@ -73,17 +55,6 @@ impl Batch {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn no_two_classes_share_a_slot() {
-        let mut owners = std::vec![None; Batch::SLOTS];
-        for (class, doublings) in
-            Class::all().flat_map(|class| [0, 1, MOST_DOUBLINGS].map(|it| (class, it)))
-        {
-            let slots = &mut owners[Batch { slow_paths: doublings * PATIENCE }.stack(class)];
-            assert!(slots.iter_mut().all(|owner| *owner.get_or_insert(class) == class));
-        }
-    }
 
     #[test]
     fn a_batch_only_grows_with_slow_paths_up_to_the_largest_and_shrinks_back() {

@@ -93,8 +93,8 @@ impl Bin {
     ///
     /// # Safety
     ///
-    /// The owner calls this under the cache's lock. `stack` is the bin's slots from now on, from its one
-    /// base on, and has room for its blocks.
+    /// The owner calls this under the cache's lock. `stack` is the bin's slots from now on, and has
+    /// room for its blocks. It starts at the old base, or shares no slot with the old stack.
     #[inline]
     pub(super) unsafe fn rearrange(
         &self,

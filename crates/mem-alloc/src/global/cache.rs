@@ -21,6 +21,7 @@ use super::batch::Batch;
 use super::bin::Bin;
 use super::class::Class;
 use super::shared::Shared;
+use super::stacks::Stacks;
 use crate::lock::Lock;
 use crate::os::fence;
 
@@ -50,6 +51,7 @@ pub(super) struct Cache {
 /// What only the slow paths and a thief need to know.
 struct Watch {
     batches: [Batch; Class::COUNT],
+    stacks: Stacks,
     /// A bit for each bin that is not shut.
     opened: u128,
     /// The fuel and the refuels at the last visit, and whether it has been emptied since they changed.
@@ -68,7 +70,7 @@ impl Watch {
 }
 
 #[repr(C)]
-struct WithSlots(Cache, [Slot; Batch::SLOTS]);
+struct WithSlots(Cache, [Slot; Stacks::SLOTS]);
 
 const LAYOUT: Layout = Layout::new::<WithSlots>();
 static_assertions::const_assert!(Class::COUNT <= u128::BITS as usize);
@@ -91,6 +93,7 @@ impl Cache {
                 place: AtomicUsize::new(usize::MAX),
                 watch: Lock::new(Watch {
                     batches: [Batch::FIRST; Class::COUNT],
+                    stacks: Stacks::FIRST,
                     opened: 0,
                     seen: None,
                     is_drained: false,
@@ -155,7 +158,7 @@ impl Cache {
         class: Class,
         change: impl FnOnce(&mut [Slot], usize) -> usize,
     ) {
-        let stack = watch.batches[class.index()].stack(class);
+        let stack = watch.stacks.of(class, watch.batches[class.index()]);
         watch.opened |= 1 << class.index();
         // SAFETY: these are the bin's slots (3), and we are the owner and have the lock. Its blocks
         // fit (4), or it is empty and its batch has just shrunk.

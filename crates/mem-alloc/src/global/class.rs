@@ -147,8 +147,8 @@ impl Shape {
 
     /// The number of the block that starts `offset` bytes into its slab.
     #[inline(always)]
-    pub(super) fn block_at(self, offset: usize) -> usize {
-        ((offset as u64 * u64::from(self.reciprocal)) >> 32) as usize
+    pub(super) const fn block_at(self, offset: usize) -> usize {
+        ((offset as u64 * self.reciprocal as u64) >> 32) as usize
     }
 
     pub(super) const fn reciprocal(self) -> u32 {

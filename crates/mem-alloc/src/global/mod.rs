@@ -43,6 +43,7 @@ mod runs;
 mod shared;
 mod slab;
 mod slabs;
+mod stacks;
 mod upkeep;
 mod zeroing;
 

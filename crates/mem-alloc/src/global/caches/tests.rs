@@ -72,8 +72,8 @@ fn a_thread_keeps_blocks_of_kilobytes_only_of_the_sizes_that_it_uses_often() {
         unsafe { cache.spill(class, cache.pop(class).or_else(|| cache.refill(class)).unwrap()) };
         HEAP.shared.stats().used != empty
     };
-    let kept = Vec::from_iter((0..20).map(keeps_its_slab));
-    assert!(!kept[0] && kept[19] && kept.is_sorted(), "{kept:?}");
+    let kept = Vec::from_iter((0..40).map(keeps_its_slab));
+    assert!(!kept[0] && kept[39] && kept.is_sorted(), "{kept:?}");
 }
 
 #[test]
