@@ -1,6 +1,9 @@
 //! Memory comes back.
 
-use mem_alloc::Virtual;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mem_alloc::{GlobalHeap, Virtual};
 use mem_defrag::{Budget, Handle, Heap};
 
 use crate::support::{Limits, address, pattern};
@@ -43,8 +46,13 @@ fn sparse() -> (Heap, usize, Vec<Handle<[u8]>>) {
 
 fn settle_and_check(heap: &mut Heap, start: usize, blocks: &[Handle<[u8]>], slack: usize) {
     Limits::bytes(40_000).settle(|budget| heap.defragment(budget));
-    let bytes = resident(start);
-    assert!(bytes.is_none_or(|bytes| bytes <= heap.stats().used + slack), "{bytes:?}");
+    // A fast fill ends on a huge page, whose unused rest the heap leaves to upkeep.
+    let began = Instant::now();
+    while let Some(bytes) = resident(start).filter(|&bytes| bytes > heap.stats().used + slack) {
+        assert!(began.elapsed() < Duration::from_secs(20), "{bytes}");
+        GlobalHeap::new().idle(Duration::from_millis(1));
+        thread::sleep(Duration::from_millis(10));
+    }
     assert!(blocks.iter().all(|&block| heap[block] == pattern(1, BLOCK)));
 }
 
