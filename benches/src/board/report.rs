@@ -18,7 +18,7 @@ pub(super) const LEGEND: &str = "Ratio: the best peer's figure divided by Keel's
     rounds of the row's worst case. Above 1, Keel wins. Spread: the middle half of the rounds. \
     Level: within 3% of the target.";
 
-/// The machine, the table of rows, that of guards, and one of every contender's figure.
+/// The machine, the table of rows, and that of guards.
 pub fn markdown(scores: &[RowScore], machine: &str) -> String {
     let line = |cells: &[String]| {
         let escaped: Vec<_> = cells.iter().map(|cell| escape(cell)).collect();
@@ -31,15 +31,6 @@ pub fn markdown(scores: &[RowScore], machine: &str) -> String {
         if !lines.is_empty() {
             out += &line(&headings.map(String::from));
             out += &format!("|---|--:|---|--:|--:|--:|---|\n{lines}\n{note}\n\n");
-        }
-    }
-    out += "| Row | Case | Ratio | Contenders |\n|---|---|--:|---|\n";
-    for score in scores {
-        for case in score.cases() {
-            let entry = |standing| format!("{} {}", label(standing), figure(standing, case.unit));
-            let absent = case.not_run.iter().map(|peer| format!("{peer} not run"));
-            let all = Vec::from_iter(case.contenders.iter().map(entry).chain(absent)).join("; ");
-            out += &line(&[score.row.into(), title(case), ratio(case.ratio.median), all]);
         }
     }
     out
