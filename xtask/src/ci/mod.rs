@@ -52,7 +52,7 @@ pub(crate) enum Step {
     DebugChecks,
     Asan,
     Tsan,
-    /// ThreadSanitizer on the benchmarks and the release's examples.
+    /// ThreadSanitizer on the doc tests, the benchmarks, the trace tool and the release's examples.
     TsanRest,
     Miri,
 }
@@ -100,7 +100,7 @@ impl Step {
             Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci, &|tests| Ok(tests.run()?)),
             Self::Tsan => races::check(ci, &|tests| Ok(tests.run()?)),
-            Self::TsanRest => races::check_dear(ci, &|tests| Ok(tests.run()?), is_named),
+            Self::TsanRest => races::check_rest(ci, &|tests| Ok(tests.run()?), is_named),
             Self::Miri => miri::check(ci, &[]),
         }
     }

@@ -30,24 +30,32 @@ const LEFT_OUT: [&str; 4] = [
 /// No test of these packages starts a thread, so they are not even built.
 const WITHOUT_THREADS: [&str; 3] = ["collections", "mem-track-models", "test-saves"];
 /// These take minutes to build, and use on threads only what the libraries' own tests do.
-const DEAR: [&str; 2] = ["benches", "test-release"];
+const DEAR: [&str; 3] = ["benches", "keel-replay", "test-release"];
 
-/// Every package but the dear ones.
+/// Which tests a step runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Main,
+    /// Those of the dear packages, and the doc tests, many of which cost a link each.
+    Rest,
+}
+
 pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
-    check_packages(ci, run, |package| !DEAR.contains(&&*package.name))
+    check_part(ci, run, Part::Main)
 }
 
-/// The dear packages, if the step `is_named`.
-pub(super) fn check_dear(ci: &Ci, run: Runner<'_>, is_named: bool) -> Result<Outcome> {
+/// What [`check`] leaves, if the step `is_named`.
+pub(super) fn check_rest(ci: &Ci, run: Runner<'_>, is_named: bool) -> Result<Outcome> {
     ensure!(is_named, NotRun("it takes minutes; run it with `cargo xtask sanitize`".to_owned()));
-    check_packages(ci, run, |package| DEAR.contains(&&*package.name))
+    check_part(ci, run, Part::Rest)
 }
 
-fn check_packages(ci: &Ci, run: Runner<'_>, is_chosen: fn(&Package) -> bool) -> Result<Outcome> {
+fn check_part(ci: &Ci, run: Runner<'_>, part: Part) -> Result<Outcome> {
+    let is_dear = |package: &Package| DEAR.contains(&&*package.name);
     let toolchain = toolchain(ci)?;
     let host = sanitizer_target(&toolchain, Step::Tsan)?;
-    let packages = ci.workspace.packages.iter().filter(|it| tests_keel(it) && is_chosen(it));
-    let packages = Vec::from_iter(packages);
+    let is_built = |it: &&Package| tests_keel(it) && (part == Part::Rest || !is_dear(it));
+    let packages = Vec::from_iter(ci.workspace.packages.iter().filter(is_built));
     // The benchmarks' only default is a peer in C, which the sanitizer cannot follow.
     let published = packages.iter().filter(|it| it.is_published && it.has_default_features);
     let features = Vec::from_iter(published.map(|it| format!("--features={}/default", it.name)));
@@ -78,6 +86,9 @@ fn check_packages(ci: &Ci, run: Runner<'_>, is_chosen: fn(&Package) -> bool) -> 
     for program in Program::build(cargo("--tests")?.arg("--quiet").quiet())? {
         let is_its = |it: &&&Package| ci.workspace.root.join(&it.dir) == program.package_dir;
         let package = packages.iter().find(is_its).context("a program of no package")?;
+        if part == Part::Rest && !is_dear(package) {
+            continue;
+        }
         let list = ci.sh.cmd(&program.path).arg("--list").args(SKIP_COMPILE_FAIL).read()?;
         let tests = Vec::from_iter(list.lines().filter_map(|it| it.strip_suffix(": test")));
         all += tests.len();
@@ -91,11 +102,14 @@ fn check_packages(ci: &Ci, run: Runner<'_>, is_chosen: fn(&Package) -> bool) -> 
             failed.push(program.name);
         }
     }
-    failed.extend(run(cargo("--doc")?).is_err().then(|| "the doc tests".to_owned()));
+    if part == Part::Rest && run(cargo("--doc")?).is_err() {
+        failed.push("the doc tests".to_owned());
+    }
     ensure!(ran > 0, "no test can start a thread");
     ensure!(failed.is_empty(), "in {}", failed.join(", "));
     Ok(Outcome::Passed(Some(format!(
-        "the doc tests, and the {ran} of {all} tests that can start a thread, on Rust {}",
+        "{}the {ran} of {all} tests that can start a thread, on Rust {}",
+        if part == Part::Rest { "the doc tests, and " } else { "" },
         toolchain.version
     ))))
 }
