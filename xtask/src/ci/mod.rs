@@ -52,7 +52,7 @@ pub(crate) enum Step {
     DebugChecks,
     Asan,
     Tsan,
-    /// ThreadSanitizer on the doc tests, the benchmarks, the trace tool and the release's examples.
+    /// ThreadSanitizer on the tests that take too long for every change.
     TsanRest,
     Miri,
 }

@@ -32,11 +32,14 @@ const WITHOUT_THREADS: [&str; 3] = ["collections", "mem-track-models", "test-sav
 /// These take minutes to build, and use on threads only what the libraries' own tests do.
 const DEAR: [&str; 3] = ["benches", "keel-replay", "test-release"];
 
+/// These take minutes to run. The main step still builds them, since they choose the libraries' features.
+const SLOW: [&str; 3] = ["engine-facade", "test-plugin", "test-reload-tracked"];
+
 /// Which tests a step runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Part {
     Main,
-    /// Those of the dear packages, and the doc tests, many of which cost a link each.
+    /// Those of the dear and the slow packages, and the doc tests, many of which cost a link each.
     Rest,
 }
 
@@ -86,7 +89,7 @@ fn check_part(ci: &Ci, run: Runner<'_>, part: Part) -> Result<Outcome> {
     for program in Program::build(cargo("--tests")?.arg("--quiet").quiet())? {
         let is_its = |it: &&&Package| ci.workspace.root.join(&it.dir) == program.package_dir;
         let package = packages.iter().find(is_its).context("a program of no package")?;
-        if part == Part::Rest && !is_dear(package) {
+        if (part == Part::Rest) != (is_dear(package) || SLOW.contains(&&*package.name)) {
             continue;
         }
         let list = ci.sh.cmd(&program.path).arg("--list").args(SKIP_COMPILE_FAIL).read()?;
