@@ -43,10 +43,15 @@ fn fresh() -> OwnedTag {
     OwnedTag::new(format!("fresh {made}"))
 }
 
-/// Makes and uses tags until `tag` is forgotten.
+/// Makes and uses tags until `tag` is forgotten. It keeps them meanwhile, since the lowest stale slots
+/// are taken first, and an earlier test may have left `tag` a high one.
 fn outlast(tag: Tag) {
-    let is_forgotten = || tag.to_string() == "(forgotten)";
-    assert!((0..4 * Tag::MAX_NAMES).any(|_| (block(*fresh(), 1), is_forgotten()).1));
+    let mut kept = Vec::new();
+    while tag.to_string() != "(forgotten)" {
+        let newest = fresh();
+        drop(block(*newest, 1));
+        kept.push(newest);
+    }
 }
 
 /// In one test, since the first part can tell that the table does not grow only while it is short.
