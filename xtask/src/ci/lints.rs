@@ -57,6 +57,7 @@ pub(super) fn clippy(ci: &Ci) -> Result<Outcome> {
         .args([
             &format!("--manifest-path={}/Cargo.toml", crate::workspace::FUZZ_DIR),
             "--no-default-features",
+            "--locked",
         ])
         .args(DENY)
         .env("CARGO_TARGET_DIR", &ci.workspace.target_dir)
