@@ -172,6 +172,18 @@ impl<T: Stored + ?Sized> HeapBox<T> {
         Ok(unsafe { WriteGuard::new(self.block.slot()) })
     }
 
+    /// Keeps the block where it is, until it has been unpinned as often as pinned or is freed, and
+    /// gives that address. Compaction works around it, and guards work as before. This takes the
+    /// heap's lock.
+    pub fn pin(&self) -> NonNull<T> {
+        self.block.change_pins(1).expect("the block was just pinned")
+    }
+
+    /// Takes away one pin, if there is one, and says whether the block is still pinned.
+    pub fn unpin(&self) -> bool {
+        self.block.change_pins::<T>(-1).is_some()
+    }
+
     /// Lets the value have several owners. It stays where it is.
     #[inline]
     #[must_use]
@@ -196,6 +208,15 @@ impl<T: Stored> HeapBox<T> {
         unsafe {
             let _vacate = Vacate::new(block);
             block.slot().value::<T>().read()
+        }
+    }
+}
+
+impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for HeapBox<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.try_read() {
+            Ok(value) => value.fmt(f),
+            Err(busy) => write!(f, "<{busy}>"),
         }
     }
 }
@@ -262,6 +283,16 @@ impl<T: Stored + ?Sized> HeapArc<T> {
         Ok(unsafe { WriteGuard::new(slot) })
     }
 
+    /// As [`HeapBox::pin`]. All the owners share one count of pins.
+    pub fn pin(&self) -> NonNull<T> {
+        self.block.change_pins(1).expect("the block was just pinned")
+    }
+
+    /// Takes away one pin, if there is one, and says whether the block is still pinned.
+    pub fn unpin(&self) -> bool {
+        self.block.change_pins::<T>(-1).is_some()
+    }
+
     /// Whether both point to the same block.
     #[inline]
     #[must_use]
@@ -322,6 +353,15 @@ impl<T: Stored + ?Sized> Clone for HeapArc<T> {
     }
 }
 
+impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for HeapArc<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.try_read() {
+            Ok(value) => value.fmt(f),
+            Err(busy) => write!(f, "<{busy}>"),
+        }
+    }
+}
+
 impl<T: Stored + ?Sized> Drop for HeapArc<T> {
     #[inline]
     fn drop(&mut self) {
@@ -338,36 +378,6 @@ impl<T: Stored + ?Sized> From<HeapBox<T>> for HeapArc<T> {
         unique.into_shared()
     }
 }
-
-macro_rules! pointer {
-    ($pointer:ident) => {
-        impl<T: Stored + ?Sized> $pointer<T> {
-            /// Keeps the block where it is, until it has been unpinned as often as pinned or is
-            /// freed, and gives that address. Compaction works around it, and guards work as
-            /// before. This takes the heap's lock.
-            pub fn pin(&self) -> NonNull<T> {
-                self.block.change_pins(1).expect("the block was just pinned")
-            }
-
-            /// Takes away one pin, if there is one, and says whether the block is still pinned.
-            pub fn unpin(&self) -> bool {
-                self.block.change_pins::<T>(-1).is_some()
-            }
-        }
-
-        impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for $pointer<T> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                match self.try_read() {
-                    Ok(value) => value.fmt(f),
-                    Err(busy) => write!(f, "<{busy}>"),
-                }
-            }
-        }
-    };
-}
-
-pointer!(HeapBox);
-pointer!(HeapArc);
 
 #[cfg(all(test, not(loom)))]
 mod tests {
