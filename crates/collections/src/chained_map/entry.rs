@@ -10,7 +10,7 @@ use mem_alloc::api::{Allocator, Global};
 use super::raw::{NodePtr, RawMap};
 use crate::error::ReserveError;
 
-crate::map::impl_entry!(declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A]);
+crate::map::impl_entry!();
 
 impl<'a, K: Eq, V, A: Allocator> Entry<'a, K, V, A> {
     #[inline]

@@ -10,9 +10,7 @@ use mem_alloc::api::{Allocator, Global};
 use super::{FixedMap, Table};
 use crate::ReserveError;
 
-crate::map::impl_entry!(
-    declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A]
-);
+crate::map::impl_entry!();
 
 impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
     /// The key's place, to read, fill or empty with one lookup. Works on a full map too.

@@ -2,24 +2,20 @@
 
 /// Defines `Entry` over the `OccupiedEntry` and `VacantEntry` in scope, and `Debug` for all three.
 ///
-/// Takes their generics with bounds (and defaults, in an optional first list after `declare`), then
-/// without, then any further bounds that their methods need. `OccupiedEntry` must have `key`, `get`,
-/// `get_mut`, `into_mut` and `remove_entry`; `VacantEntry`, a field `key` and `try_insert_entry`.
-/// Their other methods are defined here.
+/// It takes the bound, if any, that their methods need on `K`. `OccupiedEntry` must have `key`,
+/// `get`, `get_mut`, `into_mut` and `remove_entry`; `VacantEntry`, a field `key` and
+/// `try_insert_entry`. Their other methods are defined here.
 macro_rules! impl_entry {
-    ([$($generics:tt)*] $($rest:tt)*) => {
-        $crate::map::impl_entry!(declare [$($generics)*] [$($generics)*] $($rest)*);
-    };
-    (declare [$($declared:tt)*] [$($generics:tt)*] [$($names:tt)*] $(where $($bounds:tt)*)?) => {
+    ($(K: $bound:ident)?) => {
         /// A key's place in the map, which may be taken or not.
-        pub enum Entry<$($declared)*> {
+        pub enum Entry<'a, K, V, A: Allocator = Global> {
             /// The map has the key.
-            Occupied(OccupiedEntry<$($names)*>),
+            Occupied(OccupiedEntry<'a, K, V, A>),
             /// The map lacks the key.
-            Vacant(VacantEntry<$($names)*>),
+            Vacant(VacantEntry<'a, K, V, A>),
         }
 
-        impl<$($generics)*> Entry<$($names)*> $(where $($bounds)*)? {
+        impl<'a, K $(: $bound)?, V, A: Allocator> Entry<'a, K, V, A> {
             /// The entry's key.
             #[inline]
             pub fn key(&self) -> &K {
@@ -78,7 +74,7 @@ macro_rules! impl_entry {
             /// Sets the value, and returns the entry. Panics if there is no room.
             #[inline]
             #[track_caller]
-            pub fn insert_entry(self, value: V) -> OccupiedEntry<$($names)*> {
+            pub fn insert_entry(self, value: V) -> OccupiedEntry<'a, K, V, A> {
                 match self {
                     Self::Occupied(mut entry) => {
                         entry.insert(value);
@@ -89,7 +85,7 @@ macro_rules! impl_entry {
             }
         }
 
-        impl<$($generics)*> OccupiedEntry<$($names)*> $(where $($bounds)*)? {
+        impl<K $(: $bound)?, V, A: Allocator> OccupiedEntry<'_, K, V, A> {
             /// Sets the value, and returns the old one.
             #[inline]
             pub fn insert(&mut self, value: V) -> V {
@@ -103,7 +99,7 @@ macro_rules! impl_entry {
             }
         }
 
-        impl<$($generics)*> VacantEntry<$($names)*> $(where $($bounds)*)? {
+        impl<'a, K $(: $bound)?, V, A: Allocator> VacantEntry<'a, K, V, A> {
             /// The key that would be inserted.
             #[inline]
             pub fn key(&self) -> &K {
@@ -132,16 +128,15 @@ macro_rules! impl_entry {
             /// Inserts the key with `value`, and returns its entry. Panics if there is no room.
             #[inline]
             #[track_caller]
-            pub fn insert_entry(self, value: V) -> OccupiedEntry<$($names)*> {
+            pub fn insert_entry(self, value: V) -> OccupiedEntry<'a, K, V, A> {
                 mem_alloc::internal::or_panic(self.try_insert_entry(value))
             }
         }
 
-        impl<$($generics)*> core::fmt::Debug for Entry<$($names)*>
+        impl<K, V, A: Allocator> core::fmt::Debug for Entry<'_, K, V, A>
         where
-            K: core::fmt::Debug,
+            K: core::fmt::Debug $(+ $bound)?,
             V: core::fmt::Debug,
-            $($($bounds)*)?
         {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 match self {
@@ -151,11 +146,10 @@ macro_rules! impl_entry {
             }
         }
 
-        impl<$($generics)*> core::fmt::Debug for OccupiedEntry<$($names)*>
+        impl<K, V, A: Allocator> core::fmt::Debug for OccupiedEntry<'_, K, V, A>
         where
-            K: core::fmt::Debug,
+            K: core::fmt::Debug $(+ $bound)?,
             V: core::fmt::Debug,
-            $($($bounds)*)?
         {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 let mut entry = f.debug_struct("OccupiedEntry");
@@ -163,10 +157,9 @@ macro_rules! impl_entry {
             }
         }
 
-        impl<$($generics)*> core::fmt::Debug for VacantEntry<$($names)*>
+        impl<K, V, A: Allocator> core::fmt::Debug for VacantEntry<'_, K, V, A>
         where
-            K: core::fmt::Debug,
-            $($($bounds)*)?
+            K: core::fmt::Debug $(+ $bound)?,
         {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
                 f.debug_tuple("VacantEntry").field(self.key()).finish()

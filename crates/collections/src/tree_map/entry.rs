@@ -9,9 +9,7 @@ use super::TreeMap;
 use super::raw::{SlotMut, Vacancy};
 use crate::error::ReserveError;
 
-crate::map::impl_entry! {
-    declare ['a, K, V, A: Allocator = Global] ['a, K, V, A: Allocator] ['a, K, V, A] where K: Ord
-}
+crate::map::impl_entry!(K: Ord);
 
 /// The place of a key that the map has.
 pub struct OccupiedEntry<'a, K, V, A: Allocator = Global> {
