@@ -26,6 +26,7 @@ pub(super) struct Edge {
 pub(super) struct Holes {
     occupied: BinSet,
     heads: [u32; Bin::COUNT],
+    bottom: usize,
     top: usize,
     /// The number of unit 0 in the address space, since alignment is of addresses.
     origin: usize,
@@ -39,9 +40,9 @@ pub(super) struct Place {
 }
 
 impl Holes {
-    /// The units below `first` are never used.
-    pub(super) fn new(origin: usize, first: usize) -> Self {
-        Self { occupied: BinSet::EMPTY, heads: [NONE; Bin::COUNT], top: first, origin }
+    /// The units below `bottom` are never used.
+    pub(super) fn new(origin: usize, bottom: usize) -> Self {
+        Self { occupied: BinSet::EMPTY, heads: [NONE; Bin::COUNT], bottom, top: bottom, origin }
     }
 
     /// A place for `len` units at a multiple of `align`, a power of two.
@@ -63,6 +64,11 @@ impl Holes {
             let run = place_in(self.top);
             Some(Place { within: self.top..run.end, run })
         })
+    }
+
+    /// The lowest unit that a run or a hole can have.
+    pub(super) fn bottom(&self) -> usize {
+        self.bottom
     }
 
     /// The first unit above every run.

@@ -195,8 +195,8 @@ impl Reservation {
     ///
     /// # Safety
     ///
-    /// Nothing in the chunk is live.
-    pub(super) unsafe fn close(&mut self, index: usize) -> bool {
+    /// Nothing in the chunk is live, and `bottom` is that of the holes which use the edges.
+    pub(super) unsafe fn close(&mut self, index: usize, bottom: usize) -> bool {
         let units = |chunk: usize| chunk * Chunk::UNITS;
         let whole = units(index)..units(index + 1);
         // SAFETY: the caller's promise.
@@ -215,10 +215,11 @@ impl Reservation {
         let first = index.checked_sub(1).filter(is_closed).unwrap_or(index);
         let free = units(first)..units(Some(index + 1).filter(is_closed).unwrap_or(index) + 1);
         // SAFETY: no slab lies in these units, so nothing reads their entries (2) until it has written
-        // them. They are all in one hole, so all edges but the two at the ends have a length of 0.
+        // them. From `bottom` on they are all in one hole, so only the two edges at the ends of that
+        // stretch can have a length other than 0.
         unsafe {
             self.slabs.discard(free.start / Slab::LEAST_UNITS..free.end / Slab::LEAST_UNITS);
-            self.edges.discard(free.start + 1..free.end - 1);
+            self.edges.discard(free.start.max(bottom) + 1..free.end - 1);
         }
         true
     }

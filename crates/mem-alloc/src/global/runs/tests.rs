@@ -105,6 +105,17 @@ fn a_trim_finds_every_hole_and_ends_though_blocks_are_freed_as_fast() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "no heap is roomy there")]
+fn the_first_hole_of_a_roomy_heap_outlasts_the_closing_of_its_chunks() {
+    let mut runs = Runs::new(ROOMY);
+    let first = make_holes(&mut runs, &[4 * MIB, PAGES]);
+    assert_ne!(Some(first), runs.base());
+    trim(&mut runs);
+    let blocks = [(); 4].map(|()| allocate(&mut runs, MIB).addr().get() - first.addr().get());
+    assert_eq!(blocks, [0, MIB, 2 * MIB, 3 * MIB]);
+}
+
+#[test]
 fn idle_pages_go_back_in_the_second_round_and_within_the_budget() {
     let mut runs = Runs::new(32 * MIB);
     make_holes(&mut runs, &[MIB / 2; 6]);
@@ -381,7 +392,7 @@ impl Model {
 #[cfg_attr(miri, ignore = "touches too many pages")]
 fn supplying_amid_random_calls_keeps_the_blocks_the_zeroes_and_the_counts_and_leaves_nothing() {
     let most_ahead = (1..=4).map(|nth| {
-        let mut model = Model::new(32 * MIB, seed(nth));
+        let mut model = Model::new(if nth <= 2 { 32 * MIB } else { ROOMY }, seed(nth));
         (0..300).for_each(|_| model.call());
         model.free_all();
         let Model { runs, now, .. } = &mut model;

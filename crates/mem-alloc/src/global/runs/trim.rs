@@ -77,7 +77,7 @@ impl Reserved {
         let chunk = &self.reservation.chunks()[index];
         if chunk.is_open && chunk.held_units() == 0 {
             // SAFETY: no unit of it is in use (1).
-            unsafe { self.reservation.close(index) };
+            unsafe { self.reservation.close(index, self.holes.bottom()) };
         }
         self.decay.unlist(index);
     }
@@ -98,7 +98,11 @@ impl Reserved {
         let run = if closes { whole } else { whole.start + spare.start..whole.start + spare.end };
         // SAFETY: these are whole pages, and no unit of them is in use (1).
         let is_gone = unsafe {
-            if closes { self.reservation.close(index) } else { self.reservation.purge(run.clone()) }
+            if closes {
+                self.reservation.close(index, self.holes.bottom())
+            } else {
+                self.reservation.purge(run.clone())
+            }
         };
         if !is_gone {
             self.decay.unlist(index);
