@@ -65,7 +65,9 @@ impl SharedStack {
 /// Freed blocks are used again, so containers can grow and shrink for as long as the level lasts. A
 /// block of up to 4 KiB serves the next request of its size and alignment, and takes a multiple of
 /// its alignment and of 8 bytes. A larger one joins its free neighbours, and serves any request
-/// that fits. A call's time grows only with the logarithm of the number of such holes.
+/// that fits. So does a small one of 32 bytes or more, once other sizes need its room. A call's time
+/// grows only with the logarithm of the number of such holes, unless the level is full: it then
+/// joins as many blocks as it must before it refuses.
 ///
 /// Threads that allocate at the same moment take turns at a lock. The first request that does not
 /// fit prints a line that names its holder.
@@ -172,7 +174,7 @@ impl Level {
     }
 
     /// The level's use of its backing. Freed blocks count until those above them are freed too,
-    /// and small ones may count until the level is unloaded.
+    /// and small ones may count until other sizes need their room.
     #[must_use]
     pub fn stats(&self) -> Stats {
         self.stack.lock().stats()

@@ -1,5 +1,5 @@
 //! The holes of a [`RecyclingStack`](super::RecyclingStack), by address. Each call takes time that
-//! grows with the logarithm of their number.
+//! grows with the logarithm of their number, unless it says otherwise.
 //!
 //! They form a *treap*: a search tree by address that is also a heap by a hash of the address,
 //! which keeps it shallow. Each hole holds its own node, so the tree needs no memory, and
@@ -80,6 +80,12 @@ impl<N: Nodes> Holes<'_, N> {
         })
     }
 
+    /// Removes the lowest hole that holds an aligned block of `len` bytes, whatever that leaves of
+    /// it. It may look at each hole that is as long as the block.
+    pub(super) fn take_holding(&self, len: usize, align: usize) -> Option<Range<usize>> {
+        self.first_holding(self.root.get(), len, align).map(|hole| self.remove(hole))
+    }
+
     /// Moves the end of a block, into the hole after it or away from that. False if there is no
     /// room or a scrap would be left, and then nothing has changed. `prepare` is called otherwise,
     /// while no node lies in the bytes that change hands.
@@ -133,6 +139,17 @@ impl<N: Nodes> Holes<'_, N> {
                 tree = self.nodes.get(tree, Field::Higher);
             }
         }
+    }
+
+    /// `len` is not 0.
+    fn first_holding(&self, tree: usize, len: usize, align: usize) -> Option<Range<usize>> {
+        let (lower, higher) = (self.longest(tree) >= len).then(|| self.children(tree))?;
+        let end = tree.checked_next_multiple_of(align).and_then(|start| start.checked_add(len));
+        (self.first_holding(lower, len, align))
+            .or_else(|| {
+                Some(self.range(tree)).filter(|hole| end.is_some_and(|end| end <= hole.end))
+            })
+            .or_else(|| self.first_holding(higher, len, align))
     }
 
     /// The range touches no hole. An empty one is left out.

@@ -2,7 +2,8 @@
 //!
 //! A small block waits on a list for the next request of its layout. A larger one becomes a *hole*,
 //! which joins its neighbours, serves any request that fits, and goes back to the stack once nothing
-//! lies above it.
+//! lies above it. Each request that no hole suits first turns some waiting blocks into holes, so a
+//! size that is no longer asked for does not keep its blocks.
 //!
 //! Invariants:
 //! 1. The stack knows each block by its [`padded`] layout, so a small one has room for a link, and
@@ -11,14 +12,19 @@
 //!    and nobody owns. That block's first word goes on in the same way.
 //! 3. Each hole is whole grains below the top, which the stack counts as live and nobody owns. It
 //!    is at least [`LEAST`] bytes long, and starts with its node.
+//! 4. `turns` has each class whose list is not empty and whose blocks are long enough to be holes,
+//!    and no class whose blocks are shorter.
 
 mod holes;
+mod turns;
 
 use core::cell::Cell;
 use core::num::NonZeroUsize;
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use holes::{Field, Holes, LEAST, Nodes};
+use turns::Turns;
 
 use super::Stack;
 use crate::Stats;
@@ -30,6 +36,10 @@ use crate::pages::Return;
 const GRAIN: usize = 8;
 /// Blocks of up to this size and alignment are small.
 const LARGEST: usize = 4096;
+const CLASSES: usize = 2 * LARGEST / GRAIN;
+/// How many waiting blocks become holes before the top rises. Over time a program frees one block
+/// for each request at most, so any number above 1 empties the lists. This one takes microseconds.
+const BATCH: usize = 8;
 
 type BlockResult = Result<NonNull<[u8]>, Refused>;
 
@@ -37,7 +47,11 @@ type BlockResult = Result<NonNull<[u8]>, Refused>;
 #[derive(Debug)]
 pub struct RecyclingStack {
     stack: Stack,
-    freed: [Cell<usize>; 2 * LARGEST / GRAIN],
+    freed: [Cell<usize>; CLASSES],
+    turns: Turns,
+    /// Whether small blocks have become holes since the reset. Until then mere padding comes before
+    /// an aligned one, which is tighter.
+    has_joined: Cell<bool>,
     /// The root of the tree of holes.
     holes: Cell<usize>,
 }
@@ -48,6 +62,11 @@ pub struct RecyclingStack {
 fn class(layout: Layout) -> Option<usize> {
     let is_small = (1..=LARGEST).contains(&layout.size()) && layout.align() <= LARGEST;
     is_small.then(|| (LARGEST + layout.size() - 1) >> layout.align().max(GRAIN).trailing_zeros())
+}
+
+/// The bytes that each block of a class takes from the stack.
+fn len_of_class(class: usize) -> usize {
+    (class + 1) * (LARGEST >> class.ilog2()) - LARGEST
 }
 
 /// A small block gets a multiple of its alignment. Any other gets room for a node, unless it is empty.
@@ -65,6 +84,11 @@ fn padded(layout: Layout) -> Layout {
 #[inline]
 fn len_of(padded: Layout) -> usize {
     padded.size().next_multiple_of(GRAIN)
+}
+
+#[inline]
+fn hand_out(block: NonNull<u8>, padded: Layout) -> NonNull<[u8]> {
+    NonNull::slice_from_raw_parts(debug_checks::hand_out(block, padded.size()), padded.size())
 }
 
 /// The nodes, as they lie in a stack's holes.
@@ -93,13 +117,21 @@ impl RecyclingStack {
     /// Takes over `stack`.
     #[must_use]
     pub fn new(stack: Stack) -> Self {
-        Self { stack, freed: [const { Cell::new(0) }; _], holes: Cell::new(0) }
+        Self {
+            stack,
+            freed: [const { Cell::new(0) }; _],
+            turns: Turns::new(),
+            has_joined: Cell::new(false),
+            holes: Cell::new(0),
+        }
     }
 
     /// Frees every block, and leaves the pages to the page layer unless they were prefaulted. The
     /// next reset may be far off.
     pub fn reset(&mut self) {
         self.freed.fill(Cell::new(0));
+        self.turns = Turns::new();
+        self.has_joined.set(false);
         self.holes.set(0);
         self.stack.reset_until(Return::Unknown);
     }
@@ -135,13 +167,46 @@ impl RecyclingStack {
     }
 
     #[inline]
-    fn take_freed(&self, layout: Layout) -> Option<NonNull<[u8]>> {
-        let first = &self.freed[class(layout)?];
+    fn pop_freed(&self, class: usize) -> Option<NonNull<u8>> {
+        let first = &self.freed[class];
         let block = self.whole(NonZeroUsize::new(first.get())?);
         // SAFETY: the block is nobody's, and starts with a link (2).
         first.set(unsafe { Record::at(block.cast::<usize>()).read() });
-        let size = padded(layout).size();
-        Some(NonNull::slice_from_raw_parts(debug_checks::hand_out(block, size), size))
+        Some(block)
+    }
+
+    #[inline]
+    fn take_freed(&self, layout: Layout) -> Option<NonNull<[u8]>> {
+        Some(hand_out(self.pop_freed(class(layout)?)?, padded(layout)))
+    }
+
+    /// Has a block of `len` bytes wait on the list of its class.
+    ///
+    /// # Safety
+    ///
+    /// The stack counts the block as live, nobody owns it, and it is of that class.
+    #[inline]
+    unsafe fn push_freed(&self, block: NonZeroUsize, len: usize, class: usize) {
+        let link = Record::at(self.whole(block).cast::<usize>());
+        // SAFETY: the caller's promise, and the block has room for an aligned link (1).
+        unsafe { link.write(self.freed[class].replace(block.get())) };
+        if len >= LEAST {
+            self.turns.push(class);
+        }
+    }
+
+    /// Turns up to [`BATCH`] waiting blocks into holes, one of each class in turn.
+    #[inline(never)]
+    fn join_freed(&self) {
+        self.has_joined.set(true);
+        for class in core::iter::from_fn(|| self.turns.pop()).take(BATCH) {
+            if let Some(block) = self.pop_freed(class) {
+                // It is long enough for a node (4).
+                self.holes().add(block.addr().get()..block.addr().get() + len_of_class(class));
+                self.turns.push(class);
+            }
+        }
+        self.lower_top();
     }
 
     fn holes(&self) -> Holes<'_, InHoles<'_>> {
@@ -162,18 +227,47 @@ impl RecyclingStack {
     #[inline(never)]
     fn allocate_new(&self, layout: Layout) -> BlockResult {
         let (is_small, layout) = (class(layout).is_some(), padded(layout));
-        let (size, align) = (layout.size(), layout.align().max(GRAIN));
-        if size == 0 {
+        let (len, align) = (len_of(layout), layout.align().max(GRAIN));
+        if len == 0 {
             return Ok(NonNull::slice_from_raw_parts(layout.dangling_ptr(), 0));
         }
-        let start = self.holes().take(len_of(layout), align, align - GRAIN);
-        let start = start.or_else(|| (!is_small).then(|| self.push_aligned(layout))?);
-        match start.and_then(NonZeroUsize::new).map(|start| self.whole(start)) {
-            Some(block) => {
-                Ok(NonNull::slice_from_raw_parts(debug_checks::hand_out(block, size), size))
-            }
-            None => (&self.stack).allocate(layout),
+        let block_at = |start| Some(hand_out(self.whole(NonZeroUsize::new(start)?), layout));
+        let from_hole = || block_at(self.holes().take(len, align, align - GRAIN)?);
+        let may_join = || !is_small || (len >= LEAST && self.has_joined.get());
+        let from_top = || match may_join().then(|| self.push_aligned(layout)).flatten() {
+            Some(start) => block_at(start),
+            None => (&self.stack).allocate(layout).ok(),
+        };
+        if let Some(block) = from_hole() {
+            return Ok(block);
         }
+        // This goes round again only if the stack is full.
+        while !self.turns.is_empty() {
+            self.join_freed();
+            if let Some(block) = from_hole().or_else(from_top) {
+                return Ok(block);
+            }
+        }
+        from_top().or_else(|| block_at(self.take_leaving_scraps(len, align)?)).ok_or(Refused)
+    }
+
+    /// The last resort of a full stack: takes `len` bytes from any hole that holds them, and says
+    /// where they start. A rest that is too short for a hole waits on a list.
+    #[cold]
+    fn take_leaving_scraps(&self, len: usize, align: usize) -> Option<usize> {
+        let Range { start, end } = self.holes().take_holding(len, align)?;
+        let block = start.next_multiple_of(align);
+        for rest in [start..block, block + len..end] {
+            if rest.len() >= LEAST {
+                self.holes().add(rest);
+            } else if let Some(scrap) = NonZeroUsize::new(rest.start)
+                && let Some(class) = Layout::from_size_align(rest.len(), GRAIN).ok().and_then(class)
+            {
+                // SAFETY: it is whole grains of what was a hole (3).
+                unsafe { self.push_freed(scrap, rest.len(), class) };
+            }
+        }
+        Some(block)
     }
 
     /// If the top is not aligned for this block, takes it with a hole in front. Mere padding would
@@ -240,10 +334,12 @@ impl RecyclingStack {
         // SAFETY: the caller's promise. Two live blocks do not overlap, and the caller gives up
         // the old one.
         unsafe {
+            let in_place = || match can_stay && size != 0 {
+                true => self.try_in_place(block, old, new),
+                false => Err(Refused),
+            };
             if freed.is_none()
-                && can_stay
-                && size != 0
-                && let Ok(kept) = self.try_in_place(block, old, new)
+                && let Ok(kept) = in_place()
             {
                 return Ok(kept);
             }
@@ -257,7 +353,8 @@ impl RecyclingStack {
                 Err(_) if can_stay && size <= padded(old).size() => {
                     (&self.stack).shrink(block, padded(old), padded(new))
                 }
-                Err(error) => Err(error),
+                // The blocks that waited behind this one are holes now.
+                Err(_) => in_place(),
             }
         }
     }
@@ -272,7 +369,7 @@ unsafe impl Allocator for &RecyclingStack {
 
     #[inline]
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        let (list, layout) = (class(layout).map(|class| &self.freed[class]), padded(layout));
+        let (class, layout) = (class(layout), padded(layout));
         let start = block.addr().get();
         // SAFETY: the caller gives up the block, which has room for an aligned link or a node (1).
         unsafe {
@@ -287,8 +384,8 @@ unsafe impl Allocator for &RecyclingStack {
             }
             let block = self.whole(block.addr());
             debug_checks::retire(block, layout.size());
-            match list {
-                Some(list) => Record::at(block.cast::<usize>()).write(list.replace(start)),
+            match class {
+                Some(class) => self.push_freed(block.addr(), layout.size(), class),
                 None => self.holes().add(start..start + len_of(layout)),
             }
         }
@@ -313,6 +410,9 @@ unsafe impl Allocator for &RecyclingStack {
         unsafe { self.resize(block, old, new) }
     }
 }
+
+#[cfg(test)]
+mod joining_tests;
 
 #[cfg(test)]
 mod tests {

@@ -1,0 +1,130 @@
+//! Small blocks that wait on their lists become holes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::vec::Vec;
+
+use test_support::Random;
+
+use super::*;
+
+/// A block whose bytes all have one value. It checks them, and frees itself, when it is dropped.
+struct Block<'a>(&'a RecyclingStack, NonNull<u8>, Layout, u8);
+
+impl<'a> Block<'a> {
+    fn new(stack: &'a RecyclingStack, size: usize, align: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size, align).unwrap();
+        let (start, fill) = (stack.allocate(layout).ok()?.cast::<u8>(), size as u8 | 1);
+        assert!(start.addr().get().is_multiple_of(align));
+        // SAFETY: the block is ours and has that many bytes.
+        unsafe { start.write_bytes(fill, size) };
+        Some(Self(stack, start, layout, fill))
+    }
+}
+
+impl Drop for Block<'_> {
+    fn drop(&mut self) {
+        let Self(stack, start, layout, fill) = *self;
+        // SAFETY: the block is live with this layout, and was filled.
+        unsafe {
+            let bytes = NonNull::slice_from_raw_parts(start, layout.size()).as_ref();
+            assert!(*bytes == *std::vec![fill; layout.size()]);
+            stack.deallocate(start, layout);
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "has no unsafe code")]
+fn a_class_knows_the_length_of_its_blocks() {
+    for (size, log) in (1..=LARGEST).flat_map(|size| (0..=12).map(move |log| (size, log))) {
+        let layout = Layout::from_size_align(size, 1 << log).unwrap();
+        assert_eq!(class(layout).map(len_of_class), Some(len_of(padded(layout))), "{layout:?}");
+    }
+}
+
+#[test]
+fn snapshots_whose_sizes_drift_take_little_more_than_the_most_that_were_live() {
+    let (kept, sizes) = if cfg!(miri) { (2, 6) } else { (8, LARGEST / GRAIN) };
+    for (aligns, is_rising) in [([8, 8], true), ([8, 16], true), ([8, 64], true), ([8, 16], false)]
+    {
+        let stack = &RecyclingStack::new(Stack::new());
+        let (mut past, mut most) = (VecDeque::new(), 0);
+        for tick in 0..sizes * kept {
+            let size = GRAIN * if is_rising { 1 + tick / kept } else { sizes - tick / kept };
+            past.truncate(kept - 1);
+            let tiny = Block::new(stack, 16, 8).unwrap();
+            past.push_front((aligns.map(|align| Block::new(stack, size, align).unwrap()), tiny));
+            most = most.max(kept * (2 * size + 128));
+            assert!(stack.stats().used < 2 * most, "{aligns:?} at {size}: {:?}", stack.stats());
+        }
+    }
+}
+
+#[test]
+fn a_request_joins_few_blocks_while_the_stack_has_room() {
+    let stack = &RecyclingStack::new(Stack::new());
+    let small = Vec::from_iter((0..5 * BATCH).map(|_| Block::new(stack, 64, 8).unwrap()));
+    let _last = Block::new(stack, 8, 8).unwrap();
+    drop(small);
+    let _large = Block::new(stack, 2 * LARGEST, 8).unwrap();
+    let class = class(Layout::new::<[u64; 8]>()).unwrap();
+    assert_eq!(core::iter::from_fn(|| stack.pop_freed(class)).count(), 4 * BATCH);
+}
+
+#[test]
+fn a_full_stack_joins_all_its_waiting_blocks_before_it_refuses() {
+    let stack = &RecyclingStack::new(Stack::with_capacity(2 * LARGEST));
+    drop(Vec::from_iter(core::iter::from_fn(|| Block::new(stack, 128, 8))));
+    assert!(Block::new(stack, 2 * LARGEST, 8).is_some());
+    assert_eq!(stack.stats().used, 0);
+}
+
+#[test]
+fn a_full_stack_grows_a_block_over_those_that_wait_behind_it() {
+    let stack = &RecyclingStack::new(Stack::with_capacity(2 * LARGEST));
+    let mut block = Block::new(stack, 1000, 8).unwrap();
+    drop(Vec::from_iter(core::iter::from_fn(|| Block::new(stack, 128, 8))));
+    let all = Layout::from_size_align(2 * LARGEST, 8).unwrap();
+    // SAFETY: the block is live with its layout, and then with the new one.
+    unsafe {
+        assert_eq!(stack.grow(block.1, block.2, all).unwrap().cast(), block.1);
+        block.1.add(1000).write_bytes(block.3, all.size() - 1000);
+    }
+    block.2 = all;
+}
+
+#[test]
+fn a_refusal_takes_no_room_from_the_layouts_that_were_freed() {
+    let stack = &RecyclingStack::new(Stack::with_capacity(LARGEST));
+    // The lower hole would leave a scrap of each later request, and is not aligned for the second.
+    let layouts = [(8, 8), (72, 8), (48, 8), (64, 64), (LARGEST - 192, 8)];
+    let [_first, loose, _wall, aligned, _rest] =
+        layouts.map(|(size, align)| Block::new(stack, size, align).unwrap());
+    let starts = [aligned.1, loose.1];
+    drop((loose, aligned));
+    assert!(Block::new(stack, 100, 8).is_none());
+    let again = [(64, 64), (64, 8), (8, 8)].map(|(size, align)| Block::new(stack, size, align));
+    assert_eq!(again.each_ref().map(|it| it.as_ref().unwrap().1)[..2], starts);
+    assert!(Block::new(stack, 8, 8).is_none());
+}
+
+#[test]
+fn small_blocks_never_overlap_in_a_stack_that_is_often_full() {
+    for seed in 0..if cfg!(miri) { 1 } else { 20 } {
+        let mut stack = RecyclingStack::new(Stack::with_capacity(1 << 13));
+        let (mut random, mut refusals) = (Random::new(seed), 0);
+        for _level in 0..2 {
+            let mut blocks = BTreeMap::new();
+            for _ in 0..if cfg!(miri) { 60 } else { 2000 } {
+                let (most, slot) = ([40, 300, 2000][random.below(3)], random.below(40));
+                blocks.remove(&slot);
+                let block = Block::new(&stack, 1 + random.below(most), random.align(7));
+                refusals += usize::from(block.is_none());
+                blocks.extend(block.map(|block| (slot, block)));
+            }
+            drop(blocks);
+            stack.reset();
+        }
+        assert_ne!(refusals, 0);
+    }
+}
