@@ -3,16 +3,25 @@
 
 use mem_alloc::internal::{Accountant, Answer, Need, Payer};
 
-use crate::current::{with, with_tallies};
+use crate::current::{NotTracked, with, with_tallies};
 use crate::ledger;
 use crate::owners::owners;
 use crate::profile::sampling::{record_block, resize_block, sample_block};
 use crate::tag::Tag;
 
+const _: () = assert!(Tag::UNTAGGED.0 == Payer::UNNAMED.0);
+
 /// Allocators that are made from now on count under tags.
 #[inline]
 pub(crate) fn appoint() {
     Accountant { current, charge, refund, sample, resize_sample }.appoint();
+}
+
+/// Whether the global allocator's blocks count under no tag, since the program has no `Tracked`.
+#[must_use]
+pub fn is_global_uncounted() -> bool {
+    // The check can miss a `Tracked` on a thread that is ending, but that has its tables by then.
+    owners().regions().is_none() && NotTracked::check().is_err()
 }
 
 extern "C" fn current() -> Payer {

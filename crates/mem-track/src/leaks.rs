@@ -12,28 +12,34 @@ use crate::warning::{LeakSite, Warning};
 
 const MOST_SITES: usize = 8;
 
+/// The functions through which std adds to a test's captured output. The first also calls the
+/// program's own formatting code, whose leaks are real.
+const CAPTURE: [&str; 2] = ["print_to_buffer_if_capture_used", "write_fmt::Adapter"];
+
 /// The warning for a tag that has gained `bytes` since `began`. `None` if all of that is a thread
-/// pool's, which is meant to outlive any engine.
+/// pool's or a test's captured output, which are meant to outlive any engine.
 pub fn explain_leak(tag: Tag, bytes: usize, began: Mark) -> Option<Warning> {
     as_tools(|| {
-        let (mut symbols, mut lines, mut pools) = (Symbols::new(), BTreeMap::new(), 0);
+        let (mut symbols, mut lines, mut lasting) = (Symbols::new(), BTreeMap::new(), 0);
         let mut by_site = BTreeMap::new();
         for sample in live_samples(began).iter().filter(|sample| sample.tag == tag) {
             *by_site.entry(sample.site).or_insert(0) += (sample.size * sample.blocks) as usize;
         }
         for (site, estimate) in by_site {
-            match symbols.passes_through(site, is_thread_pools) {
-                true => pools += estimate,
+            let is_captured_output =
+                CAPTURE.iter().all(|name| symbols.passes_through(site, |it| it.contains(name)));
+            match is_captured_output || symbols.passes_through(site, is_thread_pools) {
+                true => lasting += estimate,
                 false => *lines.entry(symbols.line(site)).or_insert(0) += estimate,
             }
         }
-        // The pool's share is an estimate, so a smaller rest that no sample shows is its error.
-        if lines.is_empty() && bytes <= 2 * pools {
+        // The lasting share is an estimate, so a smaller rest that no sample shows is its error.
+        if lines.is_empty() && bytes <= 2 * lasting {
             return None;
         }
         let sampled = lines.values().sum::<usize>();
         let bytes =
-            bytes.checked_sub(pools).filter(|&rest| rest != 0).unwrap_or(sampled.min(bytes));
+            bytes.checked_sub(lasting).filter(|&rest| rest != 0).unwrap_or(sampled.min(bytes));
         lines.remove(&CodeLine::default());
         let sites = lines.into_iter().map(|(line, it)| LeakSite { line, bytes: it.min(bytes) });
         let mut sites = Vec::from_iter(sites);

@@ -75,6 +75,7 @@ pub use warning::{LeakSite, Warning};
 /// For `engine-facade` and `keel-replay`, which depend on this exact version. Not part of the API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::accountant::is_global_uncounted;
     pub use crate::base::stderr::print as print_unlocked;
     pub use crate::baseline::{excuse_leaks, join_baseline, leave_baseline};
     pub use crate::current::with_scoped;

@@ -50,9 +50,8 @@ pub enum Warning {
     ///
     /// | Case | What is listed |
     /// |---|---|
-    /// | rayon's pool | Nothing, if a sample shows that it is rayon's. That takes symbols, and the feature `call-sites`. |
+    /// | rayon's pool, or the output that `cargo test` captures | Nothing, if a sample shows whose it is. That takes symbols, and the feature `call-sites`. |
     /// | A library's cache | It counts against the subsystem that first fills it. So does std's debug info, after a caught panic has printed a backtrace. |
-    /// | A subsystem prints under `cargo test` | If it is the test's first output, the buffer that captures it counts as a leak. Print a line before the engine starts, or pass `--nocapture`. |
     /// | A subsystem's error reaches the program, from `stop`, `restart` or an `on_stop_error` handler | Only what is left on its `Mem`, since the error may still be live. |
     /// | The engine fails to start, or a panic drops it | Nothing. |
     /// | Engines that run at once have subsystems of the same name, as parallel tests do | Each lists what is left on its own `Mem`. The last to stop lists the rest for all of them, unless one had such an error or panic. |

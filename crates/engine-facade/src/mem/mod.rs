@@ -18,7 +18,7 @@ use level::SharedStack;
 pub use level::{Level, UnloadError};
 use mem_alloc::api::{Allocator, Global, Refused};
 use mem_alloc::internal::or_panic;
-use mem_track::internal::Counters;
+use mem_track::internal::{Counters, is_global_uncounted};
 use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
 
 /// The allocator for containers that a subsystem or a level stores. It has no lifetime, so it fits
@@ -50,6 +50,8 @@ struct Account {
     counters: Counters,
     /// `None` stands for the global allocator.
     level: Option<Arc<SharedStack>>,
+    /// The source is the global allocator, and no `Tracked` counts its blocks under the tag.
+    is_untracked: bool,
 }
 
 impl Drop for Account {
@@ -80,7 +82,8 @@ impl Mem {
     }
 
     fn with_source(tag: OwnedTag, level: Option<Arc<SharedStack>>) -> Self {
-        Self(Arc::new(Account { tag, counters: Counters::default(), level }))
+        let is_untracked = level.is_none() && is_global_uncounted();
+        Self(Arc::new(Account { tag, counters: Counters::default(), level, is_untracked }))
     }
 
     /// The name that it was made with. As with [`Tag::name`], one copy of that text then stays for
@@ -90,8 +93,8 @@ impl Mem {
         self.tag().name()
     }
 
-    /// The tag of this name, on which a budget can be set. A level's blocks always count there.
-    /// Other blocks do if the global allocator is a [`Tracked`](crate::Tracked).
+    /// The tag of this name, on which a budget can be set. This `Mem`'s blocks count there, with
+    /// or without [`Tracked`](crate::Tracked).
     #[inline]
     #[must_use]
     pub fn tag(&self) -> Tag {
@@ -122,6 +125,7 @@ type BlockResult = Result<NonNull<[u8]>, Refused>;
 macro_rules! on_source {
     ($mem:ident.$method:ident($($argument:expr),*)) => {
         match &$mem.0.level {
+            None if $mem.0.is_untracked => Tagged::new($mem.tag(), Global).$method($($argument),*),
             None => $mem.tag().scope(|| Global.$method($($argument),*)),
             Some(level) => level.with(|stack| Tagged::new($mem.tag(), stack).$method($($argument),*)),
         }

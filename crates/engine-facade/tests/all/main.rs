@@ -18,6 +18,7 @@ mod script;
 #[cfg(not(any(miri, target_family = "wasm")))]
 mod stream_folder;
 mod unsize;
+mod untracked;
 #[cfg(not(target_family = "wasm"))]
 mod upkeep;
 

@@ -7,7 +7,9 @@ mod engine;
 #[allow(dead_code, reason = "its `main` only prints")]
 mod faults;
 mod guard;
+mod loaders;
 mod locks;
+mod printing;
 mod recorder;
 mod report;
 mod sites;

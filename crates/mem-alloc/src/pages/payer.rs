@@ -57,12 +57,21 @@ pub struct Accountant {
 impl Payer {
     /// Nothing is counted for this one.
     pub const NOBODY: Self = Self(0);
+    /// Who pays on a thread that has named no payer.
+    pub const UNNAMED: Self = Self(1);
 
     /// Who pays for what this thread allocates now.
     #[inline]
     #[must_use]
     pub fn current() -> Self {
         Accountant::get().map_or(Self::NOBODY, |accountant| (accountant.current)())
+    }
+
+    /// This payer, or `other` if this one is [unnamed](Self::UNNAMED) and that is somebody.
+    #[inline]
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        if self == Self::UNNAMED && other != Self::NOBODY { other } else { self }
     }
 
     /// Adds `bytes` to what this payer holds, if its budget allows.

@@ -6,6 +6,7 @@ use core::ops::Range;
 use mem_alloc::AllocError;
 use mem_alloc::internal::{Answer, Column, Need, Owner, Payer};
 
+use super::requests::Manner;
 use crate::blocks::record::Index;
 
 /// Set in the entry of a block that the profiler has sampled. No payer's number has this bit.
@@ -32,10 +33,10 @@ impl Payers {
         Ok(Self { by_name, earlier })
     }
 
-    /// Has this thread's payer pay for a new block. False if its budget refuses, or the OS does.
+    /// Has a new block paid for. False if its payer's budget refuses, or the OS does.
     #[inline(never)]
-    pub(super) fn charge(&mut self, name: Index, bytes: usize) -> bool {
-        let (name, payer) = (name as usize, Payer::current());
+    pub(super) fn charge(&mut self, name: Index, bytes: usize, manner: Manner) -> bool {
+        let (name, payer) = (name as usize, manner.payer());
         if !self.by_name.grow_zeroed(name + 1) {
             return false;
         }

@@ -312,10 +312,11 @@ fn new_block<B: Backing>(
     heap: &mut RawHeap<B>,
     layout: Layout,
     divisible: bool,
+    manner: Manner,
 ) -> Result<Block, AllocError> {
     let (id, address) = heap.allocate(layout, divisible)?;
     if let Some(payers) = &mut heap.tenants.payers
-        && !payers.charge(id.index, heap.plot.record(id.index).size as usize)
+        && !payers.charge(id.index, heap.plot.record(id.index).size as usize, manner)
     {
         heap.plot.free(Name { index: id.index, generation: FIRST_GENERATION });
         heap.tidy();
@@ -358,12 +359,12 @@ pub(super) fn allocate<B: Backing + Send + 'static>(
     let block = raw.with(|heap| {
         let layout = heap.layout(size, align)?;
         heap.tenants.requests.note(*manner);
-        match new_block(heap, layout, divisible) {
+        match new_block(heap, layout, divisible, *manner) {
             Err(error)
                 if *manner != Manner::Plain && error.kind() == AllocErrorKind::Fragmented =>
             {
                 heap.make_room(layout.size(), align, drop)?;
-                new_block(heap, layout, divisible)
+                new_block(heap, layout, divisible, *manner)
             }
             result => result,
         }

@@ -7,6 +7,8 @@
 //! times less. So steps move nothing while such loads are the only requests.
 #![forbid(unsafe_code)]
 
+use mem_alloc::internal::Payer;
+
 use crate::DefragStats;
 
 /// For how many steps a request counts as recent: about a second of frames.
@@ -22,8 +24,19 @@ pub(super) enum Manner {
     Plain,
     /// It clears a hole if there is none, as a last resort.
     MakingRoom,
-    /// It clears a hole if there is none, and wants no step to spare it that.
-    Loading,
+    /// It clears a hole if there is none, and wants no step to spare it that. On a thread that has
+    /// named no payer, this one pays.
+    Loading(Payer),
+}
+
+impl Manner {
+    /// Who pays for a block that this thread allocates now.
+    pub(super) fn payer(self) -> Payer {
+        match self {
+            Self::Loading(cache) => Payer::current().or(cache),
+            Self::Plain | Self::MakingRoom => Payer::current(),
+        }
+    }
 }
 
 /// For how many more steps each kind of request is recent.
@@ -36,7 +49,8 @@ pub(super) struct Requests {
 impl Requests {
     #[inline]
     pub(super) fn note(&mut self, manner: Manner) {
-        *if manner == Manner::Loading { &mut self.loads } else { &mut self.others } = RECENT;
+        *if matches!(manner, Manner::Loading(_)) { &mut self.loads } else { &mut self.others } =
+            RECENT;
     }
 
     /// Counts a step, and says whether all the recent requests are loads.

@@ -23,6 +23,9 @@ impl<K: Ord + Clone> AssetCache<K> {
     /// are in the way, it evicts further assets until the file fits. It evicts none of those if the
     /// heap's other blocks leave too few bytes.
     ///
+    /// In an engine's heap, the block counts under the memory tag that the loader has entered. If it
+    /// has entered none, the block counts under the tag that made the cache.
+    ///
     /// ```
     /// use mem_defrag::{AssetCache, SharedHeap};
     ///
@@ -48,7 +51,7 @@ impl<K: Ord + Clone> AssetCache<K> {
             return Ok(asset);
         }
         let file = WholeFile::open(path.as_ref())?;
-        let heap = SharedHeap { manner: Manner::Loading, ..heap.clone() };
+        let heap = SharedHeap { manner: Manner::Loading(self.0.payer), ..heap.clone() };
         let room = self.try_reserve(file.len, &mut evicted).map_err(out_of_memory)?;
         let block = self.find_block(&heap, file.len, &mut evicted).map_err(out_of_memory)?;
         let asset = room.try_insert(key, file.read(block)?);

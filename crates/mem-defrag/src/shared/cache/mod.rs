@@ -24,7 +24,7 @@ use std::sync::Arc;
 pub use evict::{Eviction, Room};
 use evictors::Evictors;
 use mem_alloc::AllocError;
-use mem_alloc::internal::or_panic;
+use mem_alloc::internal::{Payer, or_panic};
 use table::Table;
 
 use super::held::thread_name;
@@ -78,6 +78,8 @@ struct Shared<K, T: Stored + ?Sized> {
     state: Lock<State<K, T>>,
     /// The name of the thread that has the lock, or 0.
     holder: AtomicUsize,
+    /// Who paid for what was allocated where the cache was made.
+    payer: Payer,
 }
 
 struct State<K, T: Stored + ?Sized> {
@@ -128,12 +130,12 @@ impl<K, T: Stored + ?Sized> AssetCache<K, T> {
     pub fn try_new(budget: usize) -> Result<Self, AllocError> {
         let (table, evictors) = (Table::try_new()?, Evictors::default());
         let state = Lock::new(State { table, budget, reserved: 0, evictors, evictions: 0 });
-        Ok(Self(Arc::new(Shared { state, holder: AtomicUsize::new(0) })))
+        Ok(Self(Arc::new(Shared { state, holder: AtomicUsize::new(0), payer: Payer::current() })))
     }
 
     /// Runs `work` under the lock. It must leave the state in order if a key's code panics.
     fn with<R>(&self, work: impl FnOnce(&mut State<K, T>) -> R) -> R {
-        let (Shared { state, holder }, thread) = (&*self.0, thread_name());
+        let (Shared { state, holder, .. }, thread) = (&*self.0, thread_name());
         assert!(
             thread != Some(holder.load(Relaxed)),
             "comparing or cloning a key used the asset cache that it is in"
