@@ -43,9 +43,9 @@ impl Turns {
         let first = Some(usize::from(self.next[last].get())).filter(|&first| first != 0)?;
         let second = self.next[first].take();
         if first == last {
-            self.last.set(0)
+            self.last.set(0);
         } else {
-            self.next[last].set(second)
+            self.next[last].set(second);
         }
         Some(first)
     }
