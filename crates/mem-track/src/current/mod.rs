@@ -92,7 +92,13 @@ pub(crate) fn with<R>(work: impl FnOnce(Option<&Thread>) -> R) -> R {
 /// As [`with`], but with `None` also if the thread has no shortcut. It makes no call.
 #[inline(always)]
 pub(crate) fn with_shortcut<R>(work: impl FnOnce(Option<&Thread>) -> R) -> R {
-    work(shortcut().map(|record| &record.thread))
+    match shortcut() {
+        Some(record) => work(Some(&record.thread)),
+        None => {
+            std::hint::cold_path();
+            work(None)
+        }
+    }
 }
 
 /// As [`with`], for a little `work` that is worth compiling twice to keep a call off its path.

@@ -20,7 +20,7 @@
 //! owner, and its free is not counted. `sweeper` gives back the parts that have become empty.
 //!
 //! Invariants:
-//! 1. No scale is less than a granule's, so `place` gives an index that is inside a table.
+//! 1. No scale is less than a granule's, so any offset in a region has an entry inside a table.
 //! 2. Every block is aligned to [`GRANULE`], so no two live ones share an entry, unless their
 //!    addresses differ only beyond [`ADDRESS_BITS`]. The allocator orders one owner's use of an
 //!    entry before the next one's.
@@ -63,6 +63,7 @@ pub(crate) const LARGEST_FINE: usize = 1024;
 /// Larger addresses are given only to a program that asks, and their top bits may be the
 /// hardware's own tags.
 const ADDRESS_BITS: u32 = if usize::BITS >= 64 { 48 } else { usize::BITS };
+const ADDRESS: usize = usize::MAX >> (usize::BITS - ADDRESS_BITS);
 /// A table is an eighth of its region, and is committed whole. With 32-bit pointers address space is
 /// scarce.
 const REGION_BITS: u32 = if usize::BITS >= 64 { 24 } else { 19 };
@@ -102,8 +103,8 @@ const _: () = assert!(PARTS <= Sweeps::PARTS);
 
 /// What the index has for one region.
 pub(crate) struct Region {
-    /// What [`place`] gives for the region, or 0 while there is none. It is set only once.
-    key: AtomicU32,
+    /// What [`place`] gives for the region, or 0 while there is none. It is set once, before the table.
+    key: AtomicUsize,
     table: LazyZeroes<AtomicU8, ENTRIES>,
     /// For its wide table too.
     sweeps: Sweeps,
@@ -129,23 +130,29 @@ struct Reservation {
     pages: Column<u8>,
 }
 
-/// The key of the block's region, and the block's entry in that region's table. A key is the region's
-/// number with all higher bits set, so it is never 0.
+/// The key of the block's region, and the block's entry in that region's table. A key is the address
+/// at which the region starts, plus 1 so that it is never 0.
 #[inline(always)]
-fn place(block: *mut u8, size: usize) -> (u32, usize) {
+fn place(block: *mut u8, size: usize) -> (usize, usize) {
+    let address = block.addr() & ADDRESS;
+    (address - address % REGION + 1, entry_at(address % REGION, size))
+}
+
+/// The entry of a block that starts `offset` bytes into its region.
+#[inline(always)]
+fn entry_at(offset: usize, size: usize) -> usize {
     let scale = SCALES.get(size.wrapping_sub(1) / GRANULE).copied().unwrap_or_else(|| {
         std::hint::cold_path();
         scale_of((size.min(LARGEST_SCALE) / GRANULE).max(1)) as u8
     });
-    let key = (block.addr() / REGION) as u32 | u32::MAX << (ADDRESS_BITS - REGION_BITS);
     // The leading 1 ends up in another place for each band.
-    (key, PART + (((block.addr() % REGION) | REGION) >> scale))
+    PART + ((offset | REGION) >> scale)
 }
 
 /// The place in the index that has `key`. If none has, it `may_add` it, unless the index is full.
 #[inline]
-fn locate(regions: Regions, key: u32, may_add: bool) -> Option<usize> {
-    for at in (0..REGIONS).map(|turn| (key as usize % REGIONS + turn * PROBE_STEP) % REGIONS) {
+fn locate(regions: Regions, key: usize, may_add: bool) -> Option<usize> {
+    for at in (0..REGIONS).map(|turn| (key / REGION + turn * PROBE_STEP) % REGIONS) {
         let place = &regions.at(at).key;
         let found = match place.load(Relaxed) {
             0 if may_add => place.compare_exchange(0, key, Relaxed, Relaxed).err().unwrap_or(key),
@@ -167,11 +174,14 @@ impl Entry {
     /// `None` if the block's region has no table, or is not at its home. [`Owners`] looks further.
     #[inline(always)]
     pub(crate) fn find(regions: Regions, block: *mut u8, size: usize) -> Option<Self> {
-        let (key, index) = place(block, size);
-        let home = regions.at(key as usize % REGIONS);
-        (home.key.load(Relaxed) == key).then_some(())?;
+        // Only Arm's addresses commonly carry tags. Any other that does is found the slow way.
+        let address = block.addr() & if cfg!(target_arch = "aarch64") { ADDRESS } else { !0 };
+        let home = regions.at(address / REGION % REGIONS);
+        let table = home.table.get()?;
+        // One instruction both compares the region and leaves the offset. No scale sees the key's 1.
+        let offset = Some(address ^ home.key.load(Relaxed)).filter(|&offset| offset < REGION)?;
         // SAFETY: invariant 1.
-        Some(Self(unsafe { home.table.get()?.at_unchecked(index) }, &home.sweeps))
+        Some(Self(unsafe { table.at_unchecked(entry_at(offset, size)) }, &home.sweeps))
     }
 
     /// False if that takes [`Owners::set`]: for an owner in the wide table, or during a sweep.
@@ -368,13 +378,15 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_pointer_width = "64")]
     #[cfg_attr(miri, ignore = "too slow")]
     fn a_full_index_refuses_a_new_region_and_still_finds_the_others() {
         static INDEX: LazyRegions = LazyRegions::new();
-        let (regions, last) = (INDEX.make().unwrap(), REGIONS as u32);
-        assert!((1..last).all(|key| locate(regions, key, true) == Some(key as usize)));
-        assert_eq!([last + 1, last + 2].map(|key| locate(regions, key, true)), [Some(0), None]);
-        assert_eq!(locate(regions, last + 1, false), Some(0));
+        let regions = INDEX.make().unwrap();
+        let locate = |number: usize, may_add| locate(regions, number * REGION + 1, may_add);
+        assert!((1..REGIONS).all(|number| locate(number, true) == Some(number)));
+        assert_eq!([1, 2].map(|beyond| locate(REGIONS + beyond, true)), [Some(0), None]);
+        assert_eq!(locate(REGIONS + 1, false), Some(0));
     }
 
     #[test]

@@ -193,6 +193,7 @@ impl Tally {
         }
         let count = self.count.load(Relaxed).wrapping_add(CALL + bytes as i64);
         if count as i16 > self.high.load(Relaxed) {
+            std::hint::cold_path();
             if count as i16 >= self.slack.load(Relaxed) {
                 return false;
             }
