@@ -234,13 +234,13 @@ impl<B, K, V> Node<B, K, V> {
         self,
         compare: impl Fn(&K) -> Ordering,
     ) -> Result<Slot<B, K, V>, Gap<B, K, V>> {
-        let (len, stride) = (self.len(), const { Shape::<K, V>::CAPACITY.isqrt() });
+        let (len, capacity) = (self.len(), Shape::<K, V>::CAPACITY);
         // SAFETY: as in `rank`, and an index that is found is below the length (5).
         let found = unsafe {
             if self.is_leaf() {
-                rank::scan(len, stride, |index| compare(self.entry(index).0.as_ref()))
+                rank::scan(len, capacity, |index| compare(self.entry(index).0.as_ref()))
             } else {
-                rank::scan(len, stride, |index| compare(self.entry_in(index).0.as_ref()))
+                rank::scan(len, capacity, |index| compare(self.entry_in(index).0.as_ref()))
             }
         };
         match found {

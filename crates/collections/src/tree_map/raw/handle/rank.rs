@@ -44,31 +44,36 @@ pub(super) fn rank(len: usize, capacity: usize, is_below: impl Fn(usize) -> bool
     quarter(base, 1)
 }
 
-/// The index of the key that compares equal, or else the number that compare less.
+/// The index of the key that compares equal, or else the number that compare less. `capacity` should
+/// be a constant.
 ///
-/// Goes through the keys in strides, and then through one stride. That mispredicts twice, whereas
-/// a binary search does so at every other step.
+/// It looks at every second key until one is not less, and then counts the key that it last skipped
+/// without a branch. That mispredicts once, as a plain scan does, with half the comparisons. In a wide
+/// node a longer stride comes first, which is worth its second misprediction.
 #[inline(always)]
 pub(super) fn scan(
     len: usize,
-    stride: usize,
+    capacity: usize,
     compare: impl Fn(usize) -> Ordering,
 ) -> Result<usize, usize> {
-    let (mut below, mut end) = (0, len);
-    for stride in [stride, 1] {
-        while below + stride <= end {
+    let Some(last) = len.checked_sub(1) else { return Err(0) };
+    let strides: &[usize] = if capacity > 16 { &[8, 2] } else { &[2] };
+    let mut below = 0;
+    for stride in strides {
+        while below + stride <= len {
             let index = below + stride - 1;
             match compare(index) {
                 Ordering::Less => below += stride,
                 Ordering::Equal => return Ok(index),
-                Ordering::Greater => {
-                    end = index;
-                    break;
-                }
+                Ordering::Greater => break,
             }
         }
     }
-    Err(below)
+    let skipped = below.min(last);
+    match compare(skipped) {
+        Ordering::Equal => Ok(skipped),
+        order => Err(skipped + usize::from(order.is_lt())),
+    }
 }
 
 #[cfg(test)]
@@ -87,7 +92,7 @@ mod tests {
         for (len, capacity) in shapes() {
             for answer in 0..=len {
                 assert_eq!(rank(len, capacity, |index| index < answer), answer, "{len}/{capacity}");
-                let scan = |key| scan(len, capacity.isqrt(), |index| (2 * index + 1).cmp(&key));
+                let scan = |key| scan(len, capacity, |index| (2 * index + 1).cmp(&key));
                 assert_eq!(scan(2 * answer), Err(answer));
                 assert_eq!(scan(2 * answer + 1), if answer < len { Ok(answer) } else { Err(len) });
             }
@@ -104,6 +109,11 @@ mod tests {
                     lies >> asked.replace(asked.get() + 1) & 1 == 1
                 };
                 assert!(rank(len, capacity, lie) <= len);
+                let lie = |index: usize| {
+                    assert!(index < len);
+                    (lies >> (index % 8) & 3).cmp(&2)
+                };
+                assert!(scan(len, capacity, lie).map_or_else(|gap| gap <= len, |slot| slot < len));
             }
         }
     }
