@@ -18,7 +18,8 @@ use mem_track::{NoAlloc, RecordError, Recorder, Tag, Tracked, end_frame};
 #[global_allocator]
 static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
 
-/// A recording sees the whole process.
+/// A recording sees the whole process, so even a test that only reads a trace takes its turn. Its heap
+/// calls would fill another test's small buffer.
 fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
@@ -287,7 +288,7 @@ fn play_a_role() {
 
 #[test]
 fn a_killed_program_leaves_a_trace_that_replays() {
-    let path = temporary("kill");
+    let (_turn, path) = (take_turn(), temporary("kill"));
     let _ = fs::remove_file(&path);
     let mut child = child("kill").stdout(Stdio::null()).spawn().unwrap();
     while fs::metadata(&path).map_or(true, |file| file.len() < 100_000) {
@@ -310,12 +311,12 @@ fn calls_reach_the_file_with_no_later_call_to_push_them() {
         fs::read_to_string(&path).unwrap().contains("# tag last\n")
     };
     // Reading allocates, but not enough to fill a batch.
-    assert!((0..500).any(is_written));
+    assert!((0..6000).any(is_written));
 }
 
 #[test]
 fn a_stalled_writer_does_not_hold_back_the_message() {
-    let mut command = child("stall");
+    let (_turn, mut command) = (take_turn(), child("stall"));
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
@@ -339,6 +340,7 @@ mod linux {
 
     #[test]
     fn a_full_disk_stops_the_recording_with_one_message() {
+        let _turn = take_turn();
         let cause = io::Error::from_raw_os_error(libc::ENOSPC);
         let expected =
             format!("warning: recording stopped: the trace cannot be written: {cause}\n");
@@ -347,6 +349,7 @@ mod linux {
 
     #[test]
     fn a_file_that_fills_up_ends_with_a_whole_line() {
+        let _turn = take_turn();
         assert_eq!(run("quota").lines().count(), 1);
         let text = fs::read(temporary("quota")).unwrap();
         assert!(text.ends_with(b"\n") && Trace::of(&text).summary.operations > 100);
@@ -354,6 +357,7 @@ mod linux {
 
     #[test]
     fn exit_loses_no_call() {
+        let _turn = take_turn();
         assert_eq!(run("exit"), "");
         assert_eq!(Trace::at(&temporary("exit")).under("churn").len(), 2000);
     }
@@ -368,7 +372,7 @@ mod linux {
             unsafe {
                 let (child, mut status) = (libc::fork(), -1);
                 if child == 0 {
-                    libc::alarm(10);
+                    libc::alarm(60);
                     churn(100);
                     let result = recorder.take().map(|recorder| recorder.finish().result);
                     libc::_exit(i32::from(!matches!(result, Some(Err(RecordError::Forked)))));

@@ -28,10 +28,9 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Barrier};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 pub use error::RecordError;
-use session::Session;
+use session::{Patience, Session};
 use writing::Close;
 
 use crate::NotTracked;
@@ -39,8 +38,6 @@ use crate::current::as_tools;
 
 /// Miri would take many minutes to clear the full size.
 const DEFAULT_BUFFER: usize = if cfg!(miri) { 16 << 10 } else { 24 << 20 };
-/// How long [`Recorder::finish`] waits for the writer to get through one batch.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Writes every heap call, thread and [frame](crate::end_frame) as a trace, until it is finished
 /// or dropped. It needs a [`Tracked`](crate::Tracked) as the global allocator.
@@ -79,6 +76,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// | In `finish` or drop, the writer takes more than two seconds over 64 KiB | They give up with [`RecordError::Stalled`]. |
 /// | The program is killed | The trace replays up to its last whole line. The buffer is lost: about 5 ms of calls, if the disk keeps up. |
 /// | It calls `process::exit` | On the thread that started the recording, the buffer is written first, where `exit` drops thread locals, as glibc's does. A stuck writer gets half a second. Otherwise it is as if killed. |
+/// | `create` was given a regular file | A busy disk gets 20 seconds, in `finish` and at exit alike. |
 /// | It forks | The child is not recorded. |
 /// | Two recorders run at once | Each gets every call. `create` refuses a file that another is writing. |
 #[must_use = "dropping it ends the recording"]
@@ -114,7 +112,10 @@ impl Recorder {
     /// The file is created or emptied. One that is being recorded to is refused.
     pub fn create(path: impl AsRef<Path>) -> Result<Self, RecordError> {
         NotTracked::check()?;
-        Self::start(file::open(path.as_ref())?, DEFAULT_BUFFER, file::close)
+        let file = file::open(path.as_ref())?;
+        let is_on_disk = file.metadata().is_ok_and(|it| it.is_file());
+        let patience = if is_on_disk { Patience::WITH_A_DISK } else { Patience::WITH_ANY_WRITER };
+        Self::start(file, DEFAULT_BUFFER, patience, file::close)
     }
 }
 
@@ -132,12 +133,17 @@ impl<W: Write + Send + 'static> Recorder<W> {
     /// first call its name.
     pub fn with_buffer(bytes: usize, writer: W) -> Result<Self, RecordError> {
         NotTracked::check()?;
-        Self::start(writer, bytes, |_, _| {})
+        Self::start(writer, bytes, Patience::WITH_ANY_WRITER, |_, _| {})
     }
 
-    fn start(writer: W, bytes: usize, close: Close<W>) -> Result<Self, RecordError> {
+    fn start(
+        writer: W,
+        bytes: usize,
+        patience: Patience,
+        close: Close<W>,
+    ) -> Result<Self, RecordError> {
         as_tools(|| {
-            let session = Arc::new(Session::new(bytes)?);
+            let session = Arc::new(Session::new(bytes, patience)?);
             // The writing thread is up before anything is observed, so its start is not recorded.
             let writing = spawn(&session, "keel-record", move |session, started| {
                 started.wait();
@@ -182,8 +188,8 @@ impl<W> Recorder<W> {
 
     /// Ends the recording, in time that grows with what is left to write and with the live blocks.
     ///
-    /// It gives up on a writer that takes more than two seconds over 64 KiB. Dropping the recorder
-    /// does the same.
+    /// It gives up on a writer that takes more than two seconds over 64 KiB, or 20 seconds for a regular
+    /// file from [`create`](Self::create). Dropping the recorder does the same.
     pub fn finish(mut self) -> Recording<W> {
         self.end().expect("a recorder finishes once")
     }
@@ -206,14 +212,15 @@ impl<W> Threads<W> {
     fn join(self, session: &Session) -> (Result<(), RecordError>, Option<W>) {
         session.stop(None);
         self.writing.thread().unpark();
-        let writer = if session.wait_until(PATIENCE, || self.writing.is_finished()) {
-            self.writing.join().ok().flatten()
-        } else {
-            session.stop(Some(RecordError::Stalled));
-            None
-        };
+        let writer =
+            if session.wait_until(session.patience.at_finish, || self.writing.is_finished()) {
+                self.writing.join().ok().flatten()
+            } else {
+                session.stop(Some(RecordError::Stalled));
+                None
+            };
         // Standard error can be stuck too.
-        if session.wait_until(PATIENCE, || self.watching.is_finished()) {
+        if session.wait_until(Patience::WITH_ANY_WRITER.at_finish, || self.watching.is_finished()) {
             let _ = self.watching.join();
         }
         (session.take_error().map_or(Ok(()), Err), writer)

@@ -11,14 +11,32 @@ use super::RecordError;
 use crate::current::as_tools;
 use crate::taps::Tap;
 
-/// How long a thread's end waits for the writer to get through one batch.
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+/// A longer sleep of a thread that waits for the writer counts as this long. The whole process may have
+/// been stopped, as by a debugger, and the writer has then had no time either.
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
 
 /// A heap call wakes nobody, so a full buffer is looked for this often.
 const LOOK_EVERY: Duration = Duration::from_millis(20);
 const LEAST_BUFFER: usize = 4096;
 
+/// How long a writer may take over one batch before it counts as stuck.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    pub(super) at_finish: Duration,
+    at_exit: Duration,
+}
+
+impl Patience {
+    /// A pipe or a socket may never take another byte.
+    pub(super) const WITH_ANY_WRITER: Self =
+        Self { at_finish: Duration::from_secs(2), at_exit: Duration::from_millis(500) };
+    /// A regular file is only slow, as it is for seconds on a busy disk.
+    pub(super) const WITH_A_DISK: Self =
+        Self { at_finish: Duration::from_secs(20), at_exit: Duration::from_secs(20) };
+}
+
 pub(super) struct Session {
+    pub(super) patience: Patience,
     pub(super) tap: Arc<Tap>,
     /// What has been written.
     pub(super) operations: AtomicU64,
@@ -42,12 +60,13 @@ fn process_id() -> u32 {
 }
 
 impl Session {
-    pub(super) fn new(buffer_bytes: usize) -> io::Result<Self> {
+    pub(super) fn new(buffer_bytes: usize, patience: Patience) -> io::Result<Self> {
         let tap = Tap::new(buffer_bytes.max(LEAST_BUFFER) / size_of::<u64>()).map_err(|_| {
             let why = format!("no memory for {buffer_bytes} bytes of buffer");
             io::Error::new(io::ErrorKind::OutOfMemory, why)
         })?;
         Ok(Self {
+            patience,
             tap: Arc::new(tap),
             operations: AtomicU64::new(0),
             frames: AtomicU64::new(0),
@@ -110,14 +129,16 @@ impl Session {
 
     /// False if the writer finished no batch for as long as `patience`.
     pub(super) fn wait_until(&self, patience: Duration, is_done: impl Fn() -> bool) -> bool {
-        let (mut released, mut since) = (self.tap.ring.released(), Instant::now());
+        let (mut released, mut waited) = (self.tap.ring.released(), Duration::ZERO);
         while !is_done() {
             if released != self.tap.ring.released() {
-                (released, since) = (self.tap.ring.released(), Instant::now());
-            } else if since.elapsed() > patience {
+                (released, waited) = (self.tap.ring.released(), Duration::ZERO);
+            } else if waited > patience {
                 return false;
             }
+            let began = Instant::now();
             thread::sleep(Duration::from_micros(200));
+            waited += began.elapsed().min(LONGEST_SLEEP);
         }
         true
     }
@@ -127,7 +148,7 @@ impl Session {
         if !self.is_forked() {
             let pushed = self.tap.ring.reserved();
             let is_done = || self.tap.ring.released() >= pushed || self.ending().is_written;
-            self.wait_until(EXIT_PATIENCE, is_done);
+            self.wait_until(self.patience.at_exit, is_done);
         }
     }
 
