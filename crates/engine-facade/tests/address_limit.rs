@@ -44,6 +44,7 @@ fn stderr_of(run: impl FnOnce()) -> String {
 #[test]
 fn blocks_go_uncounted_until_there_is_room_for_their_owners() {
     static BYTES: StaticBuffer<{ 1 << 20 }> = StaticBuffer::new();
+    test_support::wait_for_the_harness();
     let (heap, tag) = (Tracked::new(StaticHeap::new(&BYTES)), Tag::new("limited"));
     let layout = Layout::new::<[u8; 100]>();
     // SAFETY: the size is not 0.

@@ -23,6 +23,7 @@ use game::Settings;
 #[cfg_attr(miri, ignore = "too slow")]
 #[cfg_attr(target_family = "wasm", ignore = "needs threads")]
 fn keel_plays_the_twins_game_in_order_with_no_heap_call_on_rayon() {
+    test_support::wait_for_the_harness();
     let settings = Settings { emitters: 6, ticks_per_level: 20 };
     // Long enough that jobs sent from outside the thread pool would call the heap.
     let mut outcome = race::run(settings, 140).unwrap();

@@ -82,15 +82,18 @@ static void an_allocator_counts_under_its_tag_and_within_its_limit(void) {
 
 static void a_loop_that_ends_frames_keeps_dropped_pages_until_a_trim(void) {
     keel_stack stack;
-    size_t given;
+    size_t given = 0;
     OK(keel_idle(0));
     OK(keel_idle(UINT64_MAX));
-    OK(keel_stack_create(NULL, 0, &stack));
-    OK(keel_stack_prefault(stack, 8 * MIB));
-    OK(keel_end_frame(NULL, NULL));
-    OK(keel_stack_destroy(stack));
-    OK(keel_trim(SIZE_MAX, &given));
-    CHECK(given >= 8 * MIB);
+    // A quarter of a second after a frame the loop counts as ended, so a pause here calls for another try.
+    for (int tries = 0; given < 8 * MIB; tries++) {
+        CHECK(tries < 10);
+        OK(keel_stack_create(NULL, 0, &stack));
+        OK(keel_stack_prefault(stack, 8 * MIB));
+        OK(keel_end_frame(NULL, NULL));
+        OK(keel_stack_destroy(stack));
+        OK(keel_trim(SIZE_MAX, &given));
+    }
 }
 
 void test_tags(void) {

@@ -95,6 +95,7 @@ pub mod internal {
     pub use crate::pages::sweeps::Sweeps;
     pub use crate::pages::{
         Accountant, Answer, Driver, Need, Owner, Payer, committed_by, fair_share,
+        with_clock_stopped,
     };
     pub use crate::prefetch::{prefetch, prefetch_for_write};
     #[cfg(all(feature = "std", loom))]

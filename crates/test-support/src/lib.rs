@@ -1,8 +1,9 @@
-//! What the workspace's tests share: their allocator, their seeds and random numbers, and the judge
-//! of programs that must not compile.
+//! What the workspace's tests share: their allocator, their seeds and random numbers, a process for
+//! one test, and the judge of programs that must not compile.
 //!
 //! The packages in `projects/` use Keel from outside, as a game or a plugin would.
 
+mod alone;
 pub mod compile_fail;
 pub mod heap;
 #[cfg(target_os = "linux")]
@@ -10,6 +11,7 @@ mod mappings;
 mod random;
 mod seed;
 
+pub use alone::{alone, wait_for_the_harness};
 pub use heap::heap_calls;
 #[cfg(target_os = "linux")]
 pub use mappings::huge_page_advice;

@@ -128,6 +128,11 @@ pub(crate) fn flush(_: usize) -> usize {
 #[cfg(feature = "std")]
 pub(crate) fn count(_: Owner, _: usize, _: usize) {}
 
+/// There is no clock here.
+pub fn with_clock_stopped<R>(test: impl FnOnce() -> R) -> R {
+    test()
+}
+
 /// Nothing is counted here.
 #[must_use]
 pub fn committed_by(_: Owner) -> usize {

@@ -219,6 +219,15 @@ pub(crate) fn now() -> Moment {
     Layer::get().pace.now()
 }
 
+/// Runs `test` as an infinitely fast machine would: no page grows old, no step becomes due, and all
+/// growth is a burst. The clock is the whole process's, so this is for a test that runs alone.
+pub fn with_clock_stopped<R>(test: impl FnOnce() -> R) -> R {
+    Layer::get().pace.stop_at(Some(Instant::now()));
+    let result = test();
+    Layer::get().pace.stop_at(None);
+    result
+}
+
 /// Gives back up to `max_bytes` of idle pages now, whatever their age, and says how many.
 pub(crate) fn flush(max_bytes: usize) -> usize {
     Layer::get().flush(max_bytes, true)

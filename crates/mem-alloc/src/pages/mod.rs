@@ -52,7 +52,7 @@ cfg_select! {
         mod queue;
         mod record;
         mod reservation;
-        pub use layer::{Driver, committed_by, fair_share};
+        pub use layer::{Driver, committed_by, fair_share, with_clock_stopped};
         pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, now, release_abandoned, release_later, supply};
         pub(crate) use reservation::{Pages, Reservation};
     }

@@ -23,6 +23,8 @@ pub(super) struct Pace {
     /// How far the clock is ahead of the real one. A frame counts as `LEAST_GAP` at least, so that
     /// a game that runs as fast as it can, as a server or a test does, gets as much upkeep for each.
     lead: AtomicU32,
+    /// The real milliseconds at which a test has stopped the clock, or else `u32::MAX`.
+    stopped_at: AtomicU32,
     last_step: AtomicU32,
     last_reset: AtomicU32,
     last_loop: AtomicU32,
@@ -37,6 +39,7 @@ impl Pace {
             origin: Instant::now(),
             // So the moments below, which stand for "never", are long past.
             lead: AtomicU32::new(1 << 20),
+            stopped_at: AtomicU32::new(u32::MAX),
             last_step: AtomicU32::new(0),
             last_reset: AtomicU32::new(0),
             last_loop: AtomicU32::new(0),
@@ -50,9 +53,18 @@ impl Pace {
     }
 
     fn moment(&self, instant: Instant) -> Moment {
-        let real = instant.saturating_duration_since(self.origin);
-        let millis = (real.as_secs() as u32).wrapping_mul(1000).wrapping_add(real.subsec_millis());
+        let millis = self.real_millis(instant).min(self.stopped_at.load(Relaxed));
         Moment(millis.wrapping_add(self.lead.load(Relaxed)))
+    }
+
+    fn real_millis(&self, instant: Instant) -> u32 {
+        let real = instant.saturating_duration_since(self.origin);
+        (real.as_secs() as u32).wrapping_mul(1000).wrapping_add(real.subsec_millis())
+    }
+
+    /// Stops the clock at `instant`. With `None` it goes on, and makes up for the stop at once.
+    pub(super) fn stop_at(&self, instant: Option<Instant>) {
+        self.stopped_at.store(instant.map_or(u32::MAX, |at| self.real_millis(at)), Relaxed);
     }
 
     /// Whether something will come to give idle pages back.
@@ -136,6 +148,15 @@ mod tests {
             assert_eq!(steps(&pace, Occasion::Call, start + 1..start + 3), 1);
             assert_eq!(steps(&pace, Occasion::Reset, start + 3..start + 5), 0);
         }
+    }
+
+    #[test]
+    fn a_stopped_clock_makes_no_step_due_and_then_catches_up() {
+        let pace = Pace::new();
+        pace.stop_at(Some(pace.origin + Duration::from_millis(10)));
+        assert_eq!(steps(&pace, Occasion::Call, 10..100), 1);
+        pace.stop_at(None);
+        assert_eq!(steps(&pace, Occasion::Call, 100..200), 25);
     }
 
     #[test]

@@ -2,10 +2,11 @@
 #![cfg(all(target_os = "linux", not(miri)))]
 
 use std::alloc::Layout;
-use std::process::Command;
 
 use mem_alloc::api::Allocator;
 use mem_alloc::{AllocErrorKind, BlockPool, FrameRing, Pool, Stack, Tlsf, Virtual};
+
+use crate::undisturbed;
 
 const MIB: usize = 1 << 20;
 
@@ -29,76 +30,88 @@ fn fill(arena: impl Allocator, len: usize) -> *mut u8 {
 
 #[test]
 fn stack_gives_a_spike_back_in_slices_and_keeps_what_is_live() {
-    let mut stack = Stack::with_capacity(51 * MIB);
-    let live = fill(&stack, MIB);
-    assert_eq!(resident(live.wrapping_add(8 * MIB), 43 * MIB), 0);
-    stack.scope(|scope| fill(&*scope, 50 * MIB));
-    assert_eq!(resident(live, 51 * MIB), 51 * MIB);
-    assert_eq!(stack.trim(10 * MIB), 10 * MIB);
-    assert_eq!(resident(live, 51 * MIB), 41 * MIB);
-    assert_eq!((stack.trim(usize::MAX), stack.trim(usize::MAX)), (40 * MIB, 0));
-    assert_eq!(resident(live, 51 * MIB), MIB);
-    // SAFETY: the block is live and was written.
-    assert_eq!(unsafe { std::slice::from_raw_parts(live, MIB) }, vec![7; MIB]);
-    assert_eq!(resident(fill(&stack, 2 * MIB), 2 * MIB), 2 * MIB);
+    undisturbed(|| {
+        let mut stack = Stack::with_capacity(51 * MIB);
+        let live = fill(&stack, MIB);
+        assert_eq!(resident(live.wrapping_add(8 * MIB), 43 * MIB), 0);
+        stack.scope(|scope| fill(&*scope, 50 * MIB));
+        assert_eq!(resident(live, 51 * MIB), 51 * MIB);
+        assert_eq!(stack.trim(10 * MIB), 10 * MIB);
+        assert_eq!(resident(live, 51 * MIB), 41 * MIB);
+        assert_eq!((stack.trim(usize::MAX), stack.trim(usize::MAX)), (40 * MIB, 0));
+        assert_eq!(resident(live, 51 * MIB), MIB);
+        // SAFETY: the block is live and was written.
+        assert_eq!(unsafe { std::slice::from_raw_parts(live, MIB) }, vec![7; MIB]);
+        assert_eq!(resident(fill(&stack, 2 * MIB), 2 * MIB), 2 * MIB);
+    });
 }
 
 #[test]
 fn ring_gives_a_spike_back_over_quiet_frames() {
-    let mut ring = FrameRing::<2>::with_capacity(50 * MIB);
-    let spike = fill(&ring, 50 * MIB);
-    assert_eq!((ring.trim(usize::MAX), resident(spike, 50 * MIB)), (0, 50 * MIB));
-    for _ in 0..1000 {
-        ring.flip();
-        ring.trim(MIB);
-        fill(&ring, 100);
-    }
-    assert!(resident(spike, 50 * MIB) <= 64 << 10);
+    undisturbed(|| {
+        let mut ring = FrameRing::<2>::with_capacity(50 * MIB);
+        let spike = fill(&ring, 50 * MIB);
+        assert_eq!((ring.trim(usize::MAX), resident(spike, 50 * MIB)), (0, 50 * MIB));
+        for _ in 0..1000 {
+            ring.flip();
+            ring.trim(MIB);
+            fill(&ring, 100);
+        }
+        assert!(resident(spike, 50 * MIB) <= 64 << 10);
+    });
 }
 
 #[test]
 fn prefault_reaches_all_the_room_of_a_stack_in_use() {
-    let mut stack = Stack::with_capacity(MIB);
-    let start = fill(&stack, 1);
-    stack.prefault(usize::MAX).unwrap();
-    assert_eq!(resident(start, MIB), MIB);
+    undisturbed(|| {
+        let mut stack = Stack::with_capacity(MIB);
+        let start = fill(&stack, 1);
+        stack.prefault(usize::MAX).unwrap();
+        assert_eq!(resident(start, MIB), MIB);
+    });
 }
 
 #[test]
 fn prefault_reaches_all_the_room_of_every_frame_in_use() {
-    let mut ring = FrameRing::<2>::with_capacity(MIB);
-    let older = fill(&ring, 1);
-    ring.flip();
-    let present = fill(&ring, 1);
-    ring.prefault(usize::MAX).unwrap();
-    assert_eq!((resident(older, MIB), resident(present, MIB)), (MIB, MIB));
+    undisturbed(|| {
+        let mut ring = FrameRing::<2>::with_capacity(MIB);
+        let older = fill(&ring, 1);
+        ring.flip();
+        let present = fill(&ring, 1);
+        ring.prefault(usize::MAX).unwrap();
+        assert_eq!((resident(older, MIB), resident(present, MIB)), (MIB, MIB));
+    });
 }
 
 #[test]
 fn sync_ring_prefaults_and_gives_a_spike_back() {
-    let mut ring = FrameRing::<1>::with_capacity(MIB).into_sync();
-    let start = fill(&ring.lane(), 1);
-    ring.prefault(usize::MAX).unwrap();
-    assert_eq!(resident(start, MIB), MIB);
-    ring.flip();
-    assert_eq!((ring.trim(usize::MAX), resident(start, MIB)), (MIB, 0));
+    undisturbed(|| {
+        let mut ring = FrameRing::<1>::with_capacity(MIB).into_sync();
+        let start = fill(&ring.lane(), 1);
+        ring.prefault(usize::MAX).unwrap();
+        assert_eq!(resident(start, MIB), MIB);
+        ring.flip();
+        assert_eq!((ring.trim(usize::MAX), resident(start, MIB)), (MIB, 0));
+    });
 }
 
 #[test]
 #[cfg_attr(feature = "debug-checks", ignore = "red zones move the values off their pages")]
 fn pool_gives_a_spike_back_and_prefaults_only_what_is_asked() {
-    const EDGE: usize = 64 << 10;
-    let mut pool = Pool::with_capacity(256);
-    pool.prefault(MIB / 4).unwrap();
-    let first = pool.insert([7u8; 4096]);
-    let start = pool[first].as_mut_ptr();
-    assert_eq!(resident(start, MIB), MIB / 4);
+    undisturbed(|| {
+        const EDGE: usize = 64 << 10;
+        let mut pool = Pool::with_capacity(256);
+        pool.prefault(MIB / 4).unwrap();
+        let first = pool.insert([7u8; 4096]);
+        let start = pool[first].as_mut_ptr();
+        assert_eq!(resident(start, MIB), MIB / 4);
 
-    while pool.try_insert([7; 4096]).is_ok() {}
-    pool.retain(|key, _| !(EDGE..MIB - EDGE).contains(&(key.index() * 4096)));
-    assert_eq!((pool.trim(usize::MAX), resident(start, MIB)), (MIB - 2 * EDGE, 2 * EDGE));
-    pool.prefault(MIB / 2).unwrap();
-    assert_eq!(resident(start, MIB), MIB / 2 + EDGE);
+        while pool.try_insert([7; 4096]).is_ok() {}
+        pool.retain(|key, _| !(EDGE..MIB - EDGE).contains(&(key.index() * 4096)));
+        assert_eq!((pool.trim(usize::MAX), resident(start, MIB)), (MIB - 2 * EDGE, 2 * EDGE));
+        pool.prefault(MIB / 2).unwrap();
+        assert_eq!(resident(start, MIB), MIB / 2 + EDGE);
+    });
 }
 
 #[test]
@@ -109,19 +122,16 @@ fn a_large_reservation_starts_on_a_huge_page() {
 
 const ROOM: usize = 40 * MIB;
 
-/// Runs the calling test again in a child, since a limit holds for a whole process. There `test`
-/// may have `ROOM` more of `resource`, whose use is the `field` of the process's status.
+/// Runs `test` under a limit, which holds for a whole process.
 fn limited(resource: libc::c_int, field: &str, test: impl FnOnce()) {
-    const IN_CHILD: &str = "KEEL_TEST_SETS_A_LIMIT";
-    if std::env::var_os(IN_CHILD).is_none() {
-        let mut child = Command::new(std::env::current_exe().unwrap());
-        child.args(["--exact", std::thread::current().name().unwrap()]);
-        let output = child.env(IN_CHILD, "1").output().unwrap();
-        let report = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && report.contains(" 1 passed"), "{output:?}");
-        return;
-    }
+    test_support::alone(|| {
+        set_limit(resource, field);
+        test();
+    });
+}
 
+/// Allows `ROOM` more of `resource`, whose use is the `field` of the process's status.
+fn set_limit(resource: libc::c_int, field: &str) {
     // Counted from what is in use now, because a sanitizer maps terabytes.
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let used = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
@@ -130,7 +140,6 @@ fn limited(resource: libc::c_int, field: &str, test: impl FnOnce()) {
     let limit = libc::rlimit { rlim_cur: limit, rlim_max: limit };
     // SAFETY: the call only reads `limit`.
     assert_eq!(unsafe { libc::setrlimit(resource as _, &raw const limit) }, 0);
-    test();
 }
 
 #[test]
@@ -187,18 +196,14 @@ fn a_pool_that_fills_in_a_burst_takes_a_whole_huge_page_and_keeps_its_values() {
     if std::env::var_os("KEEL_HUGE_PAGES").is_some() {
         return eprintln!("not checked: huge pages may be turned off");
     }
-    let fill = || {
+    undisturbed(|| {
         let mut pool = Pool::with_capacity(1999);
         (0..320).for_each(|number| _ = pool.insert([number as u8; 4096]));
-        pool
-    };
-    // A pause of this thread ends a burst. Each pool is kept, or the next would get its pages warm.
-    let mut pools = vec![fill()];
-    while pools.last().unwrap().stats().committed < 2 * MIB - MIB / 8 {
-        assert!(pools.len() < 50, "no pool was taken for a burst");
-        pools.push(fill());
-    }
-    let pool = pools.last().unwrap();
-    assert!(pool.stats().committed <= 2 * MIB);
-    assert!(pool.values().enumerate().all(|(number, value)| *value == [number as u8; 4096]));
+        assert!(
+            (2 * MIB - MIB / 8..=2 * MIB).contains(&pool.stats().committed),
+            "{}",
+            pool.stats()
+        );
+        assert!(pool.values().enumerate().all(|(number, value)| *value == [number as u8; 4096]));
+    });
 }

@@ -51,23 +51,26 @@ fn marker_does_not_reach_the_next_user_of_the_stack() {
     assert!(scratch().rewind(marker).is_err());
 }
 
+/// So many reservations change how the later ones of the process are mapped.
 #[test]
 #[cfg_attr(tsan, ignore = "its shadow memory runs out of mappings")]
 fn scratches_nest_100_000_deep() {
-    // Only here is there address space, and overcommit, for that many.
-    let depth = if cfg!(all(target_os = "linux", target_pointer_width = "64", not(miri))) {
-        100_000
-    } else {
-        40
-    };
-    let stacks: Vec<_> = (0..depth).map(|_| scratch()).collect();
-    // Each value costs a page, so only some of the stacks get one.
-    let some = || (0..depth).step_by(depth / 1000 + 1);
-    let values: Vec<_> = some().map(|level| &*stacks[level].alloc(level)).collect();
-    assert!(values.into_iter().copied().eq(some()));
-    let capacity = stacks[0].stats().capacity;
-    drop(stacks);
-    assert_eq!(scratch().stats().capacity, capacity);
+    test_support::alone(|| {
+        // Only here is there address space, and overcommit, for that many.
+        let depth = if cfg!(all(target_os = "linux", target_pointer_width = "64", not(miri))) {
+            100_000
+        } else {
+            40
+        };
+        let stacks: Vec<_> = (0..depth).map(|_| scratch()).collect();
+        // Each value costs a page, so only some of the stacks get one.
+        let some = || (0..depth).step_by(depth / 1000 + 1);
+        let values: Vec<_> = some().map(|level| &*stacks[level].alloc(level)).collect();
+        assert!(values.into_iter().copied().eq(some()));
+        let capacity = stacks[0].stats().capacity;
+        drop(stacks);
+        assert_eq!(scratch().stats().capacity, capacity);
+    });
 }
 
 #[test]
@@ -101,14 +104,16 @@ fn scratch_works_in_a_thread_locals_destructor() {
 #[test]
 #[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
 fn trim_keeps_to_its_budget_and_spares_live_scratches() {
-    // No more than a scratch keeps for itself.
-    const BYTES: usize = 128 << 10;
-    let (live, bytes) = (scratch(), vec![7u8; BYTES]);
-    let value = live.alloc_slice(&bytes);
-    for idle in [scratch(), scratch()] {
-        idle.alloc_slice(&bytes);
-    }
-    assert_eq!(trim_scratch(BYTES / 2), BYTES / 2);
-    assert!(trim_scratch(usize::MAX) >= BYTES + BYTES / 2);
-    assert_eq!((trim_scratch(usize::MAX), &*value), (0, &bytes[..]));
+    crate::undisturbed(|| {
+        // No more than a scratch keeps for itself.
+        const BYTES: usize = 128 << 10;
+        let (live, bytes) = (scratch(), vec![7u8; BYTES]);
+        let value = live.alloc_slice(&bytes);
+        for idle in [scratch(), scratch()] {
+            idle.alloc_slice(&bytes);
+        }
+        assert_eq!(trim_scratch(BYTES / 2), BYTES / 2);
+        assert!(trim_scratch(usize::MAX) >= BYTES + BYTES / 2);
+        assert_eq!((trim_scratch(usize::MAX), &*value), (0, &bytes[..]));
+    });
 }

@@ -7,6 +7,8 @@ use std::mem::{MaybeUninit, forget};
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::{Buffer, Tlsf};
 
+use crate::undisturbed;
+
 const MIB: usize = 1 << 20;
 /// At least two pages of any size.
 const SLACK: usize = 128 << 10;
@@ -47,24 +49,28 @@ fn pages_are_committed_as_they_are_used_or_ahead_on_request() {
 
 #[test]
 fn a_spike_is_given_back_and_can_come_again() {
-    let mut tlsf = Tlsf::with_capacity(64 * MIB);
-    for _ in 0..2 {
-        drop(filled(&tlsf, 50 * MIB));
-        (0..1000).for_each(|frame| drop(tlsf.alloc_box(frame)));
-        assert!(trim_in_slices(&mut tlsf) >= 50 * MIB);
-        assert_eq!(tlsf.stats().committed, 0);
-    }
+    undisturbed(|| {
+        let mut tlsf = Tlsf::with_capacity(64 * MIB);
+        for _ in 0..2 {
+            drop(filled(&tlsf, 50 * MIB));
+            (0..1000).for_each(|frame| drop(tlsf.alloc_box(frame)));
+            assert!(trim_in_slices(&mut tlsf) >= 50 * MIB);
+            assert_eq!(tlsf.stats().committed, 0);
+        }
+    });
 }
 
 #[test]
 fn each_page_inside_holes_is_given_back_once() {
-    let mut tlsf = Tlsf::with_capacity(12 * MIB + SLACK);
-    make_holes(&tlsf, 4, 3 * MIB);
-    assert!((12 * MIB - 4 * SLACK..=12 * MIB + SLACK).contains(&trim_in_slices(&mut tlsf)));
+    undisturbed(|| {
+        let mut tlsf = Tlsf::with_capacity(12 * MIB + SLACK);
+        make_holes(&tlsf, 4, 3 * MIB);
+        assert!((12 * MIB - 4 * SLACK..=12 * MIB + SLACK).contains(&trim_in_slices(&mut tlsf)));
 
-    // What is left of a trimmed hole stays trimmed.
-    forget(filled(&tlsf, MIB));
-    assert_eq!(tlsf.trim(usize::MAX), 0);
+        // What is left of a trimmed hole stays trimmed.
+        forget(filled(&tlsf, MIB));
+        assert_eq!(tlsf.trim(usize::MAX), 0);
+    });
 }
 
 #[test]
@@ -79,25 +85,27 @@ fn a_buffer_has_no_pages_to_give_back() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_hole_leaves_memory_when_trimmed_and_returns_when_prefaulted() {
-    let mut tlsf = Tlsf::with_capacity(8 * MIB);
-    let inside = (make_holes(&tlsf, 1, 4 * MIB) + 1).next_multiple_of(SLACK);
-    let any_and_all_resident = || {
-        // SAFETY: `sysconf` has no precondition.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let mut pages = vec![0u8; 3 * MIB / page];
-        let start = std::ptr::without_provenance_mut(inside);
-        // SAFETY: the call reads no memory, and writes one byte for each page of the range.
-        assert_eq!(unsafe { libc::mincore(start, 3 * MIB, pages.as_mut_ptr()) }, 0);
-        (pages.iter().any(|page| page & 1 == 1), pages.iter().all(|page| page & 1 == 1))
-    };
-    for _ in 0..2 {
-        assert_eq!(any_and_all_resident(), (true, true));
-        trim_in_slices(&mut tlsf);
-        assert_eq!(any_and_all_resident(), (false, false));
-        tlsf.prefault(MIB).unwrap();
-        assert_eq!(any_and_all_resident(), (true, false));
-        trim_in_slices(&mut tlsf);
-        assert_eq!(any_and_all_resident(), (false, false));
-        tlsf.prefault(usize::MAX).unwrap();
-    }
+    undisturbed(|| {
+        let mut tlsf = Tlsf::with_capacity(8 * MIB);
+        let inside = (make_holes(&tlsf, 1, 4 * MIB) + 1).next_multiple_of(SLACK);
+        let any_and_all_resident = || {
+            // SAFETY: `sysconf` has no precondition.
+            let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+            let mut pages = vec![0u8; 3 * MIB / page];
+            let start = std::ptr::without_provenance_mut(inside);
+            // SAFETY: the call reads no memory, and writes one byte for each page of the range.
+            assert_eq!(unsafe { libc::mincore(start, 3 * MIB, pages.as_mut_ptr()) }, 0);
+            (pages.iter().any(|page| page & 1 == 1), pages.iter().all(|page| page & 1 == 1))
+        };
+        for _ in 0..2 {
+            assert_eq!(any_and_all_resident(), (true, true));
+            trim_in_slices(&mut tlsf);
+            assert_eq!(any_and_all_resident(), (false, false));
+            tlsf.prefault(MIB).unwrap();
+            assert_eq!(any_and_all_resident(), (true, false));
+            trim_in_slices(&mut tlsf);
+            assert_eq!(any_and_all_resident(), (false, false));
+            tlsf.prefault(usize::MAX).unwrap();
+        }
+    });
 }

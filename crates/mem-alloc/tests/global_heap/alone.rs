@@ -13,6 +13,12 @@ pub(crate) fn alone(test: impl FnOnce()) {
     alone_after("true", test);
 }
 
+/// As [`alone`], for a test whose figures would change if pages had time to grow old.
+#[cfg(target_os = "linux")]
+pub(crate) fn undisturbed(test: impl FnOnce()) {
+    alone(|| mem_alloc::internal::with_clock_stopped(test));
+}
+
 /// Only Unix runs the command.
 pub(crate) fn alone_after(shell_command: &str, test: impl FnOnce()) {
     const CHILD: &str = "GLOBAL_HEAP_TEST_CHILD";

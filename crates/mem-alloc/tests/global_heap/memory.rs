@@ -6,7 +6,7 @@ use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-use crate::alone::{MIB, alone};
+use crate::alone::{MIB, alone, undisturbed};
 use crate::resident::{peak_resident, residency};
 use crate::steady::{assert_peak_below, level};
 use crate::{HEAP, block};
@@ -114,7 +114,7 @@ fn levels_of_small_and_of_large_objects_in_turn_are_never_resident_together() {
 
 #[test]
 fn trim_gives_back_free_pages_within_its_budget() {
-    alone(|| {
+    undisturbed(|| {
         let (small, large) = (level(8 * MIB, 1000), vec![1u8; 16 * MIB]);
         let (resident, _fence) = (residency(&large[..]), block(MIB, 1));
         drop((small, large));
@@ -174,7 +174,7 @@ fn one_block_in_a_loop_takes_no_pages_from_the_system_at_any_size() {
             usage.ru_minflt
         }
     };
-    alone(|| {
+    undisturbed(|| {
         for size in (3..22).flat_map(|log| [1 << log, (1 << log) + 1]) {
             let turn = || {
                 let mut bytes = Vec::<u8>::with_capacity(size);

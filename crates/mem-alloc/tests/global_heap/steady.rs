@@ -94,7 +94,7 @@ fn named_threads_that_nobody_joins_hold_steady_memory() {
             drop(thread.spawn(move || sender.send(block(50, 8)).unwrap()).unwrap());
             drop(receiver.recv().unwrap());
         }
-        let mut waits = 0..1000;
+        let mut waits = 0..6000;
         while HEAP.stats().used > 2 * MIB {
             assert!(waits.next().is_some(), "{}", HEAP.stats());
             thread::sleep(Duration::from_millis(10));

@@ -9,7 +9,7 @@ use mem_alloc::internal::{Owner, committed_by};
 use mem_alloc::{DoubleStack, FrameRing, Pool, Stack, Tlsf};
 
 use crate::HEAP;
-use crate::alone::{MIB, alone};
+use crate::alone::{MIB, alone, undisturbed};
 use crate::resident::{page_size, residency};
 use crate::upkeep::play_until;
 
@@ -54,7 +54,7 @@ fn a_heap_that_grows_on_any_thread_finds_its_pages_ready_and_gives_back_the_rest
 #[test]
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
 fn a_heap_that_has_only_loaded_gets_nothing() {
-    alone(|| {
+    undisturbed(|| {
         let _level = Vec::from_iter((0..24).map(|_| load(MIB, MIB)));
         let committed = HEAP.stats().committed;
         (0..3).for_each(|_| HEAP.idle(AMPLE));

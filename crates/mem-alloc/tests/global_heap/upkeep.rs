@@ -6,12 +6,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use mem_alloc::api::{Allocator, Layout};
-use mem_alloc::internal::{Owner, committed_by};
+use mem_alloc::internal::{Owner, committed_by, with_clock_stopped};
 use mem_alloc::{BlockPool, DoubleStack, FrameRing, Pool, Stack, Tlsf, Virtual, scratch};
 use test_support::{Random, huge_page_advice};
 
 use crate::HEAP;
-use crate::alone::{MIB, alone, alone_after};
+use crate::alone::{MIB, alone, alone_after, undisturbed};
 use crate::resident::residency;
 use crate::steady::level;
 
@@ -81,9 +81,13 @@ fn spare_time_empties_the_caches_of_sleeping_threads() {
             (6..16).for_each(|log| drop(black_box(level(128 << 10, 1 << log))));
             (BARRIER.wait(), BARRIER.wait(), black_box(level(MIB, 1000)).len())
         };
-        let threads = [(); THREADS].map(|()| thread::spawn(work));
-        BARRIER.wait();
-        assert!(HEAP.stats().used > 3 * MIB, "{}", HEAP.stats());
+        // Otherwise a slow thread's upkeep could find a quick one asleep already.
+        let threads = with_clock_stopped(|| {
+            let threads = [(); THREADS].map(|()| thread::spawn(work));
+            BARRIER.wait();
+            assert!(HEAP.stats().used > 3 * MIB, "{}", HEAP.stats());
+            threads
+        });
         play_until(|| HEAP.stats().used < 2 * MIB, || HEAP.idle(Duration::from_millis(1)));
         BARRIER.wait();
         threads.into_iter().for_each(|thread| assert_eq!(thread.join().unwrap().2, MIB / 1000));
@@ -92,7 +96,7 @@ fn spare_time_empties_the_caches_of_sleeping_threads() {
 
 #[test]
 fn a_dropped_allocator_leaves_its_pages_warm_for_the_next_and_a_trim_takes_them() {
-    alone(|| {
+    undisturbed(|| {
         let first = Stack::new();
         let start = first.alloc_slice(&vec![1u8; 8 * MIB]).as_ptr();
         let committed = first.stats().committed;
@@ -128,12 +132,18 @@ fn dropping_faster_than_upkeep_follows_does_not_pile_pages_up() {
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers need blocks to be copied")]
 fn a_block_with_a_mapping_of_its_own_goes_back_in_steps() {
     alone(|| {
-        let (mut bytes, _fence) = (black_box(vec![0u8; 16 * MIB]), black_box(vec![0u8; 8 * MIB]));
-        bytes.reserve_exact(16 * MIB);
-        let before = committed_by(Owner::GLOBAL_HEAP);
-        drop(black_box(bytes));
-        assert!(committed_by(Owner::GLOBAL_HEAP) <= before - 32 * MIB);
-        assert!(committed_by(Owner::IDLE) > 0 && HEAP.trim_idle(4 * MIB) <= 4 * MIB);
+        let _fence = with_clock_stopped(|| {
+            let (mut bytes, fence) =
+                (black_box(vec![0u8; 16 * MIB]), black_box(vec![0u8; 8 * MIB]));
+            bytes.reserve_exact(16 * MIB);
+            // This takes the place of any step that is due, which could give the whole block back.
+            HEAP.idle(Duration::from_millis(1));
+            let before = committed_by(Owner::GLOBAL_HEAP);
+            drop(black_box(bytes));
+            assert!(committed_by(Owner::GLOBAL_HEAP) <= before - 32 * MIB);
+            assert!(committed_by(Owner::IDLE) > 0 && HEAP.trim_idle(4 * MIB) <= 4 * MIB);
+            fence
+        });
         play_until(|| committed_by(Owner::IDLE) == 0, quiet_frame);
     });
 }
@@ -226,8 +236,7 @@ fn charge() -> usize {
 }
 
 #[test]
-#[cfg_attr(any(asan, tsan), ignore = "a sanitizer needs writable memory of its own")]
-#[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
+#[cfg_attr(any(asan, tsan, feature = "debug-checks"), ignore = "the checkers write much memory")]
 fn where_commits_are_charged_the_charge_goes_back_with_the_pages() {
     alone_after("ulimit -d 1048576", || {
         let before = charge();
@@ -264,7 +273,7 @@ fn blocks_with_mappings_of_their_own_do_not_pile_up_on_any_number_of_threads() {
 #[test]
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
 fn the_heap_grows_without_waiting_for_dropped_pages_to_go() {
-    alone(|| {
+    undisturbed(|| {
         take(&Stack::with_capacity(200 * MIB), 200 * MIB);
         black_box(Vec::<u8>::with_capacity(100 * MIB));
         assert_eq!(committed_by(Owner::IDLE), 200 * MIB);
@@ -273,8 +282,7 @@ fn the_heap_grows_without_waiting_for_dropped_pages_to_go() {
 
 #[test]
 #[cfg(target_pointer_width = "64")]
-#[cfg_attr(any(asan, tsan), ignore = "a sanitizer needs writable memory of its own")]
-#[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
+#[cfg_attr(any(asan, tsan, feature = "debug-checks"), ignore = "the checkers write much memory")]
 fn idle_pages_under_a_refused_request_still_go_back() {
     alone_after("ulimit -d 524288", || {
         let mut stack = Stack::with_capacity(1024 * MIB);

@@ -132,6 +132,11 @@ fn threads_read_write_and_drop_while_another_defragments() {
             thread::yield_now();
         }
     });
+    // On a busy machine the workers could otherwise be done before the mover has had a core.
+    while heap.defrag_stats().bytes_moved == 0 {
+        assert!(!mover.is_finished());
+        thread::yield_now();
+    }
     on_threads(WORKERS, |id| {
         let (mut assets, rng) = (Vec::new(), &mut seeded(id));
         for round in 0..rounds {
@@ -152,7 +157,6 @@ fn threads_read_write_and_drop_while_another_defragments() {
     mover.join().unwrap();
     let total: u32 = counters.iter().map(|counter| counter.read()[0]).sum();
     assert_eq!(total as usize, rounds * usize::from(WORKERS));
-    assert!(heap.defrag_stats().bytes_moved > 0);
     drop((counters, mailbox));
     assert_eq!((Arc::strong_count(&token), heap.defrag_stats().blocks), (1, 0));
 }

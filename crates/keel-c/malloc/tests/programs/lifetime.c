@@ -20,8 +20,9 @@ static void *passing(void *block) {
     return strerror(12345);
 }
 
+/* However long the forks take, its calls fit in a recorder's buffer. */
 static void *busy(void *unused) {
-    for (uint64_t seed = 1; !is_done;) free(malloc(1 << below(&seed, 18)));
+    for (uint64_t seed = 1, turn = 0; !is_done && turn < 400000; turn++) free(malloc(1 << below(&seed, 18)));
     return unused;
 }
 
