@@ -5,9 +5,11 @@
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
-use mem_defrag::internal::{block_from_numbers, handle_of_bytes, numbers_of_block};
+use mem_defrag::internal::{
+    address_for_write, block_from_numbers, handle_of_bytes, numbers_of_block, start_of_heap,
+};
 use mem_defrag::{BlockId, Handle, Move, StaleError};
 
 use crate::error::{
@@ -95,11 +97,15 @@ fn sized_pointer(
     block
 }
 
-fn reporter(on_move: keel_heap_move_fn, user: *mut c_void) -> impl FnMut(Move) {
+fn reporter(
+    heap: &Heap,
+    on_move: keel_heap_move_fn,
+    user: *mut c_void,
+) -> impl FnMut(Move) + use<> {
+    let start = start_of_heap(&heap.blocks).cast::<c_void>().as_ptr();
     move |Move { block, from, to, size, .. }| {
         if let Some(on_move) = on_move {
-            // C has had the heap's addresses, and it alone uses these.
-            let [from, to] = [from, to].map(|at| ptr::with_exposed_provenance_mut(at as usize));
+            let [from, to] = [from, to].map(|at| start.with_addr(at as usize));
             let handle = keel_handle::new(block);
             on_move(user, &keel_heap_move { handle, from, to, size: size as usize });
         }
@@ -163,7 +169,7 @@ pub extern "C" fn keel_heap_get(
 ) -> *mut c_void {
     sized_pointer(size, || {
         heap.id.change(|Heap { blocks, owner }| {
-            blocks.get_mut(handle.open()?).map(NonNull::from).ok_or_else(|| dead(handle, *owner))
+            address_for_write(blocks, handle.open()?).ok_or_else(|| dead(handle, *owner))
         })
     })
 }
@@ -227,7 +233,8 @@ pub extern "C" fn keel_heap_defragment(
 ) -> keel_status {
     optional_result(step, || {
         heap.id.change(|heap: &mut Heap| {
-            Ok(heap.blocks.defragment_with(budget.into(), reporter(on_move, user)).into())
+            let report = reporter(heap, on_move, user);
+            Ok(heap.blocks.defragment_with(budget.into(), report).into())
         })
     })
 }
@@ -244,7 +251,8 @@ pub extern "C" fn keel_heap_make_room(
 ) -> keel_status {
     status(|| {
         heap.id.change(|heap: &mut Heap| {
-            Ok(heap.blocks.make_room_with(size, align, reporter(on_move, user)).map(drop)?)
+            let report = reporter(heap, on_move, user);
+            Ok(heap.blocks.make_room_with(size, align, report).map(drop)?)
         })
     })
 }

@@ -36,3 +36,6 @@ pub use slot::*;
 pub use stack::*;
 pub use tag::*;
 pub use text::*;
+
+#[cfg(test)]
+mod tests;

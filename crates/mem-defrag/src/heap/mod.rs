@@ -207,10 +207,7 @@ impl<B: Backing> Heap<B> {
     #[inline(always)]
     #[must_use]
     pub fn get_mut<T: Stored + ?Sized>(&mut self, handle: Handle<T>) -> Option<&mut T> {
-        let mut value = self.address(handle)?;
-        if self.moving.space.plot.ranges.has_copy() {
-            self.cancel_copy_of(handle);
-        }
+        let mut value = address_for_write(self, handle)?;
         // SAFETY: the block is live and holds a `T` (1), and the borrow is the only one (2).
         Some(unsafe { value.as_mut() })
     }
@@ -394,6 +391,26 @@ impl<B: Backing, T: Stored + ?Sized> IndexMut<Handle<T>> for Heap<B> {
     fn index_mut(&mut self, handle: Handle<T>) -> &mut T {
         self.get_mut(handle).expect(STALE)
     }
+}
+
+/// As [`Heap::get_mut`], but makes no reference, so other pointers to the block stay valid.
+#[inline(always)]
+pub fn address_for_write<T: Stored + ?Sized, B: Backing>(
+    heap: &mut Heap<B>,
+    handle: Handle<T>,
+) -> Option<NonNull<T>> {
+    let value = heap.address(handle)?;
+    if heap.moving.space.plot.ranges.has_copy() {
+        heap.cancel_copy_of(handle);
+    }
+    Some(value)
+}
+
+/// The start of the region whose blocks move. It has the provenance that a [`Move`]'s addresses lack.
+#[inline]
+#[must_use]
+pub fn start_of_heap<B: Backing>(heap: &Heap<B>) -> NonNull<u8> {
+    heap.moving.space.start()
 }
 
 impl Default for Heap {

@@ -195,10 +195,15 @@ impl<B: Backing, T: Tenants> Space<B, T> {
         self.region.stop_charging()
     }
 
+    #[inline]
+    pub(crate) fn start(&self) -> NonNull<u8> {
+        self.region.as_ptr()
+    }
+
     /// The address that offsets in the region count from.
     #[inline]
     pub(crate) fn base(&self) -> usize {
-        self.region.as_ptr().addr().get()
+        self.start().addr().get()
     }
 
     /// # Safety
