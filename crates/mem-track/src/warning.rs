@@ -42,6 +42,14 @@ pub enum Warning {
         /// How many of its allocations failed for that reason.
         refused: usize,
     },
+    /// A reader of events has fallen so far behind that the backlog overwrote some which it had not read.
+    #[non_exhaustive]
+    EventsLost {
+        /// The name of their type.
+        event: &'static str,
+        /// How many of that type have been lost to some reader so far.
+        lost: u64,
+    },
     /// The engine has stopped, and memory that a subsystem allocated is still live.
     ///
     /// Its lines come from samples. An engine samples every one of the first 256 blocks of each start and of
@@ -68,12 +76,17 @@ pub enum Warning {
     },
 }
 
-/// For `engine-facade`, which finds this one. Not part of the API.
+/// For `engine-facade`, which finds these. Not part of the API.
 #[doc(hidden)]
 impl Warning {
     #[must_use]
     pub fn frame_over_budget(frame: u64, used: usize, budget: usize) -> Self {
         Self::FrameOverBudget { frame, used, budget }
+    }
+
+    #[must_use]
+    pub fn events_lost(event: &'static str, lost: u64) -> Self {
+        Self::EventsLost { event, lost }
     }
 }
 
@@ -91,6 +104,11 @@ impl fmt::Display for Warning {
                 f,
                 "tag \"{tag}\" held {peak} bytes, and its budget of {budget} refused {refused} of \
                  its allocations"
+            ),
+            Self::EventsLost { event, lost } => write!(
+                f,
+                "{lost} events of type {event} did not fit in their backlog: read them sooner, drop \
+                 their reader, or make room with `add_events_with_backlog`"
             ),
             Self::Leak { subsystem, bytes, sites } => {
                 write!(f, "{subsystem} leaked {bytes} bytes")?;

@@ -113,8 +113,9 @@ fn make_lasting_blocks() {
 /// So a line is printed only for an eighth more than the last.
 pub(super) fn print_new_worst() -> WarningHandler {
     let (mut frame_printed, mut tags_printed) = (None, Array::new_in(System));
+    let mut events_printed = Array::new_in(System);
     Box::new(move |warning| {
-        let (bytes, printed) = match *warning {
+        let (amount, printed) = match *warning {
             Warning::FrameOverBudget { used, .. } => (used, &mut frame_printed),
             Warning::TagOverBudget { tag, peak, .. } => {
                 if tags_printed.len() <= tag.index() {
@@ -127,11 +128,19 @@ pub(super) fn print_new_worst() -> WarningHandler {
                 }
                 (peak, printed)
             }
+            Warning::EventsLost { event, lost, .. } => {
+                let known = events_printed.iter().position(|&(name, _)| name == event);
+                let (_, printed) = match known {
+                    Some(index) => &mut events_printed[index],
+                    None => events_printed.push_mut((event, None)),
+                };
+                (lost.try_into().unwrap_or(usize::MAX), printed)
+            }
             Warning::Leak { bytes, .. } => (bytes, &mut None),
             _ => (0, &mut None),
         };
-        if printed.is_none_or(|last: usize| bytes.saturating_sub(last) > last / 8) {
-            *printed = Some(bytes);
+        if printed.is_none_or(|last: usize| amount.saturating_sub(last) > last / 8) {
+            *printed = Some(amount);
             // Not `eprintln!`, which panics if the write fails.
             let _ = writeln!(io::stderr(), "warning: {warning}");
         }

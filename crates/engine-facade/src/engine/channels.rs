@@ -4,6 +4,7 @@
 use std::any::TypeId;
 
 use core_lifecycle::{Running, Subsystem};
+use mem_track::Warning;
 
 use super::frame::Frame;
 use crate::events::{Event, Events};
@@ -12,7 +13,7 @@ impl<E: Event> Subsystem<Frame> for Events<E> {
     type Needs<'a> = ();
 }
 
-type BeforeFlip = fn(&mut Running<Frame>, &Frame);
+type BeforeFlip = fn(&mut Running<Frame>, &Frame) -> Option<Warning>;
 
 /// The registered types of events.
 #[derive(Default)]
@@ -25,13 +26,16 @@ impl Channels {
 
     pub(super) fn add<E: Event>(&mut self) {
         self.0.push((TypeId::of::<E>(), |subsystems, frame| {
-            if let Some(events) = subsystems.get_mut::<Events<E>>() {
-                events.before_flip(frame);
-            }
+            subsystems.get_mut::<Events<E>>()?.before_flip(frame)
         }));
     }
 
-    pub(super) fn before_flip(&self, subsystems: &mut Running<Frame>, frame: &Frame) {
-        self.0.iter().for_each(|(_, tell)| tell(subsystems, frame));
+    pub(super) fn before_flip(
+        &self,
+        subsystems: &mut Running<Frame>,
+        frame: &Frame,
+        mut warn: impl FnMut(&Warning),
+    ) {
+        self.0.iter().filter_map(|(_, tell)| tell(subsystems, frame)).for_each(|it| warn(&it));
     }
 }

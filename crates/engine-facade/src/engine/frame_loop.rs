@@ -170,7 +170,7 @@ impl Engine {
         let cap = self.max_catch_up.saturating_add(period.unwrap_or_default());
         let measured = frame.pacer.begin_frame(now, self.clock.is_real_time());
         frame.timeline.advance(real_delta.unwrap_or(measured), cap);
-        self.channels.before_flip(&mut self.subsystems, frame);
+        self.channels.before_flip(&mut self.subsystems, frame, &mut self.accounts.warn);
         frame.begin_next();
     }
 

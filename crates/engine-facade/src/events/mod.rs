@@ -20,9 +20,10 @@ use std::iter::FusedIterator;
 use backlog::Backlog;
 use batches::Batches;
 use collections::Array;
-use core_lifecycle::BoxedError;
+use core_lifecycle::{BoxedError, name_of};
 use mem_alloc::internal::or_panic;
 use mem_alloc::{AllocError, FrameRing};
+use mem_track::Warning;
 pub use reader::EventReader;
 use reader::Readers;
 
@@ -47,7 +48,7 @@ impl<E: Copy + Send + Sync + 'static> Event for E {}
 ///
 /// Events lie in frame memory. Those that a reader has not read when that is reused move to a
 /// backlog, as when it reads only in ticks and the game is paused. If the backlog fills, the oldest
-/// are lost to that reader, and [`EventReader::missed`] counts them.
+/// are lost to that reader: the frame gives a [`Warning`], and [`EventReader::missed`] counts them.
 ///
 /// ```
 /// use engine_facade::{Engine, EventReader, Events, Frame, Subsystem};
@@ -77,6 +78,8 @@ pub struct Events<E: Event> {
     /// Frame memory cannot be appended to once it is kept, so a batch is gathered here first.
     gathered: Array<E, Mem>,
     readers: Readers,
+    /// How many the backlog has overwritten before every reader had them.
+    lost: u64,
 }
 
 static_assertions::assert_impl_all!(Events<u8>: Send, Sync);
@@ -95,6 +98,7 @@ impl<E: Event> Events<E> {
             batches: Batches::new(),
             gathered: Array::try_with_capacity_in(Self::BATCH, mem)?,
             readers: Readers::default(),
+            lost: 0,
         })
     }
 
@@ -152,10 +156,14 @@ impl<E: Event> Events<E> {
     }
 
     /// Saves the unread events that the ring's next flip would free. Each is copied at most once.
-    pub(crate) fn before_flip(&mut self, ring: &FrameRing) {
+    pub(crate) fn before_flip(&mut self, ring: &FrameRing) -> Option<Warning> {
         let wanted = self.readers.slowest().unwrap_or(u64::MAX);
         self.backlog.forget_if_before(wanted);
+        let oldest_wanted = wanted.max(self.backlog.start());
         self.batches.expire(ring, |events| self.backlog.append(events, wanted));
+        let lost = self.backlog.start().saturating_sub(oldest_wanted);
+        self.lost += lost;
+        (lost != 0).then(|| Warning::events_lost(name_of::<E>(), self.lost))
     }
 }
 

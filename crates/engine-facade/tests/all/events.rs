@@ -152,13 +152,23 @@ fn events_wait_out_a_long_pause_with_no_heap_call_and_no_growth_of_frame_memory(
 
 #[test]
 fn a_reader_that_stops_reading_keeps_only_the_backlog_and_counts_the_rest() {
-    let mut engine = counting::<Wide>(game().add_events_with_backlog::<Wide>(50));
+    let (warned, warnings) = std::sync::mpsc::channel();
+    let game = game().on_warning(move |warning| warned.send(warning.to_string()).unwrap());
+    let mut engine = counting::<Wide>(game.add_events_with_backlog::<Wide>(50));
     (0..201).for_each(|number| engine.send::<Wide>([number; 16]));
     (0..3).for_each(|_| engine.run_frame());
     engine.run_frame_with(STEP);
     let Counter(reader, count) = engine.get::<Counter<Wide>>().unwrap();
     // The last event has not made a batch yet.
     assert_eq!((reader.missed(), *count), (150, 51));
+
+    // A reader that keeps up again brings no more.
+    for number in 0..100 {
+        engine.send::<Wide>([number; 16]);
+        engine.run_frame_with(STEP);
+    }
+    let [warning] = &Vec::from_iter(warnings.try_iter())[..] else { panic!("one is expected") };
+    assert!(warning.starts_with("150 events of type [u64; 16] did not fit"), "{warning}");
 }
 
 #[test]
