@@ -1,5 +1,5 @@
-//! The sanitizers' steps are the longest, so they start before their turn, one after the other, on
-//! the cores that the other steps leave idle. Their output waits in a file until then.
+//! loom and the sanitizers take as long as all other steps together, so they start before their turn,
+//! one after the other, on the cores that those leave idle. Their output waits in a file until then.
 
 use std::fs::{self, File};
 use std::io;
@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::outcome::timed;
-use super::{Ci, Outcome, Step, races, soundness};
+use super::{Ci, Outcome, Step};
 
 pub(super) struct Early {
     steps: Vec<Step>,
@@ -21,10 +21,10 @@ pub(super) struct Early {
 }
 
 impl Early {
-    /// Starts the sanitizers among `steps`.
+    /// Starts the long ones among `steps`.
     pub(super) fn start(steps: &[Step]) -> Self {
-        let is_sanitizer = |step: &Step| matches!(step, Step::Asan | Step::Tsan);
-        let steps = Vec::from_iter(steps.iter().copied().filter(is_sanitizer));
+        let is_long = |step: &Step| matches!(step, Step::Loom | Step::Asan | Step::Tsan);
+        let steps = Vec::from_iter(steps.iter().copied().filter(is_long));
         let ((sender, endings), queue) = (mpsc::channel(), steps.clone());
         thread::spawn(move || {
             for step in queue {
@@ -62,11 +62,7 @@ fn run_into_log(step: Step) -> Result<Outcome> {
         ensure!(status.success(), "the tests ended with {status}");
         Ok(())
     };
-    if step == Step::Asan {
-        soundness::address_sanitizer(&ci, &run)
-    } else {
-        races::check(&ci, &run)
-    }
+    step.run(&ci, false, &run)
 }
 
 fn show(log: &Path) -> io::Result<u64> {

@@ -82,7 +82,8 @@ impl Step {
     }
 
     /// A step that `is_named` on the command line may go to more trouble to run.
-    fn run(self, ci: &Ci, is_named: bool) -> Result<Outcome> {
+    /// The steps that can start [early](early) give their long commands to `run`.
+    fn run(self, ci: &Ci, is_named: bool, run: Runner<'_>) -> Result<Outcome> {
         match self {
             Self::Fmt => lints::format(ci),
             Self::Layering => layering::check(ci),
@@ -96,11 +97,11 @@ impl Step {
             Self::Window => window::check(ci),
             Self::C => c::check(ci),
             Self::Doc => lints::doc(ci),
-            Self::Loom => soundness::loom(ci),
+            Self::Loom => soundness::loom(ci, run),
             Self::DebugChecks => debug_checks::check(ci),
-            Self::Asan => soundness::address_sanitizer(ci, &|tests| Ok(tests.run()?)),
-            Self::Tsan => races::check(ci, &|tests| Ok(tests.run()?)),
-            Self::TsanRest => races::check_rest(ci, &|tests| Ok(tests.run()?), is_named),
+            Self::Asan => soundness::address_sanitizer(ci, run),
+            Self::Tsan => races::check(ci, run),
+            Self::TsanRest => races::check_rest(ci, run, is_named),
             Self::Miri => miri::check(ci, &[]),
         }
     }
@@ -163,8 +164,8 @@ pub(crate) fn run(selected: &[Step], required: &[Step]) -> Result<ExitCode> {
     let mut verdicts = Vec::new();
     for step in steps {
         eprintln!("\n== {}", step.name());
-        let (outcome, took) =
-            early.finish(&ci, step).unwrap_or_else(|| timed(|| step.run(&ci, is_named(&step))));
+        let run_now = || timed(|| step.run(&ci, is_named(&step), &|command| Ok(command.run()?)));
+        let (outcome, took) = early.finish(&ci, step).unwrap_or_else(run_now);
         let required = required.contains(&step);
         verdicts.push(Verdict { step: step.name(), required, outcome, took });
     }

@@ -37,19 +37,22 @@ pub(super) const OF_SCALE: [&str; 9] = [
     "the_files_are_written_on_request",
 ];
 
-pub(super) fn loom(ci: &Ci) -> Result<Outcome> {
+pub(super) fn loom(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let packages = ci.workspace.packages.iter().filter(|it| it.tests.iter().any(|it| it == LOOM));
     let names = Vec::from_iter(packages.flat_map(|package| ["-p", &package.name]));
     ensure!(!names.is_empty(), NotRun(format!("no models; they go in a crate's tests/{LOOM}.rs")));
-    // One command builds loom once. Models need optimised code, but not the release profile's slow link.
+    // Only the code that runs a model is worth optimising, and none needs the release profile's slow link.
+    let levels = [("", 1), (".package.'*'", 0), (".package.loom", 1), (".package.generator", 1)]
+        .map(|(code, level)| format!("--config=profile.dev{code}.opt-level={level}"));
+    // One command builds loom once.
     let test = || {
-        (cmd!(ci.sh, "cargo test --test {LOOM}").args(&names))
-            .env("RUSTFLAGS", "--cfg loom -Copt-level=1 -Cdebug-assertions")
+        (cmd!(ci.sh, "cargo test --test {LOOM}").args(&names).args(&levels))
+            .env("RUSTFLAGS", "--cfg loom")
             .env("CARGO_TARGET_DIR", ci.target_dir(Step::Loom))
     };
-    test().run()?;
+    run(test())?;
     let mut models = 0;
-    for Program { name, path, .. } in Program::build(test().arg("--quiet"))? {
+    for Program { name, path, .. } in Program::build(test().arg("--quiet").quiet())? {
         let found = ci.sh.cmd(path).arg("--list").read()?.matches(": test").count();
         ensure!(found > 0, "{name} has no test under `--cfg loom`");
         models += found;

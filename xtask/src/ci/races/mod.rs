@@ -29,17 +29,21 @@ const LEFT_OUT: [&str; 4] = [
 
 /// No test of these packages starts a thread, so they are not even built.
 const WITHOUT_THREADS: [&str; 3] = ["collections", "mem-track-models", "test-saves"];
-/// These take minutes to build, and use on threads only what the libraries' own tests do.
-const DEAR: [&str; 3] = ["benches", "keel-replay", "test-release"];
-
-/// These take minutes to run. The main step still builds them, since they choose the libraries' features.
-const SLOW: [&str; 3] = ["engine-facade", "test-plugin", "test-reload-tracked"];
+/// These take minutes to build or to run, so they are left to the second step.
+const DEAR: [&str; 6] = [
+    "benches",
+    "engine-facade",
+    "keel-replay",
+    "test-plugin",
+    "test-release",
+    "test-reload-tracked",
+];
 
 /// Which tests a step runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Part {
     Main,
-    /// Those of the dear and the slow packages, and the doc tests, many of which cost a link each.
+    /// Those of the dear packages, and the doc tests, many of which cost a link each.
     Rest,
 }
 
@@ -61,7 +65,10 @@ fn check_part(ci: &Ci, run: Runner<'_>, part: Part) -> Result<Outcome> {
     let packages = Vec::from_iter(ci.workspace.packages.iter().filter(is_built));
     // The benchmarks' only default is a peer in C, which the sanitizer cannot follow.
     let published = packages.iter().filter(|it| it.is_published && it.has_default_features);
-    let features = Vec::from_iter(published.map(|it| format!("--features={}/default", it.name)));
+    let mut features =
+        Vec::from_iter(published.map(|it| format!("--features={}/default", it.name)));
+    // No default has this feature, whose code runs on threads.
+    features.push("--features=mem-alloc/rayon".to_owned());
     // Every other run has std's checks of unsafe calls, which here would take much of the time.
     let mut flags = "-Zsanitizer=thread -Zub-checks=no".to_owned();
     if host.contains("linux") {
@@ -89,7 +96,7 @@ fn check_part(ci: &Ci, run: Runner<'_>, part: Part) -> Result<Outcome> {
     for program in Program::build(cargo("--tests")?.arg("--quiet").quiet())? {
         let is_its = |it: &&&Package| ci.workspace.root.join(&it.dir) == program.package_dir;
         let package = packages.iter().find(is_its).context("a program of no package")?;
-        if (part == Part::Rest) != (is_dear(package) || SLOW.contains(&&*package.name)) {
+        if (part == Part::Rest) != is_dear(package) {
             continue;
         }
         let list = ci.sh.cmd(&program.path).arg("--list").args(SKIP_COMPILE_FAIL).read()?;
