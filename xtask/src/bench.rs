@@ -25,6 +25,7 @@ const TRACE_ROWS: &[&str] = &[
     "global-traces",
     "global-worst-frame",
     "global-memory",
+    "malloc-traces",
 ];
 
 pub(crate) fn replay(args: &[OsString]) -> Result<ExitCode> {
@@ -48,9 +49,6 @@ pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<Exit
 
     // Some rows start other programs. Those are slow to link, so they are built only when needed.
     if TRACE_ROWS.iter().any(|row| rows.contains(row)) {
-        builder.program("replay")?;
-    }
-    if rows.contains(&"malloc-traces") {
         builder.program("replay")?;
     }
     if rows.iter().any(|row| row.starts_with("malloc-")) {

@@ -145,11 +145,7 @@ impl Thread {
         self.burn(heap);
         let block = match self.cache(heap, is_calloc) {
             Some(cache) => cache.refill(class),
-            None => {
-                let mut one = [None];
-                heap.shared.take(class, &mut one);
-                one[0]
-            }
+            None => heap.shared.take_one(class),
         };
         // SAFETY: the block is ours now (4).
         block.map(|block| unsafe { mark::hand_out(block, class) })
