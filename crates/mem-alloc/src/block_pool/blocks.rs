@@ -5,10 +5,13 @@
 //! | used and freed | never handed out |
 //! ```
 //!
+//! Each free block links to the one after the next. So the list is two chains that take turns, and a
+//! run of allocations waits for two blocks' loads at once. The block freed last is still used first.
+//!
 //! Invariants:
 //! 1. `fresh` is a multiple of `stride`, and the bytes below it are committed.
 //! 2. A block on the free list lies below `fresh` and has no other owner. Its first word is the
-//!    next free block, and the pointer to it has the backing's provenance.
+//!    free block after the next, and the pointer to it has the backing's provenance.
 //! 3. `live` counts the other blocks below `fresh`.
 //! 4. Every block is aligned for, and can hold, both the layout given and a link.
 
@@ -24,7 +27,8 @@ use crate::{AllocErrorKind, Stats};
 type Link = Option<Address<u8>>;
 
 pub(super) struct Blocks {
-    free: Cell<Link>,
+    /// The first two blocks of the free list.
+    free: [Cell<Link>; 2],
     live: Cell<usize>,
     fresh: Cell<usize>,
     /// The highest `fresh` before the pool was last empty.
@@ -71,13 +75,17 @@ impl Blocks {
 
     #[inline]
     pub(super) fn take(&self) -> Result<NonNull<u8>, AllocErrorKind> {
-        let block = match self.free.get() {
+        let [first, second] = &self.free;
+        let block = match first.get() {
             Some(Address(block)) => {
                 // SAFETY: the block is free and ours, so its first word is a link (2).
-                self.free.set(unsafe { Record::<Link>::at(block.cast()).read() });
+                first.set(second.replace(unsafe { Record::<Link>::at(block.cast()).read() }));
                 block
             }
-            None => self.take_fresh()?,
+            None => {
+                core::hint::cold_path();
+                self.take_fresh()?
+            }
         };
         self.live.set(self.live.get() + 1);
         Ok(block)
@@ -113,13 +121,13 @@ impl Blocks {
     /// `block` is the address of a live block, which its owner gives up.
     #[inline]
     pub(super) unsafe fn give_back(&self, block: NonNull<u8>) {
-        let block = self.whole(block);
+        let (block, [first, second]) = (self.whole(block), &self.free);
+        let third = second.replace(first.replace(Some(Address(block))));
         // SAFETY: the block is ours again, and can hold a link (4).
         unsafe {
             debug_checks::retire(block, self.stride);
-            Record::<Link>::at(block.cast()).write(self.free.get());
+            Record::<Link>::at(block.cast()).write(third);
         }
-        self.free.set(Some(Address(block)));
         self.live.set(self.live.get() - 1);
         if self.live() == 0 {
             self.start_over();
@@ -131,7 +139,7 @@ impl Blocks {
     #[cold]
     fn start_over(&self) {
         self.earlier_peak.set(self.earlier_peak.get().max(self.fresh.take()));
-        self.free.set(None);
+        self.free.iter().for_each(|link| link.set(None));
         // SAFETY: no block is live or on the free list, and `take_fresh` checks the commit.
         unsafe { self.extent.shed() };
     }
