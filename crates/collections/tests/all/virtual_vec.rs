@@ -133,14 +133,17 @@ fn prefault_takes_memory_and_shrinking_gives_it_back() {
         let kib = lines.find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB")).unwrap();
         kib.trim().parse::<usize>().unwrap() << 10
     }
-    let mut vector = VirtualVec::<u8>::new();
-    vector.prefault_elements(16 * MIB).unwrap();
-    let middle = vector.as_ptr().addr() + 8 * MIB;
-    assert!(resident(middle) >= 16 * MIB);
-    vector.shrink_to_fit();
-    // If the process does upkeep, the pages are now waiting for it.
-    vector.trim(usize::MAX);
-    assert_eq!(resident(middle), 0);
+    // A reservation that is taken over from another test may lie in several mappings.
+    test_support::alone(|| {
+        let mut vector = VirtualVec::<u8>::new();
+        vector.prefault_elements(16 * MIB).unwrap();
+        let middle = vector.as_ptr().addr() + 8 * MIB;
+        assert!(resident(middle) >= 16 * MIB);
+        vector.shrink_to_fit();
+        // If the process does upkeep, the pages are now waiting for it.
+        vector.trim(usize::MAX);
+        assert_eq!(resident(middle), 0);
+    });
 }
 
 #[test]

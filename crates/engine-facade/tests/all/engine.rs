@@ -165,25 +165,27 @@ fn a_strict_budget_refuses_the_request() {
 #[test]
 #[cfg_attr(any(miri, target_family = "wasm", target_pointer_width = "32"), ignore = "needs pages")]
 fn the_pages_of_a_spike_go_back_during_quiet_frames_and_then_stay_put() {
-    const MIB: usize = 1 << 20;
-    let mut engine = scripted(|frame| {
-        let words = if frame.number() <= 2 { 50 * MIB / 8 } else { 100 };
-        frame.alloc_iter(repeat_n(1u64, words));
-    })
-    .on_warning(|_| ())
-    .start()
-    .unwrap();
-    let mut run_frame = || {
-        engine.run_frame();
-        engine.frame().stats().committed
-    };
-    // Frames take turns at the ring's two areas, and each has its own figure.
-    let mut committed = std::iter::repeat_with(|| run_frame() + run_frame());
-    assert!(committed.next().unwrap() >= 100 * MIB);
-    // Other tests' frames share the upkeep, so the number of frames that this takes is not fixed.
-    assert!(committed.by_ref().take(1_000_000).any(|bytes| bytes < 2 * MIB));
-    let quiet = Vec::from_iter(committed.take(500));
-    assert!(quiet.is_sorted_by(|earlier, later| earlier >= later), "{quiet:?}");
+    test_support::alone(|| {
+        const MIB: usize = 1 << 20;
+        let mut engine = scripted(|frame| {
+            let words = if frame.number() <= 2 { 50 * MIB / 8 } else { 100 };
+            frame.alloc_iter(repeat_n(1u64, words));
+        })
+        .on_warning(|_| ())
+        .start()
+        .unwrap();
+        let mut run_frame = || {
+            engine.run_frame();
+            engine.frame().stats().committed
+        };
+        // Frames take turns at the ring's two areas, and each has its own figure.
+        let mut committed = std::iter::repeat_with(|| run_frame() + run_frame());
+        assert!(committed.next().unwrap() >= 100 * MIB);
+        // Upkeep goes by the clock, so the number of frames that this takes is not fixed.
+        assert!(committed.by_ref().take(1_000_000).any(|bytes| bytes < 2 * MIB));
+        let quiet = Vec::from_iter(committed.take(500));
+        assert!(quiet.is_sorted_by(|earlier, later| earlier >= later), "{quiet:?}");
+    });
 }
 
 #[test]
