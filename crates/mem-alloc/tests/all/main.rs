@@ -9,6 +9,7 @@ mod compile_fail;
 mod double_stack;
 mod frame_ring;
 mod lanes;
+mod megabytes;
 mod pool;
 mod pool_copies;
 mod pool_growth;

@@ -330,7 +330,12 @@ impl Model {
 
     /// Frees a block, or resizes it if there is a `new` size.
     fn change(&mut self, new: Option<usize>) {
-        let Some(index) = self.random.pick(&self.live) else { return };
+        if let Some(index) = self.random.pick(&self.live) {
+            self.change_nth(index, new);
+        }
+    }
+
+    fn change_nth(&mut self, index: usize, new: Option<usize>) {
         let (block, old) = self.live.swap_remove(index);
         // SAFETY: the block is live, and has the old size.
         unsafe {
@@ -339,6 +344,13 @@ impl Model {
             let new = self.runs.resize_in_place(block, old, new).map_or(old, |_| new);
             self.adopt(block, old.min(new)..new);
         }
+    }
+
+    /// Frees all but the highest block and trims, so that whole chunks close under a hole.
+    fn unload(&mut self) {
+        self.live.sort_unstable_by(|one, other| other.cmp(one));
+        (1..self.live.len()).rev().for_each(|index| self.change_nth(index, None));
+        trim(&mut self.runs);
     }
 
     fn supply(&mut self) {
@@ -365,6 +377,7 @@ impl Model {
                 let mut step = Step::counted(self.now, self.random.below(32), usize::MAX);
                 while self.runs.turn(&mut step).is_some() {}
             }
+            14 if self.random.one_in(4) => self.unload(),
             _ => self.supply(),
         }
         self.check_counts();
@@ -380,6 +393,20 @@ impl Model {
         assert_eq!([heap.held, heap.ahead], [held, held - sum(Chunk::handed_out_units)]);
         assert_eq!(heap.used * UNIT, self.live.iter().map(|block| block.1).sum::<usize>());
         self.most_ahead = self.most_ahead.max(heap.ahead);
+
+        // The blocks and the holes fill all that lies between the bottom and the top.
+        let base = heap.reservation.base().addr().get();
+        let mut parts = Vec::from_iter(self.live.iter().map(|&(block, size)| {
+            let first = (block.addr().get() - base) / UNIT;
+            first..first + size / UNIT
+        }));
+        let (holes, edges) = (&heap.holes, &*heap.reservation.tables().0);
+        let after = |last| holes.next_hole(edges, last, 1);
+        let listed = core::iter::successors(after(None), |hole| after(Some(hole.clone())));
+        parts.extend(listed.take(self.live.len() + 1));
+        parts.sort_unstable_by_key(|part| part.start);
+        let follow = |end, part: &Range<usize>| (part.start == end).then_some(part.end);
+        assert_eq!(parts.iter().try_fold(holes.bottom(), follow), Some(holes.top()), "{parts:?}");
     }
 
     fn free_all(&mut self) {
