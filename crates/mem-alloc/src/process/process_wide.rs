@@ -56,18 +56,14 @@ impl<T: Send + Sync + 'static> ProcessWide<T> {
     #[cold]
     #[inline(never)]
     fn find(&self) -> &'static T {
-        // A `TypeId` would differ between copies that were built with other features or flags.
-        let mut hasher = DefaultHasher::new();
-        (self.name, type_name::<T>(), Layout::new::<T>()).hash(&mut hasher);
-        let id = hasher.finish();
-
+        let id = id_of(self.name, type_name::<T>(), Layout::new::<T>());
         let mut made = None;
-        let make = || {
+        let mut make = || {
             let value = try_box_with(self.make, System)?;
             made = NonNull::new(Box::into_raw_with_allocator(value).0);
             Some(Entry { id, value: made?.cast() })
         };
-        let entry = find_or_push(id, make);
+        let entry = find_or_push(id, &mut make);
         let value = entry.unwrap_or_else(|| handle_alloc_error(Layout::new::<T>())).value.cast();
         self.found.store(value.as_ptr(), Release);
         // SAFETY: a value whose entry lost the race was never shared. The other is a `T` (2).
@@ -80,7 +76,17 @@ impl<T: Send + Sync + 'static> ProcessWide<T> {
     }
 }
 
-fn find_or_push(id: u64, make: impl FnOnce() -> Option<Entry>) -> Option<&'static Entry> {
+/// A `TypeId` would differ between copies that were built with other features or flags.
+#[inline(never)]
+fn id_of(name: &str, type_name: &str, layout: Layout) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (name, type_name, layout).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// It is not generic, so a program has one copy of it however many values there are.
+#[inline(never)]
+fn find_or_push(id: u64, make: &mut dyn FnMut() -> Option<Entry>) -> Option<&'static Entry> {
     cfg_select! {
         // loom's atomics last for one run of a model, so no anchor can hold them.
         loom => {

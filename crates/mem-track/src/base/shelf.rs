@@ -2,7 +2,7 @@
 //! without looking at the others.
 //!
 //! ```text
-//! rows --> | 64 places, and a word of marks of each kind | --> a value
+//! bays --> rows --> | 64 places, and a word of marks of each kind | --> a value
 //! ```
 //!
 //! Its memory is the system allocator's. That is the same for every copy of Keel, outlives each of
@@ -22,7 +22,8 @@ use mem_alloc::internal::System;
 use super::arrays::Atomics;
 
 const ROW: usize = u64::BITS as usize;
-const ROWS: usize = 1024;
+/// The rows in a bay, and the bays in a shelf. Most shelves have one row, and so stay small.
+const FAN: usize = 32;
 
 /// The positions of the bits that are set, lowest first.
 pub(crate) fn bits_of(mut word: u64) -> impl Iterator<Item = usize> {
@@ -67,6 +68,8 @@ impl<T> Place<T> {
 }
 
 impl<T> Drop for Place<T> {
+    // Inlined, it would be copied for each place of a bay.
+    #[inline(never)]
     fn drop(&mut self) {
         let value = *self.0.get_mut();
         if !value.is_null() {
@@ -81,21 +84,28 @@ struct Row<T, const KINDS: usize> {
     marks: Atomics<AtomicU64, KINDS>,
 }
 
+type Bay<T, const KINDS: usize> = Atomics<Place<Row<T, KINDS>>, FAN>;
+
 /// Values by index, each with `KINDS` marks. Make them in the order of their indices.
 pub(crate) struct Shelf<T, const KINDS: usize> {
-    rows: Atomics<Place<Row<T, KINDS>>, ROWS>,
+    bays: Atomics<Place<Bay<T, KINDS>>, FAN>,
 }
 
 impl<T, const KINDS: usize> Shelf<T, KINDS> {
-    pub(crate) const CAPACITY: usize = ROWS * ROW;
+    pub(crate) const CAPACITY: usize = FAN * FAN * ROW;
 
     pub(crate) fn new() -> Self {
-        Self { rows: Atomics::default() }
+        Self { bays: Atomics::default() }
+    }
+
+    #[inline]
+    fn bay_of(&self, index: usize) -> Option<&Place<Bay<T, KINDS>>> {
+        (index < Self::CAPACITY).then(|| &self.bays[index / (FAN * ROW)])
     }
 
     #[inline]
     fn row_of(&self, index: usize) -> Option<&Row<T, KINDS>> {
-        if index < Self::CAPACITY { self.rows[index / ROW].get() } else { None }
+        self.bay_of(index)?.get()?[index / ROW % FAN].get()
     }
 
     #[inline]
@@ -105,8 +115,8 @@ impl<T, const KINDS: usize> Shelf<T, KINDS> {
 
     fn place(&self, index: usize) -> Option<&Place<T>> {
         let row = || Row { places: Atomics::default(), marks: Atomics::default() };
-        let place = (index < Self::CAPACITY).then(|| &self.rows[index / ROW])?;
-        Some(&place.get_or_make(row)?.places[index % ROW])
+        let bay = self.bay_of(index)?.get_or_make(Bay::default)?;
+        Some(&bay[index / ROW % FAN].get_or_make(row)?.places[index % ROW])
     }
 
     /// `None` beyond the capacity, or if there is no memory.
@@ -159,6 +169,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn no_two_rows_or_bays_share_a_place() {
+        let (shelf, last) = (Shelf::<_, 0>::new(), Shelf::<(), 0>::CAPACITY - 1);
+        let indices = [0, ROW, FAN * ROW - ROW, FAN * ROW, FAN * ROW + ROW, last];
+        indices.into_iter().for_each(|index| _ = shelf.get_or_make(index, || index));
+        assert_eq!(indices.map(|index| *shelf.get(index).unwrap()), indices);
+    }
+
+    #[test]
     fn a_shelf_lists_just_its_marked_values_and_drops_each_once() {
         let (shelf, value) = (Shelf::<_, 2>::new(), Arc::new(()));
         for index in (0..3 * ROW).flat_map(|index| [index; 2]) {
@@ -168,7 +186,7 @@ mod tests {
         shelf.set_mark(1, 63, false);
         let marked = |kind| Vec::from_iter(shelf.marked(kind).map(|(index, _)| index));
         assert_eq!([marked(0), marked(1)], [vec![], vec![0, 64, 130]]);
-        assert!(shelf.get_or_make(ROWS * ROW, || value.clone()).is_none());
+        assert!(shelf.get_or_make(Shelf::<(), 2>::CAPACITY, || value.clone()).is_none());
         assert_eq!([shelf.iter_from(0).count(), Arc::strong_count(&value) - 1], [3 * ROW; 2]);
         drop(shelf);
         assert_eq!(Arc::strong_count(&value), 1);

@@ -251,8 +251,8 @@ pub(crate) struct Tallies {
 
 impl Tallies {
     pub(super) fn new(record: usize) -> Self {
-        let (tallies, open, watched, lively, is_retired) = Default::default();
-        Self { tallies, open, watched, lively, record, is_retired }
+        let (open, watched, lively, is_retired) = Default::default();
+        Self { tallies: Atomics::default(), open, watched, lively, record, is_retired }
     }
 
     /// The one tally that the tag in `slot` can use.
