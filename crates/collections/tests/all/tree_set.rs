@@ -77,7 +77,7 @@ fn sets_of_any_two_sizes_combine_as_stds() {
     }
 
     let mut random = Random::new(seed(3));
-    for _ in 0..steps(150) {
+    for _ in 0..if cfg!(miri) { 3 } else { 150 } {
         let models = [(); 2].map(|()| {
             BTreeSet::from_iter((0..steps(random.size(8))).map(|_| random.below(100) as u16))
         });
