@@ -13,6 +13,9 @@ use super::{Ci, Outcome, Step};
 /// The variable that names rustup's toolchain with Miri, if that is not `nightly`.
 const TOOLCHAIN: &str = "KEEL_MIRI_TOOLCHAIN";
 
+/// It is not published, but its tests use its pointers as C does.
+const C_LIBRARY: &str = "keel-c";
+
 /// Each model's name and flag. Rust has chosen neither, and each allows something that the other
 /// forbids.
 const MODELS: [(&str, &str); 2] =
@@ -40,8 +43,9 @@ pub(super) fn check(ci: &Ci, args: &[OsString]) -> Result<Outcome> {
         .filter(|toolchain| works(toolchain.tool("cargo").args(["miri", "--version"])))
         .ok_or_else(|| NotRun::missing("Miri", &install))?;
 
-    let libraries = ci.workspace.libraries().filter(|_| !names_a_package(args));
-    let libraries = Vec::from_iter(libraries.flat_map(|package| ["-p", &package.name]));
+    let libraries = ci.workspace.libraries().map(|package| &*package.name).chain([C_LIBRARY]);
+    let libraries = libraries.filter(|_| !names_a_package(args));
+    let libraries = Vec::from_iter(libraries.flat_map(|name| ["-p", name]));
     let own_flags = ci.sh.var("MIRIFLAGS").unwrap_or_default();
     let separator = (!args.iter().any(|arg| arg == "--")).then_some("--");
     let mut failed = Vec::new();
