@@ -82,7 +82,7 @@ impl Step {
     }
 
     /// A step that `is_named` on the command line may go to more trouble to run.
-    /// The steps that can start [early](early) give their long commands to `run`.
+    /// The steps that can start [early] give their long commands to `run`.
     fn run(self, ci: &Ci, is_named: bool, run: Runner<'_>) -> Result<Outcome> {
         match self {
             Self::Fmt => lints::format(ci),
