@@ -11,7 +11,7 @@ use mem_alloc::{DoubleStack, FrameRing, Pool, Stack, Tlsf};
 use crate::HEAP;
 use crate::alone::{MIB, alone, undisturbed};
 use crate::resident::{page_size, residency};
-use crate::upkeep::play_until;
+use crate::upkeep::{play_until, use_up_huge_pages_from_start_up};
 
 /// So long that no work is left undone, however busy the machine is.
 const AMPLE: Duration = Duration::from_secs(60);
@@ -66,6 +66,7 @@ fn a_heap_that_has_only_loaded_gets_nothing() {
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers touch every byte")]
 fn blocks_that_are_hardly_used_stay_out_of_memory() {
     alone(|| {
+        use_up_huge_pages_from_start_up();
         let frame = |_| (load(MIB, 100).0, HEAP.idle(AMPLE)).0;
         let blocks = Vec::from_iter((0..100).map(frame));
         assert!(blocks.iter().map(|it| resident_in(it.as_ptr(), MIB)).sum::<usize>() < 10 * MIB);

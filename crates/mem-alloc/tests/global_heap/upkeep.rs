@@ -168,6 +168,13 @@ fn a_zeroed_table_that_is_hardly_used_stays_small_when_it_is_asked_for_again() {
     });
 }
 
+/// On a fast machine the test harness's own start counts as a burst of loading, which earns the heap
+/// some huge pages. This uses those up, on blocks that are never written.
+pub(crate) fn use_up_huge_pages_from_start_up() {
+    drop(black_box(Vec::from_iter((0..48).map(|_| Vec::<u8>::with_capacity(MIB)))));
+    HEAP.trim(usize::MAX);
+}
+
 /// How many of 48 new blocks of a MiB lie where huge pages are allowed, if this much of each is written.
 fn on_huge_pages(written: usize) -> usize {
     let buffer = |_| {
@@ -187,7 +194,7 @@ fn huge_pages_go_to_dense_growth_and_not_to_buffers_that_are_hardly_used() {
         if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
             return println!("not run: this system ignores advice on huge pages");
         }
-        HEAP.trim(usize::MAX);
+        use_up_huge_pages_from_start_up();
         assert_eq!(on_huge_pages(4096), 0);
         HEAP.trim(usize::MAX);
         assert!(on_huge_pages(MIB) >= 32);
