@@ -11,6 +11,10 @@ mod mappings;
 mod random;
 mod seed;
 
+#[cfg(unix)]
+pub use alone::alone_after;
+#[cfg(feature = "page-clock")]
+pub use alone::undisturbed;
 pub use alone::{alone, wait_for_the_harness};
 pub use heap::heap_calls;
 #[cfg(target_os = "linux")]

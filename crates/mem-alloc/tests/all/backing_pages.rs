@@ -5,8 +5,7 @@ use std::alloc::Layout;
 
 use mem_alloc::api::Allocator;
 use mem_alloc::{AllocErrorKind, BlockPool, FrameRing, Pool, Stack, Tlsf, Virtual};
-
-use crate::undisturbed;
+use test_support::undisturbed;
 
 const MIB: usize = 1 << 20;
 

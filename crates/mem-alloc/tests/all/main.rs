@@ -25,8 +25,3 @@ mod tlsf;
 mod tlsf_pages;
 
 test_support::install!();
-
-/// Runs a test that counts pages, where neither another test nor the passing of time can move any.
-fn undisturbed(test: impl FnOnce()) {
-    test_support::alone(|| mem_alloc::internal::with_clock_stopped(test));
-}

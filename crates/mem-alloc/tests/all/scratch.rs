@@ -104,7 +104,7 @@ fn scratch_works_in_a_thread_locals_destructor() {
 #[test]
 #[cfg_attr(any(miri, not(any(unix, windows))), ignore = "needs virtual memory")]
 fn trim_keeps_to_its_budget_and_spares_live_scratches() {
-    crate::undisturbed(|| {
+    test_support::undisturbed(|| {
         // No more than a scratch keeps for itself.
         const BYTES: usize = 128 << 10;
         let (live, bytes) = (scratch(), vec![7u8; BYTES]);

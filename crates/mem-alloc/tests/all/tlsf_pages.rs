@@ -6,8 +6,7 @@ use std::mem::{MaybeUninit, forget};
 
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::{Buffer, Tlsf};
-
-use crate::undisturbed;
+use test_support::undisturbed;
 
 const MIB: usize = 1 << 20;
 /// At least two pages of any size.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use std::{process, thread};
 
 use mem_alloc::{StaticBuffer, StaticHeap, Stats};
+use test_support::alone;
 
-use crate::alone::alone;
 use crate::{HEAP, block};
 
 /// Exits amid threads that hold a lock nearly all the time. A destructor then calls `last`.

@@ -1,7 +1,5 @@
 //! `GlobalHeap` as the program's allocator.
 
-#[cfg(all(any(unix, windows), not(miri)))]
-mod alone;
 #[cfg(all(windows, not(miri)))]
 mod exit;
 #[cfg(all(target_os = "linux", not(miri)))]
@@ -24,6 +22,9 @@ use std::alloc::{GlobalAlloc, Layout};
 
 use mem_alloc::GlobalHeap;
 use model::Block;
+
+#[cfg(all(any(unix, windows), not(miri)))]
+const MIB: usize = 1 << 20;
 
 // Under Miri the heap runs its own code only if it is called by name.
 #[cfg_attr(not(miri), global_allocator)]

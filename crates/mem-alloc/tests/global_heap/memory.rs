@@ -6,11 +6,11 @@ use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
-use crate::alone::{MIB, alone, undisturbed};
+use test_support::{Random, alone, undisturbed};
+
 use crate::resident::{peak_resident, residency};
 use crate::steady::{assert_peak_below, level};
-use crate::{HEAP, block};
-use test_support::Random;
+use crate::{HEAP, MIB, block};
 
 #[test]
 #[ignore = "takes a minute"]

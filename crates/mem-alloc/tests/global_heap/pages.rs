@@ -4,9 +4,10 @@ use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::alone::{MIB, alone};
+use test_support::alone;
+
 use crate::resident::{page_size, residency};
-use crate::{HEAP, block};
+use crate::{HEAP, MIB, block};
 
 /// A huge page at each end of a block, and one to spare.
 const ENDS: usize = 6 * MIB;

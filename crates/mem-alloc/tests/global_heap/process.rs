@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 use std::time::Duration;
 
-use crate::alone::{MIB, alone, alone_after};
-use crate::{HEAP, block, model};
+use test_support::{alone, alone_after};
+
+use crate::{HEAP, MIB, block, model};
 
 static BYTES_BEFORE_MAIN: AtomicUsize = AtomicUsize::new(0);
 static IN_FORK_HANDLERS: OnceLock<fn()> = OnceLock::new();

@@ -5,10 +5,10 @@ use std::sync::mpsc::{TrySendError, sync_channel};
 use std::thread;
 use std::time::Duration;
 
-use crate::alone::{MIB, alone};
+use test_support::{Random, alone};
+
 use crate::model::{drain, pause};
-use crate::{HEAP, block};
-use test_support::Random;
+use crate::{HEAP, MIB, block};
 
 pub(crate) fn level(bytes: usize, size: usize) -> Vec<Vec<u8>> {
     (0..bytes / size).map(|_| vec![1; size]).collect()

@@ -7,11 +7,11 @@ use std::time::Duration;
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::internal::{Owner, committed_by};
 use mem_alloc::{DoubleStack, FrameRing, Pool, Stack, Tlsf};
+use test_support::{alone, undisturbed};
 
-use crate::HEAP;
-use crate::alone::{MIB, alone, undisturbed};
 use crate::resident::{page_size, residency};
 use crate::upkeep::{play_until, use_up_huge_pages_from_start_up};
+use crate::{HEAP, MIB};
 
 /// So long that no work is left undone, however busy the machine is.
 const AMPLE: Duration = Duration::from_secs(60);

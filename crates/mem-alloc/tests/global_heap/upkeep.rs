@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::internal::{Owner, committed_by, with_clock_stopped};
 use mem_alloc::{BlockPool, DoubleStack, FrameRing, Pool, Stack, Tlsf, Virtual, scratch};
-use test_support::{Random, huge_page_advice};
+use test_support::{Random, alone, alone_after, huge_page_advice, undisturbed};
 
-use crate::HEAP;
-use crate::alone::{MIB, alone, alone_after, undisturbed};
 use crate::resident::residency;
 use crate::steady::level;
+use crate::{HEAP, MIB};
 
 /// Runs frames until `is_done`. The deadline only ends a test that has failed.
 pub(crate) fn play_until(mut is_done: impl FnMut() -> bool, mut frame: impl FnMut()) {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use mem_alloc::{GlobalHeap, Virtual};
 use mem_defrag::{Budget, Handle, Heap};
-use test_support::alone;
+use test_support::{alone, undisturbed};
 
 use crate::support::{Limits, address, pattern};
 
@@ -13,11 +13,6 @@ const MIB: usize = 1 << 20;
 const CAPACITY: usize = 32 * MIB;
 /// No multiple of a page, so that blocks share pages with holes.
 const BLOCK: usize = 50_000;
-
-/// Runs a test that counts pages, where neither another test nor the passing of time can move any.
-fn undisturbed(test: impl FnOnce()) {
-    alone(|| mem_alloc::internal::with_clock_stopped(test));
-}
 
 /// The bytes of the heap at `start` that are in memory, where the OS tells.
 fn resident(start: usize) -> Option<usize> {
