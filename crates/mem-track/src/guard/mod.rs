@@ -3,10 +3,10 @@
 
 pub(crate) mod all_threads;
 #[cfg(feature = "call-sites")]
-mod limit;
+mod max_alloc;
 mod no_alloc;
 
 #[cfg(feature = "call-sites")]
-pub use limit::FrameLimit;
+pub use max_alloc::MaxAlloc;
 pub(crate) use no_alloc::note;
 pub use no_alloc::{NoAlloc, allow_alloc};

@@ -64,7 +64,7 @@ impl Map {
                 f,
                 &[
                     ("blocks", &self.stats.blocks),
-                    ("live", &self.stats.used),
+                    ("used", &self.stats.used),
                     ("top", &self.stats.top),
                     ("moved", &self.stats.bytes_moved),
                     ("unplaced", &self.unplaced),
