@@ -4,7 +4,7 @@ use core::hint;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use mem_alloc::internal::unique_number;
+use mem_alloc::internal::{prefetch_for_write, unique_number};
 
 use super::{Link, LinkError, LinkErrorKind, Owner};
 
@@ -220,6 +220,9 @@ impl<P: Owner> Chain<P> {
             } else if self.last == link {
                 self.last = previous;
             } else {
+                // Stores reach the cache one after another, so each would wait for its line in turn.
+                prefetch_for_write(previous.as_ref().next.as_ptr());
+                prefetch_for_write(next.as_ref().previous.as_ptr());
                 join(previous, next);
             }
         }
