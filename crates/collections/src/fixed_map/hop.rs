@@ -12,9 +12,9 @@ const FARTHEST: usize = 4 * REACH;
 pub(super) fn vacate_lane(
     tags: &mut [Tag],
     start: usize,
-    moved: impl Fn(usize, usize),
+    mut moved: impl FnMut(usize, usize),
 ) -> Option<usize> {
-    let hop = |tags: &mut [Tag], from: usize, to: usize| {
+    let mut hop = |tags: &mut [Tag], from: usize, to: usize| {
         (tags[to], tags[from]) = (hopped(tags[from], from, to)?, VACANT);
         moved(from, to);
         Some(from)

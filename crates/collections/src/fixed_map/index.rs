@@ -211,7 +211,7 @@ impl Index {
     ///
     /// This is not the empty index, and some slot is vacant.
     #[inline(always)]
-    pub(super) unsafe fn occupy(&mut self, hash: u64, hop: impl Fn(usize, usize)) -> usize {
+    pub(super) unsafe fn occupy(&mut self, hash: u64, hop: impl FnMut(usize, usize)) -> usize {
         let home = self.home(hash);
         // SAFETY: this is a home's slot, and the rest is the caller's promise.
         unsafe {
@@ -226,7 +226,7 @@ impl Index {
 
     /// The start of a window for an entry whose home window is full, and a vacant lane of it.
     #[cold]
-    fn make_room(&mut self, home: usize, hop: impl Fn(usize, usize)) -> (usize, usize) {
+    fn make_room(&mut self, home: usize, hop: impl FnMut(usize, usize)) -> (usize, usize) {
         match vacate_lane(self.arrays_mut().0, home, hop) {
             Some(lane) => (home, lane),
             None => self.pass_full_windows(home),

@@ -162,22 +162,8 @@ impl<T, A: Allocator> Table<T, A> {
 
     /// The occupied slot of the entry with this hash that `is_it` accepts.
     #[inline(always)]
-    pub(crate) fn find(&self, hash: u64, is_it: impl FnMut(&T) -> bool) -> Option<usize> {
-        self.find_expecting(hash, |_| {}, is_it)
-    }
-
-    /// [`find`](Self::find), which tells `expect` early where the entry's window starts.
-    #[inline(always)]
-    pub(crate) fn find_expecting(
-        &self,
-        hash: u64,
-        expect: impl FnOnce(usize),
-        mut is_it: impl FnMut(&T) -> bool,
-    ) -> Option<usize> {
-        let expect = |slot| {
-            self.prefetch(slot);
-            expect(slot);
-        };
+    pub(crate) fn find(&self, hash: u64, mut is_it: impl FnMut(&T) -> bool) -> Option<usize> {
+        let expect = |slot| self.prefetch(slot);
         // SAFETY: the index offers only occupied slots.
         self.index.find(hash, expect, move |slot| is_it(unsafe { self.get(slot) }))
     }
@@ -186,11 +172,11 @@ impl<T, A: Allocator> Table<T, A> {
     #[inline(always)]
     pub(super) fn try_insert(&mut self, hash: u64, entry: T) -> Result<usize, ReserveError<T>> {
         // SAFETY: the closure does nothing.
-        unsafe { self.try_insert_noting(hash, entry, |_| {}) }
+        unsafe { self.try_insert_noting(hash, entry, |_, _| {}) }
     }
 
-    /// [`try_insert`](Self::try_insert), which tells `moved` the new slot of each entry that has
-    /// just moved.
+    /// [`try_insert`](Self::try_insert), which tells `moved` the old and the new slot of each entry
+    /// that has just moved.
     ///
     /// # Safety
     ///
@@ -200,7 +186,7 @@ impl<T, A: Allocator> Table<T, A> {
         &mut self,
         hash: u64,
         entry: T,
-        moved: impl Fn(usize),
+        mut moved: impl FnMut(usize, usize),
     ) -> Result<usize, ReserveError<T>> {
         if self.len == self.capacity {
             core::hint::cold_path();
@@ -215,7 +201,7 @@ impl<T, A: Allocator> Table<T, A> {
             let entries = self.entries;
             let hop = move |from, to| {
                 entries.add(from).copy_to_nonoverlapping(entries.add(to), 1);
-                moved(to);
+                moved(from, to);
             };
             let slot = self.index.occupy(hash, hop);
             self.entries.add(slot).write(entry);

@@ -195,11 +195,7 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> LruCache<K, V, S, A> {
         let hash = self.hasher.hash_one(&key);
         match self.recent.find(hash, has(&key)) {
             Ok(found) => &mut found.touch().1,
-            Err(recent) => {
-                let value = make();
-                drop(make_room(recent, &self.hasher));
-                &mut or_panic(recent.try_push(hash, (key, value))).1
-            }
+            Err(recent) => &mut admit(recent, &self.hasher, hash, (key, make())).1,
         }
     }
 
@@ -242,6 +238,20 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> LruCache<K, V, S, A> {
 #[inline(always)]
 fn has<K: Borrow<Q>, V, Q: ?Sized + Eq>(key: &Q) -> impl Fn(&(K, V)) -> bool {
     move |entry| key == entry.0.borrow()
+}
+
+/// Adds an entry whose key is new, and drops any that it evicts. Out of line, so that a hit has the
+/// registers to itself.
+#[inline(never)]
+#[track_caller]
+fn admit<'a, K: Hash, V>(
+    recent: &'a mut Recent<(K, V), impl Allocator>,
+    hasher: &impl BuildHasher,
+    hash: u64,
+    entry: (K, V),
+) -> &'a mut (K, V) {
+    drop(make_room(recent, hasher));
+    or_panic(recent.try_push(hash, entry))
 }
 
 /// Takes the oldest entry out if there is no room for another.
