@@ -11,7 +11,7 @@ use std::sync::Arc;
 use mem_track::OwnedTag;
 use mem_track::internal::with_scoped;
 
-use super::{Account, Mem};
+use super::{Account, Mem, Source};
 
 fn replace(scoped: &Cell<*const ()>, mem: Option<Mem>) -> Option<Mem> {
     let old = scoped.replace(mem.map_or(std::ptr::null(), |mem| Arc::into_raw(mem.0).cast()));
@@ -61,6 +61,6 @@ impl Default for Mem {
             replace(scoped, mem.clone());
             mem
         });
-        in_scope.unwrap_or_else(|| Self::with_source(OwnedTag::current(), None))
+        in_scope.unwrap_or_else(|| Self::with_source(OwnedTag::current(), Source::global()))
     }
 }

@@ -12,8 +12,8 @@ use mem_alloc::{AllocError, Stack, Stats, Virtual};
 use mem_track::internal::{lasting_text, print_unlocked};
 use mem_track::{OwnedTag, TagError};
 
-use super::Mem;
 use super::holders::Holders;
+use super::{Mem, Source};
 
 pub(super) struct SharedStack {
     stack: Mutex<RecyclingStack>,
@@ -152,7 +152,8 @@ impl Level {
             holders().drop_idle(0);
             OwnedTag::try_new(name)
         })?;
-        Ok(holders().find_or_add(tag, |tag| Mem::with_source(tag, Some(Arc::clone(&self.stack)))))
+        Ok(holders()
+            .find_or_add(tag, |tag| Mem::with_source(tag, Source::Level(Arc::clone(&self.stack)))))
     }
 
     /// Frees everything, in time that grows with the number of holders and not with the bytes.

@@ -48,17 +48,29 @@ static_assertions::assert_impl_all!(Mem: Send, Sync);
 struct Account {
     tag: OwnedTag,
     counters: Counters,
-    /// `None` stands for the global allocator.
-    level: Option<Arc<SharedStack>>,
-    /// The source is the global allocator, and no `Tracked` counts its blocks under the tag.
-    is_untracked: bool,
+    source: Source,
+}
+
+/// Where an account's blocks come from.
+enum Source {
+    /// The global allocator, which a `Tracked` counts under the tag that is entered.
+    Tracked,
+    /// The global allocator with no `Tracked`, so the `Mem` counts under its tag by itself.
+    Untracked,
+    Level(Arc<SharedStack>),
+}
+
+impl Source {
+    fn global() -> Self {
+        if is_global_uncounted() { Self::Untracked } else { Self::Tracked }
+    }
 }
 
 impl Drop for Account {
     fn drop(&mut self) {
         // A block can be leaked without its `Mem`. It then keeps the level's memory for good (2).
         if self.counters.usage().used != 0 {
-            std::mem::forget(self.level.take());
+            std::mem::forget(std::mem::replace(&mut self.source, Source::Untracked));
         }
     }
 }
@@ -78,12 +90,11 @@ impl Mem {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new(name: impl AsRef<str>) -> Result<Self, TagError> {
-        Ok(Self::with_source(OwnedTag::try_new(name)?, None))
+        Ok(Self::with_source(OwnedTag::try_new(name)?, Source::global()))
     }
 
-    fn with_source(tag: OwnedTag, level: Option<Arc<SharedStack>>) -> Self {
-        let is_untracked = level.is_none() && is_global_uncounted();
-        Self(Arc::new(Account { tag, counters: Counters::default(), level, is_untracked }))
+    fn with_source(tag: OwnedTag, source: Source) -> Self {
+        Self(Arc::new(Account { tag, counters: Counters::default(), source }))
     }
 
     /// The name that it was made with. As with [`Tag::name`], one copy of that text then stays for
@@ -112,7 +123,9 @@ impl Mem {
     #[inline]
     fn count(&self, block: BlockResult, old_size: usize, new: Layout) -> BlockResult {
         let block = block.inspect_err(|_| {
-            self.0.level.iter().for_each(|level| level.explain_refusal(self.0.tag.name(), new));
+            if let Source::Level(level) = &self.0.source {
+                level.explain_refusal(self.0.tag.name(), new);
+            }
         })?;
         self.0.counters.resized(old_size, new.size());
         Ok(NonNull::slice_from_raw_parts(block.cast(), new.size()))
@@ -124,10 +137,12 @@ type BlockResult = Result<NonNull<[u8]>, Refused>;
 /// Calls a method of the account's source.
 macro_rules! on_source {
     ($mem:ident.$method:ident($($argument:expr),*)) => {
-        match &$mem.0.level {
-            None if $mem.0.is_untracked => Tagged::new($mem.tag(), Global).$method($($argument),*),
-            None => $mem.tag().scope(|| Global.$method($($argument),*)),
-            Some(level) => level.with(|stack| Tagged::new($mem.tag(), stack).$method($($argument),*)),
+        match &$mem.0.source {
+            Source::Tracked => $mem.tag().scope(|| Global.$method($($argument),*)),
+            Source::Untracked => Tagged::new($mem.tag(), Global).$method($($argument),*),
+            Source::Level(level) => {
+                level.with(|stack| Tagged::new($mem.tag(), stack).$method($($argument),*))
+            }
         }
     };
 }
@@ -194,7 +209,8 @@ mod tests {
     use super::*;
 
     fn stack_of(mem: &Mem) -> Weak<SharedStack> {
-        Arc::downgrade(mem.0.level.as_ref().unwrap())
+        let Source::Level(stack) = &mem.0.source else { panic!("it is not a level's") };
+        Arc::downgrade(stack)
     }
 
     #[test]
