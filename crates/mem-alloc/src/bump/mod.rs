@@ -9,14 +9,15 @@
 //! | `cursor`, `down_cursor` | The address arithmetic, for each direction |
 //! | `allocator` | The calls of the `Allocator` trait |
 //! | `values` | Writing values, slices and text into new blocks |
-//! | `methods` | The public `alloc` methods, which each arena has as its own |
+//!
+//! Each arena has the public `alloc` methods as its own, so that users import no trait. They are in its
+//! `methods.rs`, and only call `values`.
 
 pub(crate) mod allocator;
 mod arena_box;
 mod cursor;
 mod down_cursor;
 pub(crate) mod foreign;
-mod methods;
 pub(crate) mod no_drop;
 pub(crate) mod values;
 
@@ -26,10 +27,10 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+pub(crate) use allocator::impl_allocator;
 pub use arena_box::ArenaBox;
 pub(crate) use cursor::Cursor;
 pub(crate) use down_cursor::DownCursor;
-pub(crate) use {allocator::impl_allocator, methods::arena_methods};
 
 use crate::backing::Span;
 use crate::{AllocError, AllocErrorKind};

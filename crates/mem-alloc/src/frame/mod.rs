@@ -10,7 +10,9 @@
 mod area;
 mod forecast;
 mod frame_ref;
+pub(crate) mod keep;
 mod lane;
+mod methods;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod strict;
@@ -21,12 +23,12 @@ use core::{array, fmt};
 
 use area::Area;
 pub use frame_ref::{FrameAllocator, FrameRef};
-pub(crate) use frame_ref::{Stamp, Stamped, keep_methods};
+pub(crate) use frame_ref::{Stamp, Stamped};
 pub use lane::{Lane, Lanes};
 pub use sync_ring::SyncFrameRing;
 
 use crate::backing::Span;
-use crate::bump::{Arena, Cursor, arena_methods, impl_allocator};
+use crate::bump::{Arena, Cursor, impl_allocator};
 use crate::error::or_panic;
 use crate::{AllocError, AllocErrorKind, Backing, Stats, Virtual, align_down};
 
@@ -116,7 +118,6 @@ impl<const N: usize> FrameRing<N> {
     }
 }
 
-#[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
 impl<const N: usize, B: Backing> FrameRing<N, B> {
     /// A ring that gives each frame an equal part of `backing`.
     #[must_use]
@@ -200,9 +201,6 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         &self.areas[self.current % N]
     }
 
-    arena_methods!('_, arena);
-    keep_methods!();
-
     /// The present frame's use of its part of the backing. `peak` is that of all frames so far.
     #[must_use]
     pub fn stats(&self) -> Stats {
@@ -267,6 +265,14 @@ unsafe impl<const N: usize, B: Backing> Stamped for FrameRing<N, B> {
     #[inline(always)]
     fn stamp(&self) -> Stamp {
         self.stamps[self.current % N]
+    }
+}
+
+// SAFETY: the cursor is from the current area (2), whose stamp is the ring's.
+unsafe impl<const N: usize, B: Backing> keep::Keeper for FrameRing<N, B> {
+    #[inline(always)]
+    fn stamped_arena(&self) -> &impl Arena {
+        self
     }
 }
 

@@ -8,6 +8,7 @@
 mod double;
 mod end;
 mod marker;
+mod methods;
 mod raw;
 mod recycling;
 mod scope;
@@ -29,7 +30,7 @@ pub use scratch::{Scratch, scratch, trim_scratch, try_scratch};
 use side::RawEnd;
 pub use side::{Bottom, Side, Top};
 
-use crate::bump::{arena_methods, impl_allocator};
+use crate::bump::impl_allocator;
 use crate::error::or_panic;
 use crate::pages::Return;
 use crate::{AllocError, Backing, Stats, Virtual};
@@ -112,7 +113,6 @@ impl Stack {
     }
 }
 
-#[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
 impl<B: Backing> Stack<B> {
     /// A stack that hands out all of `backing`: a borrowed [`Buffer`](crate::Buffer), or a block of
     /// a [`Parent`](crate::Parent) allocator.
@@ -134,8 +134,6 @@ impl<B: Backing> Stack<B> {
     fn arena(&self) -> &RawEnd<Bottom> {
         self.raw.end()
     }
-
-    arena_methods!('_, arena);
 
     /// Frees every block and cancels every marker.
     ///

@@ -6,6 +6,8 @@
 //! 2. `stamp` is `area`'s, and `stamps` are those of all the ring's areas.
 //! 3. A lane's cursor is from `area`, and no other thread reaches it.
 
+mod methods;
+
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::fmt;
@@ -13,9 +15,10 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::area::Area;
-use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped, keep_methods};
+use super::frame_ref::{FrameAllocator, FrameRef, Stamp, Stamped};
+use super::keep::Keeper;
 use crate::api::Box;
-use crate::bump::{Arena, Cursor, Lend, arena_methods, impl_allocator};
+use crate::bump::{Arena, Cursor, Lend, impl_allocator};
 use crate::{AllocError, AllocErrorKind, ArenaBox, Stats};
 
 /// The present frame of a [`FrameRing`](crate::FrameRing), for sharing with other threads. Each
@@ -109,20 +112,11 @@ pub struct Lane<'f> {
 static_assertions::assert_impl_all!(Lane<'static>: Send);
 static_assertions::assert_not_impl_any!(Lane<'static>: Sync);
 
-#[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
 impl<'f> Lane<'f> {
     #[inline(always)]
     fn arena(&self) -> &Self {
         self
     }
-
-    #[inline(always)]
-    fn lend(&self) -> ForTheFrame<'_, 'f> {
-        ForTheFrame(self)
-    }
-
-    arena_methods!('f, lend);
-    keep_methods!();
 
     /// Makes a box that borrows a lane outlive that lane, with no copy. This is how a worker returns
     /// a vector that it grew in its lane.
@@ -215,6 +209,14 @@ unsafe impl Stamped for Lane<'_> {
     #[inline(always)]
     fn stamp(&self) -> Stamp {
         self.frame.stamp
+    }
+}
+
+// SAFETY: the cursor is from `area` (3), whose stamp is the lane's (2).
+unsafe impl Keeper for Lane<'_> {
+    #[inline(always)]
+    fn stamped_arena(&self) -> &impl Arena {
+        self
     }
 }
 

@@ -6,12 +6,14 @@
 //! 2. `'s` is invariant and is known only inside the closure, so nothing that carries it leaves
 //!    the closure, and no two scopes have the same type.
 
+mod methods;
+
 use core::fmt;
 use core::marker::PhantomData;
 
 use super::side::{Bottom, RawEnd, Side};
 use crate::Stats;
-use crate::bump::{arena_methods, impl_allocator};
+use crate::bump::impl_allocator;
 
 /// A part of a [`Stack`](crate::Stack) or an [`End`](crate::End) that is freed when a closure
 /// returns, from [`Stack::scope`](crate::Stack::scope). It has a stack's `alloc` methods, and
@@ -84,8 +86,6 @@ impl<'s, 'env, S: Side> Scope<'s, 'env, S> {
     fn arena(&self) -> &'s RawEnd<S> {
         self.end
     }
-
-    arena_methods!('s, arena);
 }
 
 impl_allocator!([S: Side] Scope<'_, '_, S>);

@@ -5,13 +5,16 @@
 //! 2. Whatever frees blocks that are not its own takes `&mut self`, and if they may have been
 //!    kept, it takes a new stamp first.
 
+mod methods;
+
 use core::fmt;
 
 use super::marker::{Marker, MarkerError, Markers};
 use super::scope::Scope;
 use super::side::{RawEnd, Side};
-use crate::bump::{arena_methods, impl_allocator};
-use crate::frame::{Stamp, Stamped, keep_methods};
+use crate::bump::{Arena, impl_allocator};
+use crate::frame::keep::Keeper;
+use crate::frame::{Stamp, Stamped};
 use crate::{FrameAllocator, FrameRef, Stats};
 
 /// What an end remembers from one split to the next.
@@ -41,7 +44,6 @@ pub struct End<'a, S: Side> {
 
 static_assertions::assert_not_impl_any!(End<'static, super::Top>: Send, Sync);
 
-#[allow(clippy::mut_from_ref, reason = "each call returns a new block")]
 impl<'a, S: Side> End<'a, S> {
     /// # Safety
     ///
@@ -55,9 +57,6 @@ impl<'a, S: Side> End<'a, S> {
     fn arena(&self) -> &RawEnd<S> {
         self.raw
     }
-
-    arena_methods!('_, arena);
-    keep_methods!();
 
     /// Reads a value that was kept at this end. `None` after any `reset` or `rewind` of this end.
     #[inline]
@@ -123,6 +122,14 @@ unsafe impl<S: Side> Stamped for End<'_, S> {
     #[inline]
     fn stamp(&self) -> Stamp {
         self.state.stamp
+    }
+}
+
+// SAFETY: `raw` is the side that only this end uses (1), and so the one that its stamp names.
+unsafe impl<S: Side> Keeper for End<'_, S> {
+    #[inline(always)]
+    fn stamped_arena(&self) -> &impl Arena {
+        self.raw
     }
 }
 
