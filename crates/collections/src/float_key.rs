@@ -4,7 +4,7 @@ use core::cmp::Ordering;
 use core::fmt;
 
 macro_rules! float_key {
-    ($key:ident, $float:ident, $bits:ident, $nan:literal) => {
+    ($key:ident, $float:ident, $bits:ident) => {
         #[doc = concat!("An `", stringify!($float), "` that is `Eq`, `Hash` and `Ord` by its bits.")]
         ///
         /// There is one zero and one NaN: -0.0 becomes 0.0, and every NaN becomes the same one on
@@ -18,27 +18,6 @@ macro_rules! float_key {
         /// ```
         #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
         pub struct $key($bits);
-
-        impl $key {
-            /// The key of `value`.
-            #[inline]
-            #[must_use]
-            pub const fn new(value: $float) -> Self {
-                // Bits alone, since a CPU that flushes subnormals would compare them equal to zero.
-                let bits = value.to_bits();
-                match bits & ($bits::MAX >> 1) {
-                    0 => Self(0),
-                    magnitude if magnitude > $float::INFINITY.to_bits() => Self($nan),
-                    _ => Self(bits),
-                }
-            }
-
-            /// The value.
-            #[inline]
-            pub const fn get(self) -> $float {
-                $float::from_bits(self.0)
-            }
-        }
 
         impl Ord for $key {
             #[inline]
@@ -82,5 +61,48 @@ macro_rules! float_key {
     };
 }
 
-float_key!(F32Key, f32, u32, 0x7fc0_0000);
-float_key!(F64Key, f64, u64, 0x7ff8_0000_0000_0000);
+float_key!(F32Key, f32, u32);
+
+impl F32Key {
+    /// The key of `value`.
+    #[inline]
+    #[must_use]
+    pub const fn new(value: f32) -> Self {
+        // Bits alone, since a CPU that flushes subnormals would compare them equal to zero.
+        let bits = value.to_bits();
+        match bits & (u32::MAX >> 1) {
+            0 => Self(0),
+            magnitude if magnitude > f32::INFINITY.to_bits() => Self(0x7fc0_0000),
+            _ => Self(bits),
+        }
+    }
+
+    /// The value.
+    #[inline]
+    pub const fn get(self) -> f32 {
+        f32::from_bits(self.0)
+    }
+}
+
+float_key!(F64Key, f64, u64);
+
+impl F64Key {
+    /// The key of `value`.
+    #[inline]
+    #[must_use]
+    pub const fn new(value: f64) -> Self {
+        // Bits alone, since a CPU that flushes subnormals would compare them equal to zero.
+        let bits = value.to_bits();
+        match bits & (u64::MAX >> 1) {
+            0 => Self(0),
+            magnitude if magnitude > f64::INFINITY.to_bits() => Self(0x7ff8_0000_0000_0000),
+            _ => Self(bits),
+        }
+    }
+
+    /// The value.
+    #[inline]
+    pub const fn get(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+}

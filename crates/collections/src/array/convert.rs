@@ -9,7 +9,8 @@ use core::ptr::{self, NonNull};
 use mem_alloc::api::{Allocator, Box, Global, Layout};
 use mem_alloc::internal::or_panic;
 
-use super::{Array, Block, Rejected};
+use super::{Array, Block};
+use crate::Rejected;
 use crate::elements::Storage;
 use crate::error::{ReserveError, ReserveErrorKind};
 use crate::growth::Growth;

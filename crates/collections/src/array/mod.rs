@@ -1,20 +1,19 @@
 //! [`Array`] and its iterators.
 
+mod access;
+mod add;
 mod convert;
 mod iter;
+mod remove;
 mod traits;
-
-use core::mem::MaybeUninit;
-use core::ops::RangeBounds;
 
 use mem_alloc::api::{Allocator, Global};
 use mem_alloc::internal::or_panic;
 
 pub use self::iter::IntoIter;
-use crate::Rejected;
 use crate::block::Block;
 pub use crate::elements::{Drain, ExtractIf};
-use crate::elements::{Elements, Storage, api, checked_range};
+use crate::elements::{Elements, checked_range};
 use crate::error::ReserveError;
 use crate::growth::{Double, Growth, Never};
 
@@ -197,10 +196,6 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         self.elements.storage().allocator()
     }
 
-    api::access_methods!();
-    api::adding_methods!();
-    api::removing_methods!();
-
     /// Moves every element of `other` to the end of this array. Takes time in proportion to their
     /// number.
     #[track_caller]
@@ -268,10 +263,6 @@ impl<T, A: Allocator, G: Growth> Array<T, A, G> {
         // SAFETY: the slots below the length are kept.
         unsafe { self.elements.storage_mut() }.try_shrink_to(capacity)
     }
-}
-
-impl<T: Clone, A: Allocator, G: Growth> Array<T, A, G> {
-    api::cloning_methods!();
 }
 
 impl<A: Allocator, G: Growth> Array<u8, A, G> {

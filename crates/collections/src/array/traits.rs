@@ -4,7 +4,7 @@ use mem_alloc::api::Allocator;
 use mem_alloc::internal::or_panic;
 
 use super::{Array, Block};
-use crate::elements::api;
+use crate::elements::{impl_slice_eq, impl_slice_traits};
 use crate::growth::Growth;
 
 impl<T, A: Allocator + Default, G: Growth> Default for Array<T, A, G> {
@@ -33,7 +33,7 @@ impl<T: Clone, A: Allocator + Clone, G: Growth> Clone for Array<T, A, G> {
     }
 }
 
-api::impl_slice_traits!(Array<T, A: Allocator, G: Growth>);
-api::impl_slice_eq! {
+impl_slice_traits!(Array<T, A: Allocator, G: Growth>);
+impl_slice_eq! {
     [A: Allocator, G: Growth, B: Allocator, H: Growth] Array<T, A, G>, Array<U, B, H>;
 }

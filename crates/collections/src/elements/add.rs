@@ -3,12 +3,12 @@
 use core::hint::cold_path;
 use core::iter;
 use core::ops::ControlFlow::{Break, Continue};
-use core::ops::Range;
+use core::ops::{Range, RangeBounds};
 use core::ptr::NonNull;
 use core::slice;
 
 use super::copy::copy_short;
-use super::{Elements, Storage, out_of_bounds};
+use super::{Drain, Elements, Storage, checked_range, out_of_bounds};
 use crate::{Rejected, ReserveError};
 
 impl<T, S: Storage<Item = T>> Elements<S> {
@@ -40,6 +40,12 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         unsafe { self.storage.base().add(len).write(value) };
         self.len = len + 1;
         Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn try_push_mut(&mut self, value: T) -> Result<&mut T, ReserveError<T>> {
+        let index = self.len;
+        self.try_push(value).map(|()| &mut self.as_mut_slice()[index])
     }
 
     #[inline]
@@ -96,10 +102,44 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     }
 
     #[inline]
-    pub(crate) fn try_extend_from_within(&mut self, range: Range<usize>) -> Result<(), ReserveError>
+    pub(crate) fn try_resize_with(
+        &mut self,
+        len: usize,
+        mut make: impl FnMut() -> T,
+    ) -> Result<(), ReserveError> {
+        self.truncate(len);
+        self.try_extend_with(len - self.len, |_| make())
+    }
+
+    #[inline]
+    pub(crate) fn try_resize(&mut self, len: usize, value: T) -> Result<(), ReserveError<T>>
     where
         T: Clone,
     {
+        if len <= self.len {
+            self.truncate(len);
+            return Ok(());
+        }
+        let count = len - self.len;
+        let cloned = self
+            .try_promise(count)
+            .and_then(|()| self.try_extend_with(count - 1, |_| value.clone()));
+        match cloned {
+            Ok(()) => self.try_push(value),
+            Err(error) => Err(error.with(value)),
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn try_extend_from_within(
+        &mut self,
+        range: impl RangeBounds<usize>,
+    ) -> Result<(), ReserveError>
+    where
+        T: Clone,
+    {
+        let range = checked_range(range, self.len);
         let count = self.as_slice()[range.clone()].len();
         self.try_reserve(count)?;
         // SAFETY: the range is initialised (2). Room is reserved, so the call below does not move
@@ -147,12 +187,19 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         }
     }
 
-    /// Inserts `items` at `index`. If that stops early, those taken so far are in place.
-    pub(crate) fn try_insert_all<I>(
+    #[track_caller]
+    pub(crate) fn try_splice<I: IntoIterator<Item = T>>(
         &mut self,
-        index: usize,
+        range: impl RangeBounds<usize>,
         items: I,
-    ) -> Result<(), ReserveError<Rejected<I>>>
+    ) -> Result<Drain<'_, T>, ReserveError<Rejected<I>>> {
+        let range = checked_range(range, self.len);
+        self.try_insert_all(range.end, items)?;
+        Ok(self.drain(range))
+    }
+
+    /// Inserts `items` at `index`. If that stops early, those taken so far are in place.
+    fn try_insert_all<I>(&mut self, index: usize, items: I) -> Result<(), ReserveError<Rejected<I>>>
     where
         I: IntoIterator<Item = T>,
     {

@@ -1,4 +1,5 @@
-//! The algorithms of a contiguous sequence, over any [`Storage`].
+//! The algorithms of a contiguous sequence, over any [`Storage`]. The public methods of `Array` and
+//! `VirtualVec` only call these.
 //!
 //! ```text
 //!   0               len           capacity
@@ -12,12 +13,12 @@
 //! Both hold whenever user code runs, so a panic or a `mem::forget` can at worst leak.
 
 mod add;
-pub(crate) mod api;
 mod copy;
 mod detach;
 mod drain;
 mod gap;
 mod remove;
+mod traits;
 mod unread;
 
 use core::mem::{ManuallyDrop, MaybeUninit};
@@ -27,6 +28,7 @@ use core::slice;
 
 pub(crate) use detach::detached;
 pub use drain::{Drain, ExtractIf};
+pub(crate) use traits::{impl_slice_eq, impl_slice_traits};
 pub(crate) use unread::{Unread, impl_owning_iterator};
 
 use crate::ReserveError;

@@ -14,6 +14,11 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     }
 
     #[inline]
+    pub(crate) fn pop_if(&mut self, accept: impl FnOnce(&mut T) -> bool) -> Option<T> {
+        if accept(self.as_mut_slice().last_mut()?) { self.pop() } else { None }
+    }
+
+    #[inline]
     #[track_caller]
     pub(crate) fn remove(&mut self, index: usize) -> T {
         let slot = self.slot(index);
@@ -58,6 +63,11 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         }
         drop(gap);
         self.settle();
+    }
+
+    #[inline]
+    pub(crate) fn dedup_by(&mut self, mut same: impl FnMut(&mut T, &mut T) -> bool) {
+        self.retain(|value, previous| !previous.is_some_and(|kept| same(value, kept)));
     }
 
     #[inline]

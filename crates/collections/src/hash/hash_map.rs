@@ -11,11 +11,12 @@ pub use hashbrown::hash_map::{
     Drain, ExtractIf, IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut,
 };
 use mem_alloc::api::{Allocator, Global};
+use mem_alloc::internal::or_panic;
 
 use super::crowding::Crowding;
 pub use super::entry::{Entry, OccupiedEntry, VacantEntry};
 use super::hasher::DefaultHashBuilder;
-use super::table::impl_table;
+use super::table::{impl_table, no_room};
 use crate::error::try_each;
 use crate::{Rejected, ReserveError};
 
@@ -60,6 +61,119 @@ pub struct HashMap<K, V, S = DefaultHashBuilder, A: Allocator = Global>(
 );
 
 impl_table!(HashMap<K, V>, (K, V), contains_key);
+
+impl<K, V> HashMap<K, V> {
+    /// An empty map on the global allocator. Does not allocate.
+    #[inline]
+    #[must_use]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An empty map with room for at least `capacity` entries. Takes time in proportion
+    /// to that.
+    #[must_use]
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self::with_capacity_in(capacity, Global)
+    }
+
+    /// [`with_capacity`](Self::with_capacity), or an error.
+    pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError>
+    where
+        K: Eq + Hash,
+    {
+        Self::try_with_capacity_in(capacity, Global)
+    }
+}
+
+impl<K, V, A: Allocator> HashMap<K, V, DefaultHashBuilder, A> {
+    /// An empty map on `allocator`. Does not allocate.
+    #[inline]
+    #[must_use]
+    pub fn new_in(allocator: A) -> Self {
+        Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
+    }
+
+    /// An empty map on `allocator`, with room for at least `capacity` entries. Takes time
+    /// in proportion to that.
+    #[must_use]
+    pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
+        let hasher = DefaultHashBuilder::default();
+        Self::with_capacity_and_hasher_in(capacity, hasher, allocator)
+    }
+
+    /// [`with_capacity_in`](Self::with_capacity_in), or an error.
+    pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, ReserveError>
+    where
+        K: Eq + Hash,
+    {
+        let mut table = Self::new_in(allocator);
+        table.try_reserve(capacity).map(|()| table)
+    }
+}
+
+impl<K, V, S> HashMap<K, V, S> {
+    /// An empty map that uses `hasher`. Does not allocate.
+    #[inline]
+    #[must_use]
+    pub const fn with_hasher(hasher: S) -> Self {
+        Self::with_hasher_in(hasher, Global)
+    }
+
+    /// An empty map that uses `hasher`, with room for at least `capacity` entries. Takes
+    /// time in proportion to that.
+    #[must_use]
+    pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
+        Self::with_capacity_and_hasher_in(capacity, hasher, Global)
+    }
+}
+
+impl<K, V, S, A: Allocator> HashMap<K, V, S, A> {
+    /// [`with_hasher`](Self::with_hasher), on `allocator`.
+    #[inline]
+    #[must_use]
+    pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
+        Self(hashbrown::HashMap::with_hasher_in(hasher, allocator), Crowding::NONE)
+    }
+
+    /// [`with_capacity_and_hasher`](Self::with_capacity_and_hasher), on `allocator`.
+    #[must_use]
+    pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
+        let table = hashbrown::HashMap::with_capacity_and_hasher_in(capacity, hasher, allocator);
+        Self(table, Crowding::NONE)
+    }
+
+    /// The number of entries.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no entries.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<K, V, S: BuildHasher, A: Allocator> HashMap<K, V, S, A>
+where
+    K: Eq + Hash,
+{
+    /// Makes room for `additional` more entries. If that grows the map, it rehashes every
+    /// entry.
+    #[inline]
+    #[track_caller]
+    pub fn reserve(&mut self, additional: usize) {
+        or_panic(self.try_reserve(additional));
+    }
+
+    /// [`reserve`](Self::reserve), or an error that changes nothing.
+    #[inline]
+    pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
+        self.0.try_reserve(additional).map_err(no_room)
+    }
+}
 
 impl<K, V, S, A: Allocator> HashMap<K, V, S, A> {
     /// Yields the keys by value.

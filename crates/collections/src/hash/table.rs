@@ -11,123 +11,15 @@ pub(super) fn no_room(error: TryReserveError) -> ReserveError {
     }
 }
 
-/// The constructors and traits of a wrapper around hashbrown's table of the same name, whose key is
+/// The private methods and the traits of a wrapper around hashbrown's table of the same name, whose key is
 /// `K`, whose entries are `$item`s, and whose test for a key is `$contains`. The wrapper's second
 /// field is its `Crowding`. Uses the imports of the file that it is in.
 macro_rules! impl_table {
     ($table:ident<$($param:ident),*>, $item:ty, $contains:ident) => {
-        impl<$($param),*> $table<$($param),*> {
-            /// An empty table on the global allocator. Does not allocate.
-            #[inline]
-            #[must_use]
-            pub fn new() -> Self {
-                Self::default()
-            }
-
-            /// An empty table with room for at least `capacity` entries. Takes time in proportion
-            /// to that.
-            #[must_use]
-            pub fn with_capacity(capacity: usize) -> Self {
-                Self::with_capacity_in(capacity, Global)
-            }
-
-            /// [`with_capacity`](Self::with_capacity), or an error.
-            pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError>
-            where
-                K: Eq + Hash,
-            {
-                Self::try_with_capacity_in(capacity, Global)
-            }
-        }
-
-        impl<$($param,)* A: Allocator> $table<$($param,)* DefaultHashBuilder, A> {
-            /// An empty table on `allocator`. Does not allocate.
-            #[inline]
-            #[must_use]
-            pub fn new_in(allocator: A) -> Self {
-                Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
-            }
-
-            /// An empty table on `allocator`, with room for at least `capacity` entries. Takes time
-            /// in proportion to that.
-            #[must_use]
-            pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-                let hasher = DefaultHashBuilder::default();
-                Self::with_capacity_and_hasher_in(capacity, hasher, allocator)
-            }
-
-            /// [`with_capacity_in`](Self::with_capacity_in), or an error.
-            pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, ReserveError>
-            where
-                K: Eq + Hash,
-            {
-                let mut table = Self::new_in(allocator);
-                table.try_reserve(capacity).map(|()| table)
-            }
-        }
-
-        impl<$($param,)* S> $table<$($param,)* S> {
-            /// An empty table that uses `hasher`. Does not allocate.
-            #[inline]
-            #[must_use]
-            pub const fn with_hasher(hasher: S) -> Self {
-                Self::with_hasher_in(hasher, Global)
-            }
-
-            /// An empty table that uses `hasher`, with room for at least `capacity` entries. Takes
-            /// time in proportion to that.
-            #[must_use]
-            pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
-                Self::with_capacity_and_hasher_in(capacity, hasher, Global)
-            }
-        }
-
-        impl<$($param,)* S, A: Allocator> $table<$($param,)* S, A> {
-            /// [`with_hasher`](Self::with_hasher), on `allocator`.
-            #[inline]
-            #[must_use]
-            pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
-                Self(hashbrown::$table::with_hasher_in(hasher, allocator), Crowding::NONE)
-            }
-
-            /// [`with_capacity_and_hasher`](Self::with_capacity_and_hasher), on `allocator`.
-            #[must_use]
-            pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
-                let table = hashbrown::$table::with_capacity_and_hasher_in(capacity, hasher, allocator);
-                Self(table, Crowding::NONE)
-            }
-
-            /// The number of entries.
-            #[inline]
-            pub fn len(&self) -> usize {
-                self.0.len()
-            }
-
-            /// Whether there are no entries.
-            #[inline]
-            pub fn is_empty(&self) -> bool {
-                self.0.is_empty()
-            }
-        }
-
         impl<$($param,)* S: BuildHasher, A: Allocator> $table<$($param,)* S, A>
         where
             K: Eq + Hash,
         {
-            /// Makes room for `additional` more entries. If that grows the table, it rehashes every
-            /// entry.
-            #[inline]
-            #[track_caller]
-            pub fn reserve(&mut self, additional: usize) {
-                mem_alloc::internal::or_panic(self.try_reserve(additional));
-            }
-
-            /// [`reserve`](Self::reserve), or an error that changes nothing.
-            #[inline]
-            pub fn try_reserve(&mut self, additional: usize) -> Result<(), ReserveError> {
-                self.0.try_reserve(additional).map_err($crate::hash::table::no_room)
-            }
-
             /// Goes before each insert. Now and then it measures the probe for `key`, and rehashes
             /// the table if its keys have been crowding.
             #[inline(always)]

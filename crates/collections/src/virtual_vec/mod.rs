@@ -1,19 +1,18 @@
 //! [`VirtualVec`] and its iterators.
 
+mod access;
+mod add;
 mod pages;
+mod remove;
 mod traits;
-
-use core::mem::MaybeUninit;
-use core::ops::RangeBounds;
 
 use mem_alloc::internal::or_panic;
 use mem_alloc::{Backing, Virtual};
 
 use self::pages::Pages;
 pub use self::traits::IntoIter;
-use crate::Rejected;
 pub use crate::elements::{Drain, ExtractIf};
-use crate::elements::{Elements, Storage, api, checked_range};
+use crate::elements::{Elements, checked_range};
 use crate::error::ReserveError;
 
 /// An array on reserved address space: growth copies nothing, and leaves every element where it is.
@@ -167,10 +166,6 @@ impl<T, B: Backing> VirtualVec<T, B> {
         self.elements.storage().max_len()
     }
 
-    api::access_methods!();
-    api::adding_methods!();
-    api::removing_methods!();
-
     /// Moves every element of `other` to the end of this vector. Takes time in proportion to their
     /// number.
     #[track_caller]
@@ -219,8 +214,4 @@ impl<T, B: Backing> VirtualVec<T, B> {
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.elements.trim(max_bytes)
     }
-}
-
-impl<T: Clone, B: Backing> VirtualVec<T, B> {
-    api::cloning_methods!();
 }

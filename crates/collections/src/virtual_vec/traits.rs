@@ -6,10 +6,10 @@ use mem_alloc::internal::or_panic;
 use mem_alloc::{Backing, Virtual};
 
 use super::{Pages, VirtualVec};
-use crate::elements::{Storage, Unread, api, impl_owning_iterator};
+use crate::elements::{Storage, Unread, impl_owning_iterator, impl_slice_eq, impl_slice_traits};
 
-api::impl_slice_traits!(VirtualVec<T, B: Backing>);
-api::impl_slice_eq! {
+impl_slice_traits!(VirtualVec<T, B: Backing>);
+impl_slice_eq! {
     [B: Backing, C: Backing] VirtualVec<T, B>, VirtualVec<U, C>;
 }
 

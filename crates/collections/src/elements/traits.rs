@@ -152,7 +152,7 @@ macro_rules! impl_slice_traits {
             }
         }
 
-        $crate::elements::api::impl_slice_eq! {
+        $crate::elements::impl_slice_eq! {
             [$($param: $bound),*] $name<T, $($param),*>, [U];
             [$($param: $bound),*] $name<T, $($param),*>, &[U];
             [$($param: $bound),*] $name<T, $($param),*>, &mut [U];
