@@ -87,3 +87,25 @@ fn a_slot_that_retired_after_a_tick_is_in_use_again_after_going_back() {
     pool.restore(0).unwrap();
     assert_eq!(to_string(&pool).unwrap(), text);
 }
+
+#[test]
+fn a_loaded_rollback_has_the_pool_and_an_empty_history_of_sixteen_saves() {
+    let mut units = Rollback::new(Pool::with_capacity(4), 2);
+    let orc = units.insert(10u8);
+    units.save(99);
+    let text = to_string(&units).unwrap();
+
+    let mut loaded: Rollback<u8> = from_str(&text).unwrap();
+    assert_eq!((loaded[orc], loaded.ticks().count()), (10, 0));
+    for tick in 0..20 {
+        loaded.save(tick);
+        loaded[orc] += 1;
+    }
+    assert!(loaded.ticks().eq(4..20));
+    loaded.restore(4).unwrap();
+    assert_eq!(loaded[orc], 14);
+
+    let in_parent: Rollback<u8, Parent<Global>> = from_str(&text).unwrap();
+    assert_eq!(to_string(&in_parent).unwrap(), text);
+    assert!(from_str::<Rollback<u8>>(&text.replace("[10]", "[]")).is_err());
+}

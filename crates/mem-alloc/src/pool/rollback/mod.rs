@@ -55,6 +55,11 @@ pub struct Rollback<T, B: Backing = Virtual> {
 }
 
 impl<T: Clone, B: Backing> Rollback<T, B> {
+    /// How many saves the history of one that was deserialized holds: a quarter of a second at 60 ticks
+    /// a second. For another number, call `Rollback::new(loaded.into_inner(), ticks)`.
+    #[cfg(feature = "serde")]
+    pub const LOADED_TICKS: usize = 16;
+
     /// Takes time in proportion to the slots that `pool` has used, and gives it a history of the last
     /// `ticks` saves.
     ///
@@ -246,10 +251,23 @@ impl<T: fmt::Debug, B: Backing> fmt::Debug for Rollback<T, B> {
     }
 }
 
-/// Writes the pool as it is now, at the cost of that, and none of the history. It loads as a [`Pool`].
+/// Writes the pool as it is now, at the cost of that, and nothing of the history, so peers that keep
+/// different numbers of ticks write the same bytes. It also loads as a [`Pool`].
 #[cfg(feature = "serde")]
 impl<T: serde::Serialize, B: Backing> serde::Serialize for Rollback<T, B> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.pool.serialize(serializer)
+    }
+}
+
+/// Loads the pool, at the cost of that, and gives it an empty history for
+/// [`LOADED_TICKS`](Self::LOADED_TICKS) saves.
+#[cfg(feature = "serde")]
+impl<'de, T: Clone, B: Backing> serde::Deserialize<'de> for Rollback<T, B>
+where
+    Pool<T, B>: serde::Deserialize<'de>,
+{
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Pool::deserialize(deserializer).map(|pool| Self::new(pool, Self::LOADED_TICKS))
     }
 }
