@@ -3,6 +3,7 @@
 
 use super::id::BlockId;
 use super::record::{COPY, Hints, Index, State};
+use super::shape::Shape;
 use super::{Blocks, Place, Renumbered};
 
 /// A block's change of place.
@@ -17,6 +18,17 @@ pub struct Move {
     pub to: u64,
     /// How many bytes to copy.
     pub size: u64,
+}
+
+impl Move {
+    /// How much of the new range lies outside the old one.
+    pub(crate) fn new_ground(&self) -> u64 {
+        self.size.min(self.from.abs_diff(self.to))
+    }
+
+    pub(crate) fn overlaps(&self) -> bool {
+        self.new_ground() < self.size
+    }
 }
 
 /// A move whose copy takes time, as on a GPU. Its two ranges never overlap, and both are held
@@ -62,10 +74,10 @@ pub enum MoveOutcome {
 
 impl Blocks {
     /// Holds `place`, a hole, for the block. `None` if there is no record for that. A move that is
-    /// the only one under way has the record [`COPY`].
+    /// the only one under way has the record [`COPY`]. One that overlaps must go down.
     pub(crate) fn begin_move(&mut self, planned: Move, place: Place) -> Option<PendingMove> {
         let index = planned.block.index;
-        let shape = self.shape(index);
+        let shape = Shape { size: planned.new_ground(), ..self.shape(index) };
         let reservation = if self[COPY].state == State::Spare {
             self.describe(COPY, shape.size, shape.align, State::Reserved);
             COPY

@@ -35,8 +35,12 @@ pub(crate) trait Mover {
     }
 
     /// Copies `part` of a block, in offsets from its start. The parts of one move come in order,
-    /// and with the last the block is at its new place. Only if the first is also the last may
-    /// the two places overlap. False refuses, and ends the move with the block at its old place.
+    /// and with the last the block is at its new place. False refuses, and ends the move with the
+    /// block at its old place.
+    ///
+    /// The two places may overlap if the first part is also the last. Among blocks that have guards,
+    /// they also may in a *long slide*, which goes down. Only its first part may be refused, since
+    /// from then on the block is whole in neither place.
     fn carry(&mut self, planned: Move, part: Range<u64>) -> bool;
 
     fn start(&mut self, _pending: PendingMove) {
@@ -97,6 +101,10 @@ impl Transit {
     #[inline]
     pub(super) fn copy(&self) -> Option<&Move> {
         self.copy.as_ref().map(|(pending, _)| &**pending)
+    }
+
+    pub(super) fn has_long_slide(&self) -> bool {
+        self.copy().is_some_and(Move::overlaps)
     }
 
     #[inline]

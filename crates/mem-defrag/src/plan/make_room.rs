@@ -1,16 +1,23 @@
-//! Clearing one hole of a given size at once, in the cheapest window. O(n).
+//! Clearing one hole of a given size, in the cheapest window. O(n).
 //!
 //! A window is a run of movable blocks with the holes around them. Each block in it either leaves
 //! for a hole elsewhere, which adds its size to the room, or slides down. Leaving is far cheaper
 //! but can only be estimated, as the holes elsewhere get used up. Sliding alone is certain.
+//!
+//! Where threads share the blocks, the clearing *pauses* after each slice of copying, so that they can
+//! have the heap's lock. It then goes on where it was. If they have taken part of its hole, or freed or
+//! written the block that it was at, that is a *setback*, and it chooses a window again.
 
 use core::iter::successors;
 use core::ops::Range;
 
 use super::carry::{Carrier, Mobility, Mover, Outcome};
 use super::widen::{Direction, out_of_the_way};
+use crate::Budget;
 use crate::blocks::record::{END, Hints, Index, Record, State};
 use crate::blocks::shape::Shape;
+use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
+use crate::budget::Meter;
 
 /// How often to try a window whose blocks are expected to leave. Each try is a walk over all
 /// blocks. Measured: the first try saves most of the copying, and beyond three the result is flat.
@@ -19,20 +26,135 @@ const HOPEFUL_TRIES: usize = 3;
 /// there at the start are known, so each refusal takes a thread that wins a race. The number bounds
 /// how often such threads can make the search start over.
 const MOST_REFUSALS: usize = 16;
+/// A clearing pauses once it has copied this many bytes, and copies no more at once. That takes some
+/// tens of microseconds, and so about as long as it takes to wake a thread that waits.
+pub(crate) const SLICE: usize = 256 << 10;
+/// What a move costs besides its copy, in bytes: about the reading of its block's record and slot.
+const BYTES_PER_MOVE: usize = 1 << 10;
+/// After this many setbacks a clearing no longer pauses, so other threads cannot keep it from ending.
+const MOST_SETBACKS: usize = 16;
 
-/// The owner of a hole that holds the request.
-pub(super) fn clear(carrier: &mut Carrier<'_, impl Mover>, shape: Shape) -> Option<Index> {
+/// What a clearing remembers across its pauses.
+#[derive(Debug)]
+pub(super) struct Clearing {
+    hopeful_tries: usize,
+    setbacks: usize,
+    pause: Option<Pause>,
+}
+
+impl Clearing {
+    pub(super) const NEW: Self = Self { hopeful_tries: HOPEFUL_TRIES, setbacks: 0, pause: None };
+
+    pub(super) fn is_paused(&self) -> bool {
+        self.pause.is_some()
+    }
+
+    #[inline]
+    pub(super) fn follow(&mut self, renumbered: Renumbered) {
+        if let Some(pause) = &mut self.pause {
+            pause.block.follow(renumbered);
+        }
+    }
+
+    fn pause_at(&mut self, blocks: &Blocks, index: Index, window: Option<&Range<u64>>) -> Stop {
+        let (block, record) = (Bookmark::new(blocks, index), &blocks[index]);
+        let (hole, is_copying) =
+            (record.hole_start()..record.offset, record.state == State::Leaving);
+        self.pause = Some(Pause { block, hole, window: window.cloned(), is_copying });
+        Stop::Paused
+    }
+}
+
+/// Where a sweep is to go on.
+#[derive(Debug)]
+struct Pause {
+    /// The next block to move, and the hole that has been cleared below it.
+    block: Bookmark,
+    hole: Range<u64>,
+    window: Option<Range<u64>>,
+    /// Whether a part of that block has been copied.
+    is_copying: bool,
+}
+
+/// Why a sweep has ended without its hole.
+enum Stop {
+    Paused,
+    /// Its window has turned out too small.
+    InVain,
+    /// This block is in use.
+    Refused(Index),
+    /// Another thread has undone some of it.
+    Disturbed,
+}
+
+/// The owner of a hole that holds the request. `None` if there can be none, or if the clearing has
+/// paused. The next call then goes on with it, and must be for the same `shape`.
+pub(super) fn clear(
+    carrier: &mut Carrier<'_, impl Mover>,
+    shape: Shape,
+    clearing: &mut Clearing,
+) -> Option<Index> {
+    if let Some(pause) = clearing.pause.take() {
+        match resume(carrier, pause, shape, clearing) {
+            Ok(owner) => return Some(owner),
+            Err(Stop::Paused) => return None,
+            Err(Stop::InVain) if clearing.hopeful_tries > 0 => clearing.hopeful_tries -= 1,
+            Err(_) => clearing.setbacks += 1,
+        }
+        assert!(!carrier.transit.has_long_slide(), "nothing disturbs a long slide");
+        carrier.transit.cancel_copy(carrier.blocks);
+    }
     if shape.size > carrier.blocks.free_bytes() {
         return None;
     }
     note_guards(carrier);
     // A block that refuses all the same is pinned for the length of the search.
     let mut in_use = [END; MOST_REFUSALS];
-    let owner = search(carrier, shape, &mut in_use);
+    let owner = search(carrier, shape, &mut in_use, clearing);
     for index in in_use.into_iter().filter(|&index| index != END) {
         carrier.blocks[index].pinned = false;
     }
     owner
+}
+
+fn resume(
+    carrier: &mut Carrier<'_, impl Mover>,
+    Pause { block, hole, window, is_copying }: Pause,
+    shape: Shape,
+    clearing: &mut Clearing,
+) -> Result<Index, Stop> {
+    let blocks = &*carrier.blocks;
+    let is_intact =
+        |&it: &Index| blocks[it].offset == hole.end && blocks[it].hole_start() <= hole.start;
+    let mut index = block.get(blocks).filter(is_intact).ok_or(Stop::Disturbed)?;
+    if carrier.transit.copy().is_some() {
+        // Frees may have made the block's destination its neighbour.
+        let above = Some(blocks[index].above).filter(|&it| blocks[it].state != State::Reserved);
+        if !in_one_slice(carrier, |carrier| carrier.resume_copy()) {
+            return Err(clearing.pause_at(carrier.blocks, index, window.as_ref()));
+        }
+        if carrier.blocks[index].offset == hole.end {
+            return Err(Stop::Refused(index));
+        }
+        carrier.meter.step.moves += 1;
+        index = above.unwrap_or(index);
+    } else if is_copying {
+        // The copy was cancelled, and begins again.
+        clearing.setbacks += 1;
+    }
+    sweep(carrier, index, window.as_ref(), shape, clearing)
+}
+
+/// Does `work` as a step with a budget of one slice would, which copies a larger block in parts.
+fn in_one_slice<M, R>(
+    carrier: &mut Carrier<'_, M>,
+    work: impl FnOnce(&mut Carrier<'_, M>) -> R,
+) -> R {
+    let Carrier { blocks, transit, meter, mover } = carrier;
+    let slice = &mut Meter::new(Budget::bytes(SLICE), 0);
+    let result = work(&mut Carrier { blocks, transit, meter: slice, mover });
+    meter.step.bytes = meter.step.bytes.saturating_add(slice.step.bytes);
+    result
 }
 
 /// Finding each guard by a refusal would cost a search apiece, and moves that come to nothing.
@@ -50,31 +172,34 @@ fn search(
     carrier: &mut Carrier<'_, impl Mover>,
     shape: Shape,
     in_use: &mut [Index],
+    clearing: &mut Clearing,
 ) -> Option<Index> {
     let mut in_use = in_use.iter_mut();
-    let mut hopeful_tries = HOPEFUL_TRIES;
     loop {
+        let is_hopeful = clearing.hopeful_tries > 0;
         // The largest hole is often inside the window, and cannot take every block that fits it.
-        let leaving = if hopeful_tries > 0 { carrier.blocks.largest_hole() / 2 } else { 0 };
+        let leaving = if is_hopeful { carrier.blocks.largest_hole() / 2 } else { 0 };
         let window = cheapest_window(carrier, shape.size, leaving);
-        let window =
-            window.filter(|found| hopeful_tries == 0 || may_hope_for(carrier, found.0, shape));
+        let window = window.filter(|found| !is_hopeful || may_hope_for(carrier, found.0, shape));
         let (first, window) = match window {
-            Some(found) if hopeful_tries > 0 || rehearse(carrier, found.0, shape).is_ok() => found,
-            None if hopeful_tries > 0 => {
-                hopeful_tries = 0;
+            Some(found) if is_hopeful || rehearse(carrier, found.0, shape).is_ok() => found,
+            None if is_hopeful => {
+                clearing.hopeful_tries = 0;
                 continue;
             }
             // Padding spoils the estimate, so look for a window that surely holds the request.
             _ => first_sure_window(carrier, shape)?,
         };
-        match sweep(carrier, first, (hopeful_tries > 0).then_some(&window), shape) {
+        match sweep(carrier, first, is_hopeful.then_some(&window), shape, clearing) {
             Ok(owner) => return Some(owner),
-            Err(Some(refused)) => {
+            Err(Stop::Paused) => return None,
+            Err(Stop::Refused(refused)) => {
                 *in_use.next()? = refused;
                 carrier.blocks[refused].pinned = true;
             }
-            Err(None) => hopeful_tries = hopeful_tries.checked_sub(1)?,
+            Err(Stop::InVain | Stop::Disturbed) => {
+                clearing.hopeful_tries = clearing.hopeful_tries.checked_sub(1)?;
+            }
         }
     }
 }
@@ -191,28 +316,46 @@ fn first_sure_window(
 }
 
 /// Grows the hole of `first` upward until it holds the request. Blocks leave if there is a
-/// `window` to leave, and slide otherwise. The error names a block that refused, if one did.
-fn sweep(
-    carrier: &mut Carrier<'_, impl Mover>,
+/// `window` to leave, and slide otherwise.
+fn sweep<M: Mover>(
+    carrier: &mut Carrier<'_, M>,
     first: Index,
     window: Option<&Range<u64>>,
     shape: Shape,
-) -> Result<Index, Option<Index>> {
+    clearing: &mut Clearing,
+) -> Result<Index, Stop> {
+    // Only blocks that threads share have guards.
+    let may_pause = M::HAS_GUARDS && clearing.setbacks < MOST_SETBACKS;
     let mut index = first;
     while carrier.blocks.place_in(index, shape).is_none() {
-        let block = carrier.blocks[index];
+        let (block, done) = (carrier.blocks[index], carrier.meter.step);
         // Past its window, a sweep that hoped in vain is better planned again.
         if !is_movable(carrier, &block) || window.is_some_and(|window| block.offset >= window.end) {
-            return Err(None);
+            return Err(Stop::InVain);
+        }
+        if may_pause && done.bytes.saturating_add(done.moves * BYTES_PER_MOVE) >= SLICE {
+            return Err(clearing.pause_at(carrier.blocks, index, window));
         }
         let place = match window {
             Some(window) => out_of_the_way(carrier, index, Direction::Up, window),
             None => carrier.slide_down(index),
         };
-        if place.is_some_and(|place| carrier.carry(index, place) == Outcome::Refused) {
-            return Err(Some(index));
+        let outcome = place.map(|place| match may_pause && goes_in_parts(&block, place) {
+            true => in_one_slice(carrier, |carrier| carrier.carry(index, place)),
+            false => carrier.carry(index, place),
+        });
+        match outcome {
+            Some(Outcome::Refused) => return Err(Stop::Refused(index)),
+            Some(Outcome::Copying) => return Err(clearing.pause_at(carrier.blocks, index, window)),
+            _ => index = block.above,
         }
-        index = block.above;
     }
     Ok(index)
+}
+
+/// A block that leaves is read at its old place between the parts, so it must be plain bytes. One
+/// that slides onto itself is lent to no one until it has arrived.
+fn goes_in_parts(block: &Record, place: Place) -> bool {
+    let overlaps = block.offset.abs_diff(place.offset) < block.size;
+    block.size > SLICE as u64 && (overlaps || block.hints.contains(Hints::DIVISIBLE))
 }

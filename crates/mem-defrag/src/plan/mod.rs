@@ -8,9 +8,11 @@
 //!
 //! `docs/defragmenting.md` explains this policy, and has the measurements behind its constants.
 //!
-//! Invariant, on which the heaps' unsafe code relies:
+//! Invariants, on which the heaps' unsafe code relies:
 //! 1. A mover is asked to carry only a block that is not pinned, and only into a range that holds
 //!    no other block. The records change if, and only if, it has carried the last part.
+//! 2. A [long slide](Mover::carry) is cancelled only if its block is freed or emptied. The heap must
+//!    neither pin that block nor give it another size meanwhile.
 
 #![forbid(unsafe_code)]
 
@@ -25,6 +27,9 @@ mod widen;
 
 pub(crate) use carry::{AtOnce, InTwoPhases, Mover};
 use carry::{Carrier, Transit};
+use make_room::Clearing;
+#[cfg(all(test, feature = "std", not(loom), not(miri)))]
+pub(crate) use make_room::SLICE;
 pub(crate) use pace::Demand;
 use pace::Pace;
 use settle::Settling;
@@ -35,7 +40,7 @@ use crate::blocks::record::Index;
 use crate::blocks::shape::Shape;
 use crate::blocks::{Blocks, Renumbered};
 use crate::budget::Meter;
-use crate::{Budget, PendingMove, Step};
+use crate::{Budget, Move, PendingMove, Step};
 
 #[derive(Debug)]
 pub(crate) struct Planner {
@@ -45,6 +50,7 @@ pub(crate) struct Planner {
     settling: Settling,
     /// The hole that `make_room` cleared last. A bounded search could miss it.
     cleared: Option<Index>,
+    clearing: Clearing,
     /// Whether the last step was part of a full compaction, moved something and did not finish.
     is_compacting: bool,
 }
@@ -57,6 +63,7 @@ impl Planner {
             job: None,
             settling: Settling::default(),
             cleared: None,
+            clearing: Clearing::NEW,
             is_compacting: false,
         }
     }
@@ -89,7 +96,8 @@ impl Planner {
         meter.step
     }
 
-    /// `None` if no window of movable blocks has enough room.
+    /// `None` if no window of movable blocks has enough room. While it [`is_clearing`](Self::is_clearing)
+    /// afterwards, the caller must call it again for the same `shape`.
     pub(crate) fn make_room(
         &mut self,
         blocks: &mut Blocks,
@@ -99,8 +107,17 @@ impl Planner {
         self.job = None;
         let meter = &mut Meter::new(Budget::UNLIMITED, 0);
         let mut carrier = Carrier { blocks, transit: &mut self.transit, meter, mover };
-        self.cleared = make_room::clear(&mut carrier, shape);
-        self.cleared.map(|_| meter.step)
+        self.cleared = make_room::clear(&mut carrier, shape, &mut self.clearing);
+        if !self.is_clearing() {
+            self.clearing = Clearing::NEW;
+            self.cleared?;
+        }
+        Some(meter.step)
+    }
+
+    /// Whether [`make_room`](Self::make_room) has paused, as it does only among blocks that threads share.
+    pub(crate) fn is_clearing(&self) -> bool {
+        self.clearing.is_paused()
     }
 
     /// The offset below which the holes are about to be filled, or else 0.
@@ -113,6 +130,7 @@ impl Planner {
     pub(crate) fn follow(&mut self, renumbered: Renumbered) {
         self.transit.follow(renumbered);
         self.settling.follow(renumbered);
+        self.clearing.follow(renumbered);
         if let Some(job) = &mut self.job {
             job.follow(renumbered);
         }
@@ -141,7 +159,12 @@ impl Planner {
     /// The size of the destination of that copy.
     #[inline]
     pub(crate) fn reserved_for_copy(&self) -> u64 {
-        self.transit.copy().map_or(0, |copy| copy.size)
+        self.transit.copy().map_or(0, Move::new_ground)
+    }
+
+    /// Whether that copy is a [long slide](Mover::carry).
+    pub(crate) fn has_long_slide(&self) -> bool {
+        self.transit.has_long_slide()
     }
 
     #[cold]

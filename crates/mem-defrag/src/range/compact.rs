@@ -127,11 +127,16 @@ impl RangeAllocator {
             return Err(self.error(AllocErrorKind::BadAlignment, size, align));
         }
         let shape = Shape::linear(size, align);
-        if size == 0 || self.find_at_any_cost(shape).is_ok() {
+        if !self.is_clearing() && (size == 0 || self.find_at_any_cost(shape).is_ok()) {
             return Ok(Step::default());
         }
         let step = self.planner.make_room(&mut self.blocks, shape, mover);
         step.ok_or_else(|| self.no_room(size, size, align))
+    }
+
+    /// As [`Planner::is_clearing`](crate::plan::Planner::is_clearing).
+    pub(crate) fn is_clearing(&self) -> bool {
+        self.planner.is_clearing()
     }
 
     fn step(&mut self, budget: Budget, mover: &mut impl Mover) -> Step {
@@ -156,6 +161,12 @@ impl RangeAllocator {
     #[inline(always)]
     pub(crate) fn has_copy(&self) -> bool {
         self.planner.reserved_for_copy() != 0
+    }
+
+    /// Whether this block is in a [long slide](Mover::carry).
+    #[cfg(feature = "std")]
+    pub(crate) fn is_sliding(&self, index: Index) -> bool {
+        self.planner.is_copying(index) && self.planner.has_long_slide()
     }
 
     /// Cancels the copy of this block that is spread over several steps, if there is one.

@@ -264,9 +264,12 @@ impl RangeAllocator {
     }
 
     /// A request outranks a copy that is under way, whose destination may be the hole it needs.
+    /// But a long slide cannot be undone.
     fn find_or_cancel_copy(&mut self, find: impl Fn(&Self) -> Option<Place>) -> Option<Place> {
         find(self).or_else(|| {
-            self.planner.cancel_copy(&mut self.blocks);
+            if !self.planner.has_long_slide() {
+                self.planner.cancel_copy(&mut self.blocks);
+            }
             find(self)
         })
     }

@@ -12,6 +12,7 @@ mod pointer;
 mod raw;
 mod requests;
 mod resize;
+mod room;
 mod split;
 mod turns;
 mod uninit;
@@ -47,7 +48,7 @@ const KIND: &str = "shared heap";
 ///
 /// Blocks are owned by [`HeapBox`]es and [`HeapArc`]s. Their guards take no lock, and keep a
 /// block in place. Allocating, freeing and the methods here share one lock, so they may wait for
-/// as long as a step or a [`make_room`](Self::make_room) takes on another thread, though not
+/// as long as a step or one slice of a [`make_room`](Self::make_room) takes on another thread, though not
 /// for a whole loop of them. Filling a block and dropping its value happen outside that lock. Once
 /// built, the heap never calls the global allocator.
 ///
@@ -80,6 +81,8 @@ pub struct SharedHeap<B: Backing = Virtual> {
     raw: Arc<Lock<RawHeap<B>>>,
     /// The same heap, as its blocks point to it.
     home: HomePointer,
+    /// Held by the one thread that is clearing a hole, also while it lets go of `raw`.
+    clearer: Arc<Lock<()>>,
     manner: Manner,
 }
 
@@ -132,7 +135,12 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 
     fn over(raw: RawHeap<B>) -> Self {
         let raw = Arc::new(Lock::new(raw));
-        Self { home: HomePointer::to(&raw), raw, manner: Manner::Plain }
+        Self {
+            home: HomePointer::to(&raw),
+            raw,
+            clearer: Arc::new(Lock::new(())),
+            manner: Manner::Plain,
+        }
     }
 
     /// Names the heap in its errors.
@@ -177,19 +185,30 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
     }
 
     /// Clears a hole for `size` bytes at `align`, as [`Heap::make_room`](crate::Heap::make_room)
-    /// does, and holds the lock for a time that grows with the number of blocks and the bytes that
-    /// move.
+    /// does, in time that grows with the number of blocks and the bytes that move.
+    ///
+    /// It lets go of the heap's lock after copying 512 KiB at most, so other threads go on
+    /// allocating and freeing. Meanwhile steps with a limit move nothing, and another thread that must
+    /// clear a hole waits. A block that slides onto part of itself has no guard or pin until it has
+    /// arrived, and no request gets the hole that it slides into.
+    ///
+    /// It keeps the lock for longer in three cases:
+    ///
+    /// - While it chooses where to clear, which reads every block's record.
+    /// - For the whole copy of a block that goes to another hole, if it holds anything but bytes, text
+    ///   or `Copy` elements.
+    /// - To the end, once other threads have undone its work 16 times.
     ///
     /// Blocks that have a guard count as pinned. It gives up if, while it runs, other threads take
     /// guards on more than 16 blocks that are in its way. Another thread may take the hole before
     /// you do, which [`making_room`](Self::making_room) rules out.
     pub fn make_room(&self, size: usize, align: usize) -> Result<Step, AllocError> {
-        self.raw.with(|heap| heap.make_room(size, align, drop))
+        self.with_room(size, align, |_, step| Ok(step))
     }
 
     /// A clone of the heap for a loading thread, whose `alloc` calls can take as long as
     /// [`make_room`](Self::make_room). Where one would fail as fragmented, it clears a hole and
-    /// takes it, under one lock. The original's `alloc` calls still never move a block.
+    /// takes it before any other thread can. The original's `alloc` calls still never move a block.
     ///
     /// ```
     /// let heap = mem_defrag::SharedHeap::with_capacity(3000);
@@ -241,16 +260,18 @@ impl<B: Backing + Send + 'static> SharedHeap<B> {
 }
 
 fn step<B: Backing>(heap: &mut RawHeap<B>, budget: Budget) -> Step {
-    let may_rest = heap.tenants.requests.are_only_loads()
-        && budget != Budget::UNLIMITED
+    let is_needless = heap.tenants.requests.are_only_loads()
         && !heap.plot.ranges.has_copy()
         && !is_spread_out(heap.defrag_stats());
+    // Moves would fill the hole that another thread is clearing.
+    let may_rest = (is_needless || heap.plot.ranges.is_clearing()) && budget != Budget::UNLIMITED;
     heap.step(&mut heap.plot.meter(if may_rest { budget.and_moves(0) } else { budget }), drop)
 }
 
 impl<B: Backing> Clone for SharedHeap<B> {
     fn clone(&self) -> Self {
-        Self { raw: Arc::clone(&self.raw), home: self.home, manner: self.manner }
+        let (raw, clearer) = (Arc::clone(&self.raw), Arc::clone(&self.clearer));
+        Self { raw, clearer, ..*self }
     }
 }
 

@@ -126,6 +126,17 @@ fn seize(block: &Block) {
     wait_for(|| block.slot().access.begin_write(Rivals::Forgotten));
 }
 
+/// The `Debug` form of a pointer: its value, or why that could not be read without waiting.
+fn show<T: Stored + fmt::Debug + ?Sized>(
+    read: Result<ReadGuard<'_, T>, BusyError>,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    match read {
+        Ok(value) => T::fmt(&value, f),
+        Err(busy) => write!(f, "<{busy}>"),
+    }
+}
+
 impl<T: Stored + ?Sized> HeapBox<T> {
     /// # Safety
     ///
@@ -174,14 +185,14 @@ impl<T: Stored + ?Sized> HeapBox<T> {
 
     /// Keeps the block where it is, until it has been unpinned as often as pinned or is freed, and
     /// gives that address. Compaction works around it, and guards work as before. This takes the
-    /// heap's lock.
+    /// heap's lock, and may wait while another thread is copying this block.
     pub fn pin(&self) -> NonNull<T> {
-        self.block.change_pins(1).expect("the block was just pinned")
+        self.block.pin()
     }
 
     /// Takes away one pin, if there is one, and says whether the block is still pinned.
     pub fn unpin(&self) -> bool {
-        self.block.change_pins::<T>(-1).is_some()
+        self.block.unpin()
     }
 
     /// Lets the value have several owners. It stays where it is.
@@ -214,10 +225,7 @@ impl<T: Stored> HeapBox<T> {
 
 impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for HeapBox<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.try_read() {
-            Ok(value) => value.fmt(f),
-            Err(busy) => write!(f, "<{busy}>"),
-        }
+        show(self.try_read(), f)
     }
 }
 
@@ -285,12 +293,12 @@ impl<T: Stored + ?Sized> HeapArc<T> {
 
     /// As [`HeapBox::pin`]. All the owners share one count of pins.
     pub fn pin(&self) -> NonNull<T> {
-        self.block.change_pins(1).expect("the block was just pinned")
+        self.block.pin()
     }
 
     /// Takes away one pin, if there is one, and says whether the block is still pinned.
     pub fn unpin(&self) -> bool {
-        self.block.change_pins::<T>(-1).is_some()
+        self.block.unpin()
     }
 
     /// Whether both point to the same block.
@@ -355,10 +363,7 @@ impl<T: Stored + ?Sized> Clone for HeapArc<T> {
 
 impl<T: Stored + fmt::Debug + ?Sized> fmt::Debug for HeapArc<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.try_read() {
-            Ok(value) => value.fmt(f),
-            Err(busy) => write!(f, "<{busy}>"),
-        }
+        show(self.try_read(), f)
     }
 }
 

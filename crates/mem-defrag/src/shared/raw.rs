@@ -13,6 +13,8 @@
 //! 6. `keepers` counts the weak pointers, and one more for all the owners together. The block is
 //!    live until that is 0, and whoever makes it so gives up the count in `home`. A block with no
 //!    owner is empty, and only its slot's counts are used.
+//! 7. A block that slides onto itself in parts stays taken in `access` while the lock is let go. So it
+//!    has no guard and no writer to resize it, and it gets no pin. Its last owner may free it.
 
 use core::alloc::Layout;
 use core::any::TypeId;
@@ -26,7 +28,7 @@ use mem_alloc::internal::{Column, Owner};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Virtual};
 
 use super::SharedHeap;
-use super::access::Access;
+use super::access::{Access, BusyError, wait_for};
 use super::hook::Hook;
 use super::lock::Lock;
 use super::payers::Payers;
@@ -132,10 +134,19 @@ impl Block {
         Self(self.0)
     }
 
-    /// Adds a pin or takes one away. Gives the contents if the block is still pinned.
-    pub(super) fn change_pins<T: Stored + ?Sized>(&self, change: i64) -> Option<NonNull<T>> {
-        let slot = self.slot();
-        slot.home().change_pins(slot, change).map(|(address, len)| T::at(address, || len))
+    /// Adds a pin, and gives the contents.
+    pub(super) fn pin<T: Stored + ?Sized>(&self) -> NonNull<T> {
+        let (address, len) = self.change_pins(1).expect("the block was just pinned");
+        T::at(address, || len)
+    }
+
+    /// Takes a pin away, and says whether the block is still pinned.
+    pub(super) fn unpin(&self) -> bool {
+        self.change_pins(-1).is_some()
+    }
+
+    fn change_pins(&self, change: i64) -> Pinned {
+        wait_for(|| self.slot().home().change_pins(self.slot(), change))
     }
 
     /// Frees the block's bytes without dropping its contents, and its slot too unless a weak
@@ -227,12 +238,15 @@ impl HomePointer {
     }
 }
 
+/// A block's address and length, if it is pinned.
+type Pinned = Option<(NonNull<u8>, usize)>;
+
 /// A heap as its blocks see it, so that a pointer's type need not name the backing.
 pub(super) trait Home: Send + Sync + RefUnwindSafe {
     fn free(&self, index: Index);
 
-    /// Gives the block's address and length if it is still pinned.
-    fn change_pins(&self, slot: &Slot, change: i64) -> Option<(NonNull<u8>, usize)>;
+    /// Refuses while the block is sliding (7).
+    fn change_pins(&self, slot: &Slot, change: i64) -> Result<Pinned, BusyError>;
 
     /// As [`Slot::resize`].
     ///
@@ -259,12 +273,15 @@ impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
         });
     }
 
-    fn change_pins(&self, slot: &Slot, change: i64) -> Option<(NonNull<u8>, usize)> {
+    fn change_pins(&self, slot: &Slot, change: i64) -> Result<Pinned, BusyError> {
         self.with(|heap| {
+            if heap.plot.is_sliding(slot.index) {
+                return Err(BusyError::Moving);
+            }
             let pins = slot.pins.get().saturating_add_signed(change);
             slot.pins.set(pins);
             heap.plot.set_pinned(slot.index, pins != 0);
-            (pins != 0).then(|| (slot.address.get(), slot.len.get()))
+            Ok((pins != 0).then(|| (slot.address.get(), slot.len.get())))
         })
     }
 
@@ -353,22 +370,22 @@ pub(super) struct Request {
 /// A new block with no elements, of which the caller is the only owner and the writer.
 #[inline]
 pub(super) fn allocate<B: Backing + Send + 'static>(
-    SharedHeap { raw, home, manner }: &SharedHeap<B>,
+    shared @ SharedHeap { raw, home, manner, .. }: &SharedHeap<B>,
     Request { size, align, divisible }: Request,
 ) -> Result<Block, AllocError> {
-    let block = raw.with(|heap| {
+    let take = |heap: &mut RawHeap<B>| {
         let layout = heap.layout(size, align)?;
         heap.tenants.requests.note(*manner);
-        match new_block(heap, layout, divisible, *manner) {
-            Err(error)
-                if *manner != Manner::Plain && error.kind() == AllocErrorKind::Fragmented =>
-            {
-                heap.make_room(layout.size(), align, drop)?;
-                new_block(heap, layout, divisible, *manner)
-            }
-            result => result,
+        new_block(heap, layout, divisible, *manner)
+    };
+    let block = match (raw.with(take), size) {
+        (Err(error), Some(size))
+            if *manner != Manner::Plain && error.kind() == AllocErrorKind::Fragmented =>
+        {
+            shared.with_room(size, align, |heap, _| take(heap))
         }
-    })?;
+        (result, _) => result,
+    }?;
     // The block's count of the heap (1).
     let _ = Arc::into_raw(Arc::clone(raw));
     block.slot().home.set(*home);

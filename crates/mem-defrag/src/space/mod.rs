@@ -388,17 +388,22 @@ impl<B: Backing, T: Tenants, F: FnMut(Move)> Porter for Bytes<'_, B, T, F> {
         part: Range<usize>,
     ) -> bool {
         let (first, last) = (part.start == 0, part.end == size);
-        if !self.tenants.may_copy(name, first, last) {
+        // To its tenant, a slide in parts is one move that lasts from the first to the last.
+        let is_slide = from.abs_diff(to) < size;
+        if (first || !is_slide) && !self.tenants.may_copy(name, first, last || is_slide) {
             return false;
         }
         let base = self.region.as_ptr();
         // SAFETY: both ranges are committed and in the region (1, 2). The planner's destination
-        // holds no other block, and the tenant has given leave (3).
+        // holds no other block, and the tenant has given leave (3). A slide in parts goes down, so no
+        // part is written over one that is still to be copied.
         let destination = unsafe {
             base.add(to + part.start).copy_from(base.add(from + part.start), part.len());
             base.add(to)
         };
-        self.tenants.copied(name, last.then_some(destination));
+        if last || !is_slide {
+            self.tenants.copied(name, last.then_some(destination));
+        }
         true
     }
 

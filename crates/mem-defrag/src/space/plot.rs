@@ -200,6 +200,12 @@ impl Plot {
         self.ranges.set_pinned(block, pinned).expect("the block is live");
     }
 
+    /// Whether a live block is in a [long slide](Mover::carry), and so whole in no place.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_sliding(&self, name: Index) -> bool {
+        self.ranges.is_sliding(self.records[name as usize])
+    }
+
     /// Cancels any copy of a live block that is spread over several steps.
     pub(crate) fn keep_in_place(&mut self, name: Index) {
         self.ranges.keep_in_place(self.records[name as usize]);
@@ -343,9 +349,12 @@ impl<P: Porter> Mover for Moving<'_, P> {
         let [from, to] = [from, to].map(|at| self.pages.in_region(at..at + size));
         let part = part.start as usize..part.end as usize;
         self.pages.note_change();
-        self.heap.commit(to.end)
-            && self.pages.occupy(to.start + part.start..to.start + part.end, self.heap)
-            && self.heap.carry(block.generation, from.start, to.start, to.len(), part)
+        // A slide cannot be refused halfway, so its first part gets the pages for all.
+        let needed = if planned.overlaps() { 0..to.len() } else { part.clone() };
+        let has_pages = (planned.overlaps() && part.start != 0)
+            || (self.heap.commit(to.end)
+                && self.pages.occupy(to.start + needed.start..to.start + needed.end, self.heap));
+        has_pages && self.heap.carry(block.generation, from.start, to.start, to.len(), part)
     }
 
     #[inline]
