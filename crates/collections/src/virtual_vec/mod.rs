@@ -1,5 +1,8 @@
 //! [`VirtualVec`] and its iterators.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
 mod access;
 mod add;
 mod pages;
@@ -72,55 +75,6 @@ pub struct VirtualVec<T, B: Backing = Virtual> {
 }
 
 impl<T> VirtualVec<T> {
-    /// An empty vector that reserves [`Virtual::DEFAULT_BYTES`] now, so that no push has to.
-    #[track_caller]
-    #[must_use]
-    pub fn new() -> Self {
-        or_panic(Self::try_new())
-    }
-
-    /// [`new`](Self::new), or an error if the OS gives no address space.
-    pub fn try_new() -> Result<Self, ReserveError> {
-        Pages::try_new().map(Self::on)
-    }
-
-    /// An empty vector with at least `capacity` slots committed. Its limit is that of
-    /// [`new`](Self::new), or `capacity` if that is more.
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity(capacity: usize) -> Self {
-        or_panic(Self::try_with_capacity(capacity))
-    }
-
-    /// [`with_capacity`](Self::with_capacity), or an error.
-    pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
-        let mut vector = Self::try_with_limit_for(capacity)?;
-        vector.try_reserve(capacity)?;
-        Ok(vector)
-    }
-
-    /// An empty vector whose limit is that of `new`, or `len` if that is more.
-    fn try_with_limit_for(len: usize) -> Result<Self, ReserveError> {
-        let vector = Self::try_new()?;
-        if len <= vector.max_len() {
-            return Ok(vector);
-        }
-        drop(vector);
-        Self::try_with_max_len(len)
-    }
-
-    /// An empty vector that reserves address space for exactly `max_len` elements.
-    #[track_caller]
-    #[must_use]
-    pub fn with_max_len(max_len: usize) -> Self {
-        or_panic(Self::try_with_max_len(max_len))
-    }
-
-    /// [`with_max_len`](Self::with_max_len), or an error.
-    pub fn try_with_max_len(max_len: usize) -> Result<Self, ReserveError> {
-        Pages::try_exactly(max_len).map(Self::on)
-    }
-
     /// [`clone`](Clone::clone), or an error. The clone has the same limit. O(n).
     pub fn try_clone(&self) -> Result<Self, ReserveError>
     where

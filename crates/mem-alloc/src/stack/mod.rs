@@ -5,6 +5,9 @@
 //! 1. `raw` is the only user of `backing`'s span.
 //! 2. Whatever lowers the top takes `&mut self`, so no borrow of a block is alive then.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
 mod double;
 mod end;
 mod marker;
@@ -31,7 +34,6 @@ use side::RawEnd;
 pub use side::{Bottom, Side, Top};
 
 use crate::bump::impl_allocator;
-use crate::error::or_panic;
 use crate::pages::Return;
 use crate::{AllocError, Backing, Stats, Virtual};
 
@@ -71,47 +73,6 @@ pub struct Stack<B: Backing = Virtual> {
 static_assertions::assert_impl_all!(Stack: Send);
 static_assertions::assert_not_impl_any!(Stack: Sync);
 static_assertions::assert_not_impl_any!(Scope<'static, 'static>: Send, Sync);
-
-impl Default for Stack {
-    #[track_caller]
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl Stack {
-    /// A stack that grows as it is used, up to [`Virtual::DEFAULT_BYTES`].
-    ///
-    /// # Panics
-    ///
-    /// If the OS refuses the address space.
-    #[must_use]
-    #[track_caller]
-    pub fn new() -> Self {
-        or_panic(Self::try_new())
-    }
-
-    /// As [`new`](Self::new), but a refusal is an error.
-    pub fn try_new() -> Result<Self, AllocError> {
-        Virtual::try_default().map(Self::with_backing)
-    }
-
-    /// A stack of exactly `bytes`. Only the pages that it touches cost memory.
-    ///
-    /// # Panics
-    ///
-    /// If the OS refuses the address space.
-    #[must_use]
-    #[track_caller]
-    pub fn with_capacity(bytes: usize) -> Self {
-        or_panic(Self::try_with_capacity(bytes))
-    }
-
-    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
-    pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
-        Virtual::try_new(bytes).map(Self::with_backing)
-    }
-}
 
 impl<B: Backing> Stack<B> {
     /// A stack that hands out all of `backing`: a borrowed [`Buffer`](crate::Buffer), or a block of
