@@ -14,6 +14,9 @@ use crate::{align_down, debug_checks, os};
 
 /// Writing this much takes about as long as the system calls that would avoid it.
 const LEAST_TO_ASK: usize = 256 << 10;
+/// In a larger block, a shorter piece is asked about too if it is this share of the block. Chunks cut
+/// such pieces off its ends.
+const LEAST_SHARE: usize = 16;
 /// A block that is zeroed in a loop must come to cost no system call. So after its chunk has been
 /// asked about this often, it is written. That is not so for a block above `MOST_TO_SETTLE`, where
 /// the calls are nothing beside the writing.
@@ -38,13 +41,17 @@ pub(super) unsafe fn zero(
         write(0..size);
         return Ok(());
     }
+    let least_to_ask = match size {
+        ..LEAST_TO_ASK => LEAST_TO_ASK,
+        _ => LEAST_TO_ASK.min(size / LEAST_SHARE).max(2 * os::page_size()),
+    };
     let mut done = 0;
     while done < size
         && let Some((dirty, asks)) = runs.with(|runs| runs.first_dirty(block, size, done))
     {
         done = dirty.end;
         let is_settled = asks == RESIDENT || asks >= MOST_ASKS && size <= MOST_TO_SETTLE;
-        if dirty.len() < LEAST_TO_ASK || is_settled {
+        if dirty.len() < least_to_ask || is_settled {
             write(dirty);
             continue;
         }
