@@ -14,9 +14,11 @@ const LIMIT: usize = 32 << 10;
 /// The most that moves between a thread and the slabs at a time, within `BATCH_BLOCKS`.
 const BATCH_BYTES: usize = 16 << 10;
 const BATCH_BLOCKS: (usize, usize) = (2, 64);
-/// A slab aims at this many blocks, within `SLAB_UNITS`.
+/// A full-grown slab aims at this many blocks, within `SLAB_UNITS`.
 const SLAB_BLOCKS: usize = 32;
-const SLAB_UNITS: (usize, usize) = (Slab::LEAST_UNITS, 16);
+const SLAB_UNITS: (usize, usize) = (4, 16);
+/// A new slab aims at this share of the units that its class has already.
+const SLAB_SHARE: usize = 4;
 
 /// A size of block. Every block of a class is aligned for each request that maps to it, if
 /// blocks lie end to end from the start of a unit.
@@ -29,7 +31,6 @@ pub(super) struct Shape {
     size: u16,
     batch: u8,
     units: u8,
-    blocks: u16,
     /// `2^32 / size`, rounded up.
     reciprocal: u32,
 }
@@ -112,6 +113,9 @@ const fn within(value: usize, (least, most): (usize, usize)) -> usize {
 impl Shape {
     const fn new(size: usize) -> Self {
         let mut units = within(units_of(SLAB_BLOCKS * size), SLAB_UNITS);
+        if units * UNIT / size > Slab::MOST_BLOCKS {
+            units = Slab::MOST_BLOCKS * size / UNIT;
+        }
         // Lengthen the slab until its tail wastes under a 64th of it.
         while units * UNIT % size > units * UNIT / 64 {
             units += 1;
@@ -121,7 +125,6 @@ impl Shape {
             size: size as u16,
             batch: within(BATCH_BYTES / size, BATCH_BLOCKS) as u8,
             units: units as u8,
-            blocks: (units * UNIT / size) as u16,
             reciprocal: (1u64 << 32).div_ceil(size as u64) as u32,
         }
     }
@@ -135,14 +138,25 @@ impl Shape {
         self.batch as usize
     }
 
-    /// The length of a slab.
-    pub(super) const fn units(self) -> usize {
+    /// The length of a full-grown slab.
+    pub(super) const fn most_units(self) -> usize {
         self.units as usize
     }
 
-    /// The blocks in a slab.
-    pub(super) const fn blocks(self) -> usize {
-        self.blocks as usize
+    /// The length of the next slab of a class that has `held` units, and is asked for `wanted` blocks.
+    ///
+    /// A program uses most classes for a few blocks only, and in a huge page the rest of each slab
+    /// is resident too. So a class's slabs start short, and grow with it.
+    pub(super) fn next_units(self, held: usize, wanted: usize) -> usize {
+        let least = units_of(wanted * self.size()).max(held / SLAB_SHARE).max(Slab::LEAST_UNITS);
+        let has_short_tail =
+            |&units: &usize| self.blocks_in(units) * self.size() >= units * UNIT / 8 * 7;
+        (least..self.most_units()).find(has_short_tail).unwrap_or(self.most_units())
+    }
+
+    /// The blocks in a slab of this length.
+    pub(super) const fn blocks_in(self, units: usize) -> usize {
+        self.block_at(units * UNIT)
     }
 
     /// The number of the block that starts `offset` bytes into its slab.
@@ -176,8 +190,23 @@ mod tests {
     fn every_block_of_every_slab_is_found_from_its_offset() {
         for (class, shape) in Class::all().map(|class| (class, class.shape())) {
             assert_eq!(shape.size(), class.size());
-            assert!(shape.blocks() >= 2 && shape.blocks() * shape.size() <= shape.units() * UNIT);
-            assert!((0..shape.blocks()).all(|block| shape.block_at(block * shape.size()) == block));
+            let blocks = shape.blocks_in(shape.most_units());
+            assert!((0..blocks).all(|block| shape.block_at(block * shape.size()) == block));
+        }
+    }
+
+    #[test]
+    fn a_class_starts_with_a_short_slab_and_every_later_one_is_nearly_filled_by_its_blocks() {
+        let first_slabs = Class::all().map(|class| class.shape().next_units(0, 1) * UNIT);
+        assert!(first_slabs.sum::<usize>() < 1 << 20);
+        for shape in Class::all().map(Class::shape) {
+            assert_eq!(shape.next_units(1000, 1), shape.most_units());
+            for (held, wanted) in (0..80).flat_map(|held| [(held, 1), (held, shape.batch())]) {
+                let units = shape.next_units(held, wanted);
+                assert!((Slab::LEAST_UNITS..=shape.most_units()).contains(&units));
+                assert_eq!(shape.blocks_in(units), units * UNIT / shape.size());
+                assert!(units * UNIT % shape.size() <= units * UNIT / 8);
+            }
         }
     }
 }

@@ -80,7 +80,7 @@ mod tests {
     #[test]
     fn only_the_start_of_a_block_in_a_slab_has_a_class() {
         for (class, shape) in Class::all().map(|class| (class, class.shape())) {
-            for at in (0..shape.units() * UNIT).step_by(if cfg!(miri) { 4096 } else { 4 }) {
+            for at in (0..shape.most_units() * UNIT).step_by(if cfg!(miri) { 4096 } else { 4 }) {
                 let found = Label::in_slab(class, at / UNIT).class_starting_at(at % UNIT);
                 assert_eq!(found, at.is_multiple_of(shape.size()).then_some(class.index()));
             }

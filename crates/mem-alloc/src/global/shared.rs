@@ -299,7 +299,8 @@ mod tests {
     fn a_block_freed_in_a_full_slab_is_the_next_to_be_taken() {
         static SHARED: Shared = Shared::new(32 * MIB);
         let class = Class::of(64, 1).unwrap();
-        let (mut slab, mut next) = (std::vec![None; class.shape().blocks()], [None]);
+        let blocks = class.shape().blocks_in(class.shape().most_units());
+        let (mut slab, mut next) = (std::vec![None; blocks], [None]);
         assert_eq!(SHARED.take(class, &mut slab), 0);
         // SAFETY: the block was just taken.
         unsafe { SHARED.give(class, &slab[3..4]) };

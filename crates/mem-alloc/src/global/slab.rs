@@ -2,32 +2,45 @@
 //! writes a small block.
 #![forbid(unsafe_code)]
 
-const WORDS: usize = 16;
+const WORDS: usize = 8;
 const BITS: usize = u64::BITS as usize;
 
 /// All zeroes are a valid value.
+#[derive(Default)]
 #[repr(C)]
 pub(super) struct Slab {
     /// The neighbours on the list of slabs with a free block, by their first units.
     pub(super) previous: u32,
     pub(super) next: u32,
-    free_count: u32,
+    free_count: u16,
+    blocks: u16,
+    units: u16,
     /// Bit `i` is set if `free[i]` is not zero.
-    summary: u32,
+    summary: u16,
     free: [u64; WORDS],
 }
 
 impl Slab {
     pub(super) const MOST_BLOCKS: usize = WORDS * BITS;
     /// No slab is shorter, so a table needs only one `Slab` for this many units.
-    pub(super) const LEAST_UNITS: usize = 4;
+    pub(super) const LEAST_UNITS: usize = 2;
 
     /// Makes this a slab of `blocks` free blocks. What an earlier slab left beyond them is not read.
-    pub(super) fn start(&mut self, blocks: usize) {
+    pub(super) fn start(&mut self, units: usize, blocks: usize) {
         let words = blocks.div_ceil(BITS);
         self.free[..words].fill(!0);
         self.free[words - 1] >>= words * BITS - blocks;
-        (self.free_count, self.summary) = (blocks as u32, (1 << words) - 1);
+        (self.free_count, self.summary) = (blocks as u16, (1 << words) - 1);
+        (self.units, self.blocks) = (units as u16, blocks as u16);
+    }
+
+    pub(super) fn units(&self) -> usize {
+        self.units.into()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_all_free(&self) -> bool {
+        self.free_count == self.blocks
     }
 
     #[inline(always)]
@@ -38,7 +51,7 @@ impl Slab {
     /// Fills `slots` from its end with the lowest free blocks. It has at most `free_count` slots.
     #[inline(always)]
     pub(super) fn take<T>(&mut self, slots: &mut [T], block: impl Fn(usize) -> T) {
-        self.free_count -= slots.len() as u32;
+        self.free_count -= slots.len() as u16;
         let mut slots = slots.iter_mut().rev();
         while slots.len() != 0 {
             let word = self.summary.trailing_zeros() as usize % WORDS;
@@ -70,9 +83,9 @@ mod tests {
 
     #[test]
     fn the_lowest_free_blocks_are_taken_first_whatever_the_slab_held_before() {
-        let mut slab = Slab { previous: 0, next: 0, free_count: 0, summary: 0, free: [0; WORDS] };
+        let mut slab = Slab::default();
         for blocks in [Slab::MOST_BLOCKS, 129, 128, 65, 3] {
-            slab.start(blocks);
+            slab.start(Slab::LEAST_UNITS, blocks);
             let mut all = std::vec![0; blocks];
             slab.take(&mut all, |block| block);
             assert!(all.into_iter().eq((0..blocks).rev()) && slab.free_count() == 0);

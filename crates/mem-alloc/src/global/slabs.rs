@@ -17,11 +17,13 @@ use crate::lock::Lock;
 
 pub(super) struct Slabs {
     open: u32,
+    /// The length of all its slabs together.
+    units: usize,
     map: Option<SlabMap>,
 }
 
 impl Slabs {
-    pub(super) const EMPTY: Self = Self { open: NONE, map: None };
+    pub(super) const EMPTY: Self = Self { open: NONE, units: 0, map: None };
 
     /// Fills `slots` from its end, and says how many stay empty. It opens a new slab only for
     /// the first block, so all stay empty only if there is no memory.
@@ -37,7 +39,7 @@ impl Slabs {
         runs: &Lock<Runs>,
     ) -> usize {
         if self.open == NONE {
-            self.open_new(shape, runs);
+            self.open_new(shape, slots.len(), runs);
         }
         let mut empty = slots.len();
         let Some(map) = self.map else { return empty };
@@ -77,25 +79,26 @@ impl Slabs {
                 let (first, offset) = map.locate(block.unwrap_unchecked());
                 let slab = map.slab(first).as_mut();
                 slab.give(shape.block_at(offset));
-                match slab.free_count() {
-                    1 => self.link(map, first),
-                    count if count == shape.blocks() => self.release(map, first, shape, &mut free),
-                    _ => {}
+                let (was_full, is_all_free) = (slab.free_count() == 1, slab.is_all_free());
+                if was_full {
+                    self.link(map, first);
+                }
+                if is_all_free {
+                    self.release(map, first, &mut free);
                 }
             }
         }
     }
 
     #[inline(never)]
-    fn open_new(&mut self, shape: Shape, runs: &Lock<Runs>) {
-        let Some((map, first)) = runs.with(|runs| runs.allocate_slab(shape.units())) else {
-            return;
-        };
-        self.map = Some(map);
+    fn open_new(&mut self, shape: Shape, wanted: usize, runs: &Lock<Runs>) {
+        let units = shape.next_units(self.units, wanted);
+        let Some((map, first)) = runs.with(|runs| runs.allocate_slab(units)) else { return };
+        (self.map, self.units) = (Some(map), self.units + units);
         // SAFETY: the run is new, so its entries are ours (1), and it is on no list.
         unsafe {
-            map.mark(first, shape.units(), Class::of(shape.size(), 1));
-            map.slab(first).as_mut().start(shape.blocks());
+            map.mark(first, units, Class::of(shape.size(), 1));
+            map.slab(first).as_mut().start(units, shape.blocks_in(units));
             self.link(map, first);
         }
     }
@@ -104,18 +107,14 @@ impl Slabs {
     ///
     /// The slab is on the open list, and none of its blocks is in use.
     #[inline(never)]
-    unsafe fn release(
-        &mut self,
-        map: SlabMap,
-        first: u32,
-        shape: Shape,
-        free: impl FnOnce(NonNull<u8>, usize),
-    ) {
+    unsafe fn release(&mut self, map: SlabMap, first: u32, free: impl FnOnce(NonNull<u8>, usize)) {
         // SAFETY: the caller's promise; the slab is one of these runs (1).
         unsafe {
+            let units = map.slab(first).as_ref().units();
+            self.units -= units;
             self.unlink(map, first);
-            map.mark(first, shape.units(), None);
-            free(map.start_of(first), shape.units() * UNIT);
+            map.mark(first, units, None);
+            free(map.start_of(first), units * UNIT);
         }
     }
 

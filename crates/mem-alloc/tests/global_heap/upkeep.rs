@@ -81,13 +81,15 @@ fn spare_time_empties_the_caches_of_sleeping_threads() {
             (BARRIER.wait(), BARRIER.wait(), black_box(level(MIB, 1000)).len())
         };
         // Otherwise a slow thread's upkeep could find a quick one asleep already.
-        let threads = with_clock_stopped(|| {
+        let (threads, with_caches) = with_clock_stopped(|| {
             let threads = [(); THREADS].map(|()| thread::spawn(work));
             BARRIER.wait();
-            assert!(HEAP.stats().used > 3 * MIB, "{}", HEAP.stats());
-            threads
+            (threads, HEAP.stats().used)
         });
-        play_until(|| HEAP.stats().used < 2 * MIB, || HEAP.idle(Duration::from_millis(1)));
+        play_until(
+            || HEAP.stats().used + 3 * MIB / 2 < with_caches,
+            || HEAP.idle(Duration::from_millis(1)),
+        );
         BARRIER.wait();
         threads.into_iter().for_each(|thread| assert_eq!(thread.join().unwrap().2, MIB / 1000));
     });

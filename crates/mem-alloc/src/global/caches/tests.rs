@@ -91,7 +91,7 @@ fn upkeep_waits_for_no_lock_and_does_its_work_later() {
     HEAP.shared.while_locked(class, &mut upkeep);
     assert_eq!(HEAP.shared.stats().used, used);
     HEAP.list.with(|_| upkeep());
-    assert_eq!(HEAP.shared.stats().used, used - class.shape().units() * UNIT);
+    assert_eq!(HEAP.shared.stats().used, used - class.shape().next_units(0, 1) * UNIT);
 }
 
 #[test]
