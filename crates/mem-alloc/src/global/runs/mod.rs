@@ -23,7 +23,7 @@ use super::units_of;
 use crate::Stats;
 use crate::pages::chunk::{self, Change, Chunk, UNIT};
 use crate::pages::decay::Decay;
-use crate::pages::huge::{Growth, Writes};
+use crate::pages::huge::{Ending, Growth, Writes};
 pub(super) use supply::{HugePages, Slice};
 pub(super) use trim::Sweep;
 
@@ -40,7 +40,8 @@ struct Reserved {
     holes: Holes,
     decay: Decay,
     growth: Growth,
-    /// The chunk that opened last and when, in a heap that may hurry.
+    ending: Ending,
+    /// The chunk that a run opened last and when, in a heap that may hurry.
     newest: Option<(usize, Instant)>,
 }
 
@@ -82,6 +83,7 @@ impl Runs {
             holes,
             decay: Decay::new(),
             growth: Growth::default(),
+            ending: Ending::default(),
             newest,
         });
     }

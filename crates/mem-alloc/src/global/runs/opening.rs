@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::{Reserved, Runs};
 use crate::os::HUGE_PAGE;
 use crate::pages::chunk::{Chunk, UNIT};
-use crate::pages::huge::{self, Density, Opening, Writes};
+use crate::pages::huge::{self, Density, Opening, Reach, Writes};
 
 /// What the OS says of a chunk, in bytes.
 struct Reading {
@@ -77,12 +77,11 @@ impl Reserved {
         if !self.reservation.commit_chunks(units_of_chunks(under.clone())) {
             return false;
         }
-        if writes.is_some() {
-            self.observe_pace(under.end - 1);
-        }
+        let is_ending = writes.is_some() && self.observe_pace(run);
         self.observe();
         // A block that is filled from its start reaches these only once it has proved to be in use.
-        let interior = run.start.div_ceil(Chunk::UNITS) + 1..under.end - 1;
+        let last = under.end - 1;
+        let interior = run.start.div_ceil(Chunk::UNITS) + 1..last;
         let (held, is_allowed) = ((self.held + run.len()) * UNIT, huge::are_allowed());
         // Neighbours that change in the same way share a system call.
         let mut change = (under.start..under.start, false);
@@ -94,6 +93,7 @@ impl Reserved {
             let was_huge = chunk.is_huge;
             let opening = match writes {
                 Some(Writes::FromStart) if interior.contains(&index) => Opening::Interior,
+                Some(_) if is_ending && index == last => Opening::Last,
                 Some(_) => Opening::Edge,
                 None => Opening::Ahead,
             };
@@ -111,18 +111,25 @@ impl Reserved {
         true
     }
 
-    /// Shows the policy how fast a small heap has written its newest chunk, as `next` opens.
-    fn observe_pace(&mut self, next: usize) {
-        let is_small = self.growth.is_small(self.held * UNIT);
-        let Some(newest) = self.newest.as_mut().filter(|newest| is_small && newest.0 != next)
-        else {
-            return;
+    /// Shows the policy how long the newest chunk has lasted, as a run is about to open others. Says
+    /// whether growth may well end in the last of those.
+    fn observe_pace(&mut self, run: &Range<usize>) -> bool {
+        let under = chunks_under(run);
+        let last = under.end - 1;
+        let Some(newest) = self.newest.as_mut().filter(|newest| newest.0 != last) else {
+            return false;
         };
-        let (index, opened_at) = core::mem::replace(newest, (next, Instant::now()));
-        if let Some(Reading { written, given, .. }) = self.read(index) {
+        let (index, opened_at) = core::mem::replace(newest, (last, Instant::now()));
+        let after = newest.1 - opened_at;
+        if self.growth.is_small(self.held * UNIT)
+            && let Some(Reading { written, given, .. }) = self.read(index)
+        {
             // A chunk that a large block passed over has handed out too little to tell.
-            self.growth.observe_pace(written, given.max(HUGE_PAGE / 4), opened_at.elapsed());
+            self.growth.observe_pace(written, given.max(HUGE_PAGE / 4), after);
         }
+        let chunks = self.reservation.chunks()[under].iter().filter(|it| !it.is_open).count();
+        let (len, tail) = (run.len() * UNIT, (run.end - last * Chunk::UNITS) * UNIT);
+        self.ending.is_near(Reach { chunks, after, len, tail }, self.held * UNIT + len)
     }
 
     /// Shows the policy how much of its last probe has been written, if it wants to know.

@@ -42,6 +42,8 @@ pub(crate) enum Opening {
     Interior,
     /// Any other part of a slab or a block lies in it.
     Edge,
+    /// As `Edge`, but growth may well end in it.
+    Last,
     /// Spare time is about to supply it.
     Ahead,
 }
@@ -140,6 +142,9 @@ impl Growth {
             (self.granted, self.streak) = (0, self.streak.min(1));
         } else if opening == Opening::Interior && self.verdict != Some(Density::Sparse) {
             return true;
+        } else if opening == Opening::Last {
+            self.note_left_small(chunk);
+            return false;
         } else if self.granted != 0 && !probes_early {
             (self.granted, self.is_ripe) = (self.granted - 1, self.probe.is_some());
             return true;

@@ -61,9 +61,13 @@ pub(crate) fn while_touching(pages: PageRange<'_>, touch: impl FnOnce()) {
 #[cfg(feature = "std")]
 mod cost;
 #[cfg(feature = "std")]
+mod ending;
+#[cfg(feature = "std")]
 mod growth;
 #[cfg(feature = "std")]
 pub(crate) use cost::Cost;
+#[cfg(feature = "std")]
+pub(crate) use ending::{Ending, Reach};
 #[cfg(feature = "std")]
 pub(crate) use growth::{Density, Growth, Opening, Writes};
 
