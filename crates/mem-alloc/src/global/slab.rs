@@ -12,11 +12,10 @@ pub(super) struct Slab {
     /// The neighbours on the list of slabs with a free block, by their first units.
     pub(super) previous: u32,
     pub(super) next: u32,
-    free_count: u16,
+    /// With 16 bits, x86 loads it together with the next field, and waits for its last store.
+    free_count: u32,
     blocks: u16,
     units: u16,
-    /// Bit `i` is set if `free[i]` is not zero.
-    summary: u16,
     free: [u64; WORDS],
 }
 
@@ -30,8 +29,7 @@ impl Slab {
         let words = blocks.div_ceil(BITS);
         self.free[..words].fill(!0);
         self.free[words - 1] >>= words * BITS - blocks;
-        (self.free_count, self.summary) = (blocks as u16, (1 << words) - 1);
-        (self.units, self.blocks) = (units as u16, blocks as u16);
+        (self.free_count, self.blocks, self.units) = (blocks as u32, blocks as u16, units as u16);
     }
 
     pub(super) fn units(&self) -> usize {
@@ -40,7 +38,7 @@ impl Slab {
 
     #[inline(always)]
     pub(super) fn is_all_free(&self) -> bool {
-        self.free_count == self.blocks
+        self.free_count == u32::from(self.blocks)
     }
 
     #[inline(always)]
@@ -51,28 +49,26 @@ impl Slab {
     /// Fills `slots` from its end with the lowest free blocks. It has at most `free_count` slots.
     #[inline(always)]
     pub(super) fn take<T>(&mut self, slots: &mut [T], block: impl Fn(usize) -> T) {
-        self.free_count -= slots.len() as u16;
+        self.free_count -= slots.len() as u32;
         let mut slots = slots.iter_mut().rev();
-        while slots.len() != 0 {
-            let word = self.summary.trailing_zeros() as usize % WORDS;
-            let mut bits = self.free[word];
-            for slot in &mut slots {
+        for (word, free) in self.free.iter_mut().enumerate() {
+            let mut bits = *free;
+            while bits != 0
+                && let Some(slot) = slots.next()
+            {
                 *slot = block(word * BITS + bits.trailing_zeros() as usize);
-                bits &= bits.wrapping_sub(1);
-                if bits == 0 {
-                    self.summary &= !(1 << word);
-                    break;
-                }
+                bits &= bits - 1;
             }
-            self.free[word] = bits;
+            *free = bits;
+            if slots.len() == 0 {
+                break;
+            }
         }
     }
 
     #[inline(always)]
     pub(super) fn give(&mut self, block: usize) {
-        let word = block / BITS % WORDS;
-        self.free[word] |= 1 << (block % BITS);
-        self.summary |= 1 << word;
+        self.free[block / BITS % WORDS] |= 1 << (block % BITS);
         self.free_count += 1;
     }
 }
