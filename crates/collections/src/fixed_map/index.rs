@@ -19,7 +19,7 @@ use core::ptr::NonNull;
 use core::slice;
 
 use mem_alloc::api::Layout;
-use mem_alloc::internal::{Address, Zeroes, lasting_zeroes};
+use mem_alloc::internal::{Address, Zeroes, lasting_zeroes, prefetch};
 
 use super::group::{Group, Pattern, REACH, Tag, VACANT, WIDTH, Window};
 use super::hop::vacate_lane;
@@ -156,12 +156,13 @@ impl Index {
     }
 
     /// The first occupied slot on the hash's path that `is_it` accepts. `expect` is told where that
-    /// probably is, ahead of the tags' arrival if the processor predicts a hit.
+    /// probably is, ahead of the tags' arrival if the processor predicts a hit. That is only a hint,
+    /// and may be no slot at all.
     #[inline(always)]
     pub(super) fn find(
         &self,
         hash: u64,
-        expect: impl FnOnce(usize),
+        expect: impl Fn(usize),
         mut is_it: impl FnMut(usize) -> bool,
     ) -> Option<usize> {
         let home = self.home(hash);
@@ -175,17 +176,31 @@ impl Index {
         } else if !unsafe { self.passed.add(home.slot / WIDTH).read() }.may_include(home.slot) {
             return None;
         }
-        self.find_on_path(home, is_it)
+        self.find_on_path(home, expect, is_it)
     }
 
     /// Out of line, so that `find` is small enough to go in its callers.
     #[cold]
     #[inline(never)]
-    fn find_on_path(&self, home: Home, mut is_it: impl FnMut(usize) -> bool) -> Option<usize> {
+    fn find_on_path(
+        &self,
+        home: Home,
+        expect: impl Fn(usize),
+        mut is_it: impl FnMut(usize) -> bool,
+    ) -> Option<usize> {
+        self.expect_near(home.slot, expect);
         self.path(home).find_map(|start| {
             let lanes = self.checked_window(start).matches(home.pattern);
             lanes.map(|lane| start + lane).find(|&slot| is_it(slot))
         })
+    }
+
+    /// Starts to load the counters of a window and the entries around it, which a slow path would
+    /// otherwise wait for one by one. Four entries of 16 bytes share a line of the cache.
+    #[inline(always)]
+    fn expect_near(&self, start: usize, expect: impl Fn(usize)) {
+        prefetch(self.counters.as_ptr().wrapping_add(start / WIDTH));
+        (0..6).for_each(|line| expect((start + 4 * line).wrapping_sub(4)));
     }
 
     /// The starts of the windows that may hold an entry from `home`. No path goes round twice.
@@ -204,20 +219,27 @@ impl Index {
         if start == last { 0 } else { last.min(start + REACH) }
     }
 
-    /// Takes a vacant slot for an entry with this hash. `hop` is to move an entry from the first
-    /// slot that it is given to the second, and must not panic.
+    /// Takes a vacant slot for an entry with this hash. `expect` is as for [`find`](Self::find).
+    /// `hop` is to move an entry from the first slot that it is given to the second, and must not
+    /// panic.
     ///
     /// # Safety
     ///
     /// This is not the empty index, and some slot is vacant.
     #[inline(always)]
-    pub(super) unsafe fn occupy(&mut self, hash: u64, hop: impl FnMut(usize, usize)) -> usize {
+    pub(super) unsafe fn occupy(
+        &mut self,
+        hash: u64,
+        expect: impl Fn(usize),
+        hop: impl FnMut(usize, usize),
+    ) -> usize {
         let home = self.home(hash);
+        expect(home.slot);
         // SAFETY: this is a home's slot, and the rest is the caller's promise.
         unsafe {
             let (start, lane) = match self.window(home.slot).first_vacant() {
                 Some(lane) => (home.slot, lane),
-                None => self.make_room(home.slot, hop),
+                None => self.make_room(home.slot, expect, hop),
             };
             self.set_tag(start + lane, home.pattern.tag(lane));
             start + lane
@@ -226,7 +248,13 @@ impl Index {
 
     /// The start of a window for an entry whose home window is full, and a vacant lane of it.
     #[cold]
-    fn make_room(&mut self, home: usize, hop: impl FnMut(usize, usize)) -> (usize, usize) {
+    fn make_room(
+        &mut self,
+        home: usize,
+        expect: impl Fn(usize),
+        hop: impl FnMut(usize, usize),
+    ) -> (usize, usize) {
+        self.expect_near(home, expect);
         match vacate_lane(self.arrays_mut().0, home, hop) {
             Some(lane) => (home, lane),
             None => self.pass_full_windows(home),

@@ -155,17 +155,18 @@ impl<T, A: Allocator> Table<T, A> {
         unsafe { self.entries.add(slot).as_mut() }
     }
 
+    /// A closure that starts to load a slot. Any number will do.
     #[inline(always)]
-    fn prefetch(&self, slot: usize) {
-        prefetch(self.entries.as_ptr().wrapping_add(slot));
+    fn prefetcher(&self) -> impl Fn(usize) + use<T, A> {
+        let entries = self.entries.as_ptr();
+        move |slot| prefetch(entries.wrapping_add(slot))
     }
 
     /// The occupied slot of the entry with this hash that `is_it` accepts.
     #[inline(always)]
     pub(crate) fn find(&self, hash: u64, mut is_it: impl FnMut(&T) -> bool) -> Option<usize> {
-        let expect = |slot| self.prefetch(slot);
         // SAFETY: the index offers only occupied slots.
-        self.index.find(hash, expect, move |slot| is_it(unsafe { self.get(slot) }))
+        self.index.find(hash, self.prefetcher(), move |slot| is_it(unsafe { self.get(slot) }))
     }
 
     /// Adds an entry, and returns the slot that it occupies. Others may change theirs.
@@ -194,7 +195,6 @@ impl<T, A: Allocator> Table<T, A> {
             let kind = needed.map_or(ReserveErrorKind::Overflow, ReserveErrorKind::Fixed);
             return Err(ReserveError::from(kind).with(entry));
         }
-        self.prefetch(self.index.home(hash).slot);
         // SAFETY: the capacity is not 0 (1) and a slot is vacant (3). It is filled at once, and
         // each other entry follows its tag (2).
         unsafe {
@@ -203,7 +203,7 @@ impl<T, A: Allocator> Table<T, A> {
                 entries.add(from).copy_to_nonoverlapping(entries.add(to), 1);
                 moved(from, to);
             };
-            let slot = self.index.occupy(hash, hop);
+            let slot = self.index.occupy(hash, self.prefetcher(), hop);
             self.entries.add(slot).write(entry);
             self.len += 1;
             Ok(slot)
