@@ -121,10 +121,14 @@ impl Segments {
     /// `allocator` is the same in every call.
     #[inline]
     pub(super) unsafe fn push(&mut self, allocator: &impl Allocator) -> Result<(), ReserveError> {
-        // SAFETY: once there is capacity for the new bucket, `reset` initialises it (1).
+        // SAFETY: the allocator is the same. Once there is capacity for the new bucket, `reset`
+        // initialises it (1).
         unsafe {
             if self.len == self.capacity {
                 self.grow(allocator)?;
+            } else if self.len % SEGMENT == SEGMENT / 2 {
+                // Early, so that one push does not wait for both a large directory and a segment.
+                self.prepare_directory(self.capacity / SEGMENT, allocator)?;
             }
             self.len += 1;
             self.get(self.len - 1).reset();
@@ -165,7 +169,8 @@ impl Segments {
     /// Readies the directories for segment `index`. May be repeated after any failure.
     ///
     /// # Safety
-    /// As for `grow`, and `index` is the number of full segments.
+    /// As for `push`, and `index` is `capacity / SEGMENT`.
+    #[cold]
     unsafe fn prepare_directory(
         &mut self,
         index: usize,
