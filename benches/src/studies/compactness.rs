@@ -21,7 +21,7 @@ struct Scene {
     swings: bool,
 }
 
-/// How far `top` is above `used` after a frame's step, in percent of `used`.
+/// How far `top` is above `live` after a frame's step, in percent of `live`.
 #[derive(Debug, Default)]
 struct Excess {
     mean: f64,
@@ -31,7 +31,7 @@ struct Excess {
 
 pub(super) fn run() -> String {
     let mut out = format!(
-        "How far `top` is above `used` after each frame's step of {MOVES} moves, in percent of `used`:\n\
+        "How far `top` is above `live` after each frame's step of {MOVES} moves, in percent of `live`:\n\
          mean/worst (refused allocations). Columns: allocations plus frees in a frame.\n\
          Up to 32 MiB is live: steadily, or swinging down to half and back. Frees are random.\n\
          Equal blocks are 8 KiB, mixed ones 64 B to 64 KiB. Roomy is twice the peak, tight 5% above it.\n\n\

@@ -27,7 +27,7 @@ pub use events::{Event, EventReader, Events};
 pub use mem::{Level, Mem, UnloadError};
 pub use mem_alloc::{GlobalHeap, StaticBuffer, StaticHeap, set_huge_pages, unsize};
 #[cfg(feature = "call-sites")]
-pub use mem_track::MaxAlloc;
+pub use mem_track::FrameLimit;
 #[cfg(feature = "tracy")]
 pub use mem_track::wait_for_tracy;
 pub use mem_track::{

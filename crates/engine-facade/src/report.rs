@@ -70,7 +70,7 @@ impl Report {
     pub fn add_frame(&mut self, engine: Option<&Engine>) {
         let mems = engine.into_iter().flat_map(Engine::mems);
         self.counted.clear();
-        self.counted.extend(mems.map(|mem| (mem.tag(), mem.usage().used)));
+        self.counted.extend(mems.map(|mem| (mem.tag(), mem.usage().live)));
         let figures = engine.map(Engine::figures);
         // The last frame may have been added before its upkeep and its sleep.
         let last = std::mem::replace(&mut self.last_number, figures.map(|all| all.number));
@@ -121,7 +121,7 @@ mod tests {
         let mut html = Vec::new();
         report.write_html(&mut html).unwrap();
         let html = String::from_utf8(html).unwrap();
-        assert!(html.contains(r#""calls":null,"lifetimes":null,"maps":[{"blocks":1,"used":64,"#));
+        assert!(html.contains(r#""calls":null,"lifetimes":null,"maps":[{"blocks":1,"live":64,"#));
     }
 
     #[test]

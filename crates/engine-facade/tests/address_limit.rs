@@ -49,7 +49,7 @@ fn blocks_go_uncounted_until_there_is_room_for_their_owners() {
     let layout = Layout::new::<[u8; 100]>();
     // SAFETY: the size is not 0.
     let allocate = || tag.scope(|| unsafe { heap.alloc(layout) });
-    let live = || (tag.usage().used, Tag::UNTAGGED.usage().used);
+    let live = || (tag.usage().live, Tag::UNTAGGED.usage().live);
     // This takes the counters, which are not what should be refused.
     drop(Array::from_elem_in(0u8, 1, Level::with_capacity(8).mem("first")));
     // Nor are the tables of call sites, whose refusal would end a sanitizer.

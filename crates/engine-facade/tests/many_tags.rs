@@ -32,7 +32,7 @@ fn block(tag: Tag, bytes: usize) -> Vec<u8> {
 }
 
 fn figures(usage: Usage) -> [usize; 3] {
-    [usage.used, usage.peak, usage.calls]
+    [usage.live, usage.peak, usage.calls]
 }
 
 /// A tag whose name no other has had.
@@ -75,7 +75,7 @@ fn more_zones_than_the_limit_pass_through_a_level() {
         assert_eq!(figures(mem.tag().usage()), [16, 16, 2]);
         if number % 10_000 == 5000 {
             end_frame(|warning| panic!("{warning}"));
-            books_at.push(books.usage().used);
+            books_at.push(books.usage().live);
         }
     }
     assert!(Tag::all().count() <= before + 2 * STALE_AFTER, "{}", Tag::all().count());
@@ -96,7 +96,7 @@ fn with_parked_workers(workers: usize, work: impl FnOnce(usize)) {
                 drop(tags);
                 parked.send(()).unwrap();
                 drop(gate.lock());
-                assert_eq!(kept.usage().used, 5);
+                assert_eq!(kept.usage().live, 5);
             });
             has_parked.recv().unwrap();
         }
@@ -179,13 +179,13 @@ fn only_a_tag_that_nothing_keeps_is_forgotten_and_its_copies_then_touch_no_other
 
     outlast(gone);
     assert!([for_good, *owned, with_block].iter().all(|tag| tag.to_string().starts_with("fresh")));
-    assert_eq!((with_block.usage().used, lasting), (kept_block.capacity(), &*name));
+    assert_eq!((with_block.usage().live, lasting), (kept_block.capacity(), &*name));
 
     let calls = || Vec::from_iter(Tag::all().skip(2).map(|tag| (tag.usage().calls, tag.budget())));
-    let (before, untagged) = (calls(), Tag::UNTAGGED.usage().used);
+    let (before, untagged) = (calls(), Tag::UNTAGGED.usage().live);
     gone.set_budget(Some(Limit::Fail(0)));
     let stray = block(gone, 10 << 20);
-    assert!(Tag::UNTAGGED.usage().used > untagged + stray.capacity() / 2);
+    assert!(Tag::UNTAGGED.usage().live > untagged + stray.capacity() / 2);
     assert!(calls() == before && gone.usage() == Usage::default() && gone.budget().is_none());
     let again = OwnedTag::new(&name);
     assert!(*again != gone && again.budget().is_none() && std::ptr::eq((*again).name(), lasting));
@@ -251,7 +251,7 @@ fn a_recording_and_a_report_name_tags_that_are_long_forgotten() {
     let mut html = Vec::new();
     report.write_html(&mut html).unwrap();
     let html = String::from_utf8(html).unwrap();
-    let is_listed = |size| html.contains(&format!(r#"{size}","peak":{size},"used":0,"calls":1,"#));
+    let is_listed = |size| html.contains(&format!(r#"{size}","peak":{size},"live":0,"calls":1,"#));
     assert_eq!([100_001, 102_000, sizes.end - 1].map(is_listed), [false, true, true]);
 }
 

@@ -248,14 +248,14 @@ typedef struct keel_tag {
 // What a tag holds, in bytes.
 typedef struct keel_usage {
     // Held now.
-    size_t used;
-    // The most that `used` has been.
+    size_t live;
+    // The most that `live` has been.
     size_t peak;
     // How many times a block was allocated or resized.
     size_t calls;
 } keel_usage;
 
-// Hears that a tag broke its budget. The message lasts for the call. It must return, with no exception
+// Hears that a tag broke its limit. The message lasts for the call. It must return, with no exception
 // or `longjmp`.
 typedef void (*keel_warning_fn)(void *user, struct keel_tag tag, const char *message);
 
@@ -592,11 +592,11 @@ enum keel_status keel_tag_warn_above(struct keel_tag tag, size_t bytes);
 // As `keel_tag_warn_above`, but an allocation that would take the tag above `bytes` also fails.
 enum keel_status keel_tag_fail_above(struct keel_tag tag, size_t bytes);
 
-// Takes time that grows with the number of threads. It leaves the tag with no budget.
-enum keel_status keel_tag_clear_budget(struct keel_tag tag);
+// Takes time that grows with the number of threads. It lifts the tag's limit.
+enum keel_status keel_tag_lift_limit(struct keel_tag tag);
 
 // Ends a frame, in time that grows with the running threads and the tags that they use. It closes the
-// tags' figures, and does one bounded step of upkeep. Each broken budget goes to `on_warning`, or if
+// tags' figures, and does one bounded step of upkeep. Each broken limit goes to `on_warning`, or if
 // that is null to standard error.
 enum keel_status keel_end_frame(keel_warning_fn on_warning,
                                 void *user);

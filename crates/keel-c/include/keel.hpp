@@ -644,7 +644,7 @@ public:
 
     void warn_above(std::size_t bytes) const { detail::check(keel_tag_warn_above(raw_, bytes)); }
     void fail_above(std::size_t bytes) const { detail::check(keel_tag_fail_above(raw_, bytes)); }
-    void clear_budget() const { detail::check(keel_tag_clear_budget(raw_)); }
+    void lift_limit() const { detail::check(keel_tag_lift_limit(raw_)); }
 
     keel_tag raw() const noexcept { return raw_; }
     friend bool operator==(tag a, tag b) noexcept { return a.raw_.number == b.raw_.number; }
@@ -670,7 +670,7 @@ private:
     keel_tag tag_;
 };
 
-// Ends a frame, and prints a warning for each tag that broke its budget.
+// Ends a frame, and prints a warning for each tag that broke its limit.
 inline void end_frame() { detail::check(keel_end_frame(nullptr, nullptr)); }
 
 // Calls `on_warning(keel::tag, const char *message)` instead of printing.

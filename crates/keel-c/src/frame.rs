@@ -13,13 +13,13 @@ use crate::error::{keel_status, optional_result, status};
 use crate::tag::keel_tag;
 use crate::text::Text;
 
-/// Hears that a tag broke its budget. The message lasts for the call. It must return, with no exception
+/// Hears that a tag broke its limit. The message lasts for the call. It must return, with no exception
 /// or `longjmp`.
 pub type keel_warning_fn =
     Option<extern "C" fn(user: *mut c_void, tag: keel_tag, message: *const c_char)>;
 
 /// Ends a frame, in time that grows with the running threads and the tags that they use. It closes the
-/// tags' figures, and does one bounded step of upkeep. Each broken budget goes to `on_warning`, or if
+/// tags' figures, and does one bounded step of upkeep. Each broken limit goes to `on_warning`, or if
 /// that is null to standard error.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_end_frame(on_warning: keel_warning_fn, user: *mut c_void) -> keel_status {

@@ -25,16 +25,16 @@ pub struct keel_tag {
 #[repr(C)]
 pub struct keel_usage {
     /// Held now.
-    pub used: usize,
-    /// The most that `used` has been.
+    pub live: usize,
+    /// The most that `live` has been.
     pub peak: usize,
     /// How many times a block was allocated or resized.
     pub calls: usize,
 }
 
 impl From<Usage> for keel_usage {
-    fn from(Usage { used, peak, calls, .. }: Usage) -> Self {
-        Self { used, peak, calls }
+    fn from(Usage { live, peak, calls, .. }: Usage) -> Self {
+        Self { live, peak, calls }
     }
 }
 
@@ -183,8 +183,8 @@ pub extern "C" fn keel_tag_fail_above(tag: keel_tag, bytes: usize) -> keel_statu
     set_budget(tag, Some(Limit::Fail(bytes)))
 }
 
-/// Takes time that grows with the number of threads. It leaves the tag with no budget.
+/// Takes time that grows with the number of threads. It lifts the tag's limit.
 #[unsafe(no_mangle)]
-pub extern "C" fn keel_tag_clear_budget(tag: keel_tag) -> keel_status {
+pub extern "C" fn keel_tag_lift_limit(tag: keel_tag) -> keel_status {
     set_budget(tag, None)
 }

@@ -22,10 +22,10 @@ void tags_cover_malloc_and_new() {
         blocks[3] = ::operator new(40000);
         std::free(older);
     }
-    CHECK(physics.usage().used == 43210);
+    CHECK(physics.usage().live == 43210);
     std::thread([&] { std::free(blocks[0]); }).join();
     ::operator delete(blocks[3]);
-    CHECK(physics.usage().used == 3200);
+    CHECK(physics.usage().live == 3200);
 
     physics.fail_above(4000);
     {
@@ -34,10 +34,10 @@ void tags_cover_malloc_and_new() {
     }
     int warnings = 0;
     keel::end_frame([&](keel::tag tag, const char *) { warnings += tag == physics; });
-    CHECK(warnings == 1 && physics.last_frame().used == 3200);
+    CHECK(warnings == 1 && physics.last_frame().live == 3200);
     std::free(blocks[1]);
     std::free(blocks[2]);
-    CHECK(physics.usage().used == 0);
+    CHECK(physics.usage().live == 0);
 }
 
 void counting_cannot_begin_late() {

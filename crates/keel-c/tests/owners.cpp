@@ -222,7 +222,7 @@ void a_tags_scope_ends_with_its_block() {
     int warnings = 0;
     keel::end_frame([&](keel::tag tag, const char *) { warnings += tag == physics; });
     keel::idle(std::chrono::milliseconds(-1));
-    CHECK(warnings == 1 && physics.usage().used >= 2000 && keel::tag::current() == outside);
+    CHECK(warnings == 1 && physics.usage().live >= 2000 && keel::tag::current() == outside);
 }
 
 } // namespace

@@ -35,7 +35,7 @@ static void tags_are_left_in_order(void) {
 static void count_warning(void *user, keel_tag tag, const char *message) {
     keel_usage usage;
     OK(keel_tag_usage(tag, &usage));
-    CHECK(strstr(message, "\"level\"") && usage.used > 0);
+    CHECK(strstr(message, "\"level\"") && usage.live > 0);
     ++*(int *)user;
 }
 
@@ -45,7 +45,7 @@ static int warnings_of_a_frame(void) {
     return count;
 }
 
-static void an_allocator_counts_under_its_tag_and_within_its_budget(void) {
+static void an_allocator_counts_under_its_tag_and_within_its_limit(void) {
     keel_tag level;
     keel_stack stack;
     keel_pool pool;
@@ -63,21 +63,21 @@ static void an_allocator_counts_under_its_tag_and_within_its_budget(void) {
     CHECK(warnings_of_a_frame() == 0 && keel_stack_alloc(stack, 2 * MIB, 8));
     CHECK(warnings_of_a_frame() == 1);
     OK(keel_tag_last_frame(level, &usage));
-    CHECK(usage.used >= 2 * MIB && usage.used < 3 * MIB);
+    CHECK(usage.live >= 2 * MIB && usage.live < 3 * MIB);
 
     OK(keel_tag_fail_above(level, 4 * MIB));
     GIVES_NULL(keel_stack_alloc(stack, 4 * MIB, 8), KEEL_ERROR_REFUSED, "could not get memory");
     GIVES_NULL(keel_pool_alloc(pool), KEEL_ERROR_REFUSED, "could not get memory");
     FAILS(keel_heap_alloc(heap, 4 * MIB, 8, &handle), KEEL_ERROR_REFUSED, "could not get memory");
     CHECK(warnings_of_a_frame() == 1);
-    OK(keel_tag_clear_budget(level));
+    OK(keel_tag_lift_limit(level));
     CHECK(keel_pool_alloc(pool) && warnings_of_a_frame() == 0);
 
     OK(keel_stack_destroy(stack));
     OK(keel_pool_destroy(pool));
     OK(keel_heap_destroy(heap));
     OK(keel_tag_usage(level, &usage));
-    CHECK(usage.used == 0 && usage.peak >= 6 * MIB);
+    CHECK(usage.live == 0 && usage.peak >= 6 * MIB);
 }
 
 static void a_loop_that_ends_frames_keeps_dropped_pages_until_a_trim(void) {
@@ -99,6 +99,6 @@ static void a_loop_that_ends_frames_keeps_dropped_pages_until_a_trim(void) {
 void test_tags(void) {
     FAILS(keel_count_malloc(), KEEL_ERROR_FOREIGN, "malloc is not");
     tags_are_left_in_order();
-    an_allocator_counts_under_its_tag_and_within_its_budget();
+    an_allocator_counts_under_its_tag_and_within_its_limit();
     a_loop_that_ends_frames_keeps_dropped_pages_until_a_trim();
 }

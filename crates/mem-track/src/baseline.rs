@@ -30,7 +30,7 @@ fn with<R>(work: impl FnOnce(&mut TreeMap<Tag, Baseline, System>) -> R) -> R {
 
 /// A subsystem is about to start.
 pub fn join_baseline(tag: Tag) {
-    let first = || Baseline { users: 0, bytes: tag.usage().used };
+    let first = || Baseline { users: 0, bytes: tag.usage().live };
     with(|all| all.entry(tag).or_insert_with(first).users += 1);
 }
 
@@ -49,6 +49,6 @@ pub fn leave_baseline(tag: Tag, on_mem: usize) -> usize {
         if baseline.users != 0 {
             return 0;
         }
-        all.remove(&tag).map_or(0, |baseline| tag.usage().used.saturating_sub(baseline.bytes))
+        all.remove(&tag).map_or(0, |baseline| tag.usage().live.saturating_sub(baseline.bytes))
     })
 }

@@ -26,7 +26,7 @@ const HOLDERS: [Owner; 6] = [
 
 /// Where the process's memory is, in bytes, so that the parts add up to what the system says:
 ///
-/// `resident = used() + free + idle + tables + files + other - absent`
+/// `resident = live() + free + idle + tables + files + other - absent`
 ///
 /// Tags and free space count what was asked for or committed, also where a page was never written or a
 /// moving heap has given it back from a hole. Under another global allocator than `GlobalHeap`, the free
@@ -42,7 +42,7 @@ const HOLDERS: [Owner; 6] = [
 ///
 /// let _level = Tag::new("level").scope(|| (vec![1u8; 100_000], Stack::new()));
 /// let memory = Breakdown::now();
-/// assert!(memory.used() >= 100_000);
+/// assert!(memory.live() >= 100_000);
 /// println!("{memory}");
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -77,10 +77,10 @@ impl Breakdown {
     #[must_use]
     pub fn now() -> Self {
         let held = Tag::in_use().filter(|&tag| tag != Tag::TOOLS);
-        let held = held.map(|tag| (tag, tag.usage().used)).filter(|&(_, used)| used != 0);
+        let held = held.map(|tag| (tag, tag.usage().live)).filter(|&(_, live)| live != 0);
         let mut tags = as_tools(|| Vec::from_iter(held));
-        tags.sort_unstable_by_key(|&(tag, used)| (Reverse(used), tag));
-        let (heap, tools) = (GlobalHeap::new().stats(), Tag::TOOLS.usage().used);
+        tags.sort_unstable_by_key(|&(tag, live)| (Reverse(live), tag));
+        let (heap, tools) = (GlobalHeap::new().stats(), Tag::TOOLS.usage().live);
         let heaps_idle = heap.committed.saturating_sub(heap.used);
         let in_use = HOLDERS.map(committed_by).iter().sum::<usize>().saturating_sub(heaps_idle);
         let mut parts = Self {
@@ -89,9 +89,9 @@ impl Breakdown {
             tables: owners().resident_bytes() + tools,
             ..Self::default()
         };
-        parts.free = in_use.saturating_sub(parts.used() + tools);
+        parts.free = in_use.saturating_sub(parts.live() + tools);
         if let Some(size) = process_size() {
-            let counted = parts.used() + parts.free + parts.idle + parts.tables + size.files;
+            let counted = parts.live() + parts.free + parts.idle + parts.tables + size.files;
             (parts.resident, parts.files) = (Some(size.resident), size.files);
             parts.other = size.resident.saturating_sub(counted);
             parts.absent = counted.saturating_sub(size.resident);
@@ -101,8 +101,8 @@ impl Breakdown {
 
     /// What all tags hold together, in time that grows with their number.
     #[must_use]
-    pub fn used(&self) -> usize {
-        self.tags.iter().map(|&(_, used)| used).sum()
+    pub fn live(&self) -> usize {
+        self.tags.iter().map(|&(_, live)| live).sum()
     }
 
     /// The parts that add up to the resident size, with the tags last. Those of no size are left out.
@@ -115,8 +115,8 @@ impl Breakdown {
             ("pages kept idle", self.idle as i64),
             ("free space inside allocators", self.free as i64),
         ];
-        let used = ("held under tags", self.used() as i64);
-        parts.into_iter().filter(|&(_, bytes)| bytes != 0).chain([used])
+        let live = ("held under tags", self.live() as i64);
+        parts.into_iter().filter(|&(_, bytes)| bytes != 0).chain([live])
     }
 }
 
@@ -130,12 +130,12 @@ impl fmt::Display for Breakdown {
             write!(f, "\n{:>10.2} MiB    {name}", mebibytes(bytes))?;
         }
         let (listed, rest) = self.tags.split_at(self.tags.len().min(LISTED));
-        for &(tag, used) in listed {
-            write!(f, "\n{:>10.2} MiB      {tag}", mebibytes(used as i64))?;
+        for &(tag, live) in listed {
+            write!(f, "\n{:>10.2} MiB      {tag}", mebibytes(live as i64))?;
         }
         if !rest.is_empty() {
-            let used = rest.iter().map(|&(_, used)| used as i64).sum();
-            write!(f, "\n{:>10.2} MiB      (other tags: {})", mebibytes(used), rest.len())?;
+            let live = rest.iter().map(|&(_, live)| live as i64).sum();
+            write!(f, "\n{:>10.2} MiB      (other tags: {})", mebibytes(live), rest.len())?;
         }
         Ok(())
     }

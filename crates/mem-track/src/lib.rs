@@ -53,7 +53,7 @@ pub use budget::Limit;
 pub use current::{NotTracked, TagScope};
 pub use frame::end_frame;
 #[cfg(feature = "call-sites")]
-pub use guard::MaxAlloc;
+pub use guard::FrameLimit;
 pub use guard::{NoAlloc, allow_alloc};
 pub use names::OwnedTag;
 pub use outputs::write_files;

@@ -36,9 +36,9 @@ impl Slot {
 ///
 /// let audio = Tag::new("audio");
 /// let samples = audio.scope(|| vec![0i16; 500]);
-/// assert_eq!(audio.usage().used, 1000);
+/// assert_eq!(audio.usage().live, 1000);
 /// std::thread::spawn(move || drop(samples)).join().unwrap();
-/// assert_eq!((audio.usage().used, audio.usage().peak), (0, 1000));
+/// assert_eq!((audio.usage().live, audio.usage().peak), (0, 1000));
 /// ```
 ///
 /// # Forgotten tags

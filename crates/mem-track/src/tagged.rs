@@ -31,7 +31,7 @@ type BlockResult = Result<NonNull<[u8]>, Refused>;
 /// let (meshes, tlsf) = (Tag::new("meshes"), Tlsf::with_capacity(1 << 20));
 /// meshes.set_budget(Some(Limit::Fail(4096)));
 /// let mut indices = Array::<u32, _>::with_capacity_in(1000, Tagged::new(meshes, &tlsf));
-/// assert_eq!(meshes.usage().used, 4000);
+/// assert_eq!(meshes.usage().live, 4000);
 /// assert!(indices.try_reserve(2000).is_err());
 /// ```
 #[derive(Clone, Copy, Debug)]

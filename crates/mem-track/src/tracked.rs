@@ -38,7 +38,7 @@ const SMALL: usize = 32 << 10;
 /// #[global_allocator]
 /// static HEAP: Tracked<GlobalHeap> = Tracked::new(GlobalHeap::new());
 /// # let _block = std::hint::black_box(Box::new(0));
-/// # assert_ne!(mem_track::Tag::UNTAGGED.usage().used, 0);
+/// # assert_ne!(mem_track::Tag::UNTAGGED.usage().live, 0);
 /// ```
 ///
 /// Blocks keep their sizes, and are aligned to at least 16 bytes. A request of up to 32 KiB reaches the

@@ -49,7 +49,7 @@ impl Outcome {
         for (name, usage) in self.memory.mems.iter().filter(|(_, usage)| usage.peak > 0) {
             // Generic arguments would not fit the column.
             let name = name.split_once('<').map_or(*name, |(name, _)| name);
-            row(f, &format!("  {name}'s Mem"), &[&usage.used, &usage.peak])?;
+            row(f, &format!("  {name}'s Mem"), &[&usage.live, &usage.peak])?;
         }
         Ok(())
     }

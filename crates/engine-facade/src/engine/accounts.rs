@@ -83,7 +83,7 @@ impl Drop for Accounts {
         // global allocator, where it could count as a leak itself.
         let mut leaks = Array::<(Tag, usize), _>::new_in(System);
         for mem in &self.mems {
-            let (tag, on_mem) = (mem.tag(), mem.usage().used);
+            let (tag, on_mem) = (mem.tag(), mem.usage().live);
             if is_quiet {
                 excuse_leaks(tag);
             }

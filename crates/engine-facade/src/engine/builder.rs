@@ -90,7 +90,7 @@ impl EngineBuilder {
     /// let engine = Engine::builder()
     ///     .add(move |(), mem| Ok(Particles(Array::try_with_capacity_in(most, mem)?)))
     ///     .start()?;
-    /// assert_eq!(engine.mems().next().unwrap().usage().used, 8000);
+    /// assert_eq!(engine.mems().next().unwrap().usage().live, 8000);
     /// # Ok::<(), engine_facade::BoxedError>(())
     /// ```
     ///

@@ -24,7 +24,7 @@ impl Holder {
     /// Whether it has no block, and no `Mem` but the level's own.
     fn is_idle(&mut self) -> bool {
         // `get_mut` also orders other threads' last writes before a reset of the level.
-        Arc::get_mut(&mut self.mem.0).is_some() && self.mem.usage().used == 0
+        Arc::get_mut(&mut self.mem.0).is_some() && self.mem.usage().live == 0
     }
 }
 

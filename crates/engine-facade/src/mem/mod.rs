@@ -35,9 +35,9 @@ use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
 ///
 /// let mem = Mem::new("scores");
 /// let scores: Array<u32, Mem> = Array::with_capacity_in(100, mem.clone());
-/// assert_eq!(mem.usage().used, 400);
+/// assert_eq!(mem.usage().live, 400);
 /// drop(scores);
-/// assert_eq!((mem.usage().used, mem.usage().peak), (0, 400));
+/// assert_eq!((mem.usage().live, mem.usage().peak), (0, 400));
 /// ```
 #[derive(Clone)]
 pub struct Mem(Arc<Account>);
@@ -69,7 +69,7 @@ impl Source {
 impl Drop for Account {
     fn drop(&mut self) {
         // A block can be leaked without its `Mem`. It then keeps the level's memory for good (2).
-        if self.counters.usage().used != 0 {
+        if self.counters.usage().live != 0 {
             std::mem::forget(std::mem::replace(&mut self.source, Source::Untracked));
         }
     }

@@ -105,7 +105,7 @@ fn a_quit_during_start_up_runs_no_frame() {
 #[test]
 fn each_subsystem_is_counted_under_its_own_name() {
     let engine = counting_game(&Log::default()).start().unwrap();
-    let live: Vec<_> = engine.mems().map(|mem| (mem.name(), mem.usage().used)).collect();
+    let live: Vec<_> = engine.mems().map(|mem| (mem.name(), mem.usage().live)).collect();
     assert_eq!(live, [("Counter", 80), ("Events", 0)]);
 }
 

@@ -53,7 +53,7 @@ fn restarted_subsystem_gets_the_new_need_and_its_old_mem() {
     engine.restart::<Gpu>().unwrap();
     assert_eq!(engine.get::<Renderer>().unwrap().devices[..], [2]);
     let usage = engine.mems().find(|mem| mem.name() == "Renderer").unwrap().usage();
-    assert_eq!((usage.used, usage.calls), (400, 2));
+    assert_eq!((usage.live, usage.calls), (400, 2));
 }
 
 #[test]

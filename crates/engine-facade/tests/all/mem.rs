@@ -32,7 +32,7 @@ fn an_unloaded_level_has_all_its_room_again() {
         let first = Array::<u8, _>::with_capacity_in(504, level.mem("Terrain"));
         let second = Array::<u8, _>::with_capacity_in(496, level.mem("Terrain"));
         assert!(Array::<u8, _>::try_with_capacity_in(1, level.mem("Terrain")).is_err());
-        assert_eq!(level.mem("Terrain").usage().used, 1000);
+        assert_eq!(level.mem("Terrain").usage().live, 1000);
         drop((first, second));
         level.unload().unwrap();
     }
@@ -203,7 +203,7 @@ fn share_between_threads(mem: &Mem) {
     for (worker, step) in workers.into_iter().zip([1, 2]) {
         assert!(worker.join().unwrap().into_iter().eq((0..ROUNDS).map(|index| index * step)));
     }
-    assert_eq!(mem.usage().used, 0);
+    assert_eq!(mem.usage().live, 0);
 }
 
 #[test]
@@ -284,7 +284,7 @@ proptest! {
             model.resize(len, step as u32);
             let live: usize = arrays.iter().map(|(_, model)| model.len() * 4).sum();
             peak = live.max(peak);
-            prop_assert_eq!((mem.usage().used, mem.usage().peak), (live, peak));
+            prop_assert_eq!((mem.usage().live, mem.usage().peak), (live, peak));
             prop_assert!(arrays.iter().all(|(array, model)| array[..] == model[..]));
         }
     }

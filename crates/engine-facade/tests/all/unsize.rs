@@ -166,9 +166,9 @@ fn a_mem_counts_the_whole_value_and_a_level_waits_for_its_box() {
     let mut level = Level::with_capacity(1 << 16);
     for mem in [Mem::new("unsized in a mem"), level.mem("unsized in a level")] {
         check!(in_box, |value| Box::new_in(value, mem.clone()));
-        assert_eq!(mem.usage().used, 0);
+        assert_eq!(mem.usage().live, 0);
         let kept: Box<dyn Any, Mem> = unsize!(Box::new_in([0u8; 100], mem.clone()));
-        assert_eq!(mem.usage().used, size_of_val(&*kept));
+        assert_eq!(mem.usage().live, size_of_val(&*kept));
     }
     let kept: Box<dyn Enemy, Mem> = unsize!(Box::new_in(Ghost, level.mem("unsized in a level")));
     assert!(level.unload().is_err());

@@ -8,11 +8,11 @@ fn a_mems_blocks_count_under_its_tag_as_they_grow_shrink_and_go() {
     let mem = Mem::new("untracked, counted");
     let mut bytes = Array::from_elem_in(0u8, 100, mem.clone());
     bytes.reserve_exact(900);
-    assert_eq!(mem.tag().usage().used, 1000);
+    assert_eq!(mem.tag().usage().live, 1000);
     bytes.shrink_to_fit();
-    assert_eq!(mem.tag().usage().used, 100);
+    assert_eq!(mem.tag().usage().live, 100);
     drop(bytes);
-    assert_eq!(mem.tag().usage().used, 0);
+    assert_eq!(mem.tag().usage().live, 0);
 }
 
 #[test]

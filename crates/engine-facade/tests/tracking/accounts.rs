@@ -53,7 +53,7 @@ fn every_allocator_counts_under_the_tag_that_made_it_and_stops_at_its_budget() {
         let calls = tag.usage().calls;
         assert!((0..256).all(|_| grow()), "{name}");
         // A burst may have taken the rest of a huge page.
-        assert!((MIB..5 * MIB / 2).contains(&tag.usage().used), "{name}: {}", tag.usage());
+        assert!((MIB..5 * MIB / 2).contains(&tag.usage().live), "{name}: {}", tag.usage());
 
         tag.set_budget(Some(Limit::Fail(3 * MIB)));
         let chunks = 256 + (0..1024).take_while(|_| grow()).count();
@@ -64,7 +64,7 @@ fn every_allocator_counts_under_the_tag_that_made_it_and_stops_at_its_budget() {
         tag.set_budget(None);
         assert!(grow(), "{name}");
         drop(grow);
-        assert_eq!(tag.usage().used, 0, "{name}");
+        assert_eq!(tag.usage().live, 0, "{name}");
     }
     end_frame(|_| ());
 }
@@ -94,7 +94,7 @@ fn pages_that_are_given_back_leave_their_tag_and_room_to_grow_breaks_no_budget()
     end_frame(|warning| assert!(!warning.to_string().contains("shrinking"), "{warning}"));
     bytes.clear();
     bytes.shrink_to_fit();
-    assert_eq!(tag.usage().used, 0);
+    assert_eq!(tag.usage().live, 0);
 }
 
 #[test]
@@ -102,13 +102,13 @@ fn pages_that_are_given_back_leave_their_tag_and_room_to_grow_breaks_no_budget()
 fn blocks_that_are_counted_one_by_one_are_not_counted_again_as_pages() {
     let tag = Tag::new("once");
     let (tlsf, level) = tag.scope(|| (Tlsf::new(), Level::new()));
-    let (mem, before) = (level.mem("once"), tag.usage().used);
+    let (mem, before) = (level.mem("once"), tag.usage().live);
     let _arrays = (
         Array::from_elem_in(0u8, MIB, Tagged::new(tag, &tlsf)),
         Array::from_elem_in(0u8, MIB, mem),
     );
     tag.scope(|| _ = scratch().alloc(CHUNK));
-    assert!((MIB * 3 / 2..=before + 2 * MIB).contains(&tag.usage().used), "{}", tag.usage());
+    assert!((MIB * 3 / 2..=before + 2 * MIB).contains(&tag.usage().live), "{}", tag.usage());
 }
 
 #[test]
@@ -121,22 +121,22 @@ fn the_engines_heap_counts_each_block_under_the_tag_that_allocated_it() {
     let mut mesh = meshes.scope(|| heap.alloc_bytes(4096, 16));
     sounds.set_budget(Some(Limit::Fail(1000)));
     assert!(sounds.scope(|| heap.try_alloc_bytes(4096, 16)).is_err());
-    assert_eq!([meshes, sounds].map(|tag| tag.usage().used), [4096, 0]);
+    assert_eq!([meshes, sounds].map(|tag| tag.usage().live), [4096, 0]);
     assert_eq!(heap.stats().used, MIB + 4096);
 
     meshes.set_budget(Some(Limit::Fail(8192)));
     for (len, is_granted, live) in [(8000, true, 8000), (9000, false, 8000), (10, true, 16)] {
         let resized = sounds.scope(|| mesh.try_resize(len, 0));
-        assert_eq!((resized.is_ok(), meshes.usage().used), (is_granted, live));
+        assert_eq!((resized.is_ok(), meshes.usage().live), (is_granted, live));
     }
     meshes.set_budget(None);
-    assert!(mesh.try_resize(isize::MAX as usize / 2 + 1, 0).is_err() && meshes.usage().used == 16);
+    assert!(mesh.try_resize(isize::MAX as usize / 2 + 1, 0).is_err() && meshes.usage().live == 16);
 
-    let with_old = early.usage().used;
+    let with_old = early.usage().live;
     sounds.scope(|| drop((old, mesh)));
-    assert!(with_old - early.usage().used >= MIB && meshes.usage().used == 0);
+    assert!(with_old - early.usage().live >= MIB && meshes.usage().live == 0);
     drop((engine, heap));
-    assert_eq!(early.usage().used, 0);
+    assert_eq!(early.usage().live, 0);
     end_frame(|_| ());
 }
 
@@ -146,12 +146,12 @@ fn a_block_that_only_weak_pointers_name_counts_under_no_tag() {
     let heap = SharedHeap::with_capacity(8192);
     let _engine = Engine::builder().heap(heap.clone()).start().unwrap();
     let mesh = tag.scope(|| heap.alloc_bytes(1024, 16)).into_shared();
-    assert_eq!(tag.usage().used, 1024);
+    assert_eq!(tag.usage().live, 1024);
     let weak = mesh.downgrade();
     drop(mesh);
-    assert_eq!(tag.usage().used, 0);
+    assert_eq!(tag.usage().live, 0);
     drop(weak);
-    assert_eq!(tag.usage().used, 0);
+    assert_eq!(tag.usage().live, 0);
     end_frame(|_| ());
 }
 
@@ -164,7 +164,7 @@ fn the_breakdown_adds_up_to_the_resident_size() {
     let held = all.tags.iter().find(|held| held.0 == tag).unwrap().1;
     assert!(held > MIB && (held < 2 * MIB || !Virtual::IS_PAGED), "{all}");
     assert!(all.resident.is_some() || !cfg!(any(target_os = "linux", windows)));
-    let parts = all.used() + all.free + all.idle + all.tables + all.files + all.other - all.absent;
+    let parts = all.live() + all.free + all.idle + all.tables + all.files + all.other - all.absent;
     assert_eq!(all.resident.unwrap_or(parts), parts, "{all}");
     assert!(all.to_string().contains(" MiB    held under tags\n"), "{all}");
 }

@@ -48,7 +48,7 @@ fn a_strict_budget_is_exact_and_a_refused_resize_loses_nothing() {
 
     tag.set_budget(Some(Limit::Fail(10)));
     early.shrink_to_fit();
-    assert_eq!(tag.usage().used, 600);
+    assert_eq!(tag.usage().live, 600);
     drop(early);
     tag.set_budget(None);
 }

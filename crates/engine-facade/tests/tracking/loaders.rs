@@ -21,7 +21,7 @@ fn a_loaded_file_counts_under_the_loaders_tag_or_else_under_the_caches() {
         let work = || tag.scope(|| cache.load_file(heap, key, FILE, |_, _| ()));
         thread::scope(|threads| threads.spawn(work).join().unwrap())
     };
-    let live = || [owner, loader].map(|tag| tag.usage().used);
+    let live = || [owner, loader].map(|tag| tag.usage().live);
 
     // The first load also grows the cache's tables.
     let bytes = load(0, Tag::UNTAGGED).unwrap().read().len().next_multiple_of(16);

@@ -31,7 +31,7 @@ fn a_report_has_each_frames_bytes_broken_budgets_and_lifetimes() {
     report.write_html(&mut html).unwrap();
     let html = String::from_utf8(html).unwrap();
     for expected in [
-        &format!(r#""name":"reported","peak":{LARGE},"used":0,"calls":2,"budget":{LARGE},"#),
+        &format!(r#""name":"reported","peak":{LARGE},"live":0,"calls":2,"budget":{LARGE},"#),
         &format!(r#""brokenFrames":1,"firstBroken":3,"peaks":[10,{LARGE},{LARGE}],"#),
         "[0,1,0,0,0,0,0,0],[0,0,0,0,0,0,0,0],[0,0,0,0,0,0,0,0],[0,0,0,0,0,0,0,0],[0,0,0,0,0,0,0,0]]",
     ] {

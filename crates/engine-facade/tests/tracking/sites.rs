@@ -11,7 +11,7 @@ use std::time::Instant;
 use std::{env, fs, panic, thread};
 
 use engine_facade::{
-    Engine, Limit, Mark, MaxAlloc, NoAlloc, Report, Sites, Tag, allow_alloc, end_frame,
+    Engine, FrameLimit, Limit, Mark, NoAlloc, Report, Sites, Tag, allow_alloc, end_frame,
     live_samples, set_sample_interval, write_files,
 };
 
@@ -83,12 +83,12 @@ fn estimate() {
             found.abs_diff((2 * ROUNDS * each) as u64) <= (2 * ROUNDS * each / 10) as u64
         };
         assert!(is_near(site.allocations, count) && is_near(site.bytes, count * size), "{site:?}");
-        assert!(is_near(site.used as u64, keeps * size), "{site:?}");
+        assert!(is_near(site.live_bytes as u64, keeps * size), "{site:?}");
         // The tags' own counts stay exact.
-        assert_eq!(tag.usage().used, 2 * ROUNDS * keeps * size);
+        assert_eq!(tag.usage().live, 2 * ROUNDS * keeps * size);
     }
     drop(kept);
-    assert!(Sites::now().iter().all(|site| !tags.contains(&site.tag) || site.used == 0));
+    assert!(Sites::now().iter().all(|site| !tags.contains(&site.tag) || site.live_bytes == 0));
 
     // A resize that is refused keeps its sample, and one that succeeds moves it.
     let sizes =
@@ -98,7 +98,7 @@ fn estimate() {
     assert!(resized.try_reserve_exact(10_000).is_err());
     assert_eq!(sizes(), [5000]);
     resized.reserve_exact(8000);
-    assert_eq!((sizes(), tags[0].usage().used), (vec![8000], 8000));
+    assert_eq!((sizes(), tags[0].usage().live), (vec![8000], 8000));
 }
 
 #[test]
@@ -146,14 +146,14 @@ fn guard() {
         frames += 1;
         allow_alloc(|| (frames == 3).then(|| on_worker().join().unwrap()));
     };
-    MaxAlloc::new().on_this_thread().assert_frames(5, third_is_heavy);
-    MaxAlloc::new().allocations(2).bytes(9).on_this_thread().assert_frames(5, || drop(block(9)));
-    let failure = |limit: MaxAlloc| {
+    FrameLimit::new().on_this_thread().assert_frames(5, third_is_heavy);
+    FrameLimit::new().allocations(2).bytes(9).on_this_thread().assert_frames(5, || drop(block(9)));
+    let failure = |limit: FrameLimit| {
         let failed = panic::catch_unwind(|| limit.assert_frames(5, third_is_heavy));
         *failed.unwrap_err().downcast::<String>().unwrap()
     };
     // The test harness has a thread too, which may still be starting this one.
-    let message = failure(MaxAlloc::new().bytes(6999));
+    let message = failure(FrameLimit::new().bytes(6999));
     assert!(
         message.starts_with("expected at most 6999 bytes a frame, but frame 3 had"),
         "{message}"
@@ -162,7 +162,7 @@ fn guard() {
         |line: &str| line.trim().starts_with("7        7000") && line.contains("sites.rs");
     assert!(message.lines().any(is_named), "{message}");
     let over = || {
-        MaxAlloc::new()
+        FrameLimit::new()
             .allocations(1)
             .on_this_thread()
             .assert_frames(1, || drop([block(1), block(1)]));

@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use crate::{block, own_the_frames};
 
 fn figures(usage: Usage) -> [usize; 3] {
-    [usage.used, usage.peak, usage.calls]
+    [usage.live, usage.peak, usage.calls]
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_block_stays_its_owners_under_another_tag_and_on_another_thread() {
         bytes
     };
     let bytes = thread::spawn(shrink).join().unwrap();
-    assert_eq!(owner.usage().used, 7);
+    assert_eq!(owner.usage().live, 7);
     thread::spawn(move || other.scope(|| drop(bytes))).join().unwrap();
     assert_eq!([owner, other].map(|tag| figures(tag.usage())), [[0, 100_000, 3], [0; 3]]);
 }
@@ -80,7 +80,7 @@ fn blocks_that_an_allocator_would_pack_tightly_keep_their_own_owners() {
         let blocks = tags.map(|tag| tag.scope(|| heap.alloc(byte)));
         heap.dealloc(blocks[0], byte);
     }
-    assert_eq!(tags.map(|tag| tag.usage().used), [0, 1]);
+    assert_eq!(tags.map(|tag| tag.usage().live), [0, 1]);
 }
 
 #[test]
@@ -132,9 +132,9 @@ fn calls_that_go_past_the_tracker_make_no_count_wrap() {
             // The system is likely to hand out the address that was just freed.
             heap.dealloc(heap.alloc(layout(size)), layout(size));
             heap.dealloc(System.alloc(layout(size)), layout(size));
-            assert_eq!(tag.usage().used, 100);
+            assert_eq!(tag.usage().live, 100);
             let adopted = heap.realloc(System.alloc(layout(size)), layout(size), 50);
-            assert_eq!(tag.usage().used, 150);
+            assert_eq!(tag.usage().live, 150);
             heap.dealloc(adopted, layout(50));
         }
         heap.dealloc(kept, layout(100));
@@ -143,7 +143,7 @@ fn calls_that_go_past_the_tracker_make_no_count_wrap() {
         let grown = System.realloc(heap.alloc(layout(5000)), layout(5000), 5008);
         heap.dealloc(grown, layout(5008));
     }
-    assert!([0, 5000].contains(&tag.usage().used) && tag.usage().peak == 5100);
+    assert!([0, 5000].contains(&tag.usage().live) && tag.usage().peak == 5100);
 }
 
 #[test]
@@ -206,9 +206,9 @@ fn threads_that_end_and_their_late_frees_are_counted() {
     };
     let round = |_| [(); 4].map(|()| thread::spawn(work)).map(|thread| thread.join().unwrap());
     let kept = Vec::from_iter((0..rounds).flat_map(round));
-    assert_eq!((tag.usage().used, tag.usage().calls), (100 * kept.len(), 2 * kept.len()));
+    assert_eq!((tag.usage().live, tag.usage().calls), (100 * kept.len(), 2 * kept.len()));
     drop(kept);
-    assert_eq!(tag.usage().used, 0);
+    assert_eq!(tag.usage().live, 0);
 }
 
 #[test]
@@ -225,9 +225,9 @@ fn a_mem_a_level_and_any_allocator_count_under_their_own_tags() {
         )
     });
     arrays.2.reserve_exact(97);
-    assert_eq!(tags.map(|tag| tag.usage().used), [1, 2, 100, 0]);
+    assert_eq!(tags.map(|tag| tag.usage().live), [1, 2, 100, 0]);
     drop(arrays);
-    assert_eq!(tags.map(|tag| tag.usage().used), [0; 4]);
+    assert_eq!(tags.map(|tag| tag.usage().live), [0; 4]);
 }
 
 proptest! {
@@ -260,7 +260,7 @@ proptest! {
             let [live, peak, calls] = model[owner];
             let live = live - old + block.map_or(0, |_| size);
             model[owner] = [live, peak.max(live), calls + usize::from(block.is_some())];
-            assert_eq!(tags[owner].usage().used, live);
+            assert_eq!(tags[owner].usage().live, live);
         }
         end_frame(|_| ());
         for (block, _, size) in slots.into_iter().flatten() {
@@ -285,7 +285,7 @@ fn a_thread_that_ends_does_not_bring_back_what_it_freed() {
             // Only a join waits for a thread's very end.
             let joining = scope.spawn(|| scope.spawn(work).join().unwrap());
             while !joining.is_finished() {
-                assert!(!is_freed.load(SeqCst) || tag.usage().used == 0);
+                assert!(!is_freed.load(SeqCst) || tag.usage().live == 0);
             }
             joining.join().unwrap();
         });
@@ -302,5 +302,5 @@ fn a_list_on_a_tagged_allocator_splits_and_joins_only_one_of_the_same_tag() {
     list.extend([1, 3, 5]);
     assert!(list.split_off(1).into_iter().eq([3, 5]));
     drop(list);
-    assert_eq!((odd.tag().usage().used, odd.is_same(&odd), odd.is_same(&even)), (0, true, false));
+    assert_eq!((odd.tag().usage().live, odd.is_same(&odd), odd.is_same(&even)), (0, true, false));
 }

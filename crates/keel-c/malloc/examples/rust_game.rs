@@ -23,17 +23,17 @@ cfg_select! {
                 // `strdup` calls `malloc` from inside the C library.
                 let name = physics.scope(|| black_box(libc::strdup(black_box(c"crate".as_ptr()))));
                 let bodies = physics.scope(|| black_box(libc::calloc(1000, 1000)));
-                assert_eq!(physics.usage().used, 1_000_006);
+                assert_eq!(physics.usage().live, 1_000_006);
                 assert!(HEAP.inner().stats().used >= before + 1_000_000);
 
                 let bodies = black_box(libc::realloc(bodies, 500)).expose_provenance();
-                assert_eq!(physics.usage().used, 506);
+                assert_eq!(physics.usage().live, 506);
 
                 let free = move || libc::free(std::ptr::with_exposed_provenance_mut(bodies));
                 std::thread::spawn(free).join().unwrap();
                 libc::free(name.cast());
             }
-            assert_eq!(physics.usage().used, 0);
+            assert_eq!(physics.usage().live, 0);
             println!("ok");
         }
     }

@@ -22,8 +22,8 @@ fn report(name: &str, trace: &str, page: &str) -> Result<String, String> {
 #[test]
 fn memory_is_split_by_tag_or_else_by_thread_or_else_by_size() {
     for (name, trace, expected) in [
-        ("tag", "# tag ui\na 1 10\nt 7\n# tag net\nr 1 30\nn\n", r#""ui","peak":30,"used":30,"#),
-        ("thread", "a 1 5\nt 7\na 2 20\nt 0\nf 2\nn\n", r#""thread 7","peak":20,"used":0,"#),
+        ("tag", "# tag ui\na 1 10\nt 7\n# tag net\nr 1 30\nn\n", r#""ui","peak":30,"live":30,"#),
+        ("thread", "a 1 5\nt 7\na 2 20\nt 0\nf 2\nn\n", r#""thread 7","peak":20,"live":0,"#),
         ("size", "a 1 64\na 2 65\nn\n", r#""up to 64 B","peak":64,"#),
     ] {
         let page = report(name, trace, "page.html").unwrap();

@@ -3,10 +3,10 @@
 
 pub(crate) mod all_threads;
 #[cfg(feature = "call-sites")]
-mod max_alloc;
+mod limit;
 mod no_alloc;
 
 #[cfg(feature = "call-sites")]
-pub use max_alloc::MaxAlloc;
+pub use limit::FrameLimit;
 pub(crate) use no_alloc::note;
 pub use no_alloc::{NoAlloc, allow_alloc};

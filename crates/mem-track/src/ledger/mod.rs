@@ -101,7 +101,7 @@ pub(crate) fn resize<T>(
     let reserved =
         if may_be_refused { reserve(tallies, tag, new - old, refuse).ok()? } else { None };
     let result = call();
-    let Some(Reserved { tag, account, used }) = reserved else {
+    let Some(Reserved { tag, account, live }) = reserved else {
         return Some((result?, gain(tallies, tag, (old, new))));
     };
     if result.is_none() {
@@ -110,7 +110,7 @@ pub(crate) fn resize<T>(
         with_tally(None, tag, |_, hold| add(hold, change, change));
     }
     let result = result?;
-    account.note_peak(used);
+    account.note_peak(live);
     match tallies.map(|tallies| tallies.of(tag.slot())).filter(|tally| tally.tag() == tag) {
         Some(tally) => tally.count_calls(1),
         None => drop(count_slowly(None, tag, (0, 0), 1)),
@@ -123,7 +123,7 @@ struct Reserved {
     tag: Tag,
     account: &'static Account,
     /// With these bytes.
-    used: i64,
+    live: i64,
 }
 
 struct Refused;
@@ -148,24 +148,24 @@ fn reserve(
         // What threads counted before the budget was set.
         let unsettled = unsettled(hold);
         let live_after = |settled: i64| settled.wrapping_add(unsettled).checked_add(bytes as i64);
-        let fits = |settled| live_after(settled).is_some_and(|used| used <= most as i64);
+        let fits = |settled| live_after(settled).is_some_and(|live| live <= most as i64);
         let add = |settled: i64| fits(settled).then(|| settled.wrapping_add(bytes as i64));
         let outcome = account.settled.try_update(SeqCst, Relaxed, add).inspect_err(|settled| {
             refuse(hold, bytes, settled.wrapping_add(unsettled), most);
         });
         mark_changed(hold);
-        Ok(live_after(outcome.map_err(|_| Refused)?).map(|used| Reserved { tag, account, used }))
+        Ok(live_after(outcome.map_err(|_| Refused)?).map(|live| Reserved { tag, account, live }))
     })
 }
 
 #[cold]
-fn refuse(hold: &Hold, bytes: usize, used: i64, most: usize) {
+fn refuse(hold: &Hold, bytes: usize, live: i64, most: usize) {
     hold.account().frame_refusals.fetch_add(1, SeqCst);
     if !hold.account().has_refused.swap(true, Relaxed) {
-        let (name, used) = (hold.name(), used.max(0));
+        let (name, live) = (hold.name(), live.max(0));
         // An abort is likely to follow, and would not say why.
         stderr::print(format_args!(
-            "error: tag \"{name}\" is full: asked for {bytes} bytes, with {used} of its budget of \
+            "error: tag \"{name}\" is full: asked for {bytes} bytes, with {live} of its budget of \
              {most} in use\n"
         ));
     }

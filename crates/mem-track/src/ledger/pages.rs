@@ -20,7 +20,7 @@ pub(crate) fn charge(tallies: Option<&Tallies>, tag: Tag, bytes: usize, need: Ne
         Need::Past => Ok(None),
     };
     match reserved {
-        Ok(Some(Reserved { account, used, .. })) => account.note_peak(used),
+        Ok(Some(Reserved { account, live, .. })) => account.note_peak(live),
         Ok(None) => drop(count_slowly(tallies, tag, (0, bytes), 0)),
         Err(_) => return false,
     }

@@ -20,7 +20,7 @@ const MOST_REREADS: usize = 1000;
 const REVIEW_EVERY: u64 = 64;
 
 pub(super) struct Sum {
-    used: i64,
+    live: i64,
     pub(super) frame_peak: i64,
     /// All so far.
     calls: usize,
@@ -29,7 +29,7 @@ pub(super) struct Sum {
 /// A tally that closes meanwhile may be missed, but is not counted twice.
 pub(super) fn sum(hold: &Hold, ends_frame: bool) -> Sum {
     let (account, slot) = (hold.account(), hold.tag().slot());
-    let (mut used, mut above, mut calls) =
+    let (mut live, mut above, mut calls) =
         (account.settled.load(SeqCst), 0, account.calls.load(SeqCst));
     for tally in records().open_for(slot) {
         let (change, high, its_calls) = (tally.change(), tally.high(), tally.calls());
@@ -37,7 +37,7 @@ pub(super) fn sum(hold: &Hold, ends_frame: bool) -> Sum {
         if !tally.is_open_for(slot) {
             continue;
         }
-        used = used.wrapping_add(change);
+        live = live.wrapping_add(change);
         above = above.max(high - change);
         calls = calls.wrapping_add(its_calls);
         // A needless store would take the line from the thread that owns it.
@@ -45,7 +45,7 @@ pub(super) fn sum(hold: &Hold, ends_frame: bool) -> Sum {
             tally.set_high(change);
         }
     }
-    Sum { used, frame_peak: account.frame_peak.load(Relaxed).max(used.wrapping_add(above)), calls }
+    Sum { live, frame_peak: account.frame_peak.load(Relaxed).max(live.wrapping_add(above)), calls }
 }
 
 /// As [`sum`], again if a tally closed meanwhile. A program can keep its threads from allocating
@@ -71,9 +71,9 @@ fn bytes(sum: i64) -> usize {
 }
 
 pub(crate) fn usage(hold: &Hold) -> Usage {
-    let Sum { used, frame_peak, calls } = steady_sum(hold);
+    let Sum { live, frame_peak, calls } = steady_sum(hold);
     let peak = hold.account().peak.load(Relaxed).max(frame_peak);
-    Usage { used: bytes(used), peak: bytes(peak), calls }
+    Usage { live: bytes(live), peak: bytes(peak), calls }
 }
 
 /// Ends the frame for each tag whose figures it has changed. The others' last frame is already
@@ -108,26 +108,26 @@ fn end_frame_of(hold: &Hold) -> Option<Warning> {
     let account = hold.account();
     // Before the sum, which then cannot be less, even if another engine is ending a frame too.
     let before = account.calls_before_frame.load(Acquire);
-    let Sum { used, frame_peak, calls } = sum(hold, true);
-    let peak = frame_peak.max(account.frame_peak.swap(used, Relaxed));
+    let Sum { live, frame_peak, calls } = sum(hold, true);
+    let peak = frame_peak.max(account.frame_peak.swap(live, Relaxed));
     account.peak.fetch_max(peak, Relaxed);
     // If the sum missed a tally that was closing, those calls count in the next frame.
     let new_calls = calls.wrapping_sub(before);
     let is_claimed = new_calls.cast_signed() > 0
         && account.calls_before_frame.compare_exchange(before, calls, Release, Relaxed).is_ok();
     let calls = if is_claimed { new_calls } else { 0 };
-    let (used, peak, refused) = (bytes(used), bytes(peak), account.frame_refusals.swap(0, SeqCst));
+    let (live, peak, refused) = (bytes(live), bytes(peak), account.frame_refusals.swap(0, SeqCst));
 
     let warning = account.budget().and_then(|limit| {
         // What is refused is known exactly, and a peak only nearly.
-        let held = if let Limit::Fail(_) = limit { used } else { peak };
+        let held = if let Limit::Fail(_) = limit { live } else { peak };
         let (tag, budget) = (*hold.tag(), limit.bytes());
         let warning = Warning::TagOverBudget { tag, peak, budget, refused };
         (held > budget || refused != 0).then_some(warning)
     });
-    let (usage, was_used) = (Usage { used, peak, calls }, account.last_frame().used);
+    let (usage, was_live) = (Usage { live, peak, calls }, account.last_frame().live);
     account.set_last_frame(usage, warning.is_some());
-    if warning.is_some() || usage != (Usage { used: was_used, peak: was_used, calls: 0 }) {
+    if warning.is_some() || usage != (Usage { live: was_live, peak: was_live, calls: 0 }) {
         mark_changed(hold);
     }
     warning

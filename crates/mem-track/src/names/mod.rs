@@ -109,7 +109,7 @@ impl Tag {
     /// What the tag holds, has held at most, and how often it has allocated, in time that grows
     /// with the number of running threads.
     ///
-    /// Threads count apart and settle up now and then, so that they do not slow each other. `used`
+    /// Threads count apart and settle up now and then, so that they do not slow each other. `live`
     /// and `calls` are exact unless another thread is allocating at this moment. `peak` is exact
     /// if one thread uses the tag, and otherwise within 64 KiB for each thread, or a 32nd of the
     /// [budget](Self::set_budget) if that is less.

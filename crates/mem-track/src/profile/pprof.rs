@@ -130,7 +130,7 @@ fn encode(sites: &Sites) -> Message {
         has_lines |= stack[0].line.is_some();
         let mut sample = Message::default();
         sample.packed(1, stack.iter().map(|place| profile.location(place)));
-        let live = [site.blocks, site.used].map(i64::cast_unsigned);
+        let live = [site.live_blocks, site.live_bytes].map(i64::cast_unsigned);
         sample.packed(2, [site.allocations, site.bytes].into_iter().chain(live));
         let label = [(1, profile.text("tag")), (2, profile.text(&site.tag.to_string()))];
         sample.bytes(3, &Message::of(&label).0);

@@ -27,10 +27,10 @@ pub struct Site {
     pub id: SiteId,
     /// What its blocks count under.
     pub tag: Tag,
-    /// The bytes of its live blocks. In a [difference](Sites::since), what they grew by.
-    pub used: i64,
-    /// How many of its blocks are live, or what that grew by.
-    pub blocks: i64,
+    /// The bytes that are live. In a [difference](Sites::since), what they grew by.
+    pub live_bytes: i64,
+    /// The same for blocks.
+    pub live_blocks: i64,
     /// The bytes that it has allocated, freed or not.
     pub bytes: u64,
     /// The same for blocks.
@@ -90,7 +90,7 @@ pub fn live_samples(since: Mark) -> Vec<LiveSample> {
 /// let before = Sites::now();
 /// let level = std::hint::black_box(vec![0u8; 1 << 20]);
 /// let grown = Sites::now().since(&before);
-/// assert!(grown.iter().any(|site| site.used == 1 << 20));
+/// assert!(grown.iter().any(|site| site.live_bytes == 1 << 20));
 /// println!("{grown}"); // The lines that hold the most, and those that allocate the most.
 /// ```
 ///
@@ -119,10 +119,10 @@ impl Sites {
     #[must_use]
     pub fn now() -> Self {
         let sites = store().entries().filter_map(|(id, entry)| {
-            let ([allocations, bytes], used) = entry.counters.read();
-            let [blocks, used] = used.map(u64::cast_signed);
+            let ([allocations, bytes], live) = entry.counters.read();
+            let [live_blocks, live_bytes] = live.map(u64::cast_signed);
             let (id, tag, samples) = (SiteId(id), entry.tag, entry.samples.load(Relaxed));
-            let site = Site { id, tag, used, blocks, bytes, allocations, samples };
+            let site = Site { id, tag, live_bytes, live_blocks, bytes, allocations, samples };
             (samples != 0).then_some(site)
         });
         Self { sites: as_tools(|| sites.collect()), frames: store().frames.load(Relaxed) }
@@ -134,8 +134,8 @@ impl Sites {
         let changes = self.iter().filter_map(|site| {
             let Some(was) = earlier.get(site.id) else { return Some(*site) };
             (site != was).then(|| Site {
-                used: site.used.wrapping_sub(was.used),
-                blocks: site.blocks.wrapping_sub(was.blocks),
+                live_bytes: site.live_bytes.wrapping_sub(was.live_bytes),
+                live_blocks: site.live_blocks.wrapping_sub(was.live_blocks),
                 bytes: site.bytes.saturating_sub(was.bytes),
                 allocations: site.allocations.saturating_sub(was.allocations),
                 samples: site.samples.saturating_sub(was.samples),
@@ -163,7 +163,7 @@ impl Sites {
         Some(&self.sites[self.sites.binary_search_by_key(&id, |site| site.id).ok()?])
     }
 
-    /// Each line's `used`, `allocations` and `bytes`.
+    /// Each line's live bytes, allocations and bytes.
     fn by_line(&self) -> Vec<(CodeLine, (i64, u64, u64))> {
         let entries = self.iter().filter_map(|site| store().entry(site.id.0));
         let mut names = Lines::of(entries.map(|entry| &entry.addresses[..]));
@@ -172,7 +172,7 @@ impl Sites {
             let entry = store().entry(site.id.0);
             let line = entry.map(|entry| names.caller(&entry.addresses)).unwrap_or_default();
             let sum = lines.entry(line).or_default();
-            *sum = (sum.0 + site.used, sum.1 + site.allocations, sum.2 + site.bytes);
+            *sum = (sum.0 + site.live_bytes, sum.1 + site.allocations, sum.2 + site.bytes);
         }
         lines.into_iter().collect()
     }
@@ -182,10 +182,10 @@ impl Sites {
 impl fmt::Display for Sites {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = as_tools(|| self.by_line());
-        lines.sort_unstable_by_key(|&(_, (used, ..))| Reverse(used));
-        f.write_str("  bytes used")?;
-        for (line, (used, ..)) in lines.iter().take(LISTED).filter(|(_, sum)| sum.0 > 0) {
-            write!(f, "\n{used:>12}  {line}")?;
+        lines.sort_unstable_by_key(|&(_, (live, ..))| Reverse(live));
+        f.write_str("  live bytes")?;
+        for (line, (live, ..)) in lines.iter().take(LISTED).filter(|(_, sum)| sum.0 > 0) {
+            write!(f, "\n{live:>12}  {line}")?;
         }
         lines.sort_unstable_by_key(|&(_, (_, allocations, _))| Reverse(allocations));
         write!(f, "\n allocations       bytes{}", if self.frames == 0 { "" } else { "  a frame" })?;

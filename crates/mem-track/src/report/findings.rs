@@ -129,14 +129,14 @@ impl Window {
 
     /// If the culprit keeps growing: what it held at either end of that, and in which frames.
     fn growth(&self, culprit: &Culprit<'_>) -> Option<([i64; 2], [u64; 2])> {
-        let used =
-            Vec::from_iter(culprit.changes[..=self.last].iter().scan(0i64, |used, change| {
-                *used = used.saturating_add(change.used);
-                Some(*used)
+        let live =
+            Vec::from_iter(culprit.changes[..=self.last].iter().scan(0i64, |live, change| {
+                *live = live.saturating_add(change.live);
+                Some(*live)
             }));
-        let used = before_teardown(&used[self.first..]);
-        let ends = [0, used.len() - 1];
-        keeps_growing(used).then(|| (ends.map(|at| used[at]), ends.map(|at| self.numbers[at])))
+        let live = before_teardown(&live[self.first..]);
+        let ends = [0, live.len() - 1];
+        keeps_growing(live).then(|| (ends.map(|at| live[at]), ends.map(|at| self.numbers[at])))
     }
 
     fn growing(&self, culprits: &[Culprit<'_>]) -> Vec<Finding> {
@@ -157,7 +157,7 @@ impl Window {
                 (0..parts).filter(|&it| culprit.sum(edge(it)..edge(it + 1)).allocations != 0);
             let all = culprit.sum(edge(0)..edge(parts));
             let is_leak =
-                self.growth(culprit).is_some() && all.used.unsigned_abs() >= all.bytes / 4;
+                self.growth(culprit).is_some() && all.live.unsigned_abs() >= all.bytes / 4;
             (4 * busy.count() >= 3 * parts && all.allocations >= frames.div_ceil(2) && !is_leak)
                 .then_some(all)
         };
@@ -181,25 +181,25 @@ fn cost(change: &Change) -> u64 {
 
 /// Ends the figures at the highest of their last twentieth. A program frees much as it
 /// ends, and that is no proof that it had no leak.
-fn before_teardown(used: &[i64]) -> &[i64] {
-    let late = used.len().saturating_sub(used.len() / 20 + 2)..used.len();
-    &used[..late.max_by_key(|&at| used[at]).map_or(0, |at| at + 1)]
+fn before_teardown(live: &[i64]) -> &[i64] {
+    let late = live.len().saturating_sub(live.len() / 20 + 2)..live.len();
+    &live[..late.max_by_key(|&at| live[at]).map_or(0, |at| at + 1)]
 }
 
 /// Whether these figures reach new heights again and again, until late, and never fall by much. A load
 /// is one step, a cache levels off, and an estimate of a steady heap falls as far as it rises.
-fn keeps_growing(used: &[i64]) -> bool {
-    let [start, .., end] = *used else { return false };
+fn keeps_growing(live: &[i64]) -> bool {
+    let [start, .., end] = *live else { return false };
     let (mut highest, mut deepest_fall, mut heights) = (start, 0, Vec::new());
-    for (at, &now) in used.iter().enumerate() {
+    for (at, &now) in live.iter().enumerate() {
         heights.extend((now > highest).then_some(at));
         highest = highest.max(now);
         deepest_fall = deepest_fall.max(highest.saturating_sub(now));
     }
     let [first, _, .., last] = heights[..] else { return false };
     let (gain, late_gain) =
-        (end.saturating_sub(start), end.saturating_sub(used[used.len() * 2 / 5]));
-    gain / 4 > deepest_fall && late_gain >= gain / 4 && 4 * (last - first) >= used.len()
+        (end.saturating_sub(start), end.saturating_sub(live[live.len() * 2 / 5]));
+    gain / 4 > deepest_fall && late_gain >= gain / 4 && 4 * (last - first) >= live.len()
 }
 
 fn growth(who: impl Display, held: [i64; 2], [from, to]: [u64; 2]) -> Finding {
@@ -215,13 +215,13 @@ fn growth(who: impl Display, held: [i64; 2], [from, to]: [u64; 2]) -> Finding {
 /// For a run that has hardly any frames: the lines that hold and allocate the most.
 fn without_frames(culprits: &[Culprit<'_>]) -> [Vec<Finding>; 2] {
     let mut sums = Vec::from_iter(culprits.iter().map(|it| (it, it.sum(0..it.changes.len()))));
-    sums.sort_by_key(|(_, all)| Reverse(all.used));
-    let holding = sums.iter().filter(|(_, all)| all.used > 0).map(|(culprit, all)| {
-        let sentence = format!("{culprit} still holds about {}.", bytes(all.used as f64));
+    sums.sort_by_key(|(_, all)| Reverse(all.live));
+    let holding = sums.iter().filter(|(_, all)| all.live > 0).map(|(culprit, all)| {
+        let sentence = format!("{culprit} still holds about {}.", bytes(all.live as f64));
         Finding { kind: "Held", sentence, frame: None }
     });
     let holding = holding.collect();
-    sums.retain(|(_, all)| all.allocations > 1 && all.used.unsigned_abs() < all.bytes / 4);
+    sums.retain(|(_, all)| all.allocations > 1 && all.live.unsigned_abs() < all.bytes / 4);
     sums.sort_by_key(|(culprit, all)| Reverse((culprit.is_direct, cost(all))));
     let churning = sums.iter().map(|(culprit, all)| {
         let (calls, size) = (times(all.allocations as f64), bytes(all.bytes as f64));
@@ -339,8 +339,8 @@ mod tests {
 
     #[test]
     fn leaks_keep_growing_and_loads_caches_and_noise_do_not() {
-        let grows = |used: fn(i64) -> i64| {
-            keeps_growing(before_teardown(&Vec::from_iter((12..128).map(used))))
+        let grows = |live: fn(i64) -> i64| {
+            keeps_growing(before_teardown(&Vec::from_iter((12..128).map(live))))
         };
         assert!(grows(|at| 100 * at), "a steady leak");
         assert!(grows(|at| (at as u64).next_power_of_two() as i64), "a vector that doubles");

@@ -42,8 +42,8 @@ impl History {
     fn step_to(&self, now: &Sites, moment: Moment) -> Step {
         let changed = now.since(&self.last);
         let changes = changed.iter().map(|site| {
-            let (used, allocations, bytes) = (site.used, site.allocations, site.bytes);
-            (site.id, Change { used, allocations, bytes })
+            let (live, allocations, bytes) = (site.live_bytes, site.allocations, site.bytes);
+            (site.id, Change { live, allocations, bytes })
         });
         Step { moment, changes: changes.collect() }
     }
@@ -54,11 +54,11 @@ impl History {
         self.last = now;
     }
 
-    /// `frames` have been added, and the last ended with `used` bytes. Ever fewer frames are moments.
-    pub(super) fn add_frame(&mut self, frames: u64, used: u64) {
-        if used >= self.next_fullest {
+    /// `frames` have been added, and the last ended with `live` bytes. Ever fewer frames are moments.
+    pub(super) fn add_frame(&mut self, frames: u64, live: u64) {
+        if live >= self.next_fullest {
             // The table takes system calls, so a heap that creeps up does not get one in each frame.
-            self.next_fullest = used.saturating_add((used / 16).max(1 << 16));
+            self.next_fullest = live.saturating_add((live / 16).max(1 << 16));
             self.fullest = Some((frames, Breakdown::now()));
         }
         if !frames.is_multiple_of(frames.div_ceil(MOST_MOMENTS as u64).next_power_of_two()) {

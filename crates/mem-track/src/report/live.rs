@@ -152,7 +152,7 @@ impl Report {
                 let heap = engine?.heap;
                 Some(Map::draw(heap.defrag_stats(), heap.largest_holes(&mut self.holes)))
             });
-            self.history.add_frame(self.roster.timeline.frames, self.roster.timeline.used);
+            self.history.add_frame(self.roster.timeline.frames, self.roster.timeline.live);
         });
     }
 
@@ -184,9 +184,9 @@ impl Report {
             engine.filter(|_| self.lifetimes.is_none()).map_or(&[][..], |engine| engine.counted);
         for tag in Tag::in_use().filter(|&tag| tag != Tag::TOOLS).filter(is_shown) {
             let mut sample = tag_sample(tag);
-            for &(_, used) in uncounted.iter().filter(|counted| counted.0 == tag) {
-                sample.used += used as u64;
-                sample.held.peak = sample.held.peak.max(sample.used);
+            for &(_, live) in uncounted.iter().filter(|counted| counted.0 == tag) {
+                sample.live += live as u64;
+                sample.held.peak = sample.held.peak.max(sample.live);
             }
             self.roster.add(Source::Tag(tag), sample, || tag.to_string());
         }
@@ -231,11 +231,11 @@ impl fmt::Debug for Report {
 fn tag_sample(tag: Tag) -> Sample {
     let (usage, budget) = (tag.last_frame(), tag.budget().map(|limit| limit.bytes() as u64));
     let held = Held { peak: usage.peak as u64, budget, broke_budget: tag.broke_budget() };
-    Sample { used: usage.used as u64, calls: usage.calls as u64, held }
+    Sample { live: usage.live as u64, calls: usage.calls as u64, held }
 }
 
 fn frame_sample(engine: FrameFigures<'_>) -> Sample {
-    let (used, budget) = (engine.frame_peak as u64, engine.frame_budget as u64);
-    let held = Held { peak: used, budget: Some(budget), broke_budget: used > budget };
-    Sample { used, calls: 0, held }
+    let (live, budget) = (engine.frame_peak as u64, engine.frame_budget as u64);
+    let held = Held { peak: live, budget: Some(budget), broke_budget: live > budget };
+    Sample { live, calls: 0, held }
 }

@@ -64,7 +64,7 @@ impl Map {
                 f,
                 &[
                     ("blocks", &self.stats.blocks),
-                    ("used", &self.stats.used),
+                    ("live", &self.stats.used),
                     ("top", &self.stats.top),
                     ("moved", &self.stats.bytes_moved),
                     ("unplaced", &self.unplaced),

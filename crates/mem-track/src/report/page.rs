@@ -94,7 +94,7 @@ impl Page<'_> {
                     ("firstFrame", &self.timeline.first_frame),
                     ("frames", &self.timeline.frames),
                     ("framesPerColumn", &self.timeline.frames_per_column),
-                    ("mostUsed", &self.timeline.most_used),
+                    ("mostLive", &self.timeline.most_live),
                     ("times", &or_null(times)),
                     ("tags", &list(tags)),
                     ("restPeaks", &list((0..columns.len()).map(|column| rest(column).0))),
@@ -121,7 +121,7 @@ fn tag(id: usize, series: &Series, is_charted: bool) -> impl Display {
                 ("id", &id),
                 ("name", &text(&series.name)),
                 ("peak", &total.held.peak),
-                ("used", &total.used),
+                ("live", &total.live),
                 ("calls", &total.calls),
                 ("budget", &or_null(total.held.budget)),
                 ("brokenFrames", &series.broken_frames),
@@ -139,7 +139,7 @@ fn sums((frame, all): &(Option<u64>, Breakdown)) -> impl Display {
         let row = |name: &str, bytes: &dyn Display| format!("[{},{bytes}]", text(name));
         let parts = list(all.parts().map(|(name, bytes)| row(name, &bytes)));
         let tags = all.tags.iter().take(MOST_SUMMED);
-        let tags = list(tags.map(|(tag, used)| row(&clip(&tag.to_string(), LONGEST_NAME), used)));
+        let tags = list(tags.map(|(tag, live)| row(&clip(&tag.to_string(), LONGEST_NAME), live)));
         let (frame, is_resident) = (or_null(*frame), all.resident.is_some());
         json::object(
             f,

@@ -34,7 +34,7 @@ impl Moment {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Change {
     /// What its live bytes grew by.
-    pub(super) used: i64,
+    pub(super) live: i64,
     pub(super) allocations: u64,
     pub(super) bytes: u64,
 }
@@ -44,7 +44,7 @@ impl Add for Change {
 
     fn add(self, other: Self) -> Self {
         Self {
-            used: self.used.saturating_add(other.used),
+            live: self.live.saturating_add(other.live),
             allocations: self.allocations.saturating_add(other.allocations),
             bytes: self.bytes.saturating_add(other.bytes),
         }
@@ -155,8 +155,8 @@ impl Track {
         let (mut all, mut peak, mut late, mut late_peak) = (Change::default(), 0, 0i64, 0);
         for &(at, change) in &self.changes {
             all = all + change;
-            late = late.saturating_add(if at > moments / 4 { change.used } else { 0 });
-            (peak, late_peak) = (all.used.max(peak), late.max(late_peak));
+            late = late.saturating_add(if at > moments / 4 { change.live } else { 0 });
+            (peak, late_peak) = (all.live.max(peak), late.max(late_peak));
         }
         [peak as f64, late_peak as f64, all.allocations as f64, all.bytes as f64]
     }
@@ -223,8 +223,8 @@ impl Stacks {
 
 fn site_json(tag: Option<&str>, stack: &[usize], changes: &[(usize, Change)]) -> String {
     let tag = tag.map(|tag| clip(tag, LONGEST_NAME));
-    let changes = changes.iter().map(|(at, Change { used, allocations, bytes })| {
-        format!("[{at},{used},{allocations},{bytes}]")
+    let changes = changes.iter().map(|(at, Change { live, allocations, bytes })| {
+        format!("[{at},{live},{allocations},{bytes}]")
     });
     let (tag, stack, changes) =
         (or_null(tag.as_deref().map(text)), list(stack.iter()), list(changes));

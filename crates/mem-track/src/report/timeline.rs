@@ -14,7 +14,7 @@ pub(super) const MOST_COLUMNS: usize = 800;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sample {
     /// At the frame's end.
-    pub(super) used: u64,
+    pub(super) live: u64,
     pub(super) calls: u64,
     pub(super) held: Held,
 }
@@ -27,7 +27,7 @@ impl Sample {
 
     /// Adds another tag's figures for the same time.
     pub(super) fn absorb(&mut self, other: &Self) {
-        self.used = self.used.saturating_add(other.used);
+        self.live = self.live.saturating_add(other.live);
         self.calls = self.calls.saturating_add(other.calls);
         self.held.absorb(&other.held);
     }
@@ -106,9 +106,9 @@ pub(super) struct Timeline {
     pub(super) columns: Vec<Column>,
     pub(super) series: Vec<Series>,
     /// The most bytes that were live at a frame's end.
-    pub(super) most_used: u64,
+    pub(super) most_live: u64,
     /// Those at the last frame's end.
-    pub(super) used: u64,
+    pub(super) live: u64,
     /// The last column's times without those of the last frame, which may still be replaced.
     earlier_times: Option<Times>,
 }
@@ -122,8 +122,8 @@ impl Timeline {
             frames_per_column: 1,
             columns,
             series,
-            most_used: 0,
-            used: 0,
+            most_live: 0,
+            live: 0,
             earlier_times: None,
         }
     }
@@ -161,10 +161,10 @@ impl Timeline {
         }
         let index = (self.frames / self.frames_per_column) as usize;
         let mut calls = Calls { frame: self.first_frame + self.frames, ..Calls::default() };
-        let mut used = 0u64;
+        let mut live = 0u64;
         for (id, (series, &sample)) in self.series.iter_mut().zip(samples).enumerate() {
             series.add(index, calls.frame, sample);
-            used = used.saturating_add(sample.used);
+            live = live.saturating_add(sample.live);
             calls.count = calls.count.saturating_add(sample.calls);
             if sample.calls > calls.culprit_count {
                 (calls.culprit, calls.culprit_count) = (id, sample.calls);
@@ -175,7 +175,7 @@ impl Timeline {
             Some(open) => open.merge(&column),
             None => self.columns.push(Column { map: draw_map(), ..column }),
         }
-        (self.most_used, self.used) = (self.most_used.max(used), used);
+        (self.most_live, self.live) = (self.most_live.max(live), live);
         self.earlier_times = self.columns[index].times;
         self.frames += 1;
     }
@@ -197,7 +197,7 @@ impl Series {
         self.columns.resize(column + 1, Held::default());
         self.columns[column].merge(&sample.held);
         self.total.held.merge(&sample.held);
-        self.total.used = sample.used;
+        self.total.live = sample.live;
         self.total.calls = self.total.calls.saturating_add(sample.calls);
         if sample.held.broke_budget {
             self.broken_frames += 1;

@@ -120,7 +120,7 @@ impl TraceReport {
     pub fn free(&mut self, block: TraceBlock) {
         self.lifetimes.free(block.size, self.roster.timeline.frames.saturating_sub(block.born));
         if let Some(TraceTag { sample, .. }) = self.tags.get_mut(block.tag) {
-            sample.used = sample.used.saturating_sub(block.size);
+            sample.live = sample.live.saturating_sub(block.size);
         }
     }
 
@@ -130,8 +130,8 @@ impl TraceReport {
         if !std::mem::replace(is_busy, true) {
             self.busy.push(tag);
         }
-        sample.used = sample.used.saturating_sub(old_size).saturating_add(new_size);
-        sample.held.peak = sample.held.peak.max(sample.used);
+        sample.live = sample.live.saturating_sub(old_size).saturating_add(new_size);
+        sample.held.peak = sample.held.peak.max(sample.live);
         sample.calls += 1;
     }
 
@@ -140,7 +140,7 @@ impl TraceReport {
         self.busy.retain(|&tag| {
             let TraceTag { name, sample, is_busy } = &mut self.tags[tag];
             self.roster.add(tag, *sample, || name.clone());
-            (sample.held.peak, sample.calls, *is_busy) = (sample.used, 0, sample.used != 0);
+            (sample.held.peak, sample.calls, *is_busy) = (sample.live, 0, sample.live != 0);
             *is_busy
         });
         self.roster.end_frame(|| {

@@ -46,9 +46,9 @@ impl Account {
         self.settled.load(SeqCst) <= 0
     }
 
-    pub(crate) fn note_peak(&self, used: i64) {
-        if used > self.frame_peak.load(Relaxed) {
-            self.frame_peak.fetch_max(used, Relaxed);
+    pub(crate) fn note_peak(&self, live: i64) {
+        if live > self.frame_peak.load(Relaxed) {
+            self.frame_peak.fetch_max(live, Relaxed);
         }
     }
 
@@ -62,16 +62,16 @@ impl Account {
     }
 
     pub(crate) fn last_frame(&self) -> Usage {
-        let [used, peak, calls] = self.last_frame.each_ref().map(|figure| figure.load(Relaxed));
-        Usage { used, peak, calls }
+        let [live, peak, calls] = self.last_frame.each_ref().map(|figure| figure.load(Relaxed));
+        Usage { live, peak, calls }
     }
 
     pub(crate) fn broke_budget(&self) -> bool {
         self.broke_budget.load(Relaxed)
     }
 
-    pub(crate) fn set_last_frame(&self, Usage { used, peak, calls }: Usage, broke_budget: bool) {
-        for (place, figure) in self.last_frame.iter().zip([used, peak, calls]) {
+    pub(crate) fn set_last_frame(&self, Usage { live, peak, calls }: Usage, broke_budget: bool) {
+        for (place, figure) in self.last_frame.iter().zip([live, peak, calls]) {
             place.store(figure, Relaxed);
         }
         self.broke_budget.store(broke_budget, Relaxed);

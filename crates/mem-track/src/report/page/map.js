@@ -53,10 +53,10 @@ function describeMap(column) {
   const map = data.maps[column];
   const frame = `Frame ${count(firstFrameOf(column))}`;
   if (!map) return `${frame}: no map was taken.`;
-  const holes = Math.max(map.top - map.used, 0);
+  const holes = Math.max(map.top - map.live, 0);
   const unplaced = map.unplaced ? ` The smallest holes, ${bytes(map.unplaced)} in all, are drawn spread evenly.` : "";
   return (
-    `${frame}: ${bytes(map.used)} in ${counted(map.blocks, "block")}, and ${bytes(holes)} of holes ` +
+    `${frame}: ${bytes(map.live)} in ${counted(map.blocks, "block")}, and ${bytes(holes)} of holes ` +
     `(${percent(holes, map.top)}) below the last. ${bytes(map.moved)} moved so far.${unplaced}`
   );
 }

@@ -28,7 +28,7 @@ function showMemory() {
 
   const broken = data.tags.filter((tag) => tag.brokenFrames).length;
   const hasBudgets = data.tags.some((tag) => tag.budget !== null);
-  headline("Most memory held", bytes(data.mostUsed));
+  headline("Most memory held", bytes(data.mostLive));
   headline("Budgets broken", hasBudgets ? count(broken) : "none set", broken > 0);
 }
 
@@ -38,7 +38,7 @@ function showTag(tag, colourName) {
   add(heading, "span", "", "key").style.background = `var(--${colourName})`;
   add(heading, "span", tagName(tag), "name");
   const [trend, now] = [add(row, "td", "", "trend"), add(row, "td")];
-  for (const text of [bytes(tag.peak), bytes(tag.used), data.calls ? count(tag.calls) : "–"]) add(row, "td", text);
+  for (const text of [bytes(tag.peak), bytes(tag.live), data.calls ? count(tag.calls) : "–"]) add(row, "td", text);
 
   const budget = add(row, "td", tag.budget === null ? "–" : `${bytes(tag.budget)} `);
   if (tag.brokenFrames) {

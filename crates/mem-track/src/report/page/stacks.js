@@ -21,9 +21,9 @@ function momentName(frames) {
 function sitesBetween(from, to) {
   return data.stacks.sites.map(({ tag, stack, changes }) => {
     const site = { tag, stack, before: 0, after: 0, allocations: 0, bytes: 0 };
-    for (const [moment, used, allocations, size] of changes) {
-      if (moment <= from) site.before += used;
-      if (moment <= to) site.after += used;
+    for (const [moment, live, allocations, size] of changes) {
+      if (moment <= from) site.before += live;
+      if (moment <= to) site.after += live;
       if (from < moment && moment <= to) [site.allocations, site.bytes] = [site.allocations + allocations, site.bytes + size];
     }
     return site;

@@ -31,7 +31,7 @@ fn a_spike_of_one_frame_survives_every_merge() {
         for frame in 1..=FRAMES {
             let sample = |n| {
                 let held = Held { peak: n, budget: Some(50), broke_budget: n > 50 };
-                Sample { used: 1, calls: n, held }
+                Sample { live: 1, calls: n, held }
             };
             timeline.add_frame(&[sample(2), sample(if frame == spike { 99 } else { 1 })], || None);
         }
@@ -110,7 +110,7 @@ fn the_largest_possible_page_is_under_5_mib() {
     heap.alloc(1 << 62, 1);
     let (mut timeline, name) = (Timeline::new(), "\u{1f600}".repeat(10 * LONGEST_NAME));
     let held = Held { peak: u64::MAX, budget: Some(u64::MAX), broke_budget: true };
-    let samples = [Sample { used: u64::MAX, calls: u64::MAX, held }; MOST_SERIES];
+    let samples = [Sample { live: u64::MAX, calls: u64::MAX, held }; MOST_SERIES];
     samples.iter().for_each(|_| timeline.add_series(&name));
     let [ticks, updates, upkeep, sleep] = [Duration::MAX; 4];
     for _ in 0..MOST_COLUMNS {
@@ -120,7 +120,7 @@ fn the_largest_possible_page_is_under_5_mib() {
 
     let (mut html, notes) = (Vec::new(), vec![name; 16]);
     let lifetimes = Some(&Default::default());
-    let most = Change { used: i64::MIN, allocations: u64::MAX, bytes: u64::MAX };
+    let most = Change { live: i64::MIN, allocations: u64::MAX, bytes: u64::MAX };
     let long = |number: usize| format!("{number:03}{}", "\u{1f600}".repeat(LONGEST_NAME));
     let line = |number| Line { function: long(number), place: long(number) };
     let tracks = (0..8).map(|site| Track {
@@ -161,7 +161,7 @@ fn ten_million_operations_give_a_page_under_5_mib() {
     // The largest tags are listed, however late they came, and no call of the others is lost.
     let html = String::from_utf8(html).unwrap();
     assert!(html.contains(r#""name":"tag 999""#) && !html.contains(r#""name":"tag 0""#));
-    let calls = html.split(r#""used":0,"calls":"#).skip(1).map(|rest| rest.split(',').next());
+    let calls = html.split(r#""live":0,"calls":"#).skip(1).map(|rest| rest.split(',').next());
     let calls: u64 = calls.map(|digits| digits.unwrap().parse::<u64>().unwrap()).sum();
     assert_eq!(calls, FRAMES * BLOCKS_PER_FRAME);
 }
@@ -170,10 +170,10 @@ fn ten_million_operations_give_a_page_under_5_mib() {
 #[cfg_attr(miri, ignore = "too slow")]
 fn a_late_tag_that_breaks_its_budget_displaces_the_smallest_and_sums_stay_right() {
     let mut roster = Roster::new();
-    let holding = |used, broke_budget| Sample {
-        used,
+    let holding = |live, broke_budget| Sample {
+        live,
         calls: 1,
-        held: Held { peak: used, budget: None, broke_budget },
+        held: Held { peak: live, budget: None, broke_budget },
     };
     for frame in 0..3 {
         (0..1000).for_each(|n| roster.add(n, holding(10 + n, false), || format!("zone {n}")));
@@ -190,7 +190,7 @@ fn a_late_tag_that_breaks_its_budget_displaces_the_smallest_and_sums_stay_right(
     for column in 0..3 {
         assert_eq!(series.iter().map(|series| series.columns[column].peak).sum::<u64>(), all);
     }
-    assert_eq!(roster.timeline.most_used, all);
+    assert_eq!(roster.timeline.most_live, all);
 }
 
 /// A game of 100 frames, whose `leak` line keeps 1 KiB in each, and whose `churn` line allocates 3 times.
@@ -198,12 +198,12 @@ fn played(leak: &str, churn: &str) -> (Timeline, Stacks) {
     let mut timeline = Timeline::new();
     timeline.add_series("audio");
     let held = Held { peak: 900, budget: Some(1000), broke_budget: false };
-    (0..100).for_each(|_| timeline.add_frame(&[Sample { used: 900, calls: 0, held }], || None));
+    (0..100).for_each(|_| timeline.add_frame(&[Sample { live: 900, calls: 0, held }], || None));
     let track =
-        |name: &str, is_direct, moments: RangeInclusive<usize>, (used, allocations, bytes)| {
+        |name: &str, is_direct, moments: RangeInclusive<usize>, (live, allocations, bytes)| {
             let line =
                 |name: &str| Line { function: name.into(), place: format!("src/{name}.rs:7") };
-            let changes = moments.map(|at| (at, Change { used, allocations, bytes })).collect();
+            let changes = moments.map(|at| (at, Change { live, allocations, bytes })).collect();
             Track { tag: None, stack: vec![line(name), line("main")], is_direct, changes }
         };
     let tracks = vec![

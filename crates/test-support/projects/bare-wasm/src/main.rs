@@ -68,7 +68,7 @@ fn main() -> Result<(), BoxedError> {
         blocks.into_iter().zip((1..200).step_by(2)).all(|(b, mark)| *b.read() == [mark; BLOCK])
     );
     assert!(engine.get::<Heights>().is_some_and(|heights| heights.0.iter().copied().eq(0..200)));
-    assert!(Tag::new("Heights").usage().used >= 200 * size_of::<u64>());
+    assert!(Tag::new("Heights").usage().live >= 200 * size_of::<u64>());
     engine.restart::<Heights>()?;
     engine.stop()?;
 

@@ -55,13 +55,13 @@ fn a_tag_its_name_its_budget_and_its_blocks_are_the_same_in_every_copy() {
     let (mut theirs, mut ours) = (Vec::new(), tag.scope(|| Vec::with_capacity(100)));
     assert!(tag.scope(|| try_grow(&mut theirs, 600)) && try_grow(&mut ours, 400));
     assert!(!try_grow(&mut ours, 401) && theirs.try_reserve_exact(601).is_err());
-    assert_eq!(tag.usage().used, 1000);
+    assert_eq!(tag.usage().live, 1000);
     drop(theirs);
     with_function("drop_block", |drop_block: fn(Vec<u8>)| drop_block(ours));
     let mut warnings = 0;
     end_frame(|_| warnings += 1);
     let frame = tag.last_frame();
-    assert_eq!((frame.used, frame.peak, frame.calls, warnings), (0, 1000, 3, 1));
+    assert_eq!((frame.live, frame.peak, frame.calls, warnings), (0, 1000, 3, 1));
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_level_and_its_mems_outlive_their_library_and_a_scope_reaches_into_one() {
     let (mut level, mut walls) = make::<(Level, Array<u8, Mem>)>("level_with_walls");
     walls.push(7);
     assert_eq!(level.unload().unwrap_err().holders(), ["the library's walls"]);
-    assert_eq!(level.mem("the library's walls").tag().usage().used, walls.capacity());
+    assert_eq!(level.mem("the library's walls").tag().usage().live, walls.capacity());
     assert!(walls.try_reserve(5000).is_err() && format!("{level:?}").contains("4096"));
     drop(walls);
     level.unload().unwrap();

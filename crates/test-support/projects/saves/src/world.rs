@@ -110,7 +110,7 @@ fn a_pool_that_grew_in_one_level_is_loaded_into_another_and_grows_there() {
     assert_eq!(loaded.capacity(), pool.capacity());
     assert!((100..500).all(|health| loaded.insert(health) == pool.insert(health)));
     assert!(keys.iter().all(|&key| loaded[key] == pool[key]));
-    assert!(mem.usage().used >= 500 * 4 && second.unload().is_err());
+    assert!(mem.usage().live >= 500 * 4 && second.unload().is_err());
     drop((pool, loaded, mem));
     assert_eq!((first.unload(), second.unload()), (Ok(()), Ok(())));
 }

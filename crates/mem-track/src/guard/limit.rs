@@ -1,4 +1,4 @@
-//! A test's assertion of the most that each frame allocates.
+//! A test's limit on what each frame allocates.
 
 use std::fmt::Write;
 
@@ -13,28 +13,28 @@ use crate::sites::{CodeLine, Counts};
 /// [`allow_alloc`](crate::allow_alloc) leaves calls out.
 ///
 /// ```
-/// use mem_track::{MaxAlloc, Tracked};
+/// use mem_track::{FrameLimit, Tracked};
 ///
 /// #[global_allocator]
 /// static HEAP: Tracked<std::alloc::System> = Tracked::new(std::alloc::System);
 ///
 /// let mut score = 0;
 /// # #[cfg(not(miri))]
-/// MaxAlloc::new().allocations(2).bytes(256).assert_frames(100, || {
+/// FrameLimit::new().allocations(2).bytes(256).assert_frames(100, || {
 ///     score += 1;
 ///     std::hint::black_box(format!("score: {score}"));
 /// });
 /// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[must_use = "it checks nothing until `assert_frames`"]
-pub struct MaxAlloc {
+pub struct FrameLimit {
     allocations: Option<usize>,
     bytes: Option<usize>,
     is_on_this_thread: bool,
 }
 
-impl MaxAlloc {
-    /// An assertion about all threads. Until it is given a figure, it allows no allocation.
+impl FrameLimit {
+    /// A limit on all threads. Until it is given a figure, it allows no allocation.
     pub fn new() -> Self {
         Self::default()
     }
@@ -58,7 +58,7 @@ impl MaxAlloc {
     ///
     /// # Panics
     ///
-    /// After the first frame that allocates more than is allowed, or if there is no [`Tracked`](crate::Tracked).
+    /// After the first frame that goes beyond the limit, or if there is no [`Tracked`](crate::Tracked).
     #[track_caller]
     pub fn assert_frames(self, count: usize, mut frame: impl FnMut()) {
         let allocations = self.allocations.or(self.bytes.is_none().then_some(0));
