@@ -21,6 +21,7 @@ use super::batch::Batch;
 use super::bin::Bin;
 use super::class::Class;
 use super::shared::Shared;
+use super::slabs::Visitor;
 use super::stacks::Stacks;
 use crate::lock::Lock;
 use crate::os::fence;
@@ -168,6 +169,10 @@ impl Cache {
         }
     }
 
+    fn as_visitor(&self) -> Visitor {
+        core::ptr::from_ref(self).addr()
+    }
+
     /// The slow path of an allocation.
     pub(super) fn refill(&self, class: Class) -> Slot {
         self.watch.with(|watch| {
@@ -180,7 +185,7 @@ impl Cache {
                 if count != 0 {
                     return count;
                 }
-                let lacking = self.shared.take(class, &mut slots[..batch]);
+                let lacking = self.shared.take(class, &mut slots[..batch], self.as_visitor());
                 move_down(slots, lacking..batch)
             });
             self.pop(class)
@@ -207,7 +212,7 @@ impl Cache {
                 self.rearrange(watch, class, |slots, count| {
                     let given = count.saturating_sub(slots.len() / 2);
                     if given != 0 {
-                        self.shared.give(class, &slots[..given]);
+                        self.shared.spill(class, &slots[..given], self.as_visitor());
                     }
                     move_down(slots, given..count)
                 });

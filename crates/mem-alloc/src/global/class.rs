@@ -13,7 +13,7 @@ const STEPS_LOG: u32 = 2;
 const LIMIT: usize = 32 << 10;
 /// The most that moves between a thread and the slabs at a time, within `BATCH_BLOCKS`.
 const BATCH_BYTES: usize = 16 << 10;
-const BATCH_BLOCKS: (usize, usize) = (2, 64);
+const BATCH_BLOCKS: (usize, usize) = (4, 64);
 /// A full-grown slab aims at this many blocks, within `SLAB_UNITS`.
 const SLAB_BLOCKS: usize = 32;
 const SLAB_UNITS: (usize, usize) = (4, 16);

@@ -5,6 +5,8 @@
 //!    no lock                        a lock each    large blocks -^  one lock
 //! ```
 //!
+//! A batch that one thread frees and another will want waits in its class's depot, short of the slabs.
+//!
 //! Rust gives `dealloc` the layout, which names the class. So a block has no header, and freeing
 //! it looks nothing up. All bookkeeping lies outside the blocks, so the heap never waits
 //! for a block that has gone cold, and knows which pages are still zero. C's `free` is given no
@@ -27,6 +29,7 @@ mod caches;
 mod calls;
 mod class;
 mod clear;
+mod depot;
 mod holes;
 #[cfg(not(loom))]
 mod home;

@@ -7,10 +7,11 @@
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::class::Class;
 use super::runs::{HugePages, Runs, Slice, Sweep};
-use super::slabs::Slabs;
+use super::slabs::{Slabs, Visitor};
 use super::{Slot, mapping, zeroing};
 use crate::lock::Lock;
 use crate::pages::huge::{Cost, Writes};
@@ -21,6 +22,9 @@ use crate::{Stats, debug_checks, os};
 /// millisecond at most, and its pages stay with the heap.
 const REMAP_FROM: usize = 16 << 20;
 
+/// A step of upkeep closes the depots of this many classes, so a third of a second's frames close all.
+const DEPOTS_A_STEP: usize = 4;
+
 /// Two cache lines, since x86-64 fetches them in pairs.
 #[repr(align(128))]
 struct Padded<T>(T);
@@ -29,6 +33,8 @@ pub(super) struct Shared {
     classes: [Padded<Lock<Slabs>>; Class::COUNT],
     runs: Lock<Runs>,
     huge_cost: Cost,
+    /// How many classes have had their turn to close their depots.
+    depot_turns: AtomicUsize,
     /// The blocks from `malloc` that have mappings of their own. No lock is taken under this one.
     #[cfg(has_malloc)]
     pub(super) mapped: Lock<super::mapped::Lengths>,
@@ -41,6 +47,7 @@ impl Shared {
             classes: [const { Padded(Lock::new(Slabs::EMPTY)) }; Class::COUNT],
             runs: Lock::new(Runs::new(most_bytes)),
             huge_cost: Cost::new(),
+            depot_turns: AtomicUsize::new(0),
             #[cfg(has_malloc)]
             mapped: Lock::new(super::mapped::Lengths::new()),
         }
@@ -49,7 +56,8 @@ impl Shared {
     #[cfg(loom)]
     pub(super) fn new(most_bytes: usize) -> Self {
         let classes = core::array::from_fn(|_| Padded(Lock::new(Slabs::EMPTY)));
-        Self { classes, runs: Lock::new(Runs::new(most_bytes)), huge_cost: Cost::new() }
+        let runs = Lock::new(Runs::new(most_bytes));
+        Self { classes, runs, huge_cost: Cost::new(), depot_turns: AtomicUsize::new(0) }
     }
 
     fn slabs(&self, class: Class) -> &Lock<Slabs> {
@@ -68,15 +76,17 @@ impl Shared {
 
     /// Fills `slots` from its end, and says how many stay empty: all, if there is no memory.
     #[inline]
-    pub(super) fn take(&self, class: Class, slots: &mut [Slot]) -> usize {
+    pub(super) fn take(&self, class: Class, slots: &mut [Slot], taker: Visitor) -> usize {
         // SAFETY: invariant 1.
-        self.slabs(class).with(|slabs| unsafe { slabs.take(slots, class.shape(), &self.runs) })
+        let take =
+            |slabs: &mut Slabs| unsafe { slabs.take(slots, class.shape(), &self.runs, taker) };
+        self.slabs(class).with(take)
     }
 
     /// `None` if there is no memory.
     pub(super) fn take_one(&self, class: Class) -> Slot {
         let mut one = [None];
-        self.take(class, &mut one);
+        self.take(class, &mut one, 0);
         one[0]
     }
 
@@ -88,6 +98,45 @@ impl Shared {
         unsafe {
             let free = |slab, len| _ = self.runs.with(|runs| runs.free(slab, len));
             self.slabs(class).with(|slabs| slabs.give(blocks, class.shape(), free));
+        }
+    }
+
+    /// As [`give`](Self::give), for blocks that a cache has no room for. They may wait in the depot.
+    ///
+    /// # Safety
+    ///
+    /// As for [`give`](Self::give).
+    pub(super) unsafe fn spill(&self, class: Class, blocks: &[Slot], giver: Visitor) {
+        // SAFETY: the caller's promise and invariant 1.
+        self.slabs(class).with(|slabs| unsafe {
+            if !slabs.pass_on(blocks, class.shape(), &self.runs, giver) {
+                let free = |slab, len| _ = self.runs.with(|runs| runs.free(slab, len));
+                slabs.give(blocks, class.shape(), free);
+            }
+        });
+    }
+
+    /// Gives the next few classes their turn. It passes over one whose locks another thread has.
+    pub(super) fn close_some_depots(&self) {
+        let first = self.depot_turns.fetch_add(DEPOTS_A_STEP, Relaxed) % Class::COUNT;
+        for class in (first..first + DEPOTS_A_STEP).filter_map(Class::nth) {
+            self.slabs(class).try_with(|slabs| {
+                if slabs.has_depot() {
+                    // SAFETY: invariant 1.
+                    self.runs.try_with(|runs| unsafe { slabs.close_depot(class.shape(), runs) });
+                }
+            });
+        }
+    }
+
+    fn close_all_depots(&self) {
+        for class in Class::all() {
+            self.slabs(class).with(|slabs| {
+                if slabs.has_depot() {
+                    // SAFETY: invariant 1.
+                    self.runs.with(|runs| unsafe { slabs.close_depot(class.shape(), runs) });
+                }
+            });
         }
     }
 
@@ -195,6 +244,7 @@ impl Shared {
 
     /// The lock is free between two system calls, so no other thread waits for more than one.
     pub(super) fn trim(&self, max_bytes: usize) -> usize {
+        self.close_all_depots();
         let (mut sweep, mut given) = (Sweep::default(), 0);
         while let Some(bytes) = self.runs.with(|runs| runs.trim_once(&mut sweep, max_bytes - given))
         {
@@ -301,10 +351,40 @@ mod tests {
         let class = Class::of(64, 1).unwrap();
         let blocks = class.shape().blocks_in(class.shape().most_units());
         let (mut slab, mut next) = (std::vec![None; blocks], [None]);
-        assert_eq!(SHARED.take(class, &mut slab), 0);
+        assert_eq!(SHARED.take(class, &mut slab, 0), 0);
         // SAFETY: the block was just taken.
         unsafe { SHARED.give(class, &slab[3..4]) };
-        assert_eq!((SHARED.take(class, &mut next), next[0]), (0, slab[3]));
+        assert_eq!((SHARED.take(class, &mut next, 0), next[0]), (0, slab[3]));
+    }
+
+    #[test]
+    fn only_a_batch_for_another_thread_waits_in_the_depot_and_only_until_upkeep_or_a_trim() {
+        static SHARED: Shared = Shared::new(32 * MIB);
+        let by_upkeep =
+            || (0..Class::COUNT / DEPOTS_A_STEP).for_each(|_| SHARED.close_some_depots());
+        let closers: [&dyn Fn(); 2] = [&by_upkeep, &|| _ = SHARED.trim(0)];
+        for (size, close) in [(16, 0), (700, 1), (32 << 10, 0)] {
+            let class = Class::of(size, 1).unwrap();
+            let take = |taker| {
+                let mut batch = std::vec![None; class.shape().batch()];
+                batch.chunks_mut(1).for_each(|one| assert_eq!(SHARED.take(class, one, taker), 0));
+                batch
+            };
+            // SAFETY: each batch was just taken.
+            let spill = |batch: &[Slot], giver| unsafe { SHARED.spill(class, batch, giver) };
+
+            spill(&take(1), 1);
+            assert_eq!(SHARED.stats().used, 0);
+
+            let batches = [1; 9].map(take);
+            batches.iter().for_each(|batch| spill(batch, 2));
+            let again = take(1);
+            assert!(again.iter().eq(batches[3].iter().rev()));
+            spill(&again, 1);
+            assert_ne!(SHARED.stats().used, 0);
+            closers[close]();
+            assert_eq!(SHARED.stats().used, 0);
+        }
     }
 
     #[test]

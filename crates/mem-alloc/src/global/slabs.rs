@@ -6,24 +6,35 @@
 //! 2. A slab is on the `open` list exactly while some of its blocks are free. One whose blocks
 //!    are all free goes back to the runs.
 //! 3. `map` is set from the first slab on.
+//! 4. The depot is a run too, and its blocks are from these slabs.
 
 use core::ptr::NonNull;
 
 use super::class::{Class, Shape};
+use super::depot::Depot;
 use super::reservation::SlabMap;
 use super::runs::Runs;
 use super::{NONE, Slot, UNIT};
 use crate::lock::Lock;
+
+/// A depot holds this many batches. That evens out two threads that run at the same mean pace.
+const DEPOT_BATCHES: usize = 4;
+
+/// A number that tells one thread's cache from another's.
+pub(super) type Visitor = usize;
 
 pub(super) struct Slabs {
     open: u32,
     /// The length of all its slabs together.
     units: usize,
     map: Option<SlabMap>,
+    depot: Option<Depot>,
+    last_taker: Visitor,
 }
 
 impl Slabs {
-    pub(super) const EMPTY: Self = Self { open: NONE, units: 0, map: None };
+    pub(super) const EMPTY: Self =
+        Self { open: NONE, units: 0, map: None, depot: None, last_taker: 0 };
 
     /// Fills `slots` from its end, and says how many stay empty. It opens a new slab only for
     /// the first block, so all stay empty only if there is no memory.
@@ -37,7 +48,12 @@ impl Slabs {
         slots: &mut [Slot],
         shape: Shape,
         runs: &Lock<Runs>,
+        taker: Visitor,
     ) -> usize {
+        self.last_taker = taker;
+        if let Some(depot) = self.depot.as_mut().filter(|depot| !depot.blocks().is_empty()) {
+            return depot.take(slots);
+        }
         if self.open == NONE {
             self.open_new(shape, slots.len(), runs);
         }
@@ -87,6 +103,46 @@ impl Slabs {
                     self.release(map, first, &mut free);
                 }
             }
+        }
+    }
+
+    /// Keeps a full batch in the depot, if another thread is likely to ask for it next. False, and
+    /// nothing changes, if not.
+    ///
+    /// # Safety
+    ///
+    /// As for [`give`](Self::give), if this is true.
+    #[inline]
+    pub(super) unsafe fn pass_on(
+        &mut self,
+        blocks: &[Slot],
+        shape: Shape,
+        runs: &Lock<Runs>,
+        giver: Visitor,
+    ) -> bool {
+        if giver == self.last_taker || blocks.len() < shape.batch() {
+            return false;
+        } else if self.depot.is_none() {
+            self.depot = runs.with(Depot::open);
+        }
+        self.depot.as_mut().is_some_and(|depot| depot.put(blocks, DEPOT_BATCHES * shape.batch()))
+    }
+
+    pub(super) fn has_depot(&self) -> bool {
+        self.depot.is_some()
+    }
+
+    /// Puts the depot's blocks back in their slabs, and its unit in the runs.
+    ///
+    /// # Safety
+    ///
+    /// As for [`take`](Self::take).
+    pub(super) unsafe fn close_depot(&mut self, shape: Shape, runs: &mut Runs) {
+        let Some(depot) = self.depot.take() else { return };
+        // SAFETY: the caller's promise and invariant 4.
+        unsafe {
+            self.give(depot.blocks(), shape, |slab, len| _ = runs.free(slab, len));
+            depot.close(runs);
         }
     }
 

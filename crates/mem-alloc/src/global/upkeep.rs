@@ -56,6 +56,7 @@ pub(super) fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
     // Where no thief can fence, this is how the cache of an ended thread is emptied.
     home::visit_next_spare_cache(|spare| spare.try_flush(Class::all()));
     heap.visit_sleepers(step);
+    heap.shared.close_some_depots();
     if step.is_spare() {
         heap.shared.supply(step);
     }
