@@ -21,9 +21,9 @@ const GRANTS: (usize, usize) = (16, 64);
 /// Small pages fault in at 1 to 5 bytes a nanosecond, so at this many bytes a microsecond that takes
 /// from a tenth to half of the time.
 const HURRIED_RATE: u128 = 500;
-/// And this many fifths of what was handed out must be written. A program touches a quarter to a third
-/// at once just by opening a slab for each size, and by reserving room in its vectors.
-const HURRIED_FIFTHS: usize = 2;
+/// And this percentage of what was handed out must be written. A program touches about 30 at once just
+/// by opening a slab for each size and by reserving room in its vectors, and one that loads about 80.
+const HURRIED_PERCENT: usize = 55;
 
 /// How a block is likely to be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +122,8 @@ impl Growth {
 
     /// Notes that a small heap has handed out `held` new bytes in this time, and written some.
     pub(crate) fn observe_pace(&mut self, written: usize, held: usize, time: Duration) {
-        if written > held / 5 * HURRIED_FIFTHS && written as u128 >= time.as_micros() * HURRIED_RATE
+        if written > held / 100 * HURRIED_PERCENT
+            && written as u128 >= time.as_micros() * HURRIED_RATE
         {
             self.was_hurried = true;
             self.observe(Some(Density::Dense));
@@ -208,7 +209,7 @@ mod tests {
 
     #[test]
     fn a_small_heap_gets_huge_pages_only_if_it_has_written_much_in_little_time() {
-        for (kib, micros, huge) in [(512, 500, 3), (512, 5000, 0), (256, 1, 0)] {
+        for (kib, micros, huge) in [(800, 800, 3), (800, 8000, 0), (512, 1, 0)] {
             let mut growth = Growth::default();
             growth.observe_pace(kib << 10, 1 << 20, Duration::from_micros(micros));
             assert_eq!(grow(&mut growth, 1..4, Density::Dense), huge);
