@@ -27,8 +27,11 @@ mod prefetch;
 mod process;
 #[cfg(all(test, page_layer, not(miri)))]
 mod refusals;
+mod rows;
 #[cfg(feature = "serde")]
 mod saving;
+#[cfg(all(test, page_layer, not(miri)))]
+mod sparse_tests;
 mod stack;
 mod static_heap;
 mod stats;

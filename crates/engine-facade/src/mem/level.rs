@@ -22,12 +22,12 @@ pub(super) struct SharedStack {
 }
 
 impl SharedStack {
-    /// Runs one call of the allocator. If that has brought the top far down, its pages are left.
+    /// Runs one call of the allocator. Then it sees to the pages that are free.
     #[inline]
     pub(super) fn with<R>(&self, call: impl FnOnce(&RecyclingStack) -> R) -> R {
         let mut stack = self.lock();
         let result = call(&stack);
-        stack.retire_top();
+        stack.tend();
         result
     }
 
@@ -40,8 +40,8 @@ impl SharedStack {
     /// An `Allocator`'s error holds nothing, so the container's panic cannot say this.
     #[cold]
     pub(super) fn explain_refusal(&self, holder: &str, layout: Layout) {
-        let Stats { used, capacity, .. } = self.lock().stats();
-        let (bytes, align, left) = (layout.size(), layout.align(), capacity - used);
+        let capacity = self.lock().stats().capacity;
+        let (bytes, align, left) = (layout.size(), layout.align(), self.lock().left());
         // Padding may come before the block and after it.
         let most = layout.pad_to_align().size().saturating_add(align.max(size_of::<u64>()));
         // With room left, it was the tag's budget that refused, and that has said so.
@@ -67,7 +67,8 @@ impl SharedStack {
 /// its alignment and of 8 bytes. A larger one joins its free neighbours, and serves any request
 /// that fits. So does a small one of 32 bytes or more, once other sizes need its room. A call's time
 /// grows only with the logarithm of the number of such holes, unless the level is full: it then
-/// joins as many blocks as it must before it refuses.
+/// joins as many blocks as it must before it refuses. The pages of large holes go back to the OS within
+/// seconds, unless they were [prefaulted](Self::prefault).
 ///
 /// Threads that allocate at the same moment take turns at a lock. The first request that does not
 /// fit prints a line that names its holder.
@@ -174,8 +175,8 @@ impl Level {
         Ok(())
     }
 
-    /// The level's use of its backing. Freed blocks count until those above them are freed too,
-    /// and small ones may count until other sizes need their room.
+    /// The level's use of its backing. Freed blocks count until those above them are freed too or
+    /// their pages go back, and small ones may count until other sizes need their room.
     #[must_use]
     pub fn stats(&self) -> Stats {
         self.stack.lock().stats()

@@ -102,10 +102,12 @@ impl Extent {
         self.lent_end.load(Ordering::Relaxed)
     }
 
-    /// The bytes that are committed, or that this extent has left idle and could have back warm.
+    /// The bytes that are committed, or that this extent has left idle and could have back warm. Tiles
+    /// that have been discarded do not count.
     pub(crate) fn held(&self) -> usize {
         let committed = self.committed();
-        committed + self.span.idle_in(committed..self.lent_end().max(committed))
+        let idle = self.span.idle_in(committed..self.lent_end().max(committed));
+        committed.saturating_sub(self.span.gone()) + idle
     }
 
     /// Makes at least `0..end` usable. False if that is beyond the span, or if the OS or the
@@ -184,6 +186,12 @@ impl Extent {
         self.floor.load(Ordering::Relaxed)
     }
 
+    /// How many bytes, from the start, stay in memory while the allocator lasts, but for a trim.
+    #[inline]
+    pub(crate) fn kept(&self) -> usize {
+        self.prefaulted().max(EMPTY_KEEPS)
+    }
+
     /// Nothing from `end` on is live, and no other thread uses this extent.
     fn lower_to(&self, end: usize) {
         if self.withdraw() {
@@ -233,7 +241,7 @@ impl Extent {
     /// As for [`trim`](Self::trim), and nothing is live beyond the first page.
     #[inline]
     pub(crate) unsafe fn shed(&self) -> bool {
-        let kept = self.floor.load(Ordering::Relaxed).max(EMPTY_KEEPS);
+        let kept = self.kept();
         let has_surplus = self.committed() / 2 > kept;
         if has_surplus {
             // SAFETY: the caller's promise.
@@ -289,6 +297,7 @@ impl Extent {
         let end = end.min(self.len());
         let granted = self.commit(end);
         self.keep(if granted { end } else { 0 });
+        self.span.restore(if granted { end } else { 0 });
         if granted && live < end {
             // SAFETY: the range was just committed (1), and is dead by the caller's promise.
             unsafe { self.span.touch(live..end) };

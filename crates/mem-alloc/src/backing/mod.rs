@@ -1,8 +1,8 @@
 //! Where an allocator's bytes come from.
 //!
 //! A *backing* owns a range of bytes, and a `Span` is a view of it. An `Extent` commits a span's
-//! pages from its start as they are needed. `Region` and `Column` offer that to the other crates,
-//! as raw bytes and as a table of values.
+//! pages from its start as they are needed, and `gaps` gives back those between live blocks. `Region`
+//! and `Column` offer an extent to the other crates, as raw bytes and as a table of values.
 //!
 //! Invariants of every backing:
 //! 1. Its span is its own, does not move when the backing moves, and lasts until it is dropped
@@ -13,6 +13,7 @@
 mod buffer;
 mod column;
 mod extent;
+mod gaps;
 mod parent;
 mod region;
 mod span;

@@ -13,7 +13,7 @@ use core::ptr::NonNull;
 
 use crate::debug_checks::{self, Record};
 use crate::os::PageRange;
-use crate::pages::{Need, Pages, Payer, Return, huge};
+use crate::pages::{Need, Pages, Payer, Return, TILE, Ticker, huge};
 use crate::{align_down, os};
 
 /// A view of a backing's bytes. It owns nothing, and its ranges are offsets from its base.
@@ -124,6 +124,7 @@ impl Span {
     ///
     /// Nothing in `range` is live.
     pub(crate) unsafe fn decommit(self, range: Range<usize>) {
+        self.retake(range.clone());
         debug_checks::reveal(self, range.clone());
         if let Some((owner, pages)) = self.whole(range, pages_within) {
             // SAFETY: the caller's promise.
@@ -139,6 +140,7 @@ impl Span {
     /// `range` is committed and nothing in it is live.
     #[inline(never)]
     pub(crate) unsafe fn retire(self, range: Range<usize>, comes_back: Return) {
+        self.retake(range.clone());
         debug_checks::reveal(self, range.clone());
         if comes_back == Return::Never {
             self.count(range.len(), 0);
@@ -147,6 +149,57 @@ impl Span {
             // SAFETY: the caller's promise.
             owner.retire(unsafe { pages.dead() }, comes_back);
         }
+    }
+
+    /// Lets upkeep discard the whole tiles in `range`, and says whether any is new.
+    ///
+    /// # Safety
+    ///
+    /// `range` is committed and dead. It stays so until it is [retaken](Self::retake), retired or
+    /// decommitted, which happens before the backing goes.
+    pub(crate) unsafe fn leave(self, range: Range<usize>) -> bool {
+        let tiles = self.whole(range, |addresses, page| pages_within(addresses, page.max(TILE)));
+        let tiles = tiles.filter(|_| os::page_size() <= TILE);
+        // SAFETY: the caller's promise.
+        tiles.is_some_and(|(owner, tiles)| owner.leave(unsafe { tiles.dead() }))
+    }
+
+    /// Ends the [leaving](Self::leave) of the tiles that `range` touches, and says whether any was left.
+    pub(crate) fn retake(self, range: Range<usize>) -> bool {
+        let start = self.start_of(&range).addr().get();
+        !range.is_empty() && self.pages.is_some_and(|it| it.retake(start..start + range.len()))
+    }
+
+    /// Retakes and touches the tiles that are left in the first `bytes`.
+    pub(crate) fn restore(self, bytes: usize) {
+        let (first, end) = (self.base.addr().get().wrapping_neg() % TILE, bytes.min(self.len));
+        for start in (first..end).step_by(TILE) {
+            if self.retake(start..start + 1) {
+                // SAFETY: a tile that was left is committed and dead.
+                unsafe { self.touch(start..start + TILE) };
+            }
+        }
+    }
+
+    /// How many bytes of the backing's tiles have been discarded, and not retaken since.
+    pub(crate) fn gone(self) -> usize {
+        self.pages.map_or(0, Pages::gone)
+    }
+
+    /// Discards, now, up to `max_bytes` of the tiles that were left, and says how many.
+    pub(crate) fn flush_tiles(self, max_bytes: usize) -> usize {
+        self.pages.map_or(0, |pages| pages.flush_tiles(max_bytes))
+    }
+
+    /// As [`Ticker::work`].
+    #[inline(never)]
+    pub(crate) fn work(
+        self,
+        ticker: &Ticker,
+        has_surplus: bool,
+        search: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        self.pages.is_some_and(|pages| ticker.work(pages, has_surplus, search))
     }
 
     /// Says that the span's user has just committed `grown`, so that spare time can supply the pages

@@ -149,7 +149,8 @@ macro_rules! impl_block_pool {
             /// Gives up to `max_bytes` of idle pages back to the OS, in time that grows with
             /// `max_bytes`, and says how many bytes that was.
             ///
-            /// The pages of freed blocks are idle only once the pool is empty.
+            /// It takes all the pages of an empty pool. Of those between live blocks, it takes the ones
+            /// that the pool has found free, and that would go back by themselves within seconds.
             pub fn trim(&mut self, max_bytes: usize) -> usize {
                 self.blocks.trim(max_bytes)
             }

@@ -6,6 +6,7 @@
 mod allocator;
 mod blocks;
 mod methods;
+pub(crate) mod shelf;
 
 use core::alloc::Layout;
 
@@ -42,6 +43,9 @@ use crate::{Backing, Virtual};
 /// ```
 ///
 /// A free block holds a link, so each takes at least a pointer's size and alignment.
+///
+/// Beyond the first MiB and what was prefaulted, pages that no live block touches go back to the OS within
+/// seconds. The pool finds them inside later frees, which now and then spend up to 0.3 ms on it.
 pub struct BlockPool<B: Backing = Virtual> {
     blocks: Blocks,
     layout: Layout,

@@ -50,6 +50,22 @@ impl Pages {
         }
     }
 
+    pub(crate) fn leave(self, _: DeadPages<'_>) -> bool {
+        false
+    }
+
+    pub(crate) fn retake(self, _: Range<usize>) -> bool {
+        false
+    }
+
+    pub(crate) fn gone(self) -> usize {
+        0
+    }
+
+    pub(crate) fn flush_tiles(self, _: usize) -> usize {
+        0
+    }
+
     pub(crate) unsafe fn announce(
         self,
         _: PageRange<'_>,
@@ -85,6 +101,26 @@ impl Pages {
     pub(crate) fn waive(self) {}
 
     pub(crate) fn count(self, _: usize, _: usize) {}
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Ticker(());
+
+impl Ticker {
+    pub(crate) fn is_due(&self) -> bool {
+        true
+    }
+
+    pub(crate) fn work(&self, _: Pages, _: bool, _: &mut dyn FnMut() -> bool) -> bool {
+        false
+    }
+
+    pub(crate) fn end_surplus(&self) {}
+}
+
+#[cfg(target_has_atomic = "64")]
+pub(crate) fn exclusively<R>(_: impl FnOnce() -> R) -> Option<R> {
+    None
 }
 
 /// No limit on addresses is known here.

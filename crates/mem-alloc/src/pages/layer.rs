@@ -3,6 +3,7 @@
 //! Invariant:
 //! 1. The queue's lock is taken only through `with_queue` and `try_with_queue`. A thread that holds
 //!    another lock of a `fork` handler's uses only the second, since handlers run in any order.
+//!    The lock of [`exclusively`] is the exception: our own handler takes that first.
 
 use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -30,6 +31,7 @@ pub(super) struct Layer {
     pub(super) ledger: Ledger,
     pub(super) pace: Pace,
     queue: Lock<Queue>,
+    shelves: Lock<()>,
     /// A copy of the queue's figure, to read without its lock.
     abandoned_bytes: AtomicUsize,
     fork_guard: ForkGuard,
@@ -42,6 +44,7 @@ static LAYER: ProcessWide<Layer> = unsafe {
         ledger: Ledger::default(),
         pace: Pace::new(),
         queue: Lock::new(Queue::new()),
+        shelves: Lock::new(()),
         abandoned_bytes: AtomicUsize::new(0),
         fork_guard: ForkGuard::default(),
     })
@@ -59,12 +62,16 @@ impl ForkHandler for Layer {
 
 impl Freeze for Layer {
     fn freeze(&self) {
+        self.shelves.acquire();
         self.queue.acquire();
     }
 
     unsafe fn thaw(&self) {
         // SAFETY: the caller's promise.
-        unsafe { self.queue.release() }
+        unsafe {
+            self.queue.release();
+            self.shelves.release();
+        }
     }
 }
 
@@ -119,6 +126,7 @@ impl Layer {
     /// Notes what a turn did, and says how many bytes it gave back.
     pub(super) fn account(&self, turn: Turn) -> usize {
         turn.released.inspect(|&len| self.addresses.note_released(len));
+        turn.taken_from.inspect(|&owner| self.ledger.change(owner, turn.given, 0));
         turn.given
     }
 
@@ -215,6 +223,15 @@ pub(crate) fn supply(step: &mut Step) {
     {}
 }
 
+/// Runs `work` while no other thread is in this call, and none can `fork`. It is for the shelves of the
+/// pools that threads share. `None` if the process's exit has ended a thread that was in it.
+pub(crate) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
+    let layer = Layer::get();
+    layer.guard_forks();
+    let locked = |layer: &Layer| layer.shelves.with(|()| work());
+    (!layer.shelves.is_orphaned()).then(|| layer.fork_guard.enter(layer, locked))
+}
+
 pub(crate) fn now() -> Moment {
     Layer::get().pace.now()
 }
@@ -226,6 +243,12 @@ pub fn with_clock_stopped<R>(test: impl FnOnce() -> R) -> R {
     let result = test();
     Layer::get().pace.stop_at(None);
     result
+}
+
+/// Moves the clock on, for a test that runs alone.
+#[cfg(all(test, not(miri)))]
+pub(crate) fn skip_time(millis: u32) {
+    Layer::get().pace.lead.fetch_add(millis, Relaxed);
 }
 
 /// Gives back up to `max_bytes` of idle pages now, whatever their age, and says how many.

@@ -12,7 +12,8 @@
 //! | `ledger` | The bytes in use, by owner |
 //! | `payer` | Which tag they count under, and whether its budget allows more |
 //! | `idle`, `queue` | The pages that wait to be used again or given back |
-//! | `pace`, `step` | When upkeep runs, and how much it may do |
+//! | `tiles` | The same for free pages between live blocks, which stay usable |
+//! | `pace`, `step`, `ticker` | When upkeep runs, and how much it may do |
 //! | `forecast`, `front`, `touch` | Bringing in, in spare time, the pages that the next frames will want |
 //! | `sweeps` | Giving back the empty parts of a table while threads write to it |
 //! | `huge` | Where huge pages are worth their memory |
@@ -52,15 +53,24 @@ cfg_select! {
         mod queue;
         mod record;
         mod reservation;
+        mod ticker;
+        mod tiles;
         pub use layer::{Driver, committed_by, fair_share, with_clock_stopped};
-        pub(crate) use layer::{begin_step, count, flush, give_back, make_way_for, now, release_abandoned, release_later, supply};
+        pub(crate) use layer::{begin_step, count, exclusively, flush, give_back, make_way_for, now, release_abandoned, release_later, supply};
+        #[cfg(all(test, not(miri)))]
+        pub(crate) use layer::skip_time;
         pub(crate) use reservation::{Pages, Reservation};
+        pub(crate) use ticker::Ticker;
     }
     _ => {
         mod direct;
         pub use direct::*;
     }
 }
+
+/// The bytes in which free pages between live blocks go back. It is a multiple of the page size on
+/// every system that we run on.
+pub(crate) const TILE: usize = 64 << 10;
 
 /// What a new reservation may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,11 +18,16 @@ const LOOP_PATIENCE: u32 = 250;
 /// The turns of a step that is budgeted in bytes.
 const COUNTED_TURNS: usize = 16;
 
+/// The time for such upkeep when the last was `gap` milliseconds ago, unless that is too soon.
+pub(super) fn share_after(gap: u32) -> Option<Duration> {
+    (gap >= LEAST_GAP).then(|| SHARE * gap.min(MOST_GAP))
+}
+
 pub(super) struct Pace {
     origin: Instant,
     /// How far the clock is ahead of the real one. A frame counts as `LEAST_GAP` at least, so that
     /// a game that runs as fast as it can, as a server or a test does, gets as much upkeep for each.
-    lead: AtomicU32,
+    pub(super) lead: AtomicU32,
     /// The real milliseconds at which a test has stopped the clock, or else `u32::MAX`.
     stopped_at: AtomicU32,
     last_step: AtomicU32,

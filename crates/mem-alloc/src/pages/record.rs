@@ -8,9 +8,11 @@ use core::ops::{Deref, Range};
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize};
+use std::sync::OnceLock;
 
 use super::huge;
 use super::payer::Bill;
+use super::tiles::Tiles;
 use crate::api::{Box, try_box};
 use crate::os::system::System;
 use crate::os::{self, DeadPages, Mapping, PageRange};
@@ -46,6 +48,8 @@ pub(super) struct Record {
     /// Whether its commits may wait for the queue's lock even if it has no idle pages.
     pub(super) may_wait: AtomicBool,
     pub(super) last_retired: AtomicU32,
+    /// It is made when the first tile is left, under the queue's lock.
+    pub(super) tiles: OnceLock<Tiles>,
 }
 
 impl Record {
@@ -95,9 +99,9 @@ unsafe impl Send for View {}
 impl Owned {
     /// If there is no memory for the record, the mapping is released.
     pub(super) fn new(mapping: Mapping, kind: Kind) -> Option<Self> {
-        let (ticket, owner, bill, may_wait, last_retired) = Default::default();
-        let record =
-            try_box(Record { mapping, kind, ticket, owner, bill, may_wait, last_retired }, System);
+        let (ticket, owner, bill, may_wait, last_retired, tiles) = Default::default();
+        let record = Record { mapping, kind, ticket, owner, bill, may_wait, last_retired, tiles };
+        let record = try_box(record, System);
         Some(Self(View(NonNull::new(Box::into_raw_with_allocator(record.ok()?).0)?)))
     }
 

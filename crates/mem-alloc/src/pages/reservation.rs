@@ -3,6 +3,7 @@
 //! Invariants:
 //! 1. A `Reservation` outlasts every use of its [`Pages`], and then hands its record to the layer.
 //! 2. Pages that are idle in the queue are reclaimed from it before they are used again.
+//! 3. Tiles that were left are retaken before they are used again, and before the reservation goes.
 
 use core::ops::Range;
 use core::ptr::NonNull;
@@ -14,6 +15,7 @@ use super::ledger::Owner;
 use super::payer::{Need, Payer};
 use super::record::{Owned, View};
 use super::step::{Moment, Occasion, Step};
+use super::tiles::Tiles;
 use super::{Contents, Return, huge};
 use crate::os::{self, DeadPages, PageRange};
 
@@ -123,6 +125,43 @@ impl Pages {
         if !is_idle && comes_back != Return::Never {
             self.decommit(pages);
         }
+    }
+
+    /// Lets upkeep discard these whole tiles until they are retaken (3). Says whether any is new.
+    pub(crate) fn leave(self, tiles: DeadPages<'_>) -> bool {
+        !self.0.tiles.get().is_some_and(|table| table.are_all_left(&tiles.addresses()))
+            && Layer::get().with_queue(|queue| queue.leave(self.0, tiles)) == Some(true)
+    }
+
+    /// Takes back the tiles that these addresses touch, and says whether any was left. Only then does
+    /// it wait for a lock.
+    #[inline]
+    pub(crate) fn retake(self, addresses: Range<usize>) -> bool {
+        let Some(table) = self.0.tiles.get().filter(|table| table.is_any_left(&addresses)) else {
+            return false;
+        };
+        // If the lock is never to be had, nothing is ever discarded again.
+        let gone = Layer::get().with_queue(|_| table.retake(&addresses)).unwrap_or(0);
+        Layer::get().ledger.change(Owner(self.0.owner.load(Relaxed)), 0, gone);
+        true
+    }
+
+    /// The bytes of the tiles that have been discarded, and not retaken since.
+    pub(crate) fn gone(self) -> usize {
+        self.0.tiles.get().map_or(0, Tiles::gone_bytes)
+    }
+
+    /// Discards up to `max_bytes` of the tiles that wait, and says how many.
+    pub(crate) fn flush_tiles(self, max_bytes: usize) -> usize {
+        let (layer, mut given) = (Layer::get(), 0);
+        while self.0.tiles.get().is_some_and(Tiles::is_any_waiting)
+            && let Some(turn) = layer.take_turn(true, |queue| {
+                queue.discard_tiles(self.0.index()?, None, Step::TURN_BYTES.min(max_bytes - given))
+            })
+        {
+            given += layer.account(turn);
+        }
+        given
     }
 
     /// Says that the owner of `part` has just grown by the addresses `grown`, so that spare time can

@@ -72,6 +72,7 @@ impl<T: Clone, B: Backing> Pool<T, B> {
                 if added.slots.live_word(key.index()).is_some() {
                     place.as_mut().clone_from(value);
                 } else {
+                    added.slots.retake(key.index());
                     debug_checks::hand_out(place.cast(), size_of::<T>());
                     place.write(value.clone());
                 }

@@ -37,6 +37,9 @@ pub(super) const SURE_SALTS: u32 = 1 << (u32::BITS - PLAIN_INDEX_BITS);
 /// The bits of a salted index and of a word that hold no salt in any stage.
 pub(super) const UNSALTED: [u32; 2] = [mask(PLAIN_INDEX_BITS), mask(STAGES[0].count_bits)];
 
+/// The bits that hold the count in every stage.
+pub(super) const NARROWEST_COUNT: u32 = mask(STAGES[0].count_bits);
+
 /// The low bits of an index, which are not salted. Two million slots have all four stages.
 const PLAIN_INDEX_BITS: u32 = 21;
 
@@ -116,8 +119,8 @@ pub(super) fn word(count: u32, index: usize, salt: u32) -> u32 {
 /// The word that follows a `live` one if that is simply one more, as it is 511 times in 512. Adding
 /// one can carry out of the count only if it carries out of the narrowest.
 #[inline(always)]
-pub(super) fn plain_successor(live: u32) -> Option<u32> {
-    Some(live.wrapping_add(1)).filter(|vacant| vacant & mask(STAGES[0].count_bits) != 0)
+fn plain_successor(live: u32) -> Option<u32> {
+    Some(live.wrapping_add(1)).filter(|vacant| vacant & NARROWEST_COUNT != 0)
 }
 
 /// The word that a vacant slot goes on from. One that was vacated by a reset still has a live word.

@@ -26,6 +26,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// As [`iter`](Self::iter), and at its cost, with mutable values.
     #[inline]
     pub fn iter_mut(&mut self) -> IterMut<'_, T> {
+        self.slots.tend();
         IterMut { walk: self.walk(), pool: PhantomData }
     }
 
@@ -44,6 +45,7 @@ impl<T, B: Backing> Pool<T, B> {
     /// The values of [`iter_mut`](Self::iter_mut), at its cost.
     #[inline]
     pub fn values_mut(&mut self) -> ValuesMut<'_, T> {
+        self.slots.tend();
         ValuesMut { walk: self.walk(), pool: PhantomData }
     }
 
@@ -63,6 +65,7 @@ impl<T, B: Backing> Pool<T, B> {
                 }
             });
         }
+        self.slots.tend();
     }
 
     /// Removes every value, at the cost of [`iter`](Self::iter), and yields it with the key that it

@@ -65,6 +65,10 @@ use crate::{AllocError, AllocErrorKind, Backing, Parent, Stats, Virtual};
 /// Beside its value, a slot takes 8 bytes and 2 bits of the backing. [`stats`](Self::stats),
 /// [`prefault`](Self::prefault) and errors count only the bytes of values.
 ///
+/// Beyond the first MiB and what was prefaulted, pages that no value touches go back to the OS within
+/// seconds. The pool finds them inside later removals and mutable iterations, which now and then spend up
+/// to 0.3 ms on it. That changes no key.
+///
 /// A slot that has held 2³⁰ values is retired, so that no stale key ever comes back to life. The
 /// pool then holds one value fewer. A key has less room to count where its index is large, so a slot
 /// beyond the first 2²¹ is retired after 2²⁴ values, and one beyond the first 2²⁵ after 2¹⁷.
@@ -366,7 +370,8 @@ impl<T, B: Backing> Pool<T, B> {
     /// A page is idle if no value touches it. A call looks at no more than `max_bytes` of free
     /// slots, oldest first, and the next call carries on: one that returns 0 may still have made
     /// progress, if `max_bytes` is at least a page. The slots' bookkeeping is kept, since it is what
-    /// keeps stale keys stale. An empty pool then fills from its first slot again.
+    /// keeps stale keys stale. An empty pool then fills from its first slot again. A page that had gone
+    /// back by itself may be counted too.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.slots.trim(max_bytes)
     }

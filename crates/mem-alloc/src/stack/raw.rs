@@ -58,6 +58,11 @@ impl RawStack {
         }
     }
 
+    #[inline]
+    pub(super) fn extent(&self) -> &Extent {
+        &self.extent
+    }
+
     /// Where the bottom's first block goes.
     #[inline]
     pub(super) fn base(&self) -> usize {
@@ -179,6 +184,19 @@ impl RawStack {
         if self.extent.is_unsettled(used) {
             // SAFETY: the caller's promise, and the limits follow on the next line.
             unsafe { self.extent.settle(used, comes_back) };
+            self.share_gap(self.gap_start(), self.gap_end());
+        }
+    }
+
+    /// For a stack with one end whose top falls block by block. It leaves what lies far above that to the
+    /// page layer, however much lies below.
+    #[inline]
+    pub(super) fn leave_top(&mut self) {
+        let kept = self.gap_start().saturating_add(Extent::LARGEST_STEP).max(self.extent.kept());
+        if self.extent.committed().saturating_sub(kept) > END_KEEPS {
+            core::hint::cold_path();
+            // SAFETY: no block lies above the top, and the limits follow on the next line.
+            unsafe { self.extent.retire(kept, Return::Unknown) };
             self.share_gap(self.gap_start(), self.gap_end());
         }
     }

@@ -52,8 +52,10 @@ use crate::{Backing, Virtual};
 /// - A block takes a multiple of 8 bytes. The free lists take 8 more for each block, and up to
 ///   another 16 for each of the first 8,192, from the same backing; the statistics leave them out.
 ///   A pool has at most `u32::MAX` blocks, and is itself about 2 KiB.
-/// - The type exists only on targets with 64-bit atomics. Committing pages is a system call, which
-///   may block: [`prefault`](Self::prefault) avoids it.
+/// - The type exists only on targets with 64-bit atomics.
+/// - Calls that deal with pages may block, and [`prefault`](Self::prefault) avoids them all. Committing
+///   is a system call. Beyond 2 MiB, the pages of blocks that stay free go back to the OS as a
+///   `BlockPool`'s do, and setting those blocks aside and using them again takes a lock.
 /// - A tag guards each list against the ABA problem. It has the bits of 64 that the capacity does
 ///   not need: 44 for a million blocks, and at least 32. To defeat it, a thread must stall within
 ///   one call while an exact multiple of 2<sup>bits</sup> blocks are freed to its list, and then

@@ -53,19 +53,23 @@ impl Ring {
         }
     }
 
+    /// It counts as full if it has `room` blocks.
+    ///
     /// # Safety
     ///
     /// As for [`try_pop`](Self::try_pop), and the caller owns `block`, and gives it up on success.
+    /// `room` is no more than the ring's slots.
     #[inline]
     pub(super) unsafe fn try_push(
         &self,
         ledger: &Ledger,
         list: usize,
         block: u32,
+        room: usize,
     ) -> Result<(), Refusal> {
         let popped = self.popped.load(Ordering::Acquire);
         let pushed = self.version();
-        if pushed.wrapping_sub(popped) >= ledger.ring_len() as u64 * ONE {
+        if pushed.wrapping_sub(popped) >= room as u64 * ONE {
             return Err(Refusal::Full);
         }
         // Acquire: our store below must pass on the earlier pushes too.

@@ -27,7 +27,7 @@ use super::occupied::Occupied;
 use crate::bins::Bin;
 
 /// The granules at the start of a large hole that hold its record.
-const LARGE_RECORD: u32 = 2;
+pub(super) const LARGE_RECORD: u32 = 2;
 
 /// A free range of granules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,8 @@
 //! How a freed block joins the free space around it. The invariants are those of
 //! [`holes`](super::holes) and [`raw`](super::raw).
 
+use core::ops::Range;
+
 use super::granules::{GRANULE, Tag, WIDE};
 use super::holes::Hole;
 use super::raw::{FIRST, RawTlsf};
@@ -27,8 +29,12 @@ impl RawTlsf {
         // follows what stays committed (6).
         unsafe {
             self.holes.granules.tag(FIRST).write(Tag::NO_HOLE);
-            if self.extent.shed() {
+            if self.least_tiled != u32::MAX {
+                let has_shed = self.extent.shed();
                 self.ready = self.ready.min((self.extent.committed() / GRANULE) as u32);
+                self.tick_if(has_shed);
+                self.leave_top(self.ready);
+                self.tick();
             }
         }
     }
@@ -61,6 +67,7 @@ impl RawTlsf {
     /// The block is ours, and is not in `recent`.
     #[inline(never)]
     pub(super) unsafe fn merge(&mut self, mut start: u32, mut size: u32) {
+        let freed = start;
         // SAFETY: a block's ends are boundaries (5), and a tag gives a recorded hole (3).
         unsafe {
             if let Some(below) = self.holes.size_below(start) {
@@ -68,29 +75,49 @@ impl RawTlsf {
                 size += below;
                 self.holes.remove(start, below);
             }
-            self.release(start, size);
+            self.release(start, size, freed);
         }
     }
 
-    /// Frees a range, and merges it with the free space above it.
+    /// Frees a range, and merges it with the free space above it. It was a hole already up to `freed`.
     ///
     /// # Safety
     ///
     /// The range is ours, is not empty, ends at a boundary, and has no hole in or just below it.
     #[inline(always)]
-    pub(super) unsafe fn release(&mut self, start: u32, size: u32) {
+    pub(super) unsafe fn release(&mut self, start: u32, size: u32, freed: u32) {
         let end = start + size;
         // SAFETY: the caller's promise. After the merge no hole touches the range (3).
         unsafe {
             if let Some(above) = self.holes.size_above(end) {
                 let hole = self.holes.remove(end, above);
                 let resident_end = hole.resident_end.max(end);
-                self.holes.insert(Hole { start, size: size + above, resident_end });
+                self.add_hole(Hole { start, size: size + above, resident_end }, freed..end);
             } else if end == self.top {
                 self.top = start;
                 self.holes.granules.tag(start).write(Tag::NO_HOLE);
+                // Only then can the top have passed the start of a tile.
+                if start ^ end >= self.least_tiled {
+                    self.leave_top(freed);
+                }
             } else {
-                self.holes.insert(Hole::resident(start, size));
+                self.add_hole(Hole::resident(start, size), freed..end);
+            }
+        }
+    }
+
+    /// Records a hole, of which the part `freed` is new.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Holes::insert`](super::holes::Holes::insert).
+    #[inline(always)]
+    pub(super) unsafe fn add_hole(&mut self, hole: Hole, freed: Range<u32>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.holes.insert(hole);
+            if self.is_tiled(hole.size) {
+                self.leave_in(hole.start..hole.end(), freed);
             }
         }
     }

@@ -44,6 +44,9 @@ const KIND: &str = "TLSF allocator";
 /// [`prefault`](Self::prefault) pays for that ahead. A block shrinks in place, and grows in place
 /// if there is room above it; if not, it is copied, in time that grows with its size.
 ///
+/// Beyond the first MiB and what was prefaulted, the pages of large holes go back to the OS within
+/// seconds. Unless an engine or `GlobalHeap` sees to that, a free now and then spends up to 0.3 ms on it.
+///
 /// A freed block merges with its free neighbours. The last two small ones (under 2 KiB) first wait
 /// while those neighbours are fetched from memory, and are merged before any request is refused. So
 /// a free does at most one merge, and an allocation at most two.
@@ -167,7 +170,7 @@ impl<B: Backing> Tlsf<B> {
     }
 
     /// Its use of the backing, in O(1). Pages that [`trim`](Self::trim) gave back from inside a
-    /// hole still count as committed.
+    /// hole count as committed until they would have gone back by themselves.
     pub fn stats(&self) -> Stats {
         self.with_raw(|raw| raw.stats())
     }
@@ -189,7 +192,8 @@ impl<B: Backing> Tlsf<B> {
     ///
     /// Pages come from above the highest block, then from holes of over two pages. Each call goes
     /// on from the last, until one returns 0; so does a call for less than a page. A page may be
-    /// given again, and counted again, after its hole has merged with another.
+    /// given again, and counted again, if it had gone back by itself or its hole has since merged
+    /// with another.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.raw.get_mut().trim(max_bytes)
     }

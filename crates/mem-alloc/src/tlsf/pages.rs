@@ -1,12 +1,75 @@
 //! Touching a TLSF's free pages, and giving them back. The invariants are those of
 //! [`holes`](super::holes) and [`raw`](super::raw).
 
+use core::ops::Range;
+
 use super::granules::GRANULE;
-use super::holes::Hole;
+use super::holes::{Hole, LARGE_RECORD};
 use super::raw::{FIRST, RawTlsf, bytes_in};
 use crate::align_down;
+use crate::backing::Extent;
+use crate::pages::TILE;
+
+/// The most bytes that are made ready above the top. It is as far as a commit ever runs ahead, so
+/// steady growth leaves no tile.
+const AHEAD: usize = 2 * Extent::LARGEST_STEP;
 
 impl RawTlsf {
+    /// Whether a hole of this size may have tiles that are left (11).
+    #[inline(always)]
+    pub(super) fn is_tiled(&self, size: u32) -> bool {
+        size >= self.least_tiled
+    }
+
+    /// Leaves the tiles that a hole has gained with the granules `freed`.
+    ///
+    /// # Safety
+    ///
+    /// The hole is recorded, and [is tiled](Self::is_tiled).
+    #[cold]
+    #[inline(never)]
+    pub(super) unsafe fn leave_in(&mut self, hole: Range<u32>, freed: Range<u32>) {
+        let [hole, freed] =
+            [hole.start..hole.end - 1, freed].map(|it| bytes_in(it.start)..bytes_in(it.end));
+        // SAFETY: no record lies in that part (2), and whatever takes from the hole retakes it (11).
+        let has_left = unsafe { self.extent.leave_in_hole(hole, freed) };
+        self.tick_if(has_left);
+    }
+
+    /// Retakes the first `size` granules of a hole, and the record of its rest.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn retake_front(&self, start: u32, size: u32) {
+        self.extent.retake(bytes_in(start)..bytes_in(start + size) + bytes_in(LARGE_RECORD));
+    }
+
+    /// Restores (11) after the top has fallen over holes that ended by `holes_end`, and leaves what
+    /// lies far above it.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn leave_top(&mut self, holes_end: u32) {
+        let (top, ready) = (bytes_in(self.top), bytes_in(self.ready));
+        let wanted = top.saturating_add(AHEAD / 2).max(self.extent.kept());
+        if ready.saturating_sub(wanted) > AHEAD {
+            self.ready = (wanted / GRANULE) as u32;
+            // SAFETY: nothing above the top is live (5), and `raise_ready` retakes it (11).
+            let has_left = unsafe { self.extent.leave(wanted..ready.saturating_add(AHEAD)) };
+            self.tick_if(has_left);
+        }
+        self.extent.retake(top..bytes_in(holes_end.min(self.ready)));
+    }
+
+    /// Moves `ready` up to `top`, which is committed, and somewhat beyond.
+    pub(super) fn raise_ready(&mut self, top: u32) {
+        let wanted = bytes_in(top).saturating_add(AHEAD).max(self.extent.kept());
+        let ready = (wanted.min(self.extent.committed()) / GRANULE) as u32;
+        self.extent.retake(bytes_in(self.ready)..bytes_in(ready));
+        self.ready = ready;
+        if self.extent.has_tiles() {
+            self.least_tiled = (TILE / GRANULE) as u32;
+        }
+    }
+
     /// Commits the first `bytes`, and touches those that are free. False if the OS refuses.
     #[must_use]
     pub(crate) fn prefault(&mut self, bytes: usize) -> bool {

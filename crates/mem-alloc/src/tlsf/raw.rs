@@ -14,6 +14,8 @@
 //!    or `ready` is 0 and `top` is `FIRST`.
 //! 7. A block's size is `granules_for` its layout's, and `used` is the sum over the live ones.
 //!    The other blocks are ours, and each is in `recent` once.
+//! 11. A tile that is left to the page layer lies above `ready`, or in the interior of a hole of at
+//!     least `least_tiled` granules.
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
@@ -23,6 +25,7 @@ use super::holes::Holes;
 use super::recent::Recent;
 use crate::address::Address;
 use crate::backing::{Extent, Span};
+use crate::pages::Ticker;
 use crate::{AllocErrorKind, Stats, debug_checks};
 
 /// The first granule that a block can have.
@@ -47,8 +50,14 @@ pub(crate) struct RawTlsf {
     pub(super) top: u32,
     pub(super) ready: u32,
     pub(super) end: u32,
+    /// `u32::MAX` until the extent has tiles to leave, and then the granules of one.
+    pub(super) least_tiled: u32,
+    /// A block of this size or more is freed by the slow path. It is [`Recent::SIZES`], or 0 while there
+    /// are pages to give back.
+    least_slow: u32,
     used: u32,
     peak: u32,
+    ticker: Ticker,
     pub(super) recent: Recent,
     pub(super) holes: Holes,
     pub(super) extent: Extent,
@@ -69,8 +78,11 @@ impl RawTlsf {
             top: FIRST,
             ready: 0,
             end: FIRST.max((len / GRANULE) as u32),
+            least_tiled: u32::MAX,
+            least_slow: Recent::SIZES,
             used: 0,
             peak: 0,
+            ticker: Ticker::default(),
             recent: Recent::EMPTY,
             holes: Holes::new(Granules(Address(span.base())), span.page()),
             extent: Extent::for_table(span),
@@ -104,10 +116,51 @@ impl RawTlsf {
         if self.used == 0 {
             return self.reset();
         }
-        if size >= Recent::SIZES {
-            // SAFETY: the block is now ours.
-            return unsafe { self.merge(start, size) };
+        // SAFETY: the block is now ours, and `least_slow` is no more than the sizes that can wait.
+        unsafe {
+            if size >= self.least_slow {
+                self.free_slowly(start, size);
+            } else {
+                self.free_small(start, size);
+            }
         }
+    }
+
+    /// # Safety
+    ///
+    /// The block has just become ours.
+    #[inline(never)]
+    unsafe fn free_slowly(&mut self, start: u32, size: u32) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if size >= Recent::SIZES {
+                self.merge(start, size);
+            } else {
+                self.free_small(start, size);
+            }
+        }
+        self.tick();
+    }
+
+    /// Has each free tick until the page layer is done with what was left to it.
+    pub(super) fn tick_if(&mut self, has_left: bool) {
+        self.least_slow = if has_left { 0 } else { self.least_slow };
+    }
+
+    #[inline(always)]
+    pub(super) fn tick(&mut self) {
+        if self.least_slow == 0 && !self.extent.tend(&self.ticker, false, || false) {
+            self.least_slow = Recent::SIZES;
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The block has just become ours, and is small enough to wait.
+    #[inline(always)]
+    unsafe fn free_small(&mut self, start: u32, size: u32) {
+        // SAFETY: the caller's promise. Saying so shortens the arithmetic.
+        unsafe { core::hint::assert_unchecked(size < Recent::SIZES) };
         self.holes.granules.prefetch_tags(start, size);
         if let Some((start, size)) = self.recent.push(start, size) {
             // SAFETY: the block is ours, and has left `recent` (7).
@@ -140,7 +193,7 @@ impl RawTlsf {
             }
             if new < old {
                 self.used -= old - new;
-                self.release(start + new, old - new);
+                self.release(start + new, old - new, start + new);
             } else if new > old {
                 self.take_above(end, new - old)?;
                 self.count(new - old);

@@ -92,6 +92,9 @@ impl RawTlsf {
         // SAFETY: the caller's promise. The rest has blocks on both sides, as the hole had (3).
         unsafe {
             let hole = self.holes.remove(start, hole_size);
+            if self.is_tiled(hole_size) {
+                self.retake_front(start, size);
+            }
             self.holes.granules.tag(start).write(Tag::NO_HOLE);
             if size == hole_size {
                 self.holes.granules.tag(start + size).write(Tag::NO_HOLE);
@@ -125,7 +128,7 @@ impl RawTlsf {
     unsafe fn skip(&mut self, start: u32, padding: u32) -> u32 {
         if padding != 0 {
             // SAFETY: the caller's promise.
-            unsafe { self.holes.insert(Hole::resident(start, padding)) };
+            unsafe { self.add_hole(Hole::resident(start, padding), start..start + padding) };
         }
         start + padding
     }
@@ -148,7 +151,7 @@ impl RawTlsf {
         if !self.extent.commit(bytes_in(top)) {
             return None;
         }
-        self.ready = (self.extent.committed() / GRANULE) as u32;
+        self.raise_ready(top);
         debug_checks::hide_in(self.extent.span(), bytes_in(self.top)..bytes_in(self.ready));
         // SAFETY: the old top is below the new, so committed, and no hole touches it (5).
         unsafe { self.holes.granules.tag(self.top).write(Tag::NO_HOLE) };

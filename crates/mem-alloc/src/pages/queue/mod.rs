@@ -7,17 +7,21 @@
 //!    hands it to [`Queue::abandon`] in place of dropping it.
 //! 3. That index is cleared only after the last system call on the entry's pages has returned.
 //! 4. The pages of a front's part that lie above its end are dead.
+//! 5. A tile that waits is committed and dead, and its record has an entry and an owner.
 
 mod supply;
 
 use core::ops::Range;
+use core::sync::atomic::Ordering::Relaxed;
 
 use allocator_api2::vec::Vec;
 
 use super::front::Front;
 use super::idle::{IDLE_FOR, IdleRanges};
+use super::ledger::Owner;
 use super::record::{Kind, Owned, Record, View};
 use super::step::Moment;
+use super::tiles::Tiles;
 use crate::os::system::System;
 use crate::os::{self, DeadPages};
 
@@ -40,6 +44,18 @@ pub(super) struct Turn {
     pub(super) given: usize,
     /// The length of a reservation that was released.
     pub(super) released: Option<usize>,
+    /// Whose bytes they were, if they were tiles.
+    pub(super) taken_from: Option<Owner>,
+}
+
+impl Turn {
+    fn giving(given: usize) -> Self {
+        Self { given, ..Self::default() }
+    }
+
+    fn releasing(record: &Record, given: usize) -> Self {
+        Self { released: Some(record.len()), ..Self::giving(given) }
+    }
 }
 
 pub(super) struct Queue {
@@ -97,7 +113,7 @@ impl Queue {
         let (abandoned, entry) = (self.take_abandoned(index), self.entries.swap_remove(index));
         self.entries.get(index).inspect(|moved| moved.record.ticket.set(Some(index)));
         entry.record.ticket.set(None);
-        abandoned.map_or_else(Turn::default, |record| Turn { given, released: Some(record.len()) })
+        abandoned.map_or_else(Turn::default, |record| Turn::releasing(&record, given))
     }
 
     /// Makes committed `pages` of a reservation idle, and the queue's until they are reclaimed (1).
@@ -155,11 +171,39 @@ impl Queue {
         Some(pages.len())
     }
 
+    /// Has these tiles of a reservation wait (5). False if there is no memory to note that.
+    pub(super) fn leave(&mut self, record: View, tiles: DeadPages<'_>) -> bool {
+        if record.tiles.get().is_none()
+            && let Some(table) = Tiles::new(record.mapping.pages().addresses())
+        {
+            _ = record.tiles.set(table);
+        }
+        let table = record.tiles.get().filter(|_| self.enter(record).is_some());
+        table.inspect(|table| table.leave(&tiles.addresses())).is_some()
+    }
+
+    /// Discards the tiles of an entry that [`Tiles::take_due`] finds.
+    pub(super) fn discard_tiles(
+        &mut self,
+        index: usize,
+        now: Option<Moment>,
+        most: usize,
+    ) -> Option<Turn> {
+        let record = &self.entries[index].record;
+        let tiles = record.tiles.get()?.take_due(now, most)?;
+        if !tiles.is_empty() {
+            // SAFETY: invariant 5. The owner cannot retake them while we hold the lock.
+            os::discard(unsafe { record.pages(tiles.clone()).dead() });
+        }
+        let owner = Owner(record.owner.load(Relaxed));
+        Some(Turn { taken_from: Some(owner), ..Turn::giving(tiles.len()) })
+    }
+
     /// Takes over a reservation. It is released now if it has no entry, if that is quick and enough
     /// others are waiting, or if `may_wait` is false.
     pub(super) fn abandon(&mut self, record: Owned, may_wait: bool) -> Turn {
         let Some(index) = record.index() else {
-            return Turn { given: 0, released: Some(record.len()) };
+            return Turn::releasing(&record, 0);
         };
         self.retain_fronts(index, |_| false);
         let bytes = self.entries[index].idle.bytes();
@@ -196,11 +240,15 @@ impl Queue {
             return None;
         }
         if let Some(given) = self.give_back(index, &(0..usize::MAX), now, most) {
-            return Some(Turn { given, released: None });
+            return Some(Turn::giving(given));
+        } else if let Some(turn) = self.discard_tiles(index, now, most) {
+            return Some(turn);
         }
         // A flush ends every front, so that its pages are not supplied again.
         self.retain_fronts(index, |front| now.is_some_and(|now| !front.has_stopped(now)));
-        if self.entries[index].idle.bytes() == 0 && self.entries[index].fronts.is_empty() {
+        let Entry { record, idle, fronts, .. } = &self.entries[index];
+        let has_tiles = record.tiles.get().is_some_and(Tiles::is_any_waiting);
+        if idle.bytes() == 0 && fronts.is_empty() && !has_tiles {
             return Some(self.remove(index));
         }
         self.cursor += 1;
@@ -211,7 +259,7 @@ impl Queue {
     pub(super) fn turn_on_abandoned(&mut self, most: usize) -> Option<Turn> {
         let index = self.recently_abandoned(|_| true)?;
         match self.give_back(index, &(0..usize::MAX), None, most) {
-            Some(given) => Some(Turn { given, released: None }),
+            Some(given) => Some(Turn::giving(given)),
             None => (self.entries[index].idle.bytes() == 0).then(|| self.remove(index)),
         }
     }

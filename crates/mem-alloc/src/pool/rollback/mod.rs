@@ -3,7 +3,7 @@
 // Invariants:
 // 1. The history is told of a slot before its value is lent mutably, removed or inserted, and of each
 //    slot that leaves the free list.
-// 2. No slot of the pool is parked, and none of its pages is given back.
+// 2. No slot of the pool is parked, and none of its pages is decommitted.
 
 mod history;
 mod iter;
@@ -86,6 +86,7 @@ impl<T: Clone, B: Backing> Rollback<T, B> {
     /// Saving the latest tick again, as a game's loop does after a restore, replaces that save and
     /// forgets no other. If anything has changed since, that also costs what the tick before changed.
     pub fn save(&mut self, tick: u64) {
+        self.pool.slots.tend();
         self.pool.slots.push_spare();
         self.history.begin(tick, self.pool.slots.bounds());
     }

@@ -77,6 +77,7 @@ impl<T, B: Backing> Pool<T, B> {
     unsafe fn put_back(&mut self, old: OldSlot, value: Option<T>) -> Option<T> {
         let index = old.index as usize;
         let word = self.slots.live_word(index);
+        self.slots.retake(index);
         // SAFETY: the slot is committed, and holds a value exactly if it is live, before and after.
         unsafe {
             let slot = self.slots.values::<T>().add(index);

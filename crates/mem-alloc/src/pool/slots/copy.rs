@@ -45,8 +45,8 @@ impl Slots {
     ///
     /// # Safety
     ///
-    /// The slots that `source` has seen are [prepared](Self::prepare), and the caller makes the
-    /// values agree.
+    /// The slots that `source` has seen are [prepared](Self::prepare), its live ones are
+    /// [retaken](Self::retake), and the caller makes the values agree.
     pub(in crate::pool) unsafe fn copy_from(&mut self, source: &Self) {
         let words = source.fresh.div_ceil(WORD_BITS);
         // SAFETY: what is read is initialised (2, 3, 4), and what is written is committed (1). No slot
@@ -60,7 +60,8 @@ impl Slots {
         }
         self.set_bounds(source.bounds());
         (self.spare, self.salt, self.seal) = (source.spare, source.salt, source.seal);
-        self.name = source.name;
+        (self.name, self.searched) = (source.name, 0);
+        self.spare.key().inspect(|spare| self.retake(spare.index()));
     }
 
     /// The size of a backing for `capacity` slots like these, unless that overflows.

@@ -22,12 +22,15 @@
 //!    those of the stack's first `parked` entries.
 //! 6. `owed` is empty, or is the upper part of the pages that became idle when the last slot was
 //!    parked.
+//! 7. `parked <= checked <= free_len`. A tile of the values is left to the page layer only if `has_searched`.
+//!    No slot that touches it is live, the spare, or on the free stack beyond the first `checked`.
 
 mod copy;
 mod pages;
 mod rewind;
 #[cfg(feature = "serde")]
 mod saving;
+mod search;
 mod spare;
 
 use core::alloc::Layout;
@@ -39,11 +42,12 @@ use spare::Spare;
 
 use super::columns::{Columns, ValueArray, WORD_BITS};
 use super::cursor::Cursor;
-use super::generation::{self, RETIRED};
+use super::generation::{self, NARROWEST_COUNT, RETIRED};
 use super::key::{Key, RawKey, Seal};
 use crate::address::Address;
 use crate::backing::Span;
 use crate::debug_checks::{self, RedZone};
+use crate::pages::Ticker;
 use crate::{AllocError, AllocErrorKind, Stats};
 
 pub(super) const KIND: &str = "pool";
@@ -54,7 +58,19 @@ pub(super) struct Slots {
     spare: Spare,
     fresh: usize,
     free_len: usize,
+    /// This many entries of the free stack, from its bottom, are reused on the slow path.
+    checked: usize,
     parked: usize,
+    /// The length of the free stack at which there may be a surplus of free slots.
+    alarm: usize,
+    /// A removal is plain if the slot's next word has any of these bits. See [`search::TICKING`].
+    plain_bits: u32,
+    has_searched: bool,
+    /// How many slots have been vacant ever since the last search began.
+    searched: usize,
+    /// The offset in the values at which the search goes on, or 0.
+    search_from: usize,
+    ticker: Ticker,
     /// Bytes given back from below `fresh`, and not used since. A reset forgets which pages those
     /// are, so their number is only kept until a slot is next used.
     discarded: usize,
@@ -90,7 +106,14 @@ impl Slots {
             spare: Spare::NONE,
             fresh: 0,
             free_len: 0,
+            checked: 0,
             parked: 0,
+            alarm: usize::MAX,
+            plain_bits: NARROWEST_COUNT,
+            has_searched: false,
+            searched: 0,
+            search_from: 0,
+            ticker: Ticker::default(),
             discarded: 0,
             owed: 0..0,
             retired: 0,
@@ -174,21 +197,19 @@ impl Slots {
     /// `key` is live.
     #[inline]
     pub(super) unsafe fn release(&mut self, key: RawKey) {
-        let index = key.index();
-        let vacant = match generation::plain_successor(key.generation()) {
-            Some(vacant) => vacant,
-            None => generation::successor(key.generation(), index, self.salt),
-        };
+        let (index, next) = (key.index(), key.generation().wrapping_add(1));
+        let is_plain = next & self.plain_bits != 0;
+        let vacant = if is_plain { next } else { self.successor_after_tending(index, next) };
         // SAFETY: a live slot is below `fresh`, and ends as the spare or without its bit (3).
         unsafe {
             self.generations().add(index).write(vacant);
-            if vacant == RETIRED {
+            if !is_plain && vacant == RETIRED {
                 core::hint::cold_path();
                 self.push_spare();
                 set_bit(self.live_bits(), index, false);
                 self.retired += 1;
             } else {
-                self.replace_spare(Spare::of(RawKey::new(index, vacant)));
+                self.replace_spare(Spare::of(index, vacant));
             }
         }
     }
@@ -196,7 +217,8 @@ impl Slots {
     /// Makes every slot vacant. Their generations move on when they are next used.
     pub(super) fn reset(&mut self) {
         (self.spare, self.owed) = (Spare::NONE, 0..0);
-        (self.fresh, self.free_len, self.retired, self.parked) = (0, 0, 0, 0);
+        (self.fresh, self.free_len, self.retired, self.parked, self.checked) = (0, 0, 0, 0, 0);
+        self.raise_alarm();
     }
 
     /// Moves the spare, if there is one, to the free stack.
@@ -215,12 +237,15 @@ impl Slots {
             self.free_stack().add(self.free_len).write(spare.index() as u32);
         }
         self.free_len += 1;
+        if self.free_len >= self.alarm {
+            self.raise_alarm();
+        }
     }
 
     /// Takes a slot off the free stack, sets its bit and gives its next key.
     #[inline]
     fn pop(&mut self) -> Result<RawKey, AllocErrorKind> {
-        if self.free_len == self.parked {
+        if self.free_len == self.checked {
             self.add_free_slot()?;
         }
         self.free_len -= 1;
@@ -232,11 +257,15 @@ impl Slots {
         }
     }
 
-    /// Unparks a slot of the free stack, or if that is empty, puts the next fresh slot on it.
+    /// Makes the last slot of the free stack fit for use, or if that is empty, puts the next fresh one on it.
     #[cold]
     fn add_free_slot(&mut self) -> Result<(), AllocErrorKind> {
-        if self.parked != 0 {
-            self.unpark();
+        if let Some(&index) = self.stacked().last() {
+            if self.parked == self.free_len {
+                self.unpark();
+            }
+            self.checked -= 1;
+            self.reuse(index as usize);
             return Ok(());
         }
         self.forget_discarded_after_reset();
@@ -269,6 +298,7 @@ impl Slots {
                     self.peak = self.peak.max(self.fresh - self.retired);
                     self.free_stack().write(index as u32);
                     self.free_len = 1;
+                    self.reuse(index);
                     return Ok(());
                 }
             }
@@ -285,7 +315,7 @@ impl Slots {
         if !self.columns.commit(self.ready + 1) {
             return Err(AllocErrorKind::BackingRefused);
         }
-        self.ready = self.columns.committed();
+        (self.ready, self.alarm) = (self.columns.committed(), 0);
         Ok(())
     }
 

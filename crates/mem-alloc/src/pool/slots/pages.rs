@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::{Columns, Slots, WORD_BITS, set_bit};
+use super::{Columns, Slots, WORD_BITS, search, set_bit};
 use crate::{AllocError, AllocErrorKind, align_down};
 
 /// Parking a slot costs about as much as giving back this many bytes.
@@ -58,6 +58,7 @@ impl Slots {
         // SAFETY: no slot is live, and the next line restores invariant 1.
         if unsafe { self.columns.values.shed() } {
             (self.ready, self.discarded) = (self.columns.committed(), 0);
+            (self.has_searched, self.searched, self.plain_bits) = (false, 0, search::TICKING);
         }
     }
 
@@ -78,8 +79,12 @@ impl Slots {
         let mut given_back = 0;
         // Pages that follow each other share a system call.
         let mut run = 0..0;
-        // SAFETY: the pages are below `fresh` (1), and only parked slots touch them (5, 6).
-        let discard = |pages| unsafe { span.discard(pages) };
+        let discard = |pages: Range<usize>| {
+            // They count as `discarded` from now on, so they must not also count as gone.
+            span.retake(pages.clone());
+            // SAFETY: the pages are below `fresh` (1), and only parked slots touch them (5, 6).
+            unsafe { span.discard(pages) }
+        };
         while max_bytes - given_back >= page {
             if self.owed.is_empty() {
                 if self.parked == most_parked {
@@ -106,6 +111,7 @@ impl Slots {
             }
         }
         discard(run);
+        self.checked = self.checked.max(self.parked);
         self.discarded += given_back;
         given_back
     }

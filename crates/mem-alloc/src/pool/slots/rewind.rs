@@ -21,6 +21,11 @@ impl Slots {
     pub(super) fn set_bounds(&mut self, Bounds { fresh, seen, retired, free_len }: Bounds) {
         (self.fresh, self.seen, self.retired, self.free_len) = (fresh, seen, retired, free_len);
         self.peak = self.peak.max(fresh - retired);
+        // Any of the stack's entries may be another slot now (7).
+        self.checked = if self.has_searched { free_len } else { 0 };
+        self.searched =
+            self.searched.min(self.reached().saturating_sub(fresh - free_len - retired));
+        self.raise_alarm();
     }
 
     /// How many slots are free, with the spare.

@@ -13,14 +13,14 @@ pub(super) struct Spare(u64);
 impl Spare {
     pub(super) const NONE: Self = Self(0);
 
+    /// `vacant` is the slot's generation word, which is not 0.
     #[inline(always)]
-    pub(super) fn of(key: RawKey) -> Self {
-        Self((key.index() as u64) << u32::BITS | u64::from(key.generation()))
+    pub(super) fn of(index: usize, vacant: u32) -> Self {
+        Self(u64::from(vacant) << u32::BITS | u64::from(index as u32))
     }
 
     #[inline(always)]
     pub(super) fn key(self) -> Option<RawKey> {
-        // A key's generation is never 0.
-        (self.0 != 0).then(|| RawKey::new((self.0 >> u32::BITS) as usize, self.0 as u32))
+        (self.0 != 0).then(|| RawKey::new(self.0 as u32 as usize, (self.0 >> u32::BITS) as u32))
     }
 }

@@ -26,6 +26,7 @@ pub(super) const LEAST: usize = 4 * size_of::<usize>();
 pub(super) trait Nodes {
     /// The field has been set since the hole was added.
     fn get(&self, hole: usize, field: Field) -> usize;
+    /// `Len` is the first field to be set, and is set only then.
     fn set(&self, hole: usize, field: Field, value: usize);
 }
 
@@ -55,10 +56,12 @@ pub(super) fn place_in(hole: &Range<usize>, len: usize, align: usize) -> Option<
 
 impl<N: Nodes> Holes<'_, N> {
     /// Adds a range of at least [`LEAST`] bytes, and joins it with the holes that it touches.
-    pub(super) fn add(&self, range: Range<usize>) {
+    /// Gives the hole that results.
+    pub(super) fn add(&self, range: Range<usize>) -> Range<usize> {
         let start = self.take_ending_at(range.start).map_or(range.start, |hole| hole.start);
         let end = self.starting_at(range.end).map_or(range.end, |hole| self.remove(hole).end);
         self.insert(start..end);
+        start..end
     }
 
     /// Removes the hole that ends at `end`, if there is one.
@@ -111,7 +114,7 @@ impl<N: Nodes> Holes<'_, N> {
         if tree == 0 { 0 } else { self.nodes.get(tree, Field::Longest) }
     }
 
-    fn starting_at(&self, start: usize) -> Option<Range<usize>> {
+    pub(super) fn starting_at(&self, start: usize) -> Option<Range<usize>> {
         self.last_below(start + 1).filter(|hole| hole.start == start)
     }
 

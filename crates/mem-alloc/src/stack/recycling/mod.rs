@@ -14,16 +14,21 @@
 //!    is at least [`LEAST`] bytes long, and starts with its node.
 //! 4. `turns` has each class whose list is not empty and whose blocks are long enough to be holes,
 //!    and no class whose blocks are shorter.
+//! 5. A tile that is left to the page layer lies in a hole, and has no part of its node.
+//! 6. What `marks` has is as a hole is (3), but for its node.
 
 mod holes;
+mod marks;
+mod pages;
 mod turns;
 
-use core::cell::Cell;
+use core::cell::{Cell, RefCell};
 use core::num::NonZeroUsize;
 use core::ops::Range;
 use core::ptr::NonNull;
 
 use holes::{Field, Holes, LEAST, Nodes};
+use marks::Marks;
 use turns::Turns;
 
 use super::Stack;
@@ -31,7 +36,7 @@ use crate::Stats;
 use crate::api::{Allocator, Layout, Refused};
 use crate::bump::{Arena, Bump};
 use crate::debug_checks::{self, Record};
-use crate::pages::Return;
+use crate::pages::{Return, Ticker};
 
 const GRAIN: usize = 8;
 /// Blocks of up to this size and alignment are small.
@@ -49,11 +54,17 @@ pub struct RecyclingStack {
     stack: Stack,
     freed: [Cell<usize>; CLASSES],
     turns: Turns,
+    /// How many blocks are on the lists that `turns` has.
+    waiting: Cell<usize>,
+    marks: RefCell<Option<Marks>>,
     /// Whether small blocks have become holes since the reset. Until then mere padding comes before
     /// an aligned one, which is tighter.
     has_joined: Cell<bool>,
     /// The root of the tree of holes.
     holes: Cell<usize>,
+    /// Whether there may be pages to give back.
+    is_ticking: Cell<bool>,
+    ticker: Ticker,
 }
 
 /// Each alignment has its own classes. On a shared list, one block that is aligned too loosely
@@ -108,6 +119,9 @@ impl Nodes for InHoles<'_> {
     }
 
     fn set(&self, hole: usize, field: Field, value: usize) {
+        if matches!(field, Field::Len) {
+            self.0.retake(hole..hole + LEAST);
+        }
         // SAFETY: the word is part of a hole's node (3).
         unsafe { self.word(hole, field).write(value) }
     }
@@ -121,8 +135,12 @@ impl RecyclingStack {
             stack,
             freed: [const { Cell::new(0) }; _],
             turns: Turns::new(),
+            waiting: Cell::new(0),
+            marks: RefCell::new(None),
             has_joined: Cell::new(false),
             holes: Cell::new(0),
+            is_ticking: Cell::new(false),
+            ticker: Ticker::default(),
         }
     }
 
@@ -131,33 +149,36 @@ impl RecyclingStack {
     pub fn reset(&mut self) {
         self.freed.fill(Cell::new(0));
         self.turns = Turns::new();
+        self.waiting.set(0);
+        self.marks.take();
         self.has_joined.set(false);
         self.holes.set(0);
+        self.extent().retake(0..self.stack.arena().depth());
         self.stack.reset_until(Return::Unknown);
     }
 
-    /// Leaves the pages above the top to the page layer, if they are far more than those below it.
-    #[inline]
-    pub fn retire_top(&mut self) {
-        let used = self.stack.arena().depth();
-        // SAFETY: no block lies above the top.
-        unsafe { self.stack.raw.settle(used, Return::Unknown) }
-    }
-
-    /// As [`Stack::stats`]. Blocks that wait to be used again count as used.
+    /// As [`Stack::stats`]. Blocks that wait to be used again count as used, as far as they are committed.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        self.stack.stats()
+        let stats = self.stack.stats();
+        Stats { used: stats.used.min(stats.committed), ..stats }
+    }
+
+    /// The bytes above the top.
+    #[must_use]
+    pub fn left(&self) -> usize {
+        self.stack.raw.capacity().saturating_sub(self.stack.arena().depth())
     }
 
     /// As [`Stack::prefault`].
     pub fn prefault(&mut self, bytes: usize) -> Result<(), crate::AllocError> {
-        self.stack.prefault(bytes)
+        self.stack.prefault(bytes).map(|()| self.extent().span().restore(bytes))
     }
 
-    /// As [`Stack::trim`].
+    /// As [`Stack::trim`], and then it gives back the pages of large holes.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
-        self.stack.trim(max_bytes)
+        let above = self.stack.trim(max_bytes);
+        above + self.extent().span().flush_tiles(max_bytes - above)
     }
 
     /// A pointer that may reach all of the block at `address`, which its owner's need not.
@@ -177,7 +198,9 @@ impl RecyclingStack {
 
     #[inline]
     fn take_freed(&self, layout: Layout) -> Option<NonNull<[u8]>> {
-        Some(hand_out(self.pop_freed(class(layout)?)?, padded(layout)))
+        let block = self.pop_freed(class(layout)?)?;
+        self.waiting.set(self.waiting.get() - usize::from(padded(layout).size() >= LEAST));
+        Some(hand_out(block, padded(layout)))
     }
 
     /// Has a block of `len` bytes wait on the list of its class.
@@ -192,20 +215,29 @@ impl RecyclingStack {
         unsafe { link.write(self.freed[class].replace(block.get())) };
         if len >= LEAST {
             self.turns.push(class);
+            self.waiting.set(self.waiting.get() + 1);
         }
     }
 
-    /// Turns up to [`BATCH`] waiting blocks into holes, one of each class in turn.
+    /// Takes a block that is long enough to be a hole (4) off the list whose turn it is, if that has one.
+    fn pop_in_turn(&self) -> Option<Range<usize>> {
+        let class = self.turns.pop()?;
+        let start = self.pop_freed(class)?.addr().get();
+        self.turns.push(class);
+        self.waiting.set(self.waiting.get() - 1);
+        Some(start..start + len_of_class(class))
+    }
+
+    fn has_freed(&self) -> bool {
+        !self.turns.is_empty() || self.marks.borrow().is_some()
+    }
+
+    /// Turns up to [`BATCH`] waiting blocks into holes, one of each class in turn, and some marked ones.
     #[inline(never)]
     fn join_freed(&self) {
         self.has_joined.set(true);
-        for class in core::iter::from_fn(|| self.turns.pop()).take(BATCH) {
-            if let Some(block) = self.pop_freed(class) {
-                // It is long enough for a node (4).
-                self.holes().add(block.addr().get()..block.addr().get() + len_of_class(class));
-                self.turns.push(class);
-            }
-        }
+        (0..BATCH).filter_map(|_| self.pop_in_turn()).for_each(|block| self.add_hole(block));
+        self.join_marked();
         self.lower_top();
     }
 
@@ -232,7 +264,11 @@ impl RecyclingStack {
             return Ok(NonNull::slice_from_raw_parts(layout.dangling_ptr(), 0));
         }
         let block_at = |start| Some(hand_out(self.whole(NonZeroUsize::new(start)?), layout));
-        let from_hole = || block_at(self.holes().take(len, align, align - GRAIN)?);
+        let retaken = |start| {
+            self.retake(start..start + len);
+            block_at(start)
+        };
+        let from_hole = || retaken(self.holes().take(len, align, align - GRAIN)?);
         let may_join = || !is_small || (len >= LEAST && self.has_joined.get());
         let from_top = || match may_join().then(|| self.push_aligned(layout)).flatten() {
             Some(start) => block_at(start),
@@ -242,13 +278,13 @@ impl RecyclingStack {
             return Ok(block);
         }
         // This goes round again only if the stack is full.
-        while !self.turns.is_empty() {
+        while self.has_freed() {
             self.join_freed();
             if let Some(block) = from_hole().or_else(from_top) {
                 return Ok(block);
             }
         }
-        from_top().or_else(|| block_at(self.take_leaving_scraps(len, align)?)).ok_or(Refused)
+        from_top().or_else(|| retaken(self.take_leaving_scraps(len, align)?)).ok_or(Refused)
     }
 
     /// The last resort of a full stack: takes `len` bytes from any hole that holds them, and says
@@ -263,6 +299,7 @@ impl RecyclingStack {
             } else if let Some(scrap) = NonZeroUsize::new(rest.start)
                 && let Some(class) = Layout::from_size_align(rest.len(), GRAIN).ok().and_then(class)
             {
+                self.retake(rest.clone());
                 // SAFETY: it is whole grains of what was a hole (3).
                 unsafe { self.push_freed(scrap, rest.len(), class) };
             }
@@ -280,7 +317,7 @@ impl RecyclingStack {
             Layout::from_size_align((start - top).checked_add(layout.size())?, GRAIN).ok()?;
         // The top is a multiple of a grain, so this block starts there.
         debug_checks::hide((&self.stack).allocate(both).ok()?.cast(), start - top);
-        self.holes().add(top..start);
+        self.add_hole(top..start);
         Some(start)
     }
 
@@ -291,6 +328,7 @@ impl RecyclingStack {
             && let Some(start) = NonZeroUsize::new(hole.start)
             && let Ok(layout) = Layout::from_size_align(hole.len(), GRAIN)
         {
+            self.retake(hole);
             // SAFETY: to the stack, the hole is its last block, and nobody owns that (3).
             unsafe { (&self.stack).deallocate(self.whole(start), layout) };
         }
@@ -315,8 +353,14 @@ impl RecyclingStack {
             let start = block.addr().get();
             let mark = || _ = debug_checks::resize(block, old.size(), new.size());
             let end = start.checked_add(len_of(new)).filter(|_| !is_small);
-            end.filter(|&end| self.holes().move_end(start + len_of(old), end, mark))
-                .ok_or(Refused)?;
+            let old_end = start + len_of(old);
+            let end =
+                end.filter(|&end| self.holes().move_end(old_end, end, mark)).ok_or(Refused)?;
+            if end > old_end {
+                self.retake(old_end..end);
+            } else if let Some(hole) = self.holes().starting_at(end) {
+                self.leave(hole, end..old_end);
+            }
             Ok(NonNull::slice_from_raw_parts(block, new.size()))
         }
     }
@@ -386,7 +430,7 @@ unsafe impl Allocator for &RecyclingStack {
             debug_checks::retire(block, layout.size());
             match class {
                 Some(class) => self.push_freed(block.addr(), layout.size(), class),
-                None => self.holes().add(start..start + len_of(layout)),
+                None => self.add_hole(start..start + len_of(layout)),
             }
         }
     }

@@ -7,18 +7,26 @@
 //!
 //! Invariants:
 //! 1. The blocks `1..=fresh` and their part of the ledger are committed. Each block is on a list or
-//!    has one owner.
+//!    the shelf, or has one owner.
 //! 2. `fresh` falls only through `&mut self`.
 //! 3. Every block is aligned for, and can hold, the layout given.
+//! 4. Blocks move between the lists and the shelf only under its lock. `shelved` counts each from before
+//!    it leaves a list until it has an owner or is on a list again.
+
+mod shelving;
 
 use core::alloc::Layout;
+use core::panic::AssertUnwindSafe;
 use core::ptr::NonNull;
 
 use super::ledger::Ledger;
 use super::lists::Lists;
+use super::ring::Refusal;
 use crate::backing::{Extent, Span};
+use crate::block_pool::shelf::Shelf;
 use crate::block_pool::stride;
 use crate::debug_checks::{self, RedZone};
+use crate::lock::Lock;
 use crate::prefetch::prefetch_for_write;
 use crate::sync::{AtomicUsize, Ordering};
 use crate::{AllocErrorKind, Stats};
@@ -33,6 +41,10 @@ pub(super) struct Blocks {
     stride: usize,
     red_zone: RedZone,
     by_stride: ExactDivisor,
+    /// No code of the user's runs under its lock.
+    shelf: AssertUnwindSafe<Lock<Shelf>>,
+    /// Loom has no page layer, and without one this is always 0. So it stays core's.
+    shelved: core::sync::atomic::AtomicUsize,
     extent: Extent,
 }
 
@@ -73,6 +85,8 @@ impl Blocks {
             stride,
             red_zone,
             by_stride: ExactDivisor::new(stride),
+            shelf: AssertUnwindSafe(Lock::new(Shelf::default())),
+            shelved: 0.into(),
             extent: Extent::new(span.part(0..end)),
         }
     }
@@ -83,7 +97,7 @@ impl Blocks {
     }
 
     pub(super) fn live(&self) -> usize {
-        self.fresh.load(Ordering::Relaxed).saturating_sub(self.lists.len())
+        self.unshelved().saturating_sub(self.lists.len())
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -100,7 +114,8 @@ impl Blocks {
         Ok(unsafe { self.extent.base().add((block as usize - 1) * self.stride) })
     }
 
-    /// Goes round again only if another thread freed a block meanwhile, so it is lock-free.
+    /// Goes round again only if another thread freed a block meanwhile, so it is lock-free while the
+    /// shelf is empty.
     #[cold]
     fn search(&self) -> Result<u32, AllocErrorKind> {
         loop {
@@ -108,6 +123,9 @@ impl Blocks {
                 Ok(block) => return Ok(block),
                 Err(seen) => seen,
             };
+            if let Some(block) = self.unshelve() {
+                return Ok(block);
+            }
             let fresh = self.take_fresh();
             if fresh.is_ok() || self.lists.stayed_empty(seen) {
                 return fresh;
@@ -136,6 +154,7 @@ impl Blocks {
                 .is_ok()
             {
                 debug_checks::hide_in(self.extent.span(), fresh * self.stride..block * self.stride);
+                self.watch_growth(block);
                 return Ok(block as u32);
             }
         }
@@ -153,8 +172,21 @@ impl Blocks {
         // SAFETY: the block is committed (1), and is ours until the push.
         unsafe {
             debug_checks::retire(self.whole(block), self.stride);
-            self.lists.push(index as u32 + 1);
+            if let Err(refusal) = self.lists.push_nearby(index as u32 + 1) {
+                self.give_back_slowly(index as u32 + 1, refusal);
+            }
         }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Lists::push_anywhere`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn give_back_slowly(&self, block: u32, refusal: Refusal) {
+        // SAFETY: the caller's promise.
+        unsafe { self.lists.push_anywhere(block, refusal) };
+        self.tend();
     }
 
     /// A pointer that its owner hands back may cover only part of the block. This covers it all.
@@ -182,13 +214,15 @@ impl Blocks {
         if self.live() == 0 {
             self.earlier_peak = self.earlier_peak.max(self.fresh.swap(0, Ordering::Relaxed));
             self.lists.clear(self.capacity as u32);
+            self.shelf.with(|shelf| shelf.clear(&self.extent));
+            self.shelved = 0.into();
         }
         let fresh = self.fresh.load(Ordering::Relaxed);
         let [(blocks, live_blocks), (ledger, live_ledger)] = self.extents(fresh);
         // SAFETY: as in `prefault`, and `take_fresh` checks the commit.
         unsafe {
-            let trimmed = blocks.trim(live_blocks, max_bytes);
-            self.red_zone.exclude_trimmed(trimmed, blocks.committed(), self.stride)
+            let trimmed = blocks.trim_with_tiles(live_blocks, max_bytes);
+            self.red_zone.exclude_trimmed(trimmed, self.committed(), self.stride)
                 + ledger.trim(live_ledger, max_bytes - trimmed)
         }
     }
@@ -197,11 +231,14 @@ impl Blocks {
         let used = self.live() * self.stride;
         // `fresh` rises only when every list has been found empty.
         let peak = self.earlier_peak.max(self.fresh.load(Ordering::Relaxed)) * self.stride;
-        let [used, peak, committed, capacity] =
-            [used, peak, self.extent.committed(), self.extent.len()]
-                .map(|bytes| self.red_zone.exclude(bytes, self.stride));
+        let [used, peak, committed, capacity] = [used, peak, self.committed(), self.extent.len()]
+            .map(|bytes| self.red_zone.exclude(bytes, self.stride));
         // A racing reader may see `fresh` rise before it sees the commit.
         Stats::new(used, peak, committed.max(used), capacity)
+    }
+
+    fn committed(&self) -> usize {
+        self.extent.committed().saturating_sub(self.extent.span().gone())
     }
 
     /// Each extent, with how much of it the first `blocks` blocks need.

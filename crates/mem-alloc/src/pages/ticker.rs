@@ -1,0 +1,86 @@
+//! Upkeep inside the ordinary calls of an allocator that has pages to give back.
+//!
+//! Such an allocator sends its calls by a slow path, where they *tick*. Few ticks read the clock. One
+//! that does may give idle pages back, or do a slice of the allocator's own *search* for free pages.
+//! A search begins once the allocator has had a surplus of free blocks for a second, so a loop that
+//! uses them again in each frame pays for none.
+#![forbid(unsafe_code)]
+
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::time::Instant;
+
+use super::layer::now;
+use super::pace::share_after;
+use super::reservation::Pages;
+use super::step::Moment;
+
+/// The most ticks in a row that do not read the clock. At one for each frame, they take a second.
+const MOST_SKIPPED: u8 = 63;
+/// The milliseconds that a surplus must last, from its start or from the last search.
+const PATIENCE: u32 = 1000;
+
+/// Threads may share one. A race between them only moves a slice of work.
+#[derive(Debug, Default)]
+pub(crate) struct Ticker {
+    /// How many ticks skip the clock after each reading, and how many are still to do so.
+    skipped: AtomicU8,
+    to_skip: AtomicU8,
+    read_at: AtomicU32,
+    /// Whether there has been a surplus ever since `worked_at`.
+    has_waited: AtomicBool,
+    is_searching: AtomicBool,
+    worked_at: AtomicU32,
+}
+
+impl Ticker {
+    /// Counts a tick, and says whether it should go on to [`work`](Self::work).
+    #[inline]
+    pub(crate) fn is_due(&self) -> bool {
+        let to_skip = self.to_skip.load(Relaxed);
+        self.to_skip.store(to_skip.wrapping_sub(1), Relaxed);
+        to_skip == 0
+    }
+
+    /// Does a slice of work if one is due, and says whether ticks are still needed. `search` goes on
+    /// for some microseconds, and says whether there is more to do.
+    pub(crate) fn work(
+        &self,
+        pages: Pages,
+        has_surplus: bool,
+        search: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let now = now();
+        let is_hasty = self.read_at.swap(now.0, Relaxed) == now.0;
+        let skipped =
+            if is_hasty { (2 * self.skipped.load(Relaxed) + 1) & MOST_SKIPPED } else { 0 };
+        self.skipped.store(skipped, Relaxed);
+        self.to_skip.store(skipped, Relaxed);
+
+        if !self.is_searching.load(Relaxed) {
+            if !(self.has_waited.swap(has_surplus, Relaxed) && has_surplus) {
+                self.worked_at.store(now.0, Relaxed);
+            }
+            if now.since(Moment(self.worked_at.load(Relaxed))) < PATIENCE {
+                return pages.tick() || has_surplus;
+            }
+            self.is_searching.store(true, Relaxed);
+        }
+        if let Some(share) = share_after(now.since(Moment(self.worked_at.load(Relaxed)))) {
+            self.worked_at.store(now.0, Relaxed);
+            let deadline = Instant::now() + share;
+            // What was found goes first, so a search that never ends holds nothing up.
+            pages.tick();
+            while self.is_searching.load(Relaxed) && Instant::now() < deadline {
+                self.is_searching.store(search(), Relaxed);
+            }
+        }
+        true
+    }
+
+    /// The allocator has no surplus at this moment, which may lie between two readings of the clock.
+    #[inline]
+    pub(crate) fn end_surplus(&self) {
+        self.has_waited.store(false, Relaxed);
+    }
+}
