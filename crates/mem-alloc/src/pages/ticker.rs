@@ -71,9 +71,11 @@ impl Ticker {
             let deadline = Instant::now() + share;
             // What was found goes first, so a search that never ends holds nothing up.
             pages.tick();
-            while self.is_searching.load(Relaxed) && Instant::now() < deadline {
-                self.is_searching.store(search(), Relaxed);
+            let mut has_more = search();
+            while has_more && Instant::now() < deadline {
+                has_more = search();
             }
+            self.is_searching.store(has_more, Relaxed);
         }
         true
     }

@@ -30,7 +30,7 @@ fn a_pool_that_is_only_iterated_gives_its_pages_back() {
 
 #[test]
 fn a_copy_into_a_pool_whose_pages_are_going_is_exact() {
-    undisturbed(|| {
+    let check = |inserts: usize| {
         let (mut source, mut copy) = (Pool::<Value>::new(), Pool::<Value>::new());
         let keys = Vec::from_iter((0..COUNT).map(|nth| source.insert([1 + nth as u32; _])));
         copy.clone_from(&source);
@@ -39,14 +39,16 @@ fn a_copy_into_a_pool_whose_pages_are_going_is_exact() {
         (0..140).for_each(|_| (_ = copy.values_mut(), skip_time(16)).1);
         assert_ne!(flush(MIB), 0);
         // The source's spare and free slots lie where the copy has no pages.
-        keys[COUNT / 4..COUNT / 2].iter().for_each(|&key| _ = source.remove(key));
+        let (low, high) = keys[COUNT / 4..COUNT / 2].split_at(COUNT / 8);
+        low.iter().chain(high.iter().rev()).for_each(|&key| _ = source.remove(key));
         copy.clone_from(&source);
-        for _ in 0..COUNT / 8 {
+        for _ in 0..inserts {
             assert_eq!(copy.insert([9; _]), source.insert([9; _]));
         }
         flush(usize::MAX);
         assert!(copy.iter().eq(source.iter()));
-    });
+    };
+    undisturbed(|| [1, COUNT / 8].into_iter().for_each(check));
 }
 
 /// The twin is on a buffer, and so keeps every page.

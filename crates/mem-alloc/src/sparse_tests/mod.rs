@@ -300,6 +300,56 @@ for_subject!(block_pool, BlockPool, BlockPool);
 for_subject!(sync_pool, crate::SyncPool, crate::SyncPool);
 for_subject!(pool, PoolOf<SMALL>, PoolOf<LARGE>);
 
+/// The block ends at the start of a tile or just below it, so the rest's record lies in the next one.
+#[test]
+fn a_block_that_is_taken_from_a_hole_or_grows_into_it_retakes_its_tiles_and_the_rests_record() {
+    fn check<S: Subject<LARGE>>() {
+        for (short_by, grows) in (0..48).step_by(8).flat_map(|it| [(it, false), (it, true)]) {
+            let mut game = Game::<S, LARGE>::new().unwrap();
+            [2 * MIB, 4 * MIB, 8].into_iter().for_each(|size| game.take(size));
+            let [first, hole] = [0, 1].map(|at| game.blocks[at].start.addr().get());
+            let end = (hole + MIB).next_multiple_of(pages::TILE) - short_by;
+            game.free(1..2);
+            if grows {
+                // SAFETY: the block is live, and has this size.
+                let grown =
+                    unsafe { game.subject.resize(game.blocks[0].name, 2 * MIB, end - first) };
+                game.blocks[0] = Block::marked(grown.unwrap(), end - first, 7);
+            } else {
+                game.take(end - hole);
+            }
+            assert!(pages::flush(usize::MAX) > 2 * MIB);
+            game.take(2 * MIB);
+            assert!((end..=end + 16).contains(&game.blocks.last().unwrap().start.addr().get()));
+            game.check();
+        }
+    }
+    undisturbed(|| (check::<Tlsf>(), check::<RecyclingStack>()).1);
+}
+
+/// With so much prefaulted, too little lies above it for an empty allocator to retire that.
+#[test]
+fn an_allocator_that_starts_over_retakes_the_tiles_that_wait() {
+    fn check<S: Subject<LARGE>>(empty: impl Fn(&mut Game<S, LARGE>)) {
+        let mut game = Game::<S, LARGE>::new().unwrap();
+        assert!(game.subject.prefault(4 * MIB));
+        game.fill(11 * MIB / 2);
+        game.free(0..game.blocks.len() - 1);
+        (0..80).for_each(|_| game.frame(1));
+        assert_eq!(pages::flush(pages::TILE), pages::TILE);
+        empty(&mut game);
+        game.fill(11 * MIB / 2);
+        pages::flush(usize::MAX);
+        game.check();
+    }
+    undisturbed(|| {
+        check::<Tlsf>(|game| game.free(0..1));
+        check::<BlockPool>(|game| game.free(0..1));
+        check::<RecyclingStack>(|game| (game.blocks.clear(), game.subject.reset()).1);
+        check::<PoolOf<LARGE>>(|game| (game.blocks.clear(), game.subject.clear()).1);
+    });
+}
+
 /// So many go by way of the marks, which a request that finds no hole joins too.
 #[test]
 fn a_level_joins_a_crowd_of_small_blocks_while_it_serves_requests() {

@@ -196,7 +196,7 @@ impl RawStack {
         if self.extent.committed().saturating_sub(kept) > END_KEEPS {
             core::hint::cold_path();
             // SAFETY: no block lies above the top, and the limits follow on the next line.
-            unsafe { self.extent.retire(kept, Return::Unknown) };
+            unsafe { self.extent.retire(kept, Return::Certain) };
             self.share_gap(self.gap_start(), self.gap_end());
         }
     }

@@ -29,7 +29,6 @@ impl RecyclingStack {
 
     #[inline(never)]
     fn tend_large(&mut self, used: usize) {
-        self.stack.raw.leave_top();
         let is_deep = used.saturating_sub(self.extent().kept()) > Extent::LARGEST_STEP;
         let has_surplus = is_deep && self.waiting.get() > FEW || self.marks.get_mut().is_some();
         if !has_surplus {
@@ -38,6 +37,8 @@ impl RecyclingStack {
         if has_surplus || self.is_ticking.get() {
             self.is_ticking.set(self.extent().tend(&self.ticker, has_surplus, || self.search()));
         }
+        // A search may have brought the top far down. Left here, those pages go back in slices.
+        self.stack.raw.leave_top();
     }
 
     /// Joins some of the blocks that wait, and says whether there are more.
