@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
+use std::ptr;
 
 use collections::{DefaultHashBuilder, LruCache};
 use mem_alloc::Stack;
@@ -71,6 +72,33 @@ fn evicts_what_was_least_recently_used() {
         agrees(capacity, DefaultHashBuilder::default());
         agrees(capacity, BuildHasherDefault::<Crowding>::default());
     }
+}
+
+#[test]
+fn the_order_follows_an_oldest_or_newest_entry_that_moves() {
+    // The hasher keeps the second part. The first three keys lie in the window of the others, so one
+    // has to make way for the last.
+    let key = |number: u8| (number, if number < 3 { 10u8 } else { 0 });
+    let hasher = BuildHasherDefault::<Crowding>::default();
+    let mut cache = LruCache::with_capacity_and_hasher(18, hasher);
+    cache.extend((0..8).map(|number| (key(number), number)));
+    let mut moved = [false; 2];
+    for oldest in 0..8 {
+        let addresses = |cache: &LruCache<_, u8, _>| {
+            [oldest, (oldest + 7) % 8].map(|end| cache.peek(&key(end)).map(ptr::from_ref))
+        };
+        let mut copy = cache.clone();
+        let before = addresses(&copy);
+        copy.push(key(8), 8);
+        let after = addresses(&copy);
+        moved = [0, 1].map(|end| moved[end] || before[end] != after[end]);
+
+        let expected = (oldest..8).chain(0..oldest).chain([8]);
+        let numbers = copy.iter().map(|(_, &number)| number);
+        assert!(numbers.clone().eq(expected.clone()) && numbers.rev().eq(expected.rev()));
+        cache.get(&key(oldest));
+    }
+    assert_eq!(moved, [true; 2]);
 }
 
 #[test]
