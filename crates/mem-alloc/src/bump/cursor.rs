@@ -20,9 +20,10 @@ use core::hint::{assert_unchecked, cold_path};
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Bump, GRAIN, Step, grains};
+use super::{AHEAD, Bump, GRAIN, Step, fetch_ahead, grains};
 use crate::backing::Span;
 use crate::debug_checks::{self, hand_out};
+use crate::prefetch::prefetch;
 
 #[derive(Debug)]
 pub(crate) struct Cursor {
@@ -178,12 +179,13 @@ impl Bump for Cursor {
         unsafe { assert_unchecked(old % GRAIN == GRAIN - 1) };
         // No branch on the alignment, which a mix of layouts would mispredict.
         let before = old | (layout.align() - 1);
-        let last = before.wrapping_add(layout.size()) | (GRAIN - 1);
+        let last = before.wrapping_add(grains(layout.size()));
         // A layout spans about half of the address space at most, so only a high top can wrap.
         if last >= self.limit() || (!Span::ALWAYS_LOW && last < before) {
             cold_path();
             return None;
         }
+        prefetch(self.last.get().with_addr(last).wrapping_add(AHEAD));
         // SAFETY: the block starts at or after the top, and its last grain is within the limit.
         Some(unsafe { self.step(before, layout.size(), last) })
     }
@@ -201,6 +203,7 @@ impl Bump for Cursor {
             cold_path();
             return None;
         }
+        fetch_ahead::<T>(self.last.get().with_addr(last).wrapping_add(AHEAD));
         // SAFETY: the block starts at the top, and its last grain is within the limit (2).
         Some(unsafe { self.step(before, size_of::<T>(), last) })
     }

@@ -16,7 +16,7 @@ use core::hint::assert_unchecked;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Bump, GRAIN, Step, grains};
+use super::{AHEAD, Bump, GRAIN, Step, fetch_ahead, grains};
 use crate::align_down;
 use crate::backing::Span;
 use crate::debug_checks::{self, hand_out};
@@ -119,6 +119,7 @@ impl Bump for DownCursor {
             return None;
         }
         let position = self.edge.get().wrapping_sub(size);
+        fetch_ahead::<T>(position.wrapping_sub(AHEAD));
         // SAFETY: the block is at or above the limit, which is not 0 (2).
         let block = unsafe { NonNull::new_unchecked(position) };
         Some(Step { block: hand_out(block, size_of::<T>()), position })

@@ -44,6 +44,19 @@ const fn grains(size: usize) -> usize {
     (size + (GRAIN - 1)) & !(GRAIN - 1)
 }
 
+/// How far ahead of a cursor its room is fetched into the cache. Small blocks take longer to fill these 8
+/// lines than one needs to come from the second cache.
+const AHEAD: usize = 512;
+
+/// Starts to load a line of the room, after a `T` has been allocated. A store that misses holds up all
+/// later ones, the cursor's among them. Smaller values fill a line too slowly to repay the instruction.
+#[inline(always)]
+fn fetch_ahead<T>(line: *mut u8) {
+    if const { size_of::<T>() >= 32 } {
+        crate::prefetch::prefetch(line);
+    }
+}
+
 /// A block, and where its cursor goes when the block is taken.
 ///
 /// A slow path ends in a step too, so that one store serves both paths. That lets a caller's loop
