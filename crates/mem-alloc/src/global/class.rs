@@ -201,7 +201,8 @@ mod tests {
         assert!(first_slabs.sum::<usize>() < 1 << 20);
         for shape in Class::all().map(Class::shape) {
             assert_eq!(shape.next_units(1000, 1), shape.most_units());
-            for (held, wanted) in (0..80).flat_map(|held| [(held, 1), (held, shape.batch())]) {
+            let held = (0..80).step_by(if cfg!(miri) { 40 } else { 1 });
+            for (held, wanted) in held.flat_map(|held| [(held, 1), (held, shape.batch())]) {
                 let units = shape.next_units(held, wanted);
                 assert!((Slab::LEAST_UNITS..=shape.most_units()).contains(&units));
                 assert_eq!(shape.blocks_in(units), units * UNIT / shape.size());
