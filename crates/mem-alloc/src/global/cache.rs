@@ -12,6 +12,7 @@
 
 use core::alloc::Layout;
 use core::cell::Cell;
+use core::ops::Range;
 use core::ptr::NonNull;
 // These hand over no data, so they stay core's under loom.
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -20,9 +21,11 @@ use super::Slot;
 use super::batch::Batch;
 use super::bin::Bin;
 use super::class::Class;
+use super::clear::clear;
 use super::shared::Shared;
 use super::slabs::Visitor;
 use super::stacks::Stacks;
+use crate::debug_checks;
 use crate::lock::Lock;
 use crate::os::fence;
 
@@ -44,6 +47,8 @@ pub(super) struct Cache {
     emptied: Cell<usize>,
     slots: NonNull<Slot>,
     shared: &'static Shared,
+    /// Those of the heap. A large block elsewhere has a mapping of its own, and is never cached.
+    addresses: Range<usize>,
     /// Where the list of all caches has this one.
     pub(super) place: AtomicUsize,
     watch: Lock<Watch>,
@@ -91,6 +96,7 @@ impl Cache {
                 emptied: Cell::new(Class::COUNT),
                 slots: block.add(core::mem::offset_of!(WithSlots, 1)).cast(),
                 shared,
+                addresses: shared.addresses(),
                 place: AtomicUsize::new(usize::MAX),
                 watch: Lock::new(Watch {
                     batches: [Batch::FIRST; Class::COUNT],
@@ -134,6 +140,33 @@ impl Cache {
         self.fuel.store(fuel, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { self.bins[class.index()].push(block) }
+    }
+
+    /// A large block for `layout`, if its bin has one. Such a bin is filled by frees alone.
+    #[inline]
+    pub(super) fn pop_large(&self, layout: Layout, is_zeroed: bool) -> Slot {
+        let block = debug_checks::hand_out(self.pop(Class::of_run(layout)?)?, layout.size());
+        if is_zeroed {
+            // SAFETY: the block is ours now, and has this size.
+            unsafe { clear(block, layout.size()) };
+        }
+        Some(block)
+    }
+
+    /// Frees a large block, into its bin if it has one.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Shared::free_large`], on this cache's `Shared`.
+    #[inline]
+    pub(super) unsafe fn free_large(&self, block: NonNull<u8>, layout: Layout) {
+        let class = Class::of_run(layout).filter(|_| self.addresses.contains(&block.addr().get()));
+        // SAFETY: the caller's promise, and the runs hold a block at such an address.
+        unsafe {
+            let Some(class) = class else { return self.shared.free_large(block, layout) };
+            debug_checks::retire(block, layout.size());
+            self.spill(class, block);
+        }
     }
 
     /// Counts a slow path, and says whether the fuel is gone.
@@ -305,7 +338,7 @@ impl Cache {
 
 /// Moves `blocks` to the first slots, and says how many they are.
 #[inline(always)]
-fn move_down(slots: &mut [Slot], blocks: core::ops::Range<usize>) -> usize {
+fn move_down(slots: &mut [Slot], blocks: Range<usize>) -> usize {
     if blocks.start != 0 {
         slots.copy_within(blocks.clone(), 0);
     }

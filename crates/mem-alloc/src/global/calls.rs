@@ -11,7 +11,6 @@ use super::clear::clear;
 use super::home::{close_at_exit, with_heap, with_local, with_thread_local, yields_to_system};
 use super::{GlobalHeap, Slot, upkeep};
 use crate::os::process_exit::is_process_exiting;
-use crate::pages::huge::Writes;
 use crate::process::linkage::Caller;
 use crate::static_heap::move_block;
 use crate::{debug_checks, os};
@@ -68,14 +67,15 @@ unsafe fn allocate_slowly(layout: Layout, caller: Caller) -> *mut u8 {
             return System.alloc(class.map_or(layout, Class::layout));
         }
     }
-    let Some(class) = class else { return allocate_large(layout) };
+    let Some(class) = class else { return allocate_large(layout, false) };
     let block = with_local(|local| pop(local, class).or_else(|| refill(local, class)));
     or_null(block.map(|block| debug_checks::hand_out(block, layout.size())))
 }
 
 #[inline(never)]
-fn allocate_large(layout: Layout) -> *mut u8 {
-    or_null(with_heap(|heap| heap.shared.allocate_large(layout, Writes::FromStart)))
+fn allocate_large(layout: Layout, is_zeroed: bool) -> *mut u8 {
+    let cached = with_local(|local| local.cache()?.pop_large(layout, is_zeroed));
+    or_null(cached.or_else(|| with_heap(|heap| heap.shared.allocate_as_asked(layout, is_zeroed))))
 }
 
 #[inline(never)]
@@ -143,7 +143,12 @@ unsafe fn spill(local: &Local, class: Class, block: NonNull<u8>) {
 #[inline(never)]
 unsafe fn free_large(local: &Local, block: NonNull<u8>, layout: Layout) {
     // SAFETY: the caller's promise.
-    slow_path(local, |heap| unsafe { heap.shared.free_large(block, layout) });
+    slow_path(local, |heap| unsafe {
+        match local.cache() {
+            Some(cache) => cache.free_large(block, layout),
+            None => heap.shared.free_large(block, layout),
+        }
+    });
 }
 
 /// # Safety
@@ -155,7 +160,7 @@ unsafe fn allocate_large_zeroed(layout: Layout, caller: Caller) -> *mut u8 {
         // SAFETY: the caller's promise.
         return unsafe { System.alloc_zeroed(layout) };
     }
-    or_null(with_heap(|heap| heap.shared.allocate_large_zeroed(layout)))
+    allocate_large(layout, true)
 }
 
 /// Resizes a large block to another large size, or a small one within its class, without a copy.

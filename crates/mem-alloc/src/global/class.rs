@@ -1,7 +1,11 @@
 //! Size classes: steps of 16 bytes up to 1 KiB, then four to each doubling up to 32 KiB.
+//!
+//! Those have slabs. After them come the *run classes*, one for each length of a large block up to
+//! 128 KiB. Their blocks are plain runs, and the class only names the bin in which a thread may keep them.
 #![forbid(unsafe_code)]
 
 use core::alloc::Layout;
+use core::ops::Range;
 
 use super::slab::Slab;
 use super::{UNIT, units_of};
@@ -11,6 +15,10 @@ const FINE_LIMIT: usize = 1 << 10;
 const FINE_CLASSES: usize = FINE_LIMIT / STEP;
 const STEPS_LOG: u32 = 2;
 const LIMIT: usize = 32 << 10;
+const SLAB_CLASSES: usize = FINE_CLASSES + (((LIMIT / FINE_LIMIT).ilog2() as usize) << STEPS_LOG);
+/// The units of the run classes. Writing a longer block takes so long that a lock is nothing beside it.
+/// Each bin lengthens a loom model, and they all work alike.
+const RUN_UNITS: Range<usize> = LIMIT / UNIT + 1..if cfg!(loom) { 10 } else { 33 };
 /// The most that moves between a thread and the slabs at a time, within `BATCH_BLOCKS`.
 const BATCH_BYTES: usize = 16 << 10;
 const BATCH_BLOCKS: (usize, usize) = (4, 64);
@@ -28,7 +36,8 @@ pub(super) struct Class(usize);
 /// The figures of one class.
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
-    size: u16,
+    /// The size, in steps.
+    steps: u16,
     batch: u8,
     units: u8,
     /// `2^32 / size`, rounded up.
@@ -46,10 +55,11 @@ static SHAPES: [Shape; Class::COUNT] = {
 };
 
 impl Class {
-    pub(super) const COUNT: usize =
-        FINE_CLASSES + (((LIMIT / FINE_LIMIT).ilog2() as usize) << STEPS_LOG);
+    pub(super) const COUNT: usize = SLAB_CLASSES + RUN_UNITS.end - RUN_UNITS.start;
+    /// These come first.
+    pub(super) const WITH_SLABS: usize = SLAB_CLASSES;
 
-    /// `None` if the request is large. `size` is not 0.
+    /// A class with slabs, or `None` if the request is large. `size` is not 0.
     #[inline(always)]
     pub(super) fn of(size: usize, align: usize) -> Option<Self> {
         // The last byte of the size rounded up to the alignment.
@@ -63,7 +73,24 @@ impl Class {
         }
         let doublings = (last.ilog2() - FINE_LIMIT.ilog2()) as usize;
         let step = (last >> (last.ilog2() - STEPS_LOG)) & ((1 << STEPS_LOG) - 1);
-        Some(Self((FINE_CLASSES + (doublings << STEPS_LOG) + step).min(Self::COUNT - 1)))
+        Some(Self((FINE_CLASSES + (doublings << STEPS_LOG) + step).min(SLAB_CLASSES - 1)))
+    }
+
+    /// The run class of a large request, if it has one.
+    #[inline]
+    pub(super) fn of_run(layout: Layout) -> Option<Self> {
+        let units = units_of(layout.size());
+        (RUN_UNITS.contains(&units) && layout.align() <= UNIT)
+            .then(|| Self(SLAB_CLASSES + units - RUN_UNITS.start))
+    }
+
+    #[inline]
+    pub(super) const fn has_slabs(self) -> bool {
+        self.0 < SLAB_CLASSES
+    }
+
+    pub(super) fn all_with_slabs() -> impl Iterator<Item = Self> + Clone {
+        (0..SLAB_CLASSES).map(Self)
     }
 
     pub(super) fn all() -> impl Iterator<Item = Self> + Clone {
@@ -93,6 +120,8 @@ impl Class {
     const fn size(self) -> usize {
         if self.0 < FINE_CLASSES {
             return (self.0 + 1) * STEP;
+        } else if !self.has_slabs() {
+            return (self.0 - SLAB_CLASSES + RUN_UNITS.start) * UNIT;
         }
         let coarse = self.0 - FINE_CLASSES;
         let floor = FINE_LIMIT << (coarse >> STEPS_LOG);
@@ -122,15 +151,15 @@ impl Shape {
         }
         assert!(units * UNIT / size <= Slab::MOST_BLOCKS);
         Self {
-            size: size as u16,
-            batch: within(BATCH_BYTES / size, BATCH_BLOCKS) as u8,
+            steps: (size / STEP) as u16,
+            batch: if size > LIMIT { 1 } else { within(BATCH_BYTES / size, BATCH_BLOCKS) as u8 },
             units: units as u8,
             reciprocal: (1u64 << 32).div_ceil(size as u64) as u32,
         }
     }
 
     pub(super) const fn size(self) -> usize {
-        self.size as usize
+        self.steps as usize * STEP
     }
 
     /// How many blocks make the largest batch. A thread keeps up to two batches.
@@ -181,14 +210,28 @@ mod tests {
                 let fits = |class: &Class| {
                     class.size() >= size && class.size().is_multiple_of(align) && align <= UNIT
                 };
-                assert_eq!(Class::of(size, align), Class::all().find(fits), "{size} at {align}");
+                assert_eq!(
+                    Class::of(size, align),
+                    Class::all_with_slabs().find(fits),
+                    "{size} at {align}"
+                );
             }
         }
     }
 
     #[test]
+    fn a_run_class_is_as_long_as_the_runs_of_its_requests() {
+        for size in (1..40).flat_map(|units| [units * UNIT, units * UNIT + 1]) {
+            let class = |align| Class::of_run(Layout::from_size_align(size, align).unwrap());
+            let length = (LIMIT < size && size <= 128 << 10).then_some(units_of(size) * UNIT);
+            assert_eq!(class(UNIT).map(|class| class.shape().size()), length);
+            assert!(!class(1).is_some_and(Class::has_slabs) && class(2 * UNIT).is_none());
+        }
+    }
+
+    #[test]
     fn every_block_of_every_slab_is_found_from_its_offset() {
-        for (class, shape) in Class::all().map(|class| (class, class.shape())) {
+        for (class, shape) in Class::all_with_slabs().map(|class| (class, class.shape())) {
             assert_eq!(shape.size(), class.size());
             let blocks = shape.blocks_in(shape.most_units());
             assert!((0..blocks).all(|block| shape.block_at(block * shape.size()) == block));
@@ -197,9 +240,10 @@ mod tests {
 
     #[test]
     fn a_class_starts_with_a_short_slab_and_every_later_one_is_nearly_filled_by_its_blocks() {
-        let first_slabs = Class::all().map(|class| class.shape().next_units(0, 1) * UNIT);
+        let first_slabs =
+            Class::all_with_slabs().map(|class| class.shape().next_units(0, 1) * UNIT);
         assert!(first_slabs.sum::<usize>() < 1 << 20);
-        for shape in Class::all().map(Class::shape) {
+        for shape in Class::all_with_slabs().map(Class::shape) {
             assert_eq!(shape.next_units(1000, 1), shape.most_units());
             let held = (0..80).step_by(if cfg!(miri) { 40 } else { 1 });
             for (held, wanted) in held.flat_map(|held| [(held, 1), (held, shape.batch())]) {

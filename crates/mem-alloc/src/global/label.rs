@@ -18,7 +18,9 @@ static_assertions::const_assert!(Class::COUNT < LARGE as usize);
 /// `2^32 / size`, rounded up, by kind.
 static RECIPROCALS: [u32; 1 << u8::BITS] = {
     let (mut reciprocals, mut index) = ([0; _], 0);
-    while let Some(class) = Class::nth(index) {
+    while let Some(class) = Class::nth(index)
+        && class.has_slabs()
+    {
         reciprocals[index + 1] = class.shape().reciprocal();
         index += 1;
     }
@@ -79,7 +81,7 @@ mod tests {
 
     #[test]
     fn only_the_start_of_a_block_in_a_slab_has_a_class() {
-        for (class, shape) in Class::all().map(|class| (class, class.shape())) {
+        for (class, shape) in Class::all_with_slabs().map(|class| (class, class.shape())) {
             for at in (0..shape.most_units() * UNIT).step_by(if cfg!(miri) { 4096 } else { 4 }) {
                 let found = Label::in_slab(class, at / UNIT).class_starting_at(at % UNIT);
                 assert_eq!(found, at.is_multiple_of(shape.size()).then_some(class.index()));

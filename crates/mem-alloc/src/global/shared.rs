@@ -6,6 +6,7 @@
 //! 3. A large block that the runs do not hold has a mapping of its own.
 
 use core::alloc::Layout;
+use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -30,7 +31,7 @@ const DEPOTS_A_STEP: usize = 4;
 struct Padded<T>(T);
 
 pub(super) struct Shared {
-    classes: [Padded<Lock<Slabs>>; Class::COUNT],
+    classes: [Padded<Lock<Slabs>>; Class::WITH_SLABS],
     runs: Lock<Runs>,
     huge_cost: Cost,
     /// How many classes have had their turn to close their depots.
@@ -44,7 +45,7 @@ impl Shared {
     #[cfg(not(loom))]
     pub(super) const fn new(most_bytes: usize) -> Self {
         Self {
-            classes: [const { Padded(Lock::new(Slabs::EMPTY)) }; Class::COUNT],
+            classes: [const { Padded(Lock::new(Slabs::EMPTY)) }; Class::WITH_SLABS],
             runs: Lock::new(Runs::new(most_bytes)),
             huge_cost: Cost::new(),
             depot_turns: AtomicUsize::new(0),
@@ -66,6 +67,11 @@ impl Shared {
 
     pub(super) fn base(&self) -> Option<NonNull<u8>> {
         self.runs.with(|runs| runs.base())
+    }
+
+    /// The addresses of all blocks that have no mapping of their own.
+    pub(super) fn addresses(&self) -> Range<usize> {
+        self.runs.with(|runs| runs.addresses())
     }
 
     /// The heap's first byte, and the labels of the units that can be handed out so far.
@@ -92,10 +98,14 @@ impl Shared {
 
     /// # Safety
     ///
-    /// Each slot holds a block of `class` from [`take`](Self::take), which is not used again.
+    /// Each slot holds a block of `class` from [`take`](Self::take), or for a run class a large block that
+    /// the runs hold. It is not used again.
     pub(super) unsafe fn give(&self, class: Class, blocks: &[Slot]) {
         // SAFETY: the caller's promise and invariant 1.
         unsafe {
+            if !class.has_slabs() {
+                return self.runs.with(|runs| free_runs(runs, class, blocks));
+            }
             let free = |slab, len| _ = self.runs.with(|runs| runs.free(slab, len));
             self.slabs(class).with(|slabs| slabs.give(blocks, class.shape(), free));
         }
@@ -107,6 +117,10 @@ impl Shared {
     ///
     /// As for [`give`](Self::give).
     pub(super) unsafe fn spill(&self, class: Class, blocks: &[Slot], giver: Visitor) {
+        if !class.has_slabs() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.give(class, blocks) };
+        }
         // SAFETY: the caller's promise and invariant 1.
         self.slabs(class).with(|slabs| unsafe {
             if !slabs.pass_on(blocks, class.shape(), &self.runs, giver) {
@@ -118,8 +132,8 @@ impl Shared {
 
     /// Gives the next few classes their turn. It passes over one whose locks another thread has.
     pub(super) fn close_some_depots(&self) {
-        let first = self.depot_turns.fetch_add(DEPOTS_A_STEP, Relaxed) % Class::COUNT;
-        for class in (first..first + DEPOTS_A_STEP).filter_map(Class::nth) {
+        let first = self.depot_turns.fetch_add(DEPOTS_A_STEP, Relaxed) % Class::WITH_SLABS;
+        for class in Class::all_with_slabs().skip(first).take(DEPOTS_A_STEP) {
             self.slabs(class).try_with(|slabs| {
                 if slabs.has_depot() {
                     // SAFETY: invariant 1.
@@ -130,7 +144,7 @@ impl Shared {
     }
 
     fn close_all_depots(&self) {
-        for class in Class::all() {
+        for class in Class::all_with_slabs() {
             self.slabs(class).with(|slabs| {
                 if slabs.has_depot() {
                     // SAFETY: invariant 1.
@@ -146,6 +160,10 @@ impl Shared {
     ///
     /// As for [`give`](Self::give), if this is true.
     pub(super) unsafe fn try_give(&self, class: Class, blocks: &[Slot]) -> bool {
+        if !class.has_slabs() {
+            // SAFETY: the caller's promise.
+            return self.runs.try_with(|runs| unsafe { free_runs(runs, class, blocks) }).is_some();
+        }
         // SAFETY: the caller's promise and invariant 1.
         let give = |slabs: &mut Slabs, runs: &mut Runs| unsafe {
             slabs.give(blocks, class.shape(), |slab, len| _ = runs.free(slab, len));
@@ -176,6 +194,15 @@ impl Shared {
     #[cold]
     fn allocate_when_crowded(&self, layout: Layout) -> Option<NonNull<u8>> {
         mapping::map(layout).or_else(|| self.allocate_in_reservation(layout))
+    }
+
+    /// A large block, of zeroes or of any bytes.
+    #[inline]
+    pub(super) fn allocate_as_asked(&self, layout: Layout, is_zeroed: bool) -> Slot {
+        match is_zeroed {
+            true => self.allocate_large_zeroed(layout),
+            false => self.allocate_large(layout, Writes::FromStart),
+        }
     }
 
     pub(super) fn allocate_large_zeroed(&self, layout: Layout) -> Option<NonNull<u8>> {
@@ -314,10 +341,21 @@ impl Shared {
     }
 }
 
+/// # Safety
+///
+/// As for [`Shared::give`], with a run class.
+unsafe fn free_runs(runs: &mut Runs, class: Class, blocks: &[Slot]) {
+    // SAFETY: the caller's promise, and the class has the length of each block's run.
+    blocks
+        .iter()
+        .flatten()
+        .for_each(|&block| _ = unsafe { runs.free(block, class.shape().size()) });
+}
+
 #[cfg(not(loom))]
 impl crate::process::Freeze for Shared {
     fn freeze(&self) {
-        Class::all().for_each(|class| self.slabs(class).acquire());
+        Class::all_with_slabs().for_each(|class| self.slabs(class).acquire());
         self.runs.acquire();
         #[cfg(has_malloc)]
         self.mapped.acquire();
@@ -329,7 +367,7 @@ impl crate::process::Freeze for Shared {
             #[cfg(has_malloc)]
             self.mapped.release();
             self.runs.release();
-            Class::all().for_each(|class| self.slabs(class).release());
+            Class::all_with_slabs().for_each(|class| self.slabs(class).release());
         }
     }
 }
@@ -361,7 +399,7 @@ mod tests {
     fn only_a_batch_for_another_thread_waits_in_the_depot_and_only_until_upkeep_or_a_trim() {
         static SHARED: Shared = Shared::new(32 * MIB);
         let by_upkeep =
-            || (0..Class::COUNT / DEPOTS_A_STEP).for_each(|_| SHARED.close_some_depots());
+            || (0..Class::WITH_SLABS / DEPOTS_A_STEP).for_each(|_| SHARED.close_some_depots());
         let closers: [&dyn Fn(); 2] = [&by_upkeep, &|| _ = SHARED.trim(0)];
         for (size, close) in [(16, 0), (700, 1), (32 << 10, 0)] {
             let class = Class::of(size, 1).unwrap();

@@ -13,7 +13,6 @@ use crate::global::UNIT;
 use crate::global::label::{Label, LargeLabels};
 use crate::global::shared::Shared;
 use crate::os::within_malloc::stop;
-use crate::pages::huge::Writes;
 
 const LEAST: usize = size_of::<LargeLabels>() / size_of::<Label>() * UNIT;
 
@@ -35,10 +34,8 @@ impl Thread {
         is_zeroed: bool,
     ) -> Option<NonNull<u8>> {
         let layout = whole(layout.size(), layout.align())?;
-        let block = match is_zeroed {
-            true => shared.allocate_large_zeroed(layout)?,
-            false => shared.allocate_large(layout, Writes::FromStart)?,
-        };
+        let cached = self.local.cache().and_then(|cache| cache.pop_large(layout, is_zeroed));
+        let block = cached.or_else(|| shared.allocate_as_asked(layout, is_zeroed))?;
         // SAFETY: the block is new, and has this layout.
         unsafe {
             if self.record(shared, block, Some(layout.size())).is_none() {
@@ -56,7 +53,10 @@ impl Thread {
         // SAFETY: the caller's promise.
         unsafe {
             self.record(shared, block, None);
-            shared.free_large(block, live(len));
+            match self.local.cache() {
+                Some(cache) => cache.free_large(block, live(len)),
+                None => shared.free_large(block, live(len)),
+            }
         }
     }
 

@@ -101,6 +101,13 @@ impl Runs {
         Some(self.reserved.as_ref()?.reservation.base())
     }
 
+    pub(super) fn addresses(&self) -> Range<usize> {
+        self.reserved.as_ref().map_or(0..0, |heap| {
+            let start = heap.reservation.base().addr().get();
+            start..start + heap.reservation.capacity() * UNIT
+        })
+    }
+
     #[cfg(has_malloc)]
     pub(super) fn reservation(&self) -> Option<&Reservation> {
         Some(&self.reserved.as_ref()?.reservation)
