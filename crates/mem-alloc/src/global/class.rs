@@ -24,7 +24,7 @@ const BATCH_BYTES: usize = 16 << 10;
 const BATCH_BLOCKS: (usize, usize) = (4, 64);
 /// A full-grown slab aims at this many blocks, within `SLAB_UNITS`.
 const SLAB_BLOCKS: usize = 32;
-const SLAB_UNITS: (usize, usize) = (4, 16);
+const SLAB_UNITS: (usize, usize) = (4, 8);
 /// A new slab aims at this share of the units that its class has already.
 const SLAB_SHARE: usize = 4;
 
