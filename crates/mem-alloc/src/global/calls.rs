@@ -7,7 +7,7 @@ use std::alloc::System;
 use super::cache::Cache;
 use super::caches::{Heap, Local};
 use super::class::Class;
-use super::clear::clear;
+use super::clear::clear_small;
 use super::home::{close_at_exit, with_heap, with_local, with_thread_local, yields_to_system};
 use super::{GlobalHeap, Slot, upkeep};
 use crate::os::process_exit::is_process_exiting;
@@ -238,7 +238,7 @@ unsafe impl GlobalAlloc for GlobalHeap {
             }
             let block = self.alloc(layout);
             if let Some(block) = NonNull::new(block) {
-                clear(block, layout.size());
+                clear_small(block, layout.size());
             }
             block
         }

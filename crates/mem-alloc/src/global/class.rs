@@ -10,7 +10,7 @@ use core::ops::Range;
 use super::slab::Slab;
 use super::{UNIT, units_of};
 
-const STEP: usize = 16;
+pub(super) const STEP: usize = 16;
 const FINE_LIMIT: usize = 1 << 10;
 const FINE_CLASSES: usize = FINE_LIMIT / STEP;
 const STEPS_LOG: u32 = 2;

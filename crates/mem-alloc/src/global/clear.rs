@@ -2,6 +2,9 @@
 
 use core::ptr::NonNull;
 
+use super::class::STEP;
+use crate::debug_checks;
+
 /// # Safety
 ///
 /// `len` bytes from `start` may be written.
@@ -14,6 +17,26 @@ pub(super) unsafe fn clear(start: NonNull<u8>, len: usize) {
     }
     // SAFETY: the caller's promise.
     unsafe { start.write_bytes(0, len) }
+}
+
+/// As [`clear`], for a block from a slab. The shortest take four stores and no call.
+///
+/// # Safety
+///
+/// `start` is such a block of `len` bytes, which is not 0, and the caller owns it.
+#[inline(always)]
+pub(super) unsafe fn clear_small(start: NonNull<u8>, len: usize) {
+    // SAFETY: the caller's promise. A class's size is whole steps, and the stores end with the last of
+    // those that the block uses. The debug checks know only the bytes that were asked for.
+    unsafe {
+        if len > 4 * STEP || debug_checks::ENABLED {
+            return clear(start, len);
+        }
+        let last = (len - 1) / STEP;
+        for step in [0, last / 2, last - last / 2, last] {
+            start.cast::<[u8; STEP]>().add(step).write([0; STEP]);
+        }
+    }
 }
 
 #[cfg(all(target_arch = "x86_64", not(miri)))]
@@ -56,6 +79,18 @@ mod wide {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_small_block_is_cleared_and_its_neighbours_are_not() {
+        for len in 1..=6 * STEP {
+            let mut bytes = [1u8; 8 * STEP];
+            // SAFETY: the block's steps lie in the array.
+            unsafe { clear_small(NonNull::from(&mut bytes[STEP..]).cast(), len) };
+            let (before, rest) = bytes.split_at(STEP);
+            let (block, after) = rest.split_at(len.next_multiple_of(STEP));
+            assert!(!block[..len].contains(&1) && !before.contains(&0) && !after.contains(&0));
+        }
+    }
 
     #[test]
     fn exactly_the_bytes_asked_for_are_cleared() {

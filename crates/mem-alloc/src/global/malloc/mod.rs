@@ -34,7 +34,7 @@ use core::{fmt, mem};
 use super::cache::Cache;
 use super::caches::Local;
 use super::class::Class;
-use super::clear::clear;
+use super::clear::clear_small;
 use super::upkeep;
 pub use crate::os::within_malloc::{EINVAL, ENOMEM, keeping_errno, set_errno};
 use crate::pages::step::Occasion;
@@ -131,7 +131,7 @@ impl Thread {
         let block = pop(cache, Class::of(layout.size().max(1), layout.align())?)?;
         if is_zeroed {
             // SAFETY: the block is new, and has this size.
-            unsafe { clear(block, layout.size()) };
+            unsafe { clear_small(block, layout.size().max(1)) };
         }
         Some(block)
     }
