@@ -345,11 +345,10 @@ impl Shared {
 ///
 /// As for [`Shared::give`], with a run class.
 unsafe fn free_runs(runs: &mut Runs, class: Class, blocks: &[Slot]) {
-    // SAFETY: the caller's promise, and the class has the length of each block's run.
-    blocks
-        .iter()
-        .flatten()
-        .for_each(|&block| _ = unsafe { runs.free(block, class.shape().size()) });
+    for &block in blocks.iter().flatten() {
+        // SAFETY: the caller's promise, and the class has the length of each block's run.
+        unsafe { runs.free(block, class.shape().size()) };
+    }
 }
 
 #[cfg(not(loom))]

@@ -77,6 +77,42 @@ fn a_thread_keeps_blocks_of_kilobytes_only_of_the_sizes_that_it_uses_often() {
 }
 
 #[test]
+fn a_large_block_that_is_freed_often_is_kept_and_comes_back_zeroed_but_one_that_is_mapped_is_not() {
+    static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
+    let local = Local::new();
+    let cache = local.open(&HEAP, || true).unwrap();
+    let layout = |size| core::alloc::Layout::from_size_align(size, 8).unwrap();
+    let (empty, longer, shorter) = (HEAP.shared.stats().used, layout(40 << 10), layout(37 << 10));
+    let is_kept = |layout| {
+        let block = cache.pop_large(layout, false);
+        let block = block.or_else(|| HEAP.shared.allocate_as_asked(layout, false)).unwrap();
+        // SAFETY: the block has this layout, and is not used again.
+        unsafe {
+            block.write(7);
+            cache.free_large(block, layout);
+        }
+        cache.pop_large(layout, false).inspect(|&block| {
+            // SAFETY: as above.
+            unsafe { cache.free_large(block, layout) };
+        })
+    };
+    let kept = Vec::from_iter((0..40).map(|_| is_kept(longer).is_some()));
+    assert!(!kept[0] && kept[39] && kept.is_sorted(), "{kept:?}");
+
+    let block = cache.pop_large(shorter, true).unwrap();
+    // SAFETY: the block has this layout, and is not used after it is freed.
+    unsafe {
+        assert_eq!(block.read(), 0);
+        cache.free_large(block, shorter);
+    }
+    cache.flush();
+    assert_eq!(HEAP.shared.stats().used, empty);
+
+    HEAP.shared.allocate_in_reservation(layout(16 << 20)).unwrap();
+    assert!((0..40).all(|_| is_kept(longer).is_none()));
+}
+
+#[test]
 fn upkeep_waits_for_no_lock_and_does_its_work_later() {
     static HEAP: LazyLock<Heap> = LazyLock::new(new_heap);
     let (local, class) = warm(&HEAP);
