@@ -19,8 +19,8 @@ use blocks::Blocks;
 
 use crate::{Backing, Virtual};
 
-/// Blocks of one size and alignment, for any number of threads: a lock-free
-/// [`BlockPool`](crate::BlockPool). Any thread may free any block.
+/// Blocks of one size and alignment, for any number of threads: a [`BlockPool`](crate::BlockPool)
+/// that is lock-free, but for [the calls that deal with pages](#limits). Any thread may free any block.
 ///
 /// Allocate and free each take one atomic exchange, on one of 16 free lists that threads spread
 /// themselves over. Without the `std` feature there is one list. `&SyncPool` is an
@@ -53,9 +53,10 @@ use crate::{Backing, Virtual};
 ///   another 16 for each of the first 8,192, from the same backing; the statistics leave them out.
 ///   A pool has at most `u32::MAX` blocks, and is itself about 2 KiB.
 /// - The type exists only on targets with 64-bit atomics.
-/// - Calls that deal with pages may block, and [`prefault`](Self::prefault) avoids them all. Committing
-///   is a system call. Beyond 2 MiB, the pages of blocks that stay free go back to the OS as a
-///   `BlockPool`'s do, and setting those blocks aside and using them again takes a lock.
+/// - Calls that deal with pages may block. Committing is a system call. Beyond 2 MiB, the pages of
+///   blocks that stay free go back to the OS as a `BlockPool`'s do, and setting those blocks aside and
+///   using them again takes a lock. A [`prefault`](Self::prefault) of the whole pool before its first
+///   use avoids all of that.
 /// - A tag guards each list against the ABA problem. It has the bits of 64 that the capacity does
 ///   not need: 44 for a million blocks, and at least 32. To defeat it, a thread must stall within
 ///   one call while an exact multiple of 2<sup>bits</sup> blocks are freed to its list, and then
