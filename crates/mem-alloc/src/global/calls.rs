@@ -7,7 +7,7 @@ use std::alloc::System;
 use super::cache::Cache;
 use super::caches::{Heap, Local};
 use super::class::Class;
-use super::clear::clear_small;
+use super::clear::{clear, clear_small};
 use super::home::{close_at_exit, with_heap, with_local, with_thread_local, yields_to_system};
 use super::{GlobalHeap, Slot, upkeep};
 use crate::os::process_exit::is_process_exiting;
@@ -151,16 +151,24 @@ unsafe fn free_large(local: &Local, block: NonNull<u8>, layout: Layout) {
     });
 }
 
+/// As [`allocate_slowly`], for zeroes. The block may be the system's, which has no byte beyond its size.
+///
 /// # Safety
 ///
 /// The size is not 0.
 #[inline(never)]
-unsafe fn allocate_large_zeroed(layout: Layout, caller: Caller) -> *mut u8 {
-    if yields_to_system(caller) || is_process_exiting() {
-        // SAFETY: the caller's promise.
-        return unsafe { System.alloc_zeroed(layout) };
+unsafe fn allocate_zeroed_slowly(layout: Layout, caller: Caller) -> *mut u8 {
+    // SAFETY: the caller's promise; a block that is not null has this size.
+    unsafe {
+        if os::PAGED && Class::of(layout.size(), layout.align()).is_some() {
+            let block = NonNull::new(allocate_slowly(layout, caller));
+            or_null(block.inspect(|&block| clear(block, layout.size())))
+        } else if yields_to_system(caller) || is_process_exiting() {
+            System.alloc_zeroed(layout)
+        } else {
+            allocate_large(layout, true)
+        }
     }
-    allocate_large(layout, true)
 }
 
 /// Resizes a large block to another large size, or a small one within its class, without a copy.
@@ -231,17 +239,18 @@ unsafe impl GlobalAlloc for GlobalHeap {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise; a block that is not null has this size.
-        unsafe {
-            if !os::PAGED || Class::of(layout.size(), layout.align()).is_none() {
-                return allocate_large_zeroed(layout, Caller::here());
-            }
-            let block = self.alloc(layout);
-            if let Some(block) = NonNull::new(block) {
-                clear_small(block, layout.size());
-            }
-            block
+        if os::PAGED
+            && let Some(class) = Class::of(layout.size(), layout.align())
+            && let Some(block) = with_thread_local(|local| pop(local, class))
+        {
+            let block = debug_checks::hand_out(block, layout.size());
+            // SAFETY: the block is new and from a slab, and the caller promises that it is not empty.
+            unsafe { clear_small(block, layout.size()) };
+            return block.as_ptr();
         }
+        weigh_against_inlining();
+        // SAFETY: the caller's promise.
+        unsafe { allocate_zeroed_slowly(layout, Caller::here()) }
     }
 
     #[inline]

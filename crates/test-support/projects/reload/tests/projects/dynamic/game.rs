@@ -1,5 +1,6 @@
 //! Passes blocks between its own allocator, its engine's, std's and that of a library that it loads.
 
+use std::alloc::{GlobalAlloc, Layout};
 use std::env;
 use std::ffi::CString;
 use std::sync::Arc;
@@ -13,7 +14,23 @@ static HEAP: GlobalHeap = GlobalHeap::new();
 
 fn main() {
     pass_blocks();
+    zero_blocks_between_others();
     drop_a_heap_of_a_scripts_values();
+}
+
+/// The system's blocks end where they were asked to, and not at the end of a size class.
+fn zero_blocks_between_others() {
+    for len in 1..=80 {
+        let mut blocks = vec![vec![1u8; len]; 64];
+        for block in blocks.iter_mut().step_by(2) {
+            *block = Vec::new();
+            // SAFETY: the layout is not empty, and the block is the global allocator's and is written.
+            *block = unsafe {
+                Vec::from_raw_parts(HEAP.alloc_zeroed(Layout::array::<u8>(len).unwrap()), len, len)
+            };
+        }
+        assert!((0..).zip(blocks).all(|(at, block)| block == vec![at % 2; len]), "{len} bytes");
+    }
 }
 
 /// The script shares the engine's Keel, but the destructor of its type is in its own code.
