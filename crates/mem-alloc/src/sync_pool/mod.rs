@@ -20,7 +20,7 @@ use blocks::Blocks;
 use crate::{Backing, Virtual};
 
 /// Blocks of one size and alignment, for any number of threads: a [`BlockPool`](crate::BlockPool)
-/// that is lock-free, but for [the calls that deal with pages](#limits). Any thread may free any block.
+/// that is lock-free, but for the calls that deal with pages. Any thread may free any block.
 ///
 /// Allocate and free each take one atomic exchange, on one of 16 free lists that threads spread
 /// themselves over. Without the `std` feature there is one list. `&SyncPool` is an
