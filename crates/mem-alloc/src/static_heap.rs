@@ -13,7 +13,6 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::backing::sealed::Sealed;
 use crate::lock::Lock;
-use crate::sync::const_unless_loom;
 use crate::tlsf::RawTlsf;
 use crate::{Buffer, Stats};
 
@@ -72,12 +71,17 @@ unsafe impl Sync for StaticHeap {}
 unsafe impl Send for StaticHeap {}
 
 impl StaticHeap {
-    const_unless_loom! {
-        /// A heap over `buffer`, which it takes when it is first used.
-        #[must_use]
-        pub fn new<const BYTES: usize>(buffer: &'static StaticBuffer<BYTES>) -> Self {
-            Self { bytes: &buffer.bytes, taken: &buffer.taken, tlsf: Lock::new(None) }
-        }
+    /// A heap over `buffer`, which it takes when it is first used.
+    #[cfg(not(loom))]
+    #[must_use]
+    pub const fn new<const BYTES: usize>(buffer: &'static StaticBuffer<BYTES>) -> Self {
+        Self { bytes: &buffer.bytes, taken: &buffer.taken, tlsf: Lock::new(None) }
+    }
+
+    /// The same without `const`, since loom's locks are made at run time.
+    #[cfg(loom)]
+    pub fn new<const BYTES: usize>(buffer: &'static StaticBuffer<BYTES>) -> Self {
+        Self { bytes: &buffer.bytes, taken: &buffer.taken, tlsf: Lock::new(None) }
     }
 
     /// The heap's use of its buffer.

@@ -4,8 +4,10 @@ use core::borrow::Borrow;
 use core::hash::{BuildHasher, Hash};
 
 use mem_alloc::api::Allocator;
+use mem_alloc::internal::or_panic;
 
 use super::{ChainedMap, Entry, OccupiedEntry};
+use crate::error::{Rejected, ReserveError, try_each};
 
 impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
     /// The place of `key`, to read, fill or empty. Does not allocate.
@@ -14,7 +16,49 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> ChainedMap<K, V, S, A> {
         Entry::new(&mut self.raw, self.hasher.hash_one(&key), key)
     }
 
-    crate::map::keyed_methods!(query: [Eq + Hash], inserts: #[inline]);
+    /// The key's value.
+    #[inline]
+    pub fn get<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.get_key_value(key).map(|(_, value)| value)
+    }
+
+    /// Sets the key's value, and returns the old one. A key that is already there is kept.
+    /// Panics if the key is new and there is no room.
+    #[inline]
+    #[track_caller]
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        or_panic(self.try_insert(key, value))
+    }
+
+    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
+    #[inline]
+    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
+        match self.entry(key) {
+            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
+            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
+        }
+    }
+
+    /// Inserts each pair in turn. If there is no room for one, the error has it and the
+    /// rest. Takes time in proportion to their number.
+    pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
+        &mut self,
+        pairs: I,
+    ) -> Result<(), ReserveError<Rejected<I>>> {
+        try_each(pairs, |(key, value)| self.try_insert(key, value))
+    }
+
+    /// Removes the key, and returns its value.
+    #[inline]
+    pub fn remove<Q: ?Sized + Eq + Hash>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.remove_entry(key).map(|(_, value)| value)
+    }
 
     /// The key that the map holds, and its value.
     #[inline]

@@ -1,5 +1,8 @@
 //! [`ChainedMap`], its entries and its iterators.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
 mod bucket;
 mod entry;
 mod history;
@@ -62,102 +65,10 @@ pub struct ChainedMap<K, V, S = DefaultHashBuilder, A: Allocator = Global> {
     hasher: S,
 }
 
-impl<K, V> ChainedMap<K, V> {
-    /// An empty map on the global allocator.
-    #[inline]
-    #[must_use]
-    pub fn new() -> Self {
-        Self::new_in(Global)
-    }
-
-    /// An empty map whose table holds `capacity` entries. Takes time in proportion to that.
-    #[inline]
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self::with_capacity_in(capacity, Global)
-    }
-
-    /// [`with_capacity`](Self::with_capacity), or an error.
-    #[inline]
-    pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
-        Self::try_with_capacity_in(capacity, Global)
-    }
-}
-
-impl<K, V, A: Allocator> ChainedMap<K, V, DefaultHashBuilder, A> {
-    /// An empty map on `allocator`.
-    #[inline]
-    #[must_use]
-    pub fn new_in(allocator: A) -> Self {
-        Self::with_hasher_in(DefaultHashBuilder::default(), allocator)
-    }
-
-    /// An empty map on `allocator`, whose table holds `capacity` entries. Takes time in proportion
-    /// to that.
-    #[inline]
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-        or_panic(Self::try_with_capacity_in(capacity, allocator))
-    }
-
-    /// [`with_capacity_in`](Self::with_capacity_in), or an error.
-    #[inline]
-    pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
-        Self::try_with_capacity_and_hasher_in(capacity, DefaultHashBuilder::default(), allocator)
-    }
-}
-
-impl<K, V, S> ChainedMap<K, V, S> {
-    /// An empty map that hashes with `hasher`.
-    #[inline]
-    #[must_use]
-    pub const fn with_hasher(hasher: S) -> Self {
-        Self::with_hasher_in(hasher, Global)
-    }
-
-    /// An empty map that hashes with `hasher`, whose table holds `capacity` entries. Takes time in
-    /// proportion to that.
-    #[inline]
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
-        Self::with_capacity_and_hasher_in(capacity, hasher, Global)
-    }
-}
-
 impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
     /// The block that each entry takes. The table comes from the same allocator in larger blocks,
     /// so a pool of this layout needs another allocator behind it.
     pub const NODE_LAYOUT: Layout = NodePtr::<K, V>::LAYOUT;
-
-    /// [`with_hasher`](ChainedMap::with_hasher), on `allocator`.
-    #[inline]
-    #[must_use]
-    pub const fn with_hasher_in(hasher: S, allocator: A) -> Self {
-        Self { raw: RawMap::new(allocator), hasher }
-    }
-
-    /// [`with_capacity_and_hasher`](ChainedMap::with_capacity_and_hasher), on `allocator`.
-    #[inline]
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
-        or_panic(Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator))
-    }
-
-    /// [`with_capacity_and_hasher_in`](Self::with_capacity_and_hasher_in), or an error.
-    #[inline]
-    pub fn try_with_capacity_and_hasher_in(
-        capacity: usize,
-        hasher: S,
-        allocator: A,
-    ) -> Result<Self, ReserveError> {
-        let mut map = Self::with_hasher_in(hasher, allocator);
-        map.try_reserve(capacity)?;
-        Ok(map)
-    }
 
     /// [`clone`](Clone::clone), or an error. O(n).
     #[inline]
@@ -271,5 +182,33 @@ impl<K, V, S, A: Allocator> ChainedMap<K, V, S, A> {
         self.raw.iter_mut()
     }
 
-    map::half_methods!();
+    /// The keys, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn keys(&self) -> Keys<'_, K, V> {
+        map::Keys(self.iter())
+    }
+
+    /// The values, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn values(&self) -> Values<'_, K, V> {
+        map::Values(self.iter())
+    }
+
+    /// The values, to change, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
+        map::Values(self.iter_mut())
+    }
+
+    /// Turns the map into its keys, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn into_keys(self) -> IntoKeys<K, V, A> {
+        map::Keys(self.into_iter())
+    }
+
+    /// Turns the map into its values, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn into_values(self) -> IntoValues<K, V, A> {
+        map::Values(self.into_iter())
+    }
 }

@@ -35,7 +35,35 @@ impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
         IterMut { iter: self.iter(), marker: PhantomData }
     }
 
-    map::half_methods!();
+    /// The keys, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn keys(&self) -> Keys<'_, K, V> {
+        map::Keys(self.iter())
+    }
+
+    /// The values, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn values(&self) -> Values<'_, K, V> {
+        map::Values(self.iter())
+    }
+
+    /// The values, to change, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
+        map::Values(self.iter_mut())
+    }
+
+    /// Turns the map into its keys, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn into_keys(self) -> IntoKeys<K, V, A> {
+        map::Keys(self.into_iter())
+    }
+
+    /// Turns the map into its values, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn into_values(self) -> IntoValues<K, V, A> {
+        map::Values(self.into_iter())
+    }
 }
 
 /// The iterator traits and `Debug`, given the path to the cursor, `next` and what is left.

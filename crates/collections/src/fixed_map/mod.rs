@@ -3,6 +3,9 @@
 // Invariants:
 // 1. A slot that `find` returns is occupied until the table is next changed.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
 mod entry;
 mod group;
 mod hop;
@@ -26,7 +29,8 @@ pub use self::entry::{Entry, OccupiedEntry, VacantEntry};
 pub use self::iter::{IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Values, ValuesMut};
 pub(crate) use self::raw::Table;
 pub use self::remove::{Drain, ExtractIf};
-use crate::{DefaultHashBuilder, ReserveError};
+use crate::error::try_each;
+use crate::{DefaultHashBuilder, Rejected, ReserveError};
 
 /// A hash map that allocates once. Choose it when the number of entries has a known limit.
 /// Construction, iteration, `clear`, `clone` and dropping entries that need it take time in
@@ -69,62 +73,7 @@ pub struct FixedMap<K, V, S = DefaultHashBuilder, A: Allocator = Global> {
     hasher: S,
 }
 
-impl<K, V> FixedMap<K, V> {
-    /// A map that holds exactly `capacity` entries. Panics if there is no room for it. Takes time
-    /// in proportion to the capacity.
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self::with_capacity_in(capacity, Global)
-    }
-
-    /// A map that holds exactly `capacity` entries, or an error if there is no room for it. Takes
-    /// time in proportion to the capacity.
-    pub fn try_with_capacity(capacity: usize) -> Result<Self, ReserveError> {
-        Self::try_with_capacity_in(capacity, Global)
-    }
-}
-
-impl<K, V, A: Allocator> FixedMap<K, V, DefaultHashBuilder, A> {
-    /// Like [`with_capacity`](FixedMap::with_capacity), on `allocator`.
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity_in(capacity: usize, allocator: A) -> Self {
-        or_panic(Self::try_with_capacity_in(capacity, allocator))
-    }
-
-    /// Like [`try_with_capacity`](FixedMap::try_with_capacity), on `allocator`.
-    pub fn try_with_capacity_in(capacity: usize, allocator: A) -> Result<Self, ReserveError> {
-        Self::try_with_capacity_and_hasher_in(capacity, DefaultHashBuilder::default(), allocator)
-    }
-}
-
-impl<K, V, S> FixedMap<K, V, S> {
-    /// Like [`with_capacity`](FixedMap::with_capacity), with `hasher`.
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity_and_hasher(capacity: usize, hasher: S) -> Self {
-        Self::with_capacity_and_hasher_in(capacity, hasher, Global)
-    }
-}
-
 impl<K, V, S, A: Allocator> FixedMap<K, V, S, A> {
-    /// Like [`with_capacity`](FixedMap::with_capacity), with `hasher` and on `allocator`.
-    #[track_caller]
-    #[must_use]
-    pub fn with_capacity_and_hasher_in(capacity: usize, hasher: S, allocator: A) -> Self {
-        or_panic(Self::try_with_capacity_and_hasher_in(capacity, hasher, allocator))
-    }
-
-    /// Like [`try_with_capacity`](FixedMap::try_with_capacity), with `hasher` and on `allocator`.
-    pub fn try_with_capacity_and_hasher_in(
-        capacity: usize,
-        hasher: S,
-        allocator: A,
-    ) -> Result<Self, ReserveError> {
-        Ok(Self { table: Table::try_new(capacity, allocator)?, hasher })
-    }
-
     /// The most entries that the map holds.
     #[inline]
     pub fn capacity(&self) -> usize {
@@ -176,7 +125,49 @@ impl<K: Eq + Hash, V, S: BuildHasher, A: Allocator> FixedMap<K, V, S, A> {
         (hash, self.table.find(hash, move |entry| key == entry.0.borrow()))
     }
 
-    crate::map::keyed_methods!(query: [Eq + Hash], inserts: #[inline(always)]);
+    /// The key's value.
+    #[inline]
+    pub fn get<Q: ?Sized + Eq + Hash>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.get_key_value(key).map(|(_, value)| value)
+    }
+
+    /// Sets the key's value, and returns the old one. A key that is already there is kept.
+    /// Panics if the key is new and there is no room.
+    #[inline(always)]
+    #[track_caller]
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        or_panic(self.try_insert(key, value))
+    }
+
+    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
+    #[inline(always)]
+    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
+        match self.entry(key) {
+            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
+            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
+        }
+    }
+
+    /// Inserts each pair in turn. If there is no room for one, the error has it and the
+    /// rest. Takes time in proportion to their number.
+    pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
+        &mut self,
+        pairs: I,
+    ) -> Result<(), ReserveError<Rejected<I>>> {
+        try_each(pairs, |(key, value)| self.try_insert(key, value))
+    }
+
+    /// Removes the key, and returns its value.
+    #[inline]
+    pub fn remove<Q: ?Sized + Eq + Hash>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.remove_entry(key).map(|(_, value)| value)
+    }
 
     /// The stored key and its value.
     #[inline]

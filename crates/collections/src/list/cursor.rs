@@ -53,102 +53,95 @@ impl<T, A: Allocator, H: Nodes> List<T, A, H> {
     }
 }
 
-macro_rules! movement {
-    ($cursor:ident, $item:ty, $this:ty, $lend:ident) => {
-        impl<'a, T, A: Allocator, H: Nodes> $cursor<'a, T, A, H> {
-            /// How many values come before this one. `None` off the list.
-            #[inline]
-            pub fn index(&self) -> Option<usize> {
-                self.at.map(|_| self.index)
-            }
+impl<'a, T, A: Allocator, H: Nodes> Cursor<'a, T, A, H> {
+    /// How many values come before this one. `None` off the list.
+    #[inline]
+    pub fn index(&self) -> Option<usize> {
+        self.at.map(|_| self.index)
+    }
 
-            /// Moves toward the back. From the last value that is off the list, and from there
-            /// it is the first.
-            #[inline]
-            pub fn move_next(&mut self) {
-                self.index = if self.at.is_some() { self.index + 1 } else { 0 };
-                self.at = self.next_place();
-            }
+    /// Moves toward the back. From the last value that is off the list, and from there
+    /// it is the first.
+    #[inline]
+    pub fn move_next(&mut self) {
+        self.index = if self.at.is_some() { self.index + 1 } else { 0 };
+        self.at = self.next_place();
+    }
 
-            /// Moves toward the front. From the first value that is off the list, and from there
-            /// it is the last.
-            #[inline]
-            pub fn move_prev(&mut self) {
-                self.index = self.index.checked_sub(1).unwrap_or(self.list.len());
-                self.at = self.previous_place();
-            }
+    /// Moves toward the front. From the first value that is off the list, and from there
+    /// it is the last.
+    #[inline]
+    pub fn move_prev(&mut self) {
+        self.index = self.index.checked_sub(1).unwrap_or(self.list.len());
+        self.at = self.previous_place();
+    }
 
-            /// Moves toward the back, and from the last value to the first.
-            #[inline]
-            pub fn move_next_wrapping(&mut self) {
-                self.move_next();
-                if self.at.is_none() {
-                    self.move_next();
-                }
-            }
-
-            /// Moves toward the front, and from the first value to the last.
-            #[inline]
-            pub fn move_prev_wrapping(&mut self) {
-                self.move_prev();
-                if self.at.is_none() {
-                    self.move_prev();
-                }
-            }
-
-            /// The value here.
-            #[inline]
-            pub fn current(self: $this) -> Option<$item> {
-                // SAFETY: the node is in the list (2), and the result borrows that as we do.
-                self.at.map(|node| unsafe { value_of(node).$lend() })
-            }
-
-            /// The value that [`move_next`](Self::move_next) would reach.
-            #[inline]
-            pub fn peek_next(self: $this) -> Option<$item> {
-                // SAFETY: as in `current`.
-                self.next_place().map(|node| unsafe { value_of(node).$lend() })
-            }
-
-            /// The value that [`move_prev`](Self::move_prev) would reach.
-            #[inline]
-            pub fn peek_prev(self: $this) -> Option<$item> {
-                // SAFETY: as in `current`.
-                self.previous_place().map(|node| unsafe { value_of(node).$lend() })
-            }
-
-            #[inline(always)]
-            fn next_place(&self) -> Link<T> {
-                // SAFETY: invariant 2.
-                unsafe { self.list.chain.after(self.at) }
-            }
-
-            #[inline(always)]
-            fn previous_place(&self) -> Link<T> {
-                // SAFETY: invariant 2.
-                unsafe { self.list.chain.before(self.at) }
-            }
+    /// Moves toward the back, and from the last value to the first.
+    #[inline]
+    pub fn move_next_wrapping(&mut self) {
+        self.move_next();
+        if self.at.is_none() {
+            self.move_next();
         }
+    }
 
-        impl<T, A: Allocator> $cursor<'_, T, A, Handles> {
-            /// The handle of the value here.
-            #[inline]
-            pub fn handle(&self) -> Option<Handle> {
-                // SAFETY: the node is in the list (2).
-                self.at.map(|node| unsafe { self.list.nodes.handle(node) })
-            }
+    /// Moves toward the front, and from the first value to the last.
+    #[inline]
+    pub fn move_prev_wrapping(&mut self) {
+        self.move_prev();
+        if self.at.is_none() {
+            self.move_prev();
         }
+    }
 
-        impl<T, A: Allocator, H: Nodes> fmt::Debug for $cursor<'_, T, A, H> {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_struct(stringify!($cursor)).field("index", &self.index()).finish()
-            }
-        }
-    };
+    /// The value here.
+    #[inline]
+    pub fn current(&self) -> Option<&'a T> {
+        // SAFETY: the node is in the list (2), and the result borrows that as we do.
+        self.at.map(|node| unsafe { value_of(node).as_ref() })
+    }
+
+    /// The value that [`move_next`](Self::move_next) would reach.
+    #[inline]
+    pub fn peek_next(&self) -> Option<&'a T> {
+        // SAFETY: as in `current`.
+        self.next_place().map(|node| unsafe { value_of(node).as_ref() })
+    }
+
+    /// The value that [`move_prev`](Self::move_prev) would reach.
+    #[inline]
+    pub fn peek_prev(&self) -> Option<&'a T> {
+        // SAFETY: as in `current`.
+        self.previous_place().map(|node| unsafe { value_of(node).as_ref() })
+    }
+
+    #[inline(always)]
+    fn next_place(&self) -> Link<T> {
+        // SAFETY: invariant 2.
+        unsafe { self.list.chain.after(self.at) }
+    }
+
+    #[inline(always)]
+    fn previous_place(&self) -> Link<T> {
+        // SAFETY: invariant 2.
+        unsafe { self.list.chain.before(self.at) }
+    }
 }
 
-movement!(Cursor, &'a T, &Self, as_ref);
-movement!(CursorMut, &mut T, &mut Self, as_mut);
+impl<T, A: Allocator> Cursor<'_, T, A, Handles> {
+    /// The handle of the value here.
+    #[inline]
+    pub fn handle(&self) -> Option<Handle> {
+        // SAFETY: the node is in the list (2).
+        self.at.map(|node| unsafe { self.list.nodes.handle(node) })
+    }
+}
+
+impl<T, A: Allocator, H: Nodes> fmt::Debug for Cursor<'_, T, A, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cursor").field("index", &self.index()).finish()
+    }
+}
 
 impl<T, A: Allocator, H: Nodes> Clone for Cursor<'_, T, A, H> {
     fn clone(&self) -> Self {
@@ -157,6 +150,83 @@ impl<T, A: Allocator, H: Nodes> Clone for Cursor<'_, T, A, H> {
 }
 
 impl<T, A: Allocator, H: Nodes> CursorMut<'_, T, A, H> {
+    /// How many values come before this one. `None` off the list.
+    #[inline]
+    pub fn index(&self) -> Option<usize> {
+        self.shared().index()
+    }
+
+    /// Moves toward the back. From the last value that is off the list, and from there
+    /// it is the first.
+    #[inline]
+    pub fn move_next(&mut self) {
+        self.move_as(|cursor| cursor.move_next());
+    }
+
+    /// Moves toward the front. From the first value that is off the list, and from there
+    /// it is the last.
+    #[inline]
+    pub fn move_prev(&mut self) {
+        self.move_as(|cursor| cursor.move_prev());
+    }
+
+    /// Moves toward the back, and from the last value to the first.
+    #[inline]
+    pub fn move_next_wrapping(&mut self) {
+        self.move_as(|cursor| cursor.move_next_wrapping());
+    }
+
+    /// Moves toward the front, and from the first value to the last.
+    #[inline]
+    pub fn move_prev_wrapping(&mut self) {
+        self.move_as(|cursor| cursor.move_prev_wrapping());
+    }
+
+    /// The value here.
+    #[inline]
+    pub fn current(&mut self) -> Option<&mut T> {
+        // SAFETY: the node is in the list (2), and the result borrows that as we do.
+        self.at.map(|node| unsafe { value_of(node).as_mut() })
+    }
+
+    /// The value that [`move_next`](Self::move_next) would reach.
+    #[inline]
+    pub fn peek_next(&mut self) -> Option<&mut T> {
+        // SAFETY: as in `current`.
+        self.next_place().map(|node| unsafe { value_of(node).as_mut() })
+    }
+
+    /// The value that [`move_prev`](Self::move_prev) would reach.
+    #[inline]
+    pub fn peek_prev(&mut self) -> Option<&mut T> {
+        // SAFETY: as in `current`.
+        self.previous_place().map(|node| unsafe { value_of(node).as_mut() })
+    }
+
+    #[inline(always)]
+    fn next_place(&self) -> Link<T> {
+        self.shared().next_place()
+    }
+
+    #[inline(always)]
+    fn previous_place(&self) -> Link<T> {
+        self.shared().previous_place()
+    }
+
+    /// A cursor at the same place that only reads.
+    #[inline(always)]
+    fn shared(&self) -> Cursor<'_, T, A, H> {
+        Cursor { list: self.list, at: self.at, index: self.index }
+    }
+
+    /// Goes where `step` takes a [`Cursor`] from here. `step` must keep it on this list (2).
+    #[inline(always)]
+    fn move_as(&mut self, step: impl FnOnce(&mut Cursor<'_, T, A, H>)) {
+        let mut cursor = self.shared();
+        step(&mut cursor);
+        (self.at, self.index) = (cursor.at, cursor.index);
+    }
+
     /// Adds a value before this one, or off the list, at the back. Panics if the allocator refuses.
     #[inline]
     #[track_caller]
@@ -274,5 +344,19 @@ impl<T, A: Allocator, H: Nodes> CursorMut<'_, T, A, H> {
         let part = unsafe { self.list.split(self.at, self.list.len() - kept, None) };
         self.index = kept.saturating_sub(1);
         part
+    }
+}
+
+impl<T, A: Allocator> CursorMut<'_, T, A, Handles> {
+    /// The handle of the value here.
+    #[inline]
+    pub fn handle(&self) -> Option<Handle> {
+        self.shared().handle()
+    }
+}
+
+impl<T, A: Allocator, H: Nodes> fmt::Debug for CursorMut<'_, T, A, H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CursorMut").field("index", &self.index()).finish()
     }
 }

@@ -4,10 +4,14 @@
 //! 1. Every node of `chain` is from `nodes`, or was adopted by it. Its memory is from `allocator`,
 //!    or from one that is the same.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
 mod chain;
 mod cursor;
 mod extract;
 mod handles;
+mod methods;
 mod nodes;
 
 use core::marker::PhantomData;
@@ -21,7 +25,7 @@ use mem_alloc::api::{Allocator, Global, Layout};
 use mem_alloc::internal::{Address, or_panic};
 pub use nodes::{Handle, Handles, NoHandles, Nodes};
 
-use crate::node::{clone_same, list_shell};
+use crate::node::{clone_same, impl_list_traits};
 use crate::{ReserveError, SameAllocator, SpliceError};
 
 /// A doubly linked list. Choose it to insert, remove or splice in the middle while values keep
@@ -68,16 +72,7 @@ pub struct List<T, A: Allocator = Global, H: Nodes = NoHandles> {
     owns: PhantomData<T>,
 }
 
-list_shell!(List, H: Nodes = NoHandles);
-
-impl<T, A: Allocator> List<T, A> {
-    /// An empty list on `allocator`. Does not allocate.
-    #[inline]
-    #[must_use]
-    pub const fn new_in(allocator: A) -> Self {
-        Self { chain: Chain::EMPTY, nodes: NoHandles, allocator, owns: PhantomData }
-    }
-}
+impl_list_traits!(List, H: Nodes = NoHandles);
 
 impl<T, A: Allocator, H: Nodes> List<T, A, H> {
     /// The layout of every request that the list makes, for a pool of its nodes.

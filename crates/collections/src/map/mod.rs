@@ -4,16 +4,12 @@
 
 // The macros expect a map's parameters to be named `'a`, `K`, `V`, `S` and `A`.
 
-mod entry;
 mod iter;
-mod methods;
 mod traits;
 
-pub(crate) use self::entry::impl_entry;
 pub use self::iter::{Keys, Values};
 pub(crate) use self::iter::{Remaining, half_aliases, impl_iter_debug};
-pub(crate) use self::methods::{half_methods, keyed_methods};
-pub(crate) use self::traits::{impl_map_traits, impl_unordered_eq};
+pub(crate) use self::traits::{impl_entry_debug, impl_map_traits, impl_unordered_eq};
 
 /// `fraction / 2^64` of `whole`, rounded down: a hash as one of `0..whole`.
 #[inline]

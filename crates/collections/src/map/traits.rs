@@ -1,6 +1,6 @@
-//! The traits that follow from a map's `len`, `iter`, `get` and `insert`.
+//! The traits that follow from the methods of a map and of its entries.
 
-/// `Debug`, `Index`, both `Extend`s and `try_extend`.
+/// `Debug`, `Index` and both `Extend`s.
 ///
 /// `lookup` is what `get` and `insert` ask of the map's
 /// parameters, and `query` what `get` asks of a borrowed key.
@@ -28,20 +28,6 @@ macro_rules! impl_map_traits {
             #[track_caller]
             fn index(&self, key: &Q) -> &V {
                 self.get(key).expect("no entry found for key")
-            }
-        }
-
-        impl<$($generics)*> $map
-        where
-            $($lookup)*
-        {
-            /// Inserts each pair in turn. If there is no room for one, the error has it and the
-            /// rest. Takes time in proportion to their number.
-            pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
-                &mut self,
-                pairs: I,
-            ) -> Result<(), $crate::ReserveError<$crate::Rejected<I>>> {
-                $crate::error::try_each(pairs, |(key, value)| self.try_insert(key, value))
             }
         }
 
@@ -98,3 +84,43 @@ macro_rules! impl_unordered_eq {
     };
 }
 pub(crate) use impl_unordered_eq;
+
+/// `Debug` for the `Entry`, `OccupiedEntry` and `VacantEntry` in scope. It takes the bound, if any,
+/// that their methods need on `K`.
+macro_rules! impl_entry_debug {
+    ($(K: $bound:ident)?) => {
+        impl<K, V, A: Allocator> core::fmt::Debug for Entry<'_, K, V, A>
+        where
+            K: core::fmt::Debug $(+ $bound)?,
+            V: core::fmt::Debug,
+        {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                match self {
+                    Self::Occupied(entry) => f.debug_tuple("Entry").field(entry).finish(),
+                    Self::Vacant(entry) => f.debug_tuple("Entry").field(entry).finish(),
+                }
+            }
+        }
+
+        impl<K, V, A: Allocator> core::fmt::Debug for OccupiedEntry<'_, K, V, A>
+        where
+            K: core::fmt::Debug $(+ $bound)?,
+            V: core::fmt::Debug,
+        {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                let mut entry = f.debug_struct("OccupiedEntry");
+                entry.field("key", self.key()).field("value", self.get()).finish()
+            }
+        }
+
+        impl<K, V, A: Allocator> core::fmt::Debug for VacantEntry<'_, K, V, A>
+        where
+            K: core::fmt::Debug $(+ $bound)?,
+        {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple("VacantEntry").field(self.key()).finish()
+            }
+        }
+    };
+}
+pub(crate) use impl_entry_debug;

@@ -1,17 +1,17 @@
 //! What the lists that own their nodes share.
 
 mod iter;
-mod shell;
 mod splice;
+mod traits;
 
 use mem_alloc::api::{Allocator, Layout};
 use mem_alloc::internal::Address;
 
 use crate::{ReserveError, ReserveErrorKind};
 pub(crate) use iter::list_iterator;
-pub(crate) use shell::list_shell;
 pub(crate) use splice::clone_same;
 pub use splice::{SameAllocator, SpliceError};
+pub(crate) use traits::impl_list_traits;
 
 /// Room for one node, not yet written.
 #[inline]
@@ -36,4 +36,27 @@ pub(crate) unsafe fn take<N>(allocator: &impl Allocator, node: Address<N>) -> N 
         allocator.deallocate(node.cast(), Layout::new::<N>());
         value
     }
+}
+
+/// Drops each value that `pop` takes from `list`, and then calls `finish`. It goes on with the rest
+/// if a destructor panics.
+#[inline]
+pub(crate) fn clear<L, T>(
+    list: &mut L,
+    pop: impl Fn(&mut L) -> Option<T>,
+    finish: impl Fn(&mut L),
+) {
+    struct Rest<'a, L, F: Fn(&mut L)>(&'a mut L, F);
+
+    impl<L, F: Fn(&mut L)> Drop for Rest<'_, L, F> {
+        fn drop(&mut self) {
+            self.1(self.0);
+        }
+    }
+
+    let rest = Rest(list, |list: &mut L| {
+        while pop(list).is_some() {}
+        finish(list);
+    });
+    while pop(rest.0).is_some() {}
 }

@@ -1,5 +1,8 @@
 //! An ordered dictionary: [`TreeMap`], with its entries and iterators.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
 mod entry;
 mod extract;
 mod iter;
@@ -20,7 +23,7 @@ pub use self::iter::{
     IntoIter, IntoKeys, IntoValues, Iter, IterMut, Keys, Range, RangeMut, Values, ValuesMut,
 };
 use self::raw::{End, Tree};
-use crate::error::ReserveError;
+use crate::error::{Rejected, ReserveError, try_each};
 use crate::{SameAllocator, map};
 
 /// An ordered dictionary. Choose it when you need keys in order, or ranges of them; a hash map
@@ -54,14 +57,6 @@ pub struct TreeMap<K, V, A: Allocator = Global> {
     tree: Tree<K, V, A>,
 }
 
-impl<K, V> TreeMap<K, V> {
-    /// An empty map. Does not allocate.
-    #[must_use]
-    pub const fn new() -> Self {
-        Self::new_in(Global)
-    }
-}
-
 impl<K, V, A: Allocator> TreeMap<K, V, A> {
     /// The largest block that the map asks for: the layout to give a pool of its nodes.
     ///
@@ -74,12 +69,6 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
     /// heights.insert(7_u32, 1.5_f32);
     /// ```
     pub const NODE_LAYOUT: Layout = Tree::<K, V, A>::NODE_LAYOUT;
-
-    /// An empty map on `allocator`. Does not allocate.
-    #[must_use]
-    pub const fn new_in(allocator: A) -> Self {
-        Self { tree: Tree::new(allocator) }
-    }
 
     /// The allocator that the nodes come from.
     pub const fn allocator(&self) -> &A {
@@ -111,7 +100,35 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
         self.into_iter()
     }
 
-    map::half_methods!();
+    /// The keys, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn keys(&self) -> Keys<'_, K, V> {
+        map::Keys(self.iter())
+    }
+
+    /// The values, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn values(&self) -> Values<'_, K, V> {
+        map::Values(self.iter())
+    }
+
+    /// The values, to change, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn values_mut(&mut self) -> ValuesMut<'_, K, V> {
+        map::Values(self.iter_mut())
+    }
+
+    /// Turns the map into its keys, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn into_keys(self) -> IntoKeys<K, V, A> {
+        map::Keys(self.into_iter())
+    }
+
+    /// Turns the map into its values, in the order of [`iter`](Self::iter).
+    #[inline]
+    pub fn into_values(self) -> IntoValues<K, V, A> {
+        map::Values(self.into_iter())
+    }
 
     /// A copy of the map on a clone of its allocator, or an error if there is no room. O(n).
     pub fn try_clone(&self) -> Result<Self, ReserveError>
@@ -138,15 +155,48 @@ impl<K, V, A: Allocator> TreeMap<K, V, A> {
 }
 
 impl<K: Ord, V, A: Allocator> TreeMap<K, V, A> {
-    map::keyed_methods!(query: [Ord], inserts: #[inline]);
+    /// The key's value.
+    #[inline]
+    pub fn get<Q: ?Sized + Ord>(&self, key: &Q) -> Option<&V>
+    where
+        K: Borrow<Q>,
+    {
+        self.get_key_value(key).map(|(_, value)| value)
+    }
 
-    /// Collects `pairs` on `allocator`: O(log n) for each. Panics if there is no room.
-    #[must_use]
+    /// Sets the key's value, and returns the old one. A key that is already there is kept.
+    /// Panics if the key is new and there is no room.
+    #[inline]
     #[track_caller]
-    pub fn from_iter_in(pairs: impl IntoIterator<Item = (K, V)>, allocator: A) -> Self {
-        let mut map = Self::new_in(allocator);
-        map.extend(pairs);
-        map
+    pub fn insert(&mut self, key: K, value: V) -> Option<V> {
+        or_panic(self.try_insert(key, value))
+    }
+
+    /// Like [`insert`](Self::insert), but gives the pair back if there is no room.
+    #[inline]
+    pub fn try_insert(&mut self, key: K, value: V) -> Result<Option<V>, ReserveError<(K, V)>> {
+        match self.entry(key) {
+            Entry::Occupied(mut entry) => Ok(Some(entry.insert(value))),
+            Entry::Vacant(entry) => entry.try_insert(value).map(|_| None),
+        }
+    }
+
+    /// Inserts each pair in turn. If there is no room for one, the error has it and the
+    /// rest. Takes time in proportion to their number.
+    pub fn try_extend<I: IntoIterator<Item = (K, V)>>(
+        &mut self,
+        pairs: I,
+    ) -> Result<(), ReserveError<Rejected<I>>> {
+        try_each(pairs, |(key, value)| self.try_insert(key, value))
+    }
+
+    /// Removes the key, and returns its value.
+    #[inline]
+    pub fn remove<Q: ?Sized + Ord>(&mut self, key: &Q) -> Option<V>
+    where
+        K: Borrow<Q>,
+    {
+        self.remove_entry(key).map(|(_, value)| value)
     }
 
     /// The stored key, and its value.

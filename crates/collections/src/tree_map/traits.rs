@@ -3,24 +3,13 @@
 use core::cmp::Ordering;
 use core::hash::{Hash, Hasher};
 
-use mem_alloc::api::{Allocator, Global};
+use mem_alloc::api::Allocator;
 use mem_alloc::internal::or_panic;
 
 use super::TreeMap;
 use crate::map;
 
 map::impl_map_traits!([K, V, A: Allocator] TreeMap<K, V, A>, lookup: [K: Ord], query: [Ord]);
-
-impl<K: Ord, V> TreeMap<K, V> {
-    /// Collects `pairs` on the global allocator: O(log n) for each. Unlike the trait's method, which
-    /// works on any allocator that has a default, it needs no type named.
-    #[allow(clippy::should_implement_trait, reason = "the trait is implemented too")]
-    #[must_use]
-    #[track_caller]
-    pub fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        Self::from_iter_in(pairs, Global)
-    }
-}
 
 impl<K: Ord, V, A: Allocator + Default> FromIterator<(K, V)> for TreeMap<K, V, A> {
     #[track_caller]

@@ -17,7 +17,10 @@ use core::alloc::Layout;
 
 use blocks::Blocks;
 
-use crate::{Backing, Virtual};
+use crate::api::Box;
+use crate::debug_checks::RedZone;
+use crate::error::or_panic;
+use crate::{AllocError, Backing, Stats, Virtual};
 
 /// Blocks of one size and alignment, for any number of threads: a [`BlockPool`](crate::BlockPool)
 /// that is lock-free, but for the calls that deal with pages. Any thread may free any block.
@@ -72,3 +75,111 @@ pub struct SyncPool<B: Backing = Virtual> {
 static_assertions::assert_impl_all!(SyncPool: Send, Sync);
 
 crate::block_pool::impl_block_pool!(SyncPool, "sync pool");
+
+impl SyncPool {
+    /// A pool of blocks of `layout` that grows within a reservation of
+    /// [`Virtual::DEFAULT_BYTES`].
+    ///
+    /// # Panics
+    ///
+    /// If the OS gives no address space.
+    #[must_use]
+    #[track_caller]
+    pub fn new(layout: Layout) -> Self {
+        or_panic(Self::try_new(layout))
+    }
+
+    /// As [`new`](Self::new), but a refusal is an error.
+    pub fn try_new(layout: Layout) -> Result<Self, AllocError> {
+        Ok(Self::with_backing(layout, Virtual::try_default()?))
+    }
+
+    /// A pool of exactly `capacity` blocks of `layout`. Memory is committed as it fills.
+    ///
+    /// # Panics
+    ///
+    /// If the size overflows or the OS refuses.
+    #[must_use]
+    #[track_caller]
+    pub fn with_capacity(layout: Layout, capacity: usize) -> Self {
+        or_panic(Self::try_with_capacity(layout, capacity))
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
+    pub fn try_with_capacity(layout: Layout, capacity: usize) -> Result<Self, AllocError> {
+        Self::reserve(layout, capacity)
+    }
+}
+
+impl<B: Backing> SyncPool<B> {
+    /// A pool of as many blocks of `layout` as fit in `backing`.
+    #[must_use]
+    pub fn with_backing(layout: Layout, backing: B) -> Self {
+        Self::with_at_most(layout, RedZone::NONE, usize::MAX, backing)
+    }
+
+    /// Names the pool in its errors.
+    #[must_use]
+    pub fn named(mut self, name: &'static str) -> Self {
+        self.name = crate::process::lasting(name);
+        self
+    }
+
+    /// The largest size and alignment that a request may have.
+    #[inline]
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// How many blocks are in use.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.blocks.live()
+    }
+
+    /// Whether no block is in use.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// How many blocks the pool has. This never changes.
+    pub fn capacity(&self) -> usize {
+        self.blocks.capacity()
+    }
+
+    /// Moves `value` into a block. Dropping the box drops the value and frees the block.
+    ///
+    /// # Panics
+    ///
+    /// If the pool is full or `T` does not fit a block.
+    #[inline]
+    #[track_caller]
+    pub fn alloc_box<T>(&self, value: T) -> Box<T, &Self> {
+        or_panic(self.try_alloc_box(value))
+    }
+
+    /// As [`alloc_box`](Self::alloc_box), but a refusal is an error that gives the value back.
+    #[inline]
+    pub fn try_alloc_box<T>(&self, value: T) -> Result<Box<T, &Self>, AllocError<T>> {
+        self.put_in_box(value)
+    }
+
+    /// The bytes that blocks use.
+    pub fn stats(&self) -> Stats {
+        self.blocks.stats()
+    }
+
+    /// Commits and touches the first `bytes` of blocks, in time that grows with `bytes`. Using
+    /// them then takes no page fault. `usize::MAX` means all.
+    pub fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
+        self.touch(bytes)
+    }
+
+    /// Gives up to `max_bytes` of idle pages back to the OS, in time that grows with
+    /// `max_bytes`, and says how many bytes that was.
+    /// [`BlockPool::trim`](crate::BlockPool::trim) says which pages those are.
+    pub fn trim(&mut self, max_bytes: usize) -> usize {
+        self.blocks.trim(max_bytes)
+    }
+}

@@ -5,6 +5,11 @@
 //!    The list owns them. If there are any, `tail` is the last, and its `next` is `None`.
 //! 2. Nodes are reached only through raw pointers, so lending a value never covers its link.
 
+// First, so that rustdoc lists the constructors first.
+mod new;
+
+mod methods;
+
 use core::marker::PhantomData;
 use core::mem;
 use core::ptr::NonNull;
@@ -12,7 +17,7 @@ use core::ptr::NonNull;
 use mem_alloc::api::{Allocator, Global, Layout};
 use mem_alloc::internal::Address;
 
-use crate::node::{self, list_shell};
+use crate::node::{self, impl_list_traits};
 use crate::{ReserveError, SameAllocator, SpliceError};
 
 type Link<T> = Option<Address<Node<T>>>;
@@ -47,25 +52,15 @@ pub struct SinglyList<T, A: Allocator = Global> {
     owns: PhantomData<T>,
 }
 
-list_shell!(SinglyList);
+impl_list_traits!(SinglyList);
 
 impl<T, A: Allocator> SinglyList<T, A> {
     /// The layout of every request that the list makes, for a pool of its nodes.
     pub const NODE_LAYOUT: Layout = Layout::new::<Node<T>>();
 
-    /// An empty list on `allocator`. Does not allocate.
-    #[inline]
-    #[must_use]
-    pub const fn new_in(allocator: A) -> Self {
-        Self { head: None, tail: None, len: 0, allocator, owns: PhantomData }
-    }
-
     fn empty_in(allocator: A) -> Self {
         Self::new_in(allocator)
     }
-
-    /// It keeps none.
-    fn free_spares(&mut self) {}
 
     /// Where the nodes come from.
     #[inline]

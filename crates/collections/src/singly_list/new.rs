@@ -1,0 +1,25 @@
+//! The constructors.
+#![forbid(unsafe_code)]
+
+use core::marker::PhantomData;
+
+use mem_alloc::api::{Allocator, Global};
+
+use super::SinglyList;
+
+impl<T> SinglyList<T> {
+    /// An empty list on the global allocator.
+    #[must_use]
+    pub const fn new() -> Self {
+        Self::new_in(Global)
+    }
+}
+
+impl<T, A: Allocator> SinglyList<T, A> {
+    /// An empty list on `allocator`. Does not allocate.
+    #[inline]
+    #[must_use]
+    pub const fn new_in(allocator: A) -> Self {
+        Self { head: None, tail: None, len: 0, allocator, owns: PhantomData }
+    }
+}
