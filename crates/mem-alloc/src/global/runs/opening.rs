@@ -128,8 +128,8 @@ impl Reserved {
             self.growth.observe_pace(written, given.max(HUGE_PAGE / 4), after);
         }
         let chunks = self.reservation.chunks()[under].iter().filter(|it| !it.is_open).count();
-        let (len, tail) = (run.len() * UNIT, (run.end - last * Chunk::UNITS) * UNIT);
-        self.ending.is_near(Reach { chunks, after, len, tail }, self.held * UNIT + len)
+        let tail = (run.end - last * Chunk::UNITS) * UNIT;
+        self.ending.is_near(Reach { chunks, after, tail }, (self.held + run.len()) * UNIT)
     }
 
     /// Shows the policy how much of its last probe has been written, if it wants to know.
