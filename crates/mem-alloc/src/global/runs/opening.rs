@@ -108,6 +108,12 @@ impl Reserved {
             }
         }
         self.set_huge(change.0, change.1);
+        // The runs that fill the rest of a huge page take no fault for it, and so should take none for
+        // its part of the tables.
+        let rest = run.end..units_of_chunks(last..last + 1).end;
+        if self.reservation.chunks()[last].is_huge && !rest.is_empty() {
+            self.reservation.populate_tables(rest);
+        }
         true
     }
 
