@@ -18,6 +18,33 @@ impl RawTlsf {
         }
     }
 
+    /// Merges the waiting block that starts at `start`. False if there is none.
+    #[inline(never)]
+    pub(super) fn merge_waiting_at(&mut self, start: u32) -> bool {
+        let Some((start, size)) = self.recent.take_at(start) else { return false };
+        // SAFETY: the block is ours, and has left `recent` (7).
+        unsafe { self.merge_small(start, size) };
+        true
+    }
+
+    /// The start of a waiting block that splits a free stretch of at least `size`, or one that reaches the
+    /// top. To merge any other would not help a request for that size, and would only make it slow.
+    pub(super) fn waiting_in_the_way_of(&self, size: u32) -> Option<u32> {
+        let with_holes = |(start, len): (u32, u32)| {
+            // SAFETY: a block's ends are boundaries (5).
+            let [below, above] =
+                unsafe { [self.holes.size_below(start), self.holes.size_above(start + len)] };
+            start - below.unwrap_or(0)..start + len + above.unwrap_or(0)
+        };
+        let mut stretch = 0..0;
+        let found = self.recent.by_position().find(|&block| {
+            let free = with_holes(block);
+            stretch = if free.start <= stretch.end { stretch.start..free.end } else { free };
+            stretch.end - stretch.start >= size || stretch.end == self.top
+        });
+        found.map(|(start, _)| start)
+    }
+
     /// Starts afresh once the last block is freed, so that blocks go where they would in a new
     /// allocator. Only waiting blocks keep holes apart now, so few bins are occupied.
     #[inline(never)]
@@ -52,7 +79,10 @@ impl RawTlsf {
         unsafe {
             let (below, above) =
                 (granules.tag(start).read().below(), granules.tag(end).read().above());
-            if below + size + above < WIDE && end != self.top {
+            if below | above == 0 && size < WIDE && end != self.top {
+                // Here no address depends on a tag, so the processor need not wait for one that is late.
+                self.holes.merge_narrow(start, size, 0, 0);
+            } else if below + size + above < WIDE && end != self.top {
                 self.holes.merge_narrow(start, size, below, above);
             } else {
                 self.merge(start, size);

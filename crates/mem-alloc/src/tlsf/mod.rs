@@ -47,9 +47,9 @@ const KIND: &str = "TLSF allocator";
 /// Beyond the first MiB and what was prefaulted, the pages of large holes go back to the OS within
 /// seconds. Unless an engine or `GlobalHeap` sees to that, a free now and then spends up to 0.3 ms on it.
 ///
-/// A freed block merges with its free neighbours. The last two small ones (under 2 KiB) first wait
-/// while those neighbours are fetched from memory, and are merged before any request is refused. So
-/// a free does at most one merge, and an allocation at most two.
+/// A freed block merges with its free neighbours. The last four small ones (under 2 KiB) first wait
+/// while those neighbours are fetched from memory. A free does at most one merge. An allocation merges
+/// only the waiting blocks that split the room it needs, so none makes it fail.
 ///
 /// A block takes its size plus one byte, rounded up to 16. The `Tlsf` itself holds 7 KiB of bins.
 ///

@@ -144,8 +144,8 @@ fn check(raw: &RawTlsf, blocks: &[Block]) -> Vec<Hole> {
 }
 
 /// A refusal is right only if no free range is as large as the documented search needs.
-fn check_refusal(raw: &RawTlsf, blocks: &[Block], layout: Layout, cause: AllocErrorKind) {
-    assert!(raw.recent.blocks().next().is_none());
+fn check_refusal(raw: &mut RawTlsf, blocks: &[Block], layout: Layout, cause: AllocErrorKind) {
+    raw.merge_recent();
     let size = granules_for(layout.size());
     let padded = size + (layout.align() - 1) / GRANULE;
     let sure_fit = if padded < Bin::EXACT as usize { padded } else { padded + padded / 64 };
@@ -192,6 +192,22 @@ fn run<B: Backing>(mut tlsf: Tlsf<B>, steps: &[Step]) {
     blocks.into_iter().for_each(|block| block.free(&tlsf));
     let all = Layout::from_size_align(tlsf.stats().capacity - Tlsf::OVERHEAD, GRANULE).unwrap();
     Block::filled(tlsf.try_allocate(all).unwrap(), all, 0).free(&tlsf);
+}
+
+#[test]
+fn a_large_request_merges_the_waiting_blocks_that_split_its_room_and_no_others() {
+    let granules = |count: usize| Layout::from_size_align(count * GRANULE - 1, 1).unwrap();
+    let mut tlsf = Tlsf::with_capacity(CAPACITY);
+    let mut blocks = [100, 1, 100, 100, 100, 1].map(|count| {
+        Some(Block::filled(tlsf.try_allocate(granules(count)).unwrap(), granules(count), 0))
+    });
+    let room = blocks[2].as_ref().unwrap().start;
+    [3, 0, 4, 2].into_iter().for_each(|at| blocks[at].take().unwrap().free(&tlsf));
+    for (count, fits, waiting) in [(301, false, 4), (300, true, 1)] {
+        let block = tlsf.try_allocate(granules(count));
+        assert_eq!(block.is_ok_and(|block| block.cast() == room), fits);
+        assert_eq!(tlsf.raw.get_mut().recent.blocks().count(), waiting);
+    }
 }
 
 proptest! {

@@ -9,10 +9,9 @@ use crate::bins::Bin;
 
 /// How many blocks can wait, and so the most merges that one call does.
 ///
-/// Measured in a heap of 48 MiB on Zen 3: two blocks that have waited merge in less time than one that
-/// has not. Churn takes 55% longer with no slot and 14% longer with one. With eight it takes 7% less,
-/// but the worst call takes twice as long.
-pub(super) const SLOTS: usize = 2;
+/// Measured in a heap of 48 MiB on Zen 5: churn takes about half as long again with no slot as with two,
+/// and up to a quarter less with four. Eight gain no more, and the worst call takes twice as long.
+pub(super) const SLOTS: usize = 4;
 
 /// The start and size of a block. A size of 0 stands for none.
 type Block = (u32, u32);
@@ -56,10 +55,19 @@ impl Recent {
         self.0.into_iter().filter(|&(_, size)| size != 0)
     }
 
-    /// Whether a block that starts at `start` is waiting.
+    /// The same, lowest first.
     #[inline]
-    pub(super) fn holds(&self, start: u32) -> bool {
-        self.blocks().any(|(waiting, _)| waiting == start)
+    pub(super) fn by_position(&self) -> impl Iterator<Item = Block> {
+        let mut sorted = self.0;
+        sorted.sort_unstable_by_key(|&(start, _)| start);
+        sorted.into_iter().filter(|&(_, size)| size != 0)
+    }
+
+    /// Takes the block that starts at `start`, if one is waiting.
+    #[inline]
+    pub(super) fn take_at(&mut self, start: u32) -> Option<Block> {
+        let age = self.blocks().position(|block| block.0 == start)?;
+        Some(self.remove(age))
     }
 
     #[inline(always)]
@@ -83,7 +91,8 @@ mod tests {
             let size = SIZES[random.below(SIZES.len())];
             let left = match random.below(16) {
                 0 => recent.take_newest(),
-                1..7 => {
+                1 => recent.take_at(start.saturating_sub(3)),
+                2..7 => {
                     let taken = recent.take(size);
                     assert_eq!(taken.is_some(), waiting.values().any(|&other| other == size));
                     taken.map(|start| (start, size))
@@ -95,9 +104,9 @@ mod tests {
             };
             if let Some((start, size)) = left {
                 assert_eq!(waiting.remove(&start), Some(size));
-                assert!(!recent.holds(start));
+                assert_eq!(recent.take_at(start), None);
             }
-            assert_eq!(BTreeMap::from_iter(recent.blocks()), waiting);
+            assert!(recent.by_position().eq(waiting.clone()));
         }
     }
 }

@@ -37,10 +37,13 @@ impl RawTlsf {
                 ..=GRANULE => self.take_from_hole(size),
                 _ => self.take_aligned_from_hole(size, align),
             };
-            if start.is_some() || self.recent.is_empty() {
-                return start.or_else(|| self.take_aligned_from_top(size, align));
+            if start.is_some() {
+                return start;
             }
-            self.merge_recent();
+            match self.waiting_in_the_way_of(size) {
+                Some(waiting) => self.merge_waiting_at(waiting),
+                None => return self.take_aligned_from_top(size, align),
+            };
         }
     }
 
@@ -69,17 +72,15 @@ impl RawTlsf {
     pub(super) unsafe fn take_above(&mut self, end: u32, size: u32) -> Option<()> {
         // SAFETY: `end` is a boundary throughout, and its tag gives a recorded hole (3).
         unsafe {
-            let above = self.holes.size_above(end).unwrap_or(0);
-            if above < size && self.recent.holds(end + above) {
-                self.merge_recent();
+            let mut above = self.holes.size_above(end).unwrap_or(0);
+            while above < size && self.merge_waiting_at(end + above) {
+                above = self.holes.size_above(end).unwrap_or(0);
             }
             if end == self.top {
                 return self.take_from_top(size).map(drop);
             }
-            let above = self.holes.size_above(end).filter(|&above| above >= size)?;
-            self.take_front(end, above, size);
+            (above >= size).then(|| self.take_front(end, above, size))
         }
-        Some(())
     }
 
     /// Takes the first `size` granules of a hole.
