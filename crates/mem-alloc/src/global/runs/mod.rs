@@ -43,6 +43,8 @@ struct Reserved {
     ending: Ending,
     /// The chunk that a run opened last and when, in a heap that may hurry.
     newest: Option<(usize, Instant)>,
+    /// The unit at which that chunk's trial ends, or `usize::MAX` if it has none.
+    trial_end: usize,
 }
 
 /// Reserves on first use.
@@ -85,6 +87,7 @@ impl Runs {
             growth: Growth::default(),
             ending: Ending::default(),
             newest,
+            trial_end: usize::MAX,
         });
     }
 
@@ -237,6 +240,9 @@ impl Reserved {
     #[inline]
     fn take(&mut self, place: &Place, writes: Writes) -> bool {
         let run = &place.run;
+        if run.end > self.trial_end {
+            self.end_trial(run);
+        }
         if !(self.reservation.reach(run.end)
             && self.reservation.commit_run(run)
             && self.open(run, writes))

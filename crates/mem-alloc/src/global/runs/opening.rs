@@ -3,12 +3,15 @@
 
 use core::ops::Range;
 use core::ptr::NonNull;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Reserved, Runs};
-use crate::os::HUGE_PAGE;
+use crate::os;
 use crate::pages::chunk::{Chunk, UNIT};
-use crate::pages::huge::{self, Density, Opening, Reach, Writes};
+use crate::pages::huge::{self, Density, Opening, Reach, Writes, Writing};
+
+/// A chunk that opens with small pages is on *trial* until it has handed out this many units.
+const TRIAL: usize = Chunk::UNITS / 4;
 
 /// What the OS says of a chunk, in bytes.
 struct Reading {
@@ -16,6 +19,13 @@ struct Reading {
     /// What was handed out without having been supplied, and how much of that is in memory.
     given: usize,
     written: usize,
+}
+
+impl Reading {
+    fn over(self, time: Duration) -> Writing {
+        // A chunk that a large block passed over has handed out too little to tell.
+        Writing { written: self.written, given: self.given.max(TRIAL * UNIT), time }
+    }
 }
 
 pub(super) fn units_of_chunks(chunks: Range<usize>) -> Range<usize> {
@@ -114,7 +124,29 @@ impl Reserved {
         if self.reservation.chunks()[last].is_huge && !rest.is_empty() {
             self.reservation.populate_tables(rest);
         }
+        let trial_end = last * Chunk::UNITS + TRIAL;
+        if is_allowed && run.end <= trial_end && !self.reservation.chunks()[last].is_huge {
+            self.trial_end = trial_end;
+        }
         true
+    }
+
+    /// Makes the newest chunk a huge page after all, if its first quarter was written in a burst. Merging
+    /// that quarter takes about as long as the faults of one more, so it must spare at least two.
+    #[cold]
+    pub(super) fn end_trial(&mut self, run: &Range<usize>) {
+        let trial_end = core::mem::replace(&mut self.trial_end, usize::MAX);
+        let index = trial_end / Chunk::UNITS;
+        if let Some((newest, opened_at)) = self.newest
+            && newest == index
+            && run.start < trial_end + TRIAL
+            && huge::are_allowed()
+            && let Some(reading) = self.read(index)
+            && self.growth.passes_trial(index, reading.over(opened_at.elapsed()), self.held * UNIT)
+        {
+            self.set_huge(index..index + 1, true);
+            os::merge_into_huge_pages(self.reservation.pages(units_of_chunks(index..index + 1)));
+        }
     }
 
     /// Shows the policy how long the newest chunk has lasted, as a run is about to open others. Says
@@ -128,10 +160,9 @@ impl Reserved {
         let (index, opened_at) = core::mem::replace(newest, (last, Instant::now()));
         let after = newest.1 - opened_at;
         if self.growth.is_small(self.held * UNIT)
-            && let Some(Reading { written, given, .. }) = self.read(index)
+            && let Some(reading) = self.read(index)
         {
-            // A chunk that a large block passed over has handed out too little to tell.
-            self.growth.observe_pace(written, given.max(HUGE_PAGE / 4), after);
+            self.growth.observe_pace(reading.over(after));
         }
         let chunks = self.reservation.chunks()[under].iter().filter(|it| !it.is_open).count();
         let tail = (run.end - last * Chunk::UNITS) * UNIT;

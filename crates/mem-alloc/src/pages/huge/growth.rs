@@ -7,6 +7,9 @@
 //!
 //! A small heap gets no huge page, unless it is in a *hurry*: it is written so fast that the faults of
 //! its small pages take a large share of the time, as in a burst of loading.
+//!
+//! Such a burst need not wait for the next chunk. If it shows in the start of one that was left small,
+//! that chunk has passed its *trial*, and is merged into a huge page at once.
 
 use core::ops::Range;
 use core::time::Duration;
@@ -68,6 +71,21 @@ impl Density {
     }
 }
 
+/// How many of the new bytes that it was `given` the program has `written`, and in what time.
+#[derive(Clone, Copy)]
+pub(crate) struct Writing {
+    pub(crate) written: usize,
+    pub(crate) given: usize,
+    pub(crate) time: Duration,
+}
+
+impl Writing {
+    fn is_hurried(self) -> bool {
+        self.written > self.given / 100 * HURRIED_PERCENT
+            && self.written as u128 >= self.time.as_micros() * HURRIED_RATE
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Growth {
     /// The chunk that was left small to be looked at, and whether another has opened since.
@@ -120,14 +138,27 @@ impl Growth {
         held < LEAST_HEAP && !self.was_hurried
     }
 
-    /// Notes that a small heap has handed out `held` new bytes in this time, and written some.
-    pub(crate) fn observe_pace(&mut self, written: usize, held: usize, time: Duration) {
-        if written > held / 100 * HURRIED_PERCENT
-            && written as u128 >= time.as_micros() * HURRIED_RATE
-        {
+    /// Notes how a small heap has been written of late.
+    pub(crate) fn observe_pace(&mut self, writing: Writing) {
+        if writing.is_hurried() {
             self.was_hurried = true;
             self.observe(Some(Density::Dense));
         }
+    }
+
+    /// Notes how the start of a small chunk has been written, in a heap that holds `held` bytes. Says
+    /// whether the chunk should become a huge page.
+    pub(crate) fn passes_trial(&mut self, chunk: usize, writing: Writing, held: usize) -> bool {
+        if self.is_small(held) {
+            self.observe_pace(writing);
+            return self.was_hurried;
+        }
+        let Writing { written, given, .. } = writing;
+        let passes = writing.is_hurried() && Density::of(0, written, given) != Density::Sparse;
+        if passes && self.is_probe(chunk) {
+            self.observe(Some(Density::Dense));
+        }
+        passes
     }
 
     /// Decides for a new chunk, in a heap that is about to hold `held` bytes.
@@ -188,6 +219,10 @@ mod tests {
         chunks.filter(open).count()
     }
 
+    fn of_a_mib(written_kib: usize, micros: u64) -> Writing {
+        Writing { written: written_kib << 10, given: 1 << 20, time: Duration::from_micros(micros) }
+    }
+
     #[test]
     fn only_a_heap_that_is_large_and_dense_gets_huge_pages() {
         assert_eq!(grow(&mut Growth::default(), 0..500, Density::Sparse), 0);
@@ -211,8 +246,18 @@ mod tests {
     fn a_small_heap_gets_huge_pages_only_if_it_has_written_much_in_little_time() {
         for (kib, micros, huge) in [(800, 800, 3), (800, 8000, 0), (512, 1, 0)] {
             let mut growth = Growth::default();
-            growth.observe_pace(kib << 10, 1 << 20, Duration::from_micros(micros));
+            growth.observe_pace(of_a_mib(kib, micros));
             assert_eq!(grow(&mut growth, 1..4, Density::Dense), huge);
+        }
+    }
+
+    #[test]
+    fn a_probe_that_starts_in_a_dense_burst_passes_its_trial_and_earns_its_grant_at_once() {
+        for (kib, micros, passes) in [(800, 800, true), (800, 8000, false), (700, 1, false)] {
+            let mut growth = Growth::default();
+            assert!(!growth.wants_huge(9, Opening::Edge, LEAST_HEAP));
+            assert_eq!(growth.passes_trial(9, of_a_mib(kib, micros), LEAST_HEAP), passes);
+            assert_eq!(growth.wants_huge(10, Opening::Edge, LEAST_HEAP), passes);
         }
     }
 }

@@ -69,7 +69,7 @@ pub(crate) use cost::Cost;
 #[cfg(feature = "std")]
 pub(crate) use ending::{Ending, Reach};
 #[cfg(feature = "std")]
-pub(crate) use growth::{Density, Growth, Opening, Writes};
+pub(crate) use growth::{Density, Growth, Opening, Writes, Writing};
 
 cfg_select! {
     page_layer => {
