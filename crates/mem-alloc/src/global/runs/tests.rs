@@ -182,16 +182,18 @@ fn each_small_chunk_that_has_filled_is_offered_for_merging_once_the_heap_is_larg
 #[cfg(target_os = "linux")]
 #[cfg_attr(miri, ignore = "asks the kernel about huge pages")]
 fn a_chunk_becomes_huge_within_a_burst_if_its_start_was_written_and_it_keeps_those_bytes() {
-    for written in [PAGES, 1] {
+    // Several pages of any size, so that writing one byte leaves most of a block untouched.
+    const BLOCK: usize = 4 * PAGES;
+    for written in [BLOCK, 1] {
         let mut runs = Runs::new(64 * MIB);
-        let blocks = [(); MIB / 2 / PAGES].map(|()| allocate(&mut runs, PAGES));
+        let blocks = [(); MIB / 2 / BLOCK].map(|()| allocate(&mut runs, BLOCK));
         // SAFETY: each block is new, and has at least this size.
         blocks.iter().for_each(|block| unsafe { block.write_bytes(7, written) });
         // From this moment no time has passed, however slow the machine is.
         let later = Instant::now() + std::time::Duration::from_secs(3600);
         runs.reserved().unwrap().newest = Some((0, later));
         allocate(&mut runs, PAGES);
-        assert_eq!(count_chunks(&mut runs, |chunk| chunk.is_huge), usize::from(written == PAGES));
+        assert_eq!(count_chunks(&mut runs, |chunk| chunk.is_huge), usize::from(written == BLOCK));
         // SAFETY: as above.
         assert!(blocks.iter().all(|block| unsafe { block.add(written - 1).read() } == 7));
     }
