@@ -17,6 +17,14 @@ extern "C" fn work() -> usize {
     CALLS.fetch_add(1, Relaxed) + 1
 }
 
+/// Leaves at least 480 KiB in this thread's cache: a full batch of each of five large classes.
+#[unsafe(no_mangle)]
+extern "C" fn fill_cache() {
+    for len in [16, 20, 24, 28, 32].map(|kib| kib << 10) {
+        black_box(Vec::from_iter((0..256).map(|_| Vec::<u8>::with_capacity(len))));
+    }
+}
+
 /// Frees each block, and makes another. Some grow within their class, and some out of it.
 #[unsafe(no_mangle)]
 fn append_to_each(blocks: &mut [Vec<u8>], byte: u8) {

@@ -27,22 +27,32 @@ fn blocks_of_every_size_are_resized_and_freed_by_another_copy_than_made_them() {
 
 #[test]
 fn what_the_libraries_cached_on_threads_that_have_ended_comes_back() {
+    const THREADS: usize = 8;
+    /// About half of what the threads cache, at the least.
+    const CACHED: usize = THREADS << 18;
     let _alone = alone();
     let plugin = Plugin::load();
-    let used_after_threads = |count| {
-        let (work, all_cached) = (|| plugin.work(), std::sync::Barrier::new(count));
+    let fill_cache = plugin.function::<extern "C" fn()>("fill_cache");
+    let used_after_threads = || {
+        let all_cached = std::sync::Barrier::new(THREADS);
         std::thread::scope(|threads| {
-            let spawn = |_| threads.spawn(|| (work(), all_cached.wait()));
-            Vec::from_iter((0..count).map(spawn)).into_iter().for_each(|one| _ = one.join());
+            let spawn = |_| threads.spawn(|| (fill_cache(), all_cached.wait()));
+            Vec::from_iter((0..THREADS).map(spawn)).into_iter().for_each(|one| _ = one.join());
         });
         HEAP.stats().used
     };
-    let cached = used_after_threads(8);
-    (0..1000).for_each(|_| _ = HEAP.trim_idle(0));
-    assert!(HEAP.stats().used + (1 << 20) < cached, "{cached}, then {}", HEAP.stats());
-    let cached = used_after_threads(8);
+    // The caches themselves stay for later threads, so they are made before the first reading.
+    used_after_threads();
     HEAP.trim(0);
-    assert!(HEAP.stats().used + (1 << 20) < cached, "{cached}, then {}", HEAP.stats());
+    let at_rest = HEAP.stats().used;
+
+    let by_upkeep = || (0..1000).for_each(|_| _ = HEAP.trim_idle(0));
+    for give_back in [&by_upkeep as &dyn Fn(), &|| _ = HEAP.trim(0)] {
+        // On a busy machine a thread may wait long enough for upkeep to empty its cache.
+        assert!((0..10).any(|_| used_after_threads() > at_rest + CACHED), "nothing was cached");
+        give_back();
+        assert!(HEAP.stats().used < at_rest + CACHED / 2, "{at_rest}, then {}", HEAP.stats());
+    }
 }
 
 #[test]
