@@ -158,6 +158,14 @@ impl Holes {
         prefetch(self.nodes.as_ptr().as_ptr().wrapping_add((HEADS + owner) as usize));
     }
 
+    /// Starts to load the two nodes that are written when this hole leaves its ring.
+    #[inline(always)]
+    pub(super) fn prefetch_neighbours(&self, owner: Index) {
+        for at in self.nodes[(HEADS + owner) as usize] {
+            prefetch(self.nodes.as_ptr().as_ptr().wrapping_add(at as usize));
+        }
+    }
+
     /// The next hole in this one's bin, or else `END`.
     #[inline(always)]
     pub(super) fn after(&self, owner: Index) -> Index {

@@ -425,13 +425,28 @@ impl Blocks {
     #[inline]
     pub(crate) fn prepare_move(&self, index: Index, place: Place) {
         let Record { below, above, .. } = self[index];
-        for at in [below, above, self[place.owner].below] {
-            let record = self.table.records.as_ptr().as_ptr().wrapping_add(at as usize);
-            // A record may lie in two lines of the cache.
-            prefetch(record);
-            prefetch(record.wrapping_add(1).cast::<u8>().wrapping_sub(1));
-            self.table.holes.prefetch(at);
-        }
+        [below, above, self[place.owner].below].into_iter().for_each(|at| self.prefetch(at));
+    }
+
+    /// Starts to load what a walk will need two and three blocks on, and gives the first of those two.
+    ///
+    /// Each record names the `next`, so a walk must wait for one load from memory for each block. Called
+    /// at every block, this lets all the other loads share that wait.
+    #[inline]
+    pub(crate) fn prepare_walk(&self, index: Index, next: impl Fn(&Record) -> Index) -> &Record {
+        let ahead = next(&self[next(&self[index])]);
+        self.prefetch(next(&self[ahead]));
+        self.table.holes.prefetch_neighbours(ahead);
+        &self[ahead]
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: Index) {
+        let record = self.table.records.as_ptr().as_ptr().wrapping_add(index as usize);
+        // A record may lie in two lines of the cache.
+        prefetch(record);
+        prefetch(record.wrapping_add(1).cast::<u8>().wrapping_sub(1));
+        self.table.holes.prefetch(index);
     }
 
     /// Moves a block to a place that holds it once the block has left its old one.

@@ -29,6 +29,9 @@ pub(crate) trait Mover {
         false
     }
 
+    /// Starts to load what carrying this block would need. It may be one that cannot move.
+    fn prepare(&self, _block: &Record) {}
+
     /// How many bytes of pages would take a fault if these offsets were written.
     fn cold_bytes(&self, _offsets: Range<u64>) -> u64 {
         0
@@ -220,6 +223,13 @@ impl<M: Mover> Carrier<'_, M> {
             (false, _) if block.hints.contains(Hints::DIVISIBLE) => Mobility::Apart,
             (false, _) => Mobility::TooLarge,
         }
+    }
+
+    /// Called at each block of a walk that moves most of them, so that their moves need not wait for
+    /// memory.
+    #[inline]
+    pub(super) fn look_ahead(&self, index: Index, next: impl Fn(&Record) -> Index) {
+        self.mover.prepare(self.blocks.prepare_walk(index, next));
     }
 
     /// Moves a block to a place that suits its [`mobility`](Self::mobility).

@@ -178,6 +178,7 @@ impl Settling {
             if !carrier.meter.visit() {
                 return false;
             }
+            carrier.look_ahead(index, |block| block.below);
             let mobility = carrier.mobility(&block);
             if mobility == Mobility::TooLarge {
                 self.this_pass.note_stuck(&block, mobility);
@@ -226,6 +227,7 @@ impl Settling {
             if !carrier.meter.visit() {
                 return false;
             }
+            carrier.look_ahead(index, |block| block.above);
             let block = carrier.blocks[index];
             if block.is_in_transit() && carrier.transit.wait(carrier.blocks) {
                 // The hole here is about to change.

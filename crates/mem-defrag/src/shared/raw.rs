@@ -24,7 +24,7 @@ use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
-use mem_alloc::internal::{Column, Owner};
+use mem_alloc::internal::{Column, Owner, prefetch};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Virtual};
 
 use super::SharedHeap;
@@ -452,6 +452,11 @@ impl Tenants for Slots {
 
     fn is_guarded(&self, index: Index) -> bool {
         self.slot(index).access.is_guarded()
+    }
+
+    #[inline]
+    fn prefetch(&self, index: Index) {
+        prefetch(self.slots.as_ptr().as_ptr().wrapping_add(index as usize));
     }
 
     #[inline]

@@ -57,6 +57,9 @@ pub(crate) trait Tenants: Entries + Sized {
         false
     }
 
+    /// Starts to load an entry, which need not exist.
+    fn prefetch(&self, index: Index);
+
     /// Asks leave to read a block for a copy, and if that is the `last` part, to move it. Leave
     /// must be refused if the block may have been written since its `first` part was copied.
     fn may_copy(&mut self, index: Index, first: bool, last: bool) -> bool;
@@ -376,6 +379,11 @@ impl<B: Backing, T: Tenants, F: FnMut(Move)> Porter for Bytes<'_, B, T, F> {
 
     fn is_guarded(&self, name: Index) -> bool {
         self.tenants.is_guarded(name)
+    }
+
+    #[inline]
+    fn prepare(&self, name: Index) {
+        self.tenants.prefetch(name);
     }
 
     #[inline]

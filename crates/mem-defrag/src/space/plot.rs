@@ -48,6 +48,9 @@ pub(super) trait Porter: Ground + Entries {
         false
     }
 
+    /// As [`Mover::prepare`]. The name need not be a live one.
+    fn prepare(&self, _name: Index) {}
+
     /// As [`Mover::carry`], from one offset in the region to another.
     fn carry(
         &mut self,
@@ -336,6 +339,11 @@ impl<P: Porter> Mover for Moving<'_, P> {
 
     fn is_guarded(&self, block: &Record) -> bool {
         self.heap.is_guarded(block.tag)
+    }
+
+    #[inline]
+    fn prepare(&self, block: &Record) {
+        self.heap.prepare(block.tag);
     }
 
     #[inline]
