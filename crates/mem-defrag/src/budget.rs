@@ -135,7 +135,7 @@ impl Meter {
     /// and always this much, which is some tens of microseconds.
     const LEAST_WORK: u64 = 256 << 10;
     /// Reading a record that is in the cache, and one that is not.
-    const READ: [u64; 2] = [64, 704];
+    const READ: [u64; 2] = [64, 1216];
     /// The cost of a read goes up by one for this many blocks, until it is the highest.
     const BLOCKS_PER_READ_BYTE: u64 = 64;
     /// A move reads its block's two neighbours at each end, but not one after the other.
@@ -218,9 +218,10 @@ impl Meter {
         self.work_left = self.work_left.saturating_sub(work);
     }
 
-    /// The work of looking at every block and moving it, if they have these `bytes`, in reads.
-    pub(crate) fn reads_to_move_all(&self, bytes: u64) -> u64 {
-        bytes / self.read + self.blocks as u64 * (1 + Self::READS_PER_MOVE)
+    /// The work of looking at every block and moving it, in reads, if they have these `bytes` and the
+    /// `search` for each one's place takes so many.
+    pub(crate) fn reads_to_move_all(&self, bytes: u64, search: u64) -> u64 {
+        bytes / self.read + self.blocks as u64 * (1 + Self::READS_PER_MOVE + search)
     }
 
     /// Counts the work of a search that reads about this many records.
@@ -294,8 +295,8 @@ impl Meter {
         self.step.moves += 1;
         self.step.bytes = self.step.bytes.saturating_add(bytes.try_into().unwrap_or(usize::MAX));
         if self.budget.bytes != usize::MAX {
-            self.charge(Self::work_of(bytes, cold));
-            self.search(Self::READS_PER_MOVE);
+            // The records are loaded while the bytes are copied, so only the longer of the two counts.
+            self.charge(Self::work_of(bytes.max(Self::READS_PER_MOVE * self.read), cold));
         }
     }
 

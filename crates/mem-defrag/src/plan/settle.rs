@@ -9,6 +9,7 @@
 use super::carry::{Carrier, Mobility, Mover, Outcome, READS_PER_SEARCH, STEPS_PER_SECOND};
 use crate::blocks::record::{END, Hints, Index, Record};
 use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
+use crate::budget::Meter;
 
 /// Stepping aside is a loss at first, and is made good in the next pass. So one pass without
 /// progress proves nothing, and two do.
@@ -100,9 +101,7 @@ impl Settling {
         if matches!(self.phase, Phase::Over) && self.has_cause_to_begin(carrier) {
             (self.best_descent, self.fruitless, self.rested) = (carrier.transit.descent, 0, 0);
             self.begin_pass(carrier.blocks);
-            let slide = carrier.meter.reads_to_move_all(carrier.blocks.used());
-            self.searches_left =
-                (slide / FUTILE_SHARE / READS_PER_SEARCH).max(LEAST_FUTILE_SEARCHES);
+            self.searches_left = futile_searches(carrier.blocks, carrier.meter);
         }
         while match self.phase {
             Phase::Over => false,
@@ -262,6 +261,17 @@ impl Settling {
 
 fn is_compact(blocks: &Blocks) -> bool {
     blocks.free_bytes() == blocks[END].hole
+}
+
+/// How many searches the first pass may make in vain.
+fn futile_searches(blocks: &Blocks, meter: &Meter) -> u64 {
+    let (used, holes) = (blocks.used(), blocks.free_bytes() - blocks[END].hole);
+    let [slide, fill_all] = [0, READS_PER_SEARCH].map(|it| meter.reads_to_move_all(used, it));
+    // If the holes are spread evenly, their share of the heap is the share of the blocks that must
+    // find one. For many small blocks, those searches alone can be more work than the whole slide.
+    let may_gain = u128::from(fill_all) * u128::from(holes)
+        < u128::from(slide) * (u128::from(used) + u128::from(holes));
+    LEAST_FUTILE_SEARCHES.max(if may_gain { slide / FUTILE_SHARE / READS_PER_SEARCH } else { 0 })
 }
 
 /// `None` if the block cannot get out of the way.

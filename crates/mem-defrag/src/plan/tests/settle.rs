@@ -2,7 +2,10 @@
 
 use std::vec::Vec;
 
+use test_support::Random;
+
 use super::{MANY_MOVES, ONE_MOVE, Scene, UNIT, units};
+use crate::{Budget, RangeAllocator};
 
 #[test]
 fn passes_repeat_while_one_makes_room_for_the_next() {
@@ -14,6 +17,18 @@ fn passes_repeat_while_one_makes_room_for_the_next() {
 #[test]
 fn no_block_fills_a_hole_that_it_would_have_to_leave_again() {
     assert_eq!(Scene::new(".a.b.c.d.e..fff.gg").step(MANY_MOVES), "abcdefg");
+}
+
+#[test]
+fn among_many_small_blocks_and_as_many_holes_hardly_any_moves_twice() {
+    const LIVE: usize = 100_000;
+    let (mut ranges, mut rng) = (RangeAllocator::with_capacity(1 << 30, 2 * LIVE), Random::new(1));
+    let blocks = Vec::from_iter((0..2 * LIVE).map(|_| ranges.alloc(1 + rng.below(128) as u64, 1)));
+    for pair in blocks.chunks(2) {
+        ranges.free(pair[rng.below(2)]).unwrap();
+    }
+    let step = ranges.defragment_with(Budget::UNLIMITED, |_| {});
+    assert!(step.settled && step.moves < LIVE + LIVE / 50, "{step:?}");
 }
 
 #[test]
