@@ -20,7 +20,7 @@ fn no_block_fills_a_hole_that_it_would_have_to_leave_again() {
 }
 
 #[test]
-fn among_many_small_blocks_and_as_many_holes_hardly_any_moves_twice() {
+fn among_many_small_blocks_and_as_many_holes_hardly_any_is_looked_at_twice() {
     const LIVE: usize = 100_000;
     let (mut ranges, mut rng) = (RangeAllocator::with_capacity(1 << 30, 2 * LIVE), Random::new(1));
     let blocks = Vec::from_iter((0..2 * LIVE).map(|_| ranges.alloc(1 + rng.below(128) as u64, 1)));
@@ -28,7 +28,7 @@ fn among_many_small_blocks_and_as_many_holes_hardly_any_moves_twice() {
         ranges.free(pair[rng.below(2)]).unwrap();
     }
     let step = ranges.defragment_with(Budget::UNLIMITED, |_| {});
-    assert!(step.settled && step.moves < LIVE + LIVE / 50, "{step:?}");
+    assert!(step.settled && step.visits < LIVE + LIVE / 50, "{step:?}");
 }
 
 #[test]
