@@ -305,13 +305,10 @@ impl Span {
         match self.pages_in(part).zip(first) {
             #[cfg(page_layer)]
             Some((pages, first)) => huge::while_touching(pages, || {
-                let began = std::time::Instant::now();
-                if is_in_use {
-                    os::merge_into_huge_pages(pages);
-                } else {
-                    _ = os::populate(first);
-                }
-                pace.note_huge_page(began.elapsed(), crate::pages::now());
+                pace.rest.measure(|| match is_in_use {
+                    true => os::merge_into_huge_pages(pages),
+                    false => _ = os::populate(first),
+                });
             }),
             _ => _ = (pace, is_in_use),
         }

@@ -23,7 +23,7 @@ use super::units_of;
 use crate::Stats;
 use crate::pages::chunk::{self, Change, Chunk, UNIT};
 use crate::pages::decay::Decay;
-use crate::pages::huge::{Ending, Growth, Writes};
+use crate::pages::huge::{Ending, Growth, Rest, Writes};
 pub(super) use supply::{HugePages, Slice};
 pub(super) use trim::Sweep;
 
@@ -45,6 +45,8 @@ struct Reserved {
     newest: Option<(usize, Instant)>,
     /// The unit at which that chunk's trial ends, or `usize::MAX` if it has none.
     trial_end: usize,
+    /// No chunk is merged at the end of its trial while this lasts.
+    rest: Rest,
 }
 
 /// Reserves on first use.
@@ -88,6 +90,7 @@ impl Runs {
             ending: Ending::default(),
             newest,
             trial_end: usize::MAX,
+            rest: Rest::default(),
         });
     }
 

@@ -141,11 +141,13 @@ impl Reserved {
             && newest == index
             && run.start < trial_end + TRIAL
             && huge::are_allowed()
+            && self.rest.is_over(crate::pages::now())
             && let Some(reading) = self.read(index)
             && self.growth.passes_trial(index, reading.over(opened_at.elapsed()), self.held * UNIT)
         {
             self.set_huge(index..index + 1, true);
-            os::merge_into_huge_pages(self.reservation.pages(units_of_chunks(index..index + 1)));
+            let chunk = self.reservation.pages(units_of_chunks(index..index + 1));
+            self.rest.measure(|| os::merge_into_huge_pages(chunk));
         }
     }
 

@@ -184,7 +184,7 @@ fn each_small_chunk_that_has_filled_is_offered_for_merging_once_the_heap_is_larg
 fn a_chunk_becomes_huge_within_a_burst_if_its_start_was_written_and_it_keeps_those_bytes() {
     // Several pages of any size, so that writing one byte leaves most of a block untouched.
     const BLOCK: usize = 4 * PAGES;
-    for written in [BLOCK, 1] {
+    for (written, last_was_slow) in [(BLOCK, false), (1, false), (BLOCK, true)] {
         let mut runs = Runs::new(64 * MIB);
         let blocks = [(); MIB / 2 / BLOCK].map(|()| allocate(&mut runs, BLOCK));
         // SAFETY: each block is new, and has at least this size.
@@ -192,8 +192,13 @@ fn a_chunk_becomes_huge_within_a_burst_if_its_start_was_written_and_it_keeps_tho
         // From this moment no time has passed, however slow the machine is.
         let later = Instant::now() + std::time::Duration::from_secs(3600);
         runs.reserved().unwrap().newest = Some((0, later));
+        if last_was_slow {
+            let now = crate::pages::now();
+            runs.reserved().unwrap().rest.note(Moment(now.0.wrapping_sub(5)), now);
+        }
         allocate(&mut runs, PAGES);
-        assert_eq!(count_chunks(&mut runs, |chunk| chunk.is_huge), usize::from(written == BLOCK));
+        let is_merged = written == BLOCK && !last_was_slow;
+        assert_eq!(count_chunks(&mut runs, |chunk| chunk.is_huge), usize::from(is_merged));
         // SAFETY: as above.
         assert!(blocks.iter().all(|block| unsafe { block.add(written - 1).read() } == 7));
     }

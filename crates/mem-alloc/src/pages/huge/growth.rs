@@ -64,11 +64,15 @@ impl Density {
     /// the bytes that it was `given` untouched.
     pub(crate) fn of(resident: usize, written: usize, given: usize) -> Self {
         match written {
-            _ if written < given / 4 * 3 => Self::Sparse,
+            _ if is_sparse(written, given) => Self::Sparse,
             _ if resident >= HUGE_PAGE / 16 * 15 => Self::Full,
             _ => Self::Dense,
         }
     }
+}
+
+fn is_sparse(written: usize, given: usize) -> bool {
+    written < given / 4 * 3
 }
 
 /// How many of the new bytes that it was `given` the program has `written`, and in what time.
@@ -153,8 +157,7 @@ impl Growth {
             self.observe_pace(writing);
             return self.was_hurried;
         }
-        let Writing { written, given, .. } = writing;
-        let passes = writing.is_hurried() && Density::of(0, written, given) != Density::Sparse;
+        let passes = writing.is_hurried() && !is_sparse(writing.written, writing.given);
         if passes && self.is_probe(chunk) {
             self.observe(Some(Density::Dense));
         }

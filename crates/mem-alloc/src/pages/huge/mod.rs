@@ -65,11 +65,15 @@ mod ending;
 #[cfg(feature = "std")]
 mod growth;
 #[cfg(feature = "std")]
+mod rest;
+#[cfg(feature = "std")]
 pub(crate) use cost::Cost;
 #[cfg(feature = "std")]
 pub(crate) use ending::{Ending, Reach};
 #[cfg(feature = "std")]
 pub(crate) use growth::{Density, Growth, Opening, Writes, Writing};
+#[cfg(feature = "std")]
+pub(crate) use rest::Rest;
 
 cfg_select! {
     page_layer => {

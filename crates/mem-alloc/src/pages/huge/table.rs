@@ -8,14 +8,11 @@
 //! chunk. Making a huge page is one long pause, so it is done only in a *burst*: the table has come
 //! from the last mark within a frame's time, and has written those bytes. Such a frame is already
 //! paying for hundreds of faults, and the huge page spares it as many again.
-//!
-//! The pause is far longer if the kernel has to find the page, or a virtual machine's host to supply
-//! it. The next would most likely be as slow, so the table then *rests*, and takes small pages.
 
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use core::time::Duration;
 
+use super::Rest;
 use crate::os::HUGE_PAGE;
 use crate::pages::step::Moment;
 
@@ -26,34 +23,16 @@ const BURST_MILLIS: u32 = 16;
 const PROBE_EVERY: usize = 16;
 /// How many of the newest bytes show whether the table is written throughout.
 const SAMPLE: usize = BETWEEN_MARKS / 2;
-/// A huge page that takes longer than this costs more than the faults that it spares. Measured in a
-/// virtual machine: one that is at hand takes up to 0.7 ms, and one that the host supplies 4 ms.
-const SLOW: Duration = Duration::from_millis(2);
-/// Longer than most loads, so that a load meets one slow page and no more.
-const REST_MILLIS: u32 = 10_000;
 
 /// How a table has grown of late. This is only a hint, so threads may race for it.
 #[derive(Debug, Default)]
 pub(crate) struct TablePace {
     /// The moment at which it last grew past a mark.
     passed_mark: AtomicU32,
-    /// The moment at which a huge page was last slow, or 0 if none has been.
-    was_slow: AtomicU32,
+    pub(crate) rest: Rest,
 }
 
 impl TablePace {
-    /// Notes how long the making of a huge page `took`.
-    pub(crate) fn note_huge_page(&self, took: Duration, now: Moment) {
-        if took > SLOW {
-            self.was_slow.store(now.0.max(1), Relaxed);
-        }
-    }
-
-    fn is_resting(&self, now: Moment) -> bool {
-        let was_slow = self.was_slow.load(Relaxed);
-        was_slow != 0 && now.since(Moment(was_slow)) < REST_MILLIS
-    }
-
     /// The chunk that `grown` ends in, if that should become a huge page.
     ///
     /// `table` has the addresses of the whole table, and `grown` those that it is about to commit.
@@ -80,7 +59,7 @@ impl TablePace {
         let is_dense = || resident(grown.start - SAMPLE..grown.start) >= Some(SAMPLE / 8 * 7);
         // Pages that spare time has supplied, or that are still warm, cost no faults.
         let is_cold = || resident(grown.start.max(start)..chunk.end) == Some(0);
-        (is_burst && !self.is_resting(now) && !is_probe && is_gradual && is_dense() && is_cold())
+        (is_burst && self.rest.is_over(now) && !is_probe && is_gradual && is_dense() && is_cold())
             .then_some(chunk)
     }
 }
@@ -89,6 +68,7 @@ impl TablePace {
 mod tests {
     use std::vec::Vec;
 
+    use super::super::rest::{REST_MILLIS, SLOW_MILLIS};
     use super::*;
 
     const MIB: usize = 1 << 20;
@@ -101,7 +81,7 @@ mod tests {
         millis_per_step: u32,
         written_eighths: usize,
         supplied_ahead: usize,
-        huge_page_takes: Duration,
+        huge_page_millis: u32,
     }
 
     const BURST: Load = Load {
@@ -110,7 +90,7 @@ mod tests {
         millis_per_step: 1,
         written_eighths: 8,
         supplied_ahead: 0,
-        huge_page_takes: SLOW,
+        huge_page_millis: SLOW_MILLIS,
     };
 
     /// How many MiB the table had each time that it got a huge page, as it filled.
@@ -125,7 +105,7 @@ mod tests {
             };
             let chunk =
                 pace.chunk_to_make_huge(table.clone(), end..end + load.step, || now, resident);
-            chunk.as_ref().inspect(|_| pace.note_huge_page(load.huge_page_takes, now));
+            chunk.as_ref().inspect(|_| pace.rest.note(Moment(now.0 - load.huge_page_millis), now));
             sizes.extend(chunk.as_ref().map(|_| (end - BASE) / MIB));
             end = chunk.map_or(end + load.step, |chunk| chunk.end);
             now.0 += load.millis_per_step;
@@ -143,7 +123,7 @@ mod tests {
     fn after_a_slow_huge_page_a_table_takes_none_for_a_while() {
         // It grows by a MiB in 8 ms.
         let rest = REST_MILLIS as usize / 8;
-        let load = Load { capacity: (rest + 100) * MIB, huge_page_takes: 2 * SLOW, ..BURST };
+        let load = Load { capacity: (rest + 100) * MIB, huge_page_millis: 2 * SLOW_MILLIS, ..BURST };
         assert_eq!(sizes_at_huge_pages(load), [1, rest + 2]);
     }
 
