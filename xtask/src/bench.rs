@@ -28,15 +28,19 @@ const TRACE_ROWS: &[&str] = &[
     "malloc-traces",
 ];
 
+/// Where a short loop happens to lie changes its time by up to a quarter, even between two contenders
+/// with the same instructions. With fat LTO this flag on the program reaches the loops of them all.
+const ALIGNED_LOOPS: &str = "-Cllvm-args=-align-loops=64";
+
 pub(crate) fn replay(args: &[OsString]) -> Result<ExitCode> {
     let mut builder = Builder::new()?;
-    let replay = builder.program("replay")?;
+    let replay = builder.program("replay", &[])?;
     run(Command::new(replay).args(args).envs(builder.peers.reasons()))
 }
 
 pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<ExitCode> {
     let mut builder = Builder::new()?;
-    let program = builder.program("scoreboard")?;
+    let program = builder.program("scoreboard", &[ALIGNED_LOOPS])?;
     // The scoreboard checks the arguments and picks the rows.
     let list = Command::new(&program).arg("--list").args(args).stderr(Stdio::inherit()).output();
     let list = list.context("cannot start the scoreboard")?;
@@ -49,13 +53,13 @@ pub(crate) fn scoreboard(args: &[OsString], with_criterion: bool) -> Result<Exit
 
     // Some rows start other programs. Those are slow to link, so they are built only when needed.
     if TRACE_ROWS.iter().any(|row| rows.contains(row)) {
-        builder.program("replay")?;
+        builder.program("replay", &[])?;
     }
     if rows.iter().any(|row| row.starts_with("malloc-")) {
         builder.mallocs()?;
     }
     if rows.contains(&"global-programs") {
-        builder.with_peers("the programs of global-programs", |peers| {
+        builder.with_peers("the programs of global-programs", &[], |peers| {
             // With `benches`, the dependencies keep their features, so no peer is built twice.
             let mut command = cargo("build --release -p benches -p programs");
             let allocators = ["keel", "system"].into_iter().chain(peers.built_global());
@@ -88,22 +92,25 @@ impl Builder {
     }
 
     /// Builds a program of the package `benches`, and says where it is.
-    fn program(&mut self, name: &str) -> Result<PathBuf> {
-        let command = |_: &Peers| cargo(&format!("build --release -p benches --bin {name}"));
-        self.with_peers(&format!("the {name}"), command)?.pop().context("cargo built no program")
+    fn program(&mut self, name: &str, rustc_flags: &[&str]) -> Result<PathBuf> {
+        let command = |_: &Peers| cargo(&format!("rustc --release -p benches --bin {name}"));
+        self.with_peers(&format!("the {name}"), rustc_flags, command)?
+            .pop()
+            .context("cargo built no program")
     }
 
     /// Builds with every peer that is left, and again without those whose own build fails.
     fn with_peers(
         &mut self,
         what: &str,
+        rustc_flags: &[&str],
         build: impl Fn(&Peers) -> Command,
     ) -> Result<Vec<PathBuf>> {
         let mut label = what.to_owned();
         loop {
             let mut command = build(&self.peers);
             command.args(self.peers.features());
-            let said = match quiet_build::run(&label, command)? {
+            let said = match quiet_build::run(&label, command, rustc_flags)? {
                 Build::Done(programs) => return Ok(programs),
                 Build::Failed(said) => said,
             };
@@ -129,7 +136,7 @@ impl Builder {
             command.arg("--target-dir").arg(&self.workspace.target_dir);
             command
         };
-        let Build::Failed(said) = quiet_build::run("the game of real-engine", command)? else {
+        let Build::Failed(said) = quiet_build::run("the game of real-engine", command, &[])? else {
             return Ok(None);
         };
         let log = self.save_log("engines", &said)?;
@@ -143,7 +150,7 @@ impl Builder {
             return Ok(());
         }
         let build = cargo("build --release -p keel-malloc");
-        if let Build::Failed(said) = quiet_build::run("Keel's malloc", build)? {
+        if let Build::Failed(said) = quiet_build::run("Keel's malloc", build, &[])? {
             eprint!("{said}");
             bail!("cannot build Keel's malloc");
         }

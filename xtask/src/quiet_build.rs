@@ -21,8 +21,8 @@ pub(crate) enum Build {
     Failed(String),
 }
 
-/// `what` names the result, in the progress line.
-pub(crate) fn run(what: &str, mut cargo: Command) -> Result<Build> {
+/// `what` names the result, in the progress line. Only `cargo rustc` takes `rustc_flags`.
+pub(crate) fn run(what: &str, mut cargo: Command, rustc_flags: &[&str]) -> Result<Build> {
     let on_terminal = io::stderr().is_terminal();
     if !on_terminal {
         eprintln!("building {what}");
@@ -34,6 +34,9 @@ pub(crate) fn run(what: &str, mut cargo: Command) -> Result<Build> {
     };
     // Going on after a failure finds every package that cannot be built in one try.
     cargo.args(["--keep-going", "--color=never", "--message-format=json-render-diagnostics"]);
+    if !rustc_flags.is_empty() {
+        cargo.arg("--").args(rustc_flags);
+    }
     let (reader, writer) = io::pipe()?;
     let child = cargo.stdout(writer.try_clone()?).stderr(writer).spawn();
     let mut child = child.context("cannot start cargo")?;
