@@ -100,7 +100,7 @@ pub mod internal {
         Accountant, Answer, Driver, Need, Owner, Payer, committed_by, fair_share,
         with_clock_stopped,
     };
-    pub use crate::prefetch::{prefetch, prefetch_for_write};
+    pub use crate::prefetch::prefetch;
     #[cfg(all(feature = "std", loom))]
     pub use crate::process::chain::Chain;
     pub use crate::process::unique::{heap_count, next as unique_number};

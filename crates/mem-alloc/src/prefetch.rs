@@ -8,7 +8,7 @@ pub fn prefetch<T>(address: *const T) {
 
 /// As [`prefetch`], but it also takes the line away from other cores, as a write would.
 #[inline(always)]
-pub fn prefetch_for_write<T>(address: *const T) {
+pub(crate) fn prefetch_for_write<T>(address: *const T) {
     hint::<true>(address.cast());
 }
 

@@ -4,9 +4,13 @@ use core::hint;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use mem_alloc::internal::{prefetch_for_write, unique_number};
+use mem_alloc::internal::{prefetch, unique_number};
 
 use super::{Link, LinkError, LinkErrorKind, Owner};
+
+/// The links of a chain up to this length take 256 KiB of cache lines, which a core's own cache holds.
+/// Fetching them ahead then costs more than it gains.
+const MOSTLY_CACHED: usize = 4096;
 
 /// An end of the chain, or the direction toward it.
 #[derive(Clone, Copy)]
@@ -221,8 +225,10 @@ impl<P: Owner> Chain<P> {
                 self.last = previous;
             } else {
                 // Stores reach the cache one after another, so each would wait for its line in turn.
-                prefetch_for_write(previous.as_ref().next.as_ptr());
-                prefetch_for_write(next.as_ref().previous.as_ptr());
+                if self.len > MOSTLY_CACHED {
+                    prefetch(previous.as_ref().next.as_ptr());
+                    prefetch(next.as_ref().previous.as_ptr());
+                }
                 join(previous, next);
             }
         }
