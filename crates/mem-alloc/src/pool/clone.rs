@@ -57,10 +57,12 @@ impl<T: Clone, B: Backing> Pool<T, B> {
         let seen = source.slots.seen();
         let room = self.grow_to(seen).and_then(|()| self.slots.prepare(seen));
         room.map_err(|cause| self.slots.error(cause, seen))?;
-        if !(mem::needs_drop::<T>() || debug_checks::ENABLED) {
+        let goes_by_slot = mem::needs_drop::<T>() || debug_checks::ENABLED;
+        if goes_by_slot {
+            self.retain(|key, _| source.slots.live_word(key.index()).is_some());
+        } else {
             self.slots.reset();
         }
-        self.retain(|key, _| source.slots.live_word(key.index()).is_some());
 
         let (from, to) = (source.slots.values::<T>(), self.slots.values::<T>());
         let mut added = Added { slots: &self.slots, values: to, of: source.slots.cursor(), end: 0 };
@@ -69,7 +71,7 @@ impl<T: Clone, B: Backing> Pool<T, B> {
         unsafe {
             source.slots.cursor().fold_by_word((), |(), key| {
                 let (value, mut place) = (from.add(key.index()).as_ref(), to.add(key.index()));
-                if added.slots.live_word(key.index()).is_some() {
+                if goes_by_slot && added.slots.live_word(key.index()).is_some() {
                     place.as_mut().clone_from(value);
                 } else {
                     added.slots.retake(key.index());
@@ -81,6 +83,8 @@ impl<T: Clone, B: Backing> Pool<T, B> {
             mem::forget(added);
             self.slots.copy_from(&source.slots);
         }
+        // Before the copy, a search would find every page of a pool that was reset to be free.
+        self.slots.tend();
         Ok(())
     }
 

@@ -18,8 +18,8 @@ use crate::prefetch::prefetch_for_write;
 use crate::{AllocError, AllocErrorKind};
 
 /// A tick's list was last used a whole history ago, so it has left the cache. Fetching it this far
-/// ahead saved up to a tenth on an AMD EPYC when every value changed. No other distance was tried.
-const PREFETCH_BYTES: usize = 1024;
+/// ahead saves about a sixth on Zen 5 when every value changes. 1 KiB saves half of that, and 16 no more.
+const PREFETCH_BYTES: usize = 4096;
 
 pub(super) struct History<T> {
     pub(super) present: Tick<T>,

@@ -169,7 +169,7 @@ impl<T: Clone, B: Backing> Rollback<T, B> {
     }
 
     /// As [`Pool::get_mut`]. The value counts as changed.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, key: Key<T>) -> Option<&mut T> {
         // SAFETY: a live slot holds a value, borrowed exclusively with the pool.
         self.touch(key).map(|key| unsafe { self.pool.slot(key).as_mut() })
@@ -209,7 +209,7 @@ impl<T: Clone, B: Backing> Rollback<T, B> {
     }
 
     /// Finds a live value and tells the history of it (1).
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, key: Key<T>) -> Option<RawKey> {
         let key = self.pool.slots.find(key)?;
         // SAFETY: a live slot holds a value.
@@ -238,7 +238,7 @@ impl<T, B: Backing> Index<Key<T>> for Rollback<T, B> {
 }
 
 impl<T: Clone, B: Backing> IndexMut<Key<T>> for Rollback<T, B> {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, key: Key<T>) -> &mut T {
         let Some(value) = self.get_mut(key) else { no_value(key) };
