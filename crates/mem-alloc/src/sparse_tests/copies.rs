@@ -29,6 +29,48 @@ fn a_pool_that_is_only_iterated_gives_its_pages_back() {
 }
 
 #[test]
+fn a_pool_that_becomes_a_copy_of_a_small_one_gives_its_pages_back() {
+    undisturbed(|| {
+        let mut small = Pool::<Value>::new();
+        let key = small.insert([7; _]);
+        for copies_each_frame in [false, true] {
+            let mut pool = Pool::<Value>::new();
+            (0..2 * COUNT).for_each(|_| _ = pool.insert([1; _]));
+            let is_small = |frame| {
+                match frame == 0 || copies_each_frame {
+                    true => pool.clone_from(&small),
+                    false => _ = pool.values_mut(),
+                }
+                skip_time(16);
+                pool.stats().committed <= FEW_PAGES
+            };
+            assert!((0..100_000).any(is_small), "{copies_each_frame}");
+            (0..2 * COUNT).for_each(|_| _ = pool.insert([2; _]));
+            flush(usize::MAX);
+            assert!(pool.iter().all(|(it, value)| *value == [if it == key { 7 } else { 2 }; _]));
+        }
+    });
+}
+
+#[test]
+fn a_pool_that_goes_back_to_before_a_burst_gives_its_pages_back() {
+    undisturbed(|| {
+        let mut pool = Rollback::new(Pool::<Value>::new(), 4);
+        let key = pool.insert([7; _]);
+        pool.save(0);
+        (0..2 * COUNT).for_each(|_| _ = pool.insert([1; _]));
+        pool.restore(0).unwrap();
+        let is_small = |tick| {
+            pool.save(tick);
+            skip_time(16);
+            pool.stats().committed <= FEW_PAGES
+        };
+        assert!((1..100_000).any(is_small));
+        assert_eq!(pool[key], [7; _]);
+    });
+}
+
+#[test]
 fn a_copy_into_a_pool_whose_pages_are_going_is_exact() {
     let check = |inserts: usize| {
         let (mut source, mut copy) = (Pool::<Value>::new(), Pool::<Value>::new());

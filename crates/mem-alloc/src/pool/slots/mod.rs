@@ -78,6 +78,8 @@ pub(super) struct Slots {
     owed: Range<usize>,
     retired: usize,
     seen: usize,
+    /// The highest `seen` before a copy or a history lowered it. The slots up to there may have pages.
+    once_seen: usize,
     ready: usize,
     peak: usize,
     pub(super) salt: u32,
@@ -118,6 +120,7 @@ impl Slots {
             owed: 0..0,
             retired: 0,
             seen: 0,
+            once_seen: 0,
             peak: 0,
             salt,
             seal: Seal::new(salt),

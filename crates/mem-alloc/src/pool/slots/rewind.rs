@@ -19,6 +19,7 @@ impl Slots {
     }
 
     pub(super) fn set_bounds(&mut self, Bounds { fresh, seen, retired, free_len }: Bounds) {
+        self.once_seen = self.once_seen.max(self.seen);
         (self.fresh, self.seen, self.retired, self.free_len) = (fresh, seen, retired, free_len);
         self.peak = self.peak.max(fresh - retired);
         // Any of the stack's entries may be another slot now (7).

@@ -60,7 +60,7 @@ impl Slots {
 
     /// How many slots have been used, and are still committed.
     pub(super) fn reached(&self) -> usize {
-        self.seen.min(self.ready)
+        self.seen.max(self.once_seen).min(self.ready)
     }
 
     fn vacant(&self) -> usize {
