@@ -251,6 +251,13 @@ impl Meter {
         (self.visits - self.step.visits).min(affordable.max(self.sure_visits()))
     }
 
+    /// Whether the step has made more visits than moving every block should take, and also more than
+    /// a step of 4 MiB may. So a usual budget never comes to this.
+    pub(crate) fn has_looked_too_long(&self) -> bool {
+        const LEAST: usize = (4 << 20) / Meter::BYTES_PER_VISIT;
+        self.step.visits > self.blocks.saturating_mul(Self::VISITS_PER_MOVE).max(LEAST)
+    }
+
     /// The visits that are allowed whatever they cost, so that every step can get as far as a move.
     #[inline]
     fn sure_visits(&self) -> usize {

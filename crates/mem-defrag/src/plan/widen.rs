@@ -138,7 +138,7 @@ fn choose(pace: &Pace, carrier: &mut Carrier<'_, impl Mover>) -> Option<Job> {
         return None;
     }
     // Worth is an estimate, so under a vast budget two jobs could undo each other without end.
-    if carrier.meter.step.bytes as u64 > blocks.used() {
+    if carrier.meter.step.bytes as u64 > blocks.used() || carrier.meter.has_looked_too_long() {
         return None;
     }
     let mut largest = blocks.largest_holes();

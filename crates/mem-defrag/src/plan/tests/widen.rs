@@ -2,13 +2,16 @@
 
 use std::format;
 use std::string::String;
+use std::vec::Vec;
+
+use test_support::Random;
 
 use super::{MANY_MOVES, ONE_MOVE, Scene, UNIT, drawn, units};
-use crate::Budget;
 use crate::blocks::Bookmark;
 use crate::blocks::record::State;
 use crate::plan::widen::Direction::{Down, Up};
 use crate::plan::widen::out_of_the_way;
+use crate::{Budget, RangeAllocator};
 
 /// The picture and its mirror image, between pins in a heap that is nearly full.
 fn both_ways(picture: &str) -> [Scene; 2] {
@@ -151,6 +154,24 @@ fn run_ends_at_a_block_that_has_been_pinned_or_refuses() {
     pinned.blocks[next].pinned = true;
     refusing.in_use = "b";
     assert_eq!([pinned.steps(10, ONE_MOVE), refusing.steps(10, ONE_MOVE)], ["", ""]);
+}
+
+#[test]
+fn among_tiny_blocks_a_vast_budget_still_ends_a_step_soon() {
+    const BLOCKS: usize = 2000;
+    for seed in 0..12 {
+        let (mut ranges, mut live) = (RangeAllocator::with_capacity(64_000, BLOCKS), Vec::new());
+        let random = &mut Random::new(seed);
+        for _ in 0..4 {
+            let mut take = || ranges.try_alloc(1 + random.size(10) as u64, random.align(8) as u64);
+            live.extend(core::iter::from_fn(|| take().ok()));
+            for _ in 0..random.below(live.len() / 2) {
+                ranges.free(live.swap_remove(random.below(live.len()))).unwrap();
+            }
+            let step = ranges.defragment_with(Budget::bytes(1 << 30), |_| {});
+            assert!(step.visits < 100 * BLOCKS, "{seed}: {step:?}");
+        }
+    }
 }
 
 #[test]
