@@ -24,7 +24,7 @@ pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
 pub(super) const FEWER_CASES: (&str, &str) = ("KEEL_CASES_DIVISOR", "4");
 /// Parts of the names of tests that the sanitizers leave to the plain run. Each shows how a cost
 /// grows, by repeating up to millions of times what smaller tests do, on one thread.
-pub(super) const OF_SCALE: [&str; 9] = [
+pub(super) const OF_SCALE: [&str; 11] = [
     "tests::chain::",
     "passing_names_take_no_room",
     "ten_million_",
@@ -32,6 +32,8 @@ pub(super) const OF_SCALE: [&str; 9] = [
     "work_per_insert_is_bounded",
     "planning_has_the_same_bound",
     "scratches_nest_100_000_deep",
+    "snapshots_whose_sizes_drift",
+    "in_a_pool_so_large",
     // The test of the files that follow a panic runs the same code in a third of the time.
     "the_files_are_written_at_exit",
     "the_files_are_written_on_request",

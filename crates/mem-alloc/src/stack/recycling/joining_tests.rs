@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::vec::Vec;
 
-use test_support::Random;
+use test_support::{Random, cases};
 
 use super::*;
 
@@ -110,7 +110,7 @@ fn a_refusal_takes_no_room_from_the_layouts_that_were_freed() {
 
 #[test]
 fn small_blocks_never_overlap_in_a_stack_that_is_often_full() {
-    for seed in 0..if cfg!(miri) { 1 } else { 20 } {
+    for seed in 0..cases(20).into() {
         let mut stack = RecyclingStack::new(Stack::with_capacity(1 << 13));
         let (mut random, mut refusals) = (Random::new(seed), 0);
         for _level in 0..2 {
