@@ -305,7 +305,7 @@ impl Span {
         match self.pages_in(part).zip(first) {
             #[cfg(page_layer)]
             Some((pages, first)) => huge::while_touching(pages, || {
-                pace.rest.measure(|| match is_in_use {
+                pace.rest.measure(crate::pages::now, || match is_in_use {
                     true => os::merge_into_huge_pages(pages),
                     false => _ = os::populate(first),
                 });

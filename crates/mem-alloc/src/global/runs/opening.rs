@@ -147,7 +147,7 @@ impl Reserved {
         {
             self.set_huge(index..index + 1, true);
             let chunk = self.reservation.pages(units_of_chunks(index..index + 1));
-            self.rest.measure(|| os::merge_into_huge_pages(chunk));
+            self.rest.measure(crate::pages::now, || os::merge_into_huge_pages(chunk));
         }
     }
 

@@ -6,7 +6,7 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::pages::{now, step::Moment};
+use crate::pages::step::Moment;
 
 /// A huge page that takes longer than this costs more than the faults that it spares. Measured in a
 /// virtual machine: one that is at hand takes up to 0.7 ms, and one that the host supplies 4 ms.
@@ -21,7 +21,7 @@ pub(crate) struct Rest(AtomicU32);
 
 impl Rest {
     /// Runs `make`, which makes a huge page, and begins a rest if that was slow.
-    pub(crate) fn measure(&self, make: impl FnOnce()) {
+    pub(crate) fn measure(&self, now: fn() -> Moment, make: impl FnOnce()) {
         let began = now();
         make();
         self.note(began, now());

@@ -123,7 +123,8 @@ mod tests {
     fn after_a_slow_huge_page_a_table_takes_none_for_a_while() {
         // It grows by a MiB in 8 ms.
         let rest = REST_MILLIS as usize / 8;
-        let load = Load { capacity: (rest + 100) * MIB, huge_page_millis: 2 * SLOW_MILLIS, ..BURST };
+        let load =
+            Load { capacity: (rest + 100) * MIB, huge_page_millis: 2 * SLOW_MILLIS, ..BURST };
         assert_eq!(sizes_at_huge_pages(load), [1, rest + 2]);
     }
 
