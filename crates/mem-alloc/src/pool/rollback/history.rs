@@ -17,8 +17,8 @@ use crate::pool::slots::Bounds;
 use crate::prefetch::prefetch_for_write;
 use crate::{AllocError, AllocErrorKind};
 
-/// A tick's list was last used a whole history ago, so it has left the cache. Fetching it this far
-/// ahead saves about a sixth on Zen 5 when every value changes. 1 KiB saves half of that, and 16 no more.
+/// A tick's list was last used a whole history ago, so it has left the cache. It is fetched this
+/// far ahead. On Zen 5, when every value changes, 1 KiB takes nearly a tenth longer and 16 KiB no less.
 const PREFETCH_BYTES: usize = 4096;
 
 pub(super) struct History<T> {
