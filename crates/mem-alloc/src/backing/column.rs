@@ -105,6 +105,12 @@ impl<T> Column<T> {
         self.region.as_ptr().cast()
     }
 
+    /// Starts to load the start of an element, which need not exist.
+    #[inline(always)]
+    pub fn prefetch(&self, index: usize) {
+        crate::prefetch::prefetch(self.as_ptr().as_ptr().wrapping_add(index));
+    }
+
     /// False, and nothing changes, if the column is full or the OS refuses.
     #[inline]
     #[must_use]

@@ -19,7 +19,7 @@ use core::iter::successors;
 use core::ops::Range;
 
 use mem_alloc::AllocError;
-use mem_alloc::internal::{Bin, Column, Owner, WideBinSet, prefetch};
+use mem_alloc::internal::{Bin, Column, Owner, WideBinSet};
 
 use super::record::{END, Index};
 use crate::column::prefault_anew;
@@ -155,14 +155,14 @@ impl Holes {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, owner: Index) {
-        prefetch(self.nodes.as_ptr().as_ptr().wrapping_add((HEADS + owner) as usize));
+        self.nodes.prefetch((HEADS + owner) as usize);
     }
 
     /// Starts to load the two nodes that are written when this hole leaves its ring.
     #[inline(always)]
     pub(super) fn prefetch_neighbours(&self, owner: Index) {
         for at in self.nodes[(HEADS + owner) as usize] {
-            prefetch(self.nodes.as_ptr().as_ptr().wrapping_add(at as usize));
+            self.nodes.prefetch(at as usize);
         }
     }
 

@@ -141,6 +141,12 @@ impl Blocks {
         self.capacity() - self.used
     }
 
+    /// The free bytes below the last block.
+    #[inline]
+    pub(crate) fn hole_bytes(&self) -> u64 {
+        self.free_bytes() - self[END].hole
+    }
+
     /// The record at any index that there has been. One that is not in use has no place, and may
     /// be all zeroes or missing.
     #[inline(always)]
@@ -230,8 +236,7 @@ impl Blocks {
             && let Some(offset) = self[owner].fit(size, align)
         {
             // The bin's next hole has lain unused for longer, and will be wanted soon.
-            let next = self.table.holes.after(owner) as usize;
-            prefetch(self.table.records.as_ptr().as_ptr().wrapping_add(next));
+            self.table.records.prefetch(self.table.holes.after(owner) as usize);
             return Some(Place { owner, offset });
         }
         self.find_or_top(Shape::linear(size, align))

@@ -15,7 +15,7 @@ use core::mem::{MaybeUninit, needs_drop};
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use mem_alloc::internal::{Column, Origin, Owner, prefetch};
+use mem_alloc::internal::{Column, Origin, Owner};
 use mem_alloc::{AllocError, Backing};
 
 use super::handle::{Handle, Stored};
@@ -292,7 +292,7 @@ impl Tenants for Slots {
 
     #[inline]
     fn prefetch(&self, index: Index) {
-        prefetch(self.slots.as_ptr().as_ptr().wrapping_add(index as usize));
+        self.slots.prefetch(index as usize);
     }
 
     /// The heap is mutably borrowed, and a write has already cancelled its block's copy (4).

@@ -3,7 +3,6 @@
 
 use super::carry::STEPS_PER_SECOND;
 use crate::blocks::Blocks;
-use crate::blocks::record::END;
 
 /// A gap in allocation is a pause once it is this many times as long as any recent gap. Measured:
 /// with less, ordinary gaps set off full compactions, and more gains little.
@@ -108,8 +107,7 @@ impl Pace {
     /// Whether the holes between blocks are too large a part of the live bytes. Widening is content
     /// with one large hole anywhere, but only the top one gives pages back.
     pub(super) fn is_spread_out(&self, blocks: &Blocks) -> bool {
-        blocks.free_bytes() - blocks[END].hole > blocks.used() / SPREAD_SHARE
-            && !self.is_at_risk(blocks)
+        blocks.hole_bytes() > blocks.used() / SPREAD_SHARE && !self.is_at_risk(blocks)
     }
 
     pub(super) fn pay(&mut self, blocks: &Blocks, bytes: u64) {

@@ -260,12 +260,12 @@ impl Settling {
 }
 
 fn is_compact(blocks: &Blocks) -> bool {
-    blocks.free_bytes() == blocks[END].hole
+    blocks.hole_bytes() == 0
 }
 
 /// How many searches the first pass may make in vain.
 fn futile_searches(blocks: &Blocks, meter: &Meter) -> u64 {
-    let (used, holes) = (blocks.used(), blocks.free_bytes() - blocks[END].hole);
+    let (used, holes) = (blocks.used(), blocks.hole_bytes());
     let [slide, fill_all] = [0, READS_PER_SEARCH].map(|it| meter.reads_to_move_all(used, it));
     // If the holes are spread evenly, their share of the heap is the share of the blocks that must
     // find one. For many small blocks, those searches alone can be more work than the whole slide.

@@ -24,7 +24,7 @@ use core::panic::RefUnwindSafe;
 use core::ptr::NonNull;
 use std::sync::Arc;
 
-use mem_alloc::internal::{Column, Owner, prefetch};
+use mem_alloc::internal::{Column, Owner};
 use mem_alloc::{AllocError, AllocErrorKind, Backing, Virtual};
 
 use super::SharedHeap;
@@ -456,7 +456,7 @@ impl Tenants for Slots {
 
     #[inline]
     fn prefetch(&self, index: Index) {
-        prefetch(self.slots.as_ptr().as_ptr().wrapping_add(index as usize));
+        self.slots.prefetch(index as usize);
     }
 
     #[inline]
