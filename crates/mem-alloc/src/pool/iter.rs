@@ -59,9 +59,7 @@ impl<T, B: Backing> Pool<T, B> {
             // `fold` calls its closure in two places, so a large `keep` would not be inlined.
             cursor.fold_by_word((), |(), key| {
                 if !keep(seal.close(key), values.add(key.index()).as_mut()) {
-                    // Read anew, so that a `keep` which ignores its key loads no generation.
-                    let word = self.slots.live_word(key.index()).unwrap_unchecked();
-                    self.slots.release(RawKey::new(key.index(), word));
+                    self.slots.release(key);
                     values.add(key.index()).drop_in_place();
                     debug_checks::retire(values.add(key.index()).cast(), size_of::<T>());
                 }
