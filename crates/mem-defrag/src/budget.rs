@@ -221,7 +221,8 @@ impl Meter {
     /// The work of looking at every block and moving it, in reads, if they have these `bytes` and the
     /// `search` for each one's place takes so many.
     pub(crate) fn reads_to_move_all(&self, bytes: u64, search: u64) -> u64 {
-        bytes / self.read + self.blocks as u64 * (1 + Self::READS_PER_MOVE + search)
+        let blocks = self.blocks as u64;
+        self.work_of_moves(blocks, bytes) / self.read + blocks * (1 + search)
     }
 
     /// Counts the work of a search that reads about this many records.
@@ -302,9 +303,17 @@ impl Meter {
         self.step.moves += 1;
         self.step.bytes = self.step.bytes.saturating_add(bytes.try_into().unwrap_or(usize::MAX));
         if self.budget.bytes != usize::MAX {
-            // The records are loaded while the bytes are copied, so only the longer of the two counts.
-            self.charge(Self::work_of(bytes.max(Self::READS_PER_MOVE * self.read), cold));
+            self.charge(Self::work_of(self.work_of_moves(1, bytes), cold));
         }
+    }
+
+    /// The work of so many `moves`, of these `bytes` in all, on pages that take no fault. Records that
+    /// miss the cache arrive while the bytes are copied, so only the longer of those two counts.
+    #[inline]
+    fn work_of_moves(&self, moves: u64, bytes: u64) -> u64 {
+        let reads = moves * Self::READS_PER_MOVE;
+        let waiting = reads * (self.read - Self::READ[0]);
+        bytes.max(waiting).saturating_add(reads * Self::READ[0])
     }
 
     #[inline]
