@@ -7,7 +7,7 @@ use crate::{ChainedMap, FixedMap, HashMap};
 
 type Map = ChainedMap<usize, ()>;
 
-const LEN: usize = if cfg!(miri) { 40 } else { 4_000 };
+const LEN: usize = if cfg!(miri) { 72 } else { 4_000 };
 
 fn pairs(first: usize, len: usize) -> impl Iterator<Item = (usize, ())> {
     (first..first + len).map(|key| (key, ()))
