@@ -12,7 +12,6 @@ use mem_alloc::api::Allocator;
 
 use crate::board::{Case, Row, Timed, rng};
 
-const PUSHES: usize = 1 << 17;
 const REMOVALS: usize = 1 << 16;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -28,20 +27,25 @@ type Job = [u64; 2];
 /// Most jobs expire in the frame that pushes them, and a few up to this many frames later.
 const LONGEST_LIFE: u64 = 4;
 
+/// A free list takes dozens of frames to lose the order that it began with, so there are at least a hundred.
+fn pushes(batch: usize) -> usize {
+    (100 * batch).max(1 << 17)
+}
+
 /// Each frame pushes a batch of jobs, pops half as many, and sweeps out those that have expired.
 fn churn_case(batch: usize) -> Case {
     Case::new(format!("{batch} pushes a frame"))
         .keel("List on a pool", move || {
             let (pool, jobs) = (pool(batch), jobs(batch));
-            Timed::new(PUSHES, move || churn(List::new_in(&pool), &jobs, batch))
+            Timed::new(jobs.len(), move || churn(List::new_in(&pool), &jobs, batch))
         })
         .peer("LinkedList", move || {
             let jobs = jobs(batch);
-            Timed::new(PUSHES, move || churn(LinkedList::new(), &jobs, batch))
+            Timed::new(jobs.len(), move || churn(LinkedList::new(), &jobs, batch))
         })
         .shown("List on the global allocator", move || {
             let jobs = jobs(batch);
-            Timed::new(PUSHES, move || churn(List::new(), &jobs, batch))
+            Timed::new(jobs.len(), move || churn(List::new(), &jobs, batch))
         })
 }
 
@@ -55,7 +59,7 @@ fn jobs(batch: usize) -> Vec<Job> {
         let life = if rng.u8(..8) == 0 { rng.u64(1..=LONGEST_LIFE) } else { 0 };
         [(at / batch) as u64 + life, rng.u64(..)]
     };
-    (0..PUSHES).map(job).collect()
+    (0..pushes(batch)).map(job).collect()
 }
 
 #[inline(never)]

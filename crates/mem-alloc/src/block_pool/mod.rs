@@ -5,8 +5,10 @@
 
 mod allocator;
 mod blocks;
+mod divisor;
 mod shared;
 pub(crate) mod shelf;
+mod sorted;
 
 use core::alloc::Layout;
 
@@ -14,9 +16,11 @@ pub(crate) use allocator::impl_block_allocator;
 use blocks::Blocks;
 #[cfg(target_has_atomic = "64")]
 pub(crate) use blocks::stride;
+pub(crate) use divisor::ExactDivisor;
 pub(crate) use shared::impl_block_pool;
 
 use crate::api::Box;
+use crate::backing::sealed::Sealed;
 use crate::debug_checks::RedZone;
 use crate::error::or_panic;
 use crate::{AllocError, Backing, Stats, Virtual};
@@ -47,6 +51,10 @@ use crate::{AllocError, Backing, Stats, Virtual};
 ///
 /// A free block holds a link, so each takes at least a pointer's size and alignment.
 ///
+/// The block that was freed last is used first. But blocks that are freed by the thousand come back in
+/// order of address, so a list or a tree stays as quick to walk as it was at the start. That takes two bits
+/// for each block, beside the blocks. [`with_backing`](Self::with_backing) leaves no room for those.
+///
 /// Beyond the first MiB and what was prefaulted, pages that no live block touches go back to the OS within
 /// seconds. The pool finds them inside later frees, which now and then spend up to 0.3 ms on it.
 pub struct BlockPool<B: Backing = Virtual> {
@@ -76,7 +84,13 @@ impl BlockPool {
 
     /// As [`new`](Self::new), but a refusal is an error.
     pub fn try_new(layout: Layout) -> Result<Self, AllocError> {
-        Ok(Self::with_backing(layout, Virtual::try_default()?))
+        Ok(Self::with_table(layout, Virtual::try_default()?))
+    }
+
+    /// As [`with_backing`](Self::with_backing), but with room for the table that sorts the free blocks.
+    pub(crate) fn with_table(layout: Layout, backing: Virtual) -> Self {
+        let capacity = Blocks::capacity_with_table(layout, backing.span());
+        Self::with_at_most(layout, RedZone::NONE, capacity, backing)
     }
 
     /// A pool of exactly `capacity` blocks of `layout`. Memory is committed as it fills.

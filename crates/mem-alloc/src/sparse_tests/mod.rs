@@ -300,6 +300,33 @@ for_subject!(block_pool, BlockPool, BlockPool);
 for_subject!(sync_pool, crate::SyncPool, crate::SyncPool);
 for_subject!(pool, PoolOf<SMALL>, PoolOf<LARGE>);
 
+/// Only so many blocks use the sorted set, whose table has pages of its own to commit and to leave.
+#[test]
+fn a_block_pools_table_takes_no_call_in_a_loop_and_may_be_refused() {
+    undisturbed(|| {
+        a_loop_makes_no_call::<BlockPool, 5000>();
+        what_was_prefaulted_stays_and_comes_back::<BlockPool, 5000>();
+        any_call_may_be_refused::<BlockPool, 5000>();
+    });
+}
+
+#[test]
+fn a_block_pools_table_goes_back_with_its_blocks() {
+    undisturbed(|| {
+        let mut game = Game::<BlockPool, 64>::new().unwrap();
+        let table = |game: &Game<BlockPool, 64>| {
+            pages::flush(usize::MAX);
+            committed_by(Owner::ALLOCATORS) - game.subject.stats().committed
+        };
+        game.fill(SPIKE);
+        assert!(table(&game) >= SPIKE / 64 / 4);
+        game.free(0..game.blocks.len());
+        assert!(table(&game) <= 64 << 10);
+        game.subject.trim(usize::MAX);
+        assert!(table(&game) < crate::os::page_size());
+    });
+}
+
 /// The block ends at the start of a tile or just below it, so the rest's record lies in the next one.
 #[test]
 fn a_block_that_is_taken_from_a_hole_or_grows_into_it_retakes_its_tiles_and_the_rests_record() {

@@ -115,7 +115,7 @@ allocator!(
     |it| RecyclingStack::new(Stack::with_backing(it)),
     RecyclingStack::tend
 );
-allocator!(BlockPool, true, |it| BlockPool::with_backing(layout(SIZE), it), nothing);
+allocator!(BlockPool, true, |it| BlockPool::with_table(layout(SIZE), it), nothing);
 #[cfg(target_has_atomic = "64")]
 allocator!(crate::SyncPool, true, |it| crate::SyncPool::with_backing(layout(SIZE), it), nothing);
 

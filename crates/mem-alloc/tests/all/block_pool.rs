@@ -1,6 +1,7 @@
 //! `BlockPool`'s promises, and a model of its blocks on every backing.
 
 use std::alloc::Layout;
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -8,6 +9,7 @@ use std::rc::Rc;
 use mem_alloc::api::{self, Allocator, Global};
 use mem_alloc::{AllocErrorKind, Backing, BlockPool, Buffer, Parent};
 use proptest::prelude::*;
+use test_support::{Random, cases, seed};
 
 static_assertions::assert_not_impl_any!(api::Box<u8, &'static BlockPool>: Send);
 
@@ -85,6 +87,102 @@ fn a_spike_is_given_back_in_slices_once_the_pool_is_empty() {
         assert!(pool.trim(SLICE) <= SLICE);
     }
     assert_eq!((pool.stats().committed, pool.stats().peak), (0, 50 << 20));
+}
+
+/// Takes so many blocks of the pool, each of which holds its own address.
+fn take<B: Backing>(pool: &BlockPool<B>, count: usize) -> Vec<NonNull<usize>> {
+    let take_one = |_| {
+        let block = pool.allocate(pool.layout()).ok()?.cast::<usize>();
+        // SAFETY: the block is new, and these tests' blocks hold a word.
+        unsafe { block.write(block.addr().get()) };
+        Some(block)
+    };
+    (0..count).map_while(take_one).collect()
+}
+
+fn free<B: Backing>(pool: &BlockPool<B>, blocks: impl IntoIterator<Item = NonNull<usize>>) {
+    for block in blocks {
+        // SAFETY: the block is from `take`, and this is its last use.
+        unsafe {
+            assert_eq!(block.read(), block.addr().get());
+            pool.deallocate(block.cast(), pool.layout());
+        }
+    }
+}
+
+fn shuffle<T>(values: &mut [T], random: &mut Random) {
+    (1..values.len()).for_each(|at| values.swap(at, random.below(at + 1)));
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "the model below has the same paths")]
+fn blocks_that_are_freed_by_the_thousand_come_back_beside_each_other() {
+    // The second pool is so large that its frees also look for pages to give back.
+    for (size, count) in [(24, 10_000), (200, 20_000)] {
+        let block = layout(size, 8);
+        for pool in [BlockPool::new(block), BlockPool::with_capacity(block, count + 1)] {
+            let (_stays, mut blocks) = (take(&pool, 1), take(&pool, count));
+            shuffle(&mut blocks, &mut Random::new(seed(1)));
+            free(&pool, blocks);
+            let addresses = Vec::from_iter(take(&pool, count).iter().map(|it| it.addr().get()));
+            let is_near = |pair: &&[usize]| (pair[0]..pair[0] + 4 * size).contains(&pair[1]);
+            let near = addresses.windows(2).filter(is_near).count();
+            assert!(near > count * 9 / 10, "{near} of {count}");
+        }
+    }
+}
+
+#[test]
+fn the_block_that_was_freed_last_is_used_first_also_after_a_long_run_of_frees() {
+    let pool = BlockPool::with_capacity(layout(16, 8), 700);
+    let (_stays, blocks) = (take(&pool, 1), take(&pool, 699));
+    free(&pool, blocks);
+    let blocks = take(&pool, 400);
+    free(&pool, [blocks[7], blocks[399]]);
+    assert_eq!(take(&pool, 2), [blocks[399], blocks[7]]);
+}
+
+/// Runs of allocations and frees that are long enough to pass through every place that keeps free blocks.
+fn play_runs<B: Backing>(mut pool: BlockPool<B>, random: &mut Random) {
+    let (capacity, mut live, mut peak) = (pool.capacity(), Vec::new(), 0);
+    let stride = pool.stats().capacity / capacity;
+    for _ in 0..if cfg!(miri) { 8 } else { 60 } {
+        let count =
+            [random.below(4), random.below(100), random.below(2 * capacity)][random.below(3)];
+        match random.below(8) {
+            0 => assert!(pool.trim(count * stride) <= count * stride),
+            1 => pool.prefault(count * stride).unwrap(),
+            2..5 => {
+                let taken = take(&pool, count);
+                assert_eq!(taken.len(), count.min(capacity - live.len()));
+                live.extend(taken);
+                assert_eq!(BTreeSet::from_iter(&live).len(), live.len());
+            }
+            _ => {
+                shuffle(&mut live, random);
+                free(&pool, live.split_off(live.len().saturating_sub(count)));
+            }
+        }
+        peak = live.len().max(peak);
+        assert_eq!((pool.len(), pool.stats().peak), (live.len(), peak * stride));
+    }
+    free(&pool, live);
+    assert_eq!(take(&pool, capacity + 1).len(), capacity);
+}
+
+#[test]
+fn long_runs_lose_no_block_and_hand_none_out_twice() {
+    for case in 0..cases(40) {
+        let mut random = Random::new(seed(case as u64));
+        // The largest blocks make a pool that has pages to give back.
+        let block = layout([8, 24, 40, 5000][random.below(if cfg!(miri) { 3 } else { 4 })], 8);
+        let count = 250 + random.below(if cfg!(miri) { 150 } else { 1000 });
+        play_runs(BlockPool::with_capacity(block, count), &mut random);
+        play_runs(
+            BlockPool::with_backing(block, Parent::new(Global, block.size() * count)),
+            &mut random,
+        );
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -24,7 +24,7 @@ use super::lists::Lists;
 use super::ring::Refusal;
 use crate::backing::{Extent, Span};
 use crate::block_pool::shelf::Shelf;
-use crate::block_pool::stride;
+use crate::block_pool::{ExactDivisor, stride};
 use crate::debug_checks::{self, RedZone};
 use crate::lock::Lock;
 use crate::prefetch::prefetch_for_write;
@@ -245,27 +245,5 @@ impl Blocks {
     fn extents(&self, blocks: usize) -> [(&Extent, usize); 2] {
         let ledger = self.lists.ledger();
         [(&self.extent, blocks * self.stride), (ledger.extent(), ledger.bytes_for(blocks))]
-    }
-}
-
-/// Divides multiples of a number by it, with a shift and a multiplication.
-struct ExactDivisor {
-    shift: u32,
-    /// The inverse of the number's odd part, in wrapping arithmetic.
-    inverse: usize,
-}
-
-impl ExactDivisor {
-    fn new(divisor: usize) -> Self {
-        let shift = divisor.trailing_zeros();
-        let odd = divisor >> shift;
-        // Newton's method: each step doubles the number of low bits that are right.
-        let step = |x: usize, _| x.wrapping_mul(2usize.wrapping_sub(odd.wrapping_mul(x)));
-        Self { shift, inverse: (0..usize::BITS.ilog2()).fold(1, step) }
-    }
-
-    #[inline]
-    fn divide(&self, multiple: usize) -> usize {
-        (multiple >> self.shift).wrapping_mul(self.inverse)
     }
 }
