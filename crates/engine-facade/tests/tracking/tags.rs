@@ -241,6 +241,8 @@ proptest! {
         let (_frames, tags) = (own_the_frames(), ["model a", "model b"].map(Tag::new));
         let layout = |size| Layout::from_size_align(size, 4).unwrap();
         let (mut slots, mut model) = ([None; 20], [[0; 3]; 2]);
+        // Under Miri the heap's first use makes a heap call of its own.
+        _ = GlobalHeap::new().stats();
         end_frame(|_| ());
         for (slot, entered, size_log, bits, resizes) in steps {
             let (size, _scope) = (1 + bits % (1 << size_log), tags[entered].enter());
