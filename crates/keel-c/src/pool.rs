@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mem_alloc::api::Allocator;
 use mem_alloc::internal::{Column, Owner, heap_count};
-use mem_alloc::{AllocError, AllocErrorKind, BlockPool, Virtual};
+use mem_alloc::{AllocError, AllocErrorKind, BlockPool};
 use mem_defrag::StaleError;
 
 use crate::error::keel_status::{self, *};
@@ -64,13 +64,7 @@ impl Pool {
             let why = format_args!("a pool has at most {} blocks, not {capacity}", u32::MAX);
             return Err(fail(KEEL_ERROR_OVERFLOW, why));
         }
-        // The padding aligns the first block wherever the backing starts, and holds no block itself.
-        let bytes = |count: usize| count.saturating_mul(block.size()).saturating_add(align - 1);
-        let backing = match capacity {
-            0 => Virtual::try_share(bytes(1), Virtual::DEFAULT_BYTES)?,
-            _ => Virtual::try_new(bytes(capacity))?,
-        };
-        let blocks = BlockPool::with_backing(block, backing);
+        let blocks = BlockPool::try_end_to_end(block, (capacity != 0).then_some(capacity))?;
         let counts = Column::try_new(blocks.capacity(), Owner::ALLOCATORS)?;
         let before = heap_count().try_update(Relaxed, Relaxed, |last| last.checked_add(1));
         let too_many = |_| fail(KEEL_ERROR_TOO_MANY, "the process has made 2^32 pools and heaps");

@@ -87,6 +87,20 @@ impl BlockPool {
         Ok(Self::with_table(layout, Virtual::try_default()?))
     }
 
+    /// As [`try_with_capacity`](Self::try_with_capacity), or with `None` as [`try_new`](Self::try_new)
+    /// with room for one block at least. The blocks lie end to end, with no red zone in any build. Shared
+    /// with the other Keel crates. Not part of the API.
+    #[doc(hidden)]
+    pub fn try_end_to_end(layout: Layout, capacity: Option<usize>) -> Result<Self, AllocError> {
+        let bytes = |count| Blocks::backing_bytes(layout, count).unwrap_or(usize::MAX);
+        Ok(match capacity {
+            None => Self::with_table(layout, Virtual::try_share(bytes(1), Virtual::DEFAULT_BYTES)?),
+            Some(count) => {
+                Self::with_at_most(layout, RedZone::NONE, count, Virtual::try_new(bytes(count))?)
+            }
+        })
+    }
+
     /// As [`with_backing`](Self::with_backing), but with room for the table that sorts the free blocks.
     pub(crate) fn with_table(layout: Layout, backing: Virtual) -> Self {
         let capacity = Blocks::capacity_with_table(layout, backing.span());
