@@ -1,7 +1,7 @@
 //! `paced-frames`, `paced-worst` and `paced-growth`: traces played with time between their frames.
 //!
 //! A paced run takes seconds, nearly all of it asleep. So every peer first plays each trace unpaced,
-//! and only the two fastest go on.
+//! and only the [`finalists`] go on.
 
 use std::cell::LazyCell;
 use std::path::PathBuf;
@@ -23,7 +23,8 @@ use crate::rows::trace_files;
 const GAP: Duration = Duration::from_millis(4);
 const GROWING_FRAMES: usize = 800;
 const HEAT_ROUNDS: usize = 3;
-const FINALISTS: usize = 2;
+/// A library that takes this many times as long as the fastest does not go on. No peer uses the gaps.
+const OUTCLASSED: f64 = 1.5;
 const BEST_PEER: &str = "best peer";
 
 struct Results {
@@ -127,15 +128,24 @@ fn play(name: &str, workload: Workload) -> Result<Results, Stop> {
     if heat.iter().any(|figures| figures.slow_frame.is_none()) {
         return Err(Stop::Lacks(format!("{name}: it has under 2 frames")));
     }
-    let mut ranked =
-        Vec::from_iter(heat.into_iter().map(|it| replay::median(it.in_frames)).zip(peers));
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut finalists = Vec::from_iter(ranked.iter().take(FINALISTS).map(|&(_, peer)| peer));
+    let times = heat.into_iter().map(|figures| replay::median(figures.in_frames));
+    let mut finalists = finalists(Vec::from_iter(peers.into_iter().zip(times)), |peer| peer.name);
     finalists.push(&Contender::GLOBAL);
 
     workload.plan.gap = GAP;
     let mut peers = measure(name, &workload, &finalists, ROUNDS)?;
     Ok(Results { keel: peers.pop().expect("Keel played last"), peers })
+}
+
+/// The fastest peer, and the fastest of another library if that is close. A peer's `name` is its
+/// library's, with any setting after a hyphen.
+fn finalists<P: Copy>(mut times: Vec<(P, f64)>, name: fn(P) -> &'static str) -> Vec<P> {
+    times.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let library = |peer| name(peer).split('-').next();
+    let (winner, best) = times[0];
+    let rival = times.into_iter().find(|&(peer, _)| library(peer) != library(winner));
+    let rival = rival.filter(|&(_, time)| time < best * OUTCLASSED).map(|(peer, _)| peer);
+    Vec::from_iter([winner].into_iter().chain(rival))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -193,5 +203,18 @@ impl Reading {
                 vec![time(frame.worst, Some(frame.raw_max))]
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fastest_setting_goes_on_with_the_next_library_if_that_is_close() {
+        let of = |rival| vec![("b", rival), ("a", 11.0), ("c", 99.0), ("a-huge", 10.0)];
+        assert_eq!(finalists(of(14.0), |name| name), ["a-huge", "b"]);
+        assert_eq!(finalists(of(16.0), |name| name), ["a-huge"]);
+        assert_eq!(finalists(vec![("a", 1.0)], |name| name), ["a"]);
     }
 }
