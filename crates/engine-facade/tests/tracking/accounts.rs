@@ -45,6 +45,19 @@ const ALLOCATORS: [(&str, Make); 10] = [
 
 #[test]
 #[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
+fn a_block_pool_whose_budget_has_no_room_for_its_table_uses_all_the_blocks_that_it_paid_for() {
+    let (_frames, tag) = (own_the_frames(), Tag::new("blocks without a table"));
+    tag.set_budget(Some(Limit::Fail(64 << 10)));
+    let pool = tag.scope(|| BlockPool::new(std::alloc::Layout::new::<u128>()));
+    for _ in 0..2 {
+        let boxes = Vec::from_iter((0u128..).map_while(|value| pool.try_alloc_box(value).ok()));
+        assert_eq!(boxes.len(), (64 << 10) / 16);
+    }
+    end_frame(|_| ());
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
 fn every_allocator_counts_under_the_tag_that_made_it_and_stops_at_its_budget() {
     let _frames = own_the_frames();
     for (name, make) in ALLOCATORS {

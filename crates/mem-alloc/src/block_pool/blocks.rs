@@ -7,8 +7,8 @@
 //!
 //! A free block is in one of four places, and the first that has any serves the next request:
 //! - The *list*, which runs through the blocks that were freed last. Those are still in the cache.
-//! - The *hand*: up to a word of neighbours, which were taken from the next places or from the fresh blocks.
-//! - The [`Sorted`] set, which takes a long run of frees from the list, if there is room for its table.
+//! - The *hand*: up to 64 neighbouring blocks, with a bit each. They came from the next two places, or are fresh.
+//! - The [`Sorted`] set, where a long run of frees goes in place of the list, if there is a table for it.
 //! - The [`Shelf`], to which a large pool moves a surplus that lasts. Its pages go back.
 //!
 //! Invariants:
@@ -43,6 +43,7 @@ const EVERY_FREE: isize = isize::MAX;
 /// The list takes about this many more blocks than it has given. So few stay in the cache in any order,
 /// and a list is the cheapest place for them.
 const RECENT: usize = 256;
+const _: () = assert!(RECENT.is_multiple_of(BITS), "a hand of fresh blocks must start there");
 
 pub(super) struct Blocks {
     list: Cell<Link>,
@@ -50,7 +51,8 @@ pub(super) struct Blocks {
     before_alarm: Cell<isize>,
     /// A free that leaves fewer blocks live than this is for the sorted set, and not for the list.
     least_for_list: Cell<usize>,
-    /// The same as a value of `before_alarm`, but never negative, so that one comparison checks both.
+    /// What `before_alarm` is when that many are live, or 0 if that is more. So one comparison tells that
+    /// a free is for the list and sets off no alarm.
     listing_ends: Cell<isize>,
     /// A bit for each block in the hand, from the one at `hand_start`.
     hand: Cell<usize>,
@@ -201,7 +203,7 @@ impl Blocks {
         {
             self.hold((shelved, 1), false);
         } else {
-            self.hold_fresh()?;
+            self.hold_fresh();
         }
         if self.sorted.is_in_use() {
             self.least_for_list.set(self.live().saturating_sub(RECENT));
@@ -211,11 +213,12 @@ impl Blocks {
     }
 
     /// At least one fresh block is ready.
-    fn hold_fresh(&self) -> Result<(), AllocErrorKind> {
+    fn hold_fresh(&self) {
         let start = self.fresh.get();
         let end = self.ready.get().min((start / BITS + 1) * BITS);
-        if end > RECENT && self.sorted.has_table() && !self.sorted.cover(end) {
-            return Err(AllocErrorKind::BackingRefused);
+        // A pool that is refused its table does without until it starts over, since its list may grow long.
+        if (start == RECENT || self.sorted.is_in_use()) && !self.sorted.cover(end) {
+            self.stop_sorting();
         }
         self.fresh.set(end);
         self.hold((start, usize::MAX >> (BITS - (end - start))), true);
@@ -225,10 +228,10 @@ impl Blocks {
                 (end * self.stride).saturating_add(self.stride).min(self.extent.committed());
             debug_checks::hide_in(self.extent.span(), start * self.stride..ahead);
         }
-        Ok(())
     }
 
     /// Undoes [`hold_fresh`](Self::hold_fresh) for the blocks that are still in the hand.
+    #[cold]
     fn put_back_fresh(&self) {
         self.fresh.set(self.reached());
         if self.is_hand_fresh.take() {
@@ -268,14 +271,17 @@ impl Blocks {
         if !is_ticking {
             self.set_alarm(live.saturating_sub(self.allowance()) as isize);
         } else if live < self.least_for_list.get() {
-            // A long run of frees needs few ticks. With all its blocks in the sorted set, the allocation
-            // that ends the run refills the hand, and that has every free tick again.
+            // In a long run of frees, those whose ticks would do nothing need no slow path. With all free
+            // blocks in the sorted set, the allocation that ends the run refills the hand, and that has
+            // every free tick again.
             self.put_back_fresh();
             while let Some(block) = self.take_at_hand() {
                 // SAFETY: the set is in use, since `least_for_list` is not 0 (6).
-                unsafe { self.sorted.insert(self.number_of(block)) };
+                unsafe { self.put_in_set(block) };
             }
-            self.set_alarm(live.saturating_sub(BITS) as isize);
+            // These frees are so quick that reading the clock as often as others do would add a twelfth.
+            let quiet_frees = 2 * self.ticker.skip_ahead();
+            self.set_alarm(live.saturating_sub(1 + quiet_frees) as isize);
         } else {
             self.set_alarm(EVERY_FREE);
         }
@@ -301,7 +307,7 @@ impl Blocks {
             if before_alarm >= self.listing_ends.get() {
                 self.put_on_list(block);
             } else if before_alarm >= 0 {
-                self.sorted.insert(self.number_of(block));
+                self.put_in_set(block);
             } else {
                 return self.give_back_at_alarm(block);
             }
@@ -319,6 +325,19 @@ impl Blocks {
         unsafe { Record::<Link>::at(block.cast()).write(next) };
     }
 
+    /// # Safety
+    ///
+    /// `block` is a free block that is in no place yet, and the sorted set is in use.
+    #[inline]
+    unsafe fn put_in_set(&self, block: NonNull<u8>) {
+        // SAFETY: the set covers the block (6).
+        let is_first_of_row = unsafe { self.sorted.insert(self.number_of(block)) };
+        // The hand is served before the set, and no fresh block may be while another is free.
+        if is_first_of_row && self.is_hand_fresh.get() {
+            self.put_back_fresh();
+        }
+    }
+
     #[inline]
     fn number_of(&self, block: NonNull<u8>) -> usize {
         self.by_stride.divide(block.addr().get() - self.extent.base().addr().get())
@@ -331,11 +350,10 @@ impl Blocks {
     #[inline(never)]
     unsafe fn give_back_at_alarm(&self, block: NonNull<u8>) {
         self.before_alarm.set(self.before_alarm.get() - 1);
-        let is_in_run = self.live() < self.least_for_list.get();
         // SAFETY: the caller's promise, and the first arm needs a set that is in use (6).
         unsafe {
-            match is_in_run {
-                true => self.sorted.insert(self.number_of(block)),
+            match self.live() < self.least_for_list.get() {
+                true => self.put_in_set(block),
                 false => self.put_on_list(block),
             }
         }
@@ -348,8 +366,6 @@ impl Blocks {
             self.start_over_large();
         } else if !self.is_ticking.get() || self.ticker.is_due() {
             self.tend();
-        } else if is_in_run {
-            self.watch(true);
         }
     }
 
@@ -388,6 +404,12 @@ impl Blocks {
         self.fresh.set(0);
         self.list.set(None);
         self.hand.set(0);
+        self.stop_sorting();
+    }
+
+    /// Forgets the blocks in the sorted set, and sends it no more.
+    #[inline]
+    fn stop_sorting(&self) {
         self.sorted.clear();
         self.least_for_list.set(0);
         self.listing_ends.set(0);
@@ -417,22 +439,24 @@ impl Blocks {
         self.extent.base().with_addr(block.addr())
     }
 
+    /// Makes as many blocks fresh as can be, before the pages of those are touched or given back.
+    fn lower_fresh(&self) {
+        if self.live() == 0 { self.start_over() } else { self.put_back_fresh() }
+    }
+
     /// False if the OS refuses.
     #[must_use]
     pub(super) fn prefault(&mut self, bytes: usize) -> bool {
         let bytes = self.red_zone.include(bytes, self.stride);
         let blocks = bytes.div_ceil(self.stride);
-        self.put_back_fresh();
+        self.lower_fresh();
         // SAFETY: no block from `fresh` on is in use (1).
         let has_blocks = unsafe { self.extent.prefault(self.fresh.get() * self.stride, bytes) };
         has_blocks && self.sorted.prefault(blocks)
     }
 
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
-        if self.live() == 0 {
-            self.start_over();
-        }
-        self.put_back_fresh();
+        self.lower_fresh();
         // SAFETY: no block from `fresh` on is in use (1), and the next line restores (5).
         let trimmed =
             unsafe { self.extent.trim_with_tiles(self.fresh.get() * self.stride, max_bytes) };

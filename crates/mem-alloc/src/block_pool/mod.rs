@@ -51,9 +51,9 @@ use crate::{AllocError, Backing, Stats, Virtual};
 ///
 /// A free block holds a link, so each takes at least a pointer's size and alignment.
 ///
-/// The block that was freed last is used first. But blocks that are freed by the thousand come back in
-/// order of address, so a list or a tree stays as quick to walk as it was at the start. That takes two bits
-/// for each block, beside the blocks. [`with_backing`](Self::with_backing) leaves no room for those.
+/// The block that was freed last is used first. But after 256 frees in a row the rest come back in order
+/// of address, so a list or a tree stays as quick to walk as it was at the start. That takes a table of two
+/// bits for each block, for which [`with_backing`](Self::with_backing) sets no room aside.
 ///
 /// Beyond the first MiB and what was prefaulted, pages that no live block touches go back to the OS within
 /// seconds. The pool finds them inside later frees, which now and then spend up to 0.3 ms on it.

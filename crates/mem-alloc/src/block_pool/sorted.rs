@@ -40,10 +40,6 @@ impl Sorted {
         Self { first: Cell::new(0), rows: Cell::new(0), table: Extent::new(table) }
     }
 
-    pub(super) fn has_table(&self) -> bool {
-        self.table.len() != 0
-    }
-
     /// Whether it [covers](Self::cover) any block.
     #[inline]
     pub(super) fn is_in_use(&self) -> bool {
@@ -73,16 +69,20 @@ impl Sorted {
         unsafe { self.table.base().cast().add(row).as_ref() }
     }
 
+    /// Says whether the set had no other block of its row.
+    ///
     /// # Safety
     ///
     /// The set [covers](Self::cover) this block.
     #[inline]
-    pub(super) unsafe fn insert(&self, block: usize) {
+    pub(super) unsafe fn insert(&self, block: usize) -> bool {
         // SAFETY: the caller's promise.
         let Row { bits, next } = unsafe { self.row(block / BITS) };
-        if bits.replace(bits.get() | 1 << (block % BITS)) == 0 {
+        let is_first = bits.replace(bits.get() | 1 << (block % BITS)) == 0;
+        if is_first {
             next.set(self.first.replace(block / BITS + 1));
         }
+        is_first
     }
 
     /// Takes all the blocks of one row: the number of its first, and a bit for each that was in the set.

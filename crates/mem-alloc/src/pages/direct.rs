@@ -111,6 +111,10 @@ impl Ticker {
         true
     }
 
+    pub(crate) fn skip_ahead(&self) -> usize {
+        0
+    }
+
     pub(crate) fn work(&self, _: Pages, _: bool, _: &mut dyn FnMut() -> bool) -> bool {
         false
     }

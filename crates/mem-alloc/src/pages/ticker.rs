@@ -42,6 +42,11 @@ impl Ticker {
         to_skip == 0
     }
 
+    /// Makes the next tick due, and says how many would have come before. The caller leaves those out.
+    pub(crate) fn skip_ahead(&self) -> usize {
+        self.to_skip.swap(0, Relaxed).into()
+    }
+
     /// Does a slice of work if one is due, and says whether ticks are still needed. `search` goes on
     /// for some microseconds, and says whether there is more to do.
     pub(crate) fn work(
@@ -62,7 +67,9 @@ impl Ticker {
                 self.worked_at.store(now.0, Relaxed);
             }
             if now.since(Moment(self.worked_at.load(Relaxed))) < PATIENCE {
-                return pages.tick() || has_surplus;
+                // A run of frees comes here many times in a millisecond, and a tick reads the clock again.
+                let has_idle_pages = !(is_hasty && has_surplus) && pages.tick();
+                return has_surplus || has_idle_pages;
             }
             self.is_searching.store(true, Relaxed);
         }

@@ -311,6 +311,23 @@ fn a_block_pools_table_takes_no_call_in_a_loop_and_may_be_refused() {
 }
 
 #[test]
+fn a_block_pool_that_goes_on_freeing_slowly_after_a_spike_gives_pages_back_as_soon() {
+    undisturbed(|| {
+        for survivors in (1000..5000).step_by(500) {
+            let mut game = Game::<BlockPool, SMALL>::new().unwrap();
+            game.fill(12 * MIB);
+            let full = game.subject.stats().committed;
+            game.free(survivors..game.blocks.len());
+            assert!((0..FRAMES).any(|_| {
+                game.free(game.blocks.len() - 1..game.blocks.len());
+                skip_time(FRAME_MILLIS);
+                game.subject.stats().committed < full
+            }));
+        }
+    });
+}
+
+#[test]
 fn a_block_pools_table_goes_back_with_its_blocks() {
     undisturbed(|| {
         let mut game = Game::<BlockPool, 64>::new().unwrap();

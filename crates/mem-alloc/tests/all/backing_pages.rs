@@ -159,6 +159,16 @@ fn new_works_under_a_small_address_limit_and_leaves_room_for_others() {
 }
 
 #[test]
+fn prefault_touches_the_blocks_that_an_empty_block_pool_has_handed_out_before() {
+    let mut pool = BlockPool::with_capacity(Layout::new::<[u8; 1 << 16]>(), 8);
+    let boxes = Vec::from_iter((0..8).map(|_| pool.alloc_box(1u8)));
+    let start = std::ptr::from_ref(&*boxes[0]).cast_mut();
+    drop(boxes);
+    pool.prefault(usize::MAX).unwrap();
+    assert_eq!(resident(start, MIB / 2), MIB / 2);
+}
+
+#[test]
 fn under_a_limit_reservations_that_come_and_go_leave_no_address_space_behind() {
     limited(libc::RLIMIT_AS as _, "VmSize:", || {
         (0..200).for_each(|turn| drop(Virtual::new(2 * MIB + (turn << 12))));

@@ -142,6 +142,15 @@ fn the_block_that_was_freed_last_is_used_first_also_after_a_long_run_of_frees() 
     assert_eq!(take(&pool, 2), [blocks[399], blocks[7]]);
 }
 
+#[test]
+fn no_fresh_block_is_used_while_another_is_free() {
+    let pool = BlockPool::with_capacity(layout(16, 8), 700);
+    let (_stays, blocks) = (take(&pool, 1), take(&pool, 448));
+    free(&pool, blocks);
+    take(&pool, 448);
+    assert_eq!(pool.stats().peak, 449 * 16);
+}
+
 /// Runs of allocations and frees that are long enough to pass through every place that keeps free blocks.
 fn play_runs<B: Backing>(mut pool: BlockPool<B>, random: &mut Random) {
     let (capacity, mut live, mut peak) = (pool.capacity(), Vec::new(), 0);
