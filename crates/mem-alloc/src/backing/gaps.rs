@@ -79,6 +79,13 @@ impl Extent {
         }
     }
 
+    /// Brings in the pages below `end` that no earlier prefault has, though some of their blocks are live. A
+    /// block that was freed need never have been written. Only Linux can do this without writing to them.
+    pub(crate) fn populate_gaps(&self, end: usize) {
+        let end = end.min(self.committed());
+        self.span().populate(self.prefaulted().min(end)..end);
+    }
+
     /// As [`trim`](Self::trim), and then discards the tiles that were left.
     ///
     /// # Safety

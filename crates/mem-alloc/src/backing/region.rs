@@ -97,6 +97,16 @@ impl<B: Backing> Region<B> {
         unsafe { self.extent.prefault(live, bytes) }
     }
 
+    /// Brings the pages of `range` into memory, by writing to them.
+    ///
+    /// # Safety
+    ///
+    /// `range` is committed, and nothing in it is in use.
+    pub unsafe fn touch(&mut self, range: Range<usize>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.extent.span().touch(range) }
+    }
+
     /// Leaves the pages from `live` on to the page layer, in O(1). They are no longer committed, but
     /// a commit that comes soon gets them back with no system call. Otherwise they go to the OS
     /// within seconds, or at once if nothing in the process does upkeep.

@@ -267,7 +267,6 @@ impl Span {
     }
 
     /// Brings in the pages around `range`, where the OS can do so without writing to them.
-    #[cfg(feature = "std")]
     pub(crate) fn populate(self, range: Range<usize>) {
         if let Some((_, pages)) = self.whole(range, pages_around) {
             os::populate(pages);

@@ -450,6 +450,7 @@ impl Blocks {
         let bytes = self.red_zone.include(bytes, self.stride);
         let blocks = bytes.div_ceil(self.stride);
         self.lower_fresh();
+        self.extent.populate_gaps(bytes.min(self.fresh.get() * self.stride));
         // SAFETY: no block from `fresh` on is in use (1).
         let has_blocks = unsafe { self.extent.prefault(self.fresh.get() * self.stride, bytes) };
         has_blocks && self.sorted.prefault(blocks)

@@ -159,13 +159,29 @@ fn new_works_under_a_small_address_limit_and_leaves_room_for_others() {
 }
 
 #[test]
-fn prefault_touches_the_blocks_that_an_empty_block_pool_has_handed_out_before() {
-    let mut pool = BlockPool::with_capacity(Layout::new::<[u8; 1 << 16]>(), 8);
-    let boxes = Vec::from_iter((0..8).map(|_| pool.alloc_box(1u8)));
-    let start = std::ptr::from_ref(&*boxes[0]).cast_mut();
-    drop(boxes);
-    pool.prefault(usize::MAX).unwrap();
-    assert_eq!(resident(start, MIB / 2), MIB / 2);
+fn prefault_touches_the_blocks_that_were_freed_without_ever_being_written() {
+    const BLOCK: Layout = Layout::new::<[u64; 8 << 10]>();
+    macro_rules! check {
+        ($make:expr) => {
+            // The two that are freed come after a live one or none, and before another or none.
+            for live in [&[][..], &[0, 3]] {
+                let mut allocator = $make;
+                let blocks = [(); 4].map(|()| (&allocator).allocate(BLOCK).unwrap().cast::<u8>());
+                for at in (0..4).filter(|at| !live.contains(at)) {
+                    // SAFETY: the block is live, with this layout.
+                    unsafe { (&allocator).deallocate(blocks[at], BLOCK) };
+                }
+                allocator.prefault(usize::MAX).unwrap();
+                let start = blocks[1].as_ptr().map_addr(|at| at.next_multiple_of(BLOCK.size()));
+                assert_eq!(resident(start, BLOCK.size()), BLOCK.size(), "{}", stringify!($make));
+            }
+        };
+    }
+    check!(BlockPool::with_capacity(BLOCK, 4));
+    check!(Tlsf::with_capacity(MIB / 2));
+    check!(mem_alloc::internal::RecyclingStack::new(Stack::with_capacity(MIB / 2)));
+    #[cfg(target_has_atomic = "64")]
+    check!(mem_alloc::SyncPool::with_capacity(BLOCK, 4));
 }
 
 #[test]

@@ -346,7 +346,8 @@ impl<B: Backing> Heap<B> {
     }
 
     /// Brings the first `bytes` of the heap into memory (`usize::MAX` for all), in time that grows
-    /// with `bytes`. Using them then takes no page fault. They stay until a [`trim`](Self::trim).
+    /// with `bytes` and with the number of holes of 4 KiB or more. Using them then takes no page fault. They
+    /// stay until a [`trim`](Self::trim).
     ///
     /// The heap's bookkeeping lies apart from those bytes, and has
     /// [`prefault_blocks`](Self::prefault_blocks).

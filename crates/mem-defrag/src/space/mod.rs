@@ -275,7 +275,7 @@ impl<B: Backing, T: Tenants> Space<B, T> {
         Stats::new(used, stats.peak as usize, committed.min(capacity), capacity)
     }
 
-    /// Touches the first `bytes` where they are above the last block, and the tables for this many
+    /// Touches the first `bytes` where they are free, and the tables for this many
     /// `blocks`, and keeps both from then on.
     pub(crate) fn prefault(&mut self, bytes: usize, blocks: usize) -> Result<(), AllocError> {
         let (top, records) = (self.top(), blocks.saturating_add(2));
@@ -283,7 +283,10 @@ impl<B: Backing, T: Tenants> Space<B, T> {
             && self.tenants.prefault(records)
             // SAFETY: no block ends above `top`.
             && unsafe { self.region.prefault(top, bytes) }
-            && self.plot.pages.keep(bytes, &self.plot.ranges.blocks);
+            && self.plot.pages.keep(bytes, &self.plot.ranges.blocks, |hole| {
+                // SAFETY: a hole holds no block, and lies below one, so it is committed (2).
+                unsafe { self.region.touch(hole) }
+            });
         if granted { Ok(()) } else { Err(self.error(AllocErrorKind::BackingRefused, bytes, 1)) }
     }
 

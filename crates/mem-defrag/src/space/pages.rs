@@ -122,12 +122,29 @@ impl Pages {
         self.sweeper.warm_bytes().saturating_add(if self.has_empty_top { 0 } else { untouched })
     }
 
-    /// Keeps the first `bytes`, of which those above the last block have just been touched.
+    /// Keeps the first `bytes`, of which those above the last block have just been touched. The holes
+    /// among the others go to `touch`, unless they are too small to have a page of their own.
     #[must_use]
-    pub(super) fn keep(&mut self, bytes: usize, blocks: &Blocks) -> bool {
+    pub(super) fn keep(
+        &mut self,
+        bytes: usize,
+        blocks: &Blocks,
+        mut touch: impl FnMut(Range<usize>),
+    ) -> bool {
         let [top, bytes] = [self.top(blocks), bytes.min((blocks[END].offset - self.base) as usize)];
         self.floor = self.floor.max(bytes);
         self.sweeper.keep_at_least(bytes.div_ceil(PAGE));
+        let holes = blocks.largest_holes().map(|owner| &blocks[owner]);
+        for owner in holes.take_while(|owner| owner.hole >= PAGE as u64) {
+            let hole = self.in_region(owner.hole_start()..owner.offset);
+            let hole = hole.start..hole.end.min(bytes);
+            if !hole.is_empty() {
+                touch(hole.clone());
+                if !self.sweeper.touch(pages_around(hole)) {
+                    return false;
+                }
+            }
+        }
         top >= bytes || self.sweeper.touch(pages_around(top..bytes))
     }
 

@@ -234,6 +234,26 @@ fn prefaulted_pages_stay_until_a_trim() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", feature = "std"))]
+fn prefault_brings_back_the_pages_of_a_hole() {
+    undisturbed(|| {
+        let mut heap = Heap::with_capacity(8 * MIB);
+        let (level, kept) = (heap.alloc_bytes(6 * MIB, 16), heap.alloc(7u8));
+        heap.pin(kept).unwrap();
+        heap.free(level).unwrap();
+        assert!(heap.defragment(Budget::UNLIMITED).settled && heap.stats().committed < MIB);
+        heap.prefault(usize::MAX).unwrap();
+        assert_eq!(heap.stats().committed, 8 * MIB);
+        let Some(before) = page_faults() else { return };
+        let level = heap.alloc_bytes(6 * MIB, 16);
+        heap[level].fill(1);
+        let taken = page_faults().unwrap() - before;
+        assert!(taken < 50, "{taken} page faults");
+        assert_eq!(heap[kept], 7);
+    });
+}
+
+#[test]
 fn steps_give_back_the_separate_regions_holes_too() {
     undisturbed(|| {
         let mut heap = Heap::with_capacity(MIB);

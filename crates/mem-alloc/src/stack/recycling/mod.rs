@@ -172,6 +172,7 @@ impl RecyclingStack {
 
     /// As [`Stack::prefault`].
     pub fn prefault(&mut self, bytes: usize) -> Result<(), crate::AllocError> {
+        self.extent().populate_gaps(bytes.min(self.stack.arena().depth()));
         self.stack.prefault(bytes).map(|()| self.extent().span().restore(bytes))
     }
 

@@ -34,7 +34,7 @@ use crate::{AllocErrorKind, Stats};
 pub(super) struct Blocks {
     lists: Lists,
     fresh: AtomicUsize,
-    /// The highest `fresh` before the last trim.
+    /// The highest `fresh` before the pool last started over.
     earlier_peak: usize,
     capacity: usize,
     /// From one block to the next, the red zone included.
@@ -198,9 +198,10 @@ impl Blocks {
     /// False if the OS refuses.
     #[must_use]
     pub(super) fn prefault(&mut self, bytes: usize) -> bool {
-        let fresh = self.fresh.load(Ordering::Relaxed);
+        let fresh = self.start_over_if_empty();
         let bytes = self.red_zone.include(bytes, self.stride);
         let blocks = bytes.div_ceil(self.stride).min(self.capacity);
+        self.extent.populate_gaps(blocks.min(fresh) * self.stride);
         self.extents(fresh).into_iter().zip(self.extents(blocks)).all(
             |((extent, live), (_, end))| {
                 // SAFETY: only the first `fresh` blocks use either extent (1), and we have `&mut
@@ -210,14 +211,19 @@ impl Blocks {
         )
     }
 
-    pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
+    /// Makes every block fresh again if none is live, and gives `fresh`.
+    fn start_over_if_empty(&mut self) -> usize {
         if self.live() == 0 {
             self.earlier_peak = self.earlier_peak.max(self.fresh.swap(0, Ordering::Relaxed));
             self.lists.clear(self.capacity as u32);
             self.shelf.with(|shelf| shelf.clear(&self.extent));
             self.shelved = 0.into();
         }
-        let fresh = self.fresh.load(Ordering::Relaxed);
+        self.fresh.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
+        let fresh = self.start_over_if_empty();
         let [(blocks, live_blocks), (ledger, live_ledger)] = self.extents(fresh);
         // SAFETY: as in `prefault`, and `take_fresh` checks the commit.
         unsafe {
