@@ -122,7 +122,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         }
         let count = len - self.len;
         let cloned = self
-            .try_promise(count)
+            .try_reserve(count)
             .and_then(|()| self.try_extend_with(count - 1, |_| value.clone()));
         match cloned {
             Ok(()) => self.try_push(value),

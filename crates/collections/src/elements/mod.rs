@@ -38,7 +38,7 @@ use crate::ReserveError;
 /// # Safety
 ///
 /// `base` is aligned and valid for `capacity` slots, which nothing else uses and which stay where
-/// they are when the storage is moved. Only `try_grow` and `settle` change either. Both keep the
+/// they are when the storage is moved. Only `try_grow` and the two that settle change either. All keep the
 /// first `len` slots and their contents, and after `try_grow` succeeds the capacity is at least
 /// `len + additional`.
 pub(crate) unsafe trait Storage {
@@ -62,6 +62,14 @@ pub(crate) unsafe trait Storage {
     /// `len <= capacity`, and no slot from `len` on is in use.
     #[inline(always)]
     unsafe fn settle(&mut self, _len: usize) {}
+
+    /// As [`settle`](Self::settle), but cheap enough to follow the removal of each single value.
+    ///
+    /// # Safety
+    ///
+    /// As for `settle`.
+    #[inline(always)]
+    unsafe fn settle_if_low(&mut self, _len: usize) {}
 }
 
 pub(crate) struct Elements<S: Storage> {
@@ -138,6 +146,14 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     fn settle(&mut self) {
         // SAFETY: (1), and the spare slots own nothing (2).
         unsafe { self.storage.settle(self.len) }
+    }
+
+    /// Ends the removal of one `value`, which has left the slots already.
+    #[inline]
+    fn removed(&mut self, value: T) -> T {
+        // SAFETY: as in `settle`.
+        unsafe { self.storage.settle_if_low(self.len) };
+        value
     }
 
     #[inline]

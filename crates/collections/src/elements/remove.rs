@@ -10,7 +10,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
     pub(crate) fn pop(&mut self) -> Option<T> {
         self.len = self.len.checked_sub(1)?;
         // SAFETY: the slot was initialised (2), and the new length gives its value up.
-        Some(unsafe { self.end().read() })
+        Some(self.removed(unsafe { self.end().read() }))
     }
 
     #[inline]
@@ -27,7 +27,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         unsafe {
             let value = slot.read();
             slot.copy_from(slot.add(1), self.len - index);
-            value
+            self.removed(value)
         }
     }
 
@@ -40,7 +40,7 @@ impl<T, S: Storage<Item = T>> Elements<S> {
         unsafe {
             let value = slot.read();
             slot.copy_from(self.end(), 1);
-            value
+            self.removed(value)
         }
     }
 

@@ -53,8 +53,9 @@ use crate::error::ReserveError;
 ///
 /// Pages follow the elements. If `clear`, `truncate`, `resize`, `retain`, `dedup`, `split_off` or
 /// `append` leaves a vector with over twice the bytes that it uses, plus 256 KiB, it gives up the
-/// surplus and its capacity falls. `drain` does so for what earlier calls left. Room that
-/// `with_capacity`, `reserve` or `prefault_elements` made stays until it is shrunk or trimmed.
+/// surplus and its capacity falls. `drain` does so for what earlier calls left, and so do `pop`, `remove`
+/// and `swap_remove` when under a quarter of more than a MiB is in use. Room that `with_capacity`, `reserve`
+/// or `prefault_elements` made stays until it is shrunk or trimmed.
 ///
 /// Giving up pages, by those calls, by shrinking or by dropping the vector, is O(1) if the program
 /// does upkeep: if it has an `Engine`, or uses `GlobalHeap` or calls its `idle`. They go to the OS

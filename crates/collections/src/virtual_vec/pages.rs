@@ -20,9 +20,14 @@ use mem_alloc::{Backing, Virtual};
 use crate::elements::{Elements, Storage, detached};
 use crate::{ReserveError, ReserveErrorKind};
 
+/// A vector with no more bytes than this keeps them however many single values are removed.
+const LEAST_TO_FOLLOW: usize = 1 << 20;
+
 pub(super) struct Pages<T, B: Backing> {
     base: Address<T>,
     capacity: usize,
+    /// A length below this is so far under the capacity that the pages should follow it.
+    low_len: usize,
     max_len: usize,
     start: usize,
     region: Region<B>,
@@ -62,7 +67,8 @@ impl<T, B: Backing> Pages<T, B> {
             // SAFETY: at least one slot of the region follows the padding.
             (padding, Address(unsafe { region.as_ptr().add(padding).cast() }))
         };
-        let mut pages = Self { base, capacity: 0, max_len, start, region, values: PhantomData };
+        let mut pages =
+            Self { base, capacity: 0, low_len: 0, max_len, start, region, values: PhantomData };
         pages.count_committed();
         pages
     }
@@ -95,6 +101,8 @@ impl<T, B: Backing> Pages<T, B> {
         // SAFETY: the caller's promise, as an offset into the region (1). The count restores (2).
         unsafe { self.region.settle(self.offset(len)) };
         self.count_committed();
+        // What is left may have been promised, and then no removal need come here until that changes.
+        self.low_len = if len < self.low_len { 0 } else { self.low_len };
     }
 
     /// Where slot `index`, at most `max_len`, starts in the region.
@@ -105,6 +113,7 @@ impl<T, B: Backing> Pages<T, B> {
     fn count_committed(&mut self) {
         let bytes = self.region.committed().saturating_sub(self.start);
         self.capacity = slots_in::<T>(bytes).min(self.max_len);
+        self.low_len = if bytes > LEAST_TO_FOLLOW { self.capacity / 4 } else { 0 };
     }
 }
 
@@ -171,6 +180,14 @@ unsafe impl<T, B: Backing> Storage for Pages<T, B> {
     #[inline]
     unsafe fn settle(&mut self, len: usize) {
         if self.region.is_unsettled(self.offset(len)) {
+            // SAFETY: the caller's promise.
+            detached(self, |pages| unsafe { pages.retire_surplus(len) });
+        }
+    }
+
+    #[inline]
+    unsafe fn settle_if_low(&mut self, len: usize) {
+        if len < self.low_len {
             // SAFETY: the caller's promise.
             detached(self, |pages| unsafe { pages.retire_surplus(len) });
         }

@@ -66,7 +66,10 @@ fn shrinking_keeps_the_elements_and_growth_resumes() {
 fn removing_most_of_a_large_vector_gives_up_its_pages_and_keeps_the_rest() {
     type Block = [u32; 750];
     const LEN: u32 = 1_000;
-    let ways: [fn(&mut VirtualVec<Block>); 6] = [
+    let ways: [fn(&mut VirtualVec<Block>); 9] = [
+        |vector| (10..LEN).for_each(|_| _ = vector.pop()),
+        |vector| (10..LEN).for_each(|_| _ = vector.swap_remove(10)),
+        |vector| (10..LEN as usize).rev().for_each(|last| _ = vector.remove(last)),
         |vector| vector.truncate(10),
         |vector| vector.resize(10, [0; _]),
         |vector| vector.retain(|block| block[0] < 10),
@@ -77,7 +80,7 @@ fn removing_most_of_a_large_vector_gives_up_its_pages_and_keeps_the_rest() {
     for remove in ways {
         let mut vector = VirtualVec::from(Vec::from_iter((0..LEN).map(|n| [n; _])));
         remove(&mut vector);
-        assert!(vector.capacity() * size_of::<Block>() <= MIB / 2);
+        assert!(vector.capacity() * size_of::<Block>() <= MIB);
         vector.extend((10..LEN).map(|n| [n; _]));
         assert!(vector.iter().copied().eq((0..LEN).map(|n| [n; _])));
     }
@@ -95,6 +98,9 @@ fn room_that_was_asked_for_outlasts_a_clear_until_it_is_shrunk() {
     let spike = vec![1; 4 * MIB];
     let capacity_after_spike = |vector: &mut VirtualVec<u8>| {
         vector.extend_from_slice(&spike);
+        vector.clear();
+        // This asks for values, and not for room.
+        vector.resize(spike.len(), 1);
         vector.clear();
         vector.capacity()
     };
