@@ -69,13 +69,36 @@ struct Round {
 /// The counts that stand in for steps when the owner makes none.
 #[derive(Debug)]
 struct Unstepped {
-    frees_since_step: usize,
-    frees_since_marking: usize,
+    since_step: Frees,
+    since_marking: Frees,
+    /// How many blocks were live at the last report.
+    live_blocks: usize,
     bytes_since_round: usize,
-    /// How many frees stand for the time between two rounds.
+    /// How many frees stand for the time between two rounds. It covers the most blocks that there have been,
+    /// since a loop may free them all in each frame.
     patience: usize,
+    /// How many times as long as was first thought the owner's loop has proved to be.
+    doubt: usize,
     /// Whether the last round that marked units gave back some that had been wanted again before.
     was_bold: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Frees {
+    all: usize,
+    /// Those that an allocation has made up for. The others may all be one unloading, in one frame.
+    replaced: usize,
+}
+
+impl Frees {
+    fn add(&mut self, more: Self) {
+        self.all = self.all.saturating_add(more.all);
+        self.replaced = self.replaced.saturating_add(more.replaced);
+    }
+
+    fn exceed(self, patience: Self) -> bool {
+        self.all > patience.all || self.replaced > patience.replaced
+    }
 }
 
 /// What the owner is doing during a step.
@@ -110,10 +133,12 @@ impl Sweeper {
             waiting: 0,
             steps: STEPS_BETWEEN_ROUNDS,
             pace: Unstepped {
-                frees_since_step: usize::MAX,
-                frees_since_marking: 0,
+                since_step: Frees { all: usize::MAX, replaced: 0 },
+                since_marking: Frees::default(),
+                live_blocks: 0,
                 bytes_since_round: 0,
                 patience: LEAST_PATIENCE,
+                doubt: 1,
                 was_bold: false,
             },
         })
@@ -127,6 +152,7 @@ impl Sweeper {
         if came_back && core::mem::take(&mut self.pace.was_bold) {
             // The owner has a loop that is longer than was thought.
             self.pace.patience = self.pace.patience.saturating_mul(4);
+            self.pace.doubt = self.pace.doubt.saturating_mul(4);
         }
         true
     }
@@ -186,7 +212,7 @@ impl Sweeper {
         activity: Activity,
         mut walk: impl FnMut(&mut Sweep<'_>) -> bool,
     ) -> bool {
-        (self.pace.frees_since_step, self.pace.was_bold) = (0, false);
+        (self.pace.since_step, self.pace.was_bold) = (Frees::default(), false);
         self.steps = self.steps.saturating_add(1);
         let end = self.end();
         self.advance(meter, &mut walk);
@@ -213,14 +239,20 @@ impl Sweeper {
         mut walk: impl FnMut(&mut Sweep<'_>) -> bool,
     ) -> bool {
         let (end, is_in_round, pace) = (self.end(), self.is_in_round(), &mut self.pace);
-        pace.patience = pace.patience.max(LEAST_PATIENCE + freed.live_blocks.saturating_mul(2));
-        pace.frees_since_step = pace.frees_since_step.saturating_add(freed.blocks);
-        if pace.frees_since_step <= pace.patience {
+        let for_the_live = LEAST_PATIENCE + freed.live_blocks.saturating_mul(2);
+        pace.patience = pace.patience.max(for_the_live);
+        let patience =
+            Frees { all: pace.patience, replaced: for_the_live.saturating_mul(pace.doubt) };
+        let fall = pace.live_blocks.saturating_sub(freed.live_blocks);
+        let frees = Frees { all: freed.blocks, replaced: freed.blocks.saturating_sub(fall) };
+        pace.live_blocks = freed.live_blocks;
+        pace.since_step.add(frees);
+        if !pace.since_step.exceed(patience) {
             return false;
         }
-        pace.frees_since_marking = pace.frees_since_marking.saturating_add(freed.blocks);
+        pace.since_marking.add(frees);
         pace.bytes_since_round = pace.bytes_since_round.saturating_add(freed.bytes);
-        let marks = pace.frees_since_marking > pace.patience && (self.changed || self.waiting != 0);
+        let marks = pace.since_marking.exceed(patience) && (self.changed || self.waiting != 0);
         if !is_in_round && (marks || pace.bytes_since_round >= FREED_PER_ROUND) {
             pace.bytes_since_round = 0;
             self.begin(if marks { Rule::AgedOrFirst } else { Rule::First });
@@ -250,7 +282,7 @@ impl Sweeper {
         }
         self.warmth.lower_end();
         if round.rule.marks() {
-            self.pace.frees_since_marking = 0;
+            self.pace.since_marking = Frees::default();
         }
         if !round.rule.is_hasty() {
             self.waiting = round.idle;

@@ -148,6 +148,29 @@ fn heap_that_gets_no_steps_gives_back_its_top_and_its_huge_holes() {
 }
 
 #[test]
+fn heap_that_gets_no_steps_waits_by_its_live_blocks_and_not_by_those_of_a_spike() {
+    undisturbed(|| {
+        for has_stepped in [false, true] {
+            let mut heap = Heap::with_capacity(CAPACITY);
+            for is_first in [true, false] {
+                let blocks = Vec::from_iter((0..30_000).map(|_| heap.alloc([1u8; 512])));
+                if is_first {
+                    heap.alloc(1u8);
+                } else if has_stepped {
+                    heap.defragment(Budget::moves(0));
+                }
+                blocks.into_iter().for_each(|block| heap.free(block).unwrap());
+            }
+            for _ in 0..5000 {
+                let block = heap.alloc(1u8);
+                heap.free(block).unwrap();
+            }
+            assert!(!Virtual::IS_PAGED || heap.stats().committed < 4 * MIB, "{}", heap.stats());
+        }
+    });
+}
+
+#[test]
 fn value_can_be_taken_from_pages_that_its_free_gives_back() {
     let mut heap = Heap::with_capacity(CAPACITY);
     let (below, value) = (heap.alloc_bytes(8 * MIB, 16), heap.alloc([7u8; 40_000]));
