@@ -65,7 +65,7 @@ impl SharedStack {
 /// Freed blocks are used again, so containers can grow and shrink for as long as the level lasts. A
 /// block of up to 4 KiB serves the next request of its size and alignment, and takes a multiple of
 /// its alignment and of 8 bytes. A larger one joins its free neighbours, and serves any request
-/// that fits. So does a small one of 32 bytes or more, once other sizes need its room. A call's time
+/// that fits. So does a small one, once other sizes need its room or many are free. A call's time
 /// grows only with the logarithm of the number of such holes, unless the level is full: it then
 /// joins as many blocks as it must before it refuses. The pages of large holes go back to the OS within
 /// seconds, unless they were [prefaulted](Self::prefault).

@@ -45,13 +45,18 @@ const ALLOCATORS: [(&str, Make); 10] = [
 
 #[test]
 #[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
-fn a_block_pool_whose_budget_has_no_room_for_its_table_uses_all_the_blocks_that_it_paid_for() {
-    let (_frames, tag) = (own_the_frames(), Tag::new("blocks without a table"));
-    tag.set_budget(Some(Limit::Fail(64 << 10)));
-    let pool = tag.scope(|| BlockPool::new(std::alloc::Layout::new::<u128>()));
-    for _ in 0..2 {
-        let boxes = Vec::from_iter((0u128..).map_while(|value| pool.try_alloc_box(value).ok()));
-        assert_eq!(boxes.len(), (64 << 10) / 16);
+fn every_allocator_gets_nearly_all_of_a_strict_budget_whatever_its_size() {
+    let _frames = own_the_frames();
+    for (name, make) in ALLOCATORS {
+        let tag = Tag::new(format!("budgeted {name}"));
+        for budget in (128 << 10..MIB).step_by(36 << 10) {
+            tag.set_budget(Some(Limit::Fail(budget)));
+            let mut grow = tag.scope(make);
+            let bytes = (0..MIB).take_while(|_| grow()).count() * size_of::<Chunk>();
+            // A heap's tables take about 70 KiB from the start, and a shared pool's lists 128 KiB.
+            let slack = if name == "sync" { 144 << 10 } else { 96 << 10 };
+            assert!(bytes + slack >= budget, "{name}: {bytes} of {budget}");
+        }
     }
     end_frame(|_| ());
 }

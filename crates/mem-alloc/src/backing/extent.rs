@@ -130,10 +130,11 @@ impl Extent {
             }
             _ => self.len(),
         };
-        // Near a limit the step ahead may be refused where the bare need is not.
+        // Near a limit a step ahead may be refused where the bare need is not.
         let whole_part = huge.as_ref().map(|part| (part.end, Need::Optional));
-        let requests = [(ahead, Need::Ample), (end, Need::Bare)];
-        whole_part.into_iter().chain(requests).any(|(end, need)| {
+        let short_step = end.saturating_add(Self::short_step(committed));
+        let requests = [(ahead, Need::Optional), (short_step, Need::Ample), (end, Need::Bare)];
+        whole_part.into_iter().chain(requests).enumerate().any(|(nth, (end, need))| {
             let end = self.page_end(end);
             // Each access is an exchange, so of two that race the later sees what came before the other.
             let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
@@ -144,7 +145,7 @@ impl Extent {
                 let old = self.committed.fetch_max(end, Ordering::Release);
                 self.span.refund(old.clamp(committed, end) - committed);
                 self.span.count(old, old.max(end));
-                if let (Need::Optional, Some(pace), Some(part)) = (need, &self.table, &huge) {
+                if let (0, Some(pace), Some(part)) = (nth, &self.table, &huge) {
                     self.span.make_huge(pace, part.clone(), part.start < committed);
                     self.has_surplus.store(true, Ordering::Relaxed);
                 }
@@ -166,6 +167,11 @@ impl Extent {
     /// How far to commit ahead when `committed` bytes are not enough.
     pub(crate) fn step(committed: usize) -> usize {
         (committed / 16).clamp(LEAST_STEP, Self::LARGEST_STEP)
+    }
+
+    /// The same under a strict budget. What one table of an allocator takes ahead, the next may lack.
+    pub(crate) fn short_step(committed: usize) -> usize {
+        (committed / 128).min(LEAST_STEP)
     }
 
     /// Stops counting the pages above `end` as this extent's, without giving them back. It is for a

@@ -236,6 +236,12 @@ pub(crate) fn now() -> Moment {
     Layer::get().pace.now()
 }
 
+/// Whether upkeep has had a step since `moment`. It reads no clock.
+#[inline]
+pub(super) fn has_stepped_since(moment: Moment) -> bool {
+    Layer::get().pace.has_stepped_since(moment)
+}
+
 /// Runs `test` as an infinitely fast machine would: no page grows old, no step becomes due, and all
 /// growth is a burst. The clock is the whole process's, so this is for a test that runs alone.
 pub fn with_clock_stopped<R>(test: impl FnOnce() -> R) -> R {

@@ -87,6 +87,11 @@ impl Pace {
         now.since(Moment(self.last_spare.load(Relaxed))) < LOOP_PATIENCE
     }
 
+    #[inline]
+    pub(super) fn has_stepped_since(&self, moment: Moment) -> bool {
+        self.last_step.load(Relaxed).wrapping_sub(moment.0).cast_signed() > 0
+    }
+
     fn has_loop(&self, now: Moment) -> bool {
         now.since(Moment(self.last_loop.load(Relaxed))) < LOOP_PATIENCE
     }

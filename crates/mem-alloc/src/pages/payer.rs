@@ -15,10 +15,10 @@ pub struct Payer(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Need {
-    /// It is made or not by the clock, and a smaller request follows. A strict budget always refuses
-    /// it, so that what else fits in that budget is the same in every run.
+    /// It is made or not by the clock, or runs far ahead, and a smaller request follows. A strict budget
+    /// always refuses it, so that what fits in that budget is the same in every run, and is nearly all of it.
     Optional,
-    /// It includes room to grow. A refusal is not reported, since a smaller request follows.
+    /// It includes a little room to grow. A refusal is not reported, since a smaller request follows.
     Ample,
     /// A refusal makes an allocation fail.
     Bare,

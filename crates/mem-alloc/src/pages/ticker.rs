@@ -10,7 +10,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use std::time::Instant;
 
-use super::layer::now;
+use super::layer::{has_stepped_since, now};
 use super::pace::share_after;
 use super::reservation::Pages;
 use super::step::Moment;
@@ -39,7 +39,8 @@ impl Ticker {
     pub(crate) fn is_due(&self) -> bool {
         let to_skip = self.to_skip.load(Relaxed);
         self.to_skip.store(to_skip.wrapping_sub(1), Relaxed);
-        to_skip == 0
+        // A burst leaves many to skip, and the calls that follow it may be frames apart.
+        to_skip == 0 || has_stepped_since(Moment(self.read_at.load(Relaxed)))
     }
 
     /// Makes the next tick due, and says how many would have come before. The caller leaves those out.

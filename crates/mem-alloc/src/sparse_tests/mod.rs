@@ -414,6 +414,81 @@ fn a_level_joins_a_crowd_of_small_blocks_while_it_serves_requests() {
 }
 
 #[test]
+fn a_level_joins_the_scraps_between_its_holes_and_those_that_lie_together() {
+    undisturbed(|| {
+        for sizes in [&[1000, 8][..], &[5000, 8, 24], &[24]] {
+            let mut game = Game::<RecyclingStack, 8>::new().unwrap();
+            let count = 10 * MIB / sizes.iter().sum::<usize>() * sizes.len();
+            sizes.iter().cycle().take(count).for_each(|&size| game.take(size));
+            game.shuffle(game.blocks.len() - 1);
+            game.free(0..game.blocks.len() - 1);
+            game.play_until_small();
+            game.check();
+        }
+    });
+}
+
+/// A burst leaves dozens of calls that do not read the clock.
+#[test]
+fn under_a_loops_upkeep_a_few_rare_calls_begin_the_search() {
+    fn check<S: Subject<LARGE>>(survivors: usize) {
+        let mut game = Game::<S, LARGE>::new().unwrap();
+        game.fill(SPIKE / 2);
+        let full = game.subject.stats().committed;
+        game.free(0..game.blocks.len() - survivors);
+        let calls = (0..100).position(|_| {
+            skip_time(500);
+            pages::give_back(&mut pages::begin_step(Occasion::Frame).unwrap());
+            game.frame(1);
+            pages::flush(usize::MAX);
+            game.subject.stats().committed < full
+        });
+        assert!(
+            calls.is_some_and(|calls| calls < 16),
+            "{}: {calls:?}",
+            core::any::type_name::<S>()
+        );
+    }
+    undisturbed(|| {
+        for survivors in [1, 20, 40] {
+            check::<BlockPool>(survivors);
+            check::<PoolOf<LARGE>>(survivors);
+        }
+    });
+}
+
+#[test]
+fn a_stack_leaves_a_spike_at_its_first_reset_and_keeps_what_it_needs_in_every_frame() {
+    use crate::Stack;
+    use crate::api::{Allocator, Layout};
+
+    const BLOCK: Layout = Layout::new::<[u8; 8 * MIB]>();
+    let ways: [fn(&mut Stack); 3] = [
+        |stack| ((&*stack).allocate(BLOCK).unwrap(), stack.reset()).1,
+        |stack| stack.scope(|scope| _ = (&*scope).allocate(BLOCK).unwrap()),
+        |stack| {
+            let marker = stack.marker();
+            (&*stack).allocate(BLOCK).unwrap();
+            stack.rewind(marker).unwrap();
+        },
+    ];
+    undisturbed(|| {
+        for way in ways {
+            let mut stack = Stack::with_capacity(16 * MIB);
+            for _level in 0..50 {
+                (0..3).for_each(|_asset| way(&mut stack));
+                assert!(pages::flush(usize::MAX) > 7 * MIB && stack.stats().committed < MIB);
+                skip_time(5000);
+            }
+            let mut frame = || (way(&mut stack), skip_time(FRAME_MILLIS)).1;
+            frame();
+            assert_eq!(count_calls(|| (0..40).for_each(|_| frame())), 0);
+            assert_eq!(pages::flush(usize::MAX), 0);
+        }
+    });
+}
+
+#[test]
 fn a_loops_upkeep_takes_the_holes_of_an_allocator_that_is_not_called_again() {
     fn check<S: Subject<LARGE>>() {
         let mut game = Game::<S, LARGE>::new().unwrap();

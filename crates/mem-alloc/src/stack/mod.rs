@@ -10,6 +10,7 @@ mod new;
 
 mod double;
 mod end;
+mod habit;
 mod marker;
 mod methods;
 mod raw;
@@ -100,7 +101,8 @@ impl<B: Backing> Stack<B> {
     ///
     /// The stack keeps its pages while it goes on using them. When a reset finds that less than
     /// half were used, the rest go back to the OS within seconds, unless they were
-    /// [prefaulted](Self::prefault). A [`rewind`](Self::rewind) and the end of a
+    /// [prefaulted](Self::prefault). So does a spike of more than 2 MiB, unless it comes again
+    /// before then. A [`rewind`](Self::rewind) and the end of a
     /// [`scope`](Self::scope) do the same.
     #[inline]
     pub fn reset(&mut self) {

@@ -17,6 +17,7 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ops::Range;
 
+use super::habit::Habit;
 use crate::backing::{Extent, Span};
 use crate::bump::{Cursor, DownCursor};
 use crate::pages::{Need, Return};
@@ -37,6 +38,7 @@ pub(super) struct RawStack {
     top_committed: Cell<usize>,
     /// How many bytes at the top were prefaulted, and must stay in memory.
     top_prefaulted: usize,
+    habit: Habit,
     two_ended: bool,
     pub(super) name: &'static str,
 }
@@ -53,6 +55,7 @@ impl RawStack {
             extent: if two_ended { Extent::in_shared(span) } else { Extent::new(span) },
             top_committed: Cell::new(if span.page().is_some() { span.len() } else { 0 }),
             top_prefaulted: 0,
+            habit: Habit::NEW,
             two_ended,
             name: "",
         }
@@ -154,18 +157,19 @@ impl RawStack {
     #[must_use]
     fn commit_top(&self, start: usize) -> bool {
         let committed = self.top_committed.get();
-        let ahead = committed.saturating_sub(Extent::step(self.capacity() - committed));
+        let len = self.capacity() - committed;
+        let ahead = start.min(committed.saturating_sub(Extent::step(len)));
+        let short_step = start.saturating_sub(Extent::short_step(len));
+        let requests = [(ahead, Need::Optional), (short_step, Need::Ample), (start, Need::Bare)];
         start >= committed
-            || [(start.min(ahead), Need::Ample), (start, Need::Bare)].into_iter().any(
-                |(start, need)| {
-                    let (start, span) = (self.page_start(start), self.extent.span());
-                    let granted = span.commit_paid(start..committed, committed - start, need);
-                    if granted {
-                        self.set_top_committed(start);
-                    }
-                    granted
-                },
-            )
+            || requests.into_iter().any(|(start, need)| {
+                let (start, span) = (self.page_start(start), self.extent.span());
+                let granted = span.commit_paid(start..committed, committed - start, need);
+                if granted {
+                    self.set_top_committed(start);
+                }
+                granted
+            })
     }
 
     fn set_top_committed(&self, start: usize) {
@@ -174,18 +178,32 @@ impl RawStack {
     }
 
     /// Call this when a stack with one end has gone back from a depth of `used` bytes. If far more
-    /// than that is committed, an earlier spike took it, and it is left to the page layer.
+    /// than that is committed, an earlier spike took it, and it is left to the page layer. So are those
+    /// bytes themselves, unless they are few or a [`Habit`].
     ///
     /// # Safety
     ///
     /// No block is live beyond the first `used` bytes.
     #[inline(always)]
     pub(super) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
-        if self.extent.is_unsettled(used) {
-            // SAFETY: the caller's promise, and the limits follow on the next line.
-            unsafe { self.extent.settle(used, comes_back) };
-            self.share_gap(self.gap_start(), self.gap_end());
+        let may_be_spike =
+            comes_back == Return::Certain && !self.habit.covers(self.extent.committed());
+        if may_be_spike || self.extent.is_unsettled(used) {
+            // SAFETY: the caller's promise.
+            unsafe { self.settle_slowly(used, may_be_spike, comes_back) };
         }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`settle`](Self::settle).
+    #[cold]
+    unsafe fn settle_slowly(&mut self, used: usize, may_be_spike: bool, comes_back: Return) {
+        let is_spike = may_be_spike && self.habit.is_spike(self.extent.committed());
+        // SAFETY: the caller's promise. No block lies above the top either, and the limits follow below.
+        unsafe { self.extent.settle(if is_spike { self.gap_start() } else { used }, comes_back) };
+        self.habit.lower_to(self.extent.committed());
+        self.share_gap(self.gap_start(), self.gap_end());
     }
 
     /// For a stack with one end whose top falls block by block. It leaves what lies far above that to the

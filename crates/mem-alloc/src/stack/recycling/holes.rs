@@ -55,8 +55,8 @@ pub(super) fn place_in(hole: &Range<usize>, len: usize, align: usize) -> Option<
 }
 
 impl<N: Nodes> Holes<'_, N> {
-    /// Adds a range of at least [`LEAST`] bytes, and joins it with the holes that it touches.
-    /// Gives the hole that results.
+    /// Adds a range, and joins it with the holes that it touches. If there are none, it has at least
+    /// [`LEAST`] bytes. Gives the hole that results.
     pub(super) fn add(&self, range: Range<usize>) -> Range<usize> {
         let start = self.take_ending_at(range.start).map_or(range.start, |hole| hole.start);
         let end = self.starting_at(range.end).map_or(range.end, |hole| self.remove(hole).end);
@@ -66,7 +66,7 @@ impl<N: Nodes> Holes<'_, N> {
 
     /// Removes the hole that ends at `end`, if there is one.
     pub(super) fn take_ending_at(&self, end: usize) -> Option<Range<usize>> {
-        self.last_below(end).filter(|hole| hole.end == end).map(|hole| self.remove(hole))
+        self.ending_at(end).map(|hole| self.remove(hole))
     }
 
     /// Takes `len` bytes from a low hole that suits them, and says where they start. `slack` is
@@ -116,6 +116,10 @@ impl<N: Nodes> Holes<'_, N> {
 
     pub(super) fn starting_at(&self, start: usize) -> Option<Range<usize>> {
         self.last_below(start + 1).filter(|hole| hole.start == start)
+    }
+
+    pub(super) fn ending_at(&self, end: usize) -> Option<Range<usize>> {
+        self.last_below(end).filter(|hole| hole.end == end)
     }
 
     /// The last hole that starts below `address`.

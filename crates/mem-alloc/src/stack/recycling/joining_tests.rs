@@ -128,3 +128,57 @@ fn small_blocks_never_overlap_in_a_stack_that_is_often_full() {
         assert_ne!(refusals, 0);
     }
 }
+
+#[test]
+fn a_full_stack_joins_its_scraps_with_each_other_and_with_holes_before_it_refuses() {
+    const CAPACITY: usize = if cfg!(miri) { 1 << 10 } else { 1 << 16 };
+    let patterns: [&[(usize, usize)]; 4] =
+        [&[(8, 8)], &[(16, 16)], &[(24, 8), (8, 8), (16, 8)], &[(200, 8), (8, 8)]];
+    for pattern in patterns {
+        let (stack, mut random) =
+            (&RecyclingStack::new(Stack::with_capacity(CAPACITY)), Random::new(1));
+        let layouts = pattern.iter().cycle();
+        let mut blocks =
+            Vec::from_iter(layouts.map_while(|&(size, align)| Block::new(stack, size, align)));
+        while let Some(at) = random.pick(&blocks) {
+            blocks.swap_remove(at);
+        }
+        assert!(Block::new(stack, CAPACITY, 8).is_some(), "{pattern:?}");
+    }
+}
+
+#[test]
+fn scraps_that_cannot_be_joined_keep_their_layouts_through_a_refusal() {
+    let stack = &RecyclingStack::new(Stack::with_capacity(256));
+    let layouts = [(16, 16), (8, 8), (8, 8), (8, 8), (8, 8), (208, 8)];
+    let [aligned, _wall, _other_wall, one, two, _rest] =
+        layouts.map(|(size, align)| Block::new(stack, size, align).unwrap());
+    drop((aligned, one, two));
+    assert!(Block::new(stack, 100, 8).is_none());
+    let again =
+        [(16, 16), (8, 8), (8, 8), (8, 8)].map(|(size, align)| Block::new(stack, size, align));
+    assert_eq!(again.each_ref().map(Option::is_some), [true, true, true, false]);
+}
+
+/// A pass is spread over many calls, between which blocks come and go.
+#[test]
+fn scraps_and_blocks_never_overlap_while_passes_go_on_and_none_is_lost() {
+    const CAPACITY: usize = 1 << 15;
+    for seed in 0..cases(20).into() {
+        let (stack, mut random) =
+            (&RecyclingStack::new(Stack::with_capacity(CAPACITY)), Random::new(seed));
+        let mut blocks = Vec::new();
+        for _ in 0..if cfg!(miri) { 12 } else { 300 } {
+            for _ in 0..random.below(if cfg!(miri) { 20 } else { 150 }) {
+                let most = if random.one_in(10) { 300 } else { 24 };
+                blocks.extend(Block::new(stack, 1 + random.below(most), 8));
+            }
+            for _ in 0..random.below(blocks.len() / 4 + 20).min(blocks.len()) {
+                blocks.swap_remove(random.below(blocks.len()));
+            }
+            (0..random.below(12)).for_each(|_| _ = stack.search(random.one_in(2)));
+        }
+        drop(blocks);
+        assert!(Block::new(stack, CAPACITY, 8).is_some());
+    }
+}

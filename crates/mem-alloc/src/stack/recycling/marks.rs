@@ -39,15 +39,30 @@ impl Marks {
         self.grains.is_empty()
     }
 
-    /// The block is at least [`LEAST`] bytes long, and none of it is marked.
+    /// None of the block is marked.
     pub(super) fn mark(&mut self, block: Range<usize>) {
         let grains = block.start / GRAIN..block.end / GRAIN;
         self.grains = self.grains.start.min(grains.start)..self.grains.end.max(grains.end);
         self.flip(grains);
     }
 
-    /// Takes the lowest marked bytes, if it finds them soon. Both they and what is left of their run are
-    /// at least [`LEAST`] bytes long.
+    /// All of the block is marked.
+    pub(super) fn unmark(&mut self, block: Range<usize>) {
+        self.flip(block.start / GRAIN..block.end / GRAIN);
+    }
+
+    /// A marked block with the marked bytes beside it, up to [`LEAST`] of them on each side.
+    pub(super) fn around(&self, block: Range<usize>) -> Range<usize> {
+        let is_marked =
+            |&grain: &usize| self.words[grain / BITS][0].load(Relaxed) >> (grain % BITS) & 1 != 0;
+        let below = (self.grains.start..block.start / GRAIN).rev().take(LEAST / GRAIN);
+        let above = (block.end / GRAIN..self.grains.end).take(LEAST / GRAIN);
+        block.start - below.take_while(is_marked).count() * GRAIN
+            ..block.end + above.take_while(is_marked).count() * GRAIN
+    }
+
+    /// Takes the lowest marked bytes, if it finds them soon. If it cuts their run, both parts are at least
+    /// [`LEAST`] bytes long.
     pub(super) fn take(&mut self) -> Option<Range<usize>> {
         let start =
             self.find(self.grains.start, 0).inspect_err(|&end| self.grains.start = end).ok()?;

@@ -3,7 +3,8 @@
 //! A small block waits on a list for the next request of its layout. A larger one becomes a *hole*,
 //! which joins its neighbours, serves any request that fits, and goes back to the stack once nothing
 //! lies above it. Each request that no hole suits first turns some waiting blocks into holes, so a
-//! size that is no longer asked for does not keep its blocks.
+//! size that is no longer asked for does not keep its blocks. The shortest blocks cannot be holes by
+//! themselves, and are joined as [`scraps`].
 //!
 //! Invariants:
 //! 1. The stack knows each block by its [`padded`] layout, so a small one has room for a link, and
@@ -20,6 +21,7 @@
 mod holes;
 mod marks;
 mod pages;
+mod scraps;
 mod turns;
 
 use core::cell::{Cell, RefCell};
@@ -29,6 +31,7 @@ use core::ptr::NonNull;
 
 use holes::{Field, Holes, LEAST, Nodes};
 use marks::Marks;
+use scraps::Scraps;
 use turns::Turns;
 
 use super::Stack;
@@ -45,6 +48,8 @@ const CLASSES: usize = 2 * LARGEST / GRAIN;
 /// How many waiting blocks become holes before the top rises. Over time a program frees one block
 /// for each request at most, so any number above 1 empties the lists. This one takes microseconds.
 const BATCH: usize = 8;
+/// A full stack tries this many batches before a search, which is quicker only if it must join them all.
+const BATCHES_WHEN_FULL: usize = 64;
 
 type BlockResult = Result<NonNull<[u8]>, Refused>;
 
@@ -57,6 +62,7 @@ pub struct RecyclingStack {
     /// How many blocks are on the lists that `turns` has.
     waiting: Cell<usize>,
     marks: RefCell<Option<Marks>>,
+    scraps: Scraps,
     /// Whether small blocks have become holes since the reset. Until then mere padding comes before
     /// an aligned one, which is tighter.
     has_joined: Cell<bool>,
@@ -137,6 +143,7 @@ impl RecyclingStack {
             turns: Turns::new(),
             waiting: Cell::new(0),
             marks: RefCell::new(None),
+            scraps: Scraps::default(),
             has_joined: Cell::new(false),
             holes: Cell::new(0),
             is_ticking: Cell::new(false),
@@ -151,6 +158,7 @@ impl RecyclingStack {
         self.turns = Turns::new();
         self.waiting.set(0);
         self.marks.take();
+        self.scraps = Scraps::default();
         self.has_joined.set(false);
         self.holes.set(0);
         self.extent().retake(0..self.stack.arena().depth());
@@ -200,7 +208,10 @@ impl RecyclingStack {
     #[inline]
     fn take_freed(&self, layout: Layout) -> Option<NonNull<[u8]>> {
         let block = self.pop_freed(class(layout)?)?;
-        self.waiting.set(self.waiting.get() - usize::from(padded(layout).size() >= LEAST));
+        match padded(layout).size() {
+            LEAST.. => self.waiting.set(self.waiting.get() - 1),
+            _ => self.scraps.note_taken(),
+        }
         Some(hand_out(block, padded(layout)))
     }
 
@@ -211,13 +222,24 @@ impl RecyclingStack {
     /// The stack counts the block as live, nobody owns it, and it is of that class.
     #[inline]
     unsafe fn push_freed(&self, block: NonZeroUsize, len: usize, class: usize) {
-        let link = Record::at(self.whole(block).cast::<usize>());
-        // SAFETY: the caller's promise, and the block has room for an aligned link (1).
-        unsafe { link.write(self.freed[class].replace(block.get())) };
+        // SAFETY: the caller's promise.
+        unsafe { self.link_freed(block, class) };
         if len >= LEAST {
             self.turns.push(class);
             self.waiting.set(self.waiting.get() + 1);
+        } else {
+            self.scraps.note_listed();
         }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`push_freed`](Self::push_freed). The caller counts the block.
+    #[inline]
+    unsafe fn link_freed(&self, block: NonZeroUsize, class: usize) {
+        let link = Record::at(self.whole(block).cast::<usize>());
+        // SAFETY: the caller's promise, and the block has room for an aligned link (1).
+        unsafe { link.write(self.freed[class].replace(block.get())) };
     }
 
     /// Takes a block that is long enough to be a hole (4) off the list whose turn it is, if that has one.
@@ -275,17 +297,15 @@ impl RecyclingStack {
             Some(start) => block_at(start),
             None => (&self.stack).allocate(layout).ok(),
         };
-        if let Some(block) = from_hole() {
-            return Ok(block);
-        }
-        // This goes round again only if the stack is full.
-        while self.has_freed() {
-            self.join_freed();
-            if let Some(block) = from_hole().or_else(from_top) {
-                return Ok(block);
-            }
-        }
-        from_top().or_else(|| retaken(self.take_leaving_scraps(len, align)?)).ok_or(Refused)
+        let join_batch = || self.has_freed().then(|| self.join_freed());
+        let when_full = || {
+            let quick = |round| round < BATCHES_WHEN_FULL && join_batch().is_some();
+            let mut rounds = (0..).take_while(|&round| quick(round) || self.search(true));
+            let block = rounds.find_map(|_| from_hole().or_else(from_top));
+            block.or_else(|| retaken(self.take_leaving_scraps(len, align)?))
+        };
+        let after_batch = || join_batch().and_then(|()| from_hole());
+        from_hole().or_else(after_batch).or_else(from_top).or_else(when_full).ok_or(Refused)
     }
 
     /// The last resort of a full stack: takes `len` bytes from any hole that holds them, and says
@@ -297,12 +317,9 @@ impl RecyclingStack {
         for rest in [start..block, block + len..end] {
             if rest.len() >= LEAST {
                 self.holes().add(rest);
-            } else if let Some(scrap) = NonZeroUsize::new(rest.start)
-                && let Some(class) = Layout::from_size_align(rest.len(), GRAIN).ok().and_then(class)
-            {
-                self.retake(rest.clone());
+            } else {
                 // SAFETY: it is whole grains of what was a hole (3).
-                unsafe { self.push_freed(scrap, rest.len(), class) };
+                unsafe { self.list_scrap(rest) };
             }
         }
         Some(block)
@@ -325,12 +342,21 @@ impl RecyclingStack {
     /// Gives the stack the hole that its top has come down to, if there is one.
     #[inline(never)]
     fn lower_top(&self) {
-        if let Some(hole) = self.holes().take_ending_at(self.top())
-            && let Some(start) = NonZeroUsize::new(hole.start)
-            && let Ok(layout) = Layout::from_size_align(hole.len(), GRAIN)
+        if let Some(hole) = self.holes().take_ending_at(self.top()) {
+            // SAFETY: nobody owns a hole (3).
+            unsafe { self.free_top(hole) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The range is whole grains that end at the top, and nobody owns them.
+    unsafe fn free_top(&self, range: Range<usize>) {
+        if let Some(start) = NonZeroUsize::new(range.start)
+            && let Ok(layout) = Layout::from_size_align(range.len(), GRAIN)
         {
-            self.retake(hole);
-            // SAFETY: to the stack, the hole is its last block, and nobody owns that (3).
+            self.retake(range);
+            // SAFETY: to the stack, the range is its last block.
             unsafe { (&self.stack).deallocate(self.whole(start), layout) };
         }
     }

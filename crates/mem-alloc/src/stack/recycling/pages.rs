@@ -8,11 +8,11 @@ use crate::backing::Extent;
 use crate::pages::Return;
 
 /// More blocks than this on the lists are a surplus, in a stack that is deep enough to have one.
-const FEW: usize = 64;
+pub(super) const FEW: usize = 64;
 /// A search joins up to this many in the tree, in a second or two. More are worth a table of marks.
-const MANY: usize = 8 << 10;
+pub(super) const MANY: usize = 8 << 10;
 /// How many blocks a search marks between two readings of the clock.
-const MARKED_AT_ONCE: usize = 64;
+pub(super) const MARKED_AT_ONCE: usize = 64;
 
 impl RecyclingStack {
     /// Call this after each call of the allocator. It leaves the pages far above the top to the page
@@ -30,23 +30,28 @@ impl RecyclingStack {
     #[inline(never)]
     fn tend_large(&mut self, used: usize) {
         let is_deep = used.saturating_sub(self.extent().kept()) > Extent::LARGEST_STEP;
-        let has_surplus = is_deep && self.waiting.get() > FEW || self.marks.get_mut().is_some();
+        let is_searching = self.marks.get_mut().is_some() || self.scraps.are_in_pass();
+        let has_surplus =
+            is_searching || is_deep && (self.waiting.get() > FEW || self.scraps.are_due());
         if !has_surplus {
             self.ticker.end_surplus();
         }
         if has_surplus || self.is_ticking.get() {
-            self.is_ticking.set(self.extent().tend(&self.ticker, has_surplus, || self.search()));
+            self.is_ticking
+                .set(self.extent().tend(&self.ticker, has_surplus, || self.search(false)));
         }
         // A search may have brought the top far down. Left here, those pages go back in slices.
         self.stack.raw.leave_top();
     }
 
-    /// Joins some of the blocks that wait, and says whether there are more.
-    fn search(&self) -> bool {
-        if !self.mark_some() {
+    /// Joins some of the blocks that wait, and after those the scraps. False if there was nothing to do.
+    pub(super) fn search(&self, is_full: bool) -> bool {
+        if !self.has_freed() {
+            return self.join_scraps(is_full);
+        } else if !self.mark_some() {
             self.join_freed();
         }
-        self.has_freed()
+        true
     }
 
     /// Moves some blocks from the lists to the marks. False if that is over, or they are too few.
@@ -64,9 +69,9 @@ impl RecyclingStack {
 
     /// Makes a hole of the lowest marked blocks (6), if there are any.
     pub(super) fn join_marked(&self) {
-        let (mut marks, base) = (self.marks.borrow_mut(), self.stack.raw.base());
+        let mut marks = self.marks.borrow_mut();
         if let Some(run) = marks.as_mut().and_then(Marks::take) {
-            self.add_hole(base + run.start..base + run.end);
+            self.add_hole(self.addresses(run));
         }
         marks.take_if(|marks| marks.is_empty());
     }
@@ -76,12 +81,17 @@ impl RecyclingStack {
         self.stack.raw.extent()
     }
 
-    fn offsets(&self, addresses: Range<usize>) -> Range<usize> {
+    pub(super) fn addresses(&self, offsets: Range<usize>) -> Range<usize> {
+        self.stack.raw.base() + offsets.start..self.stack.raw.base() + offsets.end
+    }
+
+    pub(super) fn offsets(&self, addresses: Range<usize>) -> Range<usize> {
         addresses.start - self.stack.raw.base()..addresses.end - self.stack.raw.base()
     }
 
     /// Makes a hole of addresses that nobody owns, and leaves the tiles that this frees.
     pub(super) fn add_hole(&self, freed: Range<usize>) {
+        self.scraps.note_freed(freed.len());
         self.leave(self.holes().add(freed.clone()), freed);
     }
 
