@@ -259,7 +259,13 @@ impl Extent {
     /// Whether an arena that has `used` this much since its last reset should [`settle`](Self::settle).
     #[inline(always)]
     pub(crate) fn is_unsettled(&self, used: usize) -> bool {
-        self.committed() > self.worth_keeping(used) || self.lent_end() != 0
+        self.is_far_beyond(used) || self.lent_end() != 0
+    }
+
+    /// Whether it would leave any pages then.
+    #[inline(always)]
+    pub(crate) fn is_far_beyond(&self, used: usize) -> bool {
+        self.committed() > self.worth_keeping(used)
     }
 
     /// Twice the use covers how far commits run ahead of it, so a steady arena leaves nothing.
@@ -275,7 +281,7 @@ impl Extent {
     /// As for [`retire`](Self::retire), and nothing at or above `used` is live.
     #[cold]
     pub(crate) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
-        if self.committed() > self.worth_keeping(used) {
+        if self.is_far_beyond(used) {
             let needed = used.max(self.floor.load(Ordering::Relaxed)).max(ARENAS_SLACK / 2);
             // SAFETY: the caller's promise.
             unsafe { self.retire(needed, comes_back) };

@@ -416,7 +416,7 @@ fn a_level_joins_a_crowd_of_small_blocks_while_it_serves_requests() {
 #[test]
 fn a_level_joins_the_scraps_between_its_holes_and_those_that_lie_together() {
     undisturbed(|| {
-        for sizes in [&[1000, 8][..], &[5000, 8, 24], &[24]] {
+        for sizes in [&[1000, 8][..], &[16_000, 8, 16, 8, 16, 8], &[250_000, 8], &[24]] {
             let mut game = Game::<RecyclingStack, 8>::new().unwrap();
             let count = 10 * MIB / sizes.iter().sum::<usize>() * sizes.len();
             sizes.iter().cycle().take(count).for_each(|&size| game.take(size));
@@ -475,8 +475,8 @@ fn a_stack_leaves_a_spike_at_its_first_reset_and_keeps_what_it_needs_in_every_fr
     undisturbed(|| {
         for way in ways {
             let mut stack = Stack::with_capacity(16 * MIB);
-            for _level in 0..50 {
-                (0..3).for_each(|_asset| way(&mut stack));
+            for _level in 0..3 {
+                (0..40).for_each(|_asset| way(&mut stack));
                 assert!(pages::flush(usize::MAX) > 7 * MIB && stack.stats().committed < MIB);
                 skip_time(5000);
             }

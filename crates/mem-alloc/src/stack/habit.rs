@@ -4,6 +4,9 @@
 //! whole level, so each of its resets must leave them to the page layer.
 #![forbid(unsafe_code)]
 
+#[cfg(page_layer)]
+use crate::pages::step::Moment;
+
 /// So many bytes are too few to be worth leaving.
 #[cfg(page_layer)]
 const LEAST: usize = 2 << 20;
@@ -12,9 +15,9 @@ const LEAST: usize = 2 << 20;
 pub(super) struct Habit {
     /// How many committed bytes the stack has shown that it needs again and again.
     bytes: usize,
-    /// How many resets have lately found more, and when the last did.
+    /// How many resets in a row have found more, and when the first and the last did.
     #[cfg(page_layer)]
-    spikes: (u32, crate::pages::step::Moment),
+    row: (u32, Moment, Moment),
 }
 
 impl Habit {
@@ -26,19 +29,19 @@ impl Habit {
 
 #[cfg(page_layer)]
 impl Habit {
-    /// This many spikes in a row are a habit. It is half a second of frames.
-    const PROOF: u32 = 32;
+    /// A row of this many spikes that lasts this many milliseconds is a habit. A game's frames make one.
+    const PROOF: (u32, u32) = (32, 500);
     /// A pause of this many milliseconds ends a row. The pages of the last spike are about to go by then.
     const PAUSE: u32 = 1000;
 
-    pub(super) const NEW: Self = Self { bytes: LEAST, spikes: (0, crate::pages::step::Moment(0)) };
+    pub(super) const NEW: Self = Self { bytes: LEAST, row: (0, Moment(0), Moment(0)) };
 
     /// Notes a reset that finds more bytes `committed` than it covers, and says whether they are a spike.
     pub(super) fn is_spike(&mut self, committed: usize) -> bool {
-        let (now, (count, last)) = (crate::pages::now(), self.spikes);
-        let count = if now.since(last) < Self::PAUSE { count.saturating_add(1) } else { 1 };
-        self.spikes = (count, now);
-        if count > Self::PROOF {
+        let (now, (count, first, last)) = (crate::pages::now(), self.row);
+        let goes_on = count != 0 && now.since(last) < Self::PAUSE;
+        self.row = if goes_on { (count.saturating_add(1), first, now) } else { (1, now, now) };
+        if goes_on && count >= Self::PROOF.0 && now.since(first) >= Self::PROOF.1 {
             self.bytes = committed;
         }
         !self.covers(committed)

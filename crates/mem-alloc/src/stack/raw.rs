@@ -186,8 +186,9 @@ impl RawStack {
     /// No block is live beyond the first `used` bytes.
     #[inline(always)]
     pub(super) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
-        let may_be_spike =
-            comes_back == Return::Certain && !self.habit.covers(self.extent.committed());
+        let may_be_spike = comes_back == Return::Certain
+            && !self.habit.covers(self.extent.committed())
+            && self.extent.is_far_beyond(self.gap_start());
         if may_be_spike || self.extent.is_unsettled(used) {
             // SAFETY: the caller's promise.
             unsafe { self.settle_slowly(used, may_be_spike, comes_back) };

@@ -32,6 +32,8 @@ pub(crate) const FREED_PER_ROUND: usize = 1 << 20;
 const SLICE_OF_A_FREE: [usize; 2] = [2 << 20, 16 << 20];
 /// The frees, beyond two for each block, after which the owner counts as making no steps.
 const LEAST_PATIENCE: usize = 1024;
+/// Units that are wanted again within this many frees, beyond the patience, are taken to be a loop's.
+const SOON: usize = 16 * LEAST_PATIENCE;
 /// The work of one system call, two or three microseconds, in [`Meter`]'s units.
 const CALL_WORK: u64 = 24 << 10;
 /// The work of reading the state of [`UNITS_PER_WORD`] units.
@@ -79,8 +81,8 @@ struct Unstepped {
     patience: usize,
     /// How many times as long as was first thought the owner's loop has proved to be.
     doubt: usize,
-    /// Whether the last round that marked units gave back some that had been wanted again before.
-    was_bold: bool,
+    /// The frees since a round gave back units that had been wanted again before, if that was lately.
+    since_bold: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -139,7 +141,7 @@ impl Sweeper {
                 bytes_since_round: 0,
                 patience: LEAST_PATIENCE,
                 doubt: 1,
-                was_bold: false,
+                since_bold: None,
             },
         })
     }
@@ -149,7 +151,7 @@ impl Sweeper {
     #[must_use]
     pub(crate) fn touch(&mut self, units: Range<usize>) -> bool {
         let Some(came_back) = self.warmth.touch(units) else { return false };
-        if came_back && core::mem::take(&mut self.pace.was_bold) {
+        if came_back && self.pace.since_bold.take().is_some() {
             // The owner has a loop that is longer than was thought.
             self.pace.patience = self.pace.patience.saturating_mul(4);
             self.pace.doubt = self.pace.doubt.saturating_mul(4);
@@ -212,7 +214,7 @@ impl Sweeper {
         activity: Activity,
         mut walk: impl FnMut(&mut Sweep<'_>) -> bool,
     ) -> bool {
-        (self.pace.since_step, self.pace.was_bold) = (Frees::default(), false);
+        (self.pace.since_step, self.pace.since_bold) = (Frees::default(), None);
         self.steps = self.steps.saturating_add(1);
         let end = self.end();
         self.advance(meter, &mut walk);
@@ -247,6 +249,8 @@ impl Sweeper {
         let frees = Frees { all: freed.blocks, replaced: freed.blocks.saturating_sub(fall) };
         pace.live_blocks = freed.live_blocks;
         pace.since_step.add(frees);
+        let since_bold = pace.since_bold.map(|earlier| earlier.saturating_add(frees.all));
+        pace.since_bold = since_bold.filter(|&frees| frees <= pace.patience.saturating_add(SOON));
         if !pace.since_step.exceed(patience) {
             return false;
         }
@@ -267,7 +271,7 @@ impl Sweeper {
     fn begin(&mut self, rule: Rule) {
         if rule.marks() {
             self.warmth.age_marks();
-            (self.steps, self.pace.was_bold) = (0, false);
+            self.steps = 0;
         }
         self.round = Some(Round { rule, at: 0, idle: 0 });
     }
@@ -337,7 +341,9 @@ impl Sweep<'_> {
             if found.idle != 0 && round.rule.marks() {
                 sweeper.steps = 0;
             }
-            sweeper.pace.was_bold |= found.went_back_before && round.rule.is_hasty();
+            if found.went_back_before && round.rule.is_hasty() {
+                sweeper.pace.since_bold = Some(0);
+            }
             meter.charge(WORD_WORK + (found.due.len() * sweeper.unit) as u64);
             let reads_clock = at.is_multiple_of(WORDS_PER_CLOCK * UNITS_PER_WORD);
             if !found.due.is_empty() {

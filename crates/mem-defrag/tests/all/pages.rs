@@ -171,6 +171,26 @@ fn heap_that_gets_no_steps_waits_by_its_live_blocks_and_not_by_those_of_a_spike(
 }
 
 #[test]
+fn heap_that_gets_no_steps_learns_a_loop_with_thousands_of_temporaries() {
+    undisturbed(|| {
+        for (blocks, size) in [(1, 6 * MIB), (3000, 2048)] {
+            let mut heap = Heap::with_capacity(CAPACITY);
+            let mut least_committed_in_a_frame = || {
+                let loaded = Vec::from_iter((0..blocks).map(|_| heap.alloc_bytes(size, 16)));
+                loaded.into_iter().for_each(|block| heap.free(block).unwrap());
+                for _ in 0..8000 {
+                    let temporary = heap.alloc(1u8);
+                    heap.free(temporary).unwrap();
+                }
+                heap.stats().committed
+            };
+            (0..6).for_each(|_| _ = least_committed_in_a_frame());
+            assert!((0..6).all(|_| least_committed_in_a_frame() >= blocks * size));
+        }
+    });
+}
+
+#[test]
 fn value_can_be_taken_from_pages_that_its_free_gives_back() {
     let mut heap = Heap::with_capacity(CAPACITY);
     let (below, value) = (heap.alloc_bytes(8 * MIB, 16), heap.alloc([7u8; 40_000]));

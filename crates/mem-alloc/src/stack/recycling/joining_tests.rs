@@ -132,8 +132,14 @@ fn small_blocks_never_overlap_in_a_stack_that_is_often_full() {
 #[test]
 fn a_full_stack_joins_its_scraps_with_each_other_and_with_holes_before_it_refuses() {
     const CAPACITY: usize = if cfg!(miri) { 1 << 10 } else { 1 << 16 };
-    let patterns: [&[(usize, usize)]; 4] =
-        [&[(8, 8)], &[(16, 16)], &[(24, 8), (8, 8), (16, 8)], &[(200, 8), (8, 8)]];
+    let patterns: [&[(usize, usize)]; 6] = [
+        &[(8, 8)],
+        &[(16, 16)],
+        &[(24, 8), (8, 8), (16, 8)],
+        &[(200, 8), (8, 8)],
+        &[(40, 8), (16, 16)],
+        &[(8, 8), (128, 128)],
+    ];
     for pattern in patterns {
         let (stack, mut random) =
             (&RecyclingStack::new(Stack::with_capacity(CAPACITY)), Random::new(1));
@@ -171,7 +177,7 @@ fn scraps_and_blocks_never_overlap_while_passes_go_on_and_none_is_lost() {
         for _ in 0..if cfg!(miri) { 12 } else { 300 } {
             for _ in 0..random.below(if cfg!(miri) { 20 } else { 150 }) {
                 let most = if random.one_in(10) { 300 } else { 24 };
-                blocks.extend(Block::new(stack, 1 + random.below(most), 8));
+                blocks.extend(Block::new(stack, 1 + random.below(most), random.align(6)));
             }
             for _ in 0..random.below(blocks.len() / 4 + 20).min(blocks.len()) {
                 blocks.swap_remove(random.below(blocks.len()));
@@ -180,5 +186,43 @@ fn scraps_and_blocks_never_overlap_while_passes_go_on_and_none_is_lost() {
         }
         drop(blocks);
         assert!(Block::new(stack, CAPACITY, 8).is_some());
+    }
+}
+
+#[test]
+fn a_full_stack_serves_a_scrap_that_a_pass_has_taken_off_its_list() {
+    let stack = &RecyclingStack::new(Stack::with_capacity(LARGEST));
+    let mut blocks = Vec::from_iter(core::iter::from_fn(|| Block::new(stack, 8, 8)));
+    blocks.retain(|block| block.1.addr().get() % 16 != 0);
+    assert!(stack.search(true) && stack.scraps.are_in_pass());
+    let again = Vec::from_iter(core::iter::from_fn(|| Block::new(stack, 8, 8)));
+    assert_eq!(again.len() + blocks.len(), LARGEST / 8);
+}
+
+#[test]
+fn a_block_that_shrinks_in_a_full_stack_gives_up_its_tail() {
+    for tail in [8, 200] {
+        let stack = &RecyclingStack::new(Stack::with_capacity(512));
+        let [mut block, _rest] = [256; 2].map(|size| Block::new(stack, size, 8).unwrap());
+        let shorter = Layout::from_size_align(256 - tail, 8).unwrap();
+        // SAFETY: the block is live with its layout, and then with the new one.
+        assert_eq!(unsafe { stack.shrink(block.1, block.2, shorter) }.unwrap().cast(), block.1);
+        block.2 = shorter;
+        assert!(Block::new(stack, tail, 8).is_some());
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "too slow")]
+fn steady_churn_beside_scraps_makes_no_pass_due() {
+    let stack = &RecyclingStack::new(Stack::new());
+    let mut large = Block::new(stack, 200_000, 8);
+    let mut tiny = Vec::from_iter((0..1000).map(|_| Block::new(stack, 8, 8).unwrap()));
+    tiny.retain(|block| block.1.addr().get() % 16 != 0);
+    while stack.search(false) {}
+    for _ in 0..100 {
+        drop((large, Block::new(stack, 8, 8)));
+        large = Block::new(stack, 200_000, 8);
+        assert!(!stack.scraps.are_due());
     }
 }

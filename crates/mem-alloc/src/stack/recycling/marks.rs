@@ -25,7 +25,7 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    /// For a stack of this capacity. `None` if there is no memory.
+    /// For the first so many `bytes` of a stack. `None` if there is no memory.
     pub(super) fn new(bytes: usize) -> Option<Self> {
         let grains = bytes.div_ceil(GRAIN);
         Some(Self {

@@ -21,6 +21,7 @@
 mod holes;
 mod marks;
 mod pages;
+mod resizing;
 mod scraps;
 mod turns;
 
@@ -63,8 +64,8 @@ pub struct RecyclingStack {
     waiting: Cell<usize>,
     marks: RefCell<Option<Marks>>,
     scraps: Scraps,
-    /// Whether small blocks have become holes since the reset. Until then mere padding comes before
-    /// an aligned one, which is tighter.
+    /// Whether small blocks have become holes since the reset. Until then an aligned one gets the
+    /// least padding, as a short one always does, and not enough for a hole.
     has_joined: Cell<bool>,
     /// The root of the tree of holes.
     holes: Cell<usize>,
@@ -210,7 +211,7 @@ impl RecyclingStack {
         let block = self.pop_freed(class(layout)?)?;
         match padded(layout).size() {
             LEAST.. => self.waiting.set(self.waiting.get() - 1),
-            _ => self.scraps.note_taken(),
+            _ => self.scraps.note_unlisted(),
         }
         Some(hand_out(block, padded(layout)))
     }
@@ -289,19 +290,22 @@ impl RecyclingStack {
         let block_at = |start| Some(hand_out(self.whole(NonZeroUsize::new(start)?), layout));
         let retaken = |start| {
             self.retake(start..start + len);
+            self.scraps.note_taken(len);
             block_at(start)
         };
         let from_hole = || retaken(self.holes().take(len, align, align - GRAIN)?);
         let may_join = || !is_small || (len >= LEAST && self.has_joined.get());
         let from_top = || match may_join().then(|| self.push_aligned(layout)).flatten() {
             Some(start) => block_at(start),
-            None => (&self.stack).allocate(layout).ok(),
+            None => self.push_tightly(layout),
         };
         let join_batch = || self.has_freed().then(|| self.join_freed());
         let when_full = || {
             let quick = |round| round < BATCHES_WHEN_FULL && join_batch().is_some();
             let mut rounds = (0..).take_while(|&round| quick(round) || self.search(true));
-            let block = rounds.find_map(|_| from_hole().or_else(from_top));
+            // A pass over the scraps has them off their lists until it has judged them.
+            let block =
+                rounds.find_map(|_| self.take_freed(layout).or_else(from_hole).or_else(from_top));
             block.or_else(|| retaken(self.take_leaving_scraps(len, align)?))
         };
         let after_batch = || join_batch().and_then(|()| from_hole());
@@ -315,18 +319,36 @@ impl RecyclingStack {
         let Range { start, end } = self.holes().take_holding(len, align)?;
         let block = start.next_multiple_of(align);
         for rest in [start..block, block + len..end] {
-            if rest.len() >= LEAST {
-                self.holes().add(rest);
-            } else {
-                // SAFETY: it is whole grains of what was a hole (3).
-                unsafe { self.list_scrap(rest) };
-            }
+            // SAFETY: it is whole grains of what was a hole (3).
+            unsafe { self.free_range(rest) };
         }
         Some(block)
     }
 
-    /// If the top is not aligned for this block, takes it with a hole in front. Mere padding would
-    /// be lost until the reset, and would keep the holes on either side of it apart.
+    /// Makes a hole of a range that lies below a live block, or a scrap if it is too short.
+    ///
+    /// # Safety
+    ///
+    /// It is whole grains, which the stack counts as live and nobody owns.
+    unsafe fn free_range(&self, range: Range<usize>) {
+        // SAFETY: the caller's promise.
+        if range.len() >= LEAST { self.add_hole(range) } else { unsafe { self.list_scraps(range) } }
+    }
+
+    /// Takes a block from the stack, after the least padding. That becomes scraps, which need no node in
+    /// the tree of holes and are joined with their neighbours once those are free.
+    #[inline]
+    fn push_tightly(&self, layout: Layout) -> Option<NonNull<[u8]>> {
+        let (top, block) = (self.top(), (&self.stack).allocate(layout).ok()?);
+        if block.addr().get() != top {
+            // SAFETY: the padding is whole grains below the new block, and nobody owns it.
+            unsafe { self.list_scraps(top..block.addr().get()) };
+        }
+        Some(block)
+    }
+
+    /// If the top is not aligned for this block, takes it with a hole in front. Scraps would
+    /// keep the holes on either side of them apart until a pass.
     fn push_aligned(&self, layout: Layout) -> Option<usize> {
         let top = self.top();
         let start =
@@ -355,78 +377,10 @@ impl RecyclingStack {
         if let Some(start) = NonZeroUsize::new(range.start)
             && let Ok(layout) = Layout::from_size_align(range.len(), GRAIN)
         {
+            self.scraps.note_taken(range.len());
             self.retake(range);
             // SAFETY: to the stack, the range is its last block.
             unsafe { (&self.stack).deallocate(self.whole(start), layout) };
-        }
-    }
-
-    /// Resizes the last block, or a large one that has a hole after it or can leave one.
-    ///
-    /// # Safety
-    ///
-    /// `block` is live with the layout `old`, and is aligned for `new`. Neither size is 0.
-    unsafe fn try_in_place(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
-        let (is_small, old, new) = (class(old).is_some(), padded(old), padded(new));
-        // SAFETY: the caller's promise, and (1). A change of alignment can reverse the order of two
-        // sizes, so it is the padded ones that are compared. What a hole gives up is nobody's (3).
-        unsafe {
-            if self.is_last(block, old) {
-                return match new.size() < old.size() {
-                    true => (&self.stack).shrink(block, old, new),
-                    false => (&self.stack).grow(block, old, new),
-                };
-            }
-            let start = block.addr().get();
-            let mark = || _ = debug_checks::resize(block, old.size(), new.size());
-            let end = start.checked_add(len_of(new)).filter(|_| !is_small);
-            let old_end = start + len_of(old);
-            let end =
-                end.filter(|&end| self.holes().move_end(old_end, end, mark)).ok_or(Refused)?;
-            if end > old_end {
-                self.retake(old_end..end);
-            } else if let Some(hole) = self.holes().starting_at(end) {
-                self.leave(hole, end..old_end);
-            }
-            Ok(NonNull::slice_from_raw_parts(block, new.size()))
-        }
-    }
-
-    /// Moves the block if a freed one suits it. Otherwise one size's list could grow while its
-    /// blocks were always made from another's.
-    ///
-    /// # Safety
-    ///
-    /// `block` is live with the layout `old`.
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> BlockResult {
-        let (block, size) = (self.whole(block.addr()), padded(new).size());
-        let can_stay = old.size() != 0 && block.addr().get().is_multiple_of(padded(new).align());
-        let freed = self.take_freed(new);
-        // SAFETY: the caller's promise. Two live blocks do not overlap, and the caller gives up
-        // the old one.
-        unsafe {
-            let in_place = || match can_stay && size != 0 {
-                true => self.try_in_place(block, old, new),
-                false => Err(Refused),
-            };
-            if freed.is_none()
-                && let Ok(kept) = in_place()
-            {
-                return Ok(kept);
-            }
-            match freed.map_or_else(|| self.allocate_new(new), Ok) {
-                Ok(moved) => {
-                    moved.cast::<u8>().copy_from_nonoverlapping(block, old.size().min(new.size()));
-                    (&self).deallocate(block, old);
-                    Ok(moved)
-                }
-                // A full stack can still shrink a block, whose tail is then lost until the reset.
-                Err(_) if can_stay && size <= padded(old).size() => {
-                    (&self.stack).shrink(block, padded(old), padded(new))
-                }
-                // The blocks that waited behind this one are holes now.
-                Err(_) => in_place(),
-            }
         }
     }
 }
@@ -486,140 +440,4 @@ unsafe impl Allocator for &RecyclingStack {
 mod joining_tests;
 
 #[cfg(test)]
-mod tests {
-    use std::vec::Vec;
-
-    use test_support::Random;
-
-    use super::*;
-
-    fn layout(size: usize, align: usize) -> Layout {
-        Layout::from_size_align(size, align).unwrap()
-    }
-
-    fn filled(stack: &RecyclingStack, layout: Layout, fill: u8) -> NonNull<u8> {
-        let block = stack.allocate(layout).unwrap().cast::<u8>();
-        // SAFETY: the block is ours and has that many bytes.
-        unsafe { block.write_bytes(fill, layout.size()) };
-        block
-    }
-
-    #[test]
-    fn a_freed_block_serves_the_small_requests_of_its_padded_layout() {
-        let stack = &RecyclingStack::new(Stack::new());
-        let sizes = |align| (align..=LARGEST).step_by(align).map(move |size| layout(size, align));
-        let small = (GRAIN.ilog2()..=LARGEST.ilog2()).flat_map(|log| sizes(1 << log));
-        let layouts = small.step_by(if cfg!(miri) { 101 } else { 1 });
-        let blocks = Vec::from_iter(layouts.map(|layout| (filled(stack, layout, 1), layout)));
-        let last = filled(stack, layout(1, 1), 1);
-        let used = stack.stats().used;
-        // SAFETY: each block is live, and has this layout.
-        unsafe {
-            blocks.iter().for_each(|&(block, layout)| stack.deallocate(block, layout));
-            stack.deallocate(last, layout(1, 1));
-        }
-        assert_eq!(stack.stats().used, used - GRAIN);
-        for (block, old) in blocks {
-            let again = filled(stack, layout(old.size() - old.align() + 1, old.align()), 2);
-            assert_eq!(again, block, "{old:?}");
-        }
-    }
-
-    #[test]
-    fn a_zeroed_grow_and_a_shrink_change_only_their_own_block() {
-        for (short, long) in [(16, 64), (5000, 6000)] {
-            let stack = &RecyclingStack::new(Stack::with_capacity(1 << 15));
-            let (old, new) = (layout(short, 1), layout(long, 1));
-            let [block, freed, neighbour] = [old, new, old].map(|layout| filled(stack, layout, 7));
-            // SAFETY: each block is live with its layout, and is read only where it was written.
-            unsafe {
-                let all = |start: NonNull<u8>, len, fill| {
-                    NonNull::slice_from_raw_parts(start, len).as_ref().iter().all(|&b| b == fill)
-                };
-                stack.deallocate(freed, new);
-                let grown = stack.grow_zeroed(block, old, new).unwrap().cast::<u8>();
-                assert!(all(grown, short, 7) && all(grown.add(short), long - short, 0));
-                let shrunk = stack.shrink(grown, new, old).unwrap().cast::<u8>();
-                assert!(all(shrunk, short, 7) && all(neighbour, short, 7));
-                assert_eq!([grown == freed, shrunk == block], [long <= LARGEST, true]);
-            }
-        }
-    }
-
-    #[test]
-    fn large_blocks_of_any_layout_churn_in_little_more_than_their_size_and_leave_nothing() {
-        const LIVE: usize = 8;
-        let (stack, mut random) = (&RecyclingStack::new(Stack::new()), Random::new(1));
-        let mut blocks = [None::<(NonNull<u8>, Layout)>; LIVE];
-        let ends = |block: NonNull<u8>, size: usize| {
-            [0, size - 1].map(|at| block.as_ptr().wrapping_add(at))
-        };
-        for step in 0..if cfg!(miri) { 40 } else { 4000 } {
-            // The sizes drift upwards, so only holes that have joined can serve them.
-            let size = LARGEST + 1 + 4 * step + [random.below(64), random.below(4000)][step % 2];
-            let (new, index) = (layout(size, random.align(8)), random.below(LIVE));
-            // SAFETY: each block is live with its layout, and its first and last byte are written.
-            unsafe {
-                let block = match blocks[index] {
-                    None => stack.allocate(new),
-                    Some((block, old)) => {
-                        assert_eq!(ends(block, old.size()).map(|end| *end), [index as u8; 2]);
-                        if random.one_in(2) {
-                            stack.deallocate(block, old);
-                            stack.allocate(new)
-                        } else {
-                            stack.resize(block, old, new).inspect(|moved| {
-                                assert_eq!(moved.cast::<u8>().read(), index as u8);
-                            })
-                        }
-                    }
-                };
-                let block = block.unwrap().cast::<u8>();
-                ends(block, size).into_iter().for_each(|end| *end = index as u8);
-                blocks[index] = Some((block, new));
-                assert!(block.addr().get().is_multiple_of(new.align()));
-            }
-            let mut ranges =
-                Vec::from_iter(blocks.iter().flatten().map(|it| ends(it.0, it.1.size())));
-            ranges.sort_unstable();
-            assert!(ranges.as_flattened().is_sorted_by(|one, next| one < next));
-            assert!(stack.stats().used < 2 * LIVE * (LARGEST + 4 * step + 4000), "at {step}");
-        }
-        // SAFETY: as above.
-        blocks.iter().flatten().for_each(|&(block, old)| unsafe { stack.deallocate(block, old) });
-        assert_eq!((stack.stats().used, stack.holes.get()), (0, 0));
-    }
-
-    #[test]
-    fn a_hole_serves_small_and_much_aligned_blocks() {
-        let stack = &RecyclingStack::new(Stack::with_capacity(1 << 16));
-        let (large, aligned) = (layout(40_000, 8), layout(1, 2 * LARGEST));
-        let [block, _] = [large, layout(8, 8)].map(|layout| filled(stack, layout, 1));
-        // SAFETY: each block is live, and has this layout.
-        unsafe {
-            stack.deallocate(block, large);
-            for _ in 0..10 {
-                let pair = [aligned; 2].map(|layout| filled(stack, layout, 2));
-                pair.into_iter().for_each(|block| stack.deallocate(block, aligned));
-            }
-        }
-        assert!(
-            (0..30).all(|at| filled(stack, layout(1000, 8), 3).addr().get()
-                == block.addr().get() + at * 1000)
-        );
-        assert_eq!(stack.stats().used, 40_008);
-    }
-
-    #[test]
-    fn a_reset_forgets_the_freed_blocks_and_lets_a_trim_take_every_page() {
-        let mut stack = RecyclingStack::new(Stack::with_capacity(1 << 17));
-        stack.prefault(usize::MAX).unwrap();
-        let word = Layout::new::<u64>();
-        let [first, _] = [word; 2].map(|word| filled(&stack, word, 1));
-        // SAFETY: the block is live, and has this layout.
-        unsafe { (&stack).deallocate(first, word) };
-        stack.reset();
-        assert_eq!(stack.trim(usize::MAX), if crate::Virtual::IS_PAGED { 1 << 17 } else { 0 });
-        assert_eq!((filled(&stack, word, 2), stack.stats().used), (first, 8));
-    }
-}
+mod tests;

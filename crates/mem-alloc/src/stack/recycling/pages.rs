@@ -10,7 +10,7 @@ use crate::pages::Return;
 /// More blocks than this on the lists are a surplus, in a stack that is deep enough to have one.
 pub(super) const FEW: usize = 64;
 /// A search joins up to this many in the tree, in a second or two. More are worth a table of marks.
-pub(super) const MANY: usize = 8 << 10;
+const MANY: usize = 8 << 10;
 /// How many blocks a search marks between two readings of the clock.
 pub(super) const MARKED_AT_ONCE: usize = 64;
 

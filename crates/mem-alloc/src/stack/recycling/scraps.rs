@@ -1,8 +1,8 @@
 //! Joining *scraps*: the freed blocks of a [`RecyclingStack`] that are too short to be holes by themselves.
 //! Left on their lists, they would keep the holes on either side of them apart for good.
 //!
-//! A *pass* takes all the scraps off their lists. Those that touch a hole or the top are joined to it, and
-//! the others go back. If there are many, it first marks them all, to find those that make a hole together.
+//! A *pass* takes all the scraps off their lists and marks them, which shows those that lie together in a *run*.
+//! A run is joined if it is long enough for a hole, or touches one or the top. The other scraps go back.
 //!
 //! The invariants are the parent module's, and:
 //! 7. The lists of a pass are as those of `freed` are (2). Its marks are not taken until both are empty.
@@ -13,7 +13,7 @@ use core::ops::Range;
 
 use super::holes::LEAST;
 use super::marks::Marks;
-use super::pages::{FEW, MANY, MARKED_AT_ONCE};
+use super::pages::{FEW, MARKED_AT_ONCE};
 use super::{GRAIN, LARGEST, RecyclingStack, class, len_of_class};
 use crate::api::Layout;
 use crate::debug_checks::Record;
@@ -28,16 +28,16 @@ type Lists = [(usize, usize); LAYOUTS.len()];
 pub(super) struct Scraps {
     /// How many are on the stack's lists.
     count: Cell<usize>,
-    /// About how many frees since the last pass may have given a scrap a free neighbour,
+    /// How much more is free than at the last pass, in blocks and pages. It may lie beside a scrap.
     news: Cell<usize>,
-    /// and whether any has.
+    /// Whether anything at all has been freed since then.
     has_news: Cell<bool>,
     pass: RefCell<Option<Pass>>,
 }
 
 #[derive(Debug)]
 struct Pass {
-    marks: Option<Marks>,
+    marks: Marks,
     /// Two walks over the same lists. The second begins when the first is over.
     to_mark: Lists,
     to_judge: Lists,
@@ -50,11 +50,16 @@ impl Scraps {
         self.note_freed(0);
     }
 
-    /// Scraps that come and go are no news.
     #[inline]
-    pub(super) fn note_taken(&self) {
+    pub(super) fn note_unlisted(&self) {
         self.count.set(self.count.get() - 1);
-        self.news.set(self.news.get().saturating_sub(1));
+        self.note_taken(0);
+    }
+
+    /// Undoes [`note_freed`](Self::note_freed), so that steady churn makes no pass due.
+    #[inline]
+    pub(super) fn note_taken(&self, len: usize) {
+        self.news.set(self.news.get().saturating_sub(1 + len / LARGEST));
     }
 
     /// A long range counts for more, since there is more to gain by joining it.
@@ -67,7 +72,7 @@ impl Scraps {
     /// Whether enough has been freed to pay for a pass.
     #[inline]
     pub(super) fn are_due(&self) -> bool {
-        self.count.get() > FEW && self.news.get() > FEW + self.count.get() / 8
+        self.count.get() != 0 && self.news.get() > FEW + self.count.get() / 8
     }
 
     #[inline]
@@ -78,34 +83,32 @@ impl Scraps {
 
 impl RecyclingStack {
     /// Goes on with a pass for some microseconds, or begins one if it is due. In a stack that `is_full`, one
-    /// is due whenever it may gain anything. False if there was nothing to do.
+    /// is due after any free. False if there was nothing to do.
     pub(super) fn join_scraps(&self, is_full: bool) -> bool {
         let (scraps, mut open) = (&self.scraps, self.scraps.pass.borrow_mut());
         let may_gain = scraps.count.get() != 0 && scraps.has_news.get();
         if open.is_none() && (scraps.are_due() || is_full && may_gain) {
-            *open = Some(self.begin_pass(is_full || scraps.count.get() > MANY));
+            *open = self.begin_pass();
         }
         let Some(pass) = open.as_mut() else { return false };
         if !(0..MARKED_AT_ONCE).all(|_| self.mark_scrap(pass) || self.judge_scrap(pass)) {
-            match pass.marks.as_mut().filter(|marks| !marks.is_empty()) {
-                Some(marks) => _ = marks.take().map(|run| self.join_run(self.addresses(run))),
-                None => *open = None,
-            }
+            pass.marks.take().into_iter().for_each(|run| self.join_run(self.addresses(run)));
+            open.take_if(|pass| pass.marks.is_empty());
         }
         true
     }
 
-    fn begin_pass(&self, with_marks: bool) -> Pass {
+    /// `None` if there is no memory for the marks.
+    fn begin_pass(&self) -> Option<Pass> {
+        self.scraps.news.set(0);
+        let marks = Marks::new(self.stack.arena().depth())?;
         let lists = LAYOUTS.map(|(size, align)| {
             let class = Layout::from_size_align(size, align).ok().and_then(class);
             class.filter(|_| size < LEAST).map_or((0, 0), |class| (class, self.freed[class].take()))
         });
         self.scraps.count.set(0);
-        self.scraps.news.set(0);
         self.scraps.has_news.set(false);
-        let marks = with_marks.then(|| Marks::new(self.stack.raw.capacity())).flatten();
-        let to_mark = if marks.is_some() { lists } else { Lists::default() };
-        Pass { marks, to_mark, to_judge: lists }
+        Some(Pass { marks, to_mark: lists, to_judge: lists })
     }
 
     /// Moves a walk of a pass on by one scrap, and gives that with its class.
@@ -119,22 +122,20 @@ impl RecyclingStack {
 
     /// False if all are marked.
     fn mark_scrap(&self, pass: &mut Pass) -> bool {
-        let next = self.next_scrap(&mut pass.to_mark).zip(pass.marks.as_mut());
-        next.map(|((scrap, _), marks)| marks.mark(self.offsets(scrap))).is_some()
+        let next = self.next_scrap(&mut pass.to_mark);
+        next.map(|(scrap, _)| pass.marks.mark(self.offsets(scrap))).is_some()
     }
 
-    /// Puts a scrap back on its own list unless it can be joined. False if none is left.
+    /// Puts a scrap back on its own list unless its run can be joined. False if none is left.
     fn judge_scrap(&self, pass: &mut Pass) -> bool {
         let Some((scrap, class)) = self.next_scrap(&mut pass.to_judge) else { return false };
-        let run = pass.marks.as_ref().map(|marks| marks.around(self.offsets(scrap.clone())));
-        if !self.can_join(&run.map_or(scrap.clone(), |run| self.addresses(run))) {
-            pass.marks.iter_mut().for_each(|marks| marks.unmark(self.offsets(scrap.clone())));
-            let start = NonZeroUsize::new(scrap.start).expect("a block is not at 0");
+        let start = NonZeroUsize::new(scrap.start).expect("a block is not at 0");
+        let scrap = self.offsets(scrap);
+        if !self.can_join(&self.addresses(pass.marks.around(scrap.clone()))) {
+            pass.marks.unmark(scrap);
             // SAFETY: the scrap has left the pass, and is of this class (7).
             unsafe { self.link_freed(start, class) };
             self.scraps.count.set(self.scraps.count.get() + 1);
-        } else if pass.marks.is_none() {
-            self.join_run(scrap);
         }
         true
     }
@@ -157,22 +158,23 @@ impl RecyclingStack {
             unsafe { self.free_top(run) };
         } else {
             // SAFETY: nobody owns the run, and it is whole grains.
-            unsafe { self.list_scrap(run) };
+            unsafe { self.list_scraps(run) };
         }
     }
 
-    /// Has a range that is too short for a hole wait on a list, unless it is empty.
+    /// Has a range wait on the lists, as few scraps as will do. It may be empty.
     ///
     /// # Safety
     ///
     /// It is whole grains, which the stack counts as live and nobody owns.
-    pub(super) unsafe fn list_scrap(&self, scrap: Range<usize>) {
-        if let Some(start) = NonZeroUsize::new(scrap.start)
-            && let Some(class) = Layout::from_size_align(scrap.len(), GRAIN).ok().and_then(class)
-        {
-            self.retake(scrap.clone());
+    pub(super) unsafe fn list_scraps(&self, range: Range<usize>) {
+        const LONGEST: usize = LEAST - GRAIN;
+        self.retake(range.clone());
+        for start in range.clone().step_by(LONGEST).filter_map(NonZeroUsize::new) {
+            let len = LONGEST.min(range.end - start.get());
+            let class = Layout::from_size_align(len, GRAIN).ok().and_then(class);
             // SAFETY: the caller's promise, and this is the class of its length.
-            unsafe { self.push_freed(start, scrap.len(), class) };
+            unsafe { self.push_freed(start, len, class.expect("a scrap is small")) };
         }
     }
 }
