@@ -32,8 +32,8 @@ pub(crate) const FREED_PER_ROUND: usize = 1 << 20;
 const SLICE_OF_A_FREE: [usize; 2] = [2 << 20, 16 << 20];
 /// The frees, beyond two for each block, after which the owner counts as making no steps.
 const LEAST_PATIENCE: usize = 1024;
-/// Units that are wanted again within this many frees, beyond the patience, are taken to be a loop's.
-const SOON: usize = 16 * LEAST_PATIENCE;
+/// Units that are wanted again within this many times the patience are taken to be a loop's.
+const SOON: usize = 8;
 /// The work of one system call, two or three microseconds, in [`Meter`]'s units.
 const CALL_WORK: u64 = 24 << 10;
 /// The work of reading the state of [`UNITS_PER_WORD`] units.
@@ -250,7 +250,7 @@ impl Sweeper {
         pace.live_blocks = freed.live_blocks;
         pace.since_step.add(frees);
         let since_bold = pace.since_bold.map(|earlier| earlier.saturating_add(frees.all));
-        pace.since_bold = since_bold.filter(|&frees| frees <= pace.patience.saturating_add(SOON));
+        pace.since_bold = since_bold.filter(|&frees| frees / SOON <= pace.patience);
         if !pace.since_step.exceed(patience) {
             return false;
         }
