@@ -101,9 +101,8 @@ impl<B: Backing> Stack<B> {
     ///
     /// The stack keeps its pages while it goes on using them. When a reset finds that less than
     /// half were used, the rest go back to the OS within seconds, unless they were
-    /// [prefaulted](Self::prefault). So does a spike of more than 2 MiB, unless it comes again
-    /// before then. A [`rewind`](Self::rewind) and the end of a
-    /// [`scope`](Self::scope) do the same.
+    /// [prefaulted](Self::prefault). So do those of a spike of more than 2 MiB, unless it comes again
+    /// before then. A [`rewind`](Self::rewind) and the end of a [`scope`](Self::scope) do the same.
     #[inline]
     pub fn reset(&mut self) {
         self.reset_until(Return::Certain);

@@ -162,7 +162,7 @@ impl RecyclingStack {
         }
     }
 
-    /// Has a range wait on the lists, as few scraps as will do. It may be empty.
+    /// Has a range wait on the lists, cut into scraps. It may be empty.
     ///
     /// # Safety
     ///
