@@ -90,6 +90,7 @@ struct Args {
 impl Program {
     /// Does what this process's arguments ask.
     pub fn main(&self) -> ExitCode {
+        crate::out_of_memory::claim_stack();
         let args = self.parse_args();
         let chosen = |contender: &&Contender| match &args.only[..] {
             [] => {

@@ -5,6 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{self, IsTerminal, Write};
+use std::mem::MaybeUninit;
 
 use indicatif::HumanBytes;
 
@@ -12,6 +13,13 @@ use crate::trace::{MORE_MEMORY, room};
 
 /// The `#[global_allocator]` of a replay program. Contenders do not go through it.
 pub struct SystemOrExit;
+
+/// Grows the calling thread's stack as far as the program will need it. A main thread's stack takes its
+/// addresses as it grows, and if the heap has used up the last of them, that is a crash and not a refusal.
+#[inline(never)]
+pub(crate) fn claim_stack() {
+    std::hint::black_box(&mut MaybeUninit::<[u8; 384 << 10]>::uninit());
+}
 
 fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
     if block.is_null() && !room::is_asking() {

@@ -191,12 +191,13 @@ fn scraps_and_blocks_never_overlap_while_passes_go_on_and_none_is_lost() {
 
 #[test]
 fn a_full_stack_serves_a_scrap_that_a_pass_has_taken_off_its_list() {
-    let stack = &RecyclingStack::new(Stack::with_capacity(LARGEST));
+    const CAPACITY: usize = 640;
+    let stack = &RecyclingStack::new(Stack::with_capacity(CAPACITY));
     let mut blocks = Vec::from_iter(core::iter::from_fn(|| Block::new(stack, 8, 8)));
     blocks.retain(|block| block.1.addr().get() % 16 != 0);
     assert!(stack.search(true) && stack.scraps.are_in_pass());
     let again = Vec::from_iter(core::iter::from_fn(|| Block::new(stack, 8, 8)));
-    assert_eq!(again.len() + blocks.len(), LARGEST / 8);
+    assert_eq!(again.len() + blocks.len(), CAPACITY / 8);
 }
 
 #[test]
