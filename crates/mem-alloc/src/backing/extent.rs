@@ -119,7 +119,8 @@ impl Extent {
         if end <= committed || end > self.len() {
             return end <= committed;
         }
-        let ahead = self.page_end(end.max(committed + Self::step(committed)));
+        let requests = Self::requests(committed, end);
+        let ahead = self.page_end(requests[0].0);
         let huge = self.table.as_ref().and_then(|pace| self.span.huge_part(pace, committed..ahead));
         // A last page that is only partly this extent's never becomes idle, so once it has been
         // committed it stays so. Asking for it again would cost a system call.
@@ -130,11 +131,9 @@ impl Extent {
             }
             _ => self.len(),
         };
-        // Near a limit a step ahead may be refused where the bare need is not.
-        let whole_part = huge.as_ref().map(|part| (part.end, Need::Optional));
-        let short_step = end.saturating_add(Self::short_step(committed));
-        let requests = [(ahead, Need::Optional), (short_step, Need::Ample), (end, Need::Bare)];
-        whole_part.into_iter().chain(requests).enumerate().any(|(nth, (end, need))| {
+        let with_huge = huge.map(|part| (part.end, Need::Optional, Some(part)));
+        let plain = requests.map(|(end, need)| (end, need, None));
+        with_huge.into_iter().chain(plain).any(|(end, need, huge)| {
             let end = self.page_end(end);
             // Each access is an exchange, so of two that race the later sees what came before the other.
             let claim = || self.claimed.fetch_max(end, Ordering::AcqRel).max(end);
@@ -145,7 +144,7 @@ impl Extent {
                 let old = self.committed.fetch_max(end, Ordering::Release);
                 self.span.refund(old.clamp(committed, end) - committed);
                 self.span.count(old, old.max(end));
-                if let (0, Some(pace), Some(part)) = (nth, &self.table, &huge) {
+                if let (Some(pace), Some(part)) = (&self.table, huge) {
                     self.span.make_huge(pace, part.clone(), part.start < committed);
                     self.has_surplus.store(true, Ordering::Relaxed);
                 }
@@ -164,14 +163,17 @@ impl Extent {
         core::mem::take(self.has_surplus.get_mut())
     }
 
-    /// How far to commit ahead when `committed` bytes are not enough.
-    pub(crate) fn step(committed: usize) -> usize {
-        (committed / 16).clamp(LEAST_STEP, Self::LARGEST_STEP)
-    }
-
-    /// The same under a strict budget. What one table of an allocator takes ahead, the next may lack.
-    pub(crate) fn short_step(committed: usize) -> usize {
-        (committed / 128).min(LEAST_STEP)
+    /// What to ask for, in turn, when `committed` bytes must become `needed`. Near a limit a step ahead
+    /// may be refused where the bare need is not. Under a strict budget the step is short, since what one
+    /// table of an allocator takes ahead, the next may lack.
+    pub(crate) fn requests(committed: usize, needed: usize) -> [(usize, Need); 3] {
+        let step = (committed / 16).clamp(LEAST_STEP, Self::LARGEST_STEP);
+        let short_step = (committed / 128).min(LEAST_STEP);
+        [
+            (needed.max(committed + step), Need::Optional),
+            (needed.saturating_add(short_step), Need::Ample),
+            (needed, Need::Bare),
+        ]
     }
 
     /// Stops counting the pages above `end` as this extent's, without giving them back. It is for a

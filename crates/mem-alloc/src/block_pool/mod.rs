@@ -92,13 +92,11 @@ impl BlockPool {
     /// with the other Keel crates. Not part of the API.
     #[doc(hidden)]
     pub fn try_end_to_end(layout: Layout, capacity: Option<usize>) -> Result<Self, AllocError> {
-        let bytes = |count| Blocks::backing_bytes(layout, count).unwrap_or(usize::MAX);
-        Ok(match capacity {
-            None => Self::with_table(layout, Virtual::try_share(bytes(1), Virtual::DEFAULT_BYTES)?),
-            Some(count) => {
-                Self::with_at_most(layout, RedZone::NONE, count, Virtual::try_new(bytes(count))?)
-            }
-        })
+        if let Some(capacity) = capacity {
+            return Self::reserve(layout, RedZone::NONE, capacity);
+        }
+        let least = Blocks::backing_bytes(layout, 1).unwrap_or(usize::MAX);
+        Ok(Self::with_table(layout, Virtual::try_share(least, Virtual::DEFAULT_BYTES)?))
     }
 
     /// As [`with_backing`](Self::with_backing), but with room for the table that sorts the free blocks.
@@ -120,7 +118,7 @@ impl BlockPool {
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(layout: Layout, capacity: usize) -> Result<Self, AllocError> {
-        Self::reserve(layout, capacity)
+        Self::reserve(layout, Blocks::red_zone(layout), capacity)
     }
 }
 

@@ -15,12 +15,12 @@ macro_rules! impl_block_pool {
         $crate::block_pool::impl_block_allocator!($pool);
 
         impl $pool {
-            fn reserve(layout: Layout, capacity: usize) -> Result<Self, AllocError> {
+            fn reserve(layout: Layout, red_zone: RedZone, capacity: usize) -> Result<Self, AllocError> {
                 let bytes = Blocks::backing_bytes(layout, capacity).unwrap_or(usize::MAX);
                 let backing = Virtual::try_new(bytes).map_err(|refusal| {
                     AllocError::new($kind, refusal.kind(), bytes, layout.align())
                 })?;
-                Ok(Self::with_at_most(layout, Blocks::red_zone(layout), capacity, backing))
+                Ok(Self::with_at_most(layout, red_zone, capacity, backing))
             }
         }
 

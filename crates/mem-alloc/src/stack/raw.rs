@@ -157,13 +157,11 @@ impl RawStack {
     #[must_use]
     fn commit_top(&self, start: usize) -> bool {
         let committed = self.top_committed.get();
-        let len = self.capacity() - committed;
-        let ahead = start.min(committed.saturating_sub(Extent::step(len)));
-        let short_step = start.saturating_sub(Extent::short_step(len));
-        let requests = [(ahead, Need::Optional), (short_step, Need::Ample), (start, Need::Bare)];
+        let requests = Extent::requests(self.capacity() - committed, self.capacity() - start);
         start >= committed
-            || requests.into_iter().any(|(start, need)| {
-                let (start, span) = (self.page_start(start), self.extent.span());
+            || requests.into_iter().any(|(len, need)| {
+                let start = self.page_start(self.capacity().saturating_sub(len));
+                let span = self.extent.span();
                 let granted = span.commit_paid(start..committed, committed - start, need);
                 if granted {
                     self.set_top_committed(start);

@@ -107,7 +107,7 @@ impl SyncPool {
 
     /// As [`with_capacity`](Self::with_capacity), but a refusal is an error.
     pub fn try_with_capacity(layout: Layout, capacity: usize) -> Result<Self, AllocError> {
-        Self::reserve(layout, capacity)
+        Self::reserve(layout, Blocks::red_zone(layout), capacity)
     }
 }
 
