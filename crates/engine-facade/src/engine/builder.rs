@@ -18,6 +18,7 @@ use super::frame_loop::Upkeep;
 use super::{Engine, EngineError, Frame, FrameBudget, Warning};
 use crate::Mem;
 use crate::events::{Event, Events};
+use crate::mem::searches::Searcher;
 use crate::time::{Clock, Pacer, SystemClock, Timeline};
 
 /// Collects settings and subsystems in any order, and then [starts](Self::start) an [`Engine`]. It
@@ -324,6 +325,7 @@ impl EngineBuilder {
     pub fn start(self) -> Result<Engine, EngineError> {
         let (pacer, timeline) = (Pacer::new(self.frame_rate)?, Timeline::new(self.tick_rate)?);
         let (frame_budget, driver) = (self.frame_budget, Driver::start());
+        let searcher = Searcher::start();
         let ring = under(FRAME_MEMORY, || frame_budget.make_ring(self.strict))?;
         let quit = self.quit_handle();
         let heap = under(HEAP_TABLES, || {
@@ -352,6 +354,7 @@ impl EngineBuilder {
             tracy,
             accounts,
             _driver: driver,
+            _searcher: searcher,
         })
     }
 }

@@ -32,6 +32,7 @@ pub use meter::FrameTimes;
 
 use crate::events::{Event, Events};
 use crate::mem::Mem;
+use crate::mem::searches::Searcher;
 use crate::time::Clock;
 
 /// A running game: its subsystems, their memory, and the loop that updates them.
@@ -77,6 +78,7 @@ pub struct Engine {
     accounts: Accounts,
     /// While it lasts, idle pages wait for the frames to give them back.
     _driver: Driver,
+    _searcher: Searcher,
 }
 
 impl Engine {

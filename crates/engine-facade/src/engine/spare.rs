@@ -7,6 +7,7 @@ use mem_alloc::internal::upkeep_after_frame;
 use mem_defrag::{Budget, Step};
 
 use super::frame::Frame;
+use crate::mem::searches;
 
 /// The most that upkeep takes after a frame with no time to spare. With less, it would fall behind.
 const ENOUGH_FOR_UPKEEP: Duration = Duration::from_micros(300);
@@ -23,6 +24,10 @@ pub(super) fn spend(
 ) -> Option<Step> {
     let spare = time_left.map(|time| (Instant::now(), time));
     let step = due.map(|budget| frame.heap().try_defragment(budget).unwrap_or_default());
+    if due.is_some() {
+        // The pages that it finds need the other half.
+        searches::tend_next(spare.and_then(|(began, time)| began.checked_add(time / 2)));
+    }
     let left = spare.map(|(began, time)| time.saturating_sub(began.elapsed()));
     if due.is_some() && left < Some(ENOUGH_FOR_UPKEEP) {
         upkeep_after_frame();

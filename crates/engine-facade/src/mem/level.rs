@@ -6,6 +6,7 @@ use std::alloc::Layout;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 
 use mem_alloc::internal::{Owner, RecyclingStack, or_panic};
 use mem_alloc::{AllocError, Stack, Stats, Virtual};
@@ -13,28 +14,66 @@ use mem_track::internal::{lasting_text, print_unlocked};
 use mem_track::{OwnedTag, TagError};
 
 use super::holders::Holders;
+use super::searches::{self, Searcher};
 use super::{Mem, Source};
 
 pub(super) struct SharedStack {
     stack: Mutex<RecyclingStack>,
     /// Since the last unloading.
     has_refused: AtomicBool,
+    /// Whether it is on the list of [`searches`].
+    is_enlisted: AtomicBool,
+    /// Whether a thread has had to wait for the lock since an engine began its turn.
+    is_wanted: AtomicBool,
 }
 
 impl SharedStack {
     /// Runs one call of the allocator. Then it sees to the pages that are free.
     #[inline]
-    pub(super) fn with<R>(&self, call: impl FnOnce(&RecyclingStack) -> R) -> R {
+    pub(super) fn with<R>(self: &Arc<Self>, call: impl FnOnce(&RecyclingStack) -> R) -> R {
         let mut stack = self.lock();
         let result = call(&stack);
-        stack.tend();
+        let has_surplus = stack.tend();
+        drop(stack);
+        if has_surplus && !self.is_enlisted.load(Relaxed) && Searcher::is_any() {
+            self.enlist();
+        }
         result
+    }
+
+    #[cold]
+    fn enlist(self: &Arc<Self>) {
+        if !self.is_enlisted.swap(true, Relaxed) && !searches::enlist(self) {
+            self.is_enlisted.store(false, Relaxed);
+        }
+    }
+
+    pub(super) fn note_delisted(&self) {
+        self.is_enlisted.store(false, Relaxed);
+    }
+
+    /// An engine's turn, which gives way to any thread that wants the lock.
+    pub(super) fn take_turn(self: &Arc<Self>, deadline: Option<Instant>) {
+        self.is_wanted.store(false, Relaxed);
+        let may_go_on =
+            || !self.is_wanted.load(Relaxed) && deadline.is_some_and(|end| Instant::now() < end);
+        let is_done = self.stack.try_lock().is_ok_and(|mut stack| {
+            while may_go_on() && stack.search_on() {}
+            !stack.tend()
+        });
+        if !is_done {
+            self.enlist();
+        }
     }
 
     #[inline]
     fn lock(&self) -> MutexGuard<'_, RecyclingStack> {
-        // No user code runs under the lock, so a poisoned stack is still whole.
-        self.stack.lock().unwrap_or_else(PoisonError::into_inner)
+        self.stack.try_lock().unwrap_or_else(|refusal| {
+            drop(refusal);
+            self.is_wanted.store(true, Relaxed);
+            // No user code runs under the lock, so a poisoned stack is still whole.
+            self.stack.lock().unwrap_or_else(PoisonError::into_inner)
+        })
     }
 
     /// An `Allocator`'s error holds nothing, so the container's panic cannot say this.
@@ -54,6 +93,14 @@ impl SharedStack {
     }
 }
 
+impl Drop for SharedStack {
+    fn drop(&mut self) {
+        if *self.is_enlisted.get_mut() {
+            searches::forget_dropped();
+        }
+    }
+}
+
 /// The memory of one level. Its containers can be stored and changed, and [`unload`](Self::unload)
 /// frees all of it at once. If anything still holds that memory, unloading fails and names the
 /// holder, so one level's data cannot leak into the next.
@@ -68,7 +115,8 @@ impl SharedStack {
 /// that fits. So does a small one, once other sizes need its room or many are free. A call's time
 /// grows only with the logarithm of the number of such holes, unless the level is full: it then
 /// joins as many blocks as it must before it refuses. The pages of large holes go back to the OS within
-/// seconds, unless they were [prefaulted](Self::prefault).
+/// seconds, unless they were [prefaulted](Self::prefault). Those among small blocks are found in later calls, and
+/// between the frames of an [`Engine`](crate::Engine).
 ///
 /// Threads that allocate at the same moment take turns at a lock. The first request that does not
 /// fit prints a line that names its holder.
@@ -126,7 +174,8 @@ impl Level {
         // The holders' tags count the blocks, so no tag counts the pages.
         let stack = Stack::with_backing(backing.owned_by(Owner::LENDERS));
         let stack = Mutex::new(RecyclingStack::new(stack.named("level")));
-        let stack = Arc::new(SharedStack { stack, has_refused: AtomicBool::new(false) });
+        let (has_refused, is_enlisted, is_wanted) = Default::default();
+        let stack = Arc::new(SharedStack { stack, has_refused, is_enlisted, is_wanted });
         Self { stack, holders: Mutex::default() }
     }
 

@@ -8,6 +8,7 @@
 mod default;
 mod holders;
 mod level;
+pub(crate) mod searches;
 
 use std::alloc::Layout;
 use std::fmt;

@@ -1,9 +1,10 @@
-//! The frame's own upkeep, beside a thread that uses the heap.
+//! The frame's own upkeep.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use engine_facade::Engine;
+use engine_facade::mem_alloc::api::Box;
 use engine_facade::mem_defrag::{SharedHeap, Step};
+use engine_facade::{Engine, Level};
 
 #[test]
 fn frame_skips_its_step_while_another_thread_has_the_heap_and_makes_it_later() {
@@ -33,4 +34,31 @@ fn frame_skips_its_step_while_another_thread_has_the_heap_and_makes_it_later() {
     let [_, _kept] = [(); 2].map(|()| heap.alloc_bytes(64, 16));
     engine.run_frame();
     assert_eq!(engine.last_defrag_step().moves, 1);
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "needs megabytes of pages that can go back")]
+fn levels_that_get_no_more_calls_give_back_the_pages_among_their_small_blocks() {
+    const SPIKE: usize = 8 << 20;
+    /// Some hundred times as many as it takes.
+    const MOST_FRAMES: usize = 500_000;
+    for has_spare_time in [false, true] {
+        let builder = Engine::builder();
+        let builder = if has_spare_time { builder.frame_rate(4000.0) } else { builder };
+        let mut engine = builder.start().unwrap();
+        let levels = [(); 2].map(|()| Level::with_capacity(2 * SPIKE));
+        let tops = levels.each_ref().map(|level| {
+            let mem = level.mem("Debris");
+            let blocks = (0..SPIKE / 1024).map(|_| Box::new_in([1u8; 1024], mem.clone()));
+            let _spike = Vec::from_iter(blocks);
+            Box::new_in([7u8; 1024], mem)
+        });
+        let has_shrunk = (0..MOST_FRAMES).any(|_| {
+            engine.run_frame();
+            engine.wait_for_next_frame();
+            levels.iter().all(|level| level.stats().committed < SPIKE / 2)
+        });
+        assert!(has_shrunk, "{levels:?}");
+        assert!(tops.iter().all(|top| **top == [7; 1024]));
+    }
 }

@@ -15,7 +15,11 @@ macro_rules! impl_block_pool {
         $crate::block_pool::impl_block_allocator!($pool);
 
         impl $pool {
-            fn reserve(layout: Layout, red_zone: RedZone, capacity: usize) -> Result<Self, AllocError> {
+            fn reserve(
+                layout: Layout,
+                red_zone: RedZone,
+                capacity: usize,
+            ) -> Result<Self, AllocError> {
                 let bytes = Blocks::backing_bytes(layout, capacity).unwrap_or(usize::MAX);
                 let backing = Virtual::try_new(bytes).map_err(|refusal| {
                     AllocError::new($kind, refusal.kind(), bytes, layout.align())

@@ -119,6 +119,10 @@ impl Ticker {
         false
     }
 
+    pub(crate) fn search_on(&self, _: impl FnOnce() -> bool) -> bool {
+        false
+    }
+
     pub(crate) fn end_surplus(&self) {}
 }
 

@@ -88,6 +88,18 @@ impl Ticker {
         true
     }
 
+    /// Goes on with a search that [`work`](Self::work) has begun, in time that someone has to spare. The
+    /// next ticks then have no slice due.
+    pub(crate) fn search_on(&self, search: impl FnOnce() -> bool) -> bool {
+        if !self.is_searching.load(Relaxed) {
+            return false;
+        }
+        let has_more = search();
+        self.is_searching.store(has_more, Relaxed);
+        self.worked_at.store(now().0, Relaxed);
+        has_more
+    }
+
     /// The allocator has no surplus at this moment, which may lie between two readings of the clock.
     #[inline]
     pub(crate) fn end_surplus(&self) {

@@ -20,7 +20,7 @@ use core::ops::Range;
 use super::habit::Habit;
 use crate::backing::{Extent, Span};
 use crate::bump::{Cursor, DownCursor};
-use crate::pages::{Need, Return};
+use crate::pages::Return;
 use crate::{AllocError, AllocErrorKind, Stats, align_down, debug_checks};
 
 /// Each end of a double stack keeps this much of the gap committed. It is twice the most that a

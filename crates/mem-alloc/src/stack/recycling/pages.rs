@@ -16,19 +16,23 @@ pub(super) const MARKED_AT_ONCE: usize = 64;
 
 impl RecyclingStack {
     /// Call this after each call of the allocator. It leaves the pages far above the top to the page
-    /// layer, and does a slice of upkeep if one is due.
+    /// layer, and does a slice of upkeep if one is due. True if it has a surplus, which later calls search.
     #[inline]
-    pub fn tend(&mut self) {
+    pub fn tend(&mut self) -> bool {
         let used = self.stack.arena().depth();
         // SAFETY: no block lies above the top.
         unsafe { self.stack.raw.settle(used, Return::Unknown) };
-        if self.extent().has_tiles() {
-            self.tend_large(used);
-        }
+        self.extent().has_tiles() && self.tend_large(used)
+    }
+
+    /// If [`tend`](Self::tend) has begun a search, goes on with it for some microseconds, and says whether
+    /// there is more to do. Call `tend` after the last of these.
+    pub fn search_on(&mut self) -> bool {
+        self.ticker.search_on(|| self.search(false))
     }
 
     #[inline(never)]
-    fn tend_large(&mut self, used: usize) {
+    fn tend_large(&mut self, used: usize) -> bool {
         let is_deep = used.saturating_sub(self.extent().kept()) > Extent::LARGEST_STEP;
         let is_searching = self.marks.get_mut().is_some() || self.scraps.are_in_pass();
         let has_surplus =
@@ -42,6 +46,7 @@ impl RecyclingStack {
         }
         // A search may have brought the top far down. Left here, those pages go back in slices.
         self.stack.raw.leave_top();
+        has_surplus
     }
 
     /// Joins some of the blocks that wait, and after those the scraps. False if there was nothing to do.
