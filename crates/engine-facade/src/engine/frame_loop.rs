@@ -57,10 +57,11 @@ impl Engine {
 
     /// Runs one frame now, and never sleeps. It flips the frame memory, makes the ticks that are
     /// due, updates every subsystem in start order, and [ends the frame](crate::end_frame) for tracking.
+    /// Events that a reader has left unread for two frames are copied, in time that grows with them.
     ///
-    /// It also spends the defragmentation budget and gives back idle pages for 0.3 ms at most, unless
-    /// the loop gave [spare time](Self::idle) after the last frame. That work then waits for the next
-    /// spare time.
+    /// It also spends the defragmentation budget, gives back idle pages for 0.3 ms at most, and may search a
+    /// [`Level`](crate::Level) for as long. If the loop gave [spare time](Self::idle) after the last frame, that
+    /// work waits for the next spare time.
     ///
     /// The engine's own part makes no heap call, and waits for no heap's lock: if another thread has
     /// one, that heap's upkeep is left to a later frame.

@@ -41,22 +41,24 @@ impl<E: Copy> Backlog<E> {
 
     /// Takes the events that follow its newest, and keeps those from the number `wanted` on.
     pub(super) fn append(&mut self, events: &[E], wanted: u64) {
-        let unwanted = wanted.saturating_sub(self.end).min(events.len() as u64);
-        if unwanted != 0 {
-            self.restart_at(self.end + unwanted);
+        let unwanted = wanted.saturating_sub(self.end).min(events.len() as u64) as usize;
+        let skipped = unwanted.max(events.len().saturating_sub(self.limit));
+        if skipped != 0 {
+            self.restart_at(self.end + skipped as u64);
         }
-        events[unwanted as usize..].iter().for_each(|&event| self.push(event));
-    }
-
-    fn push(&mut self, event: E) {
-        if self.ring.len() == self.limit && self.limit != 0 {
+        let events = &events[skipped..];
+        let (added, mut rest) = events.split_at(events.len().min(self.limit - self.ring.len()));
+        if self.ring.try_extend_from_slice(added).is_err() {
+            // The system gives no pages. Readers count the events as missed.
+            return self.restart_at(self.end + events.len() as u64);
+        }
+        self.end += added.len() as u64;
+        while !rest.is_empty() {
             let oldest = self.index_of(self.end);
-            self.ring[oldest] = event;
-        } else if self.ring.try_push(event).is_err() {
-            // The limit is zero, or the system gives no pages. Readers count the events as missed.
-            return self.restart_at(self.end + 1);
+            let (run, later) = rest.split_at(rest.len().min(self.limit - oldest));
+            self.ring[oldest..][..run.len()].copy_from_slice(run);
+            (self.end, rest) = (self.end + run.len() as u64, later);
         }
-        self.end += 1;
     }
 
     fn index_of(&self, number: u64) -> usize {
@@ -67,5 +69,31 @@ impl<E: Copy> Backlog<E> {
     pub(super) fn run_from(&self, number: u64) -> &[E] {
         let run = &self.ring[self.index_of(number)..];
         &run[..run.len().min((self.end - number) as usize)]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use test_support::{Random, seed};
+
+    use super::*;
+
+    #[test]
+    fn it_holds_the_newest_events_that_are_wanted_up_to_its_limit() {
+        let mut random = Random::new(seed(1));
+        for limit in [0, 1, 7] {
+            let (mut backlog, mut model) = (Backlog::new(limit).unwrap(), 0..0);
+            for _ in 0..if cfg!(miri) { 20 } else { 500 } {
+                let events = model.end..model.end + random.below(10) as u64;
+                let wanted =
+                    if random.one_in(4) { events.start + random.below(12) as u64 } else { 0 };
+                backlog.append(&Vec::from_iter(events.clone()), wanted);
+                let first_wanted = Some(wanted.min(events.end)).filter(|&it| it > events.start);
+                let start = first_wanted.unwrap_or(model.start);
+                model = start.max(events.end.saturating_sub(limit as u64))..events.end;
+                assert_eq!(backlog.start()..backlog.end(), model);
+                assert!(model.clone().all(|number| backlog.run_from(number)[0] == number));
+            }
+        }
     }
 }
