@@ -69,18 +69,28 @@ impl<T> History<T> {
         let oldest = self.present.lens();
         (self.present.number, self.present.bounds) = (Some(number), bounds);
         self.present.clear();
-        self.present
-            .shrink(core::array::from_fn(|at| latest[at].max(oldest[at]).max(self.reserved)));
+        self.shrink_present(latest, oldest);
     }
 
     /// Nothing can go back to a save whose number is used again at once, so it gives up its place.
     fn begin_again(&mut self, bounds: Bounds) {
+        let latest = self.present.lens();
+        let earlier = self.past.back().map_or(latest, Tick::lens);
         match self.past.back_mut() {
             Some(earlier) => earlier.absorb(&mut self.present, &mut self.marks),
             None => self.marks.clear(self.present.indices()),
         }
         self.present.bounds = bounds;
         self.present.clear();
+        // A save that follows a restore has no changes, and says nothing about the room that ticks need.
+        if latest != [0; 3] {
+            self.shrink_present(latest, earlier);
+        }
+    }
+
+    /// Keeps the room that either of two ticks has needed.
+    fn shrink_present(&mut self, one: [usize; 3], other: [usize; 3]) {
+        self.present.shrink(core::array::from_fn(|at| one[at].max(other[at]).max(self.reserved)));
     }
 
     /// Makes sure that [`go_back`](Self::go_back) needs no memory.
@@ -196,20 +206,23 @@ mod tests {
     #[test]
     fn the_room_that_a_spike_took_goes_back_once_it_has_left_the_history() {
         const SPIKE: usize = if cfg!(miri) { 300 } else { 5000 };
-        let mut pool = Rollback::new(Pool::with_capacity(SPIKE), 3);
         let room = |pool: &Rollback<u64>| {
             let super::History { present, past, unused, .. } = &pool.history;
             let ticks = past.iter().chain(unused).chain([present]);
             ticks.map(|tick| tick.slots.capacity().max(tick.values.capacity())).max().unwrap()
         };
-        let key = (0..SPIKE).map(|_| pool.insert(0)).last().unwrap();
-        pool.save(0);
-        pool.values_mut().for_each(|value| *value += 1);
-        assert!(room(&pool) >= SPIKE);
-        for tick in 1..=6 {
-            pool.save(tick);
-            pool[key] += 1;
+        // A checkpoint is saved under one number each time.
+        for tick_step in [1, 0] {
+            let mut pool = Rollback::new(Pool::with_capacity(SPIKE), 3);
+            let key = (0..SPIKE).map(|_| pool.insert(0)).last().unwrap();
+            pool.save(0);
+            pool.values_mut().for_each(|value| *value += 1);
+            assert!(room(&pool) >= SPIKE);
+            for tick in 1..=6 {
+                pool.save(tick * tick_step);
+                pool[key] += 1;
+            }
+            assert!(room(&pool) <= 128, "{}", room(&pool));
         }
-        assert!(room(&pool) <= 128, "{}", room(&pool));
     }
 }

@@ -80,8 +80,9 @@ impl<T: Clone, B: Backing> Rollback<T, B> {
         self.pool
     }
 
-    /// Takes time in proportion to what changed since the last save, and remembers the present state
-    /// as `tick`. A full history forgets its oldest save.
+    /// Takes time in proportion to what changed since the last save, and to the old values that it drops.
+    /// It remembers the present state as `tick`. A full history forgets its oldest save, with the values
+    /// that were cloned in that tick.
     ///
     /// Saving the latest tick again, as a game's loop does after a restore, replaces that save and
     /// forgets no other. If anything has changed since, that also costs what the tick before changed.
