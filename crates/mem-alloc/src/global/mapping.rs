@@ -9,6 +9,7 @@ use core::ptr::NonNull;
 
 use super::{UNIT, units_of};
 use crate::os::{Mapping, PageRange};
+use crate::pages::step::Step;
 use crate::pages::{self, Owner, huge};
 use crate::{align_down, os};
 
@@ -60,6 +61,15 @@ pub(super) unsafe fn remap(block: NonNull<u8>, old: Layout, new: usize) -> Optio
         return None;
     }
     let new_len = new.next_multiple_of(os::page_size());
+    if os::RELEASES_PARTS && len.saturating_sub(new_len) > Step::TURN_BYTES {
+        count(len, new_len);
+        // Shrinking the mapping would free all these pages in this call.
+        // SAFETY: the caller gives up the tail, which such a system lets be a reservation of its own.
+        pages::release_later(unsafe {
+            Mapping::from_raw(block.add(new_len), len - new_len, align)
+        });
+        return Some(block);
+    }
     pages::make_way_for(new_len.saturating_sub(len));
     // SAFETY: the caller's promise, and the block is its whole reservation (1).
     unsafe { os::remap(PageRange::new(block, len), new_len, false) }

@@ -41,6 +41,7 @@ mod mapped;
 mod mapping;
 #[cfg(loom)]
 pub(crate) mod modelled;
+mod remaps;
 mod reservation;
 mod runs;
 mod shared;
@@ -85,8 +86,8 @@ const fn units_of(bytes: usize) -> usize {
 /// Up to 32 KiB, an allocation is a pop from a stack of the thread's own and a free is a push, on
 /// whichever thread. A larger block is a run of pages, taken by best fit under a lock, though up to
 /// 128 KiB a thread keeps two of each length that it frees often. It resizes in place where it can,
-/// and from 16 MiB on, Linux remaps it instead of copying. No call's work grows with the size of the
-/// heap.
+/// and from 16 MiB on, Linux remaps it instead of copying, unless a loop does that again and again. No
+/// call's work grows with the size of the heap.
 ///
 /// Pages that stay free go back to the OS within seconds, and so do the blocks that a sleeping thread
 /// has cached. That *upkeep* needs no thread. An `Engine` does it at the end of each frame, and so can

@@ -11,17 +11,14 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::class::Class;
+use super::remaps::{REMAP_FROM, Remaps};
 use super::runs::{HugePages, Runs, Slice, Sweep};
 use super::slabs::{Slabs, Visitor};
 use super::{Slot, mapping, zeroing};
 use crate::lock::Lock;
 use crate::pages::huge::{Cost, Writes};
 use crate::pages::step::{Moment, Step};
-use crate::{Stats, debug_checks, os};
-
-/// A block this large that cannot grow in place is remapped. A smaller one is copied, in about a
-/// millisecond at most, and its pages stay with the heap.
-const REMAP_FROM: usize = 16 << 20;
+use crate::{Stats, debug_checks, os, pages};
 
 /// A step of upkeep closes the depots of this many classes, so a third of a second's frames close all.
 const DEPOTS_A_STEP: usize = 4;
@@ -34,6 +31,7 @@ pub(super) struct Shared {
     classes: [Padded<Lock<Slabs>>; Class::WITH_SLABS],
     runs: Lock<Runs>,
     huge_cost: Cost,
+    remaps: Remaps,
     /// How many classes have had their turn to close their depots.
     depot_turns: AtomicUsize,
     /// The blocks from `malloc` that have mappings of their own. No lock is taken under this one.
@@ -48,6 +46,7 @@ impl Shared {
             classes: [const { Padded(Lock::new(Slabs::EMPTY)) }; Class::WITH_SLABS],
             runs: Lock::new(Runs::new(most_bytes)),
             huge_cost: Cost::new(),
+            remaps: Remaps::new(),
             depot_turns: AtomicUsize::new(0),
             #[cfg(has_malloc)]
             mapped: Lock::new(super::mapped::Lengths::new()),
@@ -58,7 +57,8 @@ impl Shared {
     pub(super) fn new(most_bytes: usize) -> Self {
         let classes = core::array::from_fn(|_| Padded(Lock::new(Slabs::EMPTY)));
         let runs = Lock::new(Runs::new(most_bytes));
-        Self { classes, runs, huge_cost: Cost::new(), depot_turns: AtomicUsize::new(0) }
+        let (huge_cost, remaps) = (Cost::new(), Remaps::new());
+        Self { classes, runs, huge_cost, remaps, depot_turns: AtomicUsize::new(0) }
     }
 
     fn slabs(&self, class: Class) -> &Lock<Slabs> {
@@ -226,6 +226,7 @@ impl Shared {
                 debug_checks::retire(block, layout.size());
             }
             if !self.runs.with(|runs| runs.free(block, layout.size())) {
+                self.remaps.note_freed(layout.size(), pages::now());
                 mapping::unmap(block, layout);
             }
         }
@@ -258,6 +259,7 @@ impl Shared {
                 _ if debug_checks::ENABLED || cfg!(tsan) => None,
                 None => mapping::remap(block, old, new),
                 Some(None) if old.size() < REMAP_FROM => None,
+                Some(None) if self.remaps.should_copy(old.size(), pages::now()) => None,
                 Some(None) => {
                     let start = self.base()?.with_addr(block.addr());
                     self.runs.with(|runs| runs.rejoin(block, old.size()));

@@ -64,3 +64,7 @@ pub(crate) fn discard(pages: DeadPages<'_>) {
         real::discard(pages);
     }
 }
+
+pub(crate) fn resident_bytes(pages: PageRange<'_>) -> Option<usize> {
+    succeeds().then(|| super::resident::resident_bytes(pages))?
+}

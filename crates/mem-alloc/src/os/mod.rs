@@ -13,7 +13,7 @@
 //! | `PURGE_DECOMMITS` | Whether purged pages need a commit too. |
 //! | `is_commit_charged` | Whether committed pages count against a limit even if they are untouched. |
 //! | `address_limit` | How many bytes the process may reserve in all. |
-//! | `remap`, `detach` | Move pages to other addresses without copying, where the OS can. |
+//! | `remap` | Move pages to other addresses without copying, where the OS can. |
 //! | `allow_huge_pages` | Say whether the first touches of a range may take huge pages. |
 //! | `merge_into_huge_pages` | On Linux, turn small pages that are in use into huge ones. |
 //! | `populate` | On Linux, bring pages into memory without writing to them. |
@@ -59,12 +59,14 @@ pub(crate) use thread_exit::AtThreadExit;
 pub(crate) use fit::could_fit;
 pub(crate) use mapping::Mapping;
 pub(crate) use range::{DeadPages, PageRange};
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", not(all(test, page_layer, not(miri)))))]
 pub(crate) use resident::resident_bytes;
 
 // These hide the platform's own, so that a test can make any one of them fail.
 #[cfg(all(test, page_layer, not(miri)))]
-pub(crate) use faults::{commit, decommit, discard, purge, reserve, reserve_aligned};
+pub(crate) use faults::{
+    commit, decommit, discard, purge, reserve, reserve_aligned, resident_bytes,
+};
 
 /// The huge page of x86-64, and of AArch64 with 4 KiB pages. It is a multiple of every page size.
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -106,3 +108,7 @@ cfg_select! {
         pub(crate) use immobile::*;
     }
 }
+
+/// Whether any whole pages of a reservation may be released apart from the rest, as `munmap` allows.
+#[cfg(feature = "std")]
+pub(crate) const RELEASES_PARTS: bool = cfg!(all(unix, not(miri))) && PAGED;

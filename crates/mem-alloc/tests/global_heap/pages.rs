@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use test_support::alone;
+use test_support::{alone, undisturbed};
 
 use crate::resident::{page_size, residency};
 use crate::{HEAP, MIB, block};
@@ -64,6 +64,38 @@ fn realloc_remaps_a_block_where_part_of_a_huge_page_was_once_trimmed() {
         HEAP.trim(usize::MAX);
         drop(kept);
         assert_grows_without_a_copy();
+    });
+}
+
+#[test]
+#[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers need blocks to be copied")]
+fn a_remapped_block_that_shrinks_leaves_its_tail_to_upkeep_and_can_grow_again() {
+    undisturbed(|| {
+        let (mut bytes, _fence) = (vec![7u8; 16 * MIB], block(8 * MIB, 1));
+        bytes.resize(32 * MIB, 7);
+        let tail = residency(&bytes[2 * MIB..]);
+        bytes.truncate(MIB);
+        bytes.shrink_to_fit();
+        assert!(tail() >= 29 * MIB);
+        bytes.resize(4 * MIB, 7);
+        assert!(HEAP.trim(usize::MAX) >= 31 * MIB);
+        assert!(bytes == vec![7; 4 * MIB]);
+    });
+}
+
+#[test]
+#[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers take faults of their own")]
+fn a_loop_that_grows_large_blocks_keeps_their_pages() {
+    undisturbed(|| {
+        let faults_of_a_frame = || {
+            let before = mem_alloc::internal::page_faults().unwrap();
+            let (mut bytes, _fence) = (vec![7u8; 16 * MIB], block(MIB, 1));
+            bytes.resize(20 * MIB, 7);
+            black_box(bytes);
+            mem_alloc::internal::page_faults().unwrap() - before
+        };
+        let faults = [(); 6].map(|()| faults_of_a_frame());
+        assert_eq!(faults[4..], [0; 2], "{faults:?}");
     });
 }
 
