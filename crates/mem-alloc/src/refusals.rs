@@ -108,3 +108,19 @@ fn filling_and_emptying_an_allocator_of_any_size_comes_to_need_no_call() {
     // Another test's trim, or a long pause, can take the idle pages between two frames.
     assert!((0..100).any(|_| count_calls(&mut frame) == 0));
 }
+
+#[test]
+fn a_table_that_takes_back_its_own_pages_in_each_frame_does_not_ask_about_huge_ones() {
+    let layout = Layout::new::<[u8; 16 << 10]>();
+    let test = || {
+        let tlsf = Tlsf::with_capacity(16 << 20);
+        let frame = || {
+            let blocks = [(); 500].map(|()| (&tlsf).allocate_zeroed(layout).unwrap());
+            // SAFETY: each block is live, and has this layout.
+            blocks.iter().for_each(|block| unsafe { (&tlsf).deallocate(block.cast(), layout) });
+        };
+        assert_eq!([(); 4].map(|()| count_calls(frame))[2..], [0; 2]);
+    };
+    // With the clock stopped, all growth is a burst.
+    test_support::alone(|| crate::pages::with_clock_stopped(test));
+}

@@ -121,7 +121,10 @@ impl Extent {
         }
         let requests = Self::requests(committed, end);
         let ahead = self.page_end(requests[0].0);
-        let huge = self.table.as_ref().and_then(|pace| self.span.huge_part(pace, committed..ahead));
+        // A loop takes back its own pages in each frame, and must not ask the system about them.
+        let is_warm = || committed < self.lent_end() && self.span.idle_in(committed..ahead) != 0;
+        let pace = self.table.as_ref().filter(|_| !is_warm());
+        let huge = pace.and_then(|pace| self.span.huge_part(pace, committed..ahead));
         // A last page that is only partly this extent's never becomes idle, so once it has been
         // committed it stays so. Asking for it again would cost a system call.
         let lacking_end = match self.span.page() {
@@ -144,7 +147,7 @@ impl Extent {
                 let old = self.committed.fetch_max(end, Ordering::Release);
                 self.span.refund(old.clamp(committed, end) - committed);
                 self.span.count(old, old.max(end));
-                if let (Some(pace), Some(part)) = (&self.table, huge) {
+                if let (Some(pace), Some(part)) = (pace, huge) {
                     self.span.make_huge(pace, part.clone(), part.start < committed);
                     self.has_surplus.store(true, Ordering::Relaxed);
                 }
