@@ -168,6 +168,29 @@ impl<B: Backing> Region<B> {
         unsafe { self.extent.trim(live, max_bytes) }
     }
 
+    /// Lets upkeep give back the pages in `range` if they stay unused for some seconds. It takes time that
+    /// grows with the range, a microsecond for some GiB. True if any is new, and so needs [ticks](Self::tick).
+    ///
+    /// # Safety
+    ///
+    /// Nothing in `range` is in use, and no part of it is used again before it is [retaken](Self::retake).
+    pub unsafe fn leave(&self, range: Range<usize>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.extent.leave(range) }
+    }
+
+    /// Makes `range` safe to use again, if it was [left](Self::leave).
+    #[inline]
+    pub fn retake(&self, range: Range<usize>) {
+        self.extent.retake(range);
+    }
+
+    /// Does a step of upkeep if one is due and no loop does it. False once no pages wait.
+    #[must_use]
+    pub fn tick(&self) -> bool {
+        self.span().tick()
+    }
+
     /// Gives back the whole committed pages in `range`, and says how many bytes that is. They
     /// stay usable, and become uninitialised.
     ///

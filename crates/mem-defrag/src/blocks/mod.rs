@@ -216,6 +216,18 @@ impl Blocks {
         self.largest_holes().next().map_or(0, |owner| self[owner].hole).max(self[END].hole)
     }
 
+    /// Whether some `size` bytes in a row hold no block that `is_fixed`. O(n).
+    #[cfg(feature = "std")]
+    pub(crate) fn has_span(&self, size: u64, is_fixed: impl Fn(&Record) -> bool) -> bool {
+        let mut index = self[END].above;
+        let mut start = self[index].hole_start();
+        while index != END && self[index].offset - start < size {
+            start = if is_fixed(&self[index]) { self[index].end() } else { start };
+            index = self[index].above;
+        }
+        self[index].offset - start >= size
+    }
+
     /// A tight hole for a block that is not empty.
     #[inline]
     pub(crate) fn find(&self, shape: Shape) -> Option<Place> {
@@ -474,6 +486,11 @@ impl Blocks {
         self[owner].demoted = true;
         self.table.holes.demote(owner, self[owner].hole);
         true
+    }
+
+    /// The first hole of each bin, from that of `size` up.
+    pub(crate) fn first_holes_from(&self, size: u64) -> impl Iterator<Item = Index> {
+        self.table.holes.upward(size, 1)
     }
 
     /// Where compaction should go on, or `None` if nothing has changed since it ended.

@@ -48,7 +48,7 @@ pub(crate) struct Record {
     pub(crate) hole: u64,
     /// The hole of `above`, or `u32::MAX` if it is that large. With this copy, a free only writes
     /// its neighbours' records, and need not wait for them to reach the cache.
-    pub(super) hole_above: u32,
+    pub(crate) hole_above: u32,
     /// The neighbours by offset. `above` also links the spare records.
     pub(crate) below: Index,
     pub(crate) above: Index,

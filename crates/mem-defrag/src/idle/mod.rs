@@ -34,6 +34,9 @@ const SLICE_OF_A_FREE: [usize; 2] = [2 << 20, 16 << 20];
 const LEAST_PATIENCE: usize = 1024;
 /// Units that are wanted again within this many times the patience are taken to be a loop's.
 const SOON: usize = 8;
+/// A count cannot tell a frame from a level, so the patience grows this many times at most. In a loop that is
+/// longer still, tens of thousands of frees share the cost of each round.
+const MOST_DOUBT: usize = 64;
 /// The work of one system call, two or three microseconds, in [`Meter`]'s units.
 const CALL_WORK: u64 = 24 << 10;
 /// The work of reading the state of [`UNITS_PER_WORD`] units.
@@ -151,7 +154,7 @@ impl Sweeper {
     #[must_use]
     pub(crate) fn touch(&mut self, units: Range<usize>) -> bool {
         let Some(came_back) = self.warmth.touch(units) else { return false };
-        if came_back && self.pace.since_bold.take().is_some() {
+        if came_back && self.pace.since_bold.take().is_some() && self.pace.doubt < MOST_DOUBT {
             // The owner has a loop that is longer than was thought.
             self.pace.patience = self.pace.patience.saturating_mul(4);
             self.pace.doubt = self.pace.doubt.saturating_mul(4);

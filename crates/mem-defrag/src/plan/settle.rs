@@ -8,7 +8,7 @@
 
 use super::carry::{Carrier, Mobility, Mover, Outcome, READS_PER_SEARCH, STEPS_PER_SECOND};
 use crate::blocks::record::{END, Hints, Index, Record};
-use crate::blocks::{Blocks, Bookmark, Place, Renumbered};
+use crate::blocks::{Blocks, Bookmark, MOST_PROBES, Place, Renumbered};
 use crate::budget::Meter;
 
 /// Stepping aside is a loss at first, and is made good in the next pass. So one pass without
@@ -23,6 +23,18 @@ const LEAST_FUTILE_SEARCHES: u64 = 1024;
 /// A hole is widened while sliding it to the top would take more than this many rounds of moves. It
 /// at most doubles each time, so the blocks that step aside add at most an eighth to the copying.
 const MOST_ROUNDS: u64 = 16;
+/// Blocks that stay keep the top where it is, so there is little use in going past them. This many
+/// searches cost half of the 256 reads that any step may make.
+const MOST_MISSES_AT_THE_TOP: usize = 16;
+
+/// Which holes a block from the top may fill.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fit {
+    /// A pass slides the blocks that have found no tight one.
+    Tight,
+    /// Outside a pass nothing else would move them.
+    Loose,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 enum Phase {
@@ -33,6 +45,8 @@ enum Phase {
     /// Going up from the blocks' lowest hole.
     Sliding,
 }
+
+struct OutOfBudget;
 
 /// What a pass left behind.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,6 +88,8 @@ pub(super) struct Settling {
     best_descent: i128,
     fruitless: u8,
     rested: u32,
+    /// While the top is being lowered, the size of hole from which a search goes on if no tight one is low.
+    loose_from: u64,
 }
 
 impl Settling {
@@ -105,7 +121,7 @@ impl Settling {
         }
         while match self.phase {
             Phase::Over => false,
-            Phase::Filling(next) => self.fill(carrier, next, usize::MAX),
+            Phase::Filling(next) => self.fill(carrier, next, Fit::Tight),
             Phase::Sliding => self.slide(carrier) && self.end_pass(carrier),
         } {}
         carrier.meter.step.too_large = self.last_pass.too_large.max(self.this_pass.too_large);
@@ -113,12 +129,9 @@ impl Settling {
 
     /// Fills holes from the top, outside any pass. True if that moved something or began to.
     pub(super) fn lower_top(&mut self, carrier: &mut Carrier<'_, impl Mover>) -> bool {
-        /// Blocks that stay keep the top where it is, so there is little use in going past them.
-        /// This many searches cost half of the 256 reads that any step may make.
-        const MOST_MISSES: usize = 16;
         let (phase, moves) = (self.phase, carrier.meter.step.moves);
         let searches_left = core::mem::replace(&mut self.searches_left, u64::MAX);
-        self.fill(carrier, None, MOST_MISSES);
+        self.fill(carrier, None, Fit::Loose);
         (self.phase, self.searches_left) = (phase, searches_left);
         carrier.meter.step.moves > moves || carrier.transit.copy().is_some()
     }
@@ -156,14 +169,15 @@ impl Settling {
         true
     }
 
-    /// Moves blocks from above the line of a compact heap into lower holes, until `misses` of
+    /// Moves blocks from above the line of a compact heap into lower holes, until too many of
     /// them have found none. True when that is done.
     fn fill(
         &mut self,
         carrier: &mut Carrier<'_, impl Mover>,
         next: Option<Bookmark>,
-        mut misses: usize,
+        mut fit: Fit,
     ) -> bool {
+        let mut misses = if fit == Fit::Loose { MOST_MISSES_AT_THE_TOP } else { usize::MAX };
         let last = carrier.blocks[END].below;
         let mut index = next.and_then(|next| next.get(carrier.blocks)).unwrap_or(last);
         loop {
@@ -184,23 +198,12 @@ impl Settling {
             }
             let movable = matches!(mobility, Mobility::Free | Mobility::Apart)
                 && !block.hints.contains(Hints::DECLINED);
-            // A hole above the line would have to be left again. Such holes go to the back of
-            // their bins, or a bounded search might see nothing else.
-            while movable
-                && self.searches_left > 0
-                && carrier.blocks.demote_high_hole(block.size, line)
-            {
-                carrier.meter.search(READS_PER_SEARCH - 1);
-                self.searches_left -= 1;
-                if !carrier.meter.visit() {
-                    return false;
-                }
+            let mut place = None;
+            if movable {
+                let Ok(found) = self.find_low_hole(carrier, index, fit) else { return false };
+                place = found;
             }
-            carrier.meter.search(if movable { READS_PER_SEARCH } else { 0 });
-            let is_low = |hole: &Record| hole.offset <= block.offset && hole.hole_start() < line;
-            let place =
-                movable.then(|| carrier.blocks.find_where(carrier.blocks.shape(index), is_low));
-            match place.flatten().map(|place| carrier.carry(index, place)) {
+            match place.map(|place| carrier.carry(index, place)) {
                 Some(Outcome::OutOfBudget) => return false,
                 Some(Outcome::Copying) => {
                     self.phase = Phase::Filling(Some(Bookmark::new(carrier.blocks, block.below)));
@@ -209,11 +212,60 @@ impl Settling {
                 Some(Outcome::Moved | Outcome::Started) => {}
                 Some(Outcome::Refused) | None => {
                     misses -= 1;
+                    // One search of all the bins in vain is enough for a step.
+                    fit = if movable { Fit::Tight } else { fit };
                     self.searches_left = self.searches_left.saturating_sub(movable.into());
                 }
             }
             index = block.below;
         }
+    }
+
+    /// A place for a block in a hole below the line, or a loose one for the top block in any. An error if the step is over.
+    fn find_low_hole(
+        &mut self,
+        carrier: &mut Carrier<'_, impl Mover>,
+        index: Index,
+        fit: Fit,
+    ) -> Result<Option<Place>, OutOfBudget> {
+        let (block, line) = (carrier.blocks[index], line(carrier.blocks));
+        let (shape, is_high) = (carrier.blocks.shape(index), |it: &Record| it.hole_start() >= line);
+        let is_low = |hole: &Record| hole.offset <= block.offset && !is_high(hole);
+        // A hole above the line would have to be left again. Such holes go to the back of
+        // their bins, or a bounded search might see nothing else.
+        let mut demote = |carrier: &mut Carrier<'_, _>, size| {
+            while self.searches_left > 0 && carrier.blocks.demote_high_hole(size, line) {
+                carrier.meter.search(READS_PER_SEARCH - 1);
+                self.searches_left -= 1;
+                carrier.meter.visit().then_some(()).ok_or(OutOfBudget)?;
+            }
+            carrier.meter.search(READS_PER_SEARCH);
+            Ok(())
+        };
+        demote(carrier, block.size)?;
+        let mut place = carrier.blocks.find_where(shape, is_low);
+        // Once the low holes that are tight have been filled, those bins hold only high ones.
+        let mut has_begun_at_tight_ones = false;
+        while place.is_none() && fit == Fit::Loose {
+            let least = self.loose_from.max(block.size);
+            has_begun_at_tight_ones |= least == block.size;
+            demote(carrier, least)?;
+            let blocks = &*carrier.blocks;
+            let holes = || blocks.first_holes_from(least).take(MOST_PROBES);
+            let mut low_holes = holes().filter(|&at| is_low(&blocks[at]));
+            place = low_holes.find_map(|at| blocks.place_in(at, shape));
+            // This goes round all the bins, and a later step goes on where it was.
+            let next = place.map(|it| it.owner).or_else(|| holes().nth(MOST_PROBES - 1));
+            self.loose_from = next.map_or(0, |owner| blocks[owner].hole);
+            if next.is_none() && has_begun_at_tight_ones {
+                // The low holes add up to the blocks above them, so the last few never fit. Any hole
+                // brings the top down.
+                let largest = blocks.largest_holes().next().filter(|_| block.above == END);
+                return Ok(largest.and_then(|at| blocks.place_in(at, shape)));
+            }
+            (place.is_some() || carrier.meter.visit()).then_some(()).ok_or(OutOfBudget)?;
+        }
+        Ok(place)
     }
 
     /// Closes each hole in turn, lowest first. True when it has reached the top.

@@ -146,7 +146,8 @@ impl<T: Stored + ?Sized> HeapBox<T> {
         Self { block, invariant: PhantomData }
     }
 
-    /// Lends the value. It stays in place until the guard is dropped.
+    /// Lends the value, after waiting for any thread that is moving it, in time that grows with its size. It
+    /// stays in place until the guard is dropped.
     ///
     /// # Panics
     ///
@@ -166,7 +167,7 @@ impl<T: Stored + ?Sized> HeapBox<T> {
         Ok(unsafe { ReadGuard::new(self.block.slot(), false) })
     }
 
-    /// Lends the value mutably. If it is being copied over several steps, this cancels that move.
+    /// Lends the value mutably, after waiting as [`read`](Self::read) does. If it is being copied over several steps, this cancels that move.
     #[inline]
     pub fn write(&mut self) -> WriteGuard<'_, T> {
         seize(&self.block);
@@ -244,7 +245,7 @@ impl<T: Stored + ?Sized> Drop for HeapBox<T> {
 
 impl<T: Stored + ?Sized> HeapArc<T> {
     /// Lends the value, once it is not being written or moved and a writer that was waiting has had
-    /// its turn. It stays in place until the guard is dropped.
+    /// its turn. A move takes time that grows with the value's size. It stays in place until the guard is dropped.
     ///
     /// # Panics
     ///

@@ -402,7 +402,7 @@ pub(super) struct Slots {
 
 impl Slots {
     #[inline]
-    fn place(&self, index: Index) -> NonNull<Slot> {
+    pub(super) fn place(&self, index: Index) -> NonNull<Slot> {
         assert!((index as usize) < self.slots.len());
         // SAFETY: the column has that many places.
         unsafe { self.slots.as_ptr().add(index as usize).cast() }

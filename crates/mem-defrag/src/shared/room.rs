@@ -1,11 +1,17 @@
 //! Clearing a hole one slice at a time, so that a frame which allocates never waits for all of it.
 #![forbid(unsafe_code)]
 
+use core::ptr::NonNull;
+use core::time::Duration;
+use std::vec::Vec;
+
 use mem_alloc::{AllocError, Backing};
 
 use super::SharedHeap;
-use super::raw::RawHeap;
+use super::raw::{RawHeap, Slot};
 use crate::Step;
+use crate::blocks::record::{Record, State};
+use crate::space::Tenants;
 
 impl<B: Backing> SharedHeap<B> {
     /// Clears a hole, and calls `take` with what that took, before any other thread has the lock.
@@ -33,12 +39,42 @@ impl<B: Backing> SharedHeap<B> {
             }
         })
     }
+
+    /// Whether freeing blocks could make a hole of `size` bytes between those that are pinned or have a
+    /// guard. Guards come and go, so it waits about half a second for those. `may_be_freed` lists the slots
+    /// of the blocks whose pins are no obstacle.
+    pub(super) fn has_span_soon(
+        &self,
+        size: usize,
+        may_be_freed: impl FnOnce() -> Vec<NonNull<Slot>>,
+    ) -> bool {
+        let has_span = |minds_guards: bool, spared: &[NonNull<Slot>]| {
+            self.raw.with(|heap| {
+                let slots = &heap.tenants;
+                let is_fixed = |block: &Record| {
+                    let is_spared = || spared.binary_search(&slots.place(block.tag)).is_ok();
+                    let is_guarded = || minds_guards && slots.is_guarded(block.tag);
+                    block.state == State::Placed && (block.pinned && !is_spared() || is_guarded())
+                };
+                heap.plot.ranges.blocks.has_span(size as u64, is_fixed)
+            })
+        };
+        if has_span(true, &[]) {
+            return true;
+        }
+        let mut spared = may_be_freed();
+        spared.sort_unstable();
+        let has_span = |minds_guards| has_span(minds_guards, &spared);
+        let after_a_pause = |doublings: u32| {
+            std::thread::sleep(Duration::from_millis(1 << doublings));
+            has_span(true)
+        };
+        has_span(true) || has_span(false) && (0..9).any(after_a_pause)
+    }
 }
 
 #[cfg(all(test, not(loom), not(miri)))]
 mod tests {
-    use std::vec::Vec;
-
     use test_support::Random;
 
     use super::*;

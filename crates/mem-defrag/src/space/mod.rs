@@ -328,6 +328,20 @@ impl<B: Backing, T, F> Ground for Bytes<'_, B, T, F> {
         self.region.commit(bytes)
     }
 
+    #[inline]
+    fn retake(&mut self, bytes: Range<usize>) {
+        self.region.retake(bytes);
+    }
+
+    fn leave(&mut self, hole: Range<usize>) -> bool {
+        // SAFETY: there is no block in a hole, and the plot retakes what it gives to one (2).
+        unsafe { self.region.leave(hole) }
+    }
+
+    fn tick(&mut self) -> bool {
+        self.region.tick()
+    }
+
     fn give_back(&mut self, bytes: Range<usize>, hasty: bool) {
         let retired = bytes.end.saturating_sub(bytes.start.max(self.region.committed()));
         // SAFETY: there is no block in the range, nor above the capacity (2).

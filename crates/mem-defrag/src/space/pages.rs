@@ -7,10 +7,10 @@ use core::ops::Range;
 use mem_alloc::AllocError;
 use mem_alloc::internal::Bin;
 
-use crate::blocks::record::END;
+use crate::blocks::record::{END, Index, Record};
 use crate::blocks::{Blocks, Bookmark, Renumbered};
 use crate::budget::Meter;
-use crate::idle::{Activity, Freed, Sweep, Sweeper};
+use crate::idle::{Activity, FREED_PER_ROUND, Freed, Sweep, Sweeper};
 
 /// The smallest page of any system. Counting in these everywhere keeps a heap's moves the same.
 const PAGE: usize = 4 << 10;
@@ -27,6 +27,20 @@ pub(super) trait Ground {
     /// Makes the first `bytes` usable. False if the OS refuses.
     #[must_use]
     fn commit(&mut self, bytes: usize) -> bool;
+
+    /// A block is about to use these committed bytes, which may have been [left](Self::leave).
+    fn retake(&mut self, _bytes: Range<usize>) {}
+
+    /// Has the page layer give back the pages of a hole, unless they are used within seconds. True if
+    /// that needs [ticks](Self::tick).
+    fn leave(&mut self, _hole: Range<usize>) -> bool {
+        false
+    }
+
+    /// Lets the page layer do its upkeep, and says whether it still needs to.
+    fn tick(&mut self) -> bool {
+        false
+    }
 
     /// Gives back the pages in `bytes`, where there is no block. If it is `hasty`, those that the page
     /// layer has are left to that.
@@ -57,6 +71,11 @@ pub(super) struct Pages {
     reached: usize,
     /// Whether pages at the top have gone back and may still be committed.
     has_empty_top: bool,
+    /// The block above the huge hole that has gained last, until that hole is left to the page layer.
+    widened: Option<Index>,
+    /// The bytes that have been freed since a hole was last left.
+    unleft: usize,
+    is_ticking: bool,
 }
 
 /// Where a round goes on. It takes the top first, and then the holes by falling size.
@@ -75,7 +94,19 @@ fn pages_around(bytes: Range<usize>) -> Range<usize> {
 impl Pages {
     pub(super) fn try_new(base: u64, bytes: usize) -> Result<Self, AllocError> {
         let sweeper = Sweeper::try_new(bytes.div_ceil(PAGE), PAGE, LARGEST_PAGE / PAGE)?;
-        Ok(Self { sweeper, cursor: Cursor::Top, base, floor: 0, reached: 0, has_empty_top: false })
+        let (floor, reached, has_empty_top, widened, unleft, is_ticking) = Default::default();
+        let cursor = Cursor::Top;
+        Ok(Self {
+            sweeper,
+            cursor,
+            base,
+            floor,
+            reached,
+            has_empty_top,
+            widened,
+            unleft,
+            is_ticking,
+        })
     }
 
     #[inline]
@@ -94,6 +125,7 @@ impl Pages {
     #[must_use]
     pub(super) fn occupy(&mut self, bytes: Range<usize>, ground: &mut impl Ground) -> bool {
         self.reached = self.reached.max(bytes.end);
+        ground.retake(bytes.clone());
         ground.commit(bytes.end) && self.sweeper.touch(pages_around(bytes))
     }
 
@@ -103,8 +135,22 @@ impl Pages {
         self.sweeper.note_change();
     }
 
+    /// Notes that `block` is about to leave `bytes` of its place. Says how many to count as freed: those, and
+    /// any lesser holes that they join into a huge one. Frees in random order make such a hole only at the end.
+    #[inline]
+    pub(super) fn note_leaving(&mut self, block: &Record, bytes: u64) -> u64 {
+        self.note_change();
+        let holes = [block.hole, block.hole_above.into()];
+        if bytes == 0 || holes[0].saturating_add(bytes).saturating_add(holes[1]) < HUGE_HOLE {
+            return bytes;
+        }
+        self.widened = Some(block.above);
+        holes.into_iter().filter(|&hole| hole < HUGE_HOLE).fold(bytes, u64::saturating_add)
+    }
+
     #[inline]
     pub(super) fn follow(&mut self, renumbered: Renumbered) {
+        self.widened = self.widened.and_then(|owner| renumbered.apply(owner));
         if let Cursor::Hole(_, owner) = &mut self.cursor {
             owner.follow(renumbered);
         }
@@ -175,10 +221,25 @@ impl Pages {
     pub(super) fn after_frees(&mut self, freed: Freed, blocks: &Blocks, ground: &mut impl Ground) {
         // Before the round, so that it finds the top gone if the page layer takes it.
         self.retire_top(false, blocks, ground);
+        self.leave_widened(freed.bytes, blocks, ground);
         let mut walk =
             Walk { cursor: &mut self.cursor, blocks, base: self.base, spared: 0, ground };
         let end_fell = self.sweeper.after_frees(freed, |sweep| walk.go_on(sweep));
         self.retire_top(end_fell, blocks, ground);
+    }
+
+    /// A round goes on only in later calls, and counts them, though they may be far apart or never come. The
+    /// page layer has a clock, and an engine's frames. A hole that gains little at a time waits for a MiB.
+    fn leave_widened(&mut self, freed: usize, blocks: &Blocks, ground: &mut impl Ground) {
+        self.unleft = self.unleft.saturating_add(freed);
+        if self.unleft >= FREED_PER_ROUND
+            && let Some(index) = self.widened.take()
+            && let Some(owner) = blocks.get(index).filter(|it| index == END || it.has_place())
+        {
+            self.unleft = 0;
+            self.is_ticking |= ground.leave(self.in_region(owner.hole_start()..owner.offset));
+        }
+        self.is_ticking = self.is_ticking && ground.tick();
     }
 
     fn retire_top(&mut self, end_fell: bool, blocks: &Blocks, ground: &mut impl Ground) {

@@ -7,8 +7,8 @@
 //! Invariants, on which the heaps' unsafe code relies:
 //! 1. A live block's name has an entry in `records` and in the heap's own [`Entries`], and is not
 //!    shelved. No name is given out twice with the same generation.
-//! 2. [`Ground`] is told to give up only bytes where there is no block, and has committed any that
-//!    a block is given.
+//! 2. [`Ground`] is told to give up only bytes where there is no block, and has committed and retaken
+//!    any that a block is given.
 //! 3. Bytes and entries are given up only in [`Plot::tidy`], [`Plot::sweep`] and
 //!    [`Plot::keep_nothing`], so a block that was just freed can still be read.
 #![forbid(unsafe_code)]
@@ -147,7 +147,9 @@ impl Plot {
     #[inline]
     pub(crate) fn free(&mut self, Name { index, generation }: Name) {
         let record = self.records[index as usize];
-        self.note_free(self.ranges.blocks[record].size);
+        let block = &self.ranges.blocks[record];
+        let freed = self.pages.note_leaving(block, block.size);
+        self.note_free(freed);
         self.free_record(record);
         // A name that has had its last generation is retired (1).
         let Some(generation) = generation.checked_add(1) else { return };
@@ -160,7 +162,6 @@ impl Plot {
     fn note_free(&mut self, bytes: u64) {
         let (frees, freed) = self.unreported;
         self.unreported = (frees + 1, freed.saturating_add(bytes as usize));
-        self.pages.note_change();
     }
 
     #[inline]
@@ -193,7 +194,9 @@ impl Plot {
             .resize(block, size, |new| self.pages.occupy(self.pages.in_region(new), ground))?;
         self.quiet_steps = 0;
         let stayed = size != 0 && self.record(name).offset == old.offset;
-        self.note_free(old.size.saturating_sub(if stayed { size } else { 0 }));
+        let left = old.size.saturating_sub(if stayed { size } else { 0 });
+        let freed = self.pages.note_leaving(&old, left);
+        self.note_free(freed);
         Ok(())
     }
 

@@ -344,6 +344,21 @@ fn file_that_other_blocks_rule_out_evicts_nothing() {
 
 #[test]
 #[cfg(not(any(miri, target_family = "wasm")))]
+fn file_that_a_pin_or_a_guard_rules_out_evicts_nothing_and_one_that_fits_beside_it_loads() {
+    let [long, short] = [80, 64]
+        .map(|len| crate::support::TempFile::new(&format!("beside-a-pin-{len}"), &vec![9; len]));
+    for is_pinned in [true, false] {
+        let (heap, cache) = full(8);
+        cache.set_budget(1024);
+        let held = cache.get(&3).unwrap();
+        let _guard = if is_pinned { (held.pin(), None).1 } else { Some(held.read()) };
+        assert!(cache.load_file(&heap, 9, &long, |_, _| panic!("nothing is gained")).is_err());
+        assert_eq!(*cache.load_file(&heap, 9, &short, |_, _| ()).unwrap().read(), [9; 64]);
+    }
+}
+
+#[test]
+#[cfg(not(any(miri, target_family = "wasm")))]
 fn load_ends_though_each_report_puts_its_asset_back() {
     let file = crate::support::TempFile::new("put-back", &[9; 32]);
     let (heap, cache) = full(2);

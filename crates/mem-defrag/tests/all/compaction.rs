@@ -271,3 +271,23 @@ fn a_block_written_during_its_move_stays_where_it_was_written_and_moves_later() 
     assert_eq!(ranges.confirm(pending), Ok(MoveOutcome::Moved));
     assert_eq!((ranges.get(block), ranges.get_for_write(first)), (Some(0..10), None));
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "takes thousands of blocks")]
+fn top_of_a_spread_out_heap_comes_down_while_each_frame_allocates() {
+    for (sizes, budget) in [(256..257, 1 << 20), (64..1024, 1 << 20), (256..257, 16 << 10)] {
+        let mut ranges = RangeAllocator::with_capacity(1 << 30, 1 << 16);
+        let mut random = test_support::Random::new(1);
+        let mut size = || sizes.start + random.below(sizes.len());
+        let blocks = Vec::from_iter((0..30_000).map(|_| ranges.alloc(size() as u64, 16)));
+        let freed = blocks.into_iter().filter(|_| !random.one_in(10));
+        freed.for_each(|block| ranges.free(block).unwrap());
+        let has_come_down = (0..5000).any(|_| {
+            let passing = ranges.alloc(8, 8);
+            ranges.free(passing).unwrap();
+            ranges.defragment_with(Budget::bytes(budget), |_| {});
+            ranges.defrag_stats().top <= ranges.defrag_stats().used * 3 / 2
+        });
+        assert!(has_come_down, "{sizes:?} {budget}: {:?}", ranges.defrag_stats());
+    }
+}

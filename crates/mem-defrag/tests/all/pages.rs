@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use mem_alloc::{GlobalHeap, Virtual};
 use mem_defrag::{Budget, Handle, Heap};
-use test_support::{alone, undisturbed};
+use test_support::{Random, alone, undisturbed};
 
 use crate::support::{Limits, address, pattern};
 
@@ -187,6 +187,49 @@ fn heap_that_gets_no_steps_learns_a_loop_with_thousands_of_temporaries() {
             (0..6).for_each(|_| _ = least_committed_in_a_frame());
             assert!((0..6).all(|_| least_committed_in_a_frame() >= blocks * size));
         }
+    });
+}
+
+#[test]
+fn upkeep_takes_the_huge_holes_of_a_heap_that_gets_no_more_calls() {
+    undisturbed(|| {
+        for size in [2048, 28 * MIB] {
+            let mut heap = Heap::with_capacity(CAPACITY);
+            let first = heap.alloc_bytes(16, 16);
+            let start = address(&heap, first);
+            // The second time, the frees give back no page by themselves.
+            for byte in [1, 2] {
+                let mut blocks =
+                    Vec::from_iter((0..28 * MIB / size).map(|_| heap.alloc_bytes(size, 16)));
+                blocks.iter().for_each(|&block| heap[block].fill(byte));
+                let top = heap.alloc_slice(&pattern(1, 99));
+                // No large hole comes about before the last few frees.
+                let mut random = Random::new(1);
+                blocks.sort_by_cached_key(|_| random.below(usize::MAX));
+                blocks.into_iter().for_each(|block| heap.free(block).unwrap());
+                GlobalHeap::new().trim(usize::MAX);
+                assert!(!Virtual::IS_PAGED || heap.stats().committed < 6 * MIB, "{}", heap.stats());
+                assert!(resident(start).is_none_or(|bytes| bytes < 6 * MIB));
+                assert_eq!(heap[top], pattern(1, 99));
+            }
+        }
+    });
+}
+
+#[test]
+fn blocks_that_fill_a_hole_which_was_left_to_upkeep_keep_their_bytes() {
+    undisturbed(|| {
+        let mut heap = Heap::with_capacity(CAPACITY);
+        let spike = heap.alloc_bytes(24 * MIB, 16);
+        let moved = heap.alloc_slice(&pattern(1, 2 * MIB));
+        heap.free(spike).unwrap();
+        let (new, grown) = (heap.alloc_slice(&pattern(2, 3 * MIB)), heap.alloc_slice(&[3u8]));
+        heap.resize(grown, 3 * MIB, 3);
+        heap.defragment(Budget::UNLIMITED);
+        GlobalHeap::new().trim(usize::MAX);
+        heap.prefault(CAPACITY).unwrap();
+        assert!(heap[moved] == pattern(1, 2 * MIB) && heap[new] == pattern(2, 3 * MIB));
+        assert!(heap[grown] == vec![3; 3 * MIB]);
     });
 }
 

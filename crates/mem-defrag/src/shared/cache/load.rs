@@ -21,7 +21,8 @@ impl<K: Ord + Clone> AssetCache<K> {
     /// It [reserves](Self::reserve) the file's size. If the heap is fragmented, it
     /// [makes room](SharedHeap::make_room) there. If the heap still refuses, as when guards or pins
     /// are in the way, it evicts further assets until the file fits. It evicts none of those if the
-    /// heap's other blocks leave too few bytes.
+    /// heap's other blocks leave too few bytes, or if no stretch between their pins is as long as the file.
+    /// If guards leave no such stretch, it waits half a second for them to go.
     ///
     /// In an engine's heap, the block counts under the memory tag that the loader has entered. If it
     /// has entered none, the block counts under the tag that made the cache.
@@ -71,14 +72,19 @@ impl<K: Ord + Clone> AssetCache<K> {
             matches!(refusal.kind(), Full | Fragmented | TooManyBlocks)
                 && len.saturating_sub(others) as u64 <= heap.defrag_stats().free
         };
+        let unheld = || self.with(|state| state.table.unheld_slots());
         let alloc = || heap.try_alloc_uninit(len, GRAIN);
         let alloc_or_evict = || {
             // A report may put its asset back, so there may always be another.
-            for _ in 0..=self.stats().assets {
+            let (assets, mut gone) = (self.stats().assets, 0);
+            while gone <= assets {
                 match alloc() {
-                    Err(refusal) if may_pass(&refusal) => self.evict_one(evicted).then_some(())?,
+                    Err(refusal) if may_pass(&refusal) && heap.has_span_soon(len, unheld) => {}
                     result => return Some(result),
                 }
+                // Each try walks all the blocks, so the more have failed, the more assets go before the next.
+                let batch = (0..=gone / 4).take_while(|_| self.evict_one(evicted)).count();
+                gone += (batch != 0).then_some(batch)?;
             }
             None
         };

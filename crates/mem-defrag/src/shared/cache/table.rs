@@ -8,12 +8,16 @@
 //! changed, and `by_key` may name an entry that is gone, which counts as no entry.
 
 use core::borrow::Borrow;
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
 use std::collections::BTreeMap;
+use std::vec::Vec;
 
 use mem_alloc::{AllocError, Key, Pool};
 
 use crate::Stored;
 use crate::shared::pointer::{HeapArc, Last};
+use crate::shared::raw::Slot;
 
 type Link<K, T> = Option<Key<Entry<K, T>>>;
 type Removed<K, T> = ((K, Option<K>), Option<HeapArc<T>>);
@@ -56,6 +60,12 @@ impl<K, T: Stored + ?Sized> Table<K, T> {
 
     pub(super) fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// The slots of the assets that could be evicted now. O(n).
+    pub(super) fn unheld_slots(&self) -> Vec<NonNull<Slot>> {
+        let slots = self.entries.values().filter_map(|it| Some(it.asset.as_ref()?.block().slot()));
+        slots.filter(|slot| slot.owners.load(Relaxed) == 1).map(NonNull::from).collect()
     }
 
     fn unlink(&mut self, at: Key<Entry<K, T>>) {
