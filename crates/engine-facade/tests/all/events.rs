@@ -87,7 +87,8 @@ fn add_actor<const N: usize>(
 #[test]
 fn each_reader_sees_each_event_once_in_any_order_with_any_ticks_pauses_and_restarts() {
     let frames = if cfg!(miri) { 6 } else { 120 };
-    for (case, backlog) in [0, 1, 5, 8, 30, 100, 20_000, 20_000, 20_000].into_iter().enumerate() {
+    let backlogs = [0, 1, 5, 8, 30, 100, 20_000, 20_000, 20_000].into_iter().enumerate();
+    for (case, backlog) in backlogs.step_by(if cfg!(miri) { 5 } else { 1 }) {
         let shared = Rc::new(RefCell::new(Random::new(seed(case as u64))));
         let mut random = Random::new(seed(100 + case as u64));
         let mut adders = vec![add_actor::<0>, add_actor::<1>, add_actor::<2>, add_actor::<3>];
@@ -163,7 +164,7 @@ fn a_reader_that_stops_reading_keeps_only_the_backlog_and_counts_the_rest() {
     assert_eq!((reader.missed(), *count), (150, 51));
 
     // A reader that keeps up again brings no more.
-    for number in 0..100 {
+    for number in 0..if cfg!(miri) { 4 } else { 100 } {
         engine.send::<Wide>([number; 16]);
         engine.run_frame_with(STEP);
     }

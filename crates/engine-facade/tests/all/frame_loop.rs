@@ -70,7 +70,8 @@ fn ticks_come_before_the_update_and_each_call_sees_its_own_time() {
 fn equal_rates_give_one_tick_in_every_frame() {
     for rate in [60.0, 59.94, 144.0, 7.0, 0.3, 60_000.0 / 1001.0] {
         let mut engine = simulated().frame_rate(rate).tick_rate(rate).start().unwrap();
-        assert_eq!(play(&mut engine, 40), [1; 40], "{rate}");
+        const FRAMES: usize = if cfg!(miri) { 3 } else { 40 };
+        assert_eq!(play(&mut engine, FRAMES), [1; FRAMES], "{rate}");
     }
 }
 

@@ -405,7 +405,8 @@ mod tests {
     #[test]
     fn pools_in_lockstep_refuse_each_others_keys_at_every_age() {
         for used in [0, 511, (1 << 17) - 1, (1 << 24) - 1, (1 << 30) - 3] {
-            let mut pools = Vec::from_iter((0..40).map(|_| worn_pool(1, (1 << 30) - used)));
+            let count = if cfg!(miri) { 3 } else { 40 };
+            let mut pools = Vec::from_iter((0..count).map(|_| worn_pool(1, (1 << 30) - used)));
             // Other tests make pools too, so two of these may share the low bits of their salts.
             let first_salt = pools[0].slots.salt;
             pools.retain(|pool| pool.slots.salt.wrapping_sub(first_salt) < 2048);
