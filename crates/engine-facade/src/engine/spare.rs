@@ -26,7 +26,7 @@ pub(super) fn spend(
     let step = due.map(|budget| frame.heap().try_defragment(budget).unwrap_or_default());
     if due.is_some() {
         // The pages that it finds need the other half.
-        searches::tend_next(spare.and_then(|(began, time)| began.checked_add(time / 2)));
+        searches::tend(spare.and_then(|(began, time)| began.checked_add(time / 2)));
     }
     let left = spare.map(|(began, time)| time.saturating_sub(began.elapsed()));
     if due.is_some() && left < Some(ENOUGH_FOR_UPKEEP) {

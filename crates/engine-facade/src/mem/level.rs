@@ -14,8 +14,7 @@ use mem_track::internal::{lasting_text, print_unlocked};
 use mem_track::{OwnedTag, TagError};
 
 use super::holders::Holders;
-use super::searches::{self, Searcher};
-use super::{Mem, Source};
+use super::{Mem, Source, searches};
 
 pub(super) struct SharedStack {
     stack: Mutex<RecyclingStack>,
@@ -33,19 +32,10 @@ impl SharedStack {
     pub(super) fn with<R>(self: &Arc<Self>, call: impl FnOnce(&RecyclingStack) -> R) -> R {
         let mut stack = self.lock();
         let result = call(&stack);
-        let has_surplus = stack.tend();
-        drop(stack);
-        if has_surplus && !self.is_enlisted.load(Relaxed) && Searcher::is_any() {
-            self.enlist();
+        if stack.tend() && !self.is_enlisted.load(Relaxed) && searches::are_possible() {
+            self.is_enlisted.store(searches::enlist(self), Relaxed);
         }
         result
-    }
-
-    #[cold]
-    fn enlist(self: &Arc<Self>) {
-        if !self.is_enlisted.swap(true, Relaxed) && !searches::enlist(self) {
-            self.is_enlisted.store(false, Relaxed);
-        }
     }
 
     pub(super) fn note_delisted(&self) {
@@ -53,16 +43,15 @@ impl SharedStack {
     }
 
     /// An engine's turn, which gives way to any thread that wants the lock.
-    pub(super) fn take_turn(self: &Arc<Self>, deadline: Option<Instant>) {
+    pub(super) fn take_turn(&self, deadline: Option<Instant>) {
         self.is_wanted.store(false, Relaxed);
         let may_go_on =
             || !self.is_wanted.load(Relaxed) && deadline.is_some_and(|end| Instant::now() < end);
-        let is_done = self.stack.try_lock().is_ok_and(|mut stack| {
+        if let Ok(mut stack) = self.stack.try_lock() {
             while may_go_on() && stack.search_on() {}
-            !stack.tend()
-        });
-        if !is_done {
-            self.enlist();
+            if !stack.tend() && searches::delist(self) {
+                self.note_delisted();
+            }
         }
     }
 
@@ -96,7 +85,7 @@ impl SharedStack {
 impl Drop for SharedStack {
     fn drop(&mut self) {
         if *self.is_enlisted.get_mut() {
-            searches::forget_dropped();
+            searches::delist(self);
         }
     }
 }

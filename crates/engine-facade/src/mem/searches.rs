@@ -1,28 +1,56 @@
 //! The levels that have freed blocks to search for pages. A level searches within its own calls, but one
 //! that has just freed much may get no more, so an engine goes on for it between frames.
 //!
-//! Nothing here waits for a lock or allocates. A level that cannot join the list tries again in its next call.
+//! Nothing here waits for the list's lock, which a `fork` may have left held. Whatever finds it taken
+//! tries again later. The list lies in the system allocator's memory, so no tag or guard sees it.
 #![forbid(unsafe_code)]
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
+use collections::Array;
+use mem_alloc::internal::{System, is_permanent};
+
 use super::level::SharedStack;
 
-const PLACES: usize = 64;
+/// The most levels that have a turn after one frame. A turn with nothing to do takes well under a microsecond.
+const MOST_TURNS: usize = 64;
 
 struct List {
-    levels: [Option<Weak<SharedStack>>; PLACES],
-    /// Where the next turn begins.
-    next: usize,
+    levels: Array<Weak<SharedStack>, System>,
+    /// The level whose turn was the last.
+    at: usize,
 }
 
-static LIST: Mutex<List> = Mutex::new(List { levels: [const { None }; PLACES], next: 0 });
-/// The engines of this copy of Keel. A plugin has none, and must keep no list: it would leak when unloaded.
+static LIST: Mutex<List> = Mutex::new(List { levels: Array::new_in(System), at: 0 });
+/// The engines of this copy of Keel.
 static SEARCHERS: AtomicUsize = AtomicUsize::new(0);
 
-/// An engine's promise to call [`tend_next`] after each frame.
+fn with_list<R>(work: impl FnOnce(&mut List) -> R) -> Option<R> {
+    Some(work(&mut *LIST.try_lock().ok()?))
+}
+
+/// Whether an engine may come to search. A plugin that has none keeps no list, which would leak when
+/// it is unloaded.
+#[inline]
+pub(super) fn are_possible() -> bool {
+    SEARCHERS.load(Relaxed) != 0 || is_permanent()
+}
+
+/// False if the list is in use, or there is no memory.
+pub(super) fn enlist(level: &Arc<SharedStack>) -> bool {
+    with_list(|list| list.levels.try_push(Arc::downgrade(level)).is_ok()) == Some(true)
+}
+
+/// Takes a level off the list, and any that are gone: their memory would count as a leak. It takes time
+/// that grows with the list. False if that is in use.
+pub(super) fn delist(level: &SharedStack) -> bool {
+    let stays = |it: &Weak<_>| it.strong_count() != 0 && !std::ptr::eq(it.as_ptr(), level);
+    with_list(|list| list.levels.retain(stays)).is_some()
+}
+
+/// An engine's promise to call [`tend`] after each frame.
 pub(crate) struct Searcher(());
 
 impl Searcher {
@@ -30,61 +58,32 @@ impl Searcher {
         SEARCHERS.fetch_add(1, Relaxed);
         Self(())
     }
-
-    #[inline]
-    pub(super) fn is_any() -> bool {
-        SEARCHERS.load(Relaxed) != 0
-    }
 }
 
 impl Drop for Searcher {
     fn drop(&mut self) {
-        if SEARCHERS.fetch_sub(1, Relaxed) == 1 {
-            (0..PLACES).filter_map(|_| take_next()).for_each(|level| level.note_delisted());
+        SEARCHERS.fetch_sub(1, Relaxed);
+        if !are_possible() {
+            let levels =
+                with_list(|list| std::mem::replace(&mut list.levels, Array::new_in(System)));
+            levels.iter().flatten().filter_map(Weak::upgrade).for_each(|it| it.note_delisted());
         }
     }
 }
 
-fn with_list<R>(work: impl FnOnce(&mut List) -> Option<R>) -> Option<R> {
-    work(&mut *LIST.try_lock().ok()?)
-}
-
-fn is_vacant(place: &Option<Weak<SharedStack>>) -> bool {
-    place.as_ref().is_none_or(|level| level.strong_count() == 0)
-}
-
-/// False if the list is full, or another thread is using it.
-pub(super) fn enlist(level: &Arc<SharedStack>) -> bool {
-    let put = |list: &mut List| {
-        let place = list.levels.iter_mut().find(|place| is_vacant(place))?;
-        Some(place.replace(Arc::downgrade(level)))
-    };
-    with_list(put).is_some()
-}
-
-/// Frees what the list still holds of the levels that are gone, which would count as a leak.
-pub(super) fn forget_dropped() {
-    with_list(|list| {
-        list.levels.iter_mut().filter(|place| is_vacant(place)).for_each(|place| *place = None);
-        Some(())
-    });
-}
-
-fn take_next() -> Option<Arc<SharedStack>> {
-    let take = |list: &mut List| {
-        let mut in_turn = (list.next..list.next + PLACES).map(|place| place % PLACES);
-        let (place, level) = in_turn.find_map(|place| Some((place, list.levels[place].take()?)))?;
-        list.next = place + 1;
-        Some(level)
-    };
-    with_list(take)?.upgrade()
-}
-
-/// Gives the next level its turn, which is as one of its own calls. If there is a `deadline`, a search
-/// that is under way goes on until then.
-pub(crate) fn tend_next(deadline: Option<Instant>) {
-    if let Some(level) = take_next() {
-        level.note_delisted();
+/// Gives the next level its turn, which is as one of its own calls. If there is a `deadline`, searches
+/// that are under way go on until then.
+pub(crate) fn tend(deadline: Option<Instant>) {
+    for turn in 0..MOST_TURNS {
+        let next = |list: &mut List| {
+            (turn < list.levels.len()).then_some(())?;
+            list.at = (list.at + 1) % list.levels.len();
+            list.levels[list.at].upgrade()
+        };
+        let Some(level) = with_list(next).flatten() else { return };
         level.take_turn(deadline);
+        if deadline.is_none_or(|end| Instant::now() >= end) {
+            return;
+        }
     }
 }

@@ -45,7 +45,6 @@ fn levels_that_get_no_more_calls_give_back_the_pages_among_their_small_blocks() 
     for has_spare_time in [false, true] {
         let builder = Engine::builder();
         let builder = if has_spare_time { builder.frame_rate(4000.0) } else { builder };
-        let mut engine = builder.start().unwrap();
         let levels = [(); 2].map(|()| Level::with_capacity(2 * SPIKE));
         let tops = levels.each_ref().map(|level| {
             let mem = level.mem("Debris");
@@ -53,6 +52,7 @@ fn levels_that_get_no_more_calls_give_back_the_pages_among_their_small_blocks() 
             let _spike = Vec::from_iter(blocks);
             Box::new_in([7u8; 1024], mem)
         });
+        let mut engine = builder.start().unwrap();
         let has_shrunk = (0..MOST_FRAMES).any(|_| {
             engine.run_frame();
             engine.wait_for_next_frame();

@@ -227,3 +227,18 @@ fn steady_churn_beside_scraps_makes_no_pass_due() {
         assert!(!stack.scraps.are_due());
     }
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "takes hundreds of blocks")]
+fn a_search_joins_scraps_though_other_blocks_are_freed_as_fast_as_it_joins_those() {
+    let stack = &RecyclingStack::new(Stack::new());
+    let blocks = |size| Vec::from_iter((0..400).map(|_| Block::new(stack, size, 8).unwrap()));
+    let (scraps, mut others, _top) = (blocks(8), blocks(64), Block::new(stack, 64, 8));
+    let run = scraps[0].1.addr().get()..others[0].1.addr().get();
+    drop(scraps);
+    while others.len() > BATCH {
+        others.truncate(others.len() - BATCH);
+        assert!(stack.search(false));
+    }
+    assert_eq!(stack.holes().starting_at(run.start), Some(run));
+}

@@ -49,14 +49,22 @@ impl RecyclingStack {
         has_surplus
     }
 
-    /// Joins some of the blocks that wait, and after those the scraps. False if there was nothing to do.
+    /// Joins some of the blocks that wait, and of the scraps. False if there was nothing to do.
     pub(super) fn search(&self, is_full: bool) -> bool {
-        if !self.has_freed() {
-            return self.join_scraps(is_full);
-        } else if !self.mark_some() {
+        if self.mark_some() {
+            return true;
+        } else if self.marks.borrow().is_some() {
+            self.join_marked();
+            self.lower_top();
+            return true;
+        }
+        let has_freed = self.has_freed();
+        if has_freed {
             self.join_freed();
         }
-        true
+        // A game may refill the lists as fast as they are emptied, so scraps cannot wait for that. In a
+        // full stack they must, since each join would make another pass due.
+        (!(is_full && has_freed) && self.join_scraps(is_full)) | has_freed
     }
 
     /// Moves some blocks from the lists to the marks. False if that is over, or they are too few.
@@ -76,6 +84,7 @@ impl RecyclingStack {
     pub(super) fn join_marked(&self) {
         let mut marks = self.marks.borrow_mut();
         if let Some(run) = marks.as_mut().and_then(Marks::take) {
+            self.has_joined.set(true);
             self.add_hole(self.addresses(run));
         }
         marks.take_if(|marks| marks.is_empty());
