@@ -110,8 +110,11 @@ impl Pace {
         blocks.hole_bytes() > blocks.used() / SPREAD_SHARE && !self.is_at_risk(blocks)
     }
 
+    /// The step that passes the limit of debt goes on owing that, or a few more bytes earned would buy another.
     pub(super) fn pay(&mut self, blocks: &Blocks, bytes: u64) {
-        self.credit = self.credit.saturating_sub_unsigned(bytes).max(-most_debt(blocks));
+        if self.credit > -most_debt(blocks) {
+            self.credit = self.credit.saturating_sub_unsigned(bytes).max(-2 * most_debt(blocks));
+        }
     }
 }
 

@@ -39,7 +39,7 @@ use crate::column::prefault;
 use crate::heap::handle::Stored;
 use crate::names::{Entries, FIRST_GENERATION, Name};
 use crate::space::{Space, Tenants, grains};
-use crate::sync::Ordering::{AcqRel, Acquire};
+use crate::sync::Ordering::{AcqRel, Acquire, Relaxed};
 use crate::sync::{AtomicU32, Cell, Witness};
 use crate::{Move, ResizeError};
 
@@ -52,7 +52,10 @@ pub(super) struct Slot {
     pub(super) len: Cell<usize>,
     pub(super) owners: AtomicU32,
     pub(super) keepers: AtomicU32,
-    pins: Cell<u64>,
+    /// Once this has reached its largest value, the block stays pinned.
+    pins: Cell<u32>,
+    /// Whether one of its owners is a cache, or was until that evicted it. This is only a hint.
+    pub(super) is_cached: core::sync::atomic::AtomicBool,
     /// In a live block, it holds one count of the heap's `Arc`.
     home: Cell<HomePointer>,
     pub(super) bytes: Witness,
@@ -78,6 +81,7 @@ impl Slot {
             owners: AtomicU32::new(1),
             keepers: AtomicU32::new(1),
             pins: Cell::new(0),
+            is_cached: false.into(),
             home: Cell::new(HomePointer::Virtual(NonNull::dangling())),
             bytes: Witness::default(),
         }
@@ -145,7 +149,7 @@ impl Block {
         self.change_pins(-1).is_some()
     }
 
-    fn change_pins(&self, change: i64) -> Pinned {
+    fn change_pins(&self, change: i32) -> Pinned {
         wait_for(|| self.slot().home().change_pins(self.slot(), change))
     }
 
@@ -246,7 +250,7 @@ pub(super) trait Home: Send + Sync + RefUnwindSafe {
     fn free(&self, index: Index);
 
     /// Refuses while the block is sliding (7).
-    fn change_pins(&self, slot: &Slot, change: i64) -> Result<Pinned, BusyError>;
+    fn change_pins(&self, slot: &Slot, change: i32) -> Result<Pinned, BusyError>;
 
     /// As [`Slot::resize`].
     ///
@@ -273,12 +277,15 @@ impl<B: Backing + Send> Home for Lock<RawHeap<B>> {
         });
     }
 
-    fn change_pins(&self, slot: &Slot, change: i64) -> Result<Pinned, BusyError> {
+    fn change_pins(&self, slot: &Slot, change: i32) -> Result<Pinned, BusyError> {
         self.with(|heap| {
             if heap.plot.is_sliding(slot.index) {
                 return Err(BusyError::Moving);
             }
-            let pins = slot.pins.get().saturating_add_signed(change);
+            let pins = match slot.pins.get() {
+                u32::MAX => u32::MAX,
+                pins => pins.saturating_add_signed(change),
+            };
             slot.pins.set(pins);
             heap.plot.set_pinned(slot.index, pins != 0);
             Ok((pins != 0).then(|| (slot.address.get(), slot.len.get())))
@@ -402,7 +409,7 @@ pub(super) struct Slots {
 
 impl Slots {
     #[inline]
-    pub(super) fn place(&self, index: Index) -> NonNull<Slot> {
+    fn place(&self, index: Index) -> NonNull<Slot> {
         assert!((index as usize) < self.slots.len());
         // SAFETY: the column has that many places.
         unsafe { self.slots.as_ptr().add(index as usize).cast() }
@@ -413,6 +420,12 @@ impl Slots {
     fn slot(&self, index: Index) -> &Slot {
         // SAFETY: a live block's slot is built (1), and is only borrowed shared (5).
         unsafe { self.place(index).as_ref() }
+    }
+
+    /// Whether a cache is the only owner of a live block, or is freeing it.
+    pub(super) fn is_evictable(&self, index: Index) -> bool {
+        let slot = self.slot(index);
+        slot.is_cached.load(Relaxed) && slot.owners.load(Relaxed) <= 1
     }
 }
 

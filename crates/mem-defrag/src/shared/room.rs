@@ -1,14 +1,13 @@
 //! Clearing a hole one slice at a time, so that a frame which allocates never waits for all of it.
 #![forbid(unsafe_code)]
 
-use core::ptr::NonNull;
+use core::ops::Range;
 use core::time::Duration;
-use std::vec::Vec;
 
 use mem_alloc::{AllocError, Backing};
 
 use super::SharedHeap;
-use super::raw::{RawHeap, Slot};
+use super::raw::RawHeap;
 use crate::Step;
 use crate::blocks::record::{Record, State};
 use crate::space::Tenants;
@@ -40,41 +39,31 @@ impl<B: Backing> SharedHeap<B> {
         })
     }
 
-    /// Whether freeing blocks could make a hole of `size` bytes between those that are pinned or have a
-    /// guard. Guards come and go, so it waits about half a second for those. `may_be_freed` lists the slots
-    /// of the blocks whose pins are no obstacle.
-    pub(super) fn has_span_soon(
-        &self,
-        size: usize,
-        may_be_freed: impl FnOnce() -> Vec<NonNull<Slot>>,
-    ) -> bool {
-        let has_span = |minds_guards: bool, spared: &[NonNull<Slot>]| {
+    /// Whether evictions could make a hole of `size` bytes between the blocks that are pinned or have a
+    /// guard. Guards come and go, so it waits for those: 2 to the power of each of `pauses`, in milliseconds.
+    pub(super) fn has_span_soon(&self, size: usize, pauses: &mut Range<u32>) -> bool {
+        let has_span = |minds_guards: bool| {
             self.raw.with(|heap| {
-                let slots = &heap.tenants;
                 let is_fixed = |block: &Record| {
-                    let is_spared = || spared.binary_search(&slots.place(block.tag)).is_ok();
-                    let is_guarded = || minds_guards && slots.is_guarded(block.tag);
-                    block.state == State::Placed && (block.pinned && !is_spared() || is_guarded())
+                    let is_pinned = || block.pinned && !heap.tenants.is_evictable(block.tag);
+                    let is_guarded = || minds_guards && heap.tenants.is_guarded(block.tag);
+                    block.state == State::Placed && (is_pinned() || is_guarded())
                 };
                 heap.plot.ranges.blocks.has_span(size as u64, is_fixed)
             })
         };
-        if has_span(true, &[]) {
-            return true;
-        }
-        let mut spared = may_be_freed();
-        spared.sort_unstable();
-        let has_span = |minds_guards| has_span(minds_guards, &spared);
         let after_a_pause = |doublings: u32| {
             std::thread::sleep(Duration::from_millis(1 << doublings));
             has_span(true)
         };
-        has_span(true) || has_span(false) && (0..9).any(after_a_pause)
+        has_span(true) || has_span(false) && pauses.any(after_a_pause)
     }
 }
 
 #[cfg(all(test, not(loom), not(miri)))]
 mod tests {
+    use std::vec::Vec;
+
     use test_support::Random;
 
     use super::*;

@@ -10,7 +10,7 @@ use mem_alloc::internal::Bin;
 use crate::blocks::record::{END, Index, Record};
 use crate::blocks::{Blocks, Bookmark, Renumbered};
 use crate::budget::Meter;
-use crate::idle::{Activity, FREED_PER_ROUND, Freed, Sweep, Sweeper};
+use crate::idle::{Activity, Freed, Sweep, Sweeper};
 
 /// The smallest page of any system. Counting in these everywhere keeps a heap's moves the same.
 const PAGE: usize = 4 << 10;
@@ -19,6 +19,8 @@ const LARGEST_PAGE: usize = 64 << 10;
 /// A free gives back only holes of this size or more, and so does a step while it is compacting. A
 /// smaller one is likely to be filled soon.
 const HUGE_HOLE: u64 = 4 << 20;
+/// A huge hole is left to the page layer each time that one of its ends passes a multiple of this.
+const LEFT_AT_ONCE: u64 = 1 << 20;
 /// The top is offered to the page layer each time that it has fallen by this much.
 const TOP_FALL: usize = 1 << 20;
 
@@ -71,10 +73,8 @@ pub(super) struct Pages {
     reached: usize,
     /// Whether pages at the top have gone back and may still be committed.
     has_empty_top: bool,
-    /// The block above the huge hole that has gained last, until that hole is left to the page layer.
+    /// The block above a huge hole that has gained much, until that hole is left to the page layer.
     widened: Option<Index>,
-    /// The bytes that have been freed since a hole was last left.
-    unleft: usize,
     is_ticking: bool,
 }
 
@@ -94,19 +94,9 @@ fn pages_around(bytes: Range<usize>) -> Range<usize> {
 impl Pages {
     pub(super) fn try_new(base: u64, bytes: usize) -> Result<Self, AllocError> {
         let sweeper = Sweeper::try_new(bytes.div_ceil(PAGE), PAGE, LARGEST_PAGE / PAGE)?;
-        let (floor, reached, has_empty_top, widened, unleft, is_ticking) = Default::default();
+        let (floor, reached, has_empty_top, widened, is_ticking) = Default::default();
         let cursor = Cursor::Top;
-        Ok(Self {
-            sweeper,
-            cursor,
-            base,
-            floor,
-            reached,
-            has_empty_top,
-            widened,
-            unleft,
-            is_ticking,
-        })
+        Ok(Self { sweeper, cursor, base, floor, reached, has_empty_top, widened, is_ticking })
     }
 
     #[inline]
@@ -144,8 +134,15 @@ impl Pages {
         if bytes == 0 || holes[0].saturating_add(bytes).saturating_add(holes[1]) < HUGE_HOLE {
             return bytes;
         }
-        self.widened = Some(block.above);
-        holes.into_iter().filter(|&hole| hole < HUGE_HOLE).fold(bytes, u64::saturating_add)
+        let [below, above] = holes.map(|hole| if hole < HUGE_HOLE { hole } else { 0 });
+        let gained = block.end() - bytes - below..block.end() + above;
+        // Of a hole that grows a little at a time, the last MiB at each end may wait.
+        if gained.start / LEFT_AT_ONCE != gained.end / LEFT_AT_ONCE
+            || holes[0].min(holes[1]) >= HUGE_HOLE
+        {
+            self.widened = Some(block.above);
+        }
+        gained.end - gained.start
     }
 
     #[inline]
@@ -221,25 +218,29 @@ impl Pages {
     pub(super) fn after_frees(&mut self, freed: Freed, blocks: &Blocks, ground: &mut impl Ground) {
         // Before the round, so that it finds the top gone if the page layer takes it.
         self.retire_top(false, blocks, ground);
-        self.leave_widened(freed.bytes, blocks, ground);
+        self.is_ticking = self.is_ticking && ground.tick();
         let mut walk =
             Walk { cursor: &mut self.cursor, blocks, base: self.base, spared: 0, ground };
         let end_fell = self.sweeper.after_frees(freed, |sweep| walk.go_on(sweep));
         self.retire_top(end_fell, blocks, ground);
     }
 
-    /// A round goes on only in later calls, and counts them, though they may be far apart or never come. The
-    /// page layer has a clock, and an engine's frames. A hole that gains little at a time waits for a MiB.
-    fn leave_widened(&mut self, freed: usize, blocks: &Blocks, ground: &mut impl Ground) {
-        self.unleft = self.unleft.saturating_add(freed);
-        if self.unleft >= FREED_PER_ROUND
-            && let Some(index) = self.widened.take()
-            && let Some(owner) = blocks.get(index).filter(|it| index == END || it.has_place())
-        {
-            self.unleft = 0;
-            self.is_ticking |= ground.leave(self.in_region(owner.hole_start()..owner.offset));
+    /// Follows a free or a resize. A round goes on only in later calls, and counts them, though they may be
+    /// far apart or never come. The page layer has a clock, and an engine's frames.
+    #[inline]
+    pub(super) fn leave_widened(&mut self, blocks: &Blocks, ground: &mut impl Ground) {
+        if let Some(index) = self.widened.take() {
+            self.leave_hole(index, blocks, ground);
         }
-        self.is_ticking = self.is_ticking && ground.tick();
+    }
+
+    #[cold]
+    fn leave_hole(&mut self, index: Index, blocks: &Blocks, ground: &mut impl Ground) {
+        if let Some(owner) = blocks.get(index).filter(|it| index == END || it.has_place()) {
+            // Small blocks that come and go at its start then never meet the page layer.
+            let start = owner.offset.min(owner.hole_start() + LARGEST_PAGE as u64);
+            self.is_ticking |= ground.leave(self.in_region(start..owner.offset));
+        }
     }
 
     fn retire_top(&mut self, end_fell: bool, blocks: &Blocks, ground: &mut impl Ground) {

@@ -220,6 +220,7 @@ impl Plot {
     /// Follows a free or a resize. If the heap gets no steps, this gives back a slice of its pages.
     #[inline]
     pub(super) fn tidy(&mut self, heap: &mut (impl Ground + Entries)) {
+        self.pages.leave_widened(&self.ranges.blocks, heap);
         if self.unreported.0 >= self.frees_per_report || self.unreported.1 >= FREED_PER_ROUND {
             self.report_frees(heap);
         }

@@ -359,6 +359,23 @@ fn file_that_a_pin_or_a_guard_rules_out_evicts_nothing_and_one_that_fits_beside_
 
 #[test]
 #[cfg(not(any(miri, target_family = "wasm")))]
+fn load_waits_for_a_pinned_asset_that_another_thread_is_evicting() {
+    let file = crate::support::TempFile::new("beside-an-eviction", &[9; 32]);
+    let (heap, cache) = full(3);
+    [1, 0, 2].iter().for_each(|key| _ = cache.get(key).unwrap().pin());
+    cache.set_budget(1024);
+    std::thread::scope(|threads| {
+        let mut loader = None;
+        cache.evict(1024, 1, |_, _| {
+            loader = Some(threads.spawn(|| cache.load_file(&heap, 9, &file, |_, _| ())));
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        });
+        assert_eq!(*loader.unwrap().join().unwrap().unwrap().read(), [9; 32]);
+    });
+}
+
+#[test]
+#[cfg(not(any(miri, target_family = "wasm")))]
 fn load_ends_though_each_report_puts_its_asset_back() {
     let file = crate::support::TempFile::new("put-back", &[9; 32]);
     let (heap, cache) = full(2);

@@ -217,6 +217,22 @@ fn upkeep_takes_the_huge_holes_of_a_heap_that_gets_no_more_calls() {
 }
 
 #[test]
+fn upkeep_takes_each_of_several_huge_holes_that_grow_in_turn() {
+    undisturbed(|| {
+        let mut heap = Heap::with_capacity(4 * CAPACITY);
+        let lists = [(); 2].map(|()| {
+            let blocks = Vec::from_iter((0..800).map(|_| heap.alloc_bytes(64 << 10, 16)));
+            (blocks, heap.alloc(0u8))
+        });
+        // While a heap gets steps, its frees give back no page by themselves.
+        heap.defragment(Budget::moves(0));
+        (0..800).for_each(|at| lists.iter().for_each(|(list, _)| heap.free(list[at]).unwrap()));
+        GlobalHeap::new().trim(usize::MAX);
+        assert!(!Virtual::IS_PAGED || heap.stats().committed < 4 * MIB, "{}", heap.stats());
+    });
+}
+
+#[test]
 fn blocks_that_fill_a_hole_which_was_left_to_upkeep_keep_their_bytes() {
     undisturbed(|| {
         let mut heap = Heap::with_capacity(CAPACITY);

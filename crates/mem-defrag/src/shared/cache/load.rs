@@ -13,6 +13,9 @@ use crate::shared::requests::Manner;
 use crate::shared::uninit::{UninitBytes, WholeFile, out_of_memory};
 use crate::space::GRAIN;
 
+/// They double from a millisecond, and so add up to half a second.
+const PAUSES_FOR_GUARDS: u32 = 9;
+
 impl<K: Ord + Clone> AssetCache<K> {
     /// Returns the asset of `key`, and if the cache has none, first reads it from a file into a
     /// block of `heap`, aligned to 16. That takes time that grows with the file and with the room
@@ -72,14 +75,16 @@ impl<K: Ord + Clone> AssetCache<K> {
             matches!(refusal.kind(), Full | Fragmented | TooManyBlocks)
                 && len.saturating_sub(others) as u64 <= heap.defrag_stats().free
         };
-        let unheld = || self.with(|state| state.table.unheld_slots());
+        let mut pauses = 0..PAUSES_FOR_GUARDS;
         let alloc = || heap.try_alloc_uninit(len, GRAIN);
         let alloc_or_evict = || {
             // A report may put its asset back, so there may always be another.
             let (assets, mut gone) = (self.stats().assets, 0);
             while gone <= assets {
                 match alloc() {
-                    Err(refusal) if may_pass(&refusal) && heap.has_span_soon(len, unheld) => {}
+                    Err(refusal) if may_pass(&refusal) => {
+                        heap.has_span_soon(len, &mut pauses).then_some(())?
+                    }
                     result => return Some(result),
                 }
                 // Each try walks all the blocks, so the more have failed, the more assets go before the next.

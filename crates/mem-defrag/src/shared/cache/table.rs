@@ -8,16 +8,13 @@
 //! changed, and `by_key` may name an entry that is gone, which counts as no entry.
 
 use core::borrow::Borrow;
-use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Relaxed;
 use std::collections::BTreeMap;
-use std::vec::Vec;
 
 use mem_alloc::{AllocError, Key, Pool};
 
 use crate::Stored;
 use crate::shared::pointer::{HeapArc, Last};
-use crate::shared::raw::Slot;
 
 type Link<K, T> = Option<Key<Entry<K, T>>>;
 type Removed<K, T> = ((K, Option<K>), Option<HeapArc<T>>);
@@ -60,12 +57,6 @@ impl<K, T: Stored + ?Sized> Table<K, T> {
 
     pub(super) fn bytes(&self) -> usize {
         self.bytes
-    }
-
-    /// The slots of the assets that could be evicted now. O(n).
-    pub(super) fn unheld_slots(&self) -> Vec<NonNull<Slot>> {
-        let slots = self.entries.values().filter_map(|it| Some(it.asset.as_ref()?.block().slot()));
-        slots.filter(|slot| slot.owners.load(Relaxed) == 1).map(NonNull::from).collect()
     }
 
     fn unlink(&mut self, at: Key<Entry<K, T>>) {
@@ -126,9 +117,10 @@ impl<K: Ord + Clone, T: Stored + ?Sized> Table<K, T> {
         asset: &HeapArc<T>,
         bytes: usize,
     ) -> Result<(), AllocError> {
-        let asset = Some(asset.clone());
+        let (slot, asset) = (asset.block().slot(), Some(asset.clone()));
         let entry = Entry { key: key.clone(), asset, bytes, older: None, newer: None };
         let at = self.entries.try_insert(entry).map_err(|error| error.without_value())?;
+        slot.is_cached.store(true, Relaxed);
         self.link_as_newest(at);
         self.bytes += bytes;
         // If this panics, no key finds the entry, and it is evicted in its turn.
@@ -147,7 +139,8 @@ impl<K: Ord + Clone, T: Stored + ?Sized> Table<K, T> {
         let (key, at) = self.by_key.remove_entry(key)?;
         let entry = self.entries.get(at).is_some().then(|| self.take_entry(at));
         let (own_key, asset) = entry.map(|entry| (entry.key, entry.asset)).unzip();
-        Some(((key, own_key), asset.flatten()))
+        let asset = asset.flatten().inspect(|it| it.block().slot().is_cached.store(false, Relaxed));
+        Some(((key, own_key), asset))
     }
 
     /// Follows [`take_oldest`](Self::take_oldest), once a panic here would no longer drop the asset
