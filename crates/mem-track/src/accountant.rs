@@ -3,18 +3,18 @@
 
 use mem_alloc::internal::{Accountant, Answer, Need, Payer};
 
-use crate::current::{NotTracked, with, with_tallies};
-use crate::ledger;
+use crate::current::{NotTracked, as_tools, with, with_tallies};
 use crate::owners::owners;
 use crate::profile::sampling::{record_block, resize_block, sample_block};
 use crate::tag::Tag;
+use crate::{fork, ledger};
 
 const _: () = assert!(Tag::UNTAGGED.0 == Payer::UNNAMED.0);
 
 /// Allocators that are made from now on count under tags.
 #[inline]
 pub(crate) fn appoint() {
-    Accountant { current, charge, refund, sample, resize_sample }.appoint();
+    Accountant { current, charge, refund, sample, resize_sample, tend }.appoint();
 }
 
 /// Whether the global allocator's blocks count under no tag, since the program has no `Tracked`.
@@ -54,4 +54,8 @@ extern "C" fn resize_sample(key: usize, bytes: usize) {
     if owners().regions().is_some() {
         resize_block(key as u64, bytes);
     }
+}
+
+extern "C" fn tend() {
+    owners().tend(|| as_tools(fork::prepare));
 }

@@ -74,8 +74,10 @@ unsafe fn allocate_slowly(layout: Layout, caller: Caller) -> *mut u8 {
 
 #[inline(never)]
 fn allocate_large(layout: Layout, is_zeroed: bool) -> *mut u8 {
-    let cached = with_local(|local| local.cache()?.pop_large(layout, is_zeroed));
-    or_null(cached.or_else(|| with_heap(|heap| heap.shared.allocate_as_asked(layout, is_zeroed))))
+    or_null(with_local(|local| {
+        let cached = local.cache().and_then(|cache| cache.pop_large(layout, is_zeroed));
+        cached.or_else(|| slow_path(local, |heap| heap.shared.allocate_as_asked(layout, is_zeroed)))
+    }))
 }
 
 #[inline(never)]
@@ -187,7 +189,7 @@ unsafe fn resize_slowly(block: NonNull<u8>, old: Layout, size: usize, caller: Ca
         } else if Class::of(old.size(), old.align()).is_some() {
             with_local(|local| resize_in_class(local, block, old, size))
         } else {
-            with_heap(|heap| heap.shared.resize_large(block, old, size))
+            with_local(|local| slow_path(local, |heap| heap.shared.resize_large(block, old, size)))
         }
     }
 }

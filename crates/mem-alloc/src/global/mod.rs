@@ -86,7 +86,7 @@ const fn units_of(bytes: usize) -> usize {
 /// Up to 32 KiB, an allocation is a pop from a stack of the thread's own and a free is a push, on
 /// whichever thread. A larger block is a run of pages, taken by best fit under a lock, though up to
 /// 128 KiB a thread keeps two of each length that it frees often. It resizes in place where it can,
-/// and from 16 MiB on, Linux remaps it instead of copying, unless a loop does that again and again. No
+/// and from 16 MiB on, Linux remaps it instead of copying, unless a loop moves one of up to 32 MiB again and again. No
 /// call's work grows with the size of the heap.
 ///
 /// Pages that stay free go back to the OS within seconds, and so do the blocks that a sleeping thread

@@ -226,7 +226,7 @@ impl Shared {
                 debug_checks::retire(block, layout.size());
             }
             if !self.runs.with(|runs| runs.free(block, layout.size())) {
-                self.remaps.note_freed(layout.size(), pages::now());
+                self.remaps.note_freed();
                 mapping::unmap(block, layout);
             }
         }
@@ -257,6 +257,11 @@ impl Shared {
                 Some(Some(block)) => Some(block),
                 // The sanitizers do not follow pages that move.
                 _ if debug_checks::ENABLED || cfg!(tsan) => None,
+                None if new < REMAP_FROM
+                    && self.remaps.should_move_back(old.size(), pages::now()) =>
+                {
+                    None
+                }
                 None => mapping::remap(block, old, new),
                 Some(None) if old.size() < REMAP_FROM => None,
                 Some(None) if self.remaps.should_copy(old.size(), pages::now()) => None,

@@ -8,7 +8,7 @@ use super::class::Class;
 use super::home;
 use crate::os::process_exit::is_process_exiting;
 use crate::pages::step::{Occasion, Step};
-use crate::pages::{self, begin_step};
+use crate::pages::{self, Accountant, begin_step};
 use crate::process::linkage::Caller;
 
 /// Does nothing if the system serves the calls (2), or the locks' holders may be gone (4).
@@ -24,6 +24,7 @@ pub(super) fn if_in_use<R: Default>(work: impl FnOnce(&Heap) -> R) -> R {
 /// A step that a loop has asked for. Says how many bytes it gave back.
 pub(super) fn for_loop(occasion: Occasion) -> usize {
     step_of_loop(occasion, |step| {
+        Accountant::tend_any();
         if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), step)));
     })
 }

@@ -52,6 +52,16 @@ pub struct Accountant {
     pub sample: extern "C" fn(Payer, usize, usize, bool) -> bool,
     /// Changes the size of what was noted under a key. A size of 0 ends it.
     pub resize_sample: extern "C" fn(usize, usize),
+    /// Does the tracker's own share of a loop's upkeep. No lock of Keel's is held.
+    pub tend: extern "C" fn(),
+}
+
+impl Accountant {
+    /// Calls [`tend`](Self::tend), if the program has an accountant.
+    #[cfg(all(feature = "std", not(loom)))]
+    pub(crate) fn tend_any() {
+        Self::get().inspect(|it| (it.tend)());
+    }
 }
 
 impl Payer {

@@ -87,15 +87,20 @@ fn a_remapped_block_that_shrinks_leaves_its_tail_to_upkeep_and_can_grow_again() 
 #[cfg_attr(any(feature = "debug-checks", tsan), ignore = "the checkers take faults of their own")]
 fn a_loop_that_grows_large_blocks_keeps_their_pages() {
     undisturbed(|| {
-        let faults_of_a_frame = || {
+        let mut kept = vec![7u8; 16 * MIB];
+        let _fence = block(MIB, 1);
+        let mut faults_of_a_frame = || {
             let before = mem_alloc::internal::page_faults().unwrap();
             let (mut bytes, _fence) = (vec![7u8; 16 * MIB], block(MIB, 1));
             bytes.resize(20 * MIB, 7);
             black_box(bytes);
+            kept.resize(20 * MIB, 7);
+            kept.truncate(MIB);
+            kept.shrink_to_fit();
             mem_alloc::internal::page_faults().unwrap() - before
         };
-        let faults = [(); 6].map(|()| faults_of_a_frame());
-        assert_eq!(faults[4..], [0; 2], "{faults:?}");
+        let faults = [(); 10].map(|()| faults_of_a_frame());
+        assert_eq!(faults[8..], [0; 2], "{faults:?}");
     });
 }
 

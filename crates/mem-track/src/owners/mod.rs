@@ -226,6 +226,8 @@ pub(crate) struct Owners {
     reservations: Shelf<Reservation, 0>,
     /// How many frames have ended.
     frames: AtomicUsize,
+    /// How many steps of upkeep have come since then.
+    unframed_steps: AtomicUsize,
     pub(crate) sweeper: Mutex<Sweeper>,
     /// How many more blocks go without a table before one is asked for again.
     to_skip: AtomicU32,
@@ -241,7 +243,8 @@ pub(crate) fn owners() -> &'static Owners {
 impl Owners {
     fn new() -> Self {
         let (regions, wide, frames, sweeper, to_skip, has_warned) = Default::default();
-        Self { regions, wide, reservations: Shelf::new(), frames, sweeper, to_skip, has_warned }
+        let (reservations, unframed_steps) = (Shelf::new(), AtomicUsize::new(0));
+        Self { regions, wide, reservations, frames, unframed_steps, sweeper, to_skip, has_warned }
     }
 
     pub(crate) fn regions(&self) -> Option<Regions> {

@@ -80,6 +80,19 @@ impl Owners {
     /// Does a bounded step of the pass, if one is under way. It waits for nothing. `prepare` is
     /// called before the sweeper's lock is taken.
     pub(crate) fn end_frame(&self, prepare: impl FnOnce()) {
+        self.unframed_steps.store(0, Relaxed);
+        self.count_frame(prepare);
+    }
+
+    /// For a loop that does upkeep and ends no frames, each step of that counts as one.
+    pub(crate) fn tend(&self, prepare: impl FnOnce()) {
+        match self.unframed_steps.load(Relaxed) {
+            PERIOD.. => self.count_frame(prepare),
+            steps => self.unframed_steps.store(steps + 1, Relaxed),
+        }
+    }
+
+    fn count_frame(&self, prepare: impl FnOnce()) {
         let frame = self.frames.fetch_add(1, Relaxed).wrapping_add(1);
         if IS_PAGED && self.regions().is_some() {
             prepare();
@@ -220,7 +233,7 @@ mod tests {
         assert_eq!(owners.find(kept, 1).unwrap().1, WIDE);
 
         free(kept);
-        (0..3 * PERIOD).for_each(|_| owners.end_frame(|| ()));
+        (0..4 * PERIOD).for_each(|_| owners.tend(|| ()));
         assert_eq!(are_discarded(), [can_sweep; 3]);
         owners.set(freed, 1, WIDE).unwrap();
         assert_eq!(owners.find(freed, 1).unwrap().1, WIDE);

@@ -128,6 +128,7 @@ impl Thread {
     pub fn allocate(&self, layout: Layout, is_zeroed: bool) -> Option<NonNull<u8>> {
         let allocate = |heap: &'static Heap| {
             let Some(class) = Class::of(layout.size().max(1), layout.align()) else {
+                self.burn(heap);
                 return self.allocate_large(&heap.shared, layout, is_zeroed);
             };
             let cached = self.local.cache().and_then(|cache| pop(cache, class));
@@ -277,7 +278,10 @@ impl Thread {
                     return Some(block);
                 }
                 Block::Large(_) if Class::of(size.max(1), ALIGN).is_none() => {
-                    let resize = |heap: &Heap| self.resize_large(&heap.shared, block, room, size);
+                    let resize = |heap: &Heap| {
+                        self.burn(heap);
+                        self.resize_large(&heap.shared, block, room, size)
+                    };
                     if let resized @ Some(_) = self.slowly(resize)? {
                         return resized;
                     }
