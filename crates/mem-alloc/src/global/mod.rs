@@ -86,8 +86,8 @@ const fn units_of(bytes: usize) -> usize {
 /// Up to 32 KiB, an allocation is a pop from a stack of the thread's own and a free is a push, on
 /// whichever thread. A larger block is a run of pages, taken by best fit under a lock, though up to
 /// 128 KiB a thread keeps two of each length that it frees often. It resizes in place where it can,
-/// and from 16 MiB on, Linux remaps it instead of copying, unless a loop moves one of up to 32 MiB again and again. No
-/// call's work grows with the size of the heap.
+/// and from 16 MiB on, Linux remaps it instead of copying, unless a loop moves one of up to 32 MiB again
+/// and again. No call's work grows with the size of the heap.
 ///
 /// Pages that stay free go back to the OS within seconds, and so do the blocks that a sleeping thread
 /// has cached. That *upkeep* needs no thread. An `Engine` does it at the end of each frame, and so can
@@ -124,7 +124,8 @@ impl GlobalHeap {
     ///
     /// It gives up to `max_bytes` of free pages back to the OS now, as after a level is unloaded,
     /// and says how many bytes that was. It first empties the threads' caches, and it also gives
-    /// back the pages that Keel's other allocators have left.
+    /// back the pages that Keel's other allocators have left. With `usize::MAX` it searches among the
+    /// small blocks too, in time that grows with the heap.
     pub fn trim(&self, max_bytes: usize) -> usize {
         upkeep::trim(max_bytes)
     }

@@ -2,6 +2,8 @@
 //! writes a small block.
 #![forbid(unsafe_code)]
 
+use core::ops::Range;
+
 const WORDS: usize = 8;
 const BITS: usize = u64::BITS as usize;
 
@@ -15,7 +17,9 @@ pub(super) struct Slab {
     /// With 16 bits, x86 loads it together with the next field, and waits for its last store.
     free_count: u32,
     blocks: u16,
-    units: u16,
+    units: u8,
+    /// What the search for free pages has noted of it since it was last full.
+    pub(super) seen: u8,
     free: [u64; WORDS],
 }
 
@@ -29,7 +33,7 @@ impl Slab {
         let words = blocks.div_ceil(BITS);
         self.free[..words].fill(!0);
         self.free[words - 1] >>= words * BITS - blocks;
-        (self.free_count, self.blocks, self.units) = (blocks as u32, blocks as u16, units as u16);
+        (self.free_count, self.blocks, self.units) = (blocks as u32, blocks as u16, units as u8);
     }
 
     pub(super) fn units(&self) -> usize {
@@ -44,6 +48,12 @@ impl Slab {
     #[inline(always)]
     pub(super) fn free_count(&self) -> usize {
         self.free_count as usize
+    }
+
+    /// Whether none of these blocks is in use. They may go beyond the last.
+    pub(super) fn are_free(&self, blocks: Range<usize>) -> bool {
+        (blocks.start..blocks.end.min(self.blocks.into()))
+            .all(|block| self.free[block / BITS] >> (block % BITS) & 1 != 0)
     }
 
     /// Fills `slots` from its end with the lowest free blocks. It has at most `free_count` slots.

@@ -6,11 +6,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use mem_alloc::api::{Allocator, Layout};
-use mem_alloc::internal::{Owner, committed_by, with_clock_stopped};
+use mem_alloc::internal::{Owner, committed_by, upkeep_after_frame, with_clock_stopped};
 use mem_alloc::{BlockPool, DoubleStack, FrameRing, Pool, Stack, Tlsf, Virtual, scratch};
 use test_support::{Random, alone, alone_after, huge_page_advice, undisturbed};
 
-use crate::resident::residency;
+use crate::resident::{page_size, residency};
 use crate::steady::level;
 use crate::{HEAP, MIB};
 
@@ -419,5 +419,36 @@ fn a_double_stack_keeps_its_blocks_while_the_ends_pass_pages_back_and_forth() {
         drop(stack);
         HEAP.trim(usize::MAX);
         assert_eq!([Owner::ALLOCATORS, Owner::IDLE].map(committed_by), [0, 0]);
+    });
+}
+
+#[test]
+fn pages_among_the_few_small_blocks_that_survive_go_back_and_serve_again() {
+    alone(|| {
+        for (size, is_trimmed) in [(4096, false), (48, true), (1500, false), (20_000, true)] {
+            let spike = |byte| Vec::from_iter((0..8 * MIB / size).map(|_| vec![byte; size]));
+            let (mut blocks, mut nth) = (spike(1u8), 0..);
+            let starts = blocks.iter().map(|block| block.as_ptr().addr());
+            let (low, high) = (starts.clone().min().unwrap(), starts.max().unwrap());
+            let resident = residency(std::ptr::slice_from_raw_parts(
+                std::ptr::without_provenance(low),
+                high - low,
+            ));
+            // Nearly every slab keeps a block.
+            let one_in = ((16 << 10) / size).max(3);
+            blocks.retain(|_| nth.next().unwrap() % one_in == 0);
+            let enough = resident() - 2 * MIB;
+            if is_trimmed {
+                HEAP.trim(usize::MAX);
+                assert!(resident() < enough || page_size() > 4096, "{size}");
+                assert!(HEAP.trim(usize::MAX) < MIB / 4, "{size}");
+            } else if page_size() == 4096 {
+                play_until(|| resident() < enough, upkeep_after_frame);
+            }
+            let again = spike(2);
+            HEAP.trim(usize::MAX);
+            assert!(blocks.iter().all(|block| *block == vec![1; size]));
+            assert!(again.iter().all(|block| *block == vec![2; size]));
+        }
     });
 }

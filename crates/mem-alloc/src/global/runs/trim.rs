@@ -1,6 +1,7 @@
 //! Giving free pages back to the OS. The invariants are the parent module's.
 
 use core::ops::Range;
+use core::ptr::NonNull;
 
 use super::opening::units_of_chunks;
 use super::{Reserved, Runs};
@@ -63,6 +64,24 @@ impl Runs {
             }
         }
         Some(())
+    }
+
+    /// Gives back pages that stay part of their slab, and usable.
+    ///
+    /// # Safety
+    ///
+    /// They are whole pages of a slab, at least one, and no block on them is in use.
+    pub(in super::super) unsafe fn discard_in_slab(&mut self, start: NonNull<u8>, len: usize) {
+        let Some((heap, run)) = self.run_of(start, len) else { return };
+        for index in run.start / Chunk::UNITS..run.end.div_ceil(Chunk::UNITS) {
+            // The kernel would merge what is left into a new huge page, holes and all.
+            if heap.reservation.chunks()[index].is_huge {
+                heap.set_huge(index..index + 1, false);
+            }
+            heap.reservation.chunks()[index].zeroings = 0;
+        }
+        // SAFETY: the caller's promise.
+        os::discard(unsafe { heap.reservation.pages(run).dead() });
     }
 
     /// How many rounds have ended. There is about one a second.

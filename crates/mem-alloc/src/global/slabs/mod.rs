@@ -8,7 +8,11 @@
 //! 3. `map` is set from the first slab on.
 //! 4. The depot is a run too, and its blocks are from these slabs.
 
+mod hollowing;
+
 use core::ptr::NonNull;
+
+use hollowing::Pass;
 
 use super::class::{Class, Shape};
 use super::depot::Depot;
@@ -30,11 +34,12 @@ pub(super) struct Slabs {
     map: Option<SlabMap>,
     depot: Option<Depot>,
     last_taker: Visitor,
+    pass: Pass,
 }
 
 impl Slabs {
     pub(super) const EMPTY: Self =
-        Self { open: NONE, units: 0, map: None, depot: None, last_taker: 0 };
+        Self { open: NONE, units: 0, map: None, depot: None, last_taker: 0, pass: Pass::NONE };
 
     /// Fills `slots` from its end, and says how many stay empty. It opens a new slab only for
     /// the first block, so all stay empty only if there is no memory.
@@ -183,7 +188,7 @@ impl Slabs {
         // SAFETY: both slabs are ours (1).
         unsafe {
             let slab = map.slab(first).as_mut();
-            (slab.previous, slab.next) = (NONE, next);
+            (slab.previous, slab.next, slab.seen) = (NONE, next, 0);
             if next != NONE {
                 map.slab(next).as_mut().previous = first;
             }
@@ -199,6 +204,9 @@ impl Slabs {
         unsafe {
             let (previous, next) =
                 (map.slab(first).as_ref().previous, map.slab(first).as_ref().next);
+            if self.pass.next == first {
+                self.pass.next = next;
+            }
             match previous {
                 NONE => self.open = next,
                 _ => map.slab(previous).as_mut().next = next,
