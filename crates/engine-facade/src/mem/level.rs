@@ -2,93 +2,17 @@
 //! keeps invariant 2 of its parent.
 #![forbid(unsafe_code)]
 
-use std::alloc::Layout;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use mem_alloc::internal::{Owner, RecyclingStack, or_panic};
 use mem_alloc::{AllocError, Stack, Stats, Virtual};
-use mem_track::internal::{lasting_text, print_unlocked};
+use mem_track::internal::lasting_text;
 use mem_track::{OwnedTag, TagError};
 
 use super::holders::Holders;
-use super::{Mem, Source, searches};
-
-pub(super) struct SharedStack {
-    stack: Mutex<RecyclingStack>,
-    /// Since the last unloading.
-    has_refused: AtomicBool,
-    /// Whether it is on the list of [`searches`].
-    is_enlisted: AtomicBool,
-    /// Whether a thread has had to wait for the lock since an engine began its turn.
-    is_wanted: AtomicBool,
-}
-
-impl SharedStack {
-    /// Runs one call of the allocator. Then it sees to the pages that are free.
-    #[inline]
-    pub(super) fn with<R>(self: &Arc<Self>, call: impl FnOnce(&RecyclingStack) -> R) -> R {
-        let mut stack = self.lock();
-        let result = call(&stack);
-        if stack.tend() && !self.is_enlisted.load(Relaxed) && searches::are_possible() {
-            self.is_enlisted.store(searches::enlist(self), Relaxed);
-        }
-        result
-    }
-
-    pub(super) fn note_delisted(&self) {
-        self.is_enlisted.store(false, Relaxed);
-    }
-
-    /// An engine's turn, which gives way to any thread that wants the lock.
-    pub(super) fn take_turn(&self, deadline: Option<Instant>) {
-        self.is_wanted.store(false, Relaxed);
-        let may_go_on =
-            || !self.is_wanted.load(Relaxed) && deadline.is_some_and(|end| Instant::now() < end);
-        if let Ok(mut stack) = self.stack.try_lock() {
-            while may_go_on() && stack.search_on() {}
-            if !stack.tend() && searches::delist(self) {
-                self.note_delisted();
-            }
-        }
-    }
-
-    #[inline]
-    fn lock(&self) -> MutexGuard<'_, RecyclingStack> {
-        self.stack.try_lock().unwrap_or_else(|refusal| {
-            drop(refusal);
-            self.is_wanted.store(true, Relaxed);
-            // No user code runs under the lock, so a poisoned stack is still whole.
-            self.stack.lock().unwrap_or_else(PoisonError::into_inner)
-        })
-    }
-
-    /// An `Allocator`'s error holds nothing, so the container's panic cannot say this.
-    #[cold]
-    pub(super) fn explain_refusal(&self, holder: &str, layout: Layout) {
-        let capacity = self.lock().stats().capacity;
-        let (bytes, align, left) = (layout.size(), layout.align(), self.lock().left());
-        // Padding may come before the block and after it.
-        let most = layout.pad_to_align().size().saturating_add(align.max(size_of::<u64>()));
-        // With room left, it was the tag's budget that refused, and that has said so.
-        if most > left && !self.has_refused.swap(true, Relaxed) {
-            print_unlocked(format_args!(
-                "error: a level is full: \"{holder}\" asked for {bytes} bytes aligned to {align}, \
-                 {left} of {capacity} left\n"
-            ));
-        }
-    }
-}
-
-impl Drop for SharedStack {
-    fn drop(&mut self) {
-        if *self.is_enlisted.get_mut() {
-            searches::delist(self);
-        }
-    }
-}
+use super::shared_stack::SharedStack;
+use super::{Mem, Source};
 
 /// The memory of one level. Its containers can be stored and changed, and [`unload`](Self::unload)
 /// frees all of it at once. If anything still holds that memory, unloading fails and names the
@@ -162,9 +86,7 @@ impl Level {
     fn on(backing: Virtual) -> Self {
         // The holders' tags count the blocks, so no tag counts the pages.
         let stack = Stack::with_backing(backing.owned_by(Owner::LENDERS));
-        let stack = Mutex::new(RecyclingStack::new(stack.named("level")));
-        let (has_refused, is_enlisted, is_wanted) = Default::default();
-        let stack = Arc::new(SharedStack { stack, has_refused, is_enlisted, is_wanted });
+        let stack = Arc::new(SharedStack::new(RecyclingStack::new(stack.named("level"))));
         Self { stack, holders: Mutex::default() }
     }
 
@@ -208,8 +130,7 @@ impl Level {
             return Err(UnloadError { holders: busy, lasting: OnceLock::new() });
         }
         holders.drop_idle(Holders::KEPT);
-        self.stack.lock().reset();
-        self.stack.has_refused.store(false, Relaxed);
+        self.stack.reset();
         Ok(())
     }
 

@@ -8,19 +8,20 @@
 mod default;
 mod holders;
 mod level;
-pub(crate) mod searches;
+mod shared_stack;
 
 use std::alloc::Layout;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use level::SharedStack;
 pub use level::{Level, UnloadError};
 use mem_alloc::api::{Allocator, Global, Refused};
 use mem_alloc::internal::or_panic;
 use mem_track::internal::{Counters, is_global_uncounted};
 use mem_track::{OwnedTag, Tag, TagError, Tagged, Usage};
+use shared_stack::SharedStack;
+pub(crate) use shared_stack::searches;
 
 /// The allocator for containers that a subsystem or a level stores. It has no lifetime, so it fits
 /// in any struct. It is one pointer wide, and counts its bytes under a name.

@@ -83,7 +83,7 @@ impl<K: Ord + Clone> AssetCache<K> {
             while gone <= assets {
                 match alloc() {
                     Err(refusal) if may_pass(&refusal) => {
-                        heap.has_span_soon(len, &mut pauses).then_some(())?
+                        heap.has_span_soon(len, &mut pauses).then_some(())?;
                     }
                     result => return Some(result),
                 }

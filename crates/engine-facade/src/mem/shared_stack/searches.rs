@@ -12,7 +12,7 @@ use std::time::Instant;
 use collections::Array;
 use mem_alloc::internal::{System, is_permanent};
 
-use super::level::SharedStack;
+use super::SharedStack;
 
 /// The most levels that have a turn after one frame. A turn with nothing to do takes well under a microsecond.
 const MOST_TURNS: usize = 64;
