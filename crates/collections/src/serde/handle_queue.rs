@@ -54,6 +54,22 @@ impl<'de, T: Deserialize<'de> + Ord> Saved<T> {
         Ok(Self { capacity, last_serial, vacant, values })
     }
 
+    /// Finds whatever would keep the save from replacing what `queue` holds, and changes no value there.
+    fn rehearse<E: de::Error>(
+        &self,
+        queue: &mut HandleQueue<T, impl Allocator, impl Growth>,
+    ) -> Result<(), E> {
+        let (mut handles, mut stand_in) = (Array::new(), HandleQueue::new());
+        let slots = self.vacant.len() + self.values.len();
+        handles
+            .try_reserve(self.values.len())
+            .and(stand_in.try_reserve(slots))
+            .map_err(E::custom)?;
+        handles.extend(self.values.iter().map(|&(handle, _)| (handle, ())));
+        stand_in.restore(self.last_serial, &self.vacant, handles).map_err(damaged)?;
+        queue.try_reserve(slots.saturating_sub(queue.len())).map_err(E::custom)
+    }
+
     fn replace<E: de::Error>(
         self,
         queue: &mut HandleQueue<T, impl Allocator, impl Growth>,
@@ -79,13 +95,14 @@ where
 }
 
 /// Replaces the queue's values and handles, since those of two queues cannot be merged. The save is
-/// first read into arrays on the global allocator.
+/// first read into arrays on the global allocator. If it is refused, the queue keeps what it had.
 impl<'de, T: Deserialize<'de> + Ord, A: Allocator, G: Growth> DeserializeSeed<'de>
     for Fill<'_, HandleQueue<T, A, G>>
 {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        Saved::read(deserializer)?.replace(self.0)
+        let saved = Saved::read(deserializer)?;
+        saved.rehearse(self.0).and_then(|()| saved.replace(self.0))
     }
 }

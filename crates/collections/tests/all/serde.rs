@@ -100,3 +100,15 @@ fn running_out_of_room_is_an_error_that_keeps_what_fitted() {
     assert!(error.to_string().contains("out of memory"), "{error}");
     assert_eq!(array, [1, 2]);
 }
+
+#[test]
+fn a_handle_queue_keeps_its_values_if_the_save_that_is_to_fill_it_is_refused() {
+    let mut queue = collections::HandleQueue::fixed(2);
+    let handles = [10, 20].map(|value| queue.push(value));
+    let damaged = r#"[2,"",2,[],[[[0,1],5],[[0,2],6]]]"#;
+    let too_long = r#"[3,"",3,[],[[[0,1],5],[[1,2],6],[[2,3],7]]]"#;
+    for save in [damaged, too_long] {
+        assert!(Fill(&mut queue).deserialize(&mut Deserializer::from_str(save)).is_err());
+        assert_eq!(handles.map(|handle| queue.get(handle).copied()), [Some(10), Some(20)]);
+    }
+}
