@@ -104,7 +104,8 @@ impl Engine {
     /// rate. A host's loop sets its own timer by it.
     #[must_use]
     pub fn time_to_next_frame(&self) -> Option<Duration> {
-        Some(self.frame.pacer.deadline()?.saturating_sub(self.clock.now()))
+        let now = self.clock.now();
+        Some(self.frame.pacer.deadline_at(now)?.saturating_sub(now))
     }
 
     /// Spends up to `time` on the work that can wait: defragmenting the heap, and the
@@ -146,9 +147,10 @@ impl Engine {
     /// A simulated clock stands still unless it is waited for, so there ticks set the pace if frames
     /// have none.
     fn deadline(&self) -> Option<Duration> {
-        self.frame.pacer.deadline().or_else(|| {
+        let now = self.clock.now();
+        self.frame.pacer.deadline_at(now).or_else(|| {
             let step = self.frame.timeline.next_step().filter(|_| !self.clock.is_real_time())?;
-            Some(self.frame.pacer.began().saturating_add(step))
+            Some(self.frame.pacer.began().min(now).saturating_add(step))
         })
     }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use mem_alloc::internal::{Owner, RecyclingStack, or_panic};
 use mem_alloc::{AllocError, Stack, Stats, Virtual};
 use mem_track::internal::lasting_text;
-use mem_track::{OwnedTag, TagError};
+use mem_track::{OwnedTag, Tag, TagError};
 
 use super::holders::Holders;
 use super::shared_stack::SharedStack;
@@ -86,7 +86,9 @@ impl Level {
     fn on(backing: Virtual) -> Self {
         // The holders' tags count the blocks, so no tag counts the pages.
         let stack = Stack::with_backing(backing.owned_by(Owner::LENDERS));
-        let stack = Arc::new(SharedStack::new(RecyclingStack::new(stack.named("level"))));
+        let stack = SharedStack::new(RecyclingStack::new(stack.named("level")));
+        // An engine's search may keep this block a moment longer than the level, which is no leak of its maker's.
+        let stack = Tag::UNTAGGED.scope(|| Arc::new(stack));
         Self { stack, holders: Mutex::default() }
     }
 
@@ -98,7 +100,7 @@ impl Level {
     ///
     /// # Panics
     ///
-    /// If the name is new and [`Tag::MAX_NAMES`](crate::Tag::MAX_NAMES) tags are in use.
+    /// If the name is new and [`Tag::MAX_NAMES`] tags are in use.
     #[must_use]
     #[track_caller]
     pub fn mem(&self, holder: impl AsRef<str>) -> Mem {

@@ -54,6 +54,11 @@ impl Pacer {
         Some(if self.frames == 0 { self.began } else { self.began.saturating_add(period) })
     }
 
+    /// The [deadline](Self::deadline) as it is `now`, when the clock may have stepped back.
+    pub(crate) fn deadline_at(&self, now: Duration) -> Option<Duration> {
+        Some(self.deadline()?.saturating_sub(self.began.saturating_sub(now)))
+    }
+
     /// Begins a frame, and says how much time it covers. Only a real timer is allowed any lateness.
     pub(crate) fn begin_frame(&mut self, now: Duration, is_real_time: bool) -> Duration {
         let (began, delta) = match self.period() {

@@ -315,3 +315,33 @@ fn a_failed_tick_or_update_names_its_subsystem_and_everything_stops_in_reverse()
         assert_eq!(log.borrow().join(" "), calls);
     }
 }
+
+#[test]
+fn a_clock_that_steps_back_delays_the_next_frame_by_no_more_than_a_period() {
+    struct Settable(Rc<RefCell<Duration>>, bool);
+
+    impl Clock for Settable {
+        fn now(&self) -> Duration {
+            *self.0.borrow()
+        }
+
+        fn wait_until(&mut self, deadline: Duration) {
+            self.0.replace_with(|now| deadline.max(*now));
+        }
+
+        fn is_real_time(&self) -> bool {
+            self.1
+        }
+    }
+
+    for is_real_time in [true, false] {
+        let time = Rc::new(RefCell::new(5000 * MS));
+        let clock = Settable(time.clone(), is_real_time);
+        let mut engine = Engine::builder().clock(clock).frame_rate(100.0).start().unwrap();
+        engine.run_frame();
+        time.replace(2000 * MS);
+        assert_eq!(engine.time_to_next_frame(), Some(10 * MS));
+        engine.wait_for_next_frame();
+        assert_eq!(*time.borrow(), 2010 * MS);
+    }
+}

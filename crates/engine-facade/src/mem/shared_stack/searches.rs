@@ -43,7 +43,7 @@ pub(super) fn enlist(level: &Arc<SharedStack>) -> bool {
     with_list(|list| list.levels.try_push(Arc::downgrade(level)).is_ok()) == Some(true)
 }
 
-/// Takes a level off the list, and any that are gone: their memory would count as a leak. It takes time
+/// Takes a level off the list, and any that are gone. It takes time
 /// that grows with the list. False if that is in use.
 pub(super) fn delist(level: &SharedStack) -> bool {
     let stays = |it: &Weak<_>| it.strong_count() != 0 && !std::ptr::eq(it.as_ptr(), level);
