@@ -2,12 +2,14 @@
 //! parent module's.
 #![forbid(unsafe_code)]
 
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use super::cache::Cache;
 use super::caches::{Heap, Local};
 use super::class::Class;
 use super::home;
 use crate::os::process_exit::is_process_exiting;
-use crate::pages::step::{Occasion, Step};
+use crate::pages::step::{Moment, Occasion, Step};
 use crate::pages::{self, Accountant, begin_step};
 use crate::process::linkage::Caller;
 
@@ -24,9 +26,19 @@ pub(super) fn if_in_use<R: Default>(work: impl FnOnce(&Heap) -> R) -> R {
 /// A step that a loop has asked for. Says how many bytes it gave back.
 pub(super) fn for_loop(occasion: Occasion) -> usize {
     step_of_loop(occasion, |step| {
-        Accountant::tend_any();
+        tend_tracker(step.now);
         if_in_use(|heap| home::with_local(|local| tend(heap, local.cache(), step)));
     })
+}
+
+/// The tracker counts these calls as frames, and a loop may ask for upkeep many times in one.
+fn tend_tracker(now: Moment) {
+    const FRAME_MILLIS: u32 = 16;
+    static TENDED_AT: AtomicU32 = AtomicU32::new(0);
+    if now.since(Moment(TENDED_AT.load(Relaxed))) >= FRAME_MILLIS {
+        TENDED_AT.store(now.0, Relaxed);
+        Accountant::tend_any();
+    }
 }
 
 /// As [`for_loop`], with the heap's part left to the caller.

@@ -52,7 +52,7 @@ pub struct Accountant {
     pub sample: extern "C" fn(Payer, usize, usize, bool) -> bool,
     /// Changes the size of what was noted under a key. A size of 0 ends it.
     pub resize_sample: extern "C" fn(usize, usize),
-    /// Does the tracker's own share of a loop's upkeep. No lock of Keel's is held.
+    /// Does the tracker's own share of a loop's upkeep, about 60 times a second at most. No lock of Keel's is held.
     pub tend: extern "C" fn(),
 }
 

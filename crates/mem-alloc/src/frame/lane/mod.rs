@@ -96,7 +96,8 @@ impl<'f> Lanes<'f> {
 ///
 /// Take one lane for each task, and not for each value. When a lane is dropped, the unused end of
 /// its last chunk goes back only if no other lane has taken a chunk since. Otherwise it counts as
-/// used until the flip. That end is at most 64 KiB, and about as much as the lane has used.
+/// used until the flip. That end is at most 64 KiB, and about as much as the lane has used or a kibibyte,
+/// whichever is more.
 ///
 /// A lane that outgrows its first kibibyte may also take, in one chunk, the least that such a lane
 /// used `N` frames ago. If the work has shrunk since then, the frame loses at most what those lanes
