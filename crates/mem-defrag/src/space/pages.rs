@@ -30,7 +30,7 @@ pub(super) trait Ground {
     #[must_use]
     fn commit(&mut self, bytes: usize) -> bool;
 
-    /// A block is about to use these committed bytes, which may have been [left](Self::leave).
+    /// A block is about to use these bytes, which may have been [left](Self::leave).
     fn retake(&mut self, _bytes: Range<usize>) {}
 
     /// Has the page layer give back the pages of a hole, unless they are used within seconds. True if
@@ -125,7 +125,7 @@ impl Pages {
         self.sweeper.note_change();
     }
 
-    /// Notes that `block` is about to leave `bytes` of its place. Says how many to count as freed: those, and
+    /// Notes that `block`, as it was, leaves `bytes` of its place. Says how many to count as freed: those, and
     /// any lesser holes that they join into a huge one. Frees in random order make such a hole only at the end.
     #[inline]
     pub(super) fn note_leaving(&mut self, block: &Record, bytes: u64) -> u64 {
