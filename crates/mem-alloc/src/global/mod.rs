@@ -124,8 +124,10 @@ impl GlobalHeap {
     ///
     /// It gives up to `max_bytes` of free pages back to the OS now, as after a level is unloaded,
     /// and says how many bytes that was. It first empties the threads' caches, and it also gives
-    /// back the pages that Keel's other allocators have left. With `usize::MAX` it searches among the
-    /// small blocks too, in time that grows with the heap.
+    /// back the pages that Keel's other allocators have left.
+    ///
+    /// With `usize::MAX` it also gives back the free pages among live blocks of up to 32 KiB, in time that
+    /// grows with the heap. Spare time cannot supply those again, and [`stats`](Self::stats) still counts them.
     pub fn trim(&self, max_bytes: usize) -> usize {
         upkeep::trim(max_bytes)
     }

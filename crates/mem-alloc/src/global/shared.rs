@@ -34,8 +34,6 @@ pub(super) struct Shared {
     remaps: Remaps,
     /// How many classes have had their turn to close their depots.
     depot_turns: AtomicUsize,
-    /// The same for hollowing their slabs.
-    hollowing_turns: AtomicUsize,
     /// The blocks from `malloc` that have mappings of their own. No lock is taken under this one.
     #[cfg(has_malloc)]
     pub(super) mapped: Lock<super::mapped::Lengths>,
@@ -50,7 +48,6 @@ impl Shared {
             huge_cost: Cost::new(),
             remaps: Remaps::new(),
             depot_turns: AtomicUsize::new(0),
-            hollowing_turns: AtomicUsize::new(0),
             #[cfg(has_malloc)]
             mapped: Lock::new(super::mapped::Lengths::new()),
         }
@@ -61,8 +58,7 @@ impl Shared {
         let classes = core::array::from_fn(|_| Padded(Lock::new(Slabs::EMPTY)));
         let runs = Lock::new(Runs::new(most_bytes));
         let (huge_cost, remaps) = (Cost::new(), Remaps::new());
-        let (depot_turns, hollowing_turns) = Default::default();
-        Self { classes, runs, huge_cost, remaps, depot_turns, hollowing_turns }
+        Self { classes, runs, huge_cost, remaps, depot_turns: AtomicUsize::new(0) }
     }
 
     fn slabs(&self, class: Class) -> &Lock<Slabs> {
@@ -147,33 +143,17 @@ impl Shared {
         }
     }
 
-    /// Goes on with the search for free pages in slabs, for a few classes at most. It stops at one that has
-    /// more to do than the step has time for, or whose lock another thread has.
-    pub(super) fn hollow_slabs(&self, step: &mut Step, round: u32) -> Option<()> {
-        for _ in 0..DEPOTS_A_STEP {
-            let class = Class::nth(self.hollowing_turns.load(Relaxed) % Class::WITH_SLABS)?;
-            while self.slabs(class).try_with(|slabs| slabs.has_pass_in(round))? {
-                step.turn()?;
-                // SAFETY: invariant 1.
-                let turn = |it: &mut Slabs| unsafe { it.hollow_some(class.shape(), &self.runs) };
-                step.note_given(self.slabs(class).try_with(turn)?.unwrap_or(0));
-            }
-            self.hollowing_turns.fetch_add(1, Relaxed);
-        }
-        Some(())
-    }
-
-    /// Hollows slabs now, whatever their age, and says how many bytes that gave back.
-    fn hollow_all_slabs(&self) -> usize {
+    /// Gives back the free pages of the slabs that are in use, and says how many bytes that was.
+    fn hollow_slabs(&self) -> usize {
         let mut given = 0;
-        // The first pass only counts.
-        for class in Class::all_with_slabs().flat_map(|class| [class; 2]) {
-            self.slabs(class).with(Slabs::restart_pass);
+        for class in Class::all_with_slabs() {
+            self.slabs(class).with(Slabs::begin_hollowing);
             // SAFETY: invariant 1.
-            let turn = |it: &mut Slabs| unsafe { it.hollow_some(class.shape(), &self.runs) };
+            let turn = |it: &mut Slabs| unsafe { it.hollow_next(class.shape(), &self.runs) };
             while let Some(bytes) = self.slabs(class).with(turn) {
                 given += bytes;
                 self.slabs(class).let_others_in();
+                self.runs.let_others_in();
             }
         }
         given
@@ -322,7 +302,7 @@ impl Shared {
             self.runs.let_others_in();
         }
         // Its walk is no work for a trim with a budget, which may come in each frame.
-        given + if max_bytes == usize::MAX { self.hollow_all_slabs() } else { 0 }
+        given + if max_bytes == usize::MAX { self.hollow_slabs() } else { 0 }
     }
 
     /// Gives back pages that have long been idle, and says how many rounds of that have ended. It

@@ -18,8 +18,8 @@ pub(super) struct Slab {
     free_count: u32,
     blocks: u16,
     units: u8,
-    /// What the search for free pages has noted of it since it was last full.
-    pub(super) seen: u8,
+    /// How many of its pages have been given back since a block was last taken from it.
+    pub(super) hollow_pages: u8,
     free: [u64; WORDS],
 }
 
@@ -34,6 +34,7 @@ impl Slab {
         self.free[..words].fill(!0);
         self.free[words - 1] >>= words * BITS - blocks;
         (self.free_count, self.blocks, self.units) = (blocks as u32, blocks as u16, units as u8);
+        self.hollow_pages = 0;
     }
 
     pub(super) fn units(&self) -> usize {

@@ -63,8 +63,7 @@ pub(super) fn within_call(heap: &Heap, local: &Local) {
 
 /// The heap's part of a step. It waits for no other thread.
 pub(super) fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
-    let round = heap.shared.give_back(step);
-    if let (Some(round), Some(own)) = (round, own) {
+    if let (Some(round), Some(own)) = (heap.shared.give_back(step), own) {
         own.try_flush(own.next_to_empty(round).into_iter());
     }
     // Where no thief can fence, this is how the cache of an ended thread is emptied.
@@ -75,10 +74,6 @@ pub(super) fn tend(heap: &Heap, own: Option<&Cache>, step: &mut Step) {
         heap.shared.supply(step);
     }
     heap.shared.merge_one(step);
-    // A slab may be more than a step of bytes allows.
-    if let Some(round) = round.filter(|_| step.time_left().is_some()) {
-        heap.shared.hollow_slabs(step, round);
-    }
 }
 
 /// Gives back all that is free, up to `max_bytes`, and says how much that was.

@@ -423,9 +423,9 @@ fn a_double_stack_keeps_its_blocks_while_the_ends_pass_pages_back_and_forth() {
 }
 
 #[test]
-fn pages_among_the_few_small_blocks_that_survive_go_back_and_serve_again() {
+fn pages_among_the_few_small_blocks_that_survive_go_back_in_a_trim_and_serve_again() {
     alone(|| {
-        for (size, is_trimmed) in [(4096, false), (48, true), (1500, false), (20_000, true)] {
+        for size in [4096, 48, 1500, 20_000] {
             let spike = |byte| Vec::from_iter((0..8 * MIB / size).map(|_| vec![byte; size]));
             let (mut blocks, mut nth) = (spike(1u8), 0..);
             let starts = blocks.iter().map(|block| block.as_ptr().addr());
@@ -438,17 +438,36 @@ fn pages_among_the_few_small_blocks_that_survive_go_back_and_serve_again() {
             let one_in = ((16 << 10) / size).max(3);
             blocks.retain(|_| nth.next().unwrap() % one_in == 0);
             let enough = resident() - 2 * MIB;
-            if is_trimmed {
-                HEAP.trim(usize::MAX);
-                assert!(resident() < enough || page_size() > 4096, "{size}");
-                assert!(HEAP.trim(usize::MAX) < MIB / 4, "{size}");
-            } else if page_size() == 4096 {
-                play_until(|| resident() < enough, upkeep_after_frame);
-            }
+            HEAP.trim(usize::MAX);
+            assert!(resident() < enough || page_size() > 4096, "{size}");
+            assert!(HEAP.trim(usize::MAX) < MIB / 4, "{size}");
             let again = spike(2);
             HEAP.trim(usize::MAX);
             assert!(blocks.iter().all(|block| *block == vec![1; size]));
             assert!(again.iter().all(|block| *block == vec![2; size]));
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
+fn a_huge_page_that_a_trim_has_broken_up_is_made_again_once_it_has_filled() {
+    alone(|| {
+        if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
+            return println!("not run: this system ignores advice on huge pages");
+        }
+        // The first have slabs, and the others are runs.
+        for size in [4096, 256 << 10] {
+            let blocks = || (0..24 * MIB / size).map(|_| vec![1u8; size]);
+            let (mut kept, mut nth) = (Vec::from_iter(blocks()), 0..);
+            kept.retain(|_| nth.next().unwrap() % 4 == 0);
+            let middle = kept[kept.len() / 2].as_ptr().addr();
+            HEAP.trim(usize::MAX);
+            // Upkeep looks at each chunk once, and finds these too sparse.
+            (0..50).for_each(|_| upkeep_after_frame());
+            assert_eq!(huge_page_advice(middle), Some(false), "{size}");
+            kept.extend(blocks());
+            play_until(|| huge_page_advice(middle) == Some(true), upkeep_after_frame);
         }
     });
 }

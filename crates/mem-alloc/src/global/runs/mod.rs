@@ -256,7 +256,7 @@ impl Reserved {
         self.holes.take(edges, place);
         let change = chunk::mark_used(chunks, run.clone());
         if change != Change::default() {
-            self.note_growth(run.len(), change);
+            self.note_growth(run, change);
         }
         self.used += run.len();
         self.peak = self.peak.max(self.used);
@@ -264,8 +264,9 @@ impl Reserved {
     }
 
     #[inline(never)]
-    fn note_growth(&mut self, len: usize, change: Change) {
-        self.appetite.note(len, change.held + change.ahead);
+    fn note_growth(&mut self, run: &Range<usize>, change: Change) {
+        self.note_refilled(run.clone());
+        self.appetite.note(run.len(), change.held + change.ahead);
         self.ahead -= change.ahead;
         self.set_held(self.held + change.held);
     }

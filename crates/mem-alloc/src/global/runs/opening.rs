@@ -63,9 +63,24 @@ impl Runs {
         heap.set_huge(index..index + 1, true);
         Some(heap.reservation.pages(units_of_chunks(index..index + 1)).start())
     }
+
+    /// A slab at this unit is using pages again that it had given back.
+    pub(in super::super) fn note_refilled(&mut self, unit: usize) {
+        self.reserved.iter_mut().for_each(|heap| heap.note_refilled(unit..unit + 1));
+    }
 }
 
 impl Reserved {
+    /// The pages of `run` are coming into memory. If that fills a chunk of small ones, as where a huge page
+    /// was broken up when some of it went back, upkeep should look at that chunk again.
+    pub(super) fn note_refilled(&mut self, run: Range<usize>) {
+        let chunks = self.reservation.chunks();
+        let is_filled = |it: &Chunk| !it.is_huge && it.held_units() >= Chunk::UNITS / 16 * 15;
+        if let Some(index) = chunks_under(&run).find(|&at| is_filled(&chunks[at])) {
+            self.growth.note_left_small(index);
+        }
+    }
+
     /// Sees to it that every chunk under a free run is open. False if the OS refuses.
     #[inline]
     pub(super) fn open(&mut self, run: &Range<usize>, writes: Writes) -> bool {

@@ -1,11 +1,10 @@
-//! Giving back the free pages of slabs that a few live blocks keep, as the survivors of a level do.
+//! *Hollowing* gives back the free pages of slabs that a few live blocks keep, as the survivors of a level do.
 //!
-//! A *pass* walks a class's open slabs and counts the pages on which every block is free. If the last pass
-//! found many, it *hollows* each slab whose count has stayed the same since then. Those pages stay usable,
-//! so allocation need not know. A slab is hollowed again only once its count has changed.
+//! Those pages stay usable, so allocation need not know. But spare time cannot supply them again, and the
+//! frames that refill them take their faults. So only a trim hollows, and upkeep does not.
 //!
 //! The invariants are the parent module's, and:
-//! 5. A pass's `next` is `NONE`, or a slab on the `open` list.
+//! 5. `next_to_hollow` is `NONE`, or a slab on the `open` list.
 
 use core::ops::Range;
 
@@ -17,111 +16,64 @@ use crate::global::{NONE, UNIT};
 use crate::lock::Lock;
 use crate::{align_down, os};
 
-/// A class is hollowed if it has so many bytes in free pages, and they are one part in `LEAST_SHARE` of it.
-/// Fewer are not worth the huge pages that would be broken up.
+/// A smaller class has too little to give for the huge pages that it would break up.
 const LEAST_BYTES: usize = 1 << 20;
-const LEAST_SHARE: usize = 4;
-/// How many slabs one turn looks at, if it hollows none. That takes some microseconds.
-const SLABS_A_TURN: usize = 32;
-/// The bit of a slab's `seen` that says it has been hollowed. The others count its free pages.
-const HOLLOWED: u8 = 0x80;
-
-pub(super) struct Pass {
-    pub(super) next: u32,
-    /// The round of upkeep in which it began.
-    round: u32,
-    /// The bytes of the free pages that it has met, and whether the pass before met enough.
-    found: usize,
-    may_hollow: bool,
-}
-
-impl Pass {
-    pub(super) const NONE: Self = Self { next: NONE, round: 0, found: 0, may_hollow: false };
-}
 
 impl Slabs {
-    /// Begins a pass if this `round` has had none, and says whether one is under way.
-    pub(in crate::global) fn has_pass_in(&mut self, round: u32) -> bool {
-        if self.pass.next == NONE && self.pass.round != round {
-            self.begin_pass(round);
+    /// Begins a walk over the open slabs. Trims that race share one.
+    pub(in crate::global) fn begin_hollowing(&mut self) {
+        if os::PAGED && self.units * UNIT > LEAST_BYTES {
+            self.next_to_hollow = self.open;
         }
-        self.pass.next != NONE
     }
 
-    /// Begins a pass now, in place of any that is under way.
-    pub(in crate::global) fn restart_pass(&mut self) {
-        self.begin_pass(self.pass.round);
-    }
-
-    fn begin_pass(&mut self, round: u32) {
-        let bytes = self.units * UNIT;
-        let next = if os::PAGED && bytes > LEAST_BYTES { self.open } else { NONE };
-        let may_hollow = self.pass.found >= LEAST_BYTES.max(bytes / LEAST_SHARE);
-        self.pass = Pass { next, round, found: 0, may_hollow };
-    }
-
-    /// Takes the pass one turn further, and says how many bytes that gave back. `None` if it is over.
+    /// Hollows the next slab, and says how many bytes that gave back. `None` if the walk is over.
     ///
     /// # Safety
     ///
     /// As for [`take`](Self::take).
-    pub(in crate::global) unsafe fn hollow_some(
+    pub(in crate::global) unsafe fn hollow_next(
         &mut self,
         shape: Shape,
         runs: &Lock<Runs>,
     ) -> Option<usize> {
-        let map = self.map.filter(|_| self.pass.next != NONE)?;
-        for _ in 0..SLABS_A_TURN {
-            let first = self.pass.next;
-            if first == NONE {
-                break;
-            }
-            // SAFETY: the slab is open (5), and so ours (1).
-            let given = unsafe { self.visit(map, first, shape, runs) };
-            if given != 0 {
-                return Some(given);
-            }
-        }
-        Some(0)
-    }
-
-    /// # Safety
-    ///
-    /// The slab is on the open list, and `shape` and `runs` are those of [`take`](Self::take).
-    unsafe fn visit(&mut self, map: SlabMap, first: u32, shape: Shape, runs: &Lock<Runs>) -> usize {
-        // SAFETY: an open slab is ours (1).
+        let (map, first) = (self.map.filter(|_| self.next_to_hollow != NONE)?, self.next_to_hollow);
+        // SAFETY: the slab is open (5), and so ours (1).
         let (slab, start) = unsafe { (map.slab(first).as_mut(), map.start_of(first)) };
+        self.next_to_hollow = slab.next;
+
         let (page, base) = (os::page_size(), start.addr().get());
+        let skipped = base.next_multiple_of(page) - base;
         let end = align_down(base + slab.units() * UNIT, page).saturating_sub(base);
-        let offsets = (base.next_multiple_of(page) - base..end).step_by(page);
         let is_free =
             |at: usize| slab.are_free(at / shape.size()..(at + page).div_ceil(shape.size()));
-        let free = offsets.take(u32::BITS as usize).zip(0..);
-        let free = free.fold(0u32, |bits, (at, nth)| bits | u32::from(is_free(at)) << nth);
-
-        let count = free.count_ones() as u8;
-        self.pass.next = slab.next;
-        self.pass.found += usize::from(count) * page;
-        if slab.seen & !HOLLOWED != count {
-            slab.seen = count;
-            return 0;
-        } else if slab.seen & HOLLOWED != 0 || count == 0 || !self.pass.may_hollow {
-            return 0;
+        let pages = (skipped..end).step_by(page).zip(0..u32::BITS);
+        let free = pages.fold(0u32, |bits, (at, nth)| bits | u32::from(is_free(at)) << nth);
+        let earlier = core::mem::replace(&mut slab.hollow_pages, free.count_ones() as u8);
+        let new = usize::from(slab.hollow_pages - earlier);
+        for pages in stretches(free).filter(|_| new != 0) {
+            // SAFETY: these are whole pages of the slab, on which every block is free. None can be
+            // taken while we have the class's lock (1).
+            runs.with(|runs| unsafe {
+                let start = start.add(skipped + pages.start as usize * page);
+                runs.discard_in_slab(start, pages.len() * page);
+            });
         }
-        let offset = |nth: u32| base.next_multiple_of(page) - base + nth as usize * page;
-        let hollow = |runs: &mut Runs| {
-            for pages in stretches(free) {
-                // SAFETY: these are whole pages of the slab, on which every block is free. None can be
-                // taken while we have the class's lock (1).
-                unsafe { runs.discard_in_slab(start.add(offset(pages.start)), pages.len() * page) };
-            }
-        };
-        // If another thread has the lock, the next pass tries again.
-        runs.try_with(hollow).map_or(0, |()| {
-            slab.seen |= HOLLOWED;
-            usize::from(count) * page
-        })
+        Some(new * page)
     }
+}
+
+/// Call this when blocks have been taken from a slab that is hollow.
+///
+/// # Safety
+///
+/// The slab is the caller's (1).
+#[cold]
+#[inline(never)]
+pub(super) unsafe fn note_refilling(map: SlabMap, first: u32, runs: &Lock<Runs>) {
+    // SAFETY: the caller's promise.
+    unsafe { map.slab(first).as_mut().hollow_pages = 0 };
+    runs.with(|runs| runs.note_refilled(first as usize));
 }
 
 /// The numbers of the set bits, in stretches.

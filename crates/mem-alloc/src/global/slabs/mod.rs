@@ -12,8 +12,6 @@ mod hollowing;
 
 use core::ptr::NonNull;
 
-use hollowing::Pass;
-
 use super::class::{Class, Shape};
 use super::depot::Depot;
 use super::reservation::SlabMap;
@@ -34,12 +32,12 @@ pub(super) struct Slabs {
     map: Option<SlabMap>,
     depot: Option<Depot>,
     last_taker: Visitor,
-    pass: Pass,
+    next_to_hollow: u32,
 }
 
 impl Slabs {
     pub(super) const EMPTY: Self =
-        Self { open: NONE, units: 0, map: None, depot: None, last_taker: 0, pass: Pass::NONE };
+        Self { open: NONE, units: 0, map: None, depot: None, last_taker: 0, next_to_hollow: NONE };
 
     /// Fills `slots` from its end, and says how many stay empty. It opens a new slab only for
     /// the first block, so all stay empty only if there is no memory.
@@ -72,8 +70,12 @@ impl Slabs {
                 let left = empty.saturating_sub(slab.free_count());
                 slab.take(&mut slots[left..empty], |block| Some(start.add(block * shape.size())));
                 empty = left;
-                if slab.free_count() == 0 {
+                let (is_full, was_hollow) = (slab.free_count() == 0, slab.hollow_pages != 0);
+                if is_full {
                     self.unlink(map, first);
+                }
+                if was_hollow {
+                    hollowing::note_refilling(map, first, runs);
                 }
             }
         }
@@ -188,7 +190,7 @@ impl Slabs {
         // SAFETY: both slabs are ours (1).
         unsafe {
             let slab = map.slab(first).as_mut();
-            (slab.previous, slab.next, slab.seen) = (NONE, next, 0);
+            (slab.previous, slab.next) = (NONE, next);
             if next != NONE {
                 map.slab(next).as_mut().previous = first;
             }
@@ -204,8 +206,8 @@ impl Slabs {
         unsafe {
             let (previous, next) =
                 (map.slab(first).as_ref().previous, map.slab(first).as_ref().next);
-            if self.pass.next == first {
-                self.pass.next = next;
+            if self.next_to_hollow == first {
+                self.next_to_hollow = next;
             }
             match previous {
                 NONE => self.open = next,
