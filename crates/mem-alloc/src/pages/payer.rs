@@ -58,7 +58,7 @@ pub struct Accountant {
 
 impl Accountant {
     /// Calls [`tend`](Self::tend), if the program has an accountant.
-    #[cfg(all(feature = "std", not(loom)))]
+    #[cfg(feature = "std")]
     pub(crate) fn tend_any() {
         Self::get().inspect(|it| (it.tend)());
     }
