@@ -24,7 +24,7 @@ pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
 pub(super) const FEWER_CASES: (&str, &str) = ("KEEL_CASES_DIVISOR", "4");
 /// Parts of the names of tests that the sanitizers leave to the plain run. Each shows how a cost
 /// grows, by repeating up to millions of times what smaller tests do, on one thread.
-pub(super) const OF_SCALE: [&str; 11] = [
+pub(super) const OF_SCALE: [&str; 14] = [
     "tests::chain::",
     "passing_names_take_no_room",
     "ten_million_",
@@ -34,6 +34,9 @@ pub(super) const OF_SCALE: [&str; 11] = [
     "scratches_nest_100_000_deep",
     "snapshots_whose_sizes_drift",
     "in_a_pool_so_large",
+    "a_level_joins_the_scraps_between_its_holes",
+    "a_block_pools_table_takes_no_call",
+    "heap_that_gets_no_steps_learns_a_loop",
     // The test of the files that follow a panic runs the same code in a third of the time.
     "the_files_are_written_at_exit",
     "the_files_are_written_on_request",

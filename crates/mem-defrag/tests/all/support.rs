@@ -7,9 +7,9 @@ use mem_defrag::{BlockId, Budget, Handle, Heap, RangeAllocator, Step};
 pub(crate) use test_support::Random;
 
 /// Runs `test` with each of `count` seeds, and names the one that fails.
-pub(crate) fn for_seeds(count: u64, test: impl Fn(&mut Random)) {
+pub(crate) fn for_seeds(count: u32, test: impl Fn(&mut Random)) {
     let first = test_support::seed(0);
-    for seed in 0..if cfg!(miri) { 1 } else { count } {
+    for seed in 0..u64::from(test_support::cases(count)) {
         let run = std::panic::AssertUnwindSafe(|| test(&mut Random::new(first ^ seed)));
         assert!(std::panic::catch_unwind(run).is_ok(), "seed {seed} failed");
     }
