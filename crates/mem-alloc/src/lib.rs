@@ -97,7 +97,7 @@ pub mod internal {
     #[cfg(feature = "std")]
     pub use crate::pages::sweeps::Sweeps;
     pub use crate::pages::{
-        Accountant, Answer, Driver, Need, Owner, Payer, committed_by, fair_share,
+        Accountant, Answer, Driver, Need, Owner, Payer, committed_by, fair_share, unforked,
         with_clock_stopped,
     };
     pub use crate::prefetch::prefetch;

@@ -5,6 +5,8 @@
 
 mod alone;
 pub mod compile_fail;
+#[cfg(target_os = "linux")]
+mod fork;
 pub mod heap;
 #[cfg(target_os = "linux")]
 mod mappings;
@@ -16,6 +18,8 @@ pub use alone::alone_after;
 #[cfg(feature = "page-clock")]
 pub use alone::undisturbed;
 pub use alone::{alone, wait_for_the_harness};
+#[cfg(target_os = "linux")]
+pub use fork::passes_in_fork;
 pub use heap::heap_calls;
 #[cfg(target_os = "linux")]
 pub use mappings::huge_page_advice;

@@ -62,3 +62,29 @@ fn levels_that_get_no_more_calls_give_back_the_pages_among_their_small_blocks() 
         assert!(tops.iter().all(|top| **top == [7; 1024]));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[cfg_attr(miri, ignore = "Miri cannot fork")]
+fn a_child_uses_a_level_that_another_threads_engine_was_searching() {
+    test_support::alone(|| {
+        let (level, is_over) = (Level::with_capacity(16 << 20), AtomicBool::new(false));
+        let mem = level.mem("Debris");
+        let spike = Vec::from_iter((0..4096).map(|_| Box::new_in([1u8; 1024], mem.clone())));
+        let _top = Box::new_in(0u8, mem.clone());
+        drop(spike);
+        let all_passed = std::thread::scope(|threads| {
+            threads.spawn(|| {
+                let mut engine = Engine::builder().start().unwrap();
+                while !is_over.load(Relaxed) {
+                    engine.run_frame();
+                }
+            });
+            let use_level = || drop(Box::new_in(0u8, mem.clone()));
+            let all_passed = (0..200).all(|_| test_support::passes_in_fork(use_level));
+            is_over.store(true, Relaxed);
+            all_passed
+        });
+        assert!(all_passed);
+    });
+}

@@ -83,17 +83,10 @@ fn an_older_fork_handler_may_allocate_under_the_recorders_contended_mutex() {
     // SAFETY: the handler is a safe function.
     unsafe { libc::pthread_atfork(Some(handler), Some(handler), None) };
     let _recording = engine_facade::Recorder::new(io::sink()).unwrap();
-    let mut status = -1;
-    // SAFETY: the child leaves at once, without running the parent's clean-up.
-    unsafe {
-        // This turns a deadlock into a failure.
-        libc::alarm(60);
-        let child = libc::fork();
-        if child == 0 {
-            libc::_exit(0);
-        }
-        libc::waitpid(child, &mut status, 0);
-        libc::alarm(0);
-    }
-    assert_eq!(status, 0);
+    // SAFETY: an alarm only ends the process. It turns a deadlock in the parent into a failure.
+    let set_alarm = |seconds| unsafe { libc::alarm(seconds) };
+    set_alarm(60);
+    let has_passed = test_support::passes_in_fork(|| ());
+    set_alarm(0);
+    assert!(has_passed);
 }

@@ -131,6 +131,11 @@ pub(crate) fn exclusively<R>(_: impl FnOnce() -> R) -> Option<R> {
     None
 }
 
+/// There is no `fork` here.
+pub fn unforked<R>(errand: impl FnOnce() -> R) -> Option<R> {
+    Some(errand())
+}
+
 /// No limit on addresses is known here.
 #[must_use]
 pub fn fair_share() -> usize {

@@ -3,7 +3,7 @@
 //! Invariant:
 //! 1. The queue's lock is taken only through `with_queue` and `try_with_queue`. A thread that holds
 //!    another lock of a `fork` handler's uses only the second, since handlers run in any order.
-//!    The lock of [`exclusively`] is the exception: our own handler takes that first.
+//!    The locks of [`unforked`] and [`exclusively`] are the exception: our own handler takes those first.
 
 use core::mem::ManuallyDrop;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -32,6 +32,7 @@ pub(super) struct Layer {
     pub(super) pace: Pace,
     queue: Lock<Queue>,
     shelves: Lock<()>,
+    errands: Lock<()>,
     /// A copy of the queue's figure, to read without its lock.
     abandoned_bytes: AtomicUsize,
     fork_guard: ForkGuard,
@@ -45,6 +46,7 @@ static LAYER: ProcessWide<Layer> = unsafe {
         pace: Pace::new(),
         queue: Lock::new(Queue::new()),
         shelves: Lock::new(()),
+        errands: Lock::new(()),
         abandoned_bytes: AtomicUsize::new(0),
         fork_guard: ForkGuard::default(),
     })
@@ -62,6 +64,7 @@ impl ForkHandler for Layer {
 
 impl Freeze for Layer {
     fn freeze(&self) {
+        self.errands.acquire();
         self.shelves.acquire();
         self.queue.acquire();
     }
@@ -71,6 +74,7 @@ impl Freeze for Layer {
         unsafe {
             self.queue.release();
             self.shelves.release();
+            self.errands.release();
         }
     }
 }
@@ -230,6 +234,16 @@ pub(crate) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
     layer.guard_forks();
     let locked = |layer: &Layer| layer.shelves.with(|()| work());
     (!layer.shelves.is_orphaned()).then(|| layer.fork_guard.enter(layer, locked))
+}
+
+/// Runs `errand` while no thread can `fork`. It is for short work under a lock that is another thread's, which
+/// that thread's child would find held. `None` at once if another errand is under way, or a `fork` waits.
+///
+/// The errand must not panic, nor use the global allocator, whose locks the `fork` may hold already.
+pub fn unforked<R>(errand: impl FnOnce() -> R) -> Option<R> {
+    let layer = Layer::get();
+    layer.guard_forks();
+    layer.errands.try_with(|()| errand())
 }
 
 pub(crate) fn now() -> Moment {

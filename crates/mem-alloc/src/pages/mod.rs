@@ -55,7 +55,7 @@ cfg_select! {
         mod reservation;
         mod ticker;
         mod tiles;
-        pub use layer::{Driver, committed_by, fair_share, with_clock_stopped};
+        pub use layer::{Driver, committed_by, fair_share, unforked, with_clock_stopped};
         pub(crate) use layer::{begin_step, count, exclusively, flush, give_back, make_way_for, now, release_abandoned, release_later, supply};
         #[cfg(all(test, not(miri)))]
         pub(crate) use layer::skip_time;

@@ -39,19 +39,10 @@ fn the_heap_works_before_main() {
 }
 
 fn fork_and_allocate() {
-    let mut status = -1;
-    // SAFETY: the child uses only the heap, and leaves without running the parent's clean-up.
-    unsafe {
-        let child = libc::fork();
-        if child == 0 {
-            libc::alarm(20);
-            drop([16, 5000, 16 << 10, 100_000].map(|size| block(size, 1)));
-            HEAP.trim(usize::MAX);
-            libc::_exit(0);
-        }
-        assert_eq!(libc::waitpid(child, &mut status, 0), child);
-    }
-    assert_eq!(status, 0);
+    assert!(test_support::passes_in_fork(|| {
+        drop([16, 5000, 16 << 10, 100_000].map(|size| block(size, 1)));
+        HEAP.trim(usize::MAX);
+    }));
 }
 
 #[test]

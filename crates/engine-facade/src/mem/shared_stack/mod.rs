@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use mem_alloc::internal::RecyclingStack;
+use mem_alloc::internal::{RecyclingStack, unforked};
 use mem_track::internal::print_unlocked;
 
 pub(super) struct SharedStack {
@@ -48,17 +48,19 @@ impl SharedStack {
         self.is_enlisted.store(false, Relaxed);
     }
 
-    /// An engine's turn, which gives way to any thread that wants the lock.
+    /// An engine's turn, which gives way to any thread that wants the lock. The level's owner cannot know
+    /// when the turn comes, and may `fork` in it, so the lock is only held for an errand.
     fn take_turn(&self, deadline: Option<Instant>) {
         self.is_wanted.store(false, Relaxed);
         let may_go_on =
             || !self.is_wanted.load(Relaxed) && deadline.is_some_and(|end| Instant::now() < end);
-        if let Ok(mut stack) = self.stack.try_lock() {
+        unforked(|| {
+            let Ok(mut stack) = self.stack.try_lock() else { return };
             while may_go_on() && stack.search_on() {}
             if !stack.tend() && searches::delist(self) {
                 self.note_delisted();
             }
-        }
+        });
     }
 
     #[inline]
