@@ -27,7 +27,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-latest, rust: "1.95", also: ",browser,window,c,debug-checks,asan,tsan,tsan-rest" }
+          - { os: ubuntu-latest, rust: "1.95", also: ",browser,window,c,debug-checks,asan,tsan,asan-rest,tsan-rest" }
           - { os: macos-latest, rust: "1.99", also: ",asan,tsan" }
           # Rust ships no sanitizer runtime for Windows.
           - { os: windows-latest, rust: "1.99", also: "" }

@@ -34,7 +34,7 @@ fn run() -> Result<ExitCode> {
         "ci" => ci::run(&cli::values(args, "steps"), &cli::values(args, "require")),
         "loom" => must_run(&[Step::Loom]),
         "miri" => ci::miri::run(&cli::values(args, "args")),
-        "sanitize" => must_run(&[Step::Asan, Step::Tsan, Step::TsanRest]),
+        "sanitize" => must_run(&[Step::Asan, Step::Tsan, Step::AsanRest, Step::TsanRest]),
         "fuzz" => fuzz::run(cli::time(args), &cli::values(args, "TARGET")),
         "soak" => ci::soak::run(&cli::values(args, "filters"), cli::time(args)),
         "soak-frames" => programs::soak_frames(&cli::values(args, "args")),

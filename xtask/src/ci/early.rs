@@ -1,5 +1,6 @@
-//! loom and the sanitizers take as long as all other steps together, so they start before their turn,
-//! one after the other, on the cores that those leave idle. Their output waits in a file until then.
+//! The steps that build in directories of their own take as long as all others together,
+//! so they start before their turn, one after the other, on the cores that those leave idle. Their
+//! output waits in a file until then.
 
 use std::fs::{self, File};
 use std::io;
@@ -23,7 +24,8 @@ pub(super) struct Early {
 impl Early {
     /// Starts the long ones among `steps`.
     pub(super) fn start(steps: &[Step]) -> Self {
-        let is_long = |step: &Step| matches!(step, Step::Loom | Step::Asan | Step::Tsan);
+        let is_long =
+            |step: &Step| matches!(step, Step::Loom | Step::Asan | Step::Tsan | Step::Nightly);
         let steps = Vec::from_iter(steps.iter().copied().filter(is_long));
         let ((sender, endings), queue) = (mpsc::channel(), steps.clone());
         thread::spawn(move || {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::toolchain::{Nightly, Toolchain};
-use super::{Ci, Outcome, Step, lints};
+use super::{Ci, Outcome, Runner, Step, lints};
 
 /// The feature that swaps in std's `Allocator`.
 const NIGHTLY: &str = "nightly";
@@ -20,13 +20,13 @@ const TRACY: &str = "tracy";
 pub(super) fn on_stable(ci: &Ci) -> Result<Outcome> {
     let toolchain = lints::toolchain(ci)?;
     let sets = check_each(ci, false, |set| {
-        toolchain.tool("cargo").arg("clippy").args(set).args(lints::DENY).run()
+        Ok(toolchain.tool("cargo").arg("clippy").args(set).args(lints::DENY).run()?)
     })?;
     Ok(Outcome::Passed(Some(format!("{sets} feature sets"))))
 }
 
 /// Checks the sets that have the `nightly` feature, and runs std's containers on each allocator.
-pub(super) fn with_stds_allocator(ci: &Ci) -> Result<Outcome> {
+pub(super) fn with_stds_allocator(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     let stable = Toolchain::installed(&ci.sh).find(|it| it.minor() >= STABLE_ALLOCATOR);
     let (toolchain, flags, caveat) = match stable {
         Some(toolchain) => (toolchain, "", ""),
@@ -41,17 +41,13 @@ pub(super) fn with_stds_allocator(ci: &Ci) -> Result<Outcome> {
         let cargo = toolchain.tool("cargo").arg(subcommand);
         cargo.env("RUSTFLAGS", flags).env("CARGO_TARGET_DIR", &target_dir)
     };
-    let sets = check_each(ci, true, |set| cargo("check").args(set).run())?;
-    cargo("test").args(["-p", "test-std-allocator", "--features", NIGHTLY, "--test=std"]).run()?;
+    let sets = check_each(ci, true, |set| run(cargo("check").args(set)))?;
+    run(cargo("test").args(["-p", "test-std-allocator", "--features", NIGHTLY, "--test=std"]))?;
     Ok(Outcome::Passed(Some(format!("{sets} feature sets on Rust {}{caveat}", toolchain.version))))
 }
 
 /// Gives the number of sets.
-fn check_each(
-    ci: &Ci,
-    nightly: bool,
-    check: impl Fn(&[&str]) -> xshell::Result<()>,
-) -> Result<usize> {
+fn check_each(ci: &Ci, nightly: bool, check: impl Fn(&[&str]) -> Result<()>) -> Result<usize> {
     let mut checked = 0;
     for package in ci.workspace.libraries() {
         let mut source = String::new();

@@ -25,13 +25,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{ValueEnum, builder::PossibleValue};
 use xshell::{Cmd, Shell};
 
 use crate::workspace::Workspace;
 use early::Early;
-use outcome::{Outcome, Verdict, timed};
+use outcome::{NotRun, Outcome, Verdict, timed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -52,7 +52,8 @@ pub(crate) enum Step {
     DebugChecks,
     Asan,
     Tsan,
-    /// ThreadSanitizer on the tests that take too long for every change.
+    /// Each sanitizer on the tests that take too long for every change.
+    AsanRest,
     TsanRest,
     Miri,
 }
@@ -76,6 +77,7 @@ impl Step {
             Self::DebugChecks => "debug-checks",
             Self::Asan => "asan",
             Self::Tsan => "tsan",
+            Self::AsanRest => "asan-rest",
             Self::TsanRest => "tsan-rest",
             Self::Miri => "miri",
         }
@@ -90,7 +92,7 @@ impl Step {
             Self::Clippy => lints::clippy(ci),
             Self::Lint(target) => target.lint(ci, is_named),
             Self::Features => features::on_stable(ci),
-            Self::Nightly => features::with_stds_allocator(ci),
+            Self::Nightly => features::with_stds_allocator(ci, run),
             Self::NoStd => no_std::check(ci),
             Self::Test => tests::run(ci),
             Self::Browser => browser::check(ci),
@@ -101,7 +103,11 @@ impl Step {
             Self::DebugChecks => debug_checks::check(ci),
             Self::Asan => soundness::address_sanitizer(ci, run),
             Self::Tsan => races::check(ci, run),
-            Self::TsanRest => races::check_rest(ci, run, is_named),
+            Self::AsanRest | Self::TsanRest if !is_named => {
+                bail!(NotRun("it takes minutes; run it with `cargo xtask sanitize`".to_owned()))
+            }
+            Self::AsanRest => soundness::address_sanitizer_on_rest(ci, run),
+            Self::TsanRest => races::check_rest(ci, run),
             Self::Miri => miri::check(ci, &[]),
         }
     }
@@ -114,8 +120,8 @@ impl ValueEnum for Step {
         static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
             let mut steps = vec![Fmt, Layering, Clippy];
             steps.extend(targets::TARGETS.iter().map(Lint));
-            steps.extend([Features, Nightly, NoStd, Test, Browser, Window, C, Doc]);
-            steps.extend([Loom, DebugChecks, Asan, Tsan, TsanRest, Miri]);
+            steps.extend([Features, NoStd, Test, Browser, Window, C, Doc]);
+            steps.extend([Loom, DebugChecks, Asan, Tsan, Nightly, AsanRest, TsanRest, Miri]);
             steps
         });
         &STEPS

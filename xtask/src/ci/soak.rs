@@ -8,12 +8,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Ci;
 use super::program::Program;
-use super::soundness::{SKIP_COMPILE_FAIL, address_sanitized_tests, asan_options};
+use super::soundness::{SKIP_COMPILE_FAIL, address_sanitized, asan_options};
 
 /// Gives each test program that has models the whole `time`, if its name has one of the `filters`.
 pub(crate) fn run(filters: &[String], time: Duration) -> Result<ExitCode> {
     let ci = Ci::new()?;
-    let tests = address_sanitized_tests(&ci)?
+    let tests = address_sanitized(&ci, |_| true)?
         // The build is slower, but many more cases fit in the time. Debug assertions stay on.
         .env("CARGO_PROFILE_DEV_OPT_LEVEL", "1")
         .env("CARGO_INCREMENTAL", "0");

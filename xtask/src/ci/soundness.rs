@@ -22,9 +22,11 @@ pub(super) const DEBUG_CHECKS: &str = "--features=mem-alloc/debug-checks";
 pub(super) const ASAN_FLAGS: &str = "-Zsanitizer=address";
 /// Under a sanitizer, `ci` runs a quarter of each model's cases. `soak` runs them all, on new seeds.
 pub(super) const FEWER_CASES: (&str, &str) = ("KEEL_CASES_DIVISOR", "4");
-/// Parts of the names of tests that the sanitizers leave to the plain run. Each shows how a cost
-/// grows, by repeating up to millions of times what smaller tests do, on one thread.
-pub(super) const OF_SCALE: [&str; 14] = [
+/// Test programs that take long to build and run, and that use Keel only as other tests do.
+const DEAR_PROGRAMS: [&str; 4] = ["demo", "findings", "many_tags", "real_names"];
+/// Parts of the names of tests that show how a cost grows, by repeating up to millions of times what
+/// smaller tests do, on one thread. Of the sanitizers' steps, only `asan-rest` runs them.
+pub(super) const OF_SCALE: [&str; 15] = [
     "tests::chain::",
     "passing_names_take_no_room",
     "ten_million_",
@@ -34,6 +36,7 @@ pub(super) const OF_SCALE: [&str; 14] = [
     "scratches_nest_100_000_deep",
     "snapshots_whose_sizes_drift",
     "in_a_pool_so_large",
+    "room_that_was_asked_for_outlasts",
     "a_level_joins_the_scraps_between_its_holes",
     "a_block_pools_table_takes_no_call",
     "heap_that_gets_no_steps_learns_a_loop",
@@ -66,16 +69,25 @@ pub(super) fn loom(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
 }
 
 pub(super) fn address_sanitizer(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
-    let tests = address_sanitized_tests(ci)?.envs([FEWER_CASES]).arg("--").args(SKIP_COMPILE_FAIL);
+    let tests = address_sanitized(ci, |name| !DEAR_PROGRAMS.contains(&name))?;
+    let tests = tests.envs([FEWER_CASES]).arg("--").args(SKIP_COMPILE_FAIL);
     run(tests.args(OF_SCALE.iter().flat_map(|name| ["--skip", name])))?;
     Ok(Outcome::Passed(None))
 }
 
-/// With `debug-checks`, without which the sanitizer sees nothing inside an allocator.
-pub(super) fn address_sanitized_tests(ci: &Ci) -> Result<Cmd<'_>> {
+/// What [`address_sanitizer`] leaves.
+pub(super) fn address_sanitizer_on_rest(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
+    run(address_sanitized(ci, |name| DEAR_PROGRAMS.contains(&name))?)?;
+    run(address_sanitized(ci, |name| !DEAR_PROGRAMS.contains(&name))?.arg("--").args(OF_SCALE))?;
+    Ok(Outcome::Passed(None))
+}
+
+/// The libraries' test programs that are `wanted`, with `debug-checks`, without which the sanitizer sees
+/// nothing inside an allocator.
+pub(super) fn address_sanitized(ci: &Ci, wanted: fn(&str) -> bool) -> Result<Cmd<'_>> {
     let (nightly, libraries) = (Nightly::find(&ci.sh)?, Vec::from_iter(ci.workspace.libraries()));
     Ok(sanitized(ci, &nightly, Step::Asan, &libraries)?
-        .args(test_programs(&libraries))
+        .args(test_programs(&libraries, wanted))
         .arg(DEBUG_CHECKS)
         .env("RUSTFLAGS", ASAN_FLAGS)
         .env("ASAN_OPTIONS", asan_options()))
@@ -113,9 +125,13 @@ pub(super) fn sanitized<'a>(
         .env("CARGO_TARGET_DIR", ci.target_dir(sanitizer)))
 }
 
-/// The arguments that choose the unit tests, and each integration test but the loom models.
-pub(crate) fn test_programs<'a>(packages: &[&'a Package]) -> Vec<&'a str> {
+/// The arguments that choose the test programs whose names are `wanted`, but for the loom models. Those
+/// of the unit tests are named `lib`.
+pub(crate) fn test_programs<'a>(
+    packages: &[&'a Package],
+    wanted: fn(&str) -> bool,
+) -> Vec<&'a str> {
     let names = BTreeSet::from_iter(packages.iter().flat_map(|package| &package.tests));
-    let names = names.into_iter().filter(|name| *name != LOOM);
-    names.flat_map(|name| ["--test", name]).chain(["--lib"]).collect()
+    let names = names.into_iter().filter(|name| *name != LOOM && wanted(name));
+    names.flat_map(|name| ["--test", name]).chain(wanted("lib").then_some("--lib")).collect()
 }

@@ -14,7 +14,7 @@ pub(super) fn run(target: &Target<'_>, limits: &[Limit]) -> Result<String> {
     let libraries = Vec::from_iter(target.host.workspace.libraries());
     let cargo = (target.cargo("test").args(["--no-fail-fast", "-p", TEST_SUPPORT]))
         .args(libraries.iter().flat_map(|package| ["-p", &package.name]))
-        .args(test_programs(&libraries))
+        .args(test_programs(&libraries, |_| true))
         .arg("--")
         .args(SKIP_COMPILE_FAIL)
         .args(limits.iter().flat_map(|(_, names)| *names).flat_map(|name| ["--skip", name]));

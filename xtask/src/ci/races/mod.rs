@@ -30,12 +30,14 @@ const LEFT_OUT: [&str; 4] = [
 /// No test of these packages starts a thread, so they are not even built.
 const WITHOUT_THREADS: [&str; 3] = ["collections", "mem-track-models", "test-saves"];
 /// These take minutes to build or to run, so they are left to the second step.
-const DEAR: [&str; 6] = [
+const DEAR: [&str; 8] = [
     "benches",
     "engine-facade",
+    "keel-c",
     "keel-replay",
     "test-plugin",
     "test-release",
+    "test-reload",
     "test-reload-tracked",
 ];
 
@@ -51,9 +53,8 @@ pub(super) fn check(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     check_part(ci, run, Part::Main)
 }
 
-/// What [`check`] leaves, if the step `is_named`.
-pub(super) fn check_rest(ci: &Ci, run: Runner<'_>, is_named: bool) -> Result<Outcome> {
-    ensure!(is_named, NotRun("it takes minutes; run it with `cargo xtask sanitize`".to_owned()));
+/// What [`check`] leaves.
+pub(super) fn check_rest(ci: &Ci, run: Runner<'_>) -> Result<Outcome> {
     check_part(ci, run, Part::Rest)
 }
 
