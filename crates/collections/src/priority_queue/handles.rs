@@ -330,23 +330,16 @@ impl<T, A: Allocator, G: Growth> HandleQueue<T, A, G> {
         self.slots.vacant()
     }
 
-    /// Fills a queue that was just cleared, and has room for all these slots. An error says what is
-    /// wrong with them, and leaves the queue empty.
-    pub(crate) fn restore(
-        &mut self,
-        last_serial: u64,
-        vacant: &[u32],
-        values: Array<(Handle, T)>,
-    ) -> Result<(), &'static str>
+    /// Replaces all that the queue holds. It has room for the `slots`, which are those of the `values`.
+    pub(crate) fn restore(&mut self, slots: &super::LoadedSlots, values: Array<(Handle, T)>)
     where
         T: Ord,
     {
-        let handles = values.iter().map(|&(handle, _)| handle);
-        self.slots.restore(last_serial, handles, vacant).inspect_err(|_| self.slots.clear())?;
+        self.clear();
+        self.slots.copy_from(&slots.0);
         let entries = values.into_iter().map(|(Handle { slot, .. }, value)| Entry { value, slot });
         self.entries.extend(entries);
         heap::order(&mut self.entries, 0, track(&mut self.slots));
-        Ok(())
     }
 }
 

@@ -16,6 +16,8 @@ pub use self::handles::HandleQueue;
 use self::heap::untracked;
 pub use self::peek::PeekMut;
 pub use self::slots::Handle;
+#[cfg(feature = "serde")]
+pub(crate) use self::slots::LoadedSlots;
 pub use crate::array::{Drain, IntoIter};
 use crate::growth::{Double, Growth, Never};
 use crate::{Array, Rejected, ReserveError};

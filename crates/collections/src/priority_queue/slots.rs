@@ -141,7 +141,7 @@ impl<A: Allocator, G: Growth> Slots<A, G> {
     }
 
     /// Becomes a copy of `source`, for which the table has room.
-    pub(super) fn copy_from(&mut self, source: &Self) {
+    pub(super) fn copy_from(&mut self, source: &Slots<impl Allocator, impl Growth>) {
         self.table.clear();
         self.table.extend_from_slice(&source.table);
         self.state = source.state;
@@ -161,22 +161,30 @@ impl<A: Allocator, G: Growth> Slots<A, G> {
         let mut slots = core::iter::successors(slot(self.state.first_vacant), next);
         (0..slots.clone().count()).map(move |_| slots.next().unwrap_or(END))
     }
+}
 
-    /// Fills an empty table that has room for them with the handles of the heap's values, in
-    /// order, and with the vacant slots. An error says what is wrong with them.
-    pub(super) fn restore(
-        &mut self,
+/// The table of a save, which has been found whole.
+#[cfg(feature = "serde")]
+pub(crate) struct LoadedSlots(pub(super) Slots<mem_alloc::api::Global, crate::growth::Double>);
+
+#[cfg(feature = "serde")]
+impl LoadedSlots {
+    /// From the handles of the heap's values, in order, and the vacant slots. An error says what is
+    /// wrong with them.
+    pub(crate) fn check(
         last_serial: u64,
         taken: impl ExactSizeIterator<Item = Handle>,
         vacant: &[u32],
-    ) -> Result<(), &'static str> {
+    ) -> Result<Self, &'static str> {
         const UNSEEN: Slot = Slot { serial: 0, link: END - 1 };
         let count = taken.len() + vacant.len();
         if count >= UNSEEN.link as usize {
             return Err("it has more slots than a queue can");
         }
-        self.table.resize(count, UNSEEN);
-        let mut set = |slot: u32, new: Slot| match self.table.get_mut(slot as usize) {
+        let mut table = Array::new();
+        table.try_reserve(count).map_err(|_| "there is no memory to check its slots")?;
+        table.resize(count, UNSEEN);
+        let mut set = |slot: u32, new: Slot| match table.get_mut(slot as usize) {
             Some(old) if old.link == UNSEEN.link => {
                 *old = new;
                 Ok(())
@@ -194,7 +202,6 @@ impl<A: Allocator, G: Growth> Slots<A, G> {
         for &slot in vacant.iter().rev() {
             set(slot, Slot { serial: 0, link: core::mem::replace(&mut first_vacant, slot) })?;
         }
-        self.state = State { identity: LOADED, last_serial, first_vacant };
-        Ok(())
+        Ok(Self(Slots { table, state: State { identity: LOADED, last_serial, first_vacant } }))
     }
 }

@@ -13,7 +13,7 @@ use mem_alloc::api::Allocator;
 use super::Fill;
 use super::format::{Items, Padding, damaged};
 use crate::growth::{Growth, is_fixed};
-use crate::priority_queue::Handle;
+use crate::priority_queue::{Handle, LoadedSlots};
 use crate::{Array, HandleQueue};
 
 impl Serialize for Handle {
@@ -54,29 +54,20 @@ impl<'de, T: Deserialize<'de> + Ord> Saved<T> {
         Ok(Self { capacity, last_serial, vacant, values })
     }
 
-    /// Finds whatever would keep the save from replacing what `queue` holds, and changes no value there.
-    fn rehearse<E: de::Error>(
-        &self,
-        queue: &mut HandleQueue<T, impl Allocator, impl Growth>,
-    ) -> Result<(), E> {
-        let (mut handles, mut stand_in) = (Array::new(), HandleQueue::new());
-        let slots = self.vacant.len() + self.values.len();
-        handles
-            .try_reserve(self.values.len())
-            .and(stand_in.try_reserve(slots))
-            .map_err(E::custom)?;
-        handles.extend(self.values.iter().map(|&(handle, _)| (handle, ())));
-        stand_in.restore(self.last_serial, &self.vacant, handles).map_err(damaged)?;
-        queue.try_reserve(slots.saturating_sub(queue.len())).map_err(E::custom)
+    fn slots(&self) -> usize {
+        self.vacant.len() + self.values.len()
     }
 
+    /// If the save is refused, `queue` keeps what it had.
     fn replace<E: de::Error>(
         self,
         queue: &mut HandleQueue<T, impl Allocator, impl Growth>,
     ) -> Result<(), E> {
-        queue.clear();
-        queue.try_reserve(self.vacant.len() + self.values.len()).map_err(E::custom)?;
-        queue.restore(self.last_serial, &self.vacant, self.values).map_err(damaged)
+        let handles = self.values.iter().map(|&(handle, _)| handle);
+        let slots = LoadedSlots::check(self.last_serial, handles, &self.vacant).map_err(damaged)?;
+        queue.try_reserve(self.slots().saturating_sub(queue.len())).map_err(E::custom)?;
+        queue.restore(&slots, self.values);
+        Ok(())
     }
 }
 
@@ -102,7 +93,6 @@ impl<'de, T: Deserialize<'de> + Ord, A: Allocator, G: Growth> DeserializeSeed<'d
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        let saved = Saved::read(deserializer)?;
-        saved.rehearse(self.0).and_then(|()| saved.replace(self.0))
+        Saved::read(deserializer)?.replace(self.0)
     }
 }
