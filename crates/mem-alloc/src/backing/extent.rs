@@ -121,10 +121,9 @@ impl Extent {
         }
         let requests = Self::requests(committed, end);
         let ahead = self.page_end(requests[0].0);
-        // A loop takes back its own pages in each frame, and must not ask the system about them.
         let is_warm = || committed < self.lent_end() && self.span.idle_in(committed..ahead) != 0;
-        let pace = self.table.as_ref().filter(|_| !is_warm());
-        let huge = pace.and_then(|pace| self.span.huge_part(pace, committed..ahead));
+        let pace = self.table.as_ref();
+        let huge = pace.and_then(|pace| self.span.huge_part(pace, committed..ahead, is_warm));
         // A last page that is only partly this extent's never becomes idle, so once it has been
         // committed it stays so. Asking for it again would cost a system call.
         let lacking_end = match self.span.page() {

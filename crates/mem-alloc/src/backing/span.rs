@@ -274,24 +274,27 @@ impl Span {
     }
 
     /// The part that should become a huge page, if this span is a table that is about to commit
-    /// `grown`. That range ends inside the part.
+    /// `grown`. That range ends inside the part. `is_warm` says whether the table has idle pages there.
     pub(crate) fn huge_part(
         self,
         pace: &huge::TablePace,
         grown: Range<usize>,
+        is_warm: impl Fn() -> bool,
     ) -> Option<Range<usize>> {
         cfg_select! {
             page_layer => {
                 let base = self.base.addr().get();
                 let offsets = |pages: Range<usize>| pages.start - base..pages.end - base;
+                // A loop takes back its own pages in each frame, and must not ask the system about them.
+                let may_ask = || huge::are_allowed() && !is_warm();
                 let resident = |pages| {
-                    os::resident_bytes(self.pages_in(offsets(pages)).filter(|_| huge::are_allowed())?)
+                    os::resident_bytes(self.pages_in(offsets(pages)).filter(|_| may_ask())?)
                 };
                 let (table, grown) = (base..base + self.len, base + grown.start..base + grown.end);
                 pace.chunk_to_make_huge(table, grown, crate::pages::now, resident).map(offsets)
             }
             _ => {
-                let _ = (pace, grown);
+                let _ = (pace, grown, is_warm);
                 None
             }
         }

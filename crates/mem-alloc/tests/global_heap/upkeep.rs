@@ -176,6 +176,15 @@ pub(crate) fn use_up_huge_pages_from_start_up() {
     HEAP.trim(usize::MAX);
 }
 
+/// An emulator, or a kernel without huge pages, ignores all advice on them. This then says so.
+fn ignores_advice() -> bool {
+    let ignores = huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none();
+    if ignores {
+        println!("not run: this system ignores advice on huge pages");
+    }
+    ignores
+}
+
 /// How many of 48 new blocks of a MiB lie where huge pages are allowed, if this much of each is written.
 fn on_huge_pages(written: usize) -> usize {
     let buffer = |_| {
@@ -191,9 +200,8 @@ fn on_huge_pages(written: usize) -> usize {
 #[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
 fn huge_pages_go_to_dense_growth_and_not_to_buffers_that_are_hardly_used() {
     alone(|| {
-        // An emulator, or a kernel without huge pages, ignores all advice.
-        if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
-            return println!("not run: this system ignores advice on huge pages");
+        if ignores_advice() {
+            return;
         }
         use_up_huge_pages_from_start_up();
         assert_eq!(on_huge_pages(4096), 0);
@@ -307,8 +315,8 @@ fn huge_pages_stay_off_for_pages_that_are_used_again() {
     alone(|| {
         take(&Stack::with_capacity(8 * MIB), 1);
         mem_alloc::set_huge_pages(false);
-        if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
-            return println!("not run: this system ignores advice on huge pages");
+        if ignores_advice() {
+            return;
         }
         let mut stack = Stack::with_capacity(8 * MIB);
         for _ in 0..2 {
@@ -453,8 +461,8 @@ fn pages_among_the_few_small_blocks_that_survive_go_back_in_a_trim_and_serve_aga
 #[cfg_attr(feature = "debug-checks", ignore = "the feature writes every freed byte")]
 fn a_huge_page_that_a_trim_has_broken_up_is_made_again_once_it_has_filled() {
     alone(|| {
-        if huge_page_advice(black_box(vec![1u8]).as_ptr().addr()).is_none() {
-            return println!("not run: this system ignores advice on huge pages");
+        if ignores_advice() {
+            return;
         }
         // The first have slabs, and the others are runs.
         for size in [4096, 256 << 10] {

@@ -481,16 +481,21 @@ impl Blocks {
             true => !self[at].demoted,
             false => self[at].hole >= size,
         };
-        let met = self.table.holes.upward(size, 1).take(MOST_PROBES).find(decides);
+        let met = self.first_holes_from(size).find(decides);
         let Some(owner) = met.filter(|&at| is_high(at)) else { return false };
         self[owner].demoted = true;
         self.table.holes.demote(owner, self[owner].hole);
         true
     }
 
-    /// The first hole of each bin, from that of `size` up.
+    /// The first hole of each bin, from that of `size` up, and [`MOST_PROBES`] at most.
     pub(crate) fn first_holes_from(&self, size: u64) -> impl Iterator<Item = Index> {
-        self.table.holes.upward(size, 1)
+        self.table.holes.upward(size, 1).take(MOST_PROBES)
+    }
+
+    /// Whether this index, which may be stale, names the end or a record in the list of blocks.
+    pub(crate) fn has_place(&self, index: Index) -> bool {
+        index == END || self.get(index).is_some_and(Record::has_place)
     }
 
     /// Where compaction should go on, or `None` if nothing has changed since it ended.

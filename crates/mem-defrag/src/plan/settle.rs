@@ -221,41 +221,42 @@ impl Settling {
         }
     }
 
-    /// A place for a block in a hole below the line, or a loose one for the top block in any. An error if the step is over.
+    /// A place for a block in a hole below the line, or a loose one for the top block in any.
     fn find_low_hole(
         &mut self,
         carrier: &mut Carrier<'_, impl Mover>,
         index: Index,
         fit: Fit,
     ) -> Result<Option<Place>, OutOfBudget> {
-        let (block, line) = (carrier.blocks[index], line(carrier.blocks));
-        let (shape, is_high) = (carrier.blocks.shape(index), |it: &Record| it.hole_start() >= line);
-        let is_low = |hole: &Record| hole.offset <= block.offset && !is_high(hole);
-        // A hole above the line would have to be left again. Such holes go to the back of
-        // their bins, or a bounded search might see nothing else.
-        let mut demote = |carrier: &mut Carrier<'_, _>, size| {
-            while self.searches_left > 0 && carrier.blocks.demote_high_hole(size, line) {
-                carrier.meter.search(READS_PER_SEARCH - 1);
-                self.searches_left -= 1;
-                carrier.meter.visit().then_some(()).ok_or(OutOfBudget)?;
-            }
-            carrier.meter.search(READS_PER_SEARCH);
-            Ok(())
-        };
-        demote(carrier, block.size)?;
-        let mut place = carrier.blocks.find_where(shape, is_low);
-        // Once the low holes that are tight have been filled, those bins hold only high ones.
+        let is_low = is_low_for(carrier.blocks, index);
+        self.demote_high_holes(carrier, carrier.blocks[index].size)?;
+        match carrier.blocks.find_where(carrier.blocks.shape(index), is_low) {
+            None if fit == Fit::Loose => self.find_loose_hole(carrier, index),
+            place => Ok(place),
+        }
+    }
+
+    /// Once the low holes that are tight have been filled, their bins hold only high ones. This search
+    /// goes round all the bins, and a later step goes on where it was.
+    fn find_loose_hole(
+        &mut self,
+        carrier: &mut Carrier<'_, impl Mover>,
+        index: Index,
+    ) -> Result<Option<Place>, OutOfBudget> {
+        let (block, shape) = (carrier.blocks[index], carrier.blocks.shape(index));
+        let is_low = is_low_for(carrier.blocks, index);
         let mut has_begun_at_tight_ones = false;
-        while place.is_none() && fit == Fit::Loose {
+        loop {
             let least = self.loose_from.max(block.size);
             has_begun_at_tight_ones |= least == block.size;
-            demote(carrier, least)?;
+            self.demote_high_holes(carrier, least)?;
             let blocks = &*carrier.blocks;
-            let holes = || blocks.first_holes_from(least).take(MOST_PROBES);
-            let mut low_holes = holes().filter(|&at| is_low(&blocks[at]));
-            place = low_holes.find_map(|at| blocks.place_in(at, shape));
-            // This goes round all the bins, and a later step goes on where it was.
-            let next = place.map(|it| it.owner).or_else(|| holes().nth(MOST_PROBES - 1));
+            let mut low_holes = blocks.first_holes_from(least).filter(|&at| is_low(&blocks[at]));
+            if let Some(place) = low_holes.find_map(|at| blocks.place_in(at, shape)) {
+                self.loose_from = blocks[place.owner].hole;
+                return Ok(Some(place));
+            }
+            let next = blocks.first_holes_from(least).nth(MOST_PROBES - 1);
             self.loose_from = next.map_or(0, |owner| blocks[owner].hole);
             if next.is_none() && has_begun_at_tight_ones {
                 // The low holes add up to the blocks above them, so the last few never fit. Any hole
@@ -263,9 +264,25 @@ impl Settling {
                 let largest = blocks.largest_holes().next().filter(|_| block.above == END);
                 return Ok(largest.and_then(|at| blocks.place_in(at, shape)));
             }
-            (place.is_some() || carrier.meter.visit()).then_some(()).ok_or(OutOfBudget)?;
+            carrier.meter.visit().then_some(()).ok_or(OutOfBudget)?;
         }
-        Ok(place)
+    }
+
+    /// Prepares a search for `size`, and pays for it. A hole above the line would have to be left again.
+    /// Such holes go to the back of their bins, or a bounded search might see nothing else.
+    fn demote_high_holes(
+        &mut self,
+        carrier: &mut Carrier<'_, impl Mover>,
+        size: u64,
+    ) -> Result<(), OutOfBudget> {
+        let line = line(carrier.blocks);
+        while self.searches_left > 0 && carrier.blocks.demote_high_hole(size, line) {
+            carrier.meter.search(READS_PER_SEARCH - 1);
+            self.searches_left -= 1;
+            carrier.meter.visit().then_some(()).ok_or(OutOfBudget)?;
+        }
+        carrier.meter.search(READS_PER_SEARCH);
+        Ok(())
     }
 
     /// Closes each hole in turn, lowest first. True when it has reached the top.
@@ -313,6 +330,12 @@ impl Settling {
 
 fn is_compact(blocks: &Blocks) -> bool {
     blocks.hole_bytes() == 0
+}
+
+/// A test of whether a hole lies below both this block and the line.
+fn is_low_for(blocks: &Blocks, index: Index) -> impl Fn(&Record) -> bool + use<> {
+    let (offset, line) = (blocks[index].offset, line(blocks));
+    move |hole| hole.offset <= offset && hole.hole_start() < line
 }
 
 /// How many searches the first pass may make in vain.

@@ -18,7 +18,7 @@ pub use stats::DefragStats;
 
 use crate::StaleError;
 use crate::blocks::id::{self, BlockId, Owner};
-use crate::blocks::record::{END, Index, MOST_RECORDS, Record, State};
+use crate::blocks::record::{END, Index, MOST_RECORDS, State};
 use crate::blocks::shape::{RangeKind, Shape};
 use crate::blocks::{Blocks, Numbering, Place, Renumbered};
 use crate::plan::{Demand, Planner};
@@ -277,13 +277,9 @@ impl RangeAllocator {
     /// A tight hole, or else the one that `make_room` cleared.
     fn find(&self, shape: Shape) -> Option<Place> {
         self.blocks.find(shape).or_else(|| {
-            let cleared = self.planner.cleared().filter(|&owner| self.has_place(owner))?;
+            let cleared = self.planner.cleared().filter(|&owner| self.blocks.has_place(owner))?;
             self.blocks.place_in(cleared, shape)
         })
-    }
-
-    fn has_place(&self, index: Index) -> bool {
-        index == END || self.blocks.get(index).is_some_and(Record::has_place)
     }
 
     /// Frees a block. One that is the subject of a [`PendingMove`](crate::PendingMove) keeps both ranges until that
@@ -349,7 +345,7 @@ impl RangeAllocator {
         let index = self.index_of(block)?;
         self.keep_in_place(index);
         let was_pinned = core::mem::replace(&mut self.blocks[index].pinned, pinned);
-        if was_pinned && !pinned && self.has_place(index) {
+        if was_pinned && !pinned && self.blocks.has_place(index) {
             self.blocks.note_hole(index);
         }
         Ok(())

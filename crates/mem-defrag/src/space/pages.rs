@@ -236,7 +236,8 @@ impl Pages {
 
     #[cold]
     fn leave_hole(&mut self, index: Index, blocks: &Blocks, ground: &mut impl Ground) {
-        if let Some(owner) = blocks.get(index).filter(|it| index == END || it.has_place()) {
+        if blocks.has_place(index) {
+            let owner = &blocks[index];
             // Small blocks that come and go at its start then never meet the page layer.
             let start = owner.offset.min(owner.hole_start() + LARGEST_PAGE as u64);
             self.is_ticking |= ground.leave(self.in_region(start..owner.offset));

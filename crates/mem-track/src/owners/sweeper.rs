@@ -233,6 +233,13 @@ mod tests {
         assert_eq!(owners.find(kept, 1).unwrap().1, WIDE);
 
         free(kept);
+        (0..3 * PERIOD).for_each(|_| owners.end_frame(|| ()));
+        assert_eq!(are_discarded(), [can_sweep; 3]);
+
+        // A loop that ends no frames gets the same from upkeep, once a period has shown that it ends none.
+        owners.set(kept, 1, WIDE).unwrap();
+        free(kept);
+        assert!(!are_discarded()[1]);
         (0..4 * PERIOD).for_each(|_| owners.tend(|| ()));
         assert_eq!(are_discarded(), [can_sweep; 3]);
         owners.set(freed, 1, WIDE).unwrap();

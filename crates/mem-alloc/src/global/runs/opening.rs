@@ -32,7 +32,7 @@ pub(super) fn units_of_chunks(chunks: Range<usize>) -> Range<usize> {
     chunks.start * Chunk::UNITS..chunks.end * Chunk::UNITS
 }
 
-fn chunks_under(run: &Range<usize>) -> Range<usize> {
+pub(super) fn chunks_under(run: &Range<usize>) -> Range<usize> {
     run.start / Chunk::UNITS..run.end.div_ceil(Chunk::UNITS)
 }
 
@@ -75,7 +75,7 @@ impl Reserved {
     /// was broken up when some of it went back, upkeep should look at that chunk again.
     pub(super) fn note_refilled(&mut self, run: Range<usize>) {
         let chunks = self.reservation.chunks();
-        let is_filled = |it: &Chunk| !it.is_huge && it.held_units() >= Chunk::UNITS / 16 * 15;
+        let is_filled = |it: &Chunk| !it.is_huge && it.held_units() * UNIT >= Density::FULL_BYTES;
         if let Some(index) = chunks_under(&run).find(|&at| is_filled(&chunks[at])) {
             self.growth.note_left_small(index);
         }

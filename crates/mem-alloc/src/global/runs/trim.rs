@@ -3,7 +3,7 @@
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::opening::units_of_chunks;
+use super::opening::{chunks_under, units_of_chunks};
 use super::{Reserved, Runs};
 use crate::os;
 use crate::pages::chunk::{Age, Chunk, UNIT, units_per_page};
@@ -73,11 +73,8 @@ impl Runs {
     /// They are whole pages of a slab, at least one, and no block on them is in use.
     pub(in super::super) unsafe fn discard_in_slab(&mut self, start: NonNull<u8>, len: usize) {
         let Some((heap, run)) = self.run_of(start, len) else { return };
-        for index in run.start / Chunk::UNITS..run.end.div_ceil(Chunk::UNITS) {
-            // The kernel would merge what is left into a new huge page, holes and all.
-            if heap.reservation.chunks()[index].is_huge {
-                heap.set_huge(index..index + 1, false);
-            }
+        for index in chunks_under(&run) {
+            heap.break_up(index);
             heap.reservation.chunks()[index].zeroings = 0;
         }
         // SAFETY: the caller's promise.
@@ -101,6 +98,14 @@ impl Reserved {
         self.decay.unlist(index);
     }
 
+    /// Call this before part of a chunk goes back. The kernel would merge what is left into a new huge
+    /// page, holes and all.
+    fn break_up(&mut self, index: usize) {
+        if self.reservation.chunks()[index].is_huge {
+            self.set_huge(index..index + 1, false);
+        }
+    }
+
     /// Gives back the start of `spare`, a stretch within a chunk, and says how many bytes it held.
     /// `max_bytes` is at least a page. If the OS keeps the pages, as it does when they are locked,
     /// the chunk is left until its next free.
@@ -109,9 +114,8 @@ impl Reserved {
         let spare = spare.start..spare.start + spare.len().min(most);
         let (whole, chunk) = (units_of_chunks(index..index + 1), &self.reservation.chunks()[index]);
         let closes = chunk.holds_only(spare.clone());
-        // The kernel would merge what is left into a new huge page, holes and all.
-        if chunk.is_huge && !closes {
-            self.set_huge(index..index + 1, false);
+        if !closes {
+            self.break_up(index);
         }
         // A huge page also holds units that were never used, so a chunk that closes goes whole.
         let run = if closes { whole } else { whole.start + spare.start..whole.start + spare.end };

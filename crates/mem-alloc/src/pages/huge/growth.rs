@@ -60,12 +60,15 @@ pub(crate) enum Density {
 }
 
 impl Density {
+    /// A chunk with this much in memory may be [`Full`](Self::Full).
+    pub(crate) const FULL_BYTES: usize = HUGE_PAGE / 16 * 15;
+
     /// Of a chunk that has `resident` bytes in memory, where the program has `written` so many of
     /// the bytes that it was `given` untouched.
     pub(crate) fn of(resident: usize, written: usize, given: usize) -> Self {
         match written {
             _ if is_sparse(written, given) => Self::Sparse,
-            _ if resident >= HUGE_PAGE / 16 * 15 => Self::Full,
+            _ if resident >= Self::FULL_BYTES => Self::Full,
             _ => Self::Dense,
         }
     }

@@ -58,13 +58,16 @@ impl RecyclingStack {
             self.lower_top();
             return true;
         }
-        let has_freed = self.has_freed();
-        if has_freed {
-            self.join_freed();
+        if !self.has_freed() {
+            return self.join_scraps(is_full);
         }
+        self.join_freed();
         // A game may refill the lists as fast as they are emptied, so scraps cannot wait for that. In a
         // full stack they must, since each join would make another pass due.
-        (!(is_full && has_freed) && self.join_scraps(is_full)) | has_freed
+        if !is_full {
+            self.join_scraps(false);
+        }
+        true
     }
 
     /// Moves some blocks from the lists to the marks. False if that is over, or they are too few.
