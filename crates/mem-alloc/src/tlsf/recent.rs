@@ -55,12 +55,16 @@ impl Recent {
         self.0.into_iter().filter(|&(_, size)| size != 0)
     }
 
-    /// The same, lowest first.
+    /// The same, lowest first. A request may get here for the first time in seconds, and then waits longer
+    /// for its code than for its data. So this is a short loop, and no sort.
     #[inline]
     pub(super) fn by_position(&self) -> impl Iterator<Item = Block> {
-        let mut sorted = self.0;
-        sorted.sort_unstable_by_key(|&(start, _)| start);
-        sorted.into_iter().filter(|&(_, size)| size != 0)
+        let mut from = 1;
+        core::iter::from_fn(move || {
+            // An empty slot starts at 0, so like those that have been given it wraps round to the end.
+            let lowest = self.0.into_iter().min_by_key(|&(start, _)| start.wrapping_sub(from))?;
+            (lowest.0 >= from).then(|| (lowest, from = lowest.0 + 1).0)
+        })
     }
 
     /// Takes the block that starts at `start`, if one is waiting.
