@@ -178,13 +178,19 @@ impl Holes {
         Some(self.nodes[self.occupied.first_after(Bin::of_wide(size - 1))?.index()][NEXT] - HEADS)
     }
 
-    /// The holes from `size`'s bin on, smaller bins first.
+    /// The bins that have a hole, from that of `size` up.
     #[inline]
-    pub(super) fn upward(&self, size: u64, most_per_bin: usize) -> impl Iterator<Item = Index> {
-        successors(self.occupied.first_from(Bin::of_wide(size)), |&bin| {
-            self.occupied.first_after(bin)
+    pub(super) fn bins_from(&self, size: u64) -> impl Iterator<Item = Bin> {
+        // The next bin is found only if it is asked for, which `successors` would not wait for.
+        let mut last = None;
+        core::iter::from_fn(move || {
+            last = match last {
+                None => self.occupied.first_from(Bin::of_wide(size)),
+                Some(bin) => self.occupied.first_after(bin),
+            };
+            last
         })
-        .flat_map(move |bin| self.ring(bin).take(most_per_bin))
+        .fuse()
     }
 
     /// Every hole, larger bins first.
@@ -208,8 +214,9 @@ impl Holes {
         self.ring(self.occupied.last_before(Some(bin))?).next()
     }
 
+    /// The holes of a bin, in the order in which they are to be found.
     #[inline]
-    fn ring(&self, bin: Bin) -> impl Iterator<Item = Index> {
+    pub(super) fn ring(&self, bin: Bin) -> impl Iterator<Item = Index> {
         let mut at = bin.index() as u32;
         core::iter::from_fn(move || {
             at = self.nodes[at as usize][NEXT];

@@ -256,15 +256,11 @@ impl Blocks {
 
     #[inline(never)]
     fn find_or_top(&self, shape: Shape) -> Option<Place> {
-        let top = self.place_in(END, shape);
+        // Only the offset is kept. A whole place would be copied through memory in pieces of other sizes
+        // than it was written in, and that waits for every store before it, such as a new block's zeroes.
+        let top = self.place_in(END, shape).map(|place| place.offset);
         let tighter = |hole: &Record| top.is_none() || hole.hole <= self[END].hole;
-        self.find_where(shape, tighter).or(top)
-    }
-
-    /// A bounded number of the smallest holes between blocks that may hold `size` bytes.
-    #[inline]
-    fn tight_holes(&self, size: u64) -> impl Iterator<Item = Index> {
-        self.table.holes.upward(size, MOST_PROBES / 4).take(MOST_PROBES)
+        self.find_where(shape, tighter).or(top.map(|offset| Place { owner: END, offset }))
     }
 
     /// A tight hole between blocks that `accept` agrees to. It looks at a bounded number.
@@ -274,15 +270,29 @@ impl Blocks {
         shape: Shape,
         accept: impl Fn(&Record) -> bool,
     ) -> Option<Place> {
-        let probe = |least| {
-            let holes = self.tight_holes(least);
-            holes.filter(|&at| accept(&self[at])).find_map(|at| self.place_in(at, shape))
-        };
-        // Padding can spoil many tight holes, but none that has room for the worst of it.
-        probe(shape.size).or_else(|| match self.most_padding(shape) {
+        self.probe(shape.size, shape, &accept).or_else(|| match self.most_padding(shape) {
             0 => None,
-            padding => probe(shape.size.checked_add(padding)?),
+            // Padding can spoil many tight holes, but none that has room for the worst of it.
+            padding => self.probe(shape.size.checked_add(padding)?, shape, &accept),
         })
+    }
+
+    /// Tries a bounded number of the smallest holes that may hold `least` bytes. The first nearly always
+    /// suits, and a chain of iterators would take longer to set up than to get there.
+    #[inline(always)]
+    fn probe(&self, least: u64, shape: Shape, accept: impl Fn(&Record) -> bool) -> Option<Place> {
+        let mut left = MOST_PROBES;
+        for bin in self.table.holes.bins_from(least) {
+            for at in self.table.holes.ring(bin).take(MOST_PROBES / 4) {
+                if accept(&self[at])
+                    && let Some(place) = self.place_in(at, shape)
+                {
+                    return Some(place);
+                }
+                left = Some(left - 1).filter(|&left| left != 0)?;
+            }
+        }
+        None
     }
 
     /// A record for a block that is not yet in its place. `None` if the table is full.
@@ -490,7 +500,8 @@ impl Blocks {
 
     /// The first hole of each bin, from that of `size` up, and [`MOST_PROBES`] at most.
     pub(crate) fn first_holes_from(&self, size: u64) -> impl Iterator<Item = Index> {
-        self.table.holes.upward(size, 1).take(MOST_PROBES)
+        let holes = &self.table.holes;
+        holes.bins_from(size).filter_map(|bin| holes.ring(bin).next()).take(MOST_PROBES)
     }
 
     /// Whether this index, which may be stale, names the end or a record in the list of blocks.

@@ -12,8 +12,6 @@
 //! the numbers below `capacity`, each once. The rest mean nothing.
 #![forbid(unsafe_code)]
 
-use core::array;
-
 /// Bytes that are shifted at once, in a vector register where there is one.
 const CHUNK: usize = 16;
 /// The most places that an order can have.
@@ -41,8 +39,11 @@ fn copy_chunk(order: &mut [u8], from: usize, to: usize, index: usize) {
     // Whole chunks are read first, since a check of bounds for each byte would prevent vector code.
     let read = |bytes: &[u8]| *bytes.first_chunk::<CHUNK>().expect("the chunk is within the bytes");
     let mask = read(&STEP[LONGEST - index % LONGEST + from.min(to)..]);
-    let (moved, kept) = (read(&order[from..]), read(&order[to..]));
-    let chunk: [u8; CHUNK] = array::from_fn(|n| moved[n] & mask[n] | kept[n] & !mask[n]);
+    let (moved, mut chunk) = (read(&order[from..]), read(&order[to..]));
+    // Not `array::from_fn`, which a large program leaves as a call, with the chunks passed in memory.
+    for n in 0..CHUNK {
+        chunk[n] = moved[n] & mask[n] | chunk[n] & !mask[n];
+    }
     order[to..][..CHUNK].copy_from_slice(&chunk);
 }
 
