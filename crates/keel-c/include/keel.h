@@ -286,8 +286,16 @@ enum keel_status keel_heap_alloc(struct keel_heap heap,
 // Frees a block, pinned or not.
 enum keel_status keel_heap_free(struct keel_heap heap, struct keel_handle handle);
 
+// Allocates `size` zeroes that never move, for code that keeps a pointer and no handle. Gives their
+// address, or null. The block takes 16 bytes more, or `align` more if that is larger.
+void *keel_heap_alloc_pinned(struct keel_heap heap, size_t size, size_t align);
+
+// Frees a block of `keel_heap_alloc_pinned`. A second free is refused, unless the address has been
+// handed out again since.
+enum keel_status keel_heap_free_pinned(struct keel_heap heap, void *block);
+
 // Where the block is now, for reading and writing, or null. Unless the block is pinned, the pointer
-// lasts until the heap is next defragmented or makes room. `size` may be null.
+// lasts until it is resized, or the heap is next defragmented or makes room. `size` may be null.
 void *keel_heap_get(struct keel_heap heap, struct keel_handle handle, size_t *size);
 
 // As `keel_heap_get`, for reading alone. This only reads the heap, and does not cancel the move of a
@@ -297,7 +305,8 @@ const void *keel_heap_read(struct keel_heap heap,
                            size_t *size);
 
 // Takes time that grows with `size`. It gives the block that size, and fills what is new with zeroes.
-// The block moves if it has to, unless it is pinned. No other block moves.
+// The block moves if it has to, unless it is pinned. No other block moves. An empty block has no
+// place, so a pinned one can neither become empty nor stop being so.
 enum keel_status keel_heap_resize(struct keel_heap heap,
                                   struct keel_handle handle,
                                   size_t size);
@@ -380,8 +389,12 @@ enum keel_status keel_pool_stats(struct keel_pool pool, struct keel_stats *stats
 // all), and their part of the table, so that using them takes no page fault.
 enum keel_status keel_pool_prefault(struct keel_pool pool, size_t bytes);
 
-// Takes time that grows with `max_bytes`. It gives up to that much of the idle pages back to the OS.
-// Those of freed blocks are idle only once the pool is empty. `given` may be null.
+// Does a bounded slice of the work of finding free pages and giving them back, as each free does. Call it
+// once a frame on a pool that may get no more frees after a spike.
+enum keel_status keel_pool_upkeep(struct keel_pool pool);
+
+// Takes time that grows with `max_bytes`. It gives up to that much of the free pages back to the OS.
+// Between live blocks, those are whole stretches of 64 KiB. `given` may be null.
 enum keel_status keel_pool_trim(struct keel_pool pool,
                                 size_t max_bytes,
                                 size_t *given);
@@ -534,11 +547,16 @@ enum keel_status keel_double_stack_destroy(struct keel_double_stack stack);
 void *keel_stack_alloc_slow(struct keel_stack stack, size_t size, size_t align);
 
 // Frees every block and cancels every marker. The pages of a spike go back to the OS within
-// seconds.
+// seconds. Those that every frame has been using stay until a reset or a rewind finds them unused.
 enum keel_status keel_stack_reset(struct keel_stack stack);
 
 // Marks the present top. Markers are released newest first, by a rewind or by `keel_stack_unmark`.
 enum keel_status keel_stack_mark(struct keel_stack stack, struct keel_marker *marker);
+
+// As `keel_stack_mark`, for the start of a scope. Releasing this marker also releases the plain ones
+// that were left open since, as by an exception, in time that grows with their number.
+enum keel_status keel_stack_mark_scope(struct keel_stack stack,
+                                       struct keel_marker *marker);
 
 // Frees every block that was allocated since the marker, and releases the marker.
 enum keel_status keel_stack_rewind(struct keel_stack stack, struct keel_marker marker);

@@ -254,7 +254,8 @@ private:
 // Frees what is allocated on a stack while it lives. Declare it before the containers that use it.
 class scope final : detail::immovable {
 public:
-    [[nodiscard]] explicit scope(stack_end &on) : marker_(on.mark()) {}
+    [[nodiscard]] explicit scope(stack_end &on)
+        : marker_(detail::result<keel_marker>(keel_stack_mark_scope, on.raw())) {}
     ~scope() {
         // A reset within the scope has freed its blocks already.
         const keel_status status = keel_stack_rewind(marker_.stack, marker_);
@@ -343,8 +344,9 @@ public:
     bool erase(key<T> name) noexcept { return destroy(keel_pool_get(raw(), name.raw)); }
 
     // Calls `visit(key, value)` for each value, in time that grows with the most that there have
-    // been. It may make and erase values.
+    // been. It may make and erase values. It counts as a change, since it also gives back free pages.
     template <class Visit> void for_each(Visit visit) {
+        detail::check(keel_pool_upkeep(raw()));
         for (void *block = next(nullptr); block != nullptr; block = next(block)) {
             if (T *value = value_in(block)) {
                 visit(key<T>{detail::result<keel_key>(keel_pool_key, raw(), block)}, *value);
@@ -429,7 +431,7 @@ public:
     }
 
     // A pointer, or for an array a `view`. It is null if the handle is null, stale or another heap's,
-    // and lasts until the next `defragment` or `make_room`.
+    // and lasts until the next `defragment` or `make_room`, or a `resize` of that array.
     template <class T> auto get(handle<T> name) noexcept { return find<T>(keel_heap_get, name); }
 
     // As `get`, for reading alone. Threads may do this at once.
@@ -494,20 +496,12 @@ private:
         }
     }
 
-    // `deallocate` is given no handle, so that lies in the bytes before the block.
     void *do_allocate(std::size_t size, std::size_t align) override {
-        const std::size_t header = align > 16 ? align : 16;
-        const std::size_t whole = size > SIZE_MAX - header ? SIZE_MAX : size + header;
-        const auto name = detail::result<keel_handle>(keel_heap_alloc, raw_, whole, align);
-        auto *block = static_cast<unsigned char *>(keel_heap_pin(raw_, name)) + header;
-        std::memcpy(block - sizeof name, &name, sizeof name);
-        return block;
+        return detail::check(keel_heap_alloc_pinned(raw_, size, align));
     }
 
     void do_deallocate(void *block, std::size_t, std::size_t) override {
-        keel_handle name;
-        std::memcpy(&name, static_cast<unsigned char *>(block) - sizeof name, sizeof name);
-        detail::warn(keel_heap_free(raw_, name));
+        detail::warn(keel_heap_free_pinned(raw_, block));
     }
 
     keel_heap raw_;
@@ -681,8 +675,9 @@ template <class OnWarning> void end_frame(OnWarning on_warning) {
 
 // Does upkeep for up to this long. A frame that is late may pass a negative time.
 template <class Count, class Unit> void idle(std::chrono::duration<Count, Unit> spare) {
-    const auto count = std::chrono::duration_cast<std::chrono::nanoseconds>(spare).count();
-    detail::check(keel_idle(count > 0 ? static_cast<std::uint64_t>(count) : 0));
+    // In floating point, where no duration overflows.
+    const double count = std::chrono::duration<double, std::nano>(spare).count();
+    detail::check(keel_idle(count >= 1e19 ? UINT64_MAX : count > 0 ? static_cast<std::uint64_t>(count) : 0));
 }
 
 inline std::size_t trim(std::size_t max_bytes = SIZE_MAX) {

@@ -8,13 +8,12 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 
 use mem_defrag::internal::{
-    address_for_write, block_from_numbers, handle_of_bytes, numbers_of_block, start_of_heap,
+    address_for_write, block_from_numbers, bytes_of_heap, handle_of_bytes, numbers_of_block,
 };
 use mem_defrag::{BlockId, Handle, Move, StaleError};
 
-use crate::error::{
-    Failure, Out, Outcome, keel_status, null, optional_result, pointer, result, status,
-};
+use crate::error::keel_status::{self, KEEL_ERROR_ARGUMENT};
+use crate::error::{Failure, Out, Outcome, fail, null, optional_result, pointer, result, status};
 use crate::figures::{keel_budget, keel_defrag_stats, keel_stats, keel_step};
 use crate::slot::{Body, Kind, keel_id};
 use crate::text::keel_name;
@@ -78,6 +77,48 @@ impl Body for Heap {
     const NOUN: &str = "heap";
 }
 
+impl Heap {
+    fn alloc(&mut self, size: usize, align: usize) -> Outcome<Handle<[u8]>> {
+        let handle = self.blocks.try_alloc_bytes(size, align)?;
+        self.owner = keel_handle::new(handle.block()).owner;
+        Ok(handle)
+    }
+
+    fn pin(&mut self, handle: Handle<[u8]>) -> Outcome<NonNull<u8>> {
+        self.blocks.pin(handle)?;
+        Ok(self.blocks.address(handle).expect("it was just pinned").cast())
+    }
+
+    fn is_pinned(&mut self, handle: Handle<[u8]>) -> Outcome<bool> {
+        Ok(self.blocks.pin(handle).and_then(|()| self.blocks.unpin(handle))?)
+    }
+
+    /// The handle of what [`keel_heap_alloc_pinned`] gave, for a pointer that may be any.
+    fn handle_before(&self, block: *const c_void) -> Outcome<Handle<[u8]>> {
+        let bytes = bytes_of_heap(&self.blocks);
+        let offset = block.addr().wrapping_sub(bytes.addr().get()).wrapping_sub(HEADER);
+        // SAFETY: the header's bytes are committed, and any will do for a handle.
+        let read = || unsafe { bytes.byte_add(offset).cast::<keel_handle>().read_unaligned() };
+        let is_readable = offset < bytes.len() && bytes.len() - offset >= HEADER;
+        let header = is_readable.then(read).filter(|it| it.owner == self.owner);
+        // Old bytes, or another block's, may name a block that lies elsewhere.
+        let is_here = |&handle: &Handle<[u8]>| {
+            let whole = self.blocks.address(handle);
+            whole.is_some_and(|it| block.addr().wrapping_sub(it.addr().get()) <= it.len())
+        };
+        header.and_then(|it| it.open().ok()).filter(is_here).ok_or_else(|| {
+            match offset < self.blocks.stats().capacity {
+                true => StaleError::Freed.into(),
+                false if block.is_null() => null("block"),
+                false => StaleError::Foreign.into(),
+            }
+        })
+    }
+}
+
+/// The bytes before a block without a handle, which begin with the handle that it has all the same.
+const HEADER: usize = 16;
+
 #[cold]
 fn dead(handle: keel_handle, owner: u32) -> Failure {
     if handle.owner == owner { StaleError::Freed } else { StaleError::Foreign }.into()
@@ -102,7 +143,7 @@ fn reporter(
     on_move: keel_heap_move_fn,
     user: *mut c_void,
 ) -> impl FnMut(Move) + use<> {
-    let start = start_of_heap(&heap.blocks).cast::<c_void>().as_ptr();
+    let start = bytes_of_heap(&heap.blocks).cast::<c_void>().as_ptr();
     move |Move { block, from, to, size, .. }| {
         if let Some(on_move) = on_move {
             let [from, to] = [from, to].map(|at| start.with_addr(at as usize));
@@ -145,11 +186,7 @@ pub extern "C" fn keel_heap_alloc(
     handle: Option<&mut MaybeUninit<keel_handle>>,
 ) -> keel_status {
     result(handle, || {
-        heap.id.change(|heap: &mut Heap| {
-            let handle = keel_handle::new(heap.blocks.try_alloc_bytes(size, align)?.block());
-            heap.owner = handle.owner;
-            Ok(handle)
-        })
+        heap.id.change(|heap: &mut Heap| Ok(keel_handle::new(heap.alloc(size, align)?.block())))
     })
 }
 
@@ -159,8 +196,37 @@ pub extern "C" fn keel_heap_free(heap: keel_heap, handle: keel_handle) -> keel_s
     status(|| heap.id.change(|heap: &mut Heap| Ok(heap.blocks.free(handle.open()?)?)))
 }
 
+/// Allocates `size` zeroes that never move, for code that keeps a pointer and no handle. Gives their
+/// address, or null. The block takes 16 bytes more, or `align` more if that is larger.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_heap_alloc_pinned(
+    heap: keel_heap,
+    size: usize,
+    align: usize,
+) -> *mut c_void {
+    pointer(|| {
+        heap.id.change(|heap: &mut Heap| {
+            let before = align.max(HEADER);
+            let handle = heap.alloc(size.saturating_add(before), align)?;
+            // SAFETY: the block has the bytes before the caller's, and a header is the last of those.
+            unsafe {
+                let block = heap.pin(handle)?.add(before);
+                block.sub(HEADER).cast().write_unaligned(keel_handle::new(handle.block()));
+                Ok(block)
+            }
+        })
+    })
+}
+
+/// Frees a block of `keel_heap_alloc_pinned`. A second free is refused, unless the address has been
+/// handed out again since.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_heap_free_pinned(heap: keel_heap, block: *mut c_void) -> keel_status {
+    status(|| heap.id.change(|heap: &mut Heap| Ok(heap.blocks.free(heap.handle_before(block)?)?)))
+}
+
 /// Where the block is now, for reading and writing, or null. Unless the block is pinned, the pointer
-/// lasts until the heap is next defragmented or makes room. `size` may be null.
+/// lasts until it is resized, or the heap is next defragmented or makes room. `size` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_heap_get(
     heap: keel_heap,
@@ -190,7 +256,8 @@ pub extern "C" fn keel_heap_read(
 }
 
 /// Takes time that grows with `size`. It gives the block that size, and fills what is new with zeroes.
-/// The block moves if it has to, unless it is pinned. No other block moves.
+/// The block moves if it has to, unless it is pinned. No other block moves. An empty block has no
+/// place, so a pinned one can neither become empty nor stop being so.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_heap_resize(
     heap: keel_heap,
@@ -198,7 +265,15 @@ pub extern "C" fn keel_heap_resize(
     size: usize,
 ) -> keel_status {
     status(|| {
-        heap.id.change(|heap: &mut Heap| Ok(heap.blocks.try_resize(handle.open()?, size, 0)?))
+        heap.id.change(|heap: &mut Heap| {
+            let handle = handle.open()?;
+            let was_empty = heap.blocks.address(handle).map(|it| it.is_empty());
+            if was_empty == Some(size != 0) && heap.is_pinned(handle)? {
+                let why = "a pinned block cannot be resized from or to 0, where it has no place";
+                return Err(fail(KEEL_ERROR_ARGUMENT, why));
+            }
+            Ok(heap.blocks.try_resize(handle, size, 0)?)
+        })
     })
 }
 
@@ -206,13 +281,7 @@ pub extern "C" fn keel_heap_resize(
 /// or null.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_heap_pin(heap: keel_heap, handle: keel_handle) -> *mut c_void {
-    pointer(|| {
-        heap.id.change(|heap: &mut Heap| {
-            let handle = handle.open()?;
-            heap.blocks.pin(handle)?;
-            Ok(heap.blocks.address(handle).expect("it was just pinned").cast())
-        })
-    })
+    pointer(|| heap.id.change(|heap: &mut Heap| heap.pin(handle.open()?)))
 }
 
 /// Takes away one pin, if the block has any.

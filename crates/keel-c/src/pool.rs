@@ -232,8 +232,20 @@ pub extern "C" fn keel_pool_prefault(pool: keel_pool, bytes: usize) -> keel_stat
     })
 }
 
-/// Takes time that grows with `max_bytes`. It gives up to that much of the idle pages back to the OS.
-/// Those of freed blocks are idle only once the pool is empty. `given` may be null.
+/// Does a bounded slice of the work of finding free pages and giving them back, as each free does. Call it
+/// once a frame on a pool that may get no more frees after a spike.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_pool_upkeep(pool: keel_pool) -> keel_status {
+    status(|| {
+        pool.id.change(|pool: &mut Pool| {
+            pool.blocks.tick();
+            Ok(())
+        })
+    })
+}
+
+/// Takes time that grows with `max_bytes`. It gives up to that much of the free pages back to the OS.
+/// Between live blocks, those are whole stretches of 64 KiB. `given` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_pool_trim(
     pool: keel_pool,

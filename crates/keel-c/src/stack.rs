@@ -64,10 +64,15 @@ macro_rules! on_side {
 
 struct Stacks {
     memory: Memory,
-    /// Each side's open markers with their numbers, oldest first. C can copy a marker, so it holds
-    /// only the number.
-    markers: [Vec<(u64, Marker)>; 2],
+    /// Each side's open markers, oldest first. C can copy a marker, so it holds only the number.
+    markers: [Vec<Open>; 2],
     markers_made: u64,
+}
+
+struct Open {
+    number: u64,
+    marker: Marker,
+    is_of_scope: bool,
 }
 
 impl Body for Stacks {
@@ -97,7 +102,17 @@ impl Stacks {
         matches!(self.memory, Memory::Double(_))
     }
 
-    /// Takes `marker` off the side's open ones, of which it must be the newest.
+    fn mark(&mut self, stack: keel_stack, side: Side, is_of_scope: bool) -> Outcome<keel_marker> {
+        let open = &mut self.markers[side as usize];
+        open.try_reserve(1).map_err(|_| no_memory_for("a marker"))?;
+        self.markers_made += 1;
+        let (number, marker) = (self.markers_made, on_side!(self.memory, side, |end| end.marker()));
+        open.push(Open { number, marker, is_of_scope });
+        Ok(keel_marker { stack, number })
+    }
+
+    /// Takes `marker` off the side's open ones, of which it must be the newest. A scope's takes the plain
+    /// markers that are newer with it.
     fn release(&mut self, stack: keel_stack, side: Side, marker: keel_marker) -> Outcome<Marker> {
         if marker.number == 0 {
             return Err(null("marker"));
@@ -106,13 +121,19 @@ impl Stacks {
             return Err(fail(KEEL_ERROR_FOREIGN, "the marker belongs to another stack"));
         }
         let open = &mut self.markers[side as usize];
-        if let Some((_, newest)) = open.pop_if(|(number, _)| *number == marker.number) {
-            return Ok(newest);
+        if let Some(newest) = open.pop_if(|it| it.number == marker.number) {
+            return Ok(newest.marker);
         }
-        Err(match open.binary_search_by_key(&marker.number, |(number, _)| *number) {
-            Ok(_) => fail(KEEL_ERROR_ORDER, "a newer marker must be released before this one"),
-            Err(_) => fail(KEEL_ERROR_STALE, "the marker was released, or is from before a reset"),
-        })
+        let stale =
+            |_| fail(KEEL_ERROR_STALE, "the marker was released, or is from before a reset");
+        let at = open.binary_search_by_key(&marker.number, |it| it.number).map_err(stale)?;
+        if !open[at].is_of_scope || open[at + 1..].iter().any(|it| it.is_of_scope) {
+            return Err(fail(KEEL_ERROR_ORDER, "a newer marker must be released before this one"));
+        }
+        for newer in open.drain(at + 1..).rev() {
+            on_side!(self.memory, side, |end| end.unmark(newer.marker)).expect(NEWEST);
+        }
+        Ok(open.pop().expect("it was just found").marker)
     }
 }
 
@@ -167,7 +188,8 @@ pub extern "C" fn keel_double_stack_create(
 pub extern "C" fn keel_double_stack_destroy(stack: keel_double_stack) -> keel_status {
     status(|| {
         stack.bottom.id.destroy(|stacks: &mut Stacks| match stacks.is_double() {
-            true => Ok(()),
+            true if stack.bottom.id.shares_slot_with(stack.top.id) => Ok(()),
+            true => Err(fail(KEEL_ERROR_FOREIGN, "the two ends are of different double stacks")),
             false => Err(fail(KEEL_ERROR_ARGUMENT, "the stack is no end of a double stack")),
         })
     })
@@ -189,7 +211,7 @@ pub extern "C" fn keel_stack_alloc_slow(
 }
 
 /// Frees every block and cancels every marker. The pages of a spike go back to the OS within
-/// seconds.
+/// seconds. Those that every frame has been using stay until a reset or a rewind finds them unused.
 #[unsafe(no_mangle)]
 pub extern "C" fn keel_stack_reset(stack: keel_stack) -> keel_status {
     status(|| {
@@ -207,15 +229,17 @@ pub extern "C" fn keel_stack_mark(
     stack: keel_stack,
     marker: Option<&mut MaybeUninit<keel_marker>>,
 ) -> keel_status {
-    result(marker, || {
-        stack.id.change_side(|stacks: &mut Stacks, side| {
-            let open = &mut stacks.markers[side as usize];
-            open.try_reserve(1).map_err(|_| no_memory_for("a marker"))?;
-            stacks.markers_made += 1;
-            open.push((stacks.markers_made, on_side!(stacks.memory, side, |end| end.marker())));
-            Ok(keel_marker { stack, number: stacks.markers_made })
-        })
-    })
+    result(marker, || stack.id.change_side(|all: &mut Stacks, side| all.mark(stack, side, false)))
+}
+
+/// As `keel_stack_mark`, for the start of a scope. Releasing this marker also releases the plain ones
+/// that were left open since, as by an exception, in time that grows with their number.
+#[unsafe(no_mangle)]
+pub extern "C" fn keel_stack_mark_scope(
+    stack: keel_stack,
+    marker: Option<&mut MaybeUninit<keel_marker>>,
+) -> keel_status {
+    result(marker, || stack.id.change_side(|all: &mut Stacks, side| all.mark(stack, side, true)))
 }
 
 /// Frees every block that was allocated since the marker, and releases the marker.

@@ -88,19 +88,78 @@ void a_resources_block_stays_where_it_is_in_a_heap() {
     CHECK(heap.erase(hole) && heap.defragment({SIZE_MAX, 0, 0}).moves == 0 && text[99] == 'k');
 }
 
+void a_heap_refuses_a_pointer_that_is_not_a_live_block() {
+    keel::heap heap;
+    keel::stack other;
+    void *const kept = heap.allocate(64, 1), *const large = heap.allocate(8 << 20, 4096);
+    void *const top = heap.allocate(0, 1), *const high = heap.allocate(8192, 8);
+    for (void *block : {large, top, high}) OK(keel_heap_free_pinned(heap.raw(), block));
+    for (int trims = 0; trims < 2; trims++, heap.trim()) {
+        for (void *block : {large, top, high}) {
+            FAILS(keel_heap_free_pinned(heap.raw(), block), KEEL_ERROR_STALE, "freed");
+        }
+    }
+    FAILS(keel_heap_free_pinned(heap.raw(), other.allocate(8)), KEEL_ERROR_FOREIGN, "another");
+    FAILS(keel_heap_free_pinned(heap.raw(), nullptr), KEEL_ERROR_NULL, "null");
+
+    // A copy of a live block's header does not make a block of what follows it.
+    const auto copy = heap.make_array<char>(32);
+    std::memcpy(heap.get(copy).data, static_cast<char *>(kept) - 16, 16);
+    FAILS(keel_heap_free_pinned(heap.raw(), heap.get(copy).data + 16), KEEL_ERROR_STALE, "freed");
+    OK(keel_heap_free_pinned(heap.raw(), kept));
+}
+
+void a_pinned_array_never_gains_or_loses_its_place() {
+    keel::heap heap;
+    for (const std::size_t count : {0, 4}) {
+        const auto list = heap.make_array<int>(count);
+        {
+            const keel::pinned pin(heap, list);
+            CHECK(throws<keel::misuse>(KEEL_ERROR_ARGUMENT, [&] { heap.resize(list, 4 - count); }));
+            heap.resize(list, count / 2);
+            CHECK(heap.get(list).data == pin.get());
+        }
+        heap.resize(list, 4 - count);
+    }
+}
+
+void a_pool_that_is_only_walked_gives_back_a_spike() {
+    struct debris {
+        char bytes[4000];
+    };
+    keel::pool<debris> pool;
+    std::vector<keel::key<debris>> keys(4000);
+    for (auto &key : keys) key = pool.make();
+    keys.pop_back();
+    for (auto key : keys) CHECK(pool.erase(key));
+    for (int frame = 0; pool.stats().committed > 4 << 20; frame++) {
+        CHECK(frame < 100000);
+        pool.for_each([](auto, debris &) {});
+        keel::end_frame();
+    }
+}
+
 void a_scope_frees_its_blocks_also_when_it_is_left_by_an_exception() {
     keel::stack stack("small", 1024);
     CHECK(stack.make<point>(1, 2)->y == 2);
     CHECK(throws<keel::out_of_memory>(KEEL_ERROR_FULL, [&] {
         const keel::scope outer(stack);
         CHECK(stack.make_array<wide>(2)[1].value == 7);
+        (void)stack.mark();
         const keel::scope inner(stack);
+        (void)stack.mark();
         stack.make_array<char>(1024);
     }));
     CHECK(stack.stats().used == 8);
     CHECK(throws<keel::out_of_memory>(KEEL_ERROR_OVERFLOW, [&] { stack.make_array<int>(SIZE_MAX / 4 + 2); }));
     CHECK(throws<keel::misuse>(KEEL_ERROR_ALIGNMENT, [&] { (void)stack.allocate(8, 24); }));
 
+    {
+        keel_marker outer;
+        OK(keel_stack_mark_scope(stack.raw(), &outer));
+        const keel::scope inner(stack);
+        FAILS(keel_stack_rewind(stack.raw(), outer), KEEL_ERROR_ORDER, "newer");
+    }
     const keel_marker older = stack.mark(), newer = stack.mark();
     CHECK(throws<keel::misuse>(KEEL_ERROR_ORDER, [&] { stack.rewind(older); }));
     stack.unmark(newer);
@@ -113,6 +172,9 @@ void a_scope_frees_its_blocks_also_when_it_is_left_by_an_exception() {
 }
 
 void an_owner_destroys_its_allocator() {
+    keel::double_stack one, other;
+    FAILS(keel_double_stack_destroy({one.bottom.raw(), other.top.raw()}), KEEL_ERROR_FOREIGN, "ends");
+
     keel_stack top;
     keel_ring ring;
     keel_heap heap;
@@ -222,6 +284,7 @@ void a_tags_scope_ends_with_its_block() {
     int warnings = 0;
     keel::end_frame([&](keel::tag tag, const char *) { warnings += tag == physics; });
     keel::idle(std::chrono::milliseconds(-1));
+    keel::idle(std::chrono::hours::max());
     CHECK(warnings == 1 && physics.usage().live >= 2000 && keel::tag::current() == outside);
 }
 
@@ -230,6 +293,9 @@ void a_tags_scope_ends_with_its_block() {
 int main() {
     every_allocator_is_a_resource();
     a_resources_block_stays_where_it_is_in_a_heap();
+    a_heap_refuses_a_pointer_that_is_not_a_live_block();
+    a_pinned_array_never_gains_or_loses_its_place();
+    a_pool_that_is_only_walked_gives_back_a_spike();
     a_scope_frees_its_blocks_also_when_it_is_left_by_an_exception();
     an_owner_destroys_its_allocator();
     a_pool_destroys_each_value_once();

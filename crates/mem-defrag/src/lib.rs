@@ -47,7 +47,7 @@ pub use shared::{
 pub mod internal {
     pub use crate::blocks::id::{block_from_numbers, numbers_of_block};
     pub use crate::heap::handle::handle_of_bytes;
-    pub use crate::heap::{address_for_write, start_of_heap};
+    pub use crate::heap::{address_for_write, bytes_of_heap};
     pub use crate::space::dry::DryHeap;
 }
 

@@ -132,6 +132,10 @@ impl keel_id {
         Ok(serials.map(|serial| Self { slot: ptr::from_ref(slot).cast_mut().cast(), serial }))
     }
 
+    pub(crate) fn shares_slot_with(self, other: Self) -> bool {
+        self.slot == other.slot
+    }
+
     #[inline(always)]
     fn find<T: Body>(self) -> Outcome<(&'static Slot, NonNull<Named<T>>, Side)> {
         // SAFETY: invariant 1.

@@ -27,7 +27,7 @@ use core::num::NonZero;
 use core::ptr::NonNull;
 
 use super::ExactDivisor;
-use super::shelf::{BATCH, Shelf};
+use super::shelf::{BATCH, Shelf, batches_for};
 use super::sorted::Sorted;
 use crate::address::Address;
 use crate::backing::{Extent, Span};
@@ -369,6 +369,13 @@ impl Blocks {
         }
     }
 
+    /// What a free does about the pages, for a pool that may get none.
+    pub(super) fn tick(&self) {
+        if self.is_ticking.get() {
+            self.tend();
+        }
+    }
+
     #[inline(never)]
     fn tend(&self) {
         let unshelved = self.reached() - self.live() - self.shelf.borrow().len();
@@ -458,6 +465,11 @@ impl Blocks {
 
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
         self.lower_fresh();
+        if self.is_large.get() && self.live() != 0 {
+            let _ = (0..batches_for(max_bytes, self.stride)).all(|_| self.shelve());
+            // What the budget leaves of the tiles needs ticks.
+            self.watch(true);
+        }
         // SAFETY: no block from `fresh` on is in use (1), and the next line restores (5).
         let trimmed =
             unsafe { self.extent.trim_with_tiles(self.fresh.get() * self.stride, max_bytes) };

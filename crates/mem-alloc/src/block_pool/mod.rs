@@ -190,9 +190,15 @@ impl<B: Backing> BlockPool<B> {
     /// Gives up to `max_bytes` of idle pages back to the OS, in time that grows with
     /// `max_bytes`, and says how many bytes that was.
     ///
-    /// It takes all the pages of an empty pool. Of those between live blocks, it takes the ones
-    /// that the pool has found free, and that would go back by themselves within seconds.
+    /// It takes all the pages of an empty pool. Between live blocks it takes whole stretches of 64 KiB,
+    /// beyond the pool's first MiB, and searches about `max_bytes` of the free blocks for those.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.blocks.trim(max_bytes)
+    }
+
+    /// Does the slice of upkeep that a free would. It is for the C interface's walks.
+    #[doc(hidden)]
+    pub fn tick(&self) {
+        self.blocks.tick();
     }
 }

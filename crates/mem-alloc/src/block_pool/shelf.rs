@@ -19,6 +19,12 @@ use crate::rows::{BITS, Rows, masks};
 /// cache, that takes only some microseconds.
 pub(crate) const BATCH: usize = 128;
 
+/// How many batches a trim of `max_bytes` pays for. Shelving a block costs about as much as giving back
+/// 64 bytes.
+pub(crate) fn batches_for(max_bytes: usize, stride: usize) -> usize {
+    max_bytes.div_ceil(stride.max(64)).div_ceil(BATCH)
+}
+
 /// It is always used with one extent, which holds the blocks from its start, and one stride.
 #[derive(Default)]
 pub(crate) struct Shelf {

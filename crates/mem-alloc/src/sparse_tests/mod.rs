@@ -140,6 +140,21 @@ fn a_spike_goes_back<S: Subject<SIZE>, const SIZE: usize>() {
     assert_eq!(committed_by(Owner::ALLOCATORS), 0);
 }
 
+fn a_trim_finds_the_free_pages_at_once<S: Subject<SIZE>, const SIZE: usize>() {
+    let mut game = Game::<S, SIZE>::new().unwrap();
+    for max_bytes in [usize::MAX, MIB] {
+        game.fill(2 * FEW_PAGES);
+        let freed = game.blocks.len() - 1;
+        game.shuffle(freed);
+        game.free(0..freed);
+        let calls = if max_bytes == MIB { 200 } else { 1 };
+        let given = Vec::from_iter((0..calls).map(|_| game.subject.trim(max_bytes)));
+        assert!(given.iter().all(|&bytes| bytes <= max_bytes));
+        assert!(given.iter().sum::<usize>() >= 2 * FEW_PAGES - 2 * MIB, "{given:?}");
+        game.check();
+    }
+}
+
 /// However slow the slices are, the allocator has begun to give pages back after a few seconds.
 fn pages_begin_to_go_within_seconds_and_not_at_once<S: Subject<SIZE>, const SIZE: usize>() {
     let mut game = Game::<S, SIZE>::new().unwrap();
@@ -270,7 +285,8 @@ macro_rules! for_subject {
         mod $name {
             use super::*;
 
-            for_subject!(@both $small, $large, a_spike_goes_back, blocks_stay_intact_while_pages_go);
+            for_subject!(@both $small, $large, a_spike_goes_back, a_trim_finds_the_free_pages_at_once,
+                blocks_stay_intact_while_pages_go);
             for_subject!(@large $large, pages_begin_to_go_within_seconds_and_not_at_once, a_loop_makes_no_call,
                 what_was_prefaulted_stays_and_comes_back, any_call_may_be_refused);
         }

@@ -242,7 +242,7 @@ impl<B: Backing> Heap<B> {
 
     /// Changes a slice's length to `len`, in time that grows with `len`, and sets any new elements
     /// to `fill`. The handle stays the same. The block moves if it has to, unless it is pinned or
-    /// immovable. No other block moves.
+    /// immovable. No other block moves. An empty slice has no place to keep: it gets one when it grows.
     ///
     /// # Panics
     ///

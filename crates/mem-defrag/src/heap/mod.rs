@@ -407,11 +407,12 @@ pub fn address_for_write<T: Stored + ?Sized, B: Backing>(
     Some(value)
 }
 
-/// The start of the region whose blocks move. It has the provenance that a [`Move`]'s addresses lack.
+/// The usable part of the region whose blocks move, from its start. It has the provenance that a
+/// [`Move`]'s addresses lack.
 #[inline]
 #[must_use]
-pub fn start_of_heap<B: Backing>(heap: &Heap<B>) -> NonNull<u8> {
-    heap.moving.space.start()
+pub fn bytes_of_heap<B: Backing>(heap: &Heap<B>) -> NonNull<[u8]> {
+    heap.moving.space.usable_bytes()
 }
 
 impl Default for Heap {

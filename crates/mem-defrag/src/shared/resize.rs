@@ -12,7 +12,8 @@ impl<T: Stored + Copy> HeapBox<[T]> {
     /// elements to `fill`. The block keeps its alignment.
     ///
     /// If the hole after the block is too small, the block moves, unless it is pinned. No other
-    /// block does. That copy is made under the heap's lock, and the filling outside it.
+    /// block does. That copy is made under the heap's lock, and the filling outside it. An empty slice
+    /// has no place to keep: it gets one when it grows.
     ///
     /// ```
     /// let mut indices = mem_defrag::SharedHeap::with_capacity(1024).alloc_slice(&[1u16, 2]);

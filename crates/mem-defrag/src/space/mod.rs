@@ -203,6 +203,12 @@ impl<B: Backing, T: Tenants> Space<B, T> {
         self.region.as_ptr()
     }
 
+    /// Those that are committed, be they in a block or not.
+    #[inline]
+    pub(crate) fn usable_bytes(&self) -> NonNull<[u8]> {
+        NonNull::slice_from_raw_parts(self.start(), self.region.committed())
+    }
+
     /// The address that offsets in the region count from.
     #[inline]
     pub(crate) fn base(&self) -> usize {

@@ -185,8 +185,14 @@ impl RecyclingStack {
         self.stack.prefault(bytes).map(|()| self.extent().span().restore(bytes))
     }
 
-    /// As [`Stack::trim`], and then it gives back the pages of large holes.
+    /// As [`Stack::trim`], and then it gives back the pages of large holes. First it joins freed blocks, in
+    /// time that grows with `max_bytes`.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
+        /// A turn of a search takes about as long as giving back this many bytes.
+        const TURN_BYTES: usize = 16 << 10;
+        if self.extent().has_tiles() {
+            let _ = (0..max_bytes.div_ceil(TURN_BYTES)).all(|_| self.search(false));
+        }
         let above = self.stack.trim(max_bytes);
         above + self.extent().span().flush_tiles(max_bytes - above)
     }

@@ -224,6 +224,7 @@ impl Blocks {
 
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
         let fresh = self.start_over_if_empty();
+        self.search_for_trim(max_bytes);
         let [(blocks, live_blocks), (ledger, live_ledger)] = self.extents(fresh);
         // SAFETY: as in `prefault`, and `take_fresh` checks the commit.
         unsafe {

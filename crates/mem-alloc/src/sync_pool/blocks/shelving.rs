@@ -7,7 +7,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Blocks;
-use crate::block_pool::shelf::{BATCH, Shelf};
+use crate::block_pool::shelf::{BATCH, Shelf, batches_for};
 use crate::pages::{TILE, exclusively};
 
 /// The most blocks that one turn at the lock brings back.
@@ -46,6 +46,15 @@ impl Blocks {
         let is_busy =
             self.extent.span().work(self.lists.ticker(), listed > allowance, &mut || self.shelve());
         self.lists.set_room(room, if is_busy { 0 } else { allowance });
+    }
+
+    /// Searches as much as a trim of `max_bytes` pays for.
+    pub(super) fn search_for_trim(&mut self, max_bytes: usize) {
+        if cfg!(page_layer) && self.extent.has_tiles() && self.live() != 0 {
+            let _ = (0..batches_for(max_bytes, self.stride)).all(|_| self.shelve());
+            // What the budget leaves of the tiles needs ticks.
+            self.lists.set_room(self.lists.room(), 0);
+        }
     }
 
     /// A `fork` waits for the outer lock, so the child never finds the inner one held.
