@@ -27,6 +27,8 @@ const LEAST_STEP: usize = 64 << 10;
 const LEAST_TO_SUPPLY: usize = 256 << 10;
 /// What an arena keeps through a reset however little it has used.
 const ARENAS_SLACK: usize = 256 << 10;
+/// The most that an arena keeps beyond that and its use, however large it is.
+const MOST_UNUSED: usize = 16 << 20;
 /// What another allocator keeps when it becomes empty, which a small one may do in every call.
 const EMPTY_KEEPS: usize = 1 << 20;
 
@@ -272,10 +274,11 @@ impl Extent {
         self.committed() > self.worth_keeping(used)
     }
 
-    /// Twice the use covers how far commits run ahead of it, so a steady arena leaves nothing.
+    /// As much again as the use covers how far commits run ahead of it, so a steady arena leaves nothing.
     #[inline(always)]
     fn worth_keeping(&self, used: usize) -> usize {
-        used.max(self.floor.load(Ordering::Relaxed)).saturating_mul(2).saturating_add(ARENAS_SLACK)
+        let needed = used.max(self.floor.load(Ordering::Relaxed));
+        needed.saturating_add(needed.min(MOST_UNUSED) + ARENAS_SLACK)
     }
 
     /// Leaves what an arena is unlikely to need after its reset.

@@ -15,6 +15,9 @@ const LEAST_GAP: u32 = 4;
 const MOST_GAP: u32 = 12;
 /// A loop that has done no upkeep for this many milliseconds leaves it to ordinary calls again.
 const LOOP_PATIENCE: u32 = 250;
+/// Pages still wait for it for this many. A loop that stalls, as for a save or a load, comes back, and a
+/// drop that gave its pages back at once would make that frame longer still.
+const LONGEST_STALL: u32 = 10_000;
 /// The turns of a step that is budgeted in bytes.
 const COUNTED_TURNS: usize = 16;
 
@@ -74,12 +77,12 @@ impl Pace {
 
     /// Whether something will come to give idle pages back.
     pub(super) fn is_driven(&self) -> bool {
-        self.drivers.load(Relaxed) != 0 || self.has_loop(self.now())
+        self.drivers.load(Relaxed) != 0 || self.since_loop(self.now()) < LONGEST_STALL
     }
 
     /// The loop that did upkeep has ended.
     pub(super) fn forget_loop(&self) {
-        self.last_loop.store(self.now().0.wrapping_sub(LOOP_PATIENCE), Relaxed);
+        self.last_loop.store(self.now().0.wrapping_sub(LONGEST_STALL), Relaxed);
     }
 
     /// Whether a loop has lately had time to spare.
@@ -92,8 +95,8 @@ impl Pace {
         self.last_step.load(Relaxed).wrapping_sub(moment.0).cast_signed() > 0
     }
 
-    fn has_loop(&self, now: Moment) -> bool {
-        now.since(Moment(self.last_loop.load(Relaxed))) < LOOP_PATIENCE
+    fn since_loop(&self, now: Moment) -> u32 {
+        now.since(Moment(self.last_loop.load(Relaxed)))
     }
 
     /// The step that is due at `instant`, if any.
@@ -104,7 +107,7 @@ impl Pace {
         let share = SHARE * gap.clamp(LEAST_GAP, MOST_GAP);
         let time = match occasion {
             Occasion::Call | Occasion::Reset => {
-                let is_due = gap >= LEAST_GAP && !self.has_loop(now);
+                let is_due = gap >= LEAST_GAP && self.since_loop(now) >= LOOP_PATIENCE;
                 let claim = || own.compare_exchange(last, now.0, Relaxed, Relaxed);
                 return (is_due && claim().is_ok()).then(|| Step::until(now, instant + share));
             }
@@ -148,6 +151,19 @@ mod tests {
         assert_eq!(steps(&pace, Occasion::Spare(Duration::MAX), 200..201), 1);
         assert_eq!(steps(&pace, Occasion::Call, 200..450), 0);
         assert_eq!(steps(&pace, Occasion::Call, 450..550), 25);
+    }
+
+    #[test]
+    fn pages_wait_for_a_loop_that_stalls_but_not_for_one_that_has_ended() {
+        let pace = Pace::new();
+        pace.stop_at(Some(pace.origin));
+        let is_driven_after = |millis| (pace.lead.fetch_add(millis, Relaxed), pace.is_driven()).1;
+        assert!(!is_driven_after(0));
+        pace.begin(Occasion::Frame, pace.origin);
+        assert_eq!([2000, 7000, 1000].map(is_driven_after), [true, true, false]);
+        pace.begin(Occasion::Frame, pace.origin);
+        pace.forget_loop();
+        assert!(!is_driven_after(0));
     }
 
     #[test]
