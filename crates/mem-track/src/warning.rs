@@ -59,6 +59,7 @@ pub enum Warning {
     /// | Case | What is listed |
     /// |---|---|
     /// | rayon's pool, or the output that `cargo test` captures | Nothing, if a sample shows whose it is. That takes symbols, and the feature `call-sites`. |
+    /// | A `Mem` or a level's holder that has no subsystem's name | Nothing of its blocks, which count under that name. Its `usage` shows them, and `Level::unload` names it. |
     /// | A library's cache | It counts against the subsystem that first fills it. So does std's debug info, after a caught panic has printed a backtrace. |
     /// | A subsystem's error reaches the program, from `stop`, `restart` or an `on_stop_error` handler | Only what is left on its `Mem`, since the error may still be live. |
     /// | The engine fails to start, or a panic drops it | Nothing. |

@@ -115,8 +115,9 @@ impl Level {
             holders().drop_idle(0);
             OwnedTag::try_new(name)
         })?;
-        Ok(holders()
-            .find_or_add(tag, |tag| Mem::with_source(tag, Source::Level(Arc::clone(&self.stack)))))
+        let make = |tag| Mem::with_source(tag, Source::Level(Arc::clone(&self.stack)));
+        // The level keeps idle accounts for its next load, which is no leak of whoever first asked for them.
+        Ok(Tag::UNTAGGED.scope(|| holders().find_or_add(tag, make)))
     }
 
     /// Frees everything, in time that grows with the number of holders and not with the bytes.
@@ -148,7 +149,7 @@ impl Level {
         self.stack.lock().prefault(bytes)
     }
 
-    /// As [`Stack::trim`], in time that grows with the bytes given back.
+    /// As [`Stack::trim`], in time that grows with `max_bytes`. It also finds the free pages between live blocks.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.stack.lock().trim(max_bytes)
     }

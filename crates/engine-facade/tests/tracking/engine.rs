@@ -63,6 +63,24 @@ fn starts_on_any_thread_updates_and_stops_are_tagged_and_only_this_engines_leaks
     }
 }
 
+#[test]
+fn the_idle_holders_of_a_level_that_outlives_the_engine_are_no_leak() {
+    struct Loader;
+    impl Subsystem<Frame> for Loader {
+        type Needs<'a> = ();
+    }
+
+    let (_frames, (builder, warnings)) = (own_the_frames(), engine());
+    let level = Rc::new(engine_facade::Level::new());
+    let shared = Rc::clone(&level);
+    let start = move |(), _| {
+        drop(Array::from_elem_in(0u8, 1000, shared.mem("Cliffs")));
+        Ok(Loader)
+    };
+    builder.add::<Loader>(start).start().unwrap().stop().unwrap();
+    assert_eq!(warnings.take(), [""; 0]);
+}
+
 struct Shelf(Vec<Vec<u8>>);
 
 impl Subsystem<Frame> for Shelf {

@@ -49,14 +49,15 @@ impl SharedStack {
     }
 
     /// An engine's turn, which gives way to any thread that wants the lock. The level's owner cannot know
-    /// when the turn comes, and may `fork` in it, so the lock is only held for an errand.
+    /// when the turn comes, and may `fork` in it, so the lock is only held for short errands.
     fn take_turn(&self, deadline: Option<Instant>) {
         self.is_wanted.store(false, Relaxed);
         let may_go_on =
             || !self.is_wanted.load(Relaxed) && deadline.is_some_and(|end| Instant::now() < end);
+        let search_on = || self.stack.try_lock().is_ok_and(|mut stack| stack.search_on());
+        while may_go_on() && unforked(search_on) == Some(true) {}
         unforked(|| {
             let Ok(mut stack) = self.stack.try_lock() else { return };
-            while may_go_on() && stack.search_on() {}
             if !stack.tend() && searches::delist(self) {
                 self.note_delisted();
             }

@@ -43,11 +43,9 @@ pub(super) fn enlist(level: &Arc<SharedStack>) -> bool {
     with_list(|list| list.levels.try_push(Arc::downgrade(level)).is_ok()) == Some(true)
 }
 
-/// Takes a level off the list, and any that are gone. It takes time
-/// that grows with the list. False if that is in use.
+/// Takes a level off the list, in time that grows with that. It frees nothing. False if the list is in use.
 pub(super) fn delist(level: &SharedStack) -> bool {
-    let stays = |it: &Weak<_>| it.strong_count() != 0 && !std::ptr::eq(it.as_ptr(), level);
-    with_list(|list| list.levels.retain(stays)).is_some()
+    with_list(|list| list.levels.retain(|it| !std::ptr::eq(it.as_ptr(), level))).is_some()
 }
 
 /// An engine's promise to call [`tend`] after each frame.
@@ -78,10 +76,15 @@ pub(crate) fn tend(deadline: Option<Instant>) {
         let next = |list: &mut List| {
             (turn < list.levels.len()).then_some(())?;
             list.at = (list.at + 1) % list.levels.len();
-            list.levels[list.at].upgrade()
+            let level = list.levels[list.at].upgrade();
+            // One that was dropped while the list was in use could not take itself off.
+            if level.is_none() {
+                list.levels.swap_remove(list.at);
+            }
+            Some(level)
         };
         let Some(level) = with_list(next).flatten() else { return };
-        level.take_turn(deadline);
+        level.inspect(|level| level.take_turn(deadline));
         if deadline.is_none_or(|end| Instant::now() >= end) {
             return;
         }
