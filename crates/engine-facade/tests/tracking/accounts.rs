@@ -104,6 +104,31 @@ fn a_burst_takes_no_more_of_a_strict_budget_than_slow_growth_does() {
 
 #[test]
 #[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
+fn what_one_frame_or_end_has_freed_leaves_the_others_all_of_a_strict_budget() {
+    let (_frames, tag) = (own_the_frames(), Tag::new("taking turns"));
+    let bytes = |len| std::alloc::Layout::array::<u8>(len).unwrap();
+    tag.set_budget(Some(Limit::Fail(16 * MIB)));
+    let mut ring = tag.scope(<FrameRing>::new);
+    for mib in [1, 1, 11, 1, 6, 6, 6, 9, 6, 0, 15, 0, 0, 15] {
+        assert!((0..mib * 256).all(|_| granted(&ring.lanes().lane())), "{mib}");
+        ring.flip();
+    }
+    drop(ring);
+
+    let mut both = tag.scope(DoubleStack::new);
+    for _ in 0..2 {
+        let (mut bottom, mut top) = both.split();
+        assert!(top.try_alloc_layout(bytes(15 * MIB)).is_ok());
+        assert!(bottom.try_alloc_layout(bytes(2 * MIB)).is_err());
+        top.reset();
+        assert!(bottom.try_alloc_layout(bytes(15 * MIB)).is_ok());
+        bottom.reset();
+    }
+    end_frame(|_| ());
+}
+
+#[test]
+#[cfg_attr(any(miri, target_family = "wasm"), ignore = "too slow, or has no virtual memory")]
 fn pages_that_are_given_back_leave_their_tag_and_room_to_grow_breaks_no_budget() {
     let (_frames, tag) = (own_the_frames(), Tag::new("shrinking"));
     tag.set_budget(Some(Limit::Fail(MIB + (128 << 10))));

@@ -104,6 +104,11 @@ impl Span {
         granted
     }
 
+    /// Whether its payer's budget can refuse a commit.
+    pub(crate) fn has_strict_budget(self) -> bool {
+        self.pages.is_some_and(|pages| !pages.charge(0, Need::Optional))
+    }
+
     /// Gives back the charge for bytes that another thread committed first.
     pub(crate) fn refund(self, bytes: usize) {
         self.pages.inspect(|pages| pages.refund(bytes));

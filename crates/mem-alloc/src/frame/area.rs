@@ -219,6 +219,19 @@ impl Area {
         self.peak.fetch_max(bytes, Ordering::Relaxed).max(bytes)
     }
 
+    /// Ends the frame, whose blocks stay. What it has not used would count against a strict budget until
+    /// the area's next turn, and the frames before that may need it.
+    #[inline]
+    pub(super) fn end(&mut self) {
+        let needed = self.claimed().max(self.extent.prefaulted());
+        let has_spare = self.extent.committed().saturating_sub(needed) > 2 * LARGEST_CHUNK;
+        if has_spare && self.extent.span().has_strict_budget() {
+            // SAFETY: nothing is live above what is claimed, `&mut self` keeps other threads out, and each
+            // new claim commits first.
+            unsafe { self.extent.retire(needed, Return::Certain) };
+        }
+    }
+
     /// Frees every chunk, and leaves the pages that only a spike needed.
     #[inline]
     pub(super) fn clear(&mut self) {

@@ -113,6 +113,7 @@ impl<const N: usize, B: Backing> FrameRing<N, B> {
         self.stamps[next] = Stamp::new(next);
         self.peak = self.peak.max(self.frame_peak());
         self.unclaim_room();
+        self.areas[self.current].end();
         self.current = next;
         self.areas[self.current].clear();
         self.cursor = self.area().cursor();

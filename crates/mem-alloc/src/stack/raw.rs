@@ -118,7 +118,7 @@ impl RawStack {
         if end > self.gap_end() {
             return Err(AllocErrorKind::Full);
         }
-        if !self.extent.commit(end) {
+        if !self.insist(|| self.extent.commit(end)) {
             return Err(AllocErrorKind::BackingRefused);
         }
         self.share_gap(end.next_multiple_of(Span::ALIGN).min(self.gap_end()), self.gap_end());
@@ -129,11 +129,16 @@ impl RawStack {
         let start = DownCursor::start_of(self.down.edge(), layout);
         let start = start.filter(|&start| start >= self.up.top()).ok_or(AllocErrorKind::Full)?
             - self.base();
-        if !self.commit_top(start) {
+        if !self.insist(|| self.commit_top(start)) {
             return Err(AllocErrorKind::BackingRefused);
         }
         self.share_gap(self.gap_start(), start);
         Ok(())
+    }
+
+    /// Tries `commit` once more if it is refused, since the other end's free pages may be what fills a budget.
+    fn insist(&self, commit: impl Fn() -> bool) -> bool {
+        commit() || self.two_ended && (self.leave_gap_but_for(0), commit()).1
     }
 
     /// Gives each end half of `start..end`, a part of the gap, and what lies on its side of that.
@@ -223,9 +228,15 @@ impl RawStack {
     /// soon gets those pages back with no system call.
     #[inline]
     pub(super) fn leave_gap(&self) {
-        let low = self.gap_start().max(self.extent.prefaulted()).saturating_add(END_KEEPS);
+        self.leave_gap_but_for(END_KEEPS);
+    }
+
+    /// Each end keeps so many bytes of the gap.
+    #[inline]
+    fn leave_gap_but_for(&self, kept: usize) {
+        let low = self.gap_start().max(self.extent.prefaulted()).saturating_add(kept);
         let high = self.gap_end().min(self.capacity() - self.top_prefaulted);
-        let middle = low..self.page_start(high.saturating_sub(END_KEEPS));
+        let middle = low..self.page_start(high.saturating_sub(kept));
         if !middle.is_empty()
             && (self.extent.committed() > low || self.top_committed.get() < middle.end)
         {

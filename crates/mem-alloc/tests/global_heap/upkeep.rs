@@ -367,6 +367,19 @@ fn a_spike_goes_back_from_a_stack_that_is_never_reset() {
 }
 
 #[test]
+fn a_spike_goes_back_from_the_top_of_a_stack_that_holds_more_than_that() {
+    undisturbed(|| {
+        let mut stack = Stack::new();
+        take(&stack, 40 * MIB);
+        let marker = stack.marker();
+        take(&stack, 20 * MIB);
+        stack.rewind(marker).unwrap();
+        HEAP.trim(usize::MAX);
+        assert!(stack.stats().committed <= 41 * MIB, "{}", stack.stats());
+    });
+}
+
+#[test]
 fn a_double_stack_gives_back_what_either_end_frees_unless_it_was_prefaulted() {
     const LEN: usize = 8 * MIB;
     alone(|| {
