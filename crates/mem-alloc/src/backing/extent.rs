@@ -27,8 +27,6 @@ const LEAST_STEP: usize = 64 << 10;
 const LEAST_TO_SUPPLY: usize = 256 << 10;
 /// What an arena keeps through a reset however little it has used.
 const ARENAS_SLACK: usize = 256 << 10;
-/// The most that an arena keeps beyond that and its use, however large it is.
-const MOST_UNUSED: usize = 16 << 20;
 /// What another allocator keeps when it becomes empty, which a small one may do in every call.
 const EMPTY_KEEPS: usize = 1 << 20;
 
@@ -274,11 +272,10 @@ impl Extent {
         self.committed() > self.worth_keeping(used)
     }
 
-    /// As much again as the use covers how far commits run ahead of it, so a steady arena leaves nothing.
+    /// Twice the use covers how far commits run ahead of it, so a steady arena leaves nothing.
     #[inline(always)]
     fn worth_keeping(&self, used: usize) -> usize {
-        let needed = used.max(self.floor.load(Ordering::Relaxed));
-        needed.saturating_add(needed.min(MOST_UNUSED) + ARENAS_SLACK)
+        used.max(self.floor.load(Ordering::Relaxed)).saturating_mul(2).saturating_add(ARENAS_SLACK)
     }
 
     /// Leaves what an arena is unlikely to need after its reset.
@@ -289,11 +286,20 @@ impl Extent {
     #[cold]
     pub(crate) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
         if self.is_far_beyond(used) {
-            let needed = used.max(self.floor.load(Ordering::Relaxed)).max(ARENAS_SLACK / 2);
             // SAFETY: the caller's promise.
-            unsafe { self.retire(needed, comes_back) };
+            unsafe { self.retire_unneeded(used, comes_back) };
         }
         self.tick();
+    }
+
+    /// [Retires](Self::retire) all but what an arena that has `used` so much always keeps.
+    ///
+    /// # Safety
+    ///
+    /// As for [`settle`](Self::settle).
+    pub(crate) unsafe fn retire_unneeded(&self, used: usize, comes_back: Return) {
+        // SAFETY: the caller's promise.
+        unsafe { self.retire(used.max(self.prefaulted()).max(ARENAS_SLACK / 2), comes_back) };
     }
 
     /// Notes that the first `bytes` were touched up front, so that no reset takes their pages.

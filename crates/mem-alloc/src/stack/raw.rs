@@ -27,6 +27,9 @@ use crate::{AllocError, AllocErrorKind, Stats, align_down, debug_checks};
 /// commit runs ahead of the blocks, so an end that only grows never loses pages to the other's reset.
 const END_KEEPS: usize = 2 * Extent::LARGEST_STEP;
 
+/// So many bytes are worth leaving however many more lie below them.
+const LARGE_SPIKE: usize = 16 << 20;
+
 #[derive(Debug)]
 pub(super) struct RawStack {
     pub(super) up: Cursor,
@@ -191,11 +194,18 @@ impl RawStack {
     pub(super) unsafe fn settle(&mut self, used: usize, comes_back: Return) {
         let may_be_spike = comes_back == Return::Certain
             && !self.habit.covers(self.extent.committed())
-            && self.extent.is_far_beyond(self.gap_start());
+            && self.has_much_above_top();
         if may_be_spike || self.extent.is_unsettled(used) {
             // SAFETY: the caller's promise.
             unsafe { self.settle_slowly(used, may_be_spike, comes_back) };
         }
+    }
+
+    #[inline(always)]
+    fn has_much_above_top(&self) -> bool {
+        let (top, extent) = (self.gap_start(), &self.extent);
+        extent.is_far_beyond(top)
+            || extent.committed().saturating_sub(top.max(extent.prefaulted())) > LARGE_SPIKE
     }
 
     /// # Safety
@@ -203,9 +213,13 @@ impl RawStack {
     /// As for [`settle`](Self::settle).
     #[cold]
     unsafe fn settle_slowly(&mut self, used: usize, may_be_spike: bool, comes_back: Return) {
-        let is_spike = may_be_spike && self.habit.is_spike(self.extent.committed());
         // SAFETY: the caller's promise. No block lies above the top either, and the limits follow below.
-        unsafe { self.extent.settle(if is_spike { self.gap_start() } else { used }, comes_back) };
+        unsafe {
+            if may_be_spike && self.habit.is_spike(self.extent.committed()) {
+                self.extent.retire_unneeded(self.gap_start(), comes_back);
+            }
+            self.extent.settle(used, comes_back);
+        }
         self.habit.lower_to(self.extent.committed());
         self.share_gap(self.gap_start(), self.gap_end());
     }
