@@ -1,7 +1,10 @@
 //! The heap whose blocks move.
 //!
-//! Invariant:
+//! Invariants:
 //! 1. Every block of a heap that is made here is a `[u8]`.
+//! 2. A block that C knows only by its address is pinned, and has a *header* just before that address.
+//!    The header begins with the block's handle.
+//! 3. A header is read only from the heap's committed bytes, and is believed only if its block is there.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -97,7 +100,7 @@ impl Heap {
     fn handle_before(&self, block: *const c_void) -> Outcome<Handle<[u8]>> {
         let bytes = bytes_of_heap(&self.blocks);
         let offset = block.addr().wrapping_sub(bytes.addr().get()).wrapping_sub(HEADER);
-        // SAFETY: the header's bytes are committed, and any will do for a handle.
+        // SAFETY: it is called only for committed bytes (3), and any will do for a handle.
         let read = || unsafe { bytes.byte_add(offset).cast::<keel_handle>().read_unaligned() };
         let is_readable = offset < bytes.len() && bytes.len() - offset >= HEADER;
         let header = is_readable.then(read).filter(|it| it.owner == self.owner);
@@ -116,7 +119,7 @@ impl Heap {
     }
 }
 
-/// The bytes before a block without a handle, which begin with the handle that it has all the same.
+/// The size of a header (2).
 const HEADER: usize = 16;
 
 #[cold]
@@ -208,7 +211,7 @@ pub extern "C" fn keel_heap_alloc_pinned(
         heap.id.change(|heap: &mut Heap| {
             let before = align.max(HEADER);
             let handle = heap.alloc(size.saturating_add(before), align)?;
-            // SAFETY: the block has the bytes before the caller's, and a header is the last of those.
+            // SAFETY: the block has the bytes before the caller's, and a header is the last of those (2).
             unsafe {
                 let block = heap.pin(handle)?.add(before);
                 block.sub(HEADER).cast().write_unaligned(keel_handle::new(handle.block()));

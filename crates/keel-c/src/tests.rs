@@ -125,6 +125,17 @@ fn a_pointer_to_a_heaps_block_outlasts_later_ones() {
 }
 
 #[test]
+fn a_block_without_a_handle_is_freed_by_its_address_once() {
+    let heap = made(|out| keel_heap_create(name(c"heap"), 4096, out));
+    for align in [1, 64] {
+        let block = Block(keel_heap_alloc_pinned(heap, 32, align), 32).fill(1);
+        let frees = [(); 2].map(|()| keel_heap_free_pinned(heap, block.0));
+        assert_eq!((block.0.addr() % align, frees), (0, [KEEL_OK, KEEL_ERROR_STALE]));
+    }
+    assert_eq!(keel_heap_destroy(heap), KEEL_OK);
+}
+
+#[test]
 fn a_callback_can_use_the_block_that_moved_but_not_its_heap() {
     extern "C" fn on_move(user: *mut c_void, moved: &keel_heap_move) {
         // SAFETY: the test passes this pair, and does not use it meanwhile.

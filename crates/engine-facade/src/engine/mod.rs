@@ -219,8 +219,9 @@ impl Engine {
     ///
     /// Memory that a subsystem allocated, and that is still live after all have stopped, is reported
     /// as a [`Warning::Leak`]. That covers its [`Mem`], the engine's heap and the allocators that it
-    /// made, but for those that count under another name. Under [`Tracked`](crate::Tracked) it covers the global allocator too, and names the
-    /// lines that leaked, which takes time that grows with the program's debug info.
+    /// made, but for those that count under another name. Under [`Tracked`](crate::Tracked) it
+    /// covers the global allocator too, and names the lines that leaked, which takes time that grows
+    /// with the program's debug info.
     ///
     /// Engines that run at once share the tags of subsystems with equal names. Each lists its own
     /// `Mem`s, and the last to stop lists the rest.

@@ -149,7 +149,8 @@ impl Level {
         self.stack.lock().prefault(bytes)
     }
 
-    /// As [`Stack::trim`], in time that grows with `max_bytes`. It also finds the free pages between live blocks.
+    /// As [`Stack::trim`], in time that grows with `max_bytes`. It also finds the free pages
+    /// between live blocks.
     pub fn trim(&mut self, max_bytes: usize) -> usize {
         self.stack.lock().trim(max_bytes)
     }

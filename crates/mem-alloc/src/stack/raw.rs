@@ -141,7 +141,12 @@ impl RawStack {
 
     /// Tries `commit` once more if it is refused, since the other end's free pages may be what fills a budget.
     fn insist(&self, commit: impl Fn() -> bool) -> bool {
-        commit() || self.two_ended && (self.leave_gap_but_for(0), commit()).1
+        let is_granted = commit();
+        if is_granted || !self.two_ended {
+            return is_granted;
+        }
+        self.leave_gap_but_for(0);
+        commit()
     }
 
     /// Gives each end half of `start..end`, a part of the gap, and what lies on its side of that.

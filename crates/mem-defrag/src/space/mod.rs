@@ -203,7 +203,7 @@ impl<B: Backing, T: Tenants> Space<B, T> {
         self.region.as_ptr()
     }
 
-    /// Those that are committed, be they in a block or not.
+    /// The region's committed bytes, be they in a block or not.
     #[inline]
     pub(crate) fn usable_bytes(&self) -> NonNull<[u8]> {
         NonNull::slice_from_raw_parts(self.start(), self.region.committed())
