@@ -52,6 +52,8 @@ fn blocks_go_uncounted_until_there_is_room_for_their_owners() {
     let live = || (tag.usage().live, Tag::UNTAGGED.usage().live);
     // This takes the counters, which are not what should be refused.
     drop(Array::from_elem_in(0u8, 1, Level::with_capacity(8).mem("first")));
+    // Nor is the tracker's own small state, for which a sanitizer's `malloc` may need a new mapping.
+    engine_facade::end_frame(|_| ());
     // Nor are the tables of call sites, whose refusal would end a sanitizer.
     set_sample_interval(NonZeroUsize::new(1 << 40));
 
