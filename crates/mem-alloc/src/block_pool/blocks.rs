@@ -465,7 +465,7 @@ impl Blocks {
 
     pub(super) fn trim(&mut self, max_bytes: usize) -> usize {
         self.lower_fresh();
-        if self.is_large.get() && self.live() != 0 {
+        if cfg!(page_layer) && self.is_large.get() && self.live() != 0 {
             let _ = (0..batches_for(max_bytes, self.stride)).all(|_| self.shelve());
             // What the budget leaves of the tiles needs ticks.
             self.watch(true);

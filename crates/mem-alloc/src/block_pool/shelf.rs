@@ -12,17 +12,16 @@ use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::backing::Extent;
-use crate::pages::TILE;
+use crate::pages::{TILE, blocks_for_trim};
 use crate::rows::{BITS, Rows, masks};
 
 /// How many blocks a pool shelves between two readings of the clock. Even if each is a miss in the
 /// cache, that takes only some microseconds.
 pub(crate) const BATCH: usize = 128;
 
-/// How many batches a trim of `max_bytes` pays for. Shelving a block costs about as much as giving back
-/// 64 bytes.
+/// How many batches a trim of `max_bytes` pays for.
 pub(crate) fn batches_for(max_bytes: usize, stride: usize) -> usize {
-    max_bytes.div_ceil(stride.max(64)).div_ceil(BATCH)
+    blocks_for_trim(max_bytes, stride).div_ceil(BATCH)
 }
 
 /// It is always used with one extent, which holds the blocks from its start, and one stride.

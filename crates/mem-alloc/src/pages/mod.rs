@@ -72,6 +72,13 @@ cfg_select! {
 /// every system that we run on.
 pub(crate) const TILE: usize = 64 << 10;
 
+/// How many of a pool's free blocks a trim of `max_bytes` pays to look at.
+pub(crate) fn blocks_for_trim(max_bytes: usize, block_size: usize) -> usize {
+    /// Setting a block aside costs about as much as giving back this many bytes.
+    const LEAST_COST: usize = 64;
+    max_bytes.div_ceil(block_size.max(LEAST_COST))
+}
+
 /// What a new reservation may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Contents {

@@ -7,10 +7,8 @@
 use core::ops::Range;
 
 use super::{Columns, Slots, WORD_BITS, search, set_bit};
+use crate::pages::blocks_for_trim;
 use crate::{AllocError, AllocErrorKind, align_down};
-
-/// Parking a slot costs about as much as giving back this many bytes.
-const LEAST_COST_OF_A_SLOT: usize = 64;
 
 impl Slots {
     pub(in crate::pool) fn prefault(&mut self, bytes: usize) -> Result<(), AllocError> {
@@ -74,7 +72,7 @@ impl Slots {
         self.push_spare();
         let span = self.columns.values.span();
         let Some(page) = span.page() else { return 0 };
-        let slots = max_bytes.div_ceil(self.columns.value.size().max(LEAST_COST_OF_A_SLOT));
+        let slots = blocks_for_trim(max_bytes, self.columns.value.size());
         let most_parked = self.free_len.min(self.parked + slots);
         let mut given_back = 0;
         // Pages that follow each other share a system call.
