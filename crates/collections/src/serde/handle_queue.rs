@@ -54,10 +54,6 @@ impl<'de, T: Deserialize<'de> + Ord> Saved<T> {
         Ok(Self { capacity, last_serial, vacant, values })
     }
 
-    fn slots(&self) -> usize {
-        self.vacant.len() + self.values.len()
-    }
-
     /// If the save is refused, `queue` keeps what it had.
     fn replace<E: de::Error>(
         self,
@@ -65,7 +61,8 @@ impl<'de, T: Deserialize<'de> + Ord> Saved<T> {
     ) -> Result<(), E> {
         let handles = self.values.iter().map(|&(handle, _)| handle);
         let slots = LoadedSlots::check(self.last_serial, handles, &self.vacant).map_err(damaged)?;
-        queue.try_reserve(self.slots().saturating_sub(queue.len())).map_err(E::custom)?;
+        let count = self.vacant.len() + self.values.len();
+        queue.try_reserve(count.saturating_sub(queue.len())).map_err(E::custom)?;
         queue.restore(&slots, self.values);
         Ok(())
     }

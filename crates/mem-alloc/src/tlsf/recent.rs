@@ -63,7 +63,11 @@ impl Recent {
         core::iter::from_fn(move || {
             // An empty slot starts at 0, so like those that have been given it wraps round to the end.
             let lowest = self.0.into_iter().min_by_key(|&(start, _)| start.wrapping_sub(from))?;
-            (lowest.0 >= from).then(|| (lowest, from = lowest.0 + 1).0)
+            if lowest.0 < from {
+                return None;
+            }
+            from = lowest.0 + 1;
+            Some(lowest)
         })
     }
 

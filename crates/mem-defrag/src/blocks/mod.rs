@@ -289,7 +289,10 @@ impl Blocks {
                 {
                     return Some(place);
                 }
-                left = Some(left - 1).filter(|&left| left != 0)?;
+                left -= 1;
+                if left == 0 {
+                    return None;
+                }
             }
         }
         None
