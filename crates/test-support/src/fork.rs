@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A child that still runs after this many seconds has met a lock that nobody will release.
-const PATIENCE: u32 = 60;
+const PATIENCE: u32 = 20;
 
 /// Whether `test` returns in a copy of this process that has no other thread, and neither panics nor hangs.
 #[must_use]

@@ -170,7 +170,7 @@ fn scraps_that_cannot_be_joined_keep_their_layouts_through_a_refusal() {
 #[test]
 fn scraps_and_blocks_never_overlap_while_passes_go_on_and_none_is_lost() {
     const CAPACITY: usize = 1 << 15;
-    for own in 0..cases(8).into() {
+    for own in 0..cases(20).into() {
         let (stack, mut random) = (
             &RecyclingStack::new(Stack::with_capacity(CAPACITY)),
             Random::new(test_support::seed(own)),
